@@ -1,0 +1,15 @@
+/* The limits of what c2c reads, all well above real use. docs/limits.md states them for users. */
+#pragma once
+
+enum {
+    MAX_CPUS = 16384,
+    MAX_NODES = 4096,
+    MAX_EVENTS = 16384,
+    MAX_EVENT_IDS = 1 << 24,
+    MAX_CHAIN_DEPTH = 8190,         /* what fits in a record */
+    MAX_TYPE_DEPTH = 64,            /* of nested members, arrays and typedefs */
+    MAX_DECOMPRESSION_RATIO = 1000, /* over the whole recording, after the first 64 MiB */
+    MAX_FEATURE_BYTES = 256 << 20,  /* of one section of the header */
+    MAX_AUX_BUFFER_BYTES = 1 << 30,
+    MAX_LINE_SIZE = 1024,
+};

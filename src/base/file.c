@@ -1,0 +1,107 @@
+#include "base/file.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+void file_close(int *fd)
+{
+    int saved = errno;
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+
+static bool is_regular(const struct stat *status)
+{
+    if (!S_ISREG(status->st_mode))
+        errno = S_ISDIR(status->st_mode) ? EISDIR : EINVAL;
+    return S_ISREG(status->st_mode);
+}
+
+int file_open_regular(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !is_regular(&status))
+        return -1;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd >= 0 && (fstat(fd, &status) != 0 || !is_regular(&status)))
+        file_close(&fd);
+    return fd;
+}
+
+char *file_read_all(const char *path, size_t limit, size_t *size)
+{
+    AUTO_CLOSE int fd = file_open_regular(path);
+    if (fd < 0)
+        return NULL;
+    CLEANUP(text_free) struct text contents = { 0 };
+    char piece[16384];
+    ssize_t got;
+    while ((got = file_read(fd, piece, sizeof piece)) > 0) {
+        if ((size_t)got > limit - contents.length) {
+            errno = EFBIG;
+            return NULL;
+        }
+        text_append(&contents, piece, (size_t)got);
+    }
+    if (size)
+        *size = contents.length;
+    return got < 0 ? NULL : text_take(&contents);
+}
+
+static ssize_t read_fully(int fd, char *buffer, size_t size, const uint64_t *offset)
+{
+    size_t done = 0;
+    while (done < size) {
+        ssize_t got = offset ? pread(fd, buffer + done, size - done, (off_t)(*offset + done))
+                             : read(fd, buffer + done, size - done);
+        if (got == 0)
+            break;
+        if (got < 0 && errno != EINTR)
+            return -1;
+        done += got < 0 ? 0 : (size_t)got;
+    }
+    return (ssize_t)done;
+}
+
+ssize_t file_read(int fd, void *buffer, size_t size)
+{
+    return read_fully(fd, buffer, size, NULL);
+}
+
+ssize_t file_read_at(int fd, void *buffer, size_t size, uint64_t offset)
+{
+    return read_fully(fd, buffer, size, &offset);
+}
+
+bool file_write(int fd, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t put = write(fd, (const char *)bytes + done, size - done);
+        if (put < 0 && errno != EINTR)
+            return false;
+        done += put < 0 ? 0 : (size_t)put;
+    }
+    return true;
+}
+
+int file_temporary(struct error *error)
+{
+    const char *directory = getenv("TMPDIR");
+    if (!directory || !*directory)
+        directory = "/tmp";
+    AUTO_FREE char *path = xasprintf("%s/c2c-XXXXXX", directory);
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd < 0) {
+        error_set(error, "%s: cannot make a temporary file: %s", directory, strerror(errno));
+        error_hint(error, "set TMPDIR to a directory that you can write to");
+        return -1;
+    }
+    unlink(path);
+    return fd;
+}

@@ -1,0 +1,31 @@
+/* Files: opening those that a recording names, and reading and writing them whole. */
+#pragma once
+
+#include "base/alloc.h"
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define AUTO_CLOSE CLEANUP(file_close)
+
+/* Closes `*fd` unless it is negative, and makes it -1. errno is kept. */
+void file_close(int *fd);
+
+/* Opens a regular file to read, or gives -1 and sets errno. A FIFO or a device is never opened, so a path
+ * from a recording cannot block or set anything off. */
+int file_open_regular(const char *path);
+
+/* A regular file's contents with a NUL after them, or NULL with errno set (EFBIG beyond `limit` bytes).
+ * Works in /proc and /sys. `size` may be NULL. */
+char *file_read_all(const char *path, size_t limit, size_t *size);
+
+/* Reads until `size` bytes or the end of the file. Returns how many, or -1. */
+ssize_t file_read(int fd, void *buffer, size_t size);
+ssize_t file_read_at(int fd, void *buffer, size_t size, uint64_t offset);
+/* False, with errno set, unless all was written. */
+bool file_write(int fd, const void *bytes, size_t size);
+
+/* A nameless file in $TMPDIR, or -1. */
+int file_temporary(struct error *error);

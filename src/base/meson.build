@@ -1,0 +1,11 @@
+sources += files(
+  'alloc.c',
+  'arena.c',
+  'bitset.c',
+  'error.c',
+  'file.c',
+  'notes.c',
+  'parallel.c',
+  'table.c',
+  'text.c',
+)

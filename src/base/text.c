@@ -1,0 +1,131 @@
+#include "base/text.h"
+
+#include "base/vec.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <wchar.h>
+
+void text_append(struct text *text, const char *chars, size_t length)
+{
+    text->chars = vec_reserve(text->chars, &text->capacity, text->length + length + 1, 1);
+    memcpy(text->chars + text->length, chars, length);
+    text->length += length;
+    text->chars[text->length] = '\0';
+}
+
+void text_printf(struct text *text, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *piece = xvasprintf(format, args);
+    va_end(args);
+    text_append(text, piece, strlen(piece));
+}
+
+const char *text_string(const struct text *text)
+{
+    return text->chars ? text->chars : "";
+}
+
+char *text_take(struct text *text)
+{
+    char *chars = text->chars ? text->chars : xstrdup("");
+    *text = (struct text){ 0 };
+    return chars;
+}
+
+void text_free(struct text *text)
+{
+    free(text->chars);
+    *text = (struct text){ 0 };
+}
+
+/* The length of the UTF-8 character at `text`, or 0 if there is none. The output is UTF-8 in any locale,
+ * so mbrtowc will not do. */
+static size_t next_character(const char *text, uint32_t *code)
+{
+    static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
+    const unsigned char *bytes = (const unsigned char *)text;
+    *code = bytes[0];
+    if (*code < 0x80)
+        return 1;
+    size_t length = *code >= 0xf8 ? 0 : *code >= 0xf0 ? 4 : *code >= 0xe0 ? 3 : *code >= 0xc0 ? 2 : 0;
+    *code &= 0x7fU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        *code = *code << 6 | (bytes[i] & 0x3fU);
+    }
+    bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
+    return *code < least[length] || *code > 0x10ffff || surrogate ? 0 : length;
+}
+
+static bool steers(uint32_t code)
+{
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
+char *text_printable(const char *name)
+{
+    struct text out = { 0 };
+    while (*name) {
+        uint32_t code;
+        size_t length = next_character(name, &code);
+        if (length && !steers(code)) {
+            text_append(&out, name, length);
+            name += length;
+        } else {
+            text_printf(&out, "\\x%02x", (unsigned char)*name++);
+        }
+    }
+    return text_take(&out);
+}
+
+static size_t measure(const char *printable, size_t limit, size_t *columns)
+{
+    size_t at = 0;
+    *columns = 0;
+    while (printable[at]) {
+        uint32_t code;
+        size_t length = next_character(printable + at, &code);
+        int known = length > 1 ? wcwidth((wchar_t)code) : 1;
+        size_t width = known < 0 ? 1 : (size_t)known;
+        if (width > limit - *columns)
+            break;
+        *columns += width;
+        at += MAX(length, 1);
+    }
+    return at;
+}
+
+size_t text_width(const char *printable)
+{
+    size_t columns;
+    measure(printable, SIZE_MAX, &columns);
+    return columns;
+}
+
+size_t text_fit(const char *printable, size_t columns)
+{
+    size_t used;
+    return measure(printable, columns, &used);
+}
+
+bool text_to_u64(const char *text, uint64_t min, uint64_t max, uint64_t *value)
+{
+    if (!isdigit((unsigned char)*text))
+        return false;
+    char *end;
+    errno = 0;
+    *value = strtoull(text, &end, text_starts_with(text, "0x") ? 16 : 10);
+    return !errno && !*end && *value >= min && *value <= max;
+}
+
+bool text_to_double(const char *text, double min, double max, double *value)
+{
+    char *end;
+    *value = strtod(text, &end);
+    return end != text && !*end && *value >= min && *value <= max;
+}

@@ -1,0 +1,55 @@
+/* Building strings, reading numbers, and making names from a recording safe to show. */
+#pragma once
+
+#include "base/alloc.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+/* A growing string. A zeroed one is empty. */
+struct text {
+    char *chars;
+    size_t length, capacity;
+};
+
+void text_append(struct text *text, const char *chars, size_t length);
+void text_printf(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Never NULL. Valid until the text changes. */
+const char *text_string(const struct text *text);
+/* Hands the string to the caller, and leaves the text empty. */
+char *text_take(struct text *text);
+void text_free(struct text *text);
+
+/* A copy of `name` that is valid UTF-8 and cannot steer a terminal: each byte of a control character, of a
+ * bidirectional override or of an invalid sequence becomes \xNN. Doing it twice changes nothing. */
+char *text_printable(const char *name);
+/* The terminal columns that a printable string takes. */
+size_t text_width(const char *printable);
+/* How many of its bytes fit in `columns`. */
+size_t text_fit(const char *printable, size_t columns);
+
+/* A whole string as a decimal or 0x number in [min, max]. */
+bool text_to_u64(const char *text, uint64_t min, uint64_t max, uint64_t *value);
+bool text_to_double(const char *text, double min, double max, double *value);
+
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool text_ends_with(const char *text, const char *suffix)
+{
+    return strlen(text) >= strlen(suffix) && strcmp(text + strlen(text) - strlen(suffix), suffix) == 0;
+}
+
+static inline const char *text_basename(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static inline const char *text_plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

@@ -1,0 +1,58 @@
+/* One use of memory by one instruction, whichever sampler saw it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Bits. An atomic read-modify-write has all three. */
+enum access_op {
+    ACCESS_READ = 1,
+    ACCESS_WRITE = 2,
+    ACCESS_ATOMIC = 4,
+};
+
+/* How the address is known. */
+enum access_origin {
+    ORIGIN_SAMPLED,   /* the hardware or the kernel gave it */
+    ORIGIN_REGISTERS, /* computed from the sampled registers and stack */
+    ORIGIN_INFERRED,  /* the thread was only ever seen to aim this instruction at one place */
+    /* From here on the sample has no address, and this says why. */
+    ORIGIN_NO_ACCESS, /* the instruction uses no memory */
+    ORIGIN_KERNEL,    /* the timer fell in the kernel, whose registers are not recorded */
+    ORIGIN_NO_BINARY,
+    ORIGIN_GENERATED_CODE,
+    ORIGIN_LOST_REGISTER,
+    ORIGIN_UNKNOWN_INSTRUCTION, /* which instruction ran last cannot be told */
+    ORIGIN_COUNT,
+};
+
+/* Each sample gives exactly one access that is not `nearby`, with or without an address. The nearby
+ * accesses of a timer sample follow it directly, in the same batch. */
+struct access {
+    uint64_t time; /* perf's clock, in ns */
+    uint64_t ip;   /* of the instruction that made the access */
+    uint64_t addr;
+    uint64_t phys;     /* 0 if unknown */
+    uint64_t data_src; /* union perf_mem_data_src; 0 if the sampler has none */
+    uint64_t period;
+    uint64_t cost; /* the latency in cycles, or for the timer the CPU time in ns */
+    /* Innermost first, with perf's PERF_CONTEXT_* markers. Valid until the visitor returns. */
+    const uint64_t *chain;
+    uint32_t chain_length;
+    int32_t pid, tid, cpu; /* -1 if unknown */
+    uint16_t event;        /* index in the recording */
+    uint8_t size;          /* in bytes, at most 255; 0 if the sampler does not tell */
+    uint8_t op;            /* enum access_op; 0 if unknown */
+    uint8_t cpumode;       /* PERF_RECORD_MISC_KERNEL, _USER and so on */
+    uint8_t origin;        /* enum access_origin */
+    /* Not the sampled instruction but one of its basic block: it costs nothing, but shows who uses which
+     * bytes. Then `distance` is how many instructions before (negative) or after the sampled one it stands.
+     */
+    bool nearby;
+    int8_t distance;
+};
+
+static inline bool access_has_address(const struct access *access)
+{
+    return access->origin < ORIGIN_NO_ACCESS;
+}

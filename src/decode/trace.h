@@ -1,0 +1,67 @@
+/* A recording opened as accesses. Above this, no code knows which sampler ran, only what it can tell. */
+#pragma once
+
+#include "decode/access.h"
+#include "decode/filter.h"
+#include "symbols/symbols.h"
+#include "target/resolver.h"
+
+/* What a recording's accesses can tell. */
+struct sampler {
+    const char *name;        /* "pmu", "spe" or "timer" */
+    const char *extra_event; /* one that perf lists beside the recorded ones, or NULL */
+    bool has_addresses;
+    bool has_data_sources;
+    bool has_latencies;
+    bool has_stores;
+    bool has_times;
+    bool has_chains;
+    bool has_phys;
+    bool cost_is_time; /* else it is load latency */
+};
+
+struct trace_options {
+    const char *path;
+    struct symbols_options symbols;
+    struct filter filter;
+    unsigned line_size; /* 0: as recorded, else as usual for the architecture */
+    unsigned jobs;      /* 0: one for each CPU */
+    struct progress progress;
+};
+
+struct trace {
+    struct recording *recording;
+    struct target *target;
+    struct symbols *symbols;
+    struct notes *notes;
+    struct sampler sampler;
+    unsigned line_size;
+    unsigned jobs;
+
+    const struct trace_options *options;
+    const struct decoder *decoder;
+    void *decoder_state;
+};
+
+/* Opens any recording, even one without addresses. `options` and `notes` must outlive the trace. */
+struct trace *trace_open(const struct trace_options *options, struct notes *notes, struct error *error);
+void trace_close(struct trace *trace);
+
+/* Fails, with the next step, if the samples have no data addresses. */
+bool trace_require_addresses(const struct trace *trace, struct error *error);
+
+/* One pass over all accesses that the filter lets through. */
+struct scan {
+    const char *phase; /* for the progress bar */
+    /* Called on trace->jobs threads at once; `worker` is below that, and `resolver` is the worker's own.
+     * Which worker gets which batch varies, so keep state by worker and merge it. Returns false to end the
+     * pass. */
+    bool (*visit)(void *context, unsigned worker, struct resolver *resolver, const struct access *accesses,
+                  size_t count);
+    void *context;
+    bool in_order; /* only worker 0, in the file's order */
+    bool chains;   /* fill in the call chains */
+};
+
+/* Notes what could not be decoded. Fails only if the file cannot be read. */
+bool trace_scan(struct trace *trace, const struct scan *scan, struct error *error);

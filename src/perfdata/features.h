@@ -1,0 +1,49 @@
+/* What a recording's header says about the machine and the run. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/bitset.h"
+#include "base/vec.h"
+#include "perfdata/format.h"
+
+struct build_id {
+    uint8_t size; /* 0 if unknown */
+    uint8_t bytes[BUILD_ID_MAX];
+};
+
+struct build_id_entry {
+    const char *path;
+    struct build_id id;
+    int32_t pid; /* -1 for the host */
+    bool kernel;
+};
+
+struct numa_node {
+    uint32_t id;
+    struct bitset cpus;
+};
+
+/* Physical addresses from `start` up to `end`. */
+struct memory_range {
+    uint64_t start, end;
+    uint32_t node;
+};
+
+struct pmu_name {
+    uint32_t type;
+    const char *name;
+};
+
+/* What the recording lacks is NULL, 0 or empty. Strings are as recorded, and not safe to print. */
+struct features {
+    const char *hostname, *os_release, *version, *arch, *cpu_description, *cpuid;
+    VEC(const char *) command_line;
+    uint32_t cpu_count; /* possible CPUs, offline ones too */
+    uint32_t line_size;
+    VEC(struct numa_node) nodes; /* in the recording's order */
+    VEC(struct memory_range) memory;
+    VEC(struct build_id_entry) build_ids;
+    VEC(struct pmu_name) pmus;
+};
+
+void features_free(struct features *features);

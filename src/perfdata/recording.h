@@ -1,0 +1,96 @@
+/* A perf.data, opened and indexed: file or pipe layout, compressed or not, a file, a directory or stdin.
+ *
+ * Opening walks every record once. The rare records are kept in memory. Samples and AUX data stay in the
+ * file, or in a temporary one if they came from a pipe or a zstd stream; the index says where they are, so
+ * that any number of threads can read them in any order. Nothing changes after opening. */
+#pragma once
+
+#include "base/error.h"
+#include "base/notes.h"
+#include "base/progress.h"
+#include "base/table.h"
+#include "perfdata/event.h"
+#include "perfdata/features.h"
+
+/* Bytes of a file that the recording holds open. */
+struct extent {
+    int fd;
+    uint32_t size;
+    uint64_t offset;
+};
+
+/* The payload of one AUXTRACE record. */
+struct aux_buffer {
+    struct extent bytes;
+    uint64_t stream_offset; /* where it lies in its ring's endless stream */
+    uint64_t reference;
+    uint32_t ring;
+    int32_t cpu, tid; /* -1 for any */
+};
+
+struct record {
+    uint32_t type;
+    uint16_t misc;
+    struct cursor body; /* after the header */
+};
+
+/* A record about tasks, mappings, context switches, AUX data or clocks. */
+struct side_record {
+    struct record record; /* the body ends before the stamp */
+    struct record_stamp stamp;
+};
+
+struct recording {
+    const char *name; /* for messages */
+    bool swap;
+    bool incomplete; /* cut off, or its recorder was killed */
+    struct features features;
+    VEC(struct event) events;
+    /* MMAP, MMAP2, COMM, FORK, EXIT, SWITCH, SWITCH_CPU_WIDE, AUX, ITRACE_START, KSYMBOL, AUXTRACE_INFO and
+     * TIME_CONV, in the file's order. */
+    VEC(struct side_record) side_records;
+    VEC(struct extent) chunks; /* runs of whole records that hold all the samples, in the file's order */
+    VEC(struct aux_buffer) aux_buffers;
+    uint64_t record_counts[RECORD_TYPE_LIMIT + 1];
+    uint64_t lost_samples;
+
+    struct table event_ids;
+    VEC(int) fds;
+    struct arena arena;
+};
+
+/* `path` is "-" for stdin. A recording that is cut off opens with what is whole, and a note. */
+struct recording *recording_open(const char *path, struct notes *notes, const struct progress *progress,
+                                 struct error *error);
+void recording_close(struct recording *recording);
+
+/* A reusable buffer for recording_read. A zeroed one is empty; free `bytes` at the end. */
+struct read_buffer {
+    uint8_t *bytes;
+    size_t capacity;
+};
+
+/* Reads an extent into `buffer`, and points `bytes` at it. */
+bool recording_read(const struct recording *recording, struct extent extent, struct read_buffer *buffer,
+                    struct cursor *bytes, struct error *error);
+
+/* The event that a sample belongs to, or NULL if its id is unknown. */
+const struct event *recording_sample_event(const struct recording *recording, struct cursor body);
+
+/* perf's name for a type of record, such as "SAMPLE", or NULL. */
+const char *record_type_name(uint32_t type);
+
+/* Takes the next record off a chunk. False at the end. */
+static inline bool record_next(struct cursor *chunk, struct record *record)
+{
+    if (cursor_left(chunk) < RECORD_HEADER_SIZE)
+        return false;
+    size_t size = load_u16(chunk->at + 6, chunk->swap);
+    if (size < RECORD_HEADER_SIZE || size > cursor_left(chunk))
+        return false;
+    record->type = load_u32(chunk->at, chunk->swap);
+    record->misc = load_u16(chunk->at + 4, chunk->swap);
+    record->body = cursor_over(chunk->at + RECORD_HEADER_SIZE, size - RECORD_HEADER_SIZE, chunk->swap);
+    chunk->at += size;
+    return true;
+}

@@ -1,0 +1,58 @@
+/* Names and code for places in a recording's images, from ELF and DWARF.
+ *
+ * Files are found and opened on first need, debug information only when a function here needs it. A file
+ * whose build id differs from the recording's is never used. Any thread may call any function. All strings
+ * are printable (base/text.h), and all results are valid until the symbols are freed. */
+#pragma once
+
+#include "base/error.h"
+#include "base/notes.h"
+#include "target/target.h"
+
+struct symbols_options {
+    const char *symfs, *vmlinux, *kallsyms; /* each may be NULL */
+};
+
+struct symbols;
+
+/* Fails if a file that an option names cannot be used. */
+struct symbols *symbols_new(const struct recording *recording, const struct target *target,
+                            const struct symbols_options *options, struct notes *notes, struct error *error);
+void symbols_free(struct symbols *symbols);
+
+struct symbol {
+    const char *name; /* demangled, as perf prints it */
+    uint64_t offset;  /* of the place from the symbol's start */
+    uint64_t size;
+};
+
+/* The symbol-table function at a place. False if there is none. */
+bool symbols_function(struct symbols *symbols, struct place place, struct symbol *symbol);
+
+/* What is unknown is NULL or 0. */
+struct frame {
+    const char *function;
+    const char *file; /* the whole path, as compiled */
+    unsigned line;
+};
+
+/* The line table's entry for a place, without `function`. Cheaper than symbols_frames. */
+bool symbols_source_line(struct symbols *symbols, struct place place, struct frame *frame);
+
+/* The frames at a place, inlined ones unfolded, innermost first. Returns their number: 1 with only a symbol,
+ * 0 with nothing. */
+size_t symbols_frames(struct symbols *symbols, struct place place, const struct frame **frames);
+
+/* The machine code around a place. */
+struct code {
+    const uint8_t *bytes;
+    size_t size;
+    size_t at;        /* the place's index in `bytes` */
+    uint64_t address; /* of bytes[0], as linked */
+    /* The bytes are exactly one function, by symbol or unwind entry. Otherwise they are the whole section,
+     * and no instruction boundary is known before `at`. */
+    bool is_function;
+};
+
+/* False if the binary is missing, or has no code there. */
+bool symbols_code(struct symbols *symbols, struct place place, struct code *code);

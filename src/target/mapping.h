@@ -1,0 +1,58 @@
+/* What was mapped where, and which memory is the same memory. */
+#pragma once
+
+#include "perfdata/features.h"
+
+enum image_kind {
+    IMAGE_FILE,
+    IMAGE_KERNEL,
+    IMAGE_MODULE,
+    IMAGE_VDSO,
+    IMAGE_GENERATED, /* executable anonymous memory of one process; its path is /tmp/perf-PID.map */
+    IMAGE_ANONYMOUS, /* "//anon", "[heap]", "[stack]", shared memory without a file, and the like */
+};
+
+/* What mappings show. Those of one file share one image, in whichever process. */
+struct image {
+    uint32_t index; /* dense, from 0 */
+    enum image_kind kind;
+    const char *path; /* as recorded; not safe to print */
+    const char *name; /* short and printable, as perf has it: "libc.so.6", "[kernel.kallsyms]", "[ext4]" */
+    struct build_id build_id;
+    int32_t pid; /* the first process that mapped it */
+    /* IMAGE_KERNEL: the symbol ("_text") that was at `anchor_address` in the run, or NULL. */
+    const char *anchor_symbol;
+    uint64_t anchor_address;
+};
+
+struct mapping {
+    uint64_t start, end;
+    uint64_t file_offset; /* of `start`: see struct place */
+    uint64_t time;        /* when it was made; 0 if before the recording */
+    const struct image *image;
+    uint64_t shared_memory; /* the memory_key owner if other processes see the same bytes, else 0 */
+    bool writable, executable;
+    bool shared; /* MAP_SHARED */
+};
+
+/* A byte of an image, the same in every process and run. The offset is within the file for IMAGE_FILE and
+ * IMAGE_VDSO, from the module's start for IMAGE_MODULE, and the address itself for IMAGE_KERNEL and
+ * IMAGE_GENERATED. Without a mapping, `image` is NULL and the offset is the address. */
+struct place {
+    const struct image *image;
+    uint64_t offset;
+};
+
+static inline struct place mapping_place(const struct mapping *mapping, uint64_t addr)
+{
+    if (!mapping)
+        return (struct place){ NULL, addr };
+    return (struct place){ mapping->image, addr - mapping->start + mapping->file_offset };
+}
+
+/* The identity of a byte of memory: equal keys are the same byte, by whatever address it was reached.
+ * Clearing low bits of `offset` gives the identity of its line. */
+struct memory_key {
+    uint64_t owner;  /* the kernel (0), one address space, or one shared file */
+    uint64_t offset; /* the address, or the offset in that file */
+};

@@ -1,0 +1,8 @@
+# Unit tests: one cmocka program a module, named after it. Whole commands are tested by pytest.
+cmocka = dependency('cmocka', required: get_option('tests'), disabler: true)
+
+foreach name : [
+  'table',
+]
+  test(name, executable('test_' + name, 'unit/test_' + name + '.c', dependencies: [core, cmocka], build_by_default: false))
+endforeach

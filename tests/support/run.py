@@ -1,0 +1,46 @@
+"""Running c2c, perf and compilers from tests."""
+
+import os
+import resource
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+C2C = Path(os.environ.get("C2C", ROOT / "build" / "c2c")).resolve()
+
+
+def run(*command, status=0, timeout=120, **options):
+    """Runs a command to its end. Its exit status must be `status`, unless that is None."""
+    if options.setdefault("text", True):
+        options.setdefault("errors", "backslashreplace")
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    options.setdefault("stdout", subprocess.PIPE)
+    done = subprocess.run([str(word) for word in command], stderr=subprocess.PIPE, timeout=timeout, **options)
+    assert status is None or done.returncode == status, f"{command} gave {done.returncode}:\n{done.stderr}"
+    return done
+
+
+def c2c(*arguments, **options):
+    return run(C2C, *arguments, **options)
+
+
+def need(program):
+    """The path of a program, or a skipped test."""
+    return shutil.which(program) or pytest.skip(f"{program} is not installed")
+
+
+def perf(*arguments, **options):
+    """Runs perf with at most 4 GiB, since it would take all the memory that there is."""
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
+    return run(need("perf"), *arguments, preexec_fn=cap, **options)
+
+
+def shared_recording(name):
+    """A real recording, which is not part of the project, or a skipped test."""
+    path = ROOT.parent / "shared" / "recordings" / name
+    return path if path.exists() else pytest.skip(f"../shared/recordings/{name} is absent")
