@@ -2,6 +2,8 @@
 
 import pytest
 
+pytest.register_assert_rewrite("support")
+
 
 @pytest.fixture(autouse=True)
 def private_environment(tmp_path, monkeypatch):
