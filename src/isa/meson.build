@@ -1,2 +1,6 @@
 sources += files(
+  'isa.c',
+  'x86_64.c',
 )
+# Zydis ships no pkg-config file.
+libraries += cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h')

@@ -1,0 +1,6 @@
+#include "isa/isa.h"
+
+const struct isa *isa_for(enum arch arch)
+{
+    return arch == ARCH_X86_64 ? &isa_x86_64 : NULL;
+}
