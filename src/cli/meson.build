@@ -1,4 +1,5 @@
 cli_sources = files(
   'command.c',
+  'input.c',
   'main.c',
 )

@@ -4,7 +4,8 @@
 #include "decode/trace.h"
 
 enum {
-    BATCH_SIZE = 256
+    BATCH_SIZE = 256,
+    CHAIN_WORDS = 32768, /* a sample begins with at least half of them free: twice the longest chain */
 };
 
 /* One thread's part of one pass. */

@@ -1,3 +1,7 @@
 sources += files(
+  'filter.c',
+  'pmu.c',
+  'samples.c',
+  'trace.c',
   'width.c',
 )

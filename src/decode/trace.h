@@ -20,12 +20,17 @@ struct sampler {
     bool cost_is_time; /* else it is load latency */
 };
 
+/* Each job has tables of its own, and beyond this many the memory grows faster than the speed. */
+enum {
+    DEFAULT_JOB_LIMIT = 16
+};
+
 struct trace_options {
     const char *path;
     struct symbols_options symbols;
     struct filter filter;
     unsigned line_size; /* 0: as recorded, else as usual for the architecture */
-    unsigned jobs;      /* 0: one for each CPU */
+    unsigned jobs;      /* 0: one for each CPU, up to DEFAULT_JOB_LIMIT */
     struct progress progress;
 };
 
@@ -39,6 +44,7 @@ struct trace {
     unsigned jobs;
 
     const struct trace_options *options;
+    struct time_range span; /* of all samples, if the filter needs it */
     const struct decoder *decoder;
     void *decoder_state;
 };
@@ -46,6 +52,12 @@ struct trace {
 /* Opens any recording, even one without addresses. `options` and `notes` must outlive the trace. */
 struct trace *trace_open(const struct trace_options *options, struct notes *notes, struct error *error);
 void trace_close(struct trace *trace);
+
+#define AUTO_TRACE CLEANUP(trace_close_indirect)
+static inline void trace_close_indirect(struct trace **trace)
+{
+    trace_close(*trace);
+}
 
 /* Fails, with the next step, if the samples have no data addresses. */
 bool trace_require_addresses(const struct trace *trace, struct error *error);

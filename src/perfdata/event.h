@@ -1,6 +1,7 @@
 /* The events of a recording, and the samples that each one's attributes lay out. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/cursor.h"
 #include "perfdata/format.h"
 
@@ -8,7 +9,6 @@ struct event {
     struct perf_event_attr attr; /* in this machine's byte order */
     const char *name;            /* never NULL; not safe to print */
     uint16_t index;
-    bool has_simd_registers; /* its register blocks have a layout that c2c does not know */
 };
 
 /* One PERF_RECORD_SAMPLE. A field that its event lacks is 0, or -1 for pid, tid and cpu. The pointers lead
@@ -33,7 +33,15 @@ struct record_stamp {
 /* Reads a perf_event_attr of any size. */
 void event_read_attr(struct event *event, const uint8_t *bytes, size_t size, bool swap);
 
-/* False if the record is too short for the event's fields. */
+/* A name for an event that the recording leaves without one. */
+const char *event_default_name(const struct event *event, struct arena *arena);
+
+/* Where the event's id lies in a sample, in words from the start; or in a stamp, in words before the end.
+ * -1 if it has none. */
+int event_sample_id_position(const struct event *event);
+int event_stamp_id_position(const struct event *event);
+
+/* False if the record is too short for the event's fields, or has a register block of unknown layout. */
 bool event_read_sample(const struct event *event, struct cursor body, struct sample *sample);
 
 /* Takes the stamp off the end of `body`. False if the record is too short for it. */

@@ -1,2 +1,10 @@
 sources += files(
+  'decompress.c',
+  'event.c',
+  'features.c',
+  'header.c',
+  'index.c',
+  'open.c',
+  'recording.c',
 )
+libraries += dependency('libzstd')

@@ -46,8 +46,8 @@ struct recording {
     bool incomplete; /* cut off, or its recorder was killed */
     struct features features;
     VEC(struct event) events;
-    /* MMAP, MMAP2, COMM, FORK, EXIT, SWITCH, SWITCH_CPU_WIDE, AUX, ITRACE_START, KSYMBOL, AUXTRACE_INFO and
-     * TIME_CONV, in the file's order. */
+    /* MMAP, MMAP2, COMM, FORK, EXIT, SWITCH, SWITCH_CPU_WIDE, AUX, ITRACE_START, KSYMBOL, LOST_SAMPLES,
+     * AUXTRACE_INFO and TIME_CONV, in the file's order. */
     VEC(struct side_record) side_records;
     VEC(struct extent) chunks; /* runs of whole records that hold all the samples, in the file's order */
     VEC(struct aux_buffer) aux_buffers;
@@ -55,6 +55,7 @@ struct recording {
     uint64_t lost_samples;
 
     struct table event_ids;
+    int sample_id_position;
     VEC(int) fds;
     struct arena arena;
 };

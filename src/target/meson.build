@@ -1,2 +1,7 @@
 sources += files(
+  'images.c',
+  'replay.c',
+  'resolver.c',
+  'space.c',
+  'target.c',
 )

@@ -1,0 +1,64 @@
+/* Samples that bring their own address and data source: Intel PEBS, AMD IBS, POWER, and software events. */
+#include "decode/decoder.h"
+
+static bool pmu_accepts(const struct recording *recording)
+{
+    return true;
+}
+
+static bool is_load_event(const struct event *event)
+{
+    return strstr(event->name, "mem-loads") || strstr(event->name, "load_latency") ||
+           strstr(event->name, "LOAD_LATENCY");
+}
+
+static bool pmu_open(struct trace *trace, struct error *error)
+{
+    uint64_t fields = 0;
+    bool loads_only = true;
+    VEC_EACH(event, &trace->recording->events) {
+        if (event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY)
+            continue;
+        fields |= event->attr.sample_type;
+        loads_only &= is_load_event(event);
+    }
+    trace->sampler = (struct sampler){
+        .name = "pmu",
+        .has_addresses = fields & PERF_SAMPLE_ADDR,
+        .has_data_sources = fields & PERF_SAMPLE_DATA_SRC,
+        .has_latencies = fields & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT),
+        .has_stores = !loads_only,
+        .has_times = fields & PERF_SAMPLE_TIME,
+        .has_chains = fields & PERF_SAMPLE_CALLCHAIN,
+        .has_phys = fields & PERF_SAMPLE_PHYS_ADDR,
+    };
+    return true;
+}
+
+/* A locked load is the first half of an atomic update. */
+static uint8_t operation(uint64_t data_src)
+{
+    uint8_t op = (data_src & PERF_MEM_S(OP, LOAD) ? ACCESS_READ : 0) |
+                 (data_src & PERF_MEM_S(OP, STORE) ? ACCESS_WRITE : 0);
+    return op && data_src & PERF_MEM_S(LOCK, LOCKED) ? ACCESS_READ | ACCESS_WRITE | ACCESS_ATOMIC : op;
+}
+
+static bool pmu_decode(struct decode_worker *worker, size_t piece)
+{
+    struct cursor chunk;
+    if (!samples_read(worker, piece, &chunk))
+        return false;
+    struct sample sample;
+    for (struct access *access; (access = samples_next(worker, &chunk, 1, &sample)); worker->batch_count++) {
+        access->op = operation(access->data_src);
+        access->origin = access->addr ? ORIGIN_SAMPLED : ORIGIN_NO_ACCESS;
+    }
+    return true;
+}
+
+const struct decoder pmu_decoder = {
+    .accepts = pmu_accepts,
+    .open = pmu_open,
+    .piece_count = samples_piece_count,
+    .decode = pmu_decode,
+};

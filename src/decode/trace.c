@@ -1,0 +1,182 @@
+#include "base/parallel.h"
+#include "base/text.h"
+#include "decode/decoder.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+
+/* The first that accepts a recording decodes it. */
+static const struct decoder *const decoders[] = {
+    &pmu_decoder,
+};
+
+struct pass {
+    struct trace *trace;
+    const struct scan *scan;
+    bool filtered;
+    size_t piece_count;
+    atomic_size_t next_piece;
+    atomic_uint_fast64_t bad_samples;
+    atomic_bool stopped, failed;
+    struct error *error; /* of the first worker that fails */
+};
+
+void decode_flush(struct decode_worker *worker)
+{
+    struct pass *pass = worker->pass;
+    const struct trace *trace = pass->trace;
+    size_t count = worker->batch_count;
+    if (pass->filtered)
+        count = filter_apply(&trace->options->filter, trace->target, trace->span, worker->batch, count);
+    if (count && !atomic_load_explicit(&pass->stopped, memory_order_relaxed) &&
+        !pass->scan->visit(pass->scan->context, worker->index, worker->resolver, worker->batch, count))
+        pass->stopped = true;
+    worker->batch_count = worker->chain_used = 0;
+}
+
+static void work(void *context, unsigned index)
+{
+    struct pass *pass = context;
+    const struct trace *trace = pass->trace;
+    AUTO_FREE struct decode_worker *worker = xcalloc(1, sizeof *worker);
+    AUTO_FREE uint64_t *chain_words = xreallocarray(NULL, CHAIN_WORDS, sizeof *chain_words);
+    worker->trace = trace;
+    worker->scan = pass->scan;
+    worker->index = index;
+    worker->resolver = resolver_new(trace->target);
+    worker->chain_words = chain_words;
+    worker->pass = pass;
+
+    for (size_t piece; !pass->stopped && (piece = pass->next_piece++) < pass->piece_count;) {
+        if (index == 0)
+            progress_update(&trace->options->progress, pass->scan->phase, piece, pass->piece_count);
+        if (!trace->decoder->decode(worker, piece)) {
+            if (!atomic_exchange(&pass->failed, true))
+                *pass->error = worker->error;
+            pass->stopped = true;
+        }
+    }
+    decode_flush(worker);
+    pass->bad_samples += worker->bad_samples;
+    resolver_free(worker->resolver);
+    free(worker->buffer.bytes);
+}
+
+static bool run_pass(struct pass *pass)
+{
+    const struct trace *trace = pass->trace;
+    pass->piece_count = trace->decoder->piece_count(trace);
+    parallel_run(pass->scan->in_order ? 1 : (unsigned)MIN(trace->jobs, pass->piece_count), work, pass);
+    return !pass->failed;
+}
+
+bool trace_scan_unfiltered(struct trace *trace, const struct scan *scan, struct error *error)
+{
+    return run_pass(&(struct pass){ .trace = trace, .scan = scan, .error = error });
+}
+
+bool trace_scan(struct trace *trace, const struct scan *scan, struct error *error)
+{
+    struct pass pass = { trace, scan, .filtered = !filter_is_empty(&trace->options->filter), .error = error };
+    if (!run_pass(&pass))
+        return false;
+    if (pass.stopped)
+        return true;
+    uint64_t bad = pass.bad_samples;
+    if (bad)
+        notes_add(trace->notes, NOTE_WARNING,
+                  "%s: left out %" PRIu64 " sample%s that no event of the recording describes",
+                  trace->recording->name, bad, text_plural(bad));
+    if (trace->decoder->finish_pass)
+        trace->decoder->finish_pass(trace);
+    return true;
+}
+
+static bool widen_span(void *context, unsigned worker, struct resolver *resolver,
+                       const struct access *accesses, size_t count)
+{
+    struct time_range *spans = context;
+    struct time_range span = spans[worker];
+    for (size_t i = 0; i < count; i++) {
+        span.first = MIN(span.first, accesses[i].time);
+        span.last = MAX(span.last, accesses[i].time);
+    }
+    spans[worker] = span;
+    return true;
+}
+
+static bool find_span(struct trace *trace, struct error *error)
+{
+    AUTO_FREE struct time_range *spans = xcalloc(trace->jobs, sizeof *spans);
+    for (unsigned i = 0; i < trace->jobs; i++)
+        spans[i].first = UINT64_MAX;
+    if (!trace_scan_unfiltered(trace, &(struct scan){ "timing", widen_span, spans }, error))
+        return false;
+    trace->span = spans[0];
+    for (unsigned i = 1; i < trace->jobs; i++) {
+        trace->span.first = MIN(trace->span.first, spans[i].first);
+        trace->span.last = MAX(trace->span.last, spans[i].last);
+    }
+    return true;
+}
+
+static unsigned choose_line_size(const struct trace *trace)
+{
+    if (trace->options->line_size)
+        return trace->options->line_size;
+    if (trace->recording->features.line_size)
+        return trace->recording->features.line_size;
+    return target_arch(trace->target) == ARCH_POWER ? 128 : 64;
+}
+
+static bool open_layers(struct trace *trace, struct error *error)
+{
+    const struct trace_options *options = trace->options;
+    trace->recording = recording_open(options->path, trace->notes, &options->progress, error);
+    if (!trace->recording)
+        return false;
+    trace->target = target_build(trace->recording, trace->notes);
+    trace->line_size = choose_line_size(trace);
+    trace->symbols = symbols_new(trace->recording, trace->target, &options->symbols, trace->notes, error);
+    if (!trace->symbols)
+        return false;
+    const struct decoder *const *decoder = decoders;
+    while (!(*decoder)->accepts(trace->recording))
+        decoder++;
+    trace->decoder = *decoder;
+    return trace->decoder->open(trace, error) &&
+           (!filter_needs_span(&options->filter) || find_span(trace, error));
+}
+
+struct trace *trace_open(const struct trace_options *options, struct notes *notes, struct error *error)
+{
+    struct trace *trace = xcalloc(1, sizeof *trace);
+    trace->options = options;
+    trace->notes = notes;
+    trace->jobs = options->jobs ? options->jobs : MIN(parallel_cpu_count(), DEFAULT_JOB_LIMIT);
+    if (open_layers(trace, error))
+        return trace;
+    trace_close(trace);
+    return NULL;
+}
+
+void trace_close(struct trace *trace)
+{
+    if (!trace)
+        return;
+    if (trace->decoder && trace->decoder->close)
+        trace->decoder->close(trace);
+    if (trace->symbols)
+        symbols_free(trace->symbols);
+    target_free(trace->target);
+    recording_close(trace->recording);
+    free(trace);
+}
+
+bool trace_require_addresses(const struct trace *trace, struct error *error)
+{
+    if (trace->sampler.has_addresses)
+        return true;
+    error_set(error, "%s: the samples have no data addresses", trace->recording->name);
+    return error_hint(error, "record with `c2c record`, or add -d to `perf record`");
+}

@@ -1,0 +1,194 @@
+#include "perfdata/event.h"
+
+enum {
+    ATTR_FLAGS_OFFSET = 40,
+    BRANCH_ENTRY_WORDS = 3,
+    BRANCH_HAS_COUNTERS = 1 << 19,
+};
+
+static uint8_t reverse_bits(uint8_t byte)
+{
+    uint8_t reversed = 0;
+    for (int bit = 0; bit < 8; bit++)
+        reversed |= (byte >> bit & 1) << (7 - bit);
+    return reversed;
+}
+
+void event_read_attr(struct event *event, const uint8_t *bytes, size_t size, bool swap)
+{
+    /* The width of each field in turn. The flags are bit-fields, whose bytes keep their places. */
+    static const uint8_t widths[] = { 4, 4, 8, 8, 8, 8, 8, 4, 4, 8, 8, 8, 8, 4, 4, 8, 4, 2, 2, 4, 4, 8 };
+    uint8_t *attr = (uint8_t *)&event->attr;
+    memset(attr, 0, sizeof event->attr);
+    memcpy(attr, bytes, MIN(size, sizeof event->attr));
+    for (size_t i = 0, at = 0; swap && i < sizeof widths && at < sizeof event->attr; at += widths[i++]) {
+        uint8_t field[8];
+        memcpy(field, attr + at, widths[i]);
+        for (size_t byte = 0; byte < widths[i]; byte++)
+            attr[at + byte] =
+                at == ATTR_FLAGS_OFFSET ? reverse_bits(field[byte]) : field[widths[i] - 1 - byte];
+    }
+}
+
+const char *event_default_name(const struct event *event, struct arena *arena)
+{
+    static const char *const hardware[] = { "cycles",       "instructions", "cache-references",
+                                            "cache-misses", "branches",     "branch-misses" };
+    static const char *const software[] = {
+        "cpu-clock",    "task-clock",   "page-faults",      "context-switches", "cpu-migrations",
+        "minor-faults", "major-faults", "alignment-faults", "emulation-faults", "dummy"
+    };
+    uint64_t config = event->attr.config;
+    if (event->attr.type == PERF_TYPE_HARDWARE && config < ARRAY_SIZE(hardware))
+        return hardware[config];
+    if (event->attr.type == PERF_TYPE_SOFTWARE && config < ARRAY_SIZE(software))
+        return software[config];
+    return arena_printf(arena, "type %u, config 0x%llx", event->attr.type, event->attr.config);
+}
+
+static int field_count(uint64_t fields)
+{
+    return __builtin_popcountll(fields);
+}
+
+int event_sample_id_position(const struct event *event)
+{
+    uint64_t type = event->attr.sample_type;
+    if (type & PERF_SAMPLE_IDENTIFIER)
+        return 0;
+    if (!(type & PERF_SAMPLE_ID))
+        return -1;
+    return field_count(type & (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR));
+}
+
+int event_stamp_id_position(const struct event *event)
+{
+    uint64_t type = event->attr.sample_id_all ? event->attr.sample_type : 0;
+    if (type & PERF_SAMPLE_IDENTIFIER)
+        return 1;
+    if (!(type & PERF_SAMPLE_ID))
+        return -1;
+    return 1 + field_count(type & (PERF_SAMPLE_CPU | PERF_SAMPLE_STREAM_ID));
+}
+
+static inline uint64_t word_if(struct cursor *body, uint64_t present)
+{
+    return present ? cursor_u64(body) : 0;
+}
+
+static void skip_counter_values(struct cursor *body, uint64_t format)
+{
+    uint64_t values = format & PERF_FORMAT_GROUP ? cursor_u64(body) : 1;
+    cursor_take(body, field_count(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)),
+                8);
+    cursor_take(body, values, 8 * (1 + field_count(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST))));
+}
+
+static void skip_branches(struct cursor *body, uint64_t branch_type)
+{
+    uint64_t count = cursor_u64(body);
+    word_if(body, branch_type & PERF_SAMPLE_BRANCH_HW_INDEX);
+    cursor_take(body, count, 8 * (BRANCH_ENTRY_WORDS + !!(branch_type & BRANCH_HAS_COUNTERS)));
+}
+
+static const uint8_t *take_registers(struct cursor *body, uint64_t mask, uint64_t *abi)
+{
+    *abi = cursor_u64(body);
+    if (*abi > PERF_SAMPLE_REGS_ABI_64)
+        body->overrun = true; /* SIMD registers follow, and so the later fields cannot be found */
+    return *abi ? cursor_take(body, field_count(mask), 8) : NULL;
+}
+
+/* The fields between PERIOD and WEIGHT, whose sizes vary. */
+static void read_variable_fields(const struct perf_event_attr *attr, struct cursor *body,
+                                 struct sample *sample)
+{
+    uint64_t type = attr->sample_type;
+    if (type & PERF_SAMPLE_READ)
+        skip_counter_values(body, attr->read_format);
+    if (type & PERF_SAMPLE_CALLCHAIN) {
+        uint64_t length = cursor_u64(body);
+        sample->chain = cursor_take(body, length, 8);
+        sample->chain_length = (uint32_t)length;
+    }
+    if (type & PERF_SAMPLE_RAW)
+        cursor_take(body, cursor_u32(body), 1);
+    if (type & PERF_SAMPLE_BRANCH_STACK)
+        skip_branches(body, attr->branch_sample_type);
+    if (type & PERF_SAMPLE_REGS_USER)
+        sample->user_regs = take_registers(body, attr->sample_regs_user, &sample->user_regs_abi);
+    if (type & PERF_SAMPLE_STACK_USER) {
+        uint64_t room = cursor_u64(body);
+        sample->user_stack = cursor_take(body, room, 1);
+        uint64_t filled = word_if(body, room);
+        sample->user_stack_size = (uint32_t)MIN(filled, room);
+    }
+}
+
+bool event_read_sample(const struct event *event, struct cursor body, struct sample *sample)
+{
+    uint64_t type = event->attr.sample_type;
+    sample->chain_length = sample->user_stack_size = 0;
+    sample->chain = sample->user_regs = sample->user_stack = NULL;
+    sample->user_regs_abi = 0;
+
+    word_if(&body, type & PERF_SAMPLE_IDENTIFIER);
+    sample->ip = word_if(&body, type & PERF_SAMPLE_IP);
+    sample->pid = type & PERF_SAMPLE_TID ? (int32_t)cursor_u32(&body) : -1;
+    sample->tid = type & PERF_SAMPLE_TID ? (int32_t)cursor_u32(&body) : -1;
+    sample->time = word_if(&body, type & PERF_SAMPLE_TIME);
+    sample->addr = word_if(&body, type & PERF_SAMPLE_ADDR);
+    word_if(&body, type & PERF_SAMPLE_ID);
+    word_if(&body, type & PERF_SAMPLE_STREAM_ID);
+    sample->cpu = -1;
+    if (type & PERF_SAMPLE_CPU) {
+        sample->cpu = (int32_t)cursor_u32(&body);
+        cursor_u32(&body);
+    }
+    sample->period = word_if(&body, type & PERF_SAMPLE_PERIOD);
+    if (type & (PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW | PERF_SAMPLE_BRANCH_STACK |
+                PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)) {
+        struct cursor rest = body; /* a copy, so that `body` can stay in registers */
+        read_variable_fields(&event->attr, &rest, sample);
+        body = rest;
+    }
+    sample->weight = word_if(&body, type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT));
+    if (type & PERF_SAMPLE_WEIGHT_STRUCT)
+        sample->weight &= UINT32_MAX;
+    sample->data_src = word_if(&body, type & PERF_SAMPLE_DATA_SRC);
+    sample->phys = 0;
+    if (type & PERF_SAMPLE_PHYS_ADDR) {
+        word_if(&body, type & PERF_SAMPLE_TRANSACTION);
+        if (type & PERF_SAMPLE_REGS_INTR) {
+            struct cursor rest = body;
+            uint64_t abi;
+            take_registers(&rest, event->attr.sample_regs_intr, &abi);
+            body = rest;
+        }
+        sample->phys = cursor_u64(&body);
+    }
+    return !body.overrun;
+}
+
+bool event_read_stamp(const struct event *event, struct cursor *body, struct record_stamp *stamp)
+{
+    uint64_t type = event->attr.sample_id_all ? event->attr.sample_type : 0;
+    size_t size =
+        8 * (size_t)field_count(type & (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
+                                        PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER));
+    *stamp = (struct record_stamp){ 0, -1, -1, -1 };
+    if (size > cursor_left(body))
+        return false;
+    body->end -= size;
+    struct cursor fields = cursor_over(body->end, size, body->swap);
+    if (type & PERF_SAMPLE_TID) {
+        stamp->pid = (int32_t)cursor_u32(&fields);
+        stamp->tid = (int32_t)cursor_u32(&fields);
+    }
+    stamp->time = word_if(&fields, type & PERF_SAMPLE_TIME);
+    word_if(&fields, type & PERF_SAMPLE_ID);
+    word_if(&fields, type & PERF_SAMPLE_STREAM_ID);
+    if (type & PERF_SAMPLE_CPU)
+        stamp->cpu = (int32_t)cursor_u32(&fields);
+    return true;
+}

@@ -1,0 +1,53 @@
+/* What the files that open a recording share. Private to perfdata/. */
+#pragma once
+
+#include "perfdata/recording.h"
+
+struct reader {
+    struct recording *recording;
+    struct notes *notes;
+    const struct progress *progress;
+    struct error *error;
+    uint64_t ring_losses; /* the sum of the kernel's LOST records */
+    int spool;            /* what was decompressed, or -1 */
+    uint64_t spool_size, compressed_size;
+};
+
+/* Fails with "NAME: cause", for a file that contradicts itself or passes a limit. */
+#define reader_reject(...) (reader_write_rejection(__VA_ARGS__), (bool)false)
+void reader_write_rejection(struct reader *reader, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Fails with errno's cause, for the recording or for the temporary file. */
+bool reader_fail_to_read(const struct recording *recording, struct error *error);
+bool reader_fail_to_spool(struct reader *reader);
+
+/* Appends an event, given its attributes and its ids. */
+bool reader_add_event(struct reader *reader, const uint8_t *attr, size_t attr_size, struct cursor ids);
+
+/* The event with an id, or NULL. */
+struct event *reader_find_event(const struct recording *recording, uint64_t id);
+
+/* header.c: reads the header of the file layout, with its events and features. */
+struct data_section {
+    uint64_t offset, size;
+    bool in_directory; /* the samples are in files beside this one */
+};
+bool header_read(struct reader *reader, int fd, uint64_t file_size, struct data_section *data);
+
+/* features.c: whether c2c reads a feature, and reading it. A later copy replaces an earlier one. */
+bool features_wanted(uint64_t bit);
+bool features_read(struct reader *reader, uint64_t bit, struct cursor bytes);
+bool features_read_build_id(struct reader *reader, struct record record);
+
+/* index.c: walks the records of `size` bytes of a file, and those that they hold compressed. */
+bool index_records(struct reader *reader, int fd, uint64_t offset, uint64_t size);
+
+/* decompress.c: appends one file's COMPRESSED payloads, which are one zstd stream, to the spool. A zeroed
+ * decompressor is ready. */
+struct decompressor {
+    struct ZSTD_DCtx_s *context;
+    uint8_t *output;
+    bool damaged; /* the rest of the stream is lost */
+};
+bool decompressor_feed(struct decompressor *decompressor, struct reader *reader, struct cursor payload);
+void decompressor_free(struct decompressor *decompressor);

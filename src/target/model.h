@@ -1,0 +1,60 @@
+/* The insides of a target. Private to target/. */
+#pragma once
+
+#include "target/space.h"
+#include "target/target.h"
+
+/* What a number meant from `time` on, until the next era of that number. */
+struct era {
+    uint64_t time;
+    struct space *space; /* of a pid: a fork or an exec begins a new one */
+    const char *name;    /* of a tid, like the rest */
+    int32_t pid;
+    uint64_t birth;
+};
+
+struct history {
+    uint64_t key; /* the pid or tid */
+    VEC(struct era) eras;
+};
+
+struct target {
+    enum arch arch;
+    uint64_t kernel_start; /* the lowest address that is not a process's */
+    struct space kernel;
+    struct table processes, threads; /* of struct history */
+    VEC(struct space *) spaces;
+    VEC(struct image *) images;
+
+    const struct features *features;
+    VEC(int) cpu_nodes;
+    VEC(struct memory_range) memory; /* by start */
+    struct arena arena;
+};
+
+/* The era of a pid or tid at `time`, or NULL if the number is unknown. A time before the first era belongs to
+ * it: a task's first samples can be stamped before its first record. Also gives the times that it spans. */
+const struct era *history_find(const struct table *histories, int32_t number, uint64_t time, uint64_t *from,
+                               uint64_t *until);
+
+/* replay.c: fills in tasks and mappings from the recording's side records. */
+void target_replay(struct target *target, const struct recording *recording, struct notes *notes);
+
+/* images.c: one image for each thing that is mapped. A zeroed one is empty. */
+struct image_index {
+    struct table images, build_ids;
+};
+
+/* What an MMAP or MMAP2 record says about the thing that it maps. */
+struct mapped_file {
+    const char *path;
+    int32_t pid;
+    uint64_t device, inode;
+    struct build_id build_id;
+    bool kernel, executable;
+};
+
+void image_index_init(struct image_index *index, const struct features *features);
+struct image *image_index_get(struct image_index *index, struct target *target,
+                              const struct mapped_file *file);
+void image_index_free(struct image_index *index);

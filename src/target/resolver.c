@@ -1,0 +1,104 @@
+#include "target/resolver.h"
+
+#include "target/model.h"
+
+enum {
+    CACHE_BITS = 9
+};
+
+/* The owner of the memory of a process about which there is no record. */
+#define UNKNOWN_PROCESS(pid) (UINT64_C(1) << 63 | (uint32_t)(pid))
+
+struct answer {
+    struct region region;
+    uint64_t owner, bias; /* a memory_key is { owner, addr + bias } */
+    int32_t pid;
+};
+
+/* Two caches, each with one place for an address: `wide` by gigabyte, for the few large mappings that hold
+ * most data, and `narrow` by page, for small ones that lie close together. */
+struct resolver {
+    const struct target *target;
+    struct answer wide[1 << CACHE_BITS], narrow[1 << CACHE_BITS];
+};
+
+struct resolver *resolver_new(const struct target *target)
+{
+    struct resolver *resolver = xcalloc(1, sizeof *resolver);
+    resolver->target = target;
+    for (size_t i = 0; i < ARRAY_SIZE(resolver->wide); i++)
+        resolver->wide[i].region.first = resolver->narrow[i].region.first = 1; /* holds no address */
+    return resolver;
+}
+
+void resolver_free(struct resolver *resolver)
+{
+    free(resolver);
+}
+
+bool resolver_is_kernel(const struct resolver *resolver, uint64_t addr)
+{
+    return addr >= resolver->target->kernel_start;
+}
+
+static struct answer look_up(const struct target *target, int32_t pid, uint64_t addr, uint64_t time)
+{
+    struct answer answer = { .region = { 0, UINT64_MAX, 0, UINT64_MAX, NULL }, .pid = pid };
+    struct region *region = &answer.region;
+    if (addr >= target->kernel_start) {
+        *region = space_find(&target->kernel, addr, time);
+        region->first = MAX(region->first, target->kernel_start);
+        return answer;
+    }
+    uint64_t from;
+    uint64_t until;
+    const struct era *era = history_find(&target->processes, pid, time, &from, &until);
+    answer.owner = era ? era->space->owner : UNKNOWN_PROCESS(pid);
+    if (era)
+        *region = space_find(era->space, addr, time);
+    region->last = MIN(region->last, target->kernel_start - 1);
+    region->from = MAX(region->from, from);
+    region->until = MIN(region->until, until);
+    if (region->mapping && region->mapping->shared_memory) {
+        answer.owner = region->mapping->shared_memory;
+        answer.bias = region->mapping->file_offset - region->mapping->start;
+    }
+    return answer;
+}
+
+static inline bool answers(const struct answer *answer, int32_t pid, uint64_t addr, uint64_t time)
+{
+    const struct region *region = &answer->region;
+    return answer->pid == pid && addr >= region->first && addr <= region->last && time >= region->from &&
+           time <= region->until;
+}
+
+static inline size_t slot(int32_t pid, uint64_t block)
+{
+    return (block ^ (uint64_t)pid << 32) * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS);
+}
+
+static inline const struct answer *resolve(struct resolver *resolver, int32_t pid, uint64_t addr,
+                                           uint64_t time)
+{
+    struct answer *wide = &resolver->wide[slot(pid, addr >> 30)];
+    if (answers(wide, pid, addr, time))
+        return wide;
+    struct answer *narrow = &resolver->narrow[slot(pid, addr >> 12)];
+    if (!answers(narrow, pid, addr, time))
+        *wide = *narrow = look_up(resolver->target, pid, addr, time);
+    return narrow;
+}
+
+const struct mapping *resolver_mapping(struct resolver *resolver, int32_t pid, uint64_t addr, uint64_t time)
+{
+    return resolve(resolver, pid, addr, time)->region.mapping;
+}
+
+const struct mapping *resolver_memory(struct resolver *resolver, int32_t pid, uint64_t addr, uint64_t time,
+                                      struct memory_key *key)
+{
+    const struct answer *answer = resolve(resolver, pid, addr, time);
+    *key = (struct memory_key){ answer->owner, addr + answer->bias };
+    return answer->region.mapping;
+}

@@ -1,0 +1,123 @@
+#include "target/space.h"
+
+static int compare_bounds(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+/* The interval of an address: the number of bounds at or below it. */
+static size_t interval_of(const struct space *space, uint64_t addr)
+{
+    size_t low = 0;
+    for (size_t high = space->bounds.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (space->bounds.items[middle] <= addr)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static size_t leaf_of(const struct space *space, size_t interval)
+{
+    return space->bounds.count + 1 + interval;
+}
+
+/* Before `listed` exists, counts the mapping at each of its nodes. Afterwards, puts it at their lists' front.
+ */
+static void list_mapping(struct space *space, uint32_t index)
+{
+    const struct mapping *mapping = space->mappings.items[index];
+    size_t left = leaf_of(space, interval_of(space, mapping->start));
+    size_t right = leaf_of(space, interval_of(space, mapping->end));
+    for (; left < right; left /= 2, right /= 2) {
+        size_t nodes[2] = { left % 2 ? left++ : 0, right % 2 ? --right : 0 };
+        for (int i = 0; i < 2; i++) {
+            if (nodes[i] && space->listed)
+                space->listed[--space->list_starts[nodes[i]]] = index;
+            else if (nodes[i])
+                space->list_starts[nodes[i]]++;
+        }
+    }
+}
+
+void space_index(struct space *space)
+{
+    if (!space->mappings.count)
+        return;
+    VEC_EACH(mapping, &space->mappings) {
+        VEC_PUSH(&space->bounds, (*mapping)->start);
+        VEC_PUSH(&space->bounds, (*mapping)->end);
+    }
+    VEC_SORT(&space->bounds, compare_bounds);
+    size_t distinct = 1;
+    VEC_EACH(bound, &space->bounds)
+        if (*bound != space->bounds.items[distinct - 1])
+            space->bounds.items[distinct++] = *bound;
+    space->bounds.count = distinct;
+
+    size_t node_count = 2 * (distinct + 1);
+    space->list_starts = xcalloc(node_count + 1, sizeof *space->list_starts);
+    for (uint32_t i = 0; i < space->mappings.count; i++)
+        list_mapping(space, i);
+    for (size_t node = 1; node <= node_count; node++)
+        space->list_starts[node] += space->list_starts[node - 1];
+    space->listed = xcalloc(space->list_starts[node_count], sizeof *space->listed);
+    for (uint32_t i = (uint32_t)space->mappings.count; i-- > 0;)
+        list_mapping(space, i);
+}
+
+void space_free(struct space *space)
+{
+    VEC_FREE(&space->mappings);
+    VEC_FREE(&space->bounds);
+    free(space->list_starts);
+    free(space->listed);
+}
+
+/* Looks among the space's own mappings, and narrows `region` to where the answer holds. */
+static void find_own(const struct space *space, uint64_t addr, uint64_t time, struct region *region)
+{
+    if (!space->listed)
+        return;
+    size_t interval = interval_of(space, addr);
+    if (interval > 0)
+        region->first = MAX(region->first, space->bounds.items[interval - 1]);
+    if (interval < space->bounds.count)
+        region->last = MIN(region->last, space->bounds.items[interval] - 1);
+
+    struct mapping *const *mappings = space->mappings.items;
+    int64_t newest = -1;
+    for (size_t node = leaf_of(space, interval); node > 0; node /= 2) {
+        uint32_t low = space->list_starts[node];
+        for (uint32_t high = space->list_starts[node + 1]; low < high;) {
+            uint32_t middle = low + (high - low) / 2;
+            if (mappings[space->listed[middle]]->time <= time)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        if (low > space->list_starts[node])
+            newest = MAX(newest, (int64_t)space->listed[low - 1]);
+        if (low < space->list_starts[node + 1])
+            region->until = MIN(region->until, mappings[space->listed[low]]->time - 1);
+    }
+    if (newest >= 0) {
+        region->mapping = mappings[newest];
+        region->from = region->mapping->time;
+    }
+}
+
+struct region space_find(const struct space *space, uint64_t addr, uint64_t time)
+{
+    struct region region = { 0, UINT64_MAX, 0, UINT64_MAX, NULL };
+    find_own(space, addr, time, &region);
+    uint64_t from = region.from;
+    uint64_t until = region.until;
+    for (; !region.mapping && space->parent; space = space->parent)
+        find_own(space->parent, addr, space->fork_time, &region);
+    region.from = from;
+    region.until = until;
+    return region;
+}

@@ -1,0 +1,33 @@
+/* The address space of one process, as it was at any moment of the recording. Private to target/.
+ *
+ * There are no records of unmapping, so a mapping lasts until a newer one covers its addresses. */
+#pragma once
+
+#include "target/mapping.h"
+
+/* A look-up's answer, and the addresses and times, ends included, for which it is the same. */
+struct region {
+    uint64_t first, last;
+    uint64_t from, until;
+    struct mapping *mapping; /* may be NULL */
+};
+
+struct space {
+    uint64_t owner; /* of its private memory: see struct memory_key */
+    /* What it has not mapped itself is as its parent had it at `fork_time`. */
+    const struct space *parent;
+    uint64_t fork_time;
+    VEC(struct mapping *) mappings; /* oldest first */
+
+    /* A segment tree. `bounds` cut the addresses into intervals, which are its leaves. A mapping is listed at
+     * the few nodes that together cover its intervals; node n lists listed[list_starts[n]...], oldest first.
+     */
+    VEC(uint64_t) bounds;
+    uint32_t *list_starts, *listed;
+};
+
+/* Call it once, when all mappings are there. */
+void space_index(struct space *space);
+void space_free(struct space *space);
+
+struct region space_find(const struct space *space, uint64_t addr, uint64_t time);
