@@ -1,2 +1,4 @@
 sources += files(
+  'counters.c',
+  'source.c',
 )

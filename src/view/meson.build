@@ -1,2 +1,4 @@
 sources += files(
+  'accesses.c',
+  'csv.c',
 )
