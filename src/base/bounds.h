@@ -12,4 +12,6 @@ enum {
     MAX_FEATURE_BYTES = 256 << 20,  /* of one section of the header */
     MAX_AUX_BUFFER_BYTES = 1 << 30,
     MAX_LINE_SIZE = 1024,
+    MAX_SYMBOL_LIST_BYTES = 1 << 30, /* of kallsyms or a perf map */
+    MAX_SOURCE_BYTES = 16 << 20,     /* of a source file that is shown */
 };

@@ -1,2 +1,20 @@
 sources += files(
+  'binary.c',
+  'debug_info.c',
+  'debuginfod.c',
+  'demangle.c',
+  'elf_file.c',
+  'locate.c',
+  'source_text.c',
+  'symbols.c',
+  'symtab.c',
+  'symtab_elf.c',
+  'symtab_text.c',
 )
+libraries += [
+  dependency('libdw'),
+  dependency('libelf'),
+  dependency('zlib'),
+  dependency('dl'),
+  cc.find_library('iberty'),
+]

@@ -1,0 +1,274 @@
+#include "symbols/binary.h"
+
+#include "base/file.h"
+
+enum {
+    PAGE_BYTES = 4096,
+};
+
+struct binary_slot {
+    uint64_t key; /* the image's index */
+    struct binary *binary;
+};
+
+struct symbols *symbols_lock(struct symbols *symbols)
+{
+    pthread_mutex_lock(&symbols->lock);
+    return symbols;
+}
+
+void symbols_unlock(struct symbols **symbols)
+{
+    pthread_mutex_unlock(&(*symbols)->lock);
+}
+
+/* Servers are slow, so one is asked only for what no local file has. */
+static struct elf_file *debug_file(struct binary *binary, bool remote)
+{
+    bool has_dwarf = binary->debug_file && elf_file_has_dwarf(binary->debug_file);
+    if (has_dwarf || binary->asked_servers || (binary->sought_debug_file && !remote))
+        return binary->debug_file;
+    binary->sought_debug_file = true;
+    binary->asked_servers = remote;
+    struct elf_file *found =
+        locate_debug_file(&binary->symbols->locator, binary->image, binary->file, remote);
+    if (found) {
+        binary->symbol_file = binary->debug_file;
+        binary->debug_file = found;
+    }
+    return binary->debug_file;
+}
+
+static void load_elf_symbols(struct binary *binary)
+{
+    struct symtab *symtab = &binary->symtab;
+    const struct elf_file *file = binary->file;
+    if (!file || !symtab_add_elf(symtab, file, SHT_SYMTAB)) {
+        const struct elf_file *separate = debug_file(binary, binary->image->kind == IMAGE_FILE);
+        if (separate && symtab_add_elf(symtab, separate, SHT_SYMTAB))
+            file = NULL;
+        else if (file)
+            symtab_add_go(symtab, file);
+    }
+    if (file)
+        symtab_add_elf(symtab, file, SHT_DYNSYM);
+    if (binary->file)
+        symtab_add_plt(symtab, binary->file);
+}
+
+static const struct image *kernel_image(const struct symbols *symbols)
+{
+    for (size_t i = 0; i < target_image_count(symbols->target); i++)
+        if (target_image(symbols->target, i)->kind == IMAGE_KERNEL)
+            return target_image(symbols->target, i);
+    return NULL;
+}
+
+static const char *kallsyms(struct symbols *symbols)
+{
+    if (symbols->kallsyms || symbols->sought_kallsyms)
+        return symbols->kallsyms;
+    symbols->sought_kallsyms = true;
+    const struct image *kernel = kernel_image(symbols);
+    AUTO_FREE char *path =
+        locate_kallsyms(&symbols->locator, kernel ? &kernel->build_id : &(struct build_id){ 0 });
+    if (path)
+        symbols->kallsyms = file_read_all(path, MAX_SYMBOL_LIST_BYTES, NULL);
+    return symbols->kallsyms;
+}
+
+static void move_symbols(struct symtab *symtab, uint64_t distance)
+{
+    VEC_EACH(entry, &symtab->entries)
+        entry->start += distance;
+}
+
+/* How far the recorded kernel lay from where a table has it. */
+static uint64_t kernel_bias(const struct image *image, const struct symtab *symtab)
+{
+    if (!image->anchor_symbol || !image->anchor_address)
+        return 0;
+    const struct symtab_entry *anchor = symtab_find_name(symtab, image->anchor_symbol);
+    return anchor ? image->anchor_address - anchor->start : 0;
+}
+
+static void load_kernel(struct binary *binary)
+{
+    struct symbols *symbols = binary->symbols;
+    struct symtab *symtab = &binary->symtab;
+    load_elf_symbols(binary);
+    binary->uses_bias = true;
+    binary->bias = kernel_bias(binary->image, symtab);
+    if (symtab->entries.count && !symbols->kallsyms_is_chosen)
+        return;
+    if (!symtab->entries.count) { /* nothing tells where such a file lay */
+        elf_file_close(binary->file);
+        binary->file = NULL;
+    }
+    symtab->entries.count = 0;
+    if (kallsyms(symbols))
+        symtab_add_kallsyms(symtab, symbols->kallsyms, NULL);
+    move_symbols(symtab, kernel_bias(binary->image, symtab) - binary->bias);
+    if (!symtab->entries.count)
+        notes_add(
+            symbols->locator.notes, NOTE_DETAIL,
+            "the recorded kernel's symbols were not found: give its vmlinux with -k, or use --kallsyms");
+}
+
+/* A list from another boot has the module elsewhere, but its code begins on its first page. */
+static void load_module_from_kallsyms(struct binary *binary)
+{
+    struct symtab *symtab = &binary->symtab;
+    if (kallsyms(binary->symbols))
+        symtab_add_kallsyms(symtab, binary->symbols->kallsyms, binary->image->name);
+    uint64_t first = UINT64_MAX, recorded = binary->image->anchor_address;
+    VEC_EACH(entry, &symtab->entries)
+        if (!entry->is_data)
+            first = MIN(first, entry->start);
+    binary->uses_bias = true;
+    binary->bias =
+        0 - (recorded && first - recorded < 16 * PAGE_BYTES ? recorded : first / PAGE_BYTES * PAGE_BYTES);
+}
+
+static void load_perf_map(struct binary *binary)
+{
+    binary->uses_bias = true;
+    binary->perf_map = file_read_all(binary->image->path, MAX_SYMBOL_LIST_BYTES, NULL);
+    if (binary->perf_map)
+        symtab_add_perf_map(&binary->symtab, binary->perf_map);
+}
+
+struct symtab *binary_symtab(struct binary *binary)
+{
+    if (binary->has_symtab)
+        return &binary->symtab;
+    binary->has_symtab = true;
+    enum image_kind kind = binary->image->kind;
+    binary->symtab.keep_mangled = kind == IMAGE_GENERATED;
+    if (kind == IMAGE_GENERATED)
+        load_perf_map(binary);
+    else if (kind == IMAGE_KERNEL)
+        load_kernel(binary);
+    else
+        load_elf_symbols(binary);
+    if (kind == IMAGE_MODULE && !binary->symtab.entries.count)
+        load_module_from_kallsyms(binary);
+    symtab_sort(&binary->symtab);
+    return &binary->symtab;
+}
+
+static struct elf_file *take_vmlinux(struct symbols *symbols, const struct image *image)
+{
+    struct elf_file *file = symbols->vmlinux;
+    if (image->kind != IMAGE_KERNEL || !file)
+        return NULL;
+    symbols->vmlinux = NULL;
+    if (!image->build_id.size || build_id_matches(&image->build_id, &file->build_id))
+        return file;
+    notes_add(symbols->locator.notes, NOTE_WARNING, "%s is not used: the recorded kernel has the build id %s",
+              file->path, build_id_text(&image->build_id).digits);
+    elf_file_close(file);
+    return NULL;
+}
+
+struct binary *binary_of(struct symbols *symbols, const struct image *image)
+{
+    if (!image || image->kind == IMAGE_ANONYMOUS)
+        return NULL;
+    uint64_t key = image->index;
+    struct binary_slot *slot = TABLE_GET(&symbols->binaries, struct binary_slot, &key);
+    if (slot->binary)
+        return slot->binary;
+    struct binary *binary = slot->binary = ARENA_NEW(&symbols->arena, struct binary, 1);
+    *binary = (struct binary){ symbols, image, take_vmlinux(symbols, image) };
+    if (!binary->file && image->kind != IMAGE_GENERATED)
+        binary->file = locate_binary(&symbols->locator, image);
+    if (image->kind != IMAGE_FILE && image->kind != IMAGE_VDSO)
+        binary_symtab(binary); /* which gives the bias */
+    return binary;
+}
+
+/* A debug file has lost its segments' offsets. Linkers keep code at the same distance from the first segment
+ * in the file as in memory, but for lld and mold, whose segments do not begin on a page. */
+static bool address_without_binary(struct binary *binary, uint64_t offset, uint64_t *address)
+{
+    const struct elf_file *file = debug_file(binary, binary->image->kind == IMAGE_FILE);
+    if (!file || !file->segments.count)
+        return false;
+    if (file->module)
+        return elf_file_address(file, offset, address);
+    *address = file->segments.items[0].address + offset;
+    const struct segment *segment = elf_file_segment(file, *address);
+    return segment && segment->executable && segment->address % PAGE_BYTES == 0;
+}
+
+struct binary *binary_at(struct symbols *symbols, struct place place, uint64_t *address)
+{
+    struct binary *binary = binary_of(symbols, place.image);
+    if (!binary)
+        return NULL;
+    if (binary->uses_bias) {
+        *address = place.offset - binary->bias;
+        return binary;
+    }
+    bool known = binary->file ? elf_file_address(binary->file, place.offset, address)
+                              : address_without_binary(binary, place.offset, address);
+    return known ? binary : NULL;
+}
+
+struct debug_info *binary_debug_info(struct binary *binary)
+{
+    if (binary->sought_debug_info || binary->image->kind == IMAGE_GENERATED)
+        return binary->debug_info;
+    binary->sought_debug_info = true;
+    /* Without an ELF symbol table, the addresses of the kernel's code as linked are unknown. */
+    if (binary->uses_bias && !binary->file && !binary->debug_file)
+        return NULL;
+    struct elf_file *file =
+        binary->file && elf_file_has_dwarf(binary->file) ? binary->file : debug_file(binary, true);
+    if (file && elf_file_has_dwarf(file))
+        binary->debug_info = debug_info_open(&binary->symbols->locator, file);
+    return binary->debug_info;
+}
+
+static const struct symtab_entry *function_bounds(struct binary *binary, uint64_t address)
+{
+    const struct symtab_entry *symbol = symtab_find(binary_symtab(binary), address);
+    if (symbol && !symbol->size_is_guessed)
+        return symbol;
+    if (!binary->has_unwind_entries) {
+        binary->has_unwind_entries = true;
+        symtab_add_unwind_entries(&binary->unwind_entries, binary->file);
+        symtab_sort(&binary->unwind_entries);
+    }
+    return symtab_find(&binary->unwind_entries, address);
+}
+
+bool binary_code(struct binary *binary, uint64_t address, struct code *code)
+{
+    struct loaded_bytes loaded;
+    if (!binary->file || !elf_file_bytes(binary->file, address, &loaded) || !loaded.executable)
+        return false;
+    *code = (struct code){ loaded.bytes, loaded.size, address - loaded.address, loaded.address };
+    const struct symtab_entry *function = function_bounds(binary, address);
+    if (function && function->start >= loaded.address &&
+        function->size <= loaded.size - (function->start - loaded.address))
+        *code = (struct code){ loaded.bytes + (function->start - loaded.address), function->size,
+                               address - function->start, function->start, true };
+    return true;
+}
+
+void binaries_free(struct symbols *symbols)
+{
+    TABLE_EACH(struct binary_slot, slot, &symbols->binaries) {
+        struct binary *binary = slot->binary;
+        debug_info_close(binary->debug_info);
+        symtab_free(&binary->symtab);
+        symtab_free(&binary->unwind_entries);
+        elf_file_close(binary->file);
+        elf_file_close(binary->debug_file);
+        elf_file_close(binary->symbol_file);
+        free(binary->perf_map);
+    }
+    table_free(&symbols->binaries);
+}

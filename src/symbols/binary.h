@@ -1,0 +1,52 @@
+/* What is known of each image: its files, symbols and debug information. Internal to symbols/.
+ *
+ * Each part is loaded on first need. Callers hold the lock of the symbols. */
+#pragma once
+
+#include "symbols/debug_info.h"
+#include "symbols/symbols.h"
+#include "symbols/symtab.h"
+
+struct binary {
+    struct symbols *symbols;
+    const struct image *image;
+    struct elf_file *file, *debug_file; /* either may be NULL */
+    struct elf_file *symbol_file;       /* a debug file that a better one replaced */
+    uint64_t bias;                      /* a place's offset less its linked address, where no segment tells */
+    bool uses_bias;
+    char *perf_map;
+    struct symtab symtab, unwind_entries;
+    struct debug_info *debug_info;
+    bool has_symtab, has_unwind_entries, sought_debug_file, asked_servers, sought_debug_info;
+};
+
+struct symbols {
+    pthread_mutex_t lock;
+    const struct target *target;
+    struct locator locator;
+    struct elf_file *vmlinux; /* from the option, until the kernel's binary takes it */
+    char *kallsyms;           /* the text */
+    bool kallsyms_is_chosen, sought_kallsyms;
+    struct table binaries;
+    struct table frames;
+    struct arena arena;
+};
+
+/* Holds the lock until the end of the scope. */
+#define SYMBOLS_LOCK(symbols) \
+    CLEANUP(symbols_unlock) __attribute__((unused)) struct symbols *locked_ = symbols_lock(symbols)
+
+struct symbols *symbols_lock(struct symbols *symbols);
+void symbols_unlock(struct symbols **symbols);
+
+/* NULL for an image that can have no symbols. */
+struct binary *binary_of(struct symbols *symbols, const struct image *image);
+/* The binary of a place, and the place's address as linked. NULL if either is unknown. */
+struct binary *binary_at(struct symbols *symbols, struct place place, uint64_t *address);
+void binaries_free(struct symbols *symbols);
+
+struct symtab *binary_symtab(struct binary *binary);
+/* NULL if there is none. */
+struct debug_info *binary_debug_info(struct binary *binary);
+/* As symbols_code. */
+bool binary_code(struct binary *binary, uint64_t address, struct code *code);

@@ -1,0 +1,61 @@
+/* The DWARF of one binary, by address. A unit is read when it is first needed. Internal to symbols/. */
+#pragma once
+
+#include "base/bounds.h"
+#include "base/table.h"
+#include "symbols/locate.h"
+#include "symbols/types.h"
+
+struct debug_range {
+    uint64_t start, end;
+    Dwarf_Die die;
+};
+
+typedef VEC(struct debug_range) debug_ranges;
+
+struct debug_info {
+    Dwarf *dwarf;
+    struct notes *notes;
+    const struct elf_file *file;
+    struct elf_file *supplement;
+    debug_ranges unit_ranges;
+    bool has_all_unit_ranges;
+    struct table units;   /* of struct unit_slot */
+    struct table parents; /* of the DIEs that have qualified names, in the units read so far */
+    struct table strings;
+    struct arena arena;
+};
+
+/* NULL if the file's DWARF cannot be used. The file must outlive the result. */
+struct debug_info *debug_info_open(struct locator *locator, struct elf_file *file);
+void debug_info_close(struct debug_info *info);
+
+/* Paths and names that come from here are printable, and last as long as `info`. */
+struct source_position debug_info_line(struct debug_info *info, uint64_t address);
+/* From DW_AT_decl_file and DW_AT_decl_line. */
+struct source_position debug_info_declaration(struct debug_info *info, Dwarf_Die *die);
+/* Where an inlined function was called. */
+struct source_position debug_info_call_site(struct debug_info *info, Dwarf_Die *inlined);
+
+/* The function at an address, then the blocks and inlined calls in it that hold the address. */
+struct scopes {
+    Dwarf_Die dies[4 * MAX_TYPE_DEPTH];
+    size_t count;
+};
+
+bool debug_info_scopes(struct debug_info *info, uint64_t address, struct scopes *scopes);
+
+/* The name of a function, variable or type, with the namespaces and classes around it. NULL if it has none.
+ */
+const char *debug_info_name(struct debug_info *info, Dwarf_Die *die);
+
+/* An attribute of the DIE itself, or of those that it completes. */
+bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
+uint64_t die_number(Dwarf_Die *die, unsigned attribute, uint64_t otherwise);
+const char *die_string(Dwarf_Die *die, unsigned attribute);
+
+#define DIE_EACH_CHILD(child, parent) \
+    for (Dwarf_Die child = die_first_child(parent); child.addr; child = die_next_sibling(&child))
+
+Dwarf_Die die_first_child(Dwarf_Die *parent);
+Dwarf_Die die_next_sibling(Dwarf_Die *die);

@@ -1,0 +1,148 @@
+#include "symbols/binary.h"
+
+#include "base/file.h"
+
+#include <dwarf.h>
+#include <errno.h>
+#include <sys/stat.h>
+
+struct known_frames {
+    struct {
+        uint64_t image, offset;
+    } key;
+    const struct frame *frames;
+    size_t count;
+};
+
+static const char *open_failure(void)
+{
+    return errno == ENOEXEC ? "not an ELF file" : errno == EINVAL ? "not a regular file" : strerror(errno);
+}
+
+static bool open_chosen_files(struct symbols *symbols, const struct symbols_options *options,
+                              struct error *error)
+{
+    struct stat status;
+    if (options->symfs && (stat(options->symfs, &status) != 0 || !S_ISDIR(status.st_mode))) {
+        error_set(error, "%s: not a directory", options->symfs);
+        return error_hint(error,
+                          "--symfs takes a directory that holds the recorded files under their own paths");
+    }
+    if (options->vmlinux && !(symbols->vmlinux = elf_file_open(options->vmlinux))) {
+        error_set(error, "%s: %s", options->vmlinux, open_failure());
+        return error_hint(error, "-k takes the uncompressed vmlinux of the recorded kernel");
+    }
+    symbols->kallsyms_is_chosen = options->kallsyms;
+    if (options->kallsyms &&
+        !(symbols->kallsyms = file_read_all(options->kallsyms, MAX_SYMBOL_LIST_BYTES, NULL))) {
+        error_set(error, "%s: %s", options->kallsyms, open_failure());
+        return error_hint(error, "--kallsyms takes a copy of the recorded machine's /proc/kallsyms");
+    }
+    return true;
+}
+
+struct symbols *symbols_new(const struct recording *recording, const struct target *target,
+                            const struct symbols_options *options, struct notes *notes, struct error *error)
+{
+    struct symbols *symbols = xcalloc(1, sizeof *symbols);
+    pthread_mutex_init(&symbols->lock, NULL);
+    symbols->target = target;
+    symbols->locator = (struct locator){ arena_strdup(&symbols->arena, options->symfs ? options->symfs : ""),
+                                         &recording->features, notes };
+    if (open_chosen_files(symbols, options, error))
+        return symbols;
+    symbols_free(symbols);
+    return NULL;
+}
+
+void symbols_free(struct symbols *symbols)
+{
+    if (!symbols)
+        return;
+    binaries_free(symbols);
+    locator_free(&symbols->locator);
+    elf_file_close(symbols->vmlinux);
+    free(symbols->kallsyms);
+    table_free(&symbols->frames);
+    arena_free(&symbols->arena);
+    pthread_mutex_destroy(&symbols->lock);
+    free(symbols);
+}
+
+bool symbols_function(struct symbols *symbols, struct place place, struct symbol *symbol)
+{
+    SYMBOLS_LOCK(symbols);
+    uint64_t address;
+    struct binary *binary = binary_at(symbols, place, &address);
+    const struct symtab_entry *entry = binary ? symtab_find(binary_symtab(binary), address) : NULL;
+    if (entry)
+        *symbol = (struct symbol){ entry->name, address - entry->start, entry->size };
+    return entry;
+}
+
+bool symbols_source_line(struct symbols *symbols, struct place place, struct frame *frame)
+{
+    SYMBOLS_LOCK(symbols);
+    uint64_t address;
+    struct binary *binary = binary_at(symbols, place, &address);
+    struct debug_info *info = binary ? binary_debug_info(binary) : NULL;
+    struct source_position position = info ? debug_info_line(info, address) : (struct source_position){ 0 };
+    *frame = (struct frame){ NULL, position.file, position.line };
+    return position.file;
+}
+
+static const char *function_name(struct debug_info *info, Dwarf_Die *function)
+{
+    const char *mangled = die_string(function, DW_AT_linkage_name);
+    if (mangled && mangled[0] == '_' && (mangled[1] == 'Z' || mangled[1] == 'R'))
+        return symtab_demangle(&info->arena, mangled);
+    return debug_info_name(info, function);
+}
+
+static void find_frames(struct binary *binary, uint64_t address, struct known_frames *known)
+{
+    struct scopes scopes = { .count = 0 };
+    struct source_position position = { 0 };
+    struct debug_info *info = binary_debug_info(binary);
+    if (info) {
+        position = debug_info_line(info, address);
+        debug_info_scopes(info, address, &scopes);
+    }
+    struct frame *frames = ARENA_NEW(&binary->symbols->arena, struct frame, scopes.count + 1);
+    known->frames = frames;
+    for (size_t i = scopes.count; i-- > 1;) {
+        if (dwarf_tag(&scopes.dies[i]) != DW_TAG_inlined_subroutine)
+            continue;
+        frames[known->count++] =
+            (struct frame){ function_name(info, &scopes.dies[i]), position.file, position.line };
+        position = debug_info_call_site(info, &scopes.dies[i]);
+    }
+    const struct symtab_entry *symbol = symtab_find(binary_symtab(binary), address);
+    const char *name = symbol ? symbol->name : scopes.count ? function_name(info, &scopes.dies[0]) : NULL;
+    if (name || position.file)
+        frames[known->count++] = (struct frame){ name, position.file, position.line };
+}
+
+size_t symbols_frames(struct symbols *symbols, struct place place, const struct frame **frames)
+{
+    SYMBOLS_LOCK(symbols);
+    uint64_t address;
+    *frames = NULL;
+    struct binary *binary = binary_at(symbols, place, &address);
+    if (!binary)
+        return 0;
+    const uint64_t key[] = { place.image->index, place.offset };
+    struct known_frames *known = TABLE_GET(&symbols->frames, struct known_frames, key);
+    if (!known->frames)
+        find_frames(binary, address, known);
+    *frames = known->frames;
+    return known->count;
+}
+
+bool symbols_code(struct symbols *symbols, struct place place, struct code *code)
+{
+    SYMBOLS_LOCK(symbols);
+    uint64_t address;
+    struct binary *binary = binary_at(symbols, place, &address);
+    return binary && binary_code(binary, address, code);
+}
