@@ -1,0 +1,201 @@
+/* The diagnosis of a recording: what `c2c explain` shows, in whichever format.
+ *
+ * It is plain data. Everything lies in the explanation's arena and outlives the trace, strings are printable,
+ * and what is unknown is NULL or 0. Every percentage is of the explanation's total cost. */
+#pragma once
+
+#include "base/arena.h"
+#include "decode/trace.h"
+
+enum verdict {
+    VERDICT_FALSE_SHARING,
+    VERDICT_TRUE_SHARING,
+    VERDICT_MIXED,
+    VERDICT_UNKNOWN,
+    VERDICT_COUNT,
+};
+
+enum object_kind {
+    OBJECT_UNKNOWN,
+    OBJECT_GLOBAL,
+    OBJECT_HEAP,
+    OBJECT_STACK,
+    OBJECT_SHARED,
+    OBJECT_KERNEL,
+    OBJECT_KIND_COUNT,
+};
+
+/* Why a run could not have shown contention. */
+enum blindness {
+    BLIND_NOT,
+    BLIND_TOO_SHORT,
+    BLIND_ONE_THREAD,
+    BLIND_NEVER_AT_ONCE,
+    BLIND_NO_ADDRESSES, /* the code of most samples is missing */
+    BLIND_COUNT,
+};
+
+/* `key` is for machines, as in "false-sharing"; `words` are for people. */
+struct label {
+    const char *key, *words;
+};
+
+extern const struct label verdict_labels[VERDICT_COUNT];
+extern const struct label object_kind_labels[OBJECT_KIND_COUNT];
+extern const struct label blindness_labels[BLIND_COUNT];
+extern const struct label origin_labels[ORIGIN_COUNT];
+
+struct location {
+    const char *function;
+    const char *file; /* the whole path, as compiled */
+    unsigned line;
+    const char *binary; /* its short name */
+    uint64_t offset;    /* in the binary: see struct place */
+};
+
+/* One way in which an access was reached. */
+struct finding_stack {
+    struct location *frames; /* from the instruction outwards, inlined ones unfolded */
+    size_t frame_count;
+    size_t caller; /* the first frame in the user's own code if frames[0] is in a library, else 0 */
+    uint64_t samples, cost;
+    double cost_percent;
+};
+
+struct finding_thread {
+    int32_t pid, tid;
+    const char *name;
+};
+
+/* What one line of source does to some bytes, while they are contended. */
+struct finding_access {
+    unsigned offset, size; /* within the line; size is 0 if unknown */
+    bool reads, writes, atomic;
+    enum verdict sharing;           /* of these bytes */
+    const char *variable;           /* the global that holds them */
+    const char *field;              /* the path to them: "stats.hits", "[3].hits" */
+    const char *label;              /* the two together, as short as is clear in this finding */
+    struct finding_thread *threads; /* by tid */
+    size_t thread_count;
+    const char *thread_summary;   /* "producer", "worker (8 threads)", "4021, 4022" */
+    struct location code;         /* the innermost frame that is the user's own, or else the innermost */
+    struct finding_stack *stacks; /* at least one, costliest first; they add up to the access */
+    size_t stack_count;
+    uint64_t samples; /* whose cost it bears; 0 if it was only seen near sampled instructions */
+    uint64_t cost;
+    double cost_percent;
+};
+
+struct finding_object {
+    enum object_kind kind;
+    const char *name; /* a global's name; "a, b" for two on one line */
+    const char *type;
+    uint64_t size;
+    const char *mapping; /* "[heap]", "libfoo.so" */
+    struct location declared_at, allocated_at;
+    const char *title; /* never NULL: "stats (global, 16 bytes)" */
+};
+
+/* One member of the object's type, for --layout. Holes are members without a name. */
+struct layout_field {
+    const char *name, *type;
+    uint64_t offset, size;         /* within the object */
+    const char *readers, *writers; /* as thread_summary */
+    bool elided;                   /* stands for several members, far from the contended line */
+};
+
+struct finding_layout {
+    const char *name;
+    uint64_t size;
+    unsigned start;              /* the offset within its line at which the object began, in this run */
+    struct layout_field *fields; /* by offset */
+    size_t field_count;
+};
+
+/* A declaration that the fix aligns to a line. */
+struct finding_edit {
+    const char *kind; /* "field", "type", "variable" or "allocation" */
+    const char *name;
+    const char *file;
+    unsigned line;
+    const char *insert; /* such as "alignas(64)" */
+};
+
+struct finding_advice {
+    const char *pattern; /* its key, such as "struct-fields" */
+    const char *text;    /* whole sentences; never NULL */
+    struct finding_edit *edits;
+    size_t edit_count;
+    const char *more; /* how to learn more: --heap, -g, debug information */
+};
+
+/* How often consecutive samples of a finding's lines were on these two CPUs. */
+struct cpu_pair {
+    int32_t cpus[2]; /* the lower first */
+    int32_t nodes[2];
+    uint64_t count;
+};
+
+enum {
+    TIMELINE_STEPS = 60
+};
+
+struct finding {
+    enum verdict verdict;
+    uint64_t samples, cost;
+    double cost_percent;
+    double inferred_percent; /* the part of it that rests on inference */
+    double false_share;      /* from 0 to 1: how much of the evidence is for false and not true sharing */
+    uint64_t snoops, remote_snoops; /* HITMs or peer snoops */
+    uint64_t line_count;
+    uint64_t address; /* of the costliest line */
+    bool adjacent;    /* under --double-cl: no one line is contended, only the pair */
+    size_t process_count;
+    struct finding_object object;
+    struct finding_access *accesses; /* by offset, then costliest first */
+    size_t access_count;
+    struct finding_advice advice;
+    struct finding_layout layout;    /* without fields if the type is unknown */
+    double timeline[TIMELINE_STEPS]; /* cost_percent, spread over equal steps of the run */
+    struct cpu_pair *cpu_pairs;
+    size_t cpu_pair_count;
+};
+
+struct explanation {
+    const char *source;  /* the recording's name */
+    const char *command; /* what was recorded */
+    const char *sampler; /* "timer", "pmu" or "spe" */
+    const char
+        *cost_unit; /* "ns" of CPU time, "cycles" of load latency, or "samples" where there is neither */
+    const char *cost_words;  /* "CPU time", "load latency" or "samples" */
+    const char *snoop_words; /* "HITM" or "peer snoop"; NULL for the timer */
+    unsigned line_size;      /* doubled under --double-cl */
+    uint64_t samples, cost;
+    uint64_t origins[ORIGIN_COUNT]; /* the samples, by how their address is known or why it is not */
+    uint64_t duration;              /* in ns, from the first sample to the last */
+    size_t thread_count, cpu_count;
+    enum blindness blindness;
+
+    struct finding *findings; /* costliest first */
+    size_t finding_count;
+    /* The findings that are left out. */
+    uint64_t too_cheap, too_few_samples, past_top;
+    double min_percent;
+
+    const char **notes; /* the warnings and notes of reading */
+    size_t note_count;
+    struct arena arena;
+};
+
+struct explain_options {
+    double min_percent;
+    size_t top; /* 0 for all */
+    bool double_lines;
+};
+
+#define EXPLAIN_DEFAULTS ((struct explain_options){ .min_percent = 1 })
+
+/* Fills a zeroed explanation. Free it even after a failure. */
+bool explanation_make(struct explanation *explanation, struct trace *trace,
+                      const struct explain_options *options, struct error *error);
+void explanation_free(struct explanation *explanation);
