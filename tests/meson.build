@@ -3,6 +3,7 @@ cmocka = dependency('cmocka', required: get_option('tests'), disabler: true)
 
 foreach name : [
   'source',
+  'spe',
   'table',
 ]
   test(name, executable('test_' + name, 'unit/test_' + name + '.c', dependencies: [core, cmocka], build_by_default: false))

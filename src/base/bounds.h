@@ -11,6 +11,7 @@ enum {
     MAX_DECOMPRESSION_RATIO = 1000, /* over the whole recording, after the first 64 MiB */
     MAX_FEATURE_BYTES = 256 << 20,  /* of one section of the header */
     MAX_AUX_BUFFER_BYTES = 1 << 30,
+    MAX_BARE_SPE_BYTES = 128 << 20,
     MAX_LINE_SIZE = 1024,
     MAX_SYMBOL_LIST_BYTES = 1 << 30, /* of kallsyms or a perf map */
     MAX_SOURCE_BYTES = 16 << 20,     /* of a source file that is shown */

@@ -37,8 +37,11 @@ int file_open_regular(const char *path)
 char *file_read_all(const char *path, size_t limit, size_t *size)
 {
     AUTO_CLOSE int fd = file_open_regular(path);
-    if (fd < 0)
-        return NULL;
+    return fd < 0 ? NULL : file_read_rest(fd, limit, size);
+}
+
+char *file_read_rest(int fd, size_t limit, size_t *size)
+{
     CLEANUP(text_free) struct text contents = { 0 };
     char piece[16384];
     ssize_t got;

@@ -20,6 +20,8 @@ int file_open_regular(const char *path);
 /* A regular file's contents with a NUL after them, or NULL with errno set (EFBIG beyond `limit` bytes).
  * Works in /proc and /sys. `size` may be NULL. */
 char *file_read_all(const char *path, size_t limit, size_t *size);
+/* The same from an open file of any kind. */
+char *file_read_rest(int fd, size_t limit, size_t *size);
 
 /* Reads until `size` bytes or the end of the file. Returns how many, or -1. */
 ssize_t file_read(int fd, void *buffer, size_t size);

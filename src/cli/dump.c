@@ -1,23 +1,33 @@
+#include "base/bounds.h"
+#include "base/file.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "view/accesses.h"
+#include "view/packets.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 enum {
     OPTION_STATS,
+    OPTION_PACKETS,
+    OPTION_RAW_SPE,
     OPTION_FORMAT,
 };
 
 struct dump {
     struct input input;
     enum access_format format;
-    bool stats;
+    bool stats, packets, raw_spe;
 };
 
 static const struct option_spec specs[] = {
     { OPTION_FORMAT, 0, "format", "FORMAT", "text (the default), csv or jsonl" },
     { OPTION_STATS, 0, "stats", NULL, "count the records of any perf.data by type, instead" },
+    { OPTION_PACKETS, 0, "packets", NULL, "print the Arm SPE packets instead, as `perf report -D` does" },
+    { OPTION_RAW_SPE, 0, "raw-spe", NULL, "the same, from a file of bare SPE packets" },
     { 0 },
 };
 
@@ -31,21 +41,48 @@ static bool set_option(void *context, int id, const char *value, struct error *e
     struct dump *dump = context;
     if (id == OPTION_STATS)
         return dump->stats = true;
+    if (id == OPTION_PACKETS)
+        return dump->packets = true;
+    if (id == OPTION_RAW_SPE)
+        return dump->packets = dump->raw_spe = true;
     for (dump->format = 0; dump->format < ARRAY_SIZE(formats); dump->format++)
         if (strcmp(value, formats[dump->format]) == 0)
             return true;
     return error_set(error, "choose text, csv or jsonl");
 }
 
-static bool print_stats(struct input *input, struct error *error)
+static bool print_bare_packets(const char *path, struct error *error)
 {
+    AUTO_CLOSE int fd =
+        strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    size_t size;
+    AUTO_FREE char *bytes = fd < 0 ? NULL : file_read_rest(fd, MAX_BARE_SPE_BYTES, &size);
+    if (!bytes || !size) {
+        error_set(error, "%s: %s", path, bytes ? "the file is empty" : strerror(errno));
+        return error_hint(error, "name a file of SPE packets, of at most %d MiB", MAX_BARE_SPE_BYTES >> 20);
+    }
+    if (text_starts_with(bytes, "PERFILE2")) {
+        error_set(error, "%s: this is a perf.data recording, not a bare SPE buffer", path);
+        return error_hint(error, "leave out --raw-spe, and use --packets");
+    }
+    packets_print_bare(stdout, (const uint8_t *)bytes, size);
+    return true;
+}
+
+static bool print_undecoded(struct dump *dump, struct error *error)
+{
+    struct input *input = &dump->input;
+    if (dump->raw_spe)
+        return print_bare_packets(input_path(input), error);
     struct recording *recording = recording_open(input_path(input), &input->notes, NULL, error);
     if (!recording)
         return false;
     input_flush(input);
-    accesses_print_record_counts(stdout, recording);
+    if (dump->stats)
+        accesses_print_record_counts(stdout, recording);
+    bool done = dump->stats || packets_print_recording(stdout, recording, error);
     recording_close(recording);
-    return true;
+    return done;
 }
 
 static bool print_accesses(struct dump *dump, struct error *error)
@@ -63,12 +100,15 @@ static bool print_accesses(struct dump *dump, struct error *error)
 
 static int run(struct dump *dump)
 {
-    if (dump->stats && dump->format != ACCESS_FORMAT_TEXT)
-        return command_misuse(&dump_command, "--stats prints only text");
-    if (dump->stats && !filter_is_empty(&dump->input.options.filter))
-        return command_misuse(&dump_command, "--stats counts all records, so it takes no filter");
+    const char *undecoded = dump->stats ? "--stats" : dump->packets ? "--packets" : NULL;
+    if (dump->stats && dump->packets)
+        return command_misuse(&dump_command, "choose either --stats or the packets");
+    if (undecoded && dump->format != ACCESS_FORMAT_TEXT)
+        return command_misuse(&dump_command, "%s prints only text", undecoded);
+    if (undecoded && !filter_is_empty(&dump->input.options.filter))
+        return command_misuse(&dump_command, "%s covers the whole file, so it takes no filter", undecoded);
     struct error error;
-    bool done = dump->stats ? print_stats(&dump->input, &error) : print_accesses(dump, &error);
+    bool done = undecoded ? print_undecoded(dump, &error) : print_accesses(dump, &error);
     input_flush(&dump->input);
     return done ? STATUS_DONE : command_fail(&error);
 }
@@ -81,16 +121,20 @@ static int dump_main(int argc, char **argv)
         input_selection_options(&dump.input),
         input_reading_options(&dump.input),
     };
-    int status = command_parse(&dump_command, groups, ARRAY_SIZE(groups), argc, argv, NULL);
+    int word = argc;
+    int status = command_parse(&dump_command, groups, ARRAY_SIZE(groups), argc, argv, &word);
+    if (dump.raw_spe && word < argc)
+        VEC_PUSH(&dump.input.paths, argv[word++]);
     if (status == STATUS_CONTINUE)
-        status = run(&dump);
+        status =
+            word < argc ? command_misuse(&dump_command, "unexpected argument '%s'", argv[word]) : run(&dump);
     input_free(&dump.input);
     return status;
 }
 
 const struct command dump_command = {
     .name = "dump",
-    .summary = "print every decoded access, or count a recording's records",
+    .summary = "print every decoded access or SPE packet, or count a recording's records",
     .arguments = "[options]",
     .description =
         "Prints one access a line, in the file's order: time, thread name, pid/tid, CPU, operation, "
@@ -100,6 +144,8 @@ const struct command dump_command = {
         "CPU time in ns.\n",
     .examples = "  c2c dump --tid 4711 | sort -n          one thread's accesses, in order of time\n"
                 "  c2c dump --format csv > accesses.csv   for a database\n"
-                "  c2c dump --stats -i other.data         what any perf.data holds\n",
+                "  c2c dump --stats -i other.data         what any perf.data holds\n"
+                "  c2c dump --packets | less              the packets of an Arm SPE recording\n"
+                "  c2c dump --raw-spe buffer.bin          those of a bare SPE buffer\n",
     .main = dump_main,
 };

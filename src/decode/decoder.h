@@ -41,6 +41,7 @@ struct decoder {
 };
 
 extern const struct decoder pmu_decoder;
+extern const struct decoder spe_decoder;
 
 /* A pass that ignores the filter and notes nothing, for a decoder that must look ahead in `open`. */
 bool trace_scan_unfiltered(struct trace *trace, const struct scan *scan, struct error *error);

@@ -7,6 +7,7 @@
 
 /* The first that accepts a recording decodes it. */
 static const struct decoder *const decoders[] = {
+    &spe_decoder,
     &pmu_decoder,
 };
 

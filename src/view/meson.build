@@ -1,4 +1,5 @@
 sources += files(
   'accesses.c',
   'csv.c',
+  'packets.c',
 )

@@ -192,16 +192,22 @@ def write(path, machine=None, order="<", pipe=False, **shape):
     return path
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter,
+def workload_parser(description):
+    """The options that a generator's `write` takes."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter,
                                      argument_default=argparse.SUPPRESS)
     parser.add_argument("-o", "--output", dest="path", required=True)
     for name in ("samples", "hot_lines", "cold_lines", "cpus", "nodes", "seed"):
         parser.add_argument("--" + name.replace("_", "-"), type=int, help=f"default: {getattr(Workload, name)}")
-    parser.add_argument("--callchains", action="store_true")
     parser.add_argument("--binary", help="a PIE or a shared library; default: the C library")
     parser.add_argument("--pipe", action="store_true", help="pipe layout")
     parser.add_argument("--big-endian", dest="order", action="store_const", const=">")
+    return parser
+
+
+def main():
+    parser = workload_parser(__doc__)
+    parser.add_argument("--callchains", action="store_true")
     gc.disable()  # nothing here is cyclic, and the collector would take half of the time
     write(**vars(parser.parse_args()))
 
