@@ -102,9 +102,12 @@ static void place_load(uint64_t *count, struct source_fields fields, enum source
         count[counters[level]] = 1;
 }
 
-static bool has_level_number(struct source_fields fields)
+/* Where the old bits of mem_lvl name a level too, perf has had its say, unless it lost a snoop there. */
+static bool is_placed_by_number(uint64_t kind)
 {
-    return fields.number != 0 && fields.number != PERF_MEM_LVLNUM_NA;
+    struct source_fields fields = source_fields(kind);
+    bool has_number = fields.number != 0 && fields.number != PERF_MEM_LVLNUM_NA;
+    return has_number && (fields.level < PERF_MEM_LVL_L1 || source_is_snoop(kind));
 }
 
 static void count_store(uint64_t *count, unsigned level)
@@ -141,7 +144,7 @@ struct counters counters_of_kind(uint64_t kind)
         return counters;
     }
     count_load(count, fields);
-    if (!counters_get(&counters, COUNTER_PLACED_LOADS) && has_level_number(fields))
+    if (!counters_get(&counters, COUNTER_PLACED_LOADS) && is_placed_by_number(kind))
         place_load(count, fields, source_decode(kind).level);
     return counters;
 }

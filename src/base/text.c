@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdio.h>
 #include <wchar.h>
 
 void text_append(struct text *text, const char *chars, size_t length)
@@ -16,11 +17,35 @@ void text_append(struct text *text, const char *chars, size_t length)
 
 void text_printf(struct text *text, const char *format, ...)
 {
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *piece = xvasprintf(format, args);
-    va_end(args);
-    text_append(text, piece, strlen(piece));
+    for (size_t needed = 32;;) {
+        text->chars = vec_reserve(text->chars, &text->capacity, text->length + needed + 1, 1);
+        size_t room = text->capacity - text->length;
+        va_list args;
+        va_start(args, format);
+        int length = vsnprintf(text->chars + text->length, room, format, args);
+        va_end(args);
+        needed = (size_t)MAX(length, 0);
+        if (needed < room) {
+            text->length += needed;
+            text->chars[text->length] = '\0';
+            return;
+        }
+    }
+}
+
+void text_pad(struct text *text, size_t spaces)
+{
+    text->chars = vec_reserve(text->chars, &text->capacity, text->length + spaces + 1, 1);
+    memset(text->chars + text->length, ' ', spaces);
+    text->length += spaces;
+    text->chars[text->length] = '\0';
+}
+
+void text_cut(struct text *text, size_t length)
+{
+    text->length = MIN(text->length, length);
+    if (text->chars)
+        text->chars[text->length] = '\0';
 }
 
 const char *text_string(const struct text *text)

@@ -15,6 +15,9 @@ struct text {
 
 void text_append(struct text *text, const char *chars, size_t length);
 void text_printf(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
+void text_pad(struct text *text, size_t spaces);
+/* Keeps the first `length` bytes. */
+void text_cut(struct text *text, size_t length);
 /* Never NULL. Valid until the text changes. */
 const char *text_string(const struct text *text);
 /* Hands the string to the caller, and leaves the text empty. */
@@ -32,6 +35,11 @@ size_t text_fit(const char *printable, size_t columns);
 /* A whole string as a decimal or 0x number in [min, max]. */
 bool text_to_u64(const char *text, uint64_t min, uint64_t max, uint64_t *value);
 bool text_to_double(const char *text, double min, double max, double *value);
+
+static inline void text_add(struct text *text, const char *string)
+{
+    text_append(text, string, strlen(string));
+}
 
 static inline bool text_starts_with(const char *text, const char *prefix)
 {

@@ -90,9 +90,10 @@ static bool print_accesses(struct dump *dump, struct error *error)
     struct trace *trace = input_open(&dump->input, input_path(&dump->input), error);
     if (!trace)
         return false;
+    struct progress progress = dump->input.options.progress;
     input_flush(&dump->input);
-    if (isatty(STDOUT_FILENO))
-        dump->input.options.progress.update = NULL;
+    if (!isatty(STDOUT_FILENO))
+        dump->input.options.progress = progress;
     bool done = trace_require_addresses(trace, error) && accesses_print(stdout, trace, dump->format, error);
     trace_close(trace);
     return done;

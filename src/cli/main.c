@@ -5,6 +5,8 @@
 #include <stdio.h>
 
 static const struct command *const commands[] = {
+    &report_command,
+    &dump_command,
     NULL,
 };
 

@@ -1,5 +1,7 @@
 cli_sources = files(
   'command.c',
+  'dump.c',
   'input.c',
   'main.c',
+  'report.c',
 )

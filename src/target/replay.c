@@ -75,6 +75,7 @@ static void replay_fork(struct replay *replay, struct record *record, uint64_t t
     /* A parent that has mapped nothing yet is passed over, which keeps a long line of forks short. */
     bool pass_over = parent && !parent->mappings.count;
     space->parent = pass_over ? parent->parent : parent;
+    space->replaced = parent ? parent->replaced : NULL;
     space->fork_time = pass_over ? parent->fork_time : time;
 }
 
@@ -93,8 +94,10 @@ static void replay_comm(struct replay *replay, struct record *record, uint64_t t
         (struct era){ .time = time, .name = arena_strdup(&target->arena, name), .pid = pid, .birth = birth });
     /* Without times, the samples from before and after an exec cannot be told apart, so both keep their maps.
      */
-    if (record->misc & PERF_RECORD_MISC_COMM_EXEC && time)
-        begin_space(replay, pid, time);
+    if (record->misc & PERF_RECORD_MISC_COMM_EXEC && time) {
+        const struct space *replaced = current(&target->processes, pid).space;
+        begin_space(replay, pid, time)->replaced = replaced;
+    }
 }
 
 static uint64_t shared_file_owner(struct replay *replay, const struct mapped_file *file,

@@ -13,6 +13,7 @@ struct answer {
     struct region region;
     uint64_t owner, bias; /* a memory_key is { owner, addr + bias } */
     int32_t pid;
+    bool was_mapped;
 };
 
 /* Two caches, each with one place for an address: `wide` by gigabyte, for the few large mappings that hold
@@ -41,6 +42,19 @@ bool resolver_is_kernel(const struct resolver *resolver, uint64_t addr)
     return addr >= resolver->target->kernel_start;
 }
 
+/* Narrows `region` to where the answer holds. */
+static bool mapped_before_exec(const struct space *space, uint64_t addr, struct region *region)
+{
+    for (space = space->replaced; space; space = space->replaced) {
+        struct region old = space_find(space, addr, UINT64_MAX);
+        region->first = MAX(region->first, old.first);
+        region->last = MIN(region->last, old.last);
+        if (old.mapping)
+            return true;
+    }
+    return false;
+}
+
 static struct answer look_up(const struct target *target, int32_t pid, uint64_t addr, uint64_t time)
 {
     struct answer answer = { .region = { 0, UINT64_MAX, 0, UINT64_MAX, NULL }, .pid = pid };
@@ -48,14 +62,17 @@ static struct answer look_up(const struct target *target, int32_t pid, uint64_t 
     if (addr >= target->kernel_start) {
         *region = space_find(&target->kernel, addr, time);
         region->first = MAX(region->first, target->kernel_start);
+        answer.was_mapped = region->mapping;
         return answer;
     }
     uint64_t from;
     uint64_t until;
     const struct era *era = history_find(&target->processes, pid, time, &from, &until);
     answer.owner = era ? era->space->owner : UNKNOWN_PROCESS(pid);
-    if (era)
+    if (era) {
         *region = space_find(era->space, addr, time);
+        answer.was_mapped = region->mapping || mapped_before_exec(era->space, addr, region);
+    }
     region->last = MIN(region->last, target->kernel_start - 1);
     region->from = MAX(region->from, from);
     region->until = MIN(region->until, until);
@@ -93,6 +110,11 @@ static inline const struct answer *resolve(struct resolver *resolver, int32_t pi
 const struct mapping *resolver_mapping(struct resolver *resolver, int32_t pid, uint64_t addr, uint64_t time)
 {
     return resolve(resolver, pid, addr, time)->region.mapping;
+}
+
+bool resolver_was_mapped(struct resolver *resolver, int32_t pid, uint64_t addr, uint64_t time)
+{
+    return resolve(resolver, pid, addr, time)->was_mapped;
 }
 
 const struct mapping *resolver_memory(struct resolver *resolver, int32_t pid, uint64_t addr, uint64_t time,

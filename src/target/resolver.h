@@ -19,6 +19,9 @@ const struct mapping *resolver_mapping(struct resolver *resolver, int32_t pid, u
 const struct mapping *resolver_memory(struct resolver *resolver, int32_t pid, uint64_t addr, uint64_t time,
                                       struct memory_key *key);
 
+/* Whether `addr` is mapped, or was before an exec. perf keeps such mappings, and its counts show it. */
+bool resolver_was_mapped(struct resolver *resolver, int32_t pid, uint64_t addr, uint64_t time);
+
 static inline struct place resolver_place(struct resolver *resolver, int32_t pid, uint64_t addr,
                                           uint64_t time)
 {

@@ -17,6 +17,7 @@ struct space {
     /* What it has not mapped itself is as its parent had it at `fork_time`. */
     const struct space *parent;
     uint64_t fork_time;
+    const struct space *replaced;   /* by the last exec of this process or of its ancestors, or NULL */
     VEC(struct mapping *) mappings; /* oldest first */
 
     /* A segment tree. `bounds` cut the addresses into intervals, which are its leaves. A mapping is listed at

@@ -215,7 +215,7 @@ bool accesses_print(FILE *out, struct trace *trace, enum access_format format, s
         printer.print = print_csv;
         print_csv(out, &header);
     }
-    struct scan scan = { "Decoding", print_batch, &printer, .in_order = true };
+    struct scan scan = { "decoding", print_batch, &printer, .in_order = true };
     return trace_scan(trace, &scan, error);
 }
 

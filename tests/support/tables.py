@@ -45,20 +45,20 @@ def _counts(lines):
 
 
 def _columns(lines):
-    """Names and spans, from the header's ruler of dots."""
+    """The names over the header's ruler of dots."""
     ruler = next(at for at, line in enumerate(lines) if line.startswith("# ."))
-    spans = [match.span() for match in re.finditer(r"\.+", lines[ruler])]
-    spans[-1] = (spans[-1][0], None)
-    columns = {}
-    for start, end in spans:
-        name = lines[ruler - 1][start:end].strip()
-        name = "Node" if name.startswith("Node{") else name
-        columns[REPEATED[name][1] if name in columns else name] = slice(start, end)
-    return columns
+    names = []
+    for dots in re.finditer(r"\.+", lines[ruler]):
+        name = lines[ruler - 1][dots.start():dots.end()].strip()
+        names.append(REPEATED[name][1] if name in names else name)
+    return names
 
 
-def _cells(line, columns):
-    return {name: line[span].strip() for name, span in columns.items()}
+def _row(text, names):
+    """perf fits the columns to each line anew, so the header does not tell where the cells are."""
+    names = names[1:]
+    *cells, nodes = re.split(r"  +", text.strip(), maxsplit=len(names) - 1)
+    return dict(zip(names, [*cells, " ".join(nodes.split())], strict=True), graph=[])
 
 
 def _read_pareto(text, lines):
@@ -72,7 +72,7 @@ def _read_pareto(text, lines):
             assert address == line.cells.get("Address", address)
             line.totals = totals
         elif re.match(r" +[\d.]+% ", row):
-            line.rows.append(_cells(row, columns) | {"graph": []})
+            line.rows.append(_row(row, columns))
         elif row.strip() and not row.startswith("#"):
             line.rows[-1]["graph"].append(row.rstrip())
 
@@ -82,7 +82,7 @@ def parse(text):
     table = sections.get("Shared Data Cache Line Table", [])
     rows = [row for row in table if row.strip() and not row.startswith("#")]
     columns = _columns(table) if rows else {}
-    lines = [Line(_cells(row, columns)) for row in rows]
+    lines = [Line(dict(zip(columns, row.split(), strict=True))) for row in rows]
     if lines:
         _read_pareto(sections["Shared Cache Line Distribution Pareto"], lines)
     return Report(_counts(sections["Trace Event Information"]),
