@@ -8,3 +8,7 @@ foreach name : [
 ]
   test(name, executable('test_' + name, 'unit/test_' + name + '.c', dependencies: [core, cmocka], build_by_default: false))
 endforeach
+
+if get_option('fuzzers')
+  subdir('fuzz')
+endif

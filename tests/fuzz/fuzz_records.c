@@ -1,0 +1,48 @@
+/* Any bytes as the records of a pipe, through every decoder, and on to threads, mappings and nodes. */
+#include "fuzz.h"
+
+#include "base/bounds.h"
+#include "decode/trace.h"
+
+static void check_access(const struct trace *trace, struct resolver *resolver, const struct access *access)
+{
+    REQUIRE(access->event < trace->recording->events.count);
+    REQUIRE(access->cpu >= -1 && access->cpu < MAX_CPUS && access->chain_length <= MAX_CHAIN_DEPTH);
+    struct memory_key key;
+    const struct mapping *mapping = resolver_memory(resolver, access->pid, access->addr, access->time, &key);
+    REQUIRE(!mapping || (access->addr >= mapping->start && access->addr < mapping->end));
+    for (uint32_t i = 0; i < access->chain_length; i++)
+        resolver_place(resolver, access->pid, access->chain[i], access->time);
+    const char *name = target_thread_name(trace->target, access->tid, access->time);
+    REQUIRE(!name || !strchr(name, '\033'));
+    int position = target_cpu_node(trace->target, access->cpu);
+    REQUIRE(position < 0 || target_node_id(trace->target, position) < MAX_NODES);
+    REQUIRE(target_memory_node(trace->target, access->phys) < MAX_NODES);
+}
+
+static bool check_accesses(void *context, unsigned worker, struct resolver *resolver,
+                           const struct access *accesses, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        check_access(context, resolver, &accesses[i]);
+    return true;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const uint64_t header[] = { PERFDATA_MAGIC, PERFDATA_PIPE_HEADER_SIZE };
+    struct memory_file file = memory_file_new();
+    memory_file_append(&file, header, sizeof header);
+    memory_file_append(&file, data, size);
+
+    /* scripts/fuzz runs this in an empty directory, so the paths of an input lead nowhere. */
+    struct trace_options options = { .path = file.path, .jobs = 1, .symbols.symfs = "." };
+    CLEANUP(notes_free) struct notes notes = { 0 };
+    struct error error;
+    struct trace *trace = trace_open(&options, &notes, &error);
+    if (trace)
+        REQUIRE(trace_scan(trace, &(struct scan){ "", check_accesses, trace, .chains = true }, &error));
+    trace_close(trace);
+    file_close(&file.fd);
+    return 0;
+}
