@@ -3,7 +3,7 @@ sources += files(
   'calls.c',
   'columns.c',
   'csv.c',
-  'packets.c',
   'layout.c',
+  'packets.c',
   'tables.c',
 )

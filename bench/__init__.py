@@ -1,0 +1,4 @@
+"""The benchmarks that scripts/bench runs.
+
+Each module but `harness` is one: its docstring's first line describes it, and its `run(bench)` prints its figures.
+"""
