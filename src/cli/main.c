@@ -51,14 +51,24 @@ static int dispatch(int argc, char **argv)
     return command_misuse(NULL, "unknown command '%s'", argv[1]);
 }
 
+/* 0 if all output was written, else the cause. */
+static int finish_output(void)
+{
+    /* The cause of an earlier failure is long gone from errno, so provoke it once more. */
+    if (ferror(stdout))
+        putchar('\n');
+    return fflush(stdout) != 0 ? errno : ferror(stdout) ? EIO : 0;
+}
+
 int main(int argc, char **argv)
 {
     setlocale(LC_CTYPE, "");
     int status = dispatch(argc, argv);
+    int cause = finish_output();
     /* A reader that has had enough is no failure. With SIGPIPE at its default, this is not even reached. */
-    if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE) {
+    if (cause && cause != EPIPE) {
         struct error error;
-        error_set(&error, "standard output: %s", strerror(errno));
+        error_set(&error, "standard output: %s", strerror(cause));
         error_hint(&error, "the output is incomplete: make room, or send it elsewhere");
         return command_fail(&error);
     }

@@ -64,7 +64,10 @@ static bool read_cpu_count(struct reader *reader, struct features *features, str
 static bool read_command_line(struct reader *reader, struct features *features, struct cursor *bytes)
 {
     features->command_line.count = 0;
-    for (uint32_t left = cursor_u32(bytes); left && !bytes->overrun; left--)
+    uint32_t left = cursor_u32(bytes);
+    if (!within_limit(reader, left, MAX_ARGUMENTS, "arguments"))
+        return false;
+    for (; left && !bytes->overrun; left--)
         VEC_PUSH(&features->command_line, take_string(reader, bytes));
     return true;
 }
@@ -135,16 +138,21 @@ static bool read_memory(struct reader *reader, struct features *features, struct
     uint64_t count = cursor_u64(bytes);
     if (!within_limit(reader, count, MAX_NODES, "memory nodes"))
         return false;
-    for (; count && !bytes->overrun; count--) {
+    for (uint64_t present = 0; count && !bytes->overrun; count--) {
         uint64_t node = cursor_u64(bytes);
         cursor_u64(bytes);
         uint64_t blocks = cursor_u64(bytes);
         if (!within_limit(reader, node, MAX_NODES - 1, "as a node's number"))
             return false;
-        for (uint64_t first = 0; first < blocks && !bytes->overrun; first += 64)
-            for (uint64_t word = cursor_u64(bytes); word; word &= word - 1)
+        for (uint64_t first = 0; first < blocks && !bytes->overrun; first += 64) {
+            uint64_t word = cursor_u64(bytes);
+            present += __builtin_popcountll(word);
+            if (!within_limit(reader, present, MAX_MEMORY_BLOCKS, "or more blocks of memory"))
+                return false;
+            for (; word; word &= word - 1)
                 add_memory_block(features, (uint32_t)node, (first + __builtin_ctzll(word)) * block_size,
                                  block_size);
+        }
     }
     return true;
 }
@@ -152,7 +160,10 @@ static bool read_memory(struct reader *reader, struct features *features, struct
 static bool read_pmus(struct reader *reader, struct features *features, struct cursor *bytes)
 {
     features->pmus.count = 0;
-    for (uint32_t left = cursor_u32(bytes); left && !bytes->overrun; left--) {
+    uint32_t left = cursor_u32(bytes);
+    if (!within_limit(reader, left, MAX_PMUS, "PMUs"))
+        return false;
+    for (; left && !bytes->overrun; left--) {
         uint32_t type = cursor_u32(bytes);
         VEC_PUSH(&features->pmus, (struct pmu_name){ type, take_string(reader, bytes) });
     }

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -84,6 +85,8 @@ static bool fail_to_open(struct reader *reader, const char *path)
 {
     int cause = errno;
     error_set(reader->error, "%s: %s", path, cause == EINVAL ? "not a regular file" : strerror(cause));
+    if (cause == EMFILE)
+        return error_hint(reader->error, "raise the limit with `ulimit -Hn`");
     if (cause == EACCES)
         return error_hint(reader->error,
                           "a recording is private to whoever made it: use sudo, or change its owner");
@@ -109,8 +112,17 @@ static int is_data_member(const struct dirent *entry)
     return text_starts_with(entry->d_name, "data.") && text_to_u64(entry->d_name + 5, 0, UINT64_MAX, &number);
 }
 
+/* A directory can have a file for each CPU, which may be more than the usual soft limit. */
+static void allow_more_open_files(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
 static bool index_directory(struct reader *reader, const char *directory)
 {
+    allow_more_open_files();
     AUTO_FREE struct dirent **entries = NULL;
     int count = scandir(directory, &entries, is_data_member, versionsort);
     bool ok = count >= 0 || fail_to_open(reader, directory);

@@ -281,7 +281,7 @@ def test_records_need_not_begin_with_their_pc():
     assert numbers() == [0, 2]
 
 
-@pytest.mark.parametrize("cut", [1, 9, 16, 20, 27, 35, 41])
+@pytest.mark.parametrize("cut", [1, 9, 16, 20, 27, 35, 37])
 def test_a_cut_record_is_completed_only_from_the_next_bytes_of_its_ring(cut):
     before, split, after = numbered(3)
 
