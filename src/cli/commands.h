@@ -5,3 +5,4 @@
 
 extern const struct command report_command;
 extern const struct command dump_command;
+extern const struct command record_command;

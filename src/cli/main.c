@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 static const struct command *const commands[] = {
+    &record_command,
     &report_command,
     &dump_command,
     NULL,

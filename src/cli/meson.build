@@ -3,5 +3,6 @@ cli_sources = files(
   'dump.c',
   'input.c',
   'main.c',
+  'record.c',
   'report.c',
 )

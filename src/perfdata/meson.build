@@ -6,5 +6,6 @@ sources += files(
   'index.c',
   'open.c',
   'recording.c',
+  'writer.c',
 )
 libraries += dependency('libzstd')

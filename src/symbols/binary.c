@@ -133,7 +133,8 @@ static void load_module_from_kallsyms(struct binary *binary)
 static void load_perf_map(struct binary *binary)
 {
     binary->uses_bias = true;
-    binary->perf_map = file_read_all(binary->image->path, MAX_SYMBOL_LIST_BYTES, NULL);
+    AUTO_FREE char *copy = locate_saved_copy(&binary->symbols->locator, binary->image->path);
+    binary->perf_map = file_read_all(copy ? copy : binary->image->path, MAX_SYMBOL_LIST_BYTES, NULL);
     if (binary->perf_map)
         symtab_add_perf_map(&binary->symtab, binary->perf_map);
 }

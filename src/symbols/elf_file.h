@@ -1,4 +1,4 @@
-/* One ELF file, opened to read. Internal to symbols/. */
+/* One ELF file, opened to read. For symbols/ and the recorder. */
 #pragma once
 
 #include "perfdata/features.h"

@@ -1,13 +1,10 @@
 #include "symbols/locate.h"
 
-#include "base/cursor.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "symbols/debuginfod.h"
+#include "symbols/host.h"
 
 #include <elfutils/libdwelf.h>
-#include <link.h>
-#include <sys/auxv.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -66,19 +63,13 @@ PRINTF_LIKE(2, 3) static void try_path(struct search *search, const char *format
     consider(search, search->for_module ? elf_file_open_module(path) : elf_file_open(path));
 }
 
-static char *cache_directory(void)
-{
-    const char *chosen = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
-    return chosen && *chosen ? xstrdup(chosen) : xasprintf("%s/.debug", home ? home : ".");
-}
-
 /* `leaf` is "/elf", "/debug" or "/vdso"; old caches have the file itself in place of the directory. */
 static void try_cache(struct search *search, const char *leaf)
 {
     if (!search->id.size)
         return;
     struct build_id_text id = build_id_text(&search->id);
-    AUTO_FREE char *cache = cache_directory();
+    AUTO_FREE char *cache = host_cache_directory();
     if (*search->locator->symfs)
         try_path(search, "%s/.debug/.build-id/%.2s/%s%s", search->locator->symfs, id.digits, id.digits + 2,
                  leaf);
@@ -124,10 +115,10 @@ static bool ran_on_this_kernel(const struct locator *locator)
 
 static void try_own_vdso(struct search *search)
 {
-    const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)getauxval(AT_SYSINFO_EHDR);
+    size_t size;
+    const void *header = host_vdso(&size);
     if (is_over(search) || !header || (!search->id.size && !ran_on_this_kernel(search->locator)))
         return;
-    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
     consider(search, elf_file_from_memory("[vdso]", memcpy(xmalloc(size), header, size), size));
 }
 
@@ -180,6 +171,20 @@ static void note_missing(const struct search *search, const struct image *image)
         notes_add(notes, NOTE_DETAIL, "%s: no ELF file was found for it", image->path);
 }
 
+char *locate_saved_copy(const struct locator *locator, const char *path)
+{
+    AUTO_FREE char *name = xasprintf(SAVED_COPY_PREFIX "%s", path);
+    VEC_EACH(entry, &locator->features->build_ids) {
+        if (strcmp(entry->path, name) != 0 || !entry->id.size)
+            continue;
+        struct build_id_text id = build_id_text(&entry->id);
+        AUTO_FREE char *cache = host_cache_directory();
+        AUTO_FREE char *copy = xasprintf("%s/.build-id/%.2s/%s/elf", cache, id.digits, id.digits + 2);
+        return access(copy, R_OK) == 0 ? xstrdup(copy) : NULL;
+    }
+    return NULL;
+}
+
 struct elf_file *locate_binary(struct locator *locator, const struct image *image)
 {
     struct search search = { locator, image->build_id, .for_module = image->kind == IMAGE_MODULE };
@@ -189,6 +194,9 @@ struct elf_file *locate_binary(struct locator *locator, const struct image *imag
     } else if (image->kind == IMAGE_KERNEL) {
         try_kernel_paths(&search);
     } else {
+        AUTO_FREE char *copy = search.id.size ? NULL : locate_saved_copy(locator, image->path);
+        if (copy)
+            try_path(&search, "%s", copy);
         try_recorded_path(&search, image);
     }
     try_cache(&search, "/elf");
@@ -265,35 +273,16 @@ struct elf_file *locate_supplement(struct locator *locator, const struct elf_fil
     return search.found;
 }
 
-static struct build_id running_kernel_id(void)
-{
-    struct build_id id = { 0 };
-    size_t size = 0;
-    AUTO_FREE char *bytes = file_read_all("/sys/kernel/notes", 1 << 16, &size);
-    if (!bytes)
-        return id;
-    for (struct cursor notes = cursor_over(bytes, size, false); cursor_left(&notes);) {
-        uint64_t name_size = cursor_u32(&notes), value_size = cursor_u32(&notes), type = cursor_u32(&notes);
-        const uint8_t *name = cursor_take(&notes, (name_size + 3) / 4, 4);
-        const uint8_t *value = cursor_take(&notes, (value_size + 3) / 4, 4);
-        if (!notes.overrun && type == NT_GNU_BUILD_ID && name_size == 4 && memcmp(name, "GNU", 4) == 0) {
-            id.size = (uint8_t)MIN(value_size, (uint64_t)BUILD_ID_MAX);
-            memcpy(id.bytes, value, id.size);
-        }
-    }
-    return id;
-}
-
 char *locate_kallsyms(struct locator *locator, const struct build_id *kernel)
 {
     if (!kernel->size)
         return ran_on_this_kernel(locator) ? xstrdup("/proc/kallsyms") : NULL;
-    AUTO_FREE char *cache = cache_directory();
+    AUTO_FREE char *cache = host_cache_directory();
     AUTO_FREE char *saved =
         xasprintf("%s/[kernel.kallsyms]/%s/kallsyms", cache, build_id_text(kernel).digits);
     if (access(saved, R_OK) == 0)
         return xstrdup(saved);
-    struct build_id running = running_kernel_id();
+    struct build_id running = host_kernel_id();
     return build_id_matches(kernel, &running) ? xstrdup("/proc/kallsyms") : NULL;
 }
 

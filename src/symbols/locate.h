@@ -14,6 +14,9 @@ struct locator {
 
 void locator_free(struct locator *locator);
 
+/* The path of the copy that `c2c record` kept of a file without a build id, or NULL. The caller frees it. */
+char *locate_saved_copy(const struct locator *locator, const char *path);
+
 /* The file that was mapped, or NULL, with a note. */
 struct elf_file *locate_binary(struct locator *locator, const struct image *image);
 

@@ -4,6 +4,7 @@ sources += files(
   'debuginfod.c',
   'demangle.c',
   'elf_file.c',
+  'host.c',
   'locate.c',
   'source_text.c',
   'symbols.c',

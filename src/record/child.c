@@ -1,0 +1,150 @@
+#include "record/child.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+bool signals_hold(struct signals *signals, struct error *error)
+{
+    sigset_t held;
+    sigemptyset(&held);
+    sigaddset(&held, SIGCHLD);
+    sigaddset(&held, SIGINT);
+    sigaddset(&held, SIGTERM);
+    static const int unless_ignored[] = { SIGHUP, SIGQUIT, SIGPIPE };
+    for (size_t i = 0; i < ARRAY_SIZE(unless_ignored); i++) {
+        struct sigaction action;
+        if (sigaction(unless_ignored[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&held, unless_ignored[i]);
+    }
+    signals->fd = signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (signals->fd < 0) {
+        error_set(error, "cannot watch for signals: %s", strerror(errno));
+        return error_hint(error, "check the limit on open files (`ulimit -n`)");
+    }
+    sigprocmask(SIG_BLOCK, &held, &signals->mask_before);
+    sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &signals->child_action_before);
+    sigaction(SIGXFSZ, &(struct sigaction){ .sa_handler = SIG_IGN }, &signals->file_size_action_before);
+    return true;
+}
+
+static void restore_signals(const struct signals *signals)
+{
+    sigaction(SIGCHLD, &signals->child_action_before, NULL);
+    sigaction(SIGXFSZ, &signals->file_size_action_before, NULL);
+    sigprocmask(SIG_SETMASK, &signals->mask_before, NULL);
+}
+
+void signals_release(struct signals *signals)
+{
+    if (signals->fd < 0)
+        return;
+    child_check_signals(&(struct child){ 0 }, signals);
+    restore_signals(signals);
+    file_close(&signals->fd);
+}
+
+static _Noreturn void become_command(int gate, char *const *command, char *const *environment,
+                                     const struct signals *signals)
+{
+    for (; *environment; environment++)
+        putenv(*environment);
+    char go;
+    if (file_read(gate, &go, 1) == 1) {
+        restore_signals(signals);
+        execvp(command[0], command);
+        int failure = errno;
+        file_write(gate, &failure, sizeof failure);
+    }
+    _exit(STATUS_CANNOT_START);
+}
+
+bool child_prepare(struct child *child, char *const *command, char *const *environment,
+                   const struct signals *signals, struct error *error)
+{
+    int ends[2] = { -1, -1 };
+    pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
+    if (pid == 0) {
+        close(ends[0]);
+        become_command(ends[1], command, environment, signals);
+    }
+    file_close(&ends[1]);
+    if (pid < 0) {
+        file_close(&ends[0]);
+        error_set(error, "%s: cannot make a process: %s", command[0], strerror(errno));
+        return error_hint(error, "check the limits on processes and open files (`ulimit -a`)");
+    }
+    *child = (struct child){ .pid = pid, .gate = ends[0] };
+    return true;
+}
+
+static void reap(struct child *child, int flags)
+{
+    int status;
+    if (!child->pid || child->ended || waitpid(child->pid, &status, flags) != child->pid)
+        return;
+    child->ended = true;
+    child->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+bool child_start(struct child *child, const char *name, struct error *error)
+{
+    int failure = 0;
+    if (send(child->gate, "", 1, MSG_NOSIGNAL) == 1)
+        file_read(child->gate, &failure, sizeof failure);
+    else
+        failure = errno;
+    file_close(&child->gate);
+    if (!failure)
+        return true;
+    reap(child, 0);
+    error_set(error, "%s: cannot start: %s", name,
+              failure == ENOENT && !strchr(name, '/') ? "command not found" : strerror(failure));
+    return error_hint(error, "name an executable program; one in this directory is written ./NAME");
+}
+
+bool child_check_signals(struct child *child, const struct signals *signals)
+{
+    bool stop = false;
+    for (struct signalfd_siginfo info; read(signals->fd, &info, sizeof info) == sizeof info;) {
+        reap(child, WNOHANG);
+        if (info.ssi_signo == SIGCHLD || info.ssi_signo == SIGPIPE)
+            continue;
+        stop = true;
+        if (child->pid && !child->ended && info.ssi_code != SI_KERNEL)
+            kill(child->pid, (int)info.ssi_signo);
+    }
+    return stop;
+}
+
+bool child_wait(struct child *child, const struct signals *signals, int timeout_ms)
+{
+    while (child->pid && !child->ended) {
+        if (poll(&(struct pollfd){ signals->fd, POLLIN, 0 }, 1, timeout_ms) == 0)
+            break;
+        if (child_check_signals(child, signals))
+            return false;
+    }
+    return true;
+}
+
+void child_terminate(struct child *child)
+{
+    reap(child, WNOHANG);
+    if (child->pid && !child->ended)
+        child->terminated = kill(child->pid, SIGTERM) == 0;
+}
+
+void child_cancel(struct child *child)
+{
+    if (!child->pid || child->gate < 0)
+        return;
+    file_close(&child->gate);
+    reap(child, 0);
+}

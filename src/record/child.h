@@ -1,0 +1,45 @@
+/* The command that is recorded, and the signals that end a recording. */
+#pragma once
+
+#include "base/error.h"
+
+#include <signal.h>
+#include <sys/types.h>
+
+enum {
+    STATUS_CANNOT_START = 127
+};
+
+/* While these are held, the signals that would end c2c are read from `fd` instead. */
+struct signals {
+    int fd;
+    sigset_t mask_before;
+    struct sigaction child_action_before, file_size_action_before;
+};
+
+struct child {
+    pid_t pid; /* 0 without a command */
+    int gate;  /* a socket: it waits there before exec, and reports a failure there */
+    bool ended;
+    int status;      /* once it has ended: its own, or 128 plus the signal's number */
+    bool terminated; /* by child_terminate */
+};
+
+bool signals_hold(struct signals *signals, struct error *error);
+void signals_release(struct signals *signals);
+
+/* Forks. The child waits, and has the signal settings from before they were held. `environment` is a list of
+ * NAME=VALUE to add, which ends in NULL. */
+bool child_prepare(struct child *child, char *const *command, char *const *environment,
+                   const struct signals *signals, struct error *error);
+/* Lets it exec, and returns when it has. */
+bool child_start(struct child *child, const char *name, struct error *error);
+/* Reads the pending signals, notices the child's end, and passes on to it what it cannot have got from the
+ * terminal. True if one of them asks c2c to stop. */
+bool child_check_signals(struct child *child, const struct signals *signals);
+/* Waits for the child's end, for at most `timeout_ms` unless that is negative. False if a signal came first.
+ */
+bool child_wait(struct child *child, const struct signals *signals, int timeout_ms);
+void child_terminate(struct child *child);
+/* Ends a child that was never started. */
+void child_cancel(struct child *child);

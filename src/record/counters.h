@@ -1,0 +1,37 @@
+/* A plan's events, opened for each task on each CPU, with one ring a CPU. */
+#pragma once
+
+#include "record/plan.h"
+#include "record/ring.h"
+#include "record/tasks.h"
+
+struct counter {
+    int fd;
+    size_t event; /* in the plan */
+    uint64_t id;
+};
+
+struct cpu_counters {
+    int32_t cpu;
+    VEC(struct counter) counters; /* the first owns the ring */
+    struct ring ring;
+};
+
+struct counters {
+    const struct plan *plan;
+    VEC(struct cpu_counters) cpus; /* each with at least one counter */
+};
+
+/* Opens the events, disabled, and relaxes the plan as far as the kernel demands. Tasks that have ended are
+ * skipped. On failure nothing stays open. */
+bool counters_open(struct counters *counters, struct plan *plan, const struct tasks *tasks,
+                   struct error *error);
+void counters_close(struct counters *counters);
+
+/* Starts the tracker alone, or all events. */
+void counters_enable(const struct counters *counters, bool sampling);
+void counters_disable(const struct counters *counters);
+/* The kernel stops SPE when its buffer is full. */
+void counters_restart_aux(const struct counters *counters, const struct cpu_counters *cpu);
+/* How many records did not fit in a CPU's ring; 0 before Linux 6.0. */
+uint64_t counters_lost(const struct cpu_counters *cpu);

@@ -1,0 +1,148 @@
+#include "record/intake.h"
+
+#include "decode/spe_packet.h"
+#include "perfdata/pack.h"
+#include "perfdata/recording.h"
+#include "record/machine.h"
+
+struct event_by_id {
+    uint64_t key;
+    struct event event;
+};
+
+void intake_begin(struct intake *intake, struct writer *writer, const struct counters *counters)
+{
+    const struct event_list *list = &counters->plan->list;
+    *intake = (struct intake){ writer, .has_ids = list->events.count > 1, .first_time = UINT64_MAX };
+    size_t total = 0;
+    VEC_EACH(cpu, &counters->cpus)
+        total += cpu->counters.count;
+    AUTO_FREE uint64_t *ids = xcalloc(total, sizeof *ids);
+    AUTO_FREE struct writer_event *events = xcalloc(list->events.count, sizeof *events);
+    for (size_t i = 0, used = 0; i < list->events.count; used += events[i++].id_count) {
+        const struct planned_event *planned = &list->events.items[i];
+        events[i] = (struct writer_event){ planned->name, &planned->attr, ids + used, 0, planned->in_group };
+        VEC_EACH(cpu, &counters->cpus) {
+            VEC_EACH(counter, &cpu->counters) {
+                if (counter->event != i)
+                    continue;
+                ids[used + events[i].id_count++] = counter->id;
+                uint64_t key = intake->has_ids ? counter->id : 0;
+                TABLE_GET(&intake->events, struct event_by_id, &key)->event.attr = planned->attr;
+            }
+        }
+    }
+    writer_begin(writer, events, list->events.count);
+}
+
+void intake_free(struct intake *intake)
+{
+    table_free(&intake->events);
+    text_free(&intake->bytes);
+}
+
+static void see_sample(struct intake *intake, struct cursor body)
+{
+    struct cursor front = body;
+    uint64_t key = intake->has_ids ? cursor_u64(&front) : 0;
+    const struct event_by_id *known = TABLE_FIND(&intake->events, struct event_by_id, &key);
+    struct sample sample;
+    if (!known || !event_read_sample(&known->event, body, &sample))
+        return;
+    intake->counts.samples++;
+    intake->first_time = MIN(intake->first_time, sample.time);
+    intake->last_time = MAX(intake->last_time, sample.time);
+    keeper_see_process(intake->keeper, sample.pid);
+    keeper_see_address(intake->keeper, sample.ip);
+    for (uint32_t i = 0; i < sample.chain_length; i++)
+        keeper_see_address(intake->keeper, load_u64(sample.chain + i * sizeof(uint64_t), false));
+}
+
+static void see_record(struct intake *intake, struct record record, uint8_t *bytes)
+{
+    switch (record.type) {
+    case PERF_RECORD_SAMPLE:
+        see_sample(intake, record.body);
+        break;
+    case PERF_RECORD_MMAP2:
+        keeper_see_mapping(intake->keeper, bytes, RECORD_HEADER_SIZE + cursor_left(&record.body));
+        break;
+    case PERF_RECORD_COMM:
+        intake->saw_exec |= (record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
+        break;
+    case PERF_RECORD_LOST:
+        cursor_take(&record.body, 1, sizeof(uint64_t)); /* the id */
+        intake->counts.lost += cursor_u64(&record.body);
+        break;
+    case PERF_RECORD_LOST_SAMPLES:
+        intake->counts.lost += cursor_u64(&record.body);
+        break;
+    case PERF_RECORD_THROTTLE:
+        intake->counts.throttles++;
+        break;
+    case PERF_RECORD_AUX:
+        cursor_take(&record.body, 2, sizeof(uint64_t)); /* offset and size */
+        intake->counts.aux_gaps += (cursor_u64(&record.body) & PERF_AUX_FLAG_TRUNCATED) != 0;
+        break;
+    default:
+        break;
+    }
+}
+
+void intake_records(struct intake *intake, struct text *records)
+{
+    if (!records->length)
+        return;
+    uint8_t *bytes = (uint8_t *)records->chars;
+    struct cursor rest = cursor_over(bytes, records->length, false);
+    for (struct record record; record_next(&rest, &record);)
+        see_record(intake, record, bytes + (record.body.at - bytes) - RECORD_HEADER_SIZE);
+    writer_kernel_records(intake->writer, bytes, records->length);
+}
+
+static void see_packets(struct intake *intake, const uint8_t *bytes, size_t size, uint64_t stream_offset)
+{
+    for (size_t at = 0; at < size;) {
+        struct spe_packet packet = spe_packet_read(bytes + at, size - at, stream_offset + at);
+        intake->counts.samples += packet.type == SPE_END || packet.type == SPE_TIMESTAMP;
+        if (packet.type == SPE_ADDRESS && packet.index == SPE_ADDRESS_PC)
+            keeper_see_address(intake->keeper, (uint64_t)((int64_t)(packet.payload << 8) >> 8));
+        at += MAX(packet.length, 1);
+    }
+}
+
+bool intake_ring(struct intake *intake, struct ring *ring, uint32_t index, int32_t cpu)
+{
+    struct text *bytes = &intake->bytes;
+    intake->saw_exec = false;
+    ring_take_records(ring, bytes);
+    intake_records(intake, bytes);
+    bool had_records = bytes->length > 0;
+    if (!ring->aux)
+        return had_records;
+    uint64_t offset = ring_take_aux(ring, bytes);
+    if (!bytes->length)
+        return had_records;
+    see_packets(intake, (const uint8_t *)bytes->chars, bytes->length, offset);
+    writer_aux(intake->writer,
+               &(struct writer_aux){ bytes->chars, bytes->length, offset, 0, index, cpu, -1 });
+    return true;
+}
+
+void intake_describe_spe(struct intake *intake, uint32_t pmu_type, const struct ring *ring)
+{
+    struct tick_clock clock = ring_clock(ring);
+    if (clock.is_known)
+        writer_record(intake->writer, RECORD_TIME_CONV, &clock, sizeof clock);
+    machine_write_spe_info(intake->writer, pmu_type);
+}
+
+void intake_end(struct intake *intake)
+{
+    if (!intake->last_time)
+        return;
+    struct text section = { 0 };
+    pack_u64(&section, intake->first_time);
+    pack_u64(&section, intake->last_time);
+    writer_feature(intake->writer, FEATURE_SAMPLE_TIME, &section);
+}

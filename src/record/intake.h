@@ -1,0 +1,39 @@
+/* The way from the rings into the file. Records are stored raw; on their way they are counted, and shown to
+ * record/keeper.h. */
+#pragma once
+
+#include "base/table.h"
+#include "record/counters.h"
+#include "record/keeper.h"
+
+struct intake_counts {
+    uint64_t samples;   /* SPE records too */
+    uint64_t lost;      /* records that did not fit in a ring */
+    uint64_t aux_gaps;  /* how often SPE stopped for want of room */
+    uint64_t throttles; /* how often the kernel held sampling back */
+};
+
+struct intake {
+    struct writer *writer;
+    struct keeper *keeper;
+    struct intake_counts counts;
+    bool saw_exec; /* in the last ring */
+
+    struct table events; /* by id */
+    bool has_ids;
+    uint64_t first_time, last_time;
+    struct text bytes;
+};
+
+/* Writes the events to the header, so it comes first for the writer. Set `keeper` next. */
+void intake_begin(struct intake *intake, struct writer *writer, const struct counters *counters);
+void intake_free(struct intake *intake);
+
+/* Whole records, which may be changed. */
+void intake_records(struct intake *intake, struct text *records);
+/* Empties a ring and its AUX area. `index` tells the rings apart. False if there was nothing. */
+bool intake_ring(struct intake *intake, struct ring *ring, uint32_t index, int32_t cpu);
+/* What SPE needs before its data: the machine, and how its ticks become time. */
+void intake_describe_spe(struct intake *intake, uint32_t pmu_type, const struct ring *ring);
+/* Adds the samples' span of time to the header. */
+void intake_end(struct intake *intake);

@@ -1,0 +1,24 @@
+/* The files that recorded processes map: their build ids go into the recording, and the sampled ones into the
+ * build-id cache. Each is opened when its mapping is seen, since it may be gone by the end. */
+#pragma once
+
+#include "base/notes.h"
+#include "perfdata/writer.h"
+
+struct keeper;
+
+/* Without `keep`, nothing goes into the cache. With `whole_machine`, most processes are of no interest. */
+struct keeper *keeper_new(struct writer *writer, bool keep, bool whole_machine, struct notes *notes);
+void keeper_free(struct keeper *keeper);
+
+/* Takes an MMAP2 record before it is written. The header has one build id for each path, so a second file at
+ * a path gets its id in the record, which is changed in place. */
+void keeper_see_mapping(struct keeper *keeper, uint8_t *record, size_t size);
+/* An address of code or data in a sample. */
+void keeper_see_address(struct keeper *keeper, uint64_t address);
+void keeper_see_process(struct keeper *keeper, int32_t pid);
+
+/* Fills the cache, with the perf maps of generated code too. Comes before writer_finish. */
+void keeper_save(struct keeper *keeper);
+/* The kernel's symbols, if it was sampled. Only for a user who may see their addresses. */
+void keeper_save_kernel(struct keeper *keeper);

@@ -1,0 +1,45 @@
+/* What to record, and how. A zeroed one has the defaults, and needs a command or a target. */
+#pragma once
+
+#include "base/bitset.h"
+#include "base/vec.h"
+
+enum sampler_choice {
+    SAMPLER_AUTO,
+    SAMPLER_PMU,
+    SAMPLER_TIMER,
+};
+
+#define FREQUENCY_HIGHEST UINT64_MAX
+
+struct record_options {
+    /* With any of the four targets below, the command only says for how long. */
+    char *const *command; /* ends in NULL; or NULL */
+    VEC(int32_t) pids;
+    VEC(int32_t) tids;
+    bool all_cpus;
+    struct bitset cpus;
+
+    enum sampler_choice sampler;
+    VEC(const char *) events; /* each a list, as typed */
+    uint64_t frequency, period;
+    bool has_ldlat;
+    uint64_t ldlat;
+    bool user_only, kernel_only;
+    bool call_chains;
+    uint32_t stack_bytes; /* to copy with each sample, so that perf can unwind */
+    bool heap;
+
+    uint64_t delay_ms, duration_ms;
+    uint64_t data_pages, aux_pages; /* of each ring; powers of two */
+
+    const char *output; /* never NULL */
+    int zstd_level;
+    bool no_cache;
+    char *const *command_line; /* c2c's own words after its name, for the header; ends in NULL; or NULL */
+};
+
+static inline bool record_attaches(const struct record_options *options)
+{
+    return options->pids.count || options->tids.count;
+}

@@ -1,0 +1,326 @@
+#include "record/recorder.h"
+
+#include "record/child.h"
+#include "record/machine.h"
+#include "record/synthesize.h"
+
+#include <inttypes.h>
+#include <poll.h>
+
+/* The kernel wakes the recorder when a ring is half full. It also looks in by itself: soon after an exec, to
+ * get hold of the new program's files, and then ever more rarely, so as to leave the CPUs to the program. */
+enum {
+    FIRST_PAUSE_MS = 10,
+    PAUSE_GROWTH = 3,
+    LONGEST_PAUSE_MS = 200,
+    GRACE_MS = 2000, /* for the command to act on the signal that ended the recording */
+};
+
+enum ending {
+    ENDING_NONE,
+    ENDING_TARGET, /* the command or the tasks ended */
+    ENDING_SIGNAL,
+    ENDING_DURATION,
+    ENDING_FAILURE,
+};
+
+struct recorder {
+    const struct record_options *options;
+    struct notes *notes;
+    struct signals signals;
+    struct child child;
+    struct tasks tasks;
+    struct plan plan;
+    struct counters counters;
+    struct writer *writer;
+    struct intake intake;
+    bool sampling;
+    bool sees_kernel;
+    int pause_ms;
+    /* One event that can still produce records for each ring, and last the signals. */
+    struct pollfd *watched;
+    size_t *watched_counter;
+};
+
+static int64_t now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static bool prepare_command(struct recorder *recorder, struct error *error)
+{
+    const struct record_options *options = recorder->options;
+    if (!options->command)
+        return true;
+    char *const environment[] = { NULL };
+    if (!child_prepare(&recorder->child, options->command, environment, &recorder->signals, error))
+        return false;
+    if (!record_attaches(options))
+        VEC_PUSH(&recorder->tasks.list, (struct task){ recorder->child.pid, recorder->child.pid });
+    return true;
+}
+
+static bool open_events(struct recorder *recorder, struct error *error)
+{
+    struct plan *plan = &recorder->plan;
+    if (counters_open(&recorder->counters, plan, &recorder->tasks, error))
+        return true;
+    struct error reason = *error;
+    return plan->may_use_timer && plan_use_timer(plan, reason.cause, error) &&
+           counters_open(&recorder->counters, plan, &recorder->tasks, error);
+}
+
+static bool open_output(struct recorder *recorder, struct error *error)
+{
+    const struct record_options *options = recorder->options;
+    recorder->writer = writer_create(options->output, options->zstd_level, error);
+    if (!recorder->writer)
+        return false;
+    intake_begin(&recorder->intake, recorder->writer, &recorder->counters);
+    machine_write_features(recorder->writer, options->command_line);
+    recorder->intake.keeper =
+        keeper_new(recorder->writer, !options->no_cache, recorder->plan.cpu_wide, recorder->notes);
+    if (plan_has(&recorder->plan, EVENT_SPE))
+        intake_describe_spe(&recorder->intake, recorder->plan.list.events.items[0].attr.type,
+                            &recorder->counters.cpus.items[0].ring);
+    return writer_check(recorder->writer, error);
+}
+
+struct recorder *recorder_open(const struct record_options *options, struct notes *notes, struct error *error)
+{
+    struct recorder *recorder = xmalloc(sizeof *recorder);
+    *recorder = (struct recorder){ options, notes, .signals.fd = -1 };
+    if (plan_make(&recorder->plan, options, error) && tasks_named(&recorder->tasks, options, error) &&
+        signals_hold(&recorder->signals, error) && prepare_command(recorder, error) &&
+        open_events(recorder, error) && open_output(recorder, error)) {
+        plan_report(&recorder->plan, notes);
+        return recorder;
+    }
+    recorder_close(recorder);
+    return NULL;
+}
+
+void recorder_close(struct recorder *recorder)
+{
+    child_cancel(&recorder->child);
+    counters_close(&recorder->counters);
+    keeper_free(recorder->intake.keeper);
+    intake_free(&recorder->intake);
+    writer_free(recorder->writer);
+    plan_free(&recorder->plan);
+    tasks_free(&recorder->tasks);
+    signals_release(&recorder->signals);
+    free(recorder->watched);
+    free(recorder->watched_counter);
+    free(recorder);
+}
+
+const struct plan *recorder_plan(const struct recorder *recorder)
+{
+    return &recorder->plan;
+}
+
+static struct synthesis new_synthesis(const struct recorder *recorder)
+{
+    const struct counter *first = recorder->counters.cpus.items[0].counters.items;
+    return (struct synthesis){ .event_id = recorder->intake.has_ids ? first->id : 0 };
+}
+
+static void write_synthesis(struct recorder *recorder, struct synthesis *synthesis)
+{
+    intake_records(&recorder->intake, &synthesis->records);
+    text_free(&synthesis->records);
+}
+
+static void write_kernel(struct recorder *recorder)
+{
+    bool is_sampled = false;
+    VEC_EACH(event, &recorder->plan.list.events)
+        is_sampled |= !event->attr.exclude_kernel;
+    struct synthesis synthesis = new_synthesis(recorder);
+    recorder->sees_kernel = is_sampled && synthesize_kernel(&synthesis);
+    if (is_sampled && !recorder->sees_kernel)
+        notes_add(recorder->notes, NOTE_INFO, "the kernel's symbols are hidden by kernel.kptr_restrict");
+    write_synthesis(recorder, &synthesis);
+}
+
+static void write_running_tasks(struct recorder *recorder)
+{
+    struct tasks *tasks = &recorder->tasks;
+    if (recorder->plan.cpu_wide)
+        tasks_all(tasks);
+    struct synthesis synthesis = new_synthesis(recorder);
+    size_t hidden = 0;
+    for (size_t first = 0, end = 0; first < tasks->list.count; first = end) {
+        while (end < tasks->list.count && tasks->list.items[end].pid == tasks->list.items[first].pid)
+            end++;
+        hidden += !synthesize_process(&synthesis, &tasks->list.items[first], end - first);
+        write_synthesis(recorder, &synthesis);
+    }
+    if (hidden)
+        notes_add(
+            recorder->notes, NOTE_WARNING,
+            "the mappings of %zu process%s may not be read, so there are no symbols there; record as root",
+            hidden, hidden == 1 ? "" : "es");
+}
+
+static bool start(struct recorder *recorder, struct record_result *result, struct error *error)
+{
+    const struct record_options *options = recorder->options;
+    recorder->sampling = !options->delay_ms;
+    write_kernel(recorder);
+    if (!plan_follows_command(&recorder->plan)) {
+        counters_enable(&recorder->counters, recorder->sampling);
+        write_running_tasks(recorder);
+    }
+    writer_record(recorder->writer, RECORD_FINISHED_INIT, NULL, 0);
+    if (!writer_check(recorder->writer, error))
+        return false;
+    if (options->command && !child_start(&recorder->child, options->command[0], error))
+        return false;
+    bool rotated;
+    result->recorded = writer_publish(recorder->writer, &rotated, error);
+    if (!result->recorded)
+        child_terminate(&recorder->child);
+    return result->recorded;
+}
+
+static void drain(struct recorder *recorder)
+{
+    bool had_data = false;
+    recorder->pause_ms = MIN(recorder->pause_ms * PAUSE_GROWTH, LONGEST_PAUSE_MS);
+    for (uint32_t i = 0; i < recorder->counters.cpus.count; i++) {
+        struct cpu_counters *cpu = &recorder->counters.cpus.items[i];
+        had_data |= intake_ring(&recorder->intake, &cpu->ring, i, cpu->cpu);
+        if (recorder->intake.saw_exec)
+            recorder->pause_ms = FIRST_PAUSE_MS * PAUSE_GROWTH;
+        if (cpu->ring.aux && recorder->sampling)
+            counters_restart_aux(&recorder->counters, cpu);
+    }
+    if (had_data)
+        writer_record(recorder->writer, RECORD_FINISHED_ROUND, NULL, 0);
+}
+
+/* Moves on from the events whose tasks have all ended. False when no other is left. */
+static bool watch_live_events(struct recorder *recorder)
+{
+    bool any = false;
+    for (size_t i = 0; i < recorder->counters.cpus.count; i++) {
+        const struct cpu_counters *cpu = &recorder->counters.cpus.items[i];
+        size_t index = recorder->watched_counter[i] +=
+            (recorder->watched[i].revents & (POLLHUP | POLLERR)) != 0;
+        int fd = index < cpu->counters.count ? cpu->counters.items[index].fd : -1;
+        recorder->watched[i] = (struct pollfd){ fd, POLLIN, 0 };
+        any |= fd >= 0;
+    }
+    return any;
+}
+
+static enum ending wait_for_data(struct recorder *recorder, int64_t limit_ms)
+{
+    size_t rings = recorder->counters.cpus.count;
+    bool has_tasks = watch_live_events(recorder);
+    if (!has_tasks && record_attaches(recorder->options))
+        return ENDING_TARGET;
+    recorder->watched[rings] = (struct pollfd){ recorder->signals.fd, POLLIN, 0 };
+    poll(recorder->watched, rings + 1, (int)MIN(limit_ms, recorder->pause_ms));
+    if (child_check_signals(&recorder->child, &recorder->signals))
+        return ENDING_SIGNAL;
+    return recorder->child.ended ? ENDING_TARGET : ENDING_NONE;
+}
+
+static enum ending record_until_end(struct recorder *recorder)
+{
+    const struct record_options *options = recorder->options;
+    recorder->watched = xcalloc(recorder->counters.cpus.count + 1, sizeof *recorder->watched);
+    recorder->watched_counter = xcalloc(recorder->counters.cpus.count, sizeof *recorder->watched_counter);
+    recorder->pause_ms = FIRST_PAUSE_MS;
+    int64_t begins = now_ms() + (int64_t)options->delay_ms;
+    int64_t ends = options->duration_ms ? begins + (int64_t)options->duration_ms : INT64_MAX;
+    for (struct error ignored; writer_check(recorder->writer, &ignored); drain(recorder)) {
+        int64_t now = now_ms();
+        if (!recorder->sampling && now >= begins) {
+            recorder->sampling = true;
+            counters_enable(&recorder->counters, true);
+        }
+        enum ending ending = now >= ends
+                                 ? ENDING_DURATION
+                                 : wait_for_data(recorder, (recorder->sampling ? ends : begins) - now);
+        if (ending != ENDING_NONE)
+            return ending;
+    }
+    return ENDING_FAILURE;
+}
+
+/* The kernel reports a loss with the next record that fits, and after the last loss there may be none. */
+static void write_last_losses(struct recorder *recorder)
+{
+    uint64_t lost = 0;
+    VEC_EACH(cpu, &recorder->counters.cpus)
+        lost += counters_lost(cpu);
+    struct synthesis synthesis = new_synthesis(recorder);
+    if (lost > recorder->intake.counts.lost)
+        synthesize_loss(&synthesis, recorder->counters.cpus.items[0].counters.items[0].id,
+                        lost - recorder->intake.counts.lost);
+    write_synthesis(recorder, &synthesis);
+}
+
+static bool finish(struct recorder *recorder, struct error *error)
+{
+    recorder->sampling = false;
+    counters_disable(&recorder->counters);
+    drain(recorder);
+    write_last_losses(recorder);
+    counters_close(&recorder->counters);
+    keeper_save(recorder->intake.keeper);
+    if (recorder->sees_kernel)
+        keeper_save_kernel(recorder->intake.keeper);
+    intake_end(&recorder->intake);
+    return writer_finish(recorder->writer, error);
+}
+
+/* After a failure to write, the command is left to run its course. */
+static int end_command(struct recorder *recorder, enum ending ending)
+{
+    struct child *child = &recorder->child;
+    if (ending == ENDING_SIGNAL)
+        child_wait(child, &recorder->signals, GRACE_MS);
+    if (ending != ENDING_FAILURE)
+        child_terminate(child);
+    child_wait(child, &recorder->signals, -1);
+    return child->terminated && child->status == 128 + SIGTERM && ending != ENDING_SIGNAL ? 0 : child->status;
+}
+
+static void note_losses(const struct intake_counts *counts, struct notes *notes)
+{
+    if (counts->lost)
+        notes_add(notes, NOTE_WARNING, "%" PRIu64 " sample%s lost (%.1f%%): use a larger -m or a lower rate",
+                  counts->lost, text_plural(counts->lost),
+                  100.0 * (double)counts->lost / (double)(counts->lost + counts->samples));
+    if (counts->aux_gaps)
+        notes_add(notes, NOTE_WARNING,
+                  "SPE stopped %" PRIu64 " time%s with a full buffer: use a larger -m ,PAGES or a larger -c",
+                  counts->aux_gaps, text_plural(counts->aux_gaps));
+    if (counts->throttles)
+        notes_add(notes, NOTE_WARNING, "the kernel held sampling back %" PRIu64 " time%s: use a lower rate",
+                  counts->throttles, text_plural(counts->throttles));
+}
+
+bool recorder_run(struct recorder *recorder, struct record_result *result, struct error *error)
+{
+    *result = (struct record_result){ 0 };
+    if (!start(recorder, result, error)) {
+        result->command_status = recorder->child.status == STATUS_CANNOT_START ? STATUS_CANNOT_START : 0;
+        return false;
+    }
+    enum ending ending = record_until_end(recorder);
+    bool finished = finish(recorder, error);
+    result->command_status = end_command(recorder, ending);
+    result->interrupted = ending == ENDING_SIGNAL;
+    result->counts = recorder->intake.counts;
+    result->bytes = writer_size(recorder->writer);
+    note_losses(&result->counts, recorder->notes);
+    return finished;
+}

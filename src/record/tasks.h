@@ -1,0 +1,24 @@
+/* Running threads and processes, from /proc. */
+#pragma once
+
+#include "base/error.h"
+#include "record/options.h"
+
+struct task {
+    int32_t pid, tid;
+};
+
+/* In the order of pid and tid, each once. A zeroed one is empty. */
+struct tasks {
+    VEC(struct task) list;
+};
+
+/* The threads that -p and -t name. Fails if one does not exist. */
+bool tasks_named(struct tasks *tasks, const struct record_options *options, struct error *error);
+void tasks_all(struct tasks *tasks);
+void tasks_free(struct tasks *tasks);
+
+/* A file in /proc/TID, or NULL. The caller frees it. */
+char *task_file(int32_t tid, const char *name);
+/* The last number on a line of /proc/TID/status, such as "Tgid" or "NSpid", or -1. */
+int32_t task_status(int32_t tid, const char *key);
