@@ -2,6 +2,8 @@
 
 enum {
     WORD_PACKET_LENGTH = 9, /* of an address or a timestamp */
+    TWO_BYTES = 0x10,       /* in a header: the size of the payload */
+    FOUR_BYTES = 0x20,
     NO_FIELD = SPE_FIELD_COUNT,
 };
 
@@ -10,6 +12,76 @@ enum outcome {
     DAMAGED,
     CUT,
 };
+
+/* A record being read. */
+struct reading {
+    const uint8_t *at;
+    unsigned present, repeated;
+    uint64_t *payloads;
+};
+
+static inline void keep(struct reading *reading, enum spe_field field, uint64_t payload, size_t length)
+{
+    reading->repeated |= reading->present & 1U << field;
+    reading->present |= 1U << field;
+    reading->payloads[field] = payload;
+    reading->at += length;
+}
+
+/* Takes one of the packets that real records are made of, or returns false. With a branch for each header,
+ * the CPU runs ahead to the next packet: this takes a fifth of the time of take_any. */
+static inline bool take_usual(struct reading *reading)
+{
+    uint64_t word = load_u64(reading->at + 1, HOST_IS_BIG_ENDIAN);
+    switch (*reading->at) {
+    case SPE_HEADER_PADDING:
+        reading->at += 1 + (word ? __builtin_ctzll(word) / 8 : 8);
+        break;
+    case SPE_HEADER_ADDRESS | SPE_ADDRESS_PC:
+        keep(reading, SPE_FIELD_PC, word, 9);
+        break;
+    case SPE_HEADER_ADDRESS | SPE_ADDRESS_VIRTUAL:
+        keep(reading, SPE_FIELD_VIRTUAL, word, 9);
+        break;
+    case SPE_HEADER_ADDRESS | SPE_ADDRESS_PHYSICAL:
+        keep(reading, SPE_FIELD_PHYSICAL, word, 9);
+        break;
+    case SPE_HEADER_COUNTER | SPE_COUNTER_TOTAL:
+        keep(reading, SPE_FIELD_LATENCY, (uint16_t)word, 3);
+        break;
+    case SPE_HEADER_COUNTER | SPE_COUNTER_ISSUE:
+    case SPE_HEADER_COUNTER | SPE_COUNTER_TRANSLATION:
+        reading->at += 3;
+        break;
+    case SPE_HEADER_CONTEXT:
+        keep(reading, SPE_FIELD_CONTEXT_EL1, (uint32_t)word, 5);
+        break;
+    case SPE_HEADER_CONTEXT | 1:
+        keep(reading, SPE_FIELD_CONTEXT_EL2, (uint32_t)word, 5);
+        break;
+    case SPE_HEADER_OPERATION | SPE_CLASS_MEMORY:
+        keep(reading, SPE_FIELD_OPERATION, SPE_CLASS_MEMORY << 8 | (uint8_t)word, 2);
+        break;
+    case SPE_HEADER_EVENTS | TWO_BYTES:
+        keep(reading, SPE_FIELD_EVENTS, (uint16_t)word, 3);
+        break;
+    case SPE_HEADER_EVENTS | FOUR_BYTES:
+        keep(reading, SPE_FIELD_EVENTS, (uint32_t)word, 5);
+        break;
+    case SPE_HEADER_SOURCE:
+        keep(reading, SPE_FIELD_SOURCE, (uint8_t)word, 2);
+        break;
+    case SPE_HEADER_SOURCE | TWO_BYTES:
+        keep(reading, SPE_FIELD_SOURCE, (uint16_t)word, 3);
+        break;
+    case SPE_HEADER_TIMESTAMP:
+        keep(reading, SPE_FIELD_TIMESTAMP, word, 9);
+        break;
+    default:
+        return false;
+    }
+    return true;
+}
 
 static unsigned field_of(const struct spe_packet *packet)
 {
@@ -36,33 +108,41 @@ static unsigned field_of(const struct spe_packet *packet)
     }
 }
 
+static inline enum spe_packet_type take_any(struct reading *reading, const uint8_t *end, uint64_t offset)
+{
+    struct spe_packet packet = spe_packet_read(reading->at, end - reading->at, offset);
+    unsigned field = field_of(&packet);
+    if (field == NO_FIELD)
+        reading->at += packet.length;
+    else
+        keep(reading, field, packet.payload | (field == SPE_FIELD_OPERATION ? packet.index << 8 : 0),
+             packet.length);
+    return packet.type;
+}
+
 /* Reads the record at `*place`, and moves that past it if it is whole. */
 static enum outcome read_record(const struct spe_stream *stream, const uint8_t **place,
                                 struct spe_record *record)
 {
-    const uint8_t *at = *place;
-    const uint8_t *end = at + MIN(stream->end - at, SPE_RECORD_MAX);
-    record->present = 0;
-    while (at < end) {
-        struct spe_packet packet = spe_packet_read(at, end - at, stream->end_offset - (stream->end - at));
-        if (packet.type == SPE_CUT)
-            break;
-        unsigned field = field_of(&packet);
-        if (packet.type == SPE_BAD || spe_record_has(record, field))
+    struct reading reading = { *place, .payloads = record->payloads };
+    const uint8_t *end = *place + MIN(stream->end - *place, SPE_RECORD_MAX);
+    while (!(reading.present & 1U << SPE_FIELD_TIMESTAMP)) {
+        if (end - reading.at >= WORD_PACKET_LENGTH && take_usual(&reading))
+            continue;
+        uint64_t offset = stream->end_offset - (stream->end - reading.at);
+        enum spe_packet_type type = reading.at < end ? take_any(&reading, end, offset) : SPE_CUT;
+        if (type == SPE_BAD || reading.repeated)
             return DAMAGED;
-        if (field != NO_FIELD) {
-            record->present |= 1U << field;
-            record->payloads[field] = packet.payload | (packet.type == SPE_OPERATION ? packet.index << 8 : 0);
-        }
-        at += packet.length;
-        if (packet.type == SPE_END || packet.type == SPE_TIMESTAMP) {
-            if (!spe_record_has(record, SPE_FIELD_PC))
-                return DAMAGED;
-            *place = at;
-            return WHOLE;
-        }
+        if (type == SPE_CUT)
+            return end == stream->end ? CUT : DAMAGED;
+        if (type == SPE_END)
+            break;
     }
-    return end == stream->end ? CUT : DAMAGED;
+    record->present = reading.present;
+    if (reading.repeated || !spe_record_has(record, SPE_FIELD_PC))
+        return DAMAGED;
+    *place = reading.at;
+    return WHOLE;
 }
 
 /* Steps over zeros and alignment packets, up to `stop`. */
