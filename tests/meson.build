@@ -9,6 +9,11 @@ foreach name : [
   test(name, executable('test_' + name, 'unit/test_' + name + '.c', dependencies: [core, cmocka], build_by_default: false))
 endforeach
 
+# For tests/commands/test_timer_truth.py.
+if cmocka.found()
+  executable('check_steps', 'support/check_steps.c', dependencies: core)
+endif
+
 if get_option('fuzzers')
   subdir('fuzz')
 endif

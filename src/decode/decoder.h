@@ -42,6 +42,7 @@ struct decoder {
 
 extern const struct decoder pmu_decoder;
 extern const struct decoder spe_decoder;
+extern const struct decoder timer_decoder;
 
 /* A pass that ignores the filter and notes nothing, for a decoder that must look ahead in `open`. */
 bool trace_scan_unfiltered(struct trace *trace, const struct scan *scan, struct error *error);

@@ -8,6 +8,7 @@
 /* The first that accepts a recording decodes it. */
 static const struct decoder *const decoders[] = {
     &spe_decoder,
+    &timer_decoder,
     &pmu_decoder,
 };
 

@@ -443,6 +443,7 @@ const struct isa isa_x86_64 = {
     .perf_pc = 8,
     .perf_flags = 9,
     .alignment = 1,
+    .code_address_mask = UINT64_MAX,
     .decode = decode,
     .format = format,
     .condition_holds = condition_holds,

@@ -119,6 +119,7 @@ void elf_file_close(struct elf_file *file)
 {
     if (!file)
         return;
+    dwarf_cfi_end(file->unwind_tables);
     if (file->linker) {
         dwfl_end(file->linker);
     } else {

@@ -22,7 +22,8 @@ struct elf_file {
 
     int fd;
     Dwarf *dwarf;
-    Dwfl *linker; /* lays out and relocates a kernel module */
+    Dwarf_CFI *unwind_tables; /* read on first need */
+    Dwfl *linker;             /* lays out and relocates a kernel module */
     Dwfl_Module *module;
     VEC(void *) buffers;
 };

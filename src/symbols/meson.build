@@ -11,6 +11,7 @@ sources += files(
   'symtab.c',
   'symtab_elf.c',
   'symtab_text.c',
+  'unwind.c',
 )
 libraries += [
   dependency('libdw'),

@@ -146,3 +146,16 @@ bool symbols_code(struct symbols *symbols, struct place place, struct code *code
     struct binary *binary = binary_at(symbols, place, &address);
     return binary && binary_code(binary, address, code);
 }
+
+const uint8_t *symbols_constants(struct symbols *symbols, const struct image *image, uint64_t address,
+                                 size_t *size)
+{
+    SYMBOLS_LOCK(symbols);
+    const struct binary *binary = binary_of(symbols, image);
+    const struct segment *segment = binary && binary->file ? elf_file_segment(binary->file, address) : NULL;
+    struct loaded_bytes loaded;
+    if (!segment || segment->writable || !elf_file_bytes(binary->file, address, &loaded))
+        return NULL;
+    *size = loaded.size - (address - loaded.address);
+    return loaded.bytes + (address - loaded.address);
+}

@@ -56,3 +56,8 @@ struct code {
 
 /* False if the binary is missing, or has no code there. */
 bool symbols_code(struct symbols *symbols, struct place place, struct code *code);
+
+/* The bytes from an address as linked to the end of its section, if the program cannot change them; or NULL.
+ */
+const uint8_t *symbols_constants(struct symbols *symbols, const struct image *image, uint64_t address,
+                                 size_t *size);

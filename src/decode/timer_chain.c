@@ -1,0 +1,100 @@
+#include "decode/timer_chain.h"
+
+#include "symbols/unwind.h"
+
+enum {
+    MAX_CALLERS = 8,
+    CHAIN_HEAD = 2, /* the user context's marker and the program counter */
+};
+
+struct known_rule {
+    struct {
+        uint64_t image, offset;
+    } key;
+    struct unwind_rule rule;
+    bool exists;
+};
+
+/* The registers that lead from one frame to the next. 0 stands for unknown. */
+struct frame_state {
+    uint64_t pc, stack_pointer, frame_pointer, link;
+};
+
+void unwinder_free(struct unwinder *unwinder)
+{
+    table_free(&unwinder->rules);
+}
+
+static const struct unwind_rule *find_rule(struct unwinder *unwinder, struct symbols *symbols,
+                                           const struct isa *isa, struct place place)
+{
+    if (!place.image)
+        return NULL;
+    uint64_t key[] = { place.image->index, place.offset };
+    struct known_rule *known = TABLE_FIND(&unwinder->rules, struct known_rule, key);
+    if (!known) {
+        known = TABLE_GET(&unwinder->rules, struct known_rule, key);
+        known->exists = symbols_unwind_rule(symbols, place, isa->frame_pointer, &known->rule);
+    }
+    return known->exists ? &known->rule : NULL;
+}
+
+static uint64_t restore(const struct cells *cells, struct saved_register saved, uint64_t frame,
+                        uint64_t present)
+{
+    uint64_t value = 0;
+    if (saved.place == SAVED_IN_FRAME)
+        cells_read_stack(cells, frame + saved.offset, 8, &value);
+    return saved.place == SAVED_UNCHANGED ? present : value;
+}
+
+static bool step_out(const struct isa *isa, const struct unwind_rule *rule, const struct cells *cells,
+                     struct frame_state *state)
+{
+    uint64_t base = rule->base == isa->stack_pointer   ? state->stack_pointer
+                    : rule->base == isa->frame_pointer ? state->frame_pointer
+                                                       : 0;
+    uint64_t frame = base + rule->offset;
+    *state = (struct frame_state){
+        .pc = restore(cells, rule->return_address, frame, state->link) & isa->code_address_mask,
+        .stack_pointer = frame,
+        .frame_pointer = restore(cells, rule->frame_pointer, frame, state->frame_pointer),
+    };
+    return base && state->pc;
+}
+
+static uint64_t register_or_zero(const struct cells *cells, unsigned number)
+{
+    return number != ISA_NO_REGISTER && cells->valid[number] ? cells->values[number] : 0;
+}
+
+void unwinder_complete(struct unwinder *unwinder, struct decode_worker *worker, const struct isa *isa,
+                       const struct cells *cells, struct access *access)
+{
+    uint64_t *chain = worker->chain_words + worker->chain_used - access->chain_length;
+    size_t head = 0;
+    while (head < access->chain_length && chain[head] >= (uint64_t)PERF_CONTEXT_MAX)
+        head++;
+    head = MIN(head + 1, access->chain_length);
+    size_t tail = access->chain_length - head;
+
+    uint64_t found[CHAIN_HEAD + MAX_CALLERS] = { PERF_CONTEXT_USER, access->ip };
+    size_t count = CHAIN_HEAD;
+    struct frame_state state = { access->ip, register_or_zero(cells, isa->stack_pointer),
+                                 register_or_zero(cells, isa->frame_pointer),
+                                 register_or_zero(cells, isa->link_register) };
+    while (count < ARRAY_SIZE(found)) {
+        /* A return address may lie past the end of its function. */
+        uint64_t within = state.pc - (count > CHAIN_HEAD);
+        struct place place = resolver_place(worker->resolver, access->pid, within, access->time);
+        const struct unwind_rule *rule = find_rule(unwinder, worker->trace->symbols, isa, place);
+        if (!rule || !step_out(isa, rule, cells, &state) || (tail && state.pc == chain[head]))
+            break;
+        found[count++] = state.pc;
+    }
+    memmove(chain + count, chain + head, tail * sizeof *chain);
+    memcpy(chain, found, count * sizeof *chain);
+    worker->chain_used += count + tail - access->chain_length;
+    access->chain = chain;
+    access->chain_length = count + tail;
+}

@@ -1,0 +1,59 @@
+/* All that can be worked out for a code address before seeing a sample's registers. */
+#pragma once
+
+#include "decode/access.h"
+#include "decode/timer_solve.h"
+
+enum {
+    MAX_ROUTE_SITES = 12,
+    MAX_USES = 2 * MAX_ROUTE_SITES + 1,
+};
+
+enum certainty {
+    ADDRESS_CERTAIN,
+    ADDRESS_INVARIANT, /* the last round of a loop, which always aims there, unless this is the first */
+    ADDRESS_LIKELY,    /* the same, but in a first round the address is meaningless */
+    ADDRESS_LOST,
+};
+
+/* One use of memory around a sample. */
+struct use {
+    uint64_t ip, addr;
+    uint8_t size, op; /* as in struct access */
+    uint8_t operand;
+    uint8_t certainty; /* enum certainty */
+    int8_t distance;
+    bool on_stack;
+    bool in_other_function; /* so the sample's call chain is not its own */
+};
+
+/* What a sample shows. If `origin` is ORIGIN_REGISTERS, the first use is the sampled instruction's. */
+struct reading {
+    enum access_origin origin;
+    uint64_t ip; /* of the sampled instruction, or failing that of the next */
+    unsigned count;
+    struct use uses[MAX_USES];
+};
+
+struct plan;
+
+/* Makes plans. For one thread at a time, but any may read the plans, which last until it is freed. */
+struct planner {
+    struct program program;
+    struct model model;
+    struct solver solver;
+};
+
+void planner_free(struct planner *planner);
+
+const struct plan *plan_make(struct planner *planner, struct place place);
+
+/* Near a function's entry, the caller's last instructions matter too. True, with the address that the
+ * function will return to, if plan_make_called may know more. */
+bool plan_return_address(const struct plan *plan, uint64_t ip, struct cells *cells, uint64_t *address);
+
+/* NULL unless the instruction before `return_place` is a direct call of the function at `place`. */
+const struct plan *plan_make_called(struct planner *planner, struct place place, struct place return_place);
+
+/* `cells` holds the registers and the stack of a sample whose program counter is `ip`. */
+void plan_read(const struct plan *plan, uint64_t ip, struct cells *cells, struct reading *reading);

@@ -1,0 +1,98 @@
+#include "decode/timer_survey.h"
+
+enum {
+    /* An instruction with two targets, equally often used, then passes for one with one in 128 cases. */
+    MIN_SIGHTINGS = 8,
+    /* One certain sighting of a loop's instruction vouches for this many at the loop's head. */
+    ROUNDS_PER_SIGHTING = 64,
+};
+
+struct span {
+    uint64_t low, high;
+};
+
+struct sightings {
+    uint64_t count;
+    struct span addresses, times;
+};
+
+struct aim_key {
+    uint64_t ip;
+    int32_t tid;
+    uint32_t operand;
+};
+
+struct aim {
+    struct aim_key key;
+    struct sightings certain, at_loop_head;
+};
+
+static struct span join(struct span a, struct span b)
+{
+    return (struct span){ MIN(a.low, b.low), MAX(a.high, b.high) };
+}
+
+static struct sightings add(struct sightings a, struct sightings b)
+{
+    if (!a.count || !b.count)
+        return a.count ? a : b;
+    return (struct sightings){ a.count + b.count, join(a.addresses, b.addresses), join(a.times, b.times) };
+}
+
+void survey_add(struct survey *survey, const struct access *sample, const struct use *use)
+{
+    if (use->certainty == ADDRESS_LOST)
+        return;
+    struct aim_key key = { use->ip, sample->tid, use->operand };
+    struct aim *aim = TABLE_GET(&survey->aims, struct aim, &key);
+    struct sightings *sightings = use->certainty == ADDRESS_CERTAIN ? &aim->certain : &aim->at_loop_head;
+    *sightings =
+        add(*sightings, (struct sightings){ 1, { use->addr, use->addr }, { sample->time, sample->time } });
+}
+
+void survey_merge(struct survey *survey, const struct survey *other)
+{
+    TABLE_EACH(const struct aim, more, &other->aims) {
+        struct aim *aim = TABLE_GET(&survey->aims, struct aim, &more->key);
+        aim->certain = add(aim->certain, more->certain);
+        aim->at_loop_head = add(aim->at_loop_head, more->at_loop_head);
+    }
+}
+
+void survey_free(struct survey *survey)
+{
+    table_free(&survey->aims);
+}
+
+/* The sightings begin and end a little inside the time for which they speak. */
+static bool is_about_then(struct span times, uint64_t time)
+{
+    uint64_t outside = time < times.low ? times.low - time : time > times.high ? time - times.high : 0;
+    return outside <= (times.high - times.low) / 2;
+}
+
+bool survey_infer(const struct survey *survey, const struct access *sample, struct use *use)
+{
+    if (use->certainty == ADDRESS_INVARIANT && use->on_stack)
+        return true; /* seen only where it is the sampled instruction, so never for certain */
+    struct aim_key key = { use->ip, sample->tid, use->operand };
+    const struct aim *aim = TABLE_FIND(&survey->aims, struct aim, &key);
+    if (!aim)
+        return false;
+    bool goes_round = aim->certain.count * ROUNDS_PER_SIGHTING >= aim->at_loop_head.count;
+    if (use->certainty == ADDRESS_INVARIANT)
+        return goes_round;
+
+    /* A few addresses at a loop's head may be meaningless, so they count only where there are too few others.
+     */
+    struct sightings seen = aim->certain;
+    if (seen.count < MIN_SIGHTINGS && goes_round)
+        seen = add(seen, aim->at_loop_head);
+    if (seen.count < MIN_SIGHTINGS || seen.addresses.low != seen.addresses.high ||
+        !is_about_then(seen.times, sample->time))
+        return false;
+    if (use->certainty == ADDRESS_LIKELY)
+        return goes_round && use->addr == seen.addresses.low;
+    use->addr = seen.addresses.low;
+    return true;
+}

@@ -1,0 +1,20 @@
+/* Where each thread aims each instruction, for the samples that have lost an address. */
+#pragma once
+
+#include "decode/timer_plan.h"
+
+/* A zeroed one is empty. */
+struct survey {
+    struct table aims;
+};
+
+void survey_add(struct survey *survey, const struct access *sample, const struct use *use);
+void survey_merge(struct survey *survey, const struct survey *other);
+void survey_free(struct survey *survey);
+
+/* Whether a use that is not certain may be believed, which gives a lost one its address.
+ *
+ * The last round of a loop is believed if the loop was seen to go round, unlike one that retries. A likely or
+ * lost address is, if at about that time the thread was often seen to aim the instruction there, and never
+ * elsewhere. */
+bool survey_infer(const struct survey *survey, const struct access *sample, struct use *use);

@@ -1,0 +1,44 @@
+#include "symbols/unwind.h"
+
+#include "symbols/binary.h"
+
+#include <dwarf.h>
+
+static struct saved_register find_saved(Dwarf_Frame *frame, int number)
+{
+    Dwarf_Op room[3], *operations;
+    size_t count;
+    if (dwarf_frame_register(frame, number, room, &operations, &count) != 0)
+        return (struct saved_register){ SAVED_ELSEWHERE };
+    if (!count)
+        return (struct saved_register){ operations ? SAVED_ELSEWHERE : SAVED_UNCHANGED };
+    if (count == 2 && operations[0].atom == DW_OP_call_frame_cfa && operations[1].atom == DW_OP_plus_uconst)
+        return (struct saved_register){ SAVED_IN_FRAME, (int64_t)operations[1].number };
+    return (struct saved_register){ SAVED_ELSEWHERE };
+}
+
+bool symbols_unwind_rule(struct symbols *symbols, struct place place, unsigned frame_pointer,
+                         struct unwind_rule *rule)
+{
+    SYMBOLS_LOCK(symbols);
+    uint64_t address;
+    struct binary *binary = binary_at(symbols, place, &address);
+    if (!binary || !binary->file)
+        return false;
+    struct elf_file *file = binary->file;
+    if (!file->unwind_tables)
+        file->unwind_tables = dwarf_getcfi_elf(file->elf);
+    AUTO_FREE Dwarf_Frame *frame = NULL;
+    Dwarf_Op *operations;
+    size_t count;
+    if (!file->unwind_tables || dwarf_cfi_addrframe(file->unwind_tables, address, &frame) != 0 ||
+        dwarf_frame_cfa(frame, &operations, &count) != 0 || count != 1 || operations[0].atom != DW_OP_bregx)
+        return false;
+    *rule = (struct unwind_rule){
+        .base = (unsigned)operations[0].number,
+        .offset = (int64_t)operations[0].number2,
+        .return_address = find_saved(frame, dwarf_frame_info(frame, NULL, NULL, NULL)),
+        .frame_pointer = find_saved(frame, (int)frame_pointer),
+    };
+    return true;
+}
