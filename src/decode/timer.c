@@ -14,7 +14,7 @@ struct plan_key {
 
 struct known_plan {
     struct plan_key key;
-    const struct plan *plan; /* NULL if the caller adds nothing */
+    const struct timer_plan *plan; /* NULL if the caller adds nothing */
 };
 
 /* Where an event's samples hold each register: the offset in their block, or -1. */
@@ -90,23 +90,24 @@ static void load_cells(const struct isa *isa, const struct layout *layout, const
     cells->stack_size = cells->valid[isa->stack_pointer] && sample->user_stack ? sample->user_stack_size : 0;
 }
 
-static const struct plan *shared_plan(struct timer *timer, struct place place, const struct plan_key *key)
+static const struct timer_plan *shared_plan(struct timer *timer, struct place place,
+                                            const struct plan_key *key)
 {
     pthread_mutex_lock(&timer->lock);
     struct known_plan *known = TABLE_FIND(&timer->plans, struct known_plan, key);
     if (!known) {
         struct place return_place = { place.image, place.offset + key->to_caller };
         known = TABLE_GET(&timer->plans, struct known_plan, key);
-        known->plan = key->to_caller ? plan_make_called(&timer->planner, place, return_place)
-                                     : plan_make(&timer->planner, place);
+        known->plan = key->to_caller ? timer_plan_make_called(&timer->planner, place, return_place)
+                                     : timer_plan_make(&timer->planner, place);
     }
-    const struct plan *plan = known->plan;
+    const struct timer_plan *plan = known->plan;
     pthread_mutex_unlock(&timer->lock);
     return plan;
 }
 
-static const struct plan *find_plan(struct timer *timer, struct timer_worker *own, struct place place,
-                                    uint64_t to_caller)
+static const struct timer_plan *find_plan(struct timer *timer, struct timer_worker *own, struct place place,
+                                          uint64_t to_caller)
 {
     struct plan_key key = { place.image->index, place.offset, to_caller };
     struct known_plan *known = TABLE_FIND(&own->plans, struct known_plan, &key);
@@ -146,12 +147,12 @@ static void read_sample(struct decode_worker *worker, const struct access *acces
     load_cells(timer->isa, &timer->layouts[access->event], sample, worker->trace->recording->swap,
                &own->cells);
     struct place place = mapping_place(mapping, access->ip);
-    const struct plan *plan = find_plan(timer, own, place, 0), *called = NULL;
+    const struct timer_plan *plan = find_plan(timer, own, place, 0), *called = NULL;
     uint64_t caller;
-    if (plan_return_address(plan, access->ip, &own->cells, &caller) && caller >= mapping->start &&
+    if (timer_plan_return_address(plan, access->ip, &own->cells, &caller) && caller >= mapping->start &&
         caller < mapping->end)
         called = find_plan(timer, own, place, caller - access->ip);
-    plan_read(called ? called : plan, access->ip, &own->cells, reading);
+    timer_plan_read(called ? called : plan, access->ip, &own->cells, reading);
 }
 
 /* False if the use has no address. */

@@ -24,7 +24,7 @@ struct route {
     bool loops;
 };
 
-struct plan {
+struct timer_plan {
     const struct isa *isa;
     uint64_t address;    /* as linked */
     struct route common; /* what holds on all ways */
@@ -167,7 +167,7 @@ static struct route make_route(struct planner *planner, const struct draft *draf
     return route;
 }
 
-static void add_ways(struct planner *planner, struct plan *plan, const struct path *common,
+static void add_ways(struct planner *planner, struct timer_plan *plan, const struct path *common,
                      const struct position *join)
 {
     struct program *program = &planner->program;
@@ -194,9 +194,9 @@ static void add_ways(struct planner *planner, struct plan *plan, const struct pa
     }
 }
 
-static struct plan *new_plan(struct planner *planner, const struct path *path)
+static struct timer_plan *new_plan(struct planner *planner, const struct path *path)
 {
-    struct plan *plan = ARENA_NEW(&planner->program.arena, struct plan, 1);
+    struct timer_plan *plan = ARENA_NEW(&planner->program.arena, struct timer_plan, 1);
     plan->isa = planner->program.isa;
     plan->address = path->after[0].instruction->address;
     if (path->after[0].instruction->repeats) {
@@ -208,13 +208,13 @@ static struct plan *new_plan(struct planner *planner, const struct path *path)
     return plan;
 }
 
-static const struct plan *plan_position(struct planner *planner, struct position position)
+static const struct timer_plan *plan_position(struct planner *planner, struct position position)
 {
     struct program *program = &planner->program;
     struct draft draft = { .common_count = PATH_BEFORE };
     path_go_forward(program, &draft.path, position);
     path_go_back(program, &draft.path, &position);
-    struct plan *plan = new_plan(planner, &draft.path);
+    struct timer_plan *plan = new_plan(planner, &draft.path);
     if (draft.path.before_count < PATH_NEAR)
         add_ways(planner, plan, &draft.path, &position);
     path_cross_gaps(program, &draft.path, position);
@@ -223,14 +223,14 @@ static const struct plan *plan_position(struct planner *planner, struct position
     return plan;
 }
 
-static const struct plan *plan_without_code(struct planner *planner, enum access_origin origin)
+static const struct timer_plan *plan_without_code(struct planner *planner, enum access_origin origin)
 {
-    struct plan *plan = ARENA_NEW(&planner->program.arena, struct plan, 1);
+    struct timer_plan *plan = ARENA_NEW(&planner->program.arena, struct timer_plan, 1);
     plan->common = (struct route){ .origin = origin, .return_address.cell = CELL_NONE };
     return plan;
 }
 
-const struct plan *plan_make(struct planner *planner, struct place place)
+const struct timer_plan *timer_plan_make(struct planner *planner, struct place place)
 {
     struct position position = { 0 };
     position.function = program_function(&planner->program, place, &position.index);
@@ -244,13 +244,14 @@ const struct plan *plan_make(struct planner *planner, struct place place)
     path_read_forward(&planner->program, &draft.path, &code);
     if (!draft.path.after_count)
         return plan_without_code(planner, ORIGIN_UNKNOWN_INSTRUCTION);
-    struct plan *plan = new_plan(planner, &draft.path);
+    struct timer_plan *plan = new_plan(planner, &draft.path);
     draft.address = plan->address;
     plan->common = make_route(planner, &draft);
     return plan;
 }
 
-const struct plan *plan_make_called(struct planner *planner, struct place place, struct place return_place)
+const struct timer_plan *timer_plan_make_called(struct planner *planner, struct place place,
+                                                struct place return_place)
 {
     struct program *program = &planner->program;
     struct position position = { .depth = 1 };
@@ -274,7 +275,8 @@ void planner_free(struct planner *planner)
     solver_free(&planner->solver);
 }
 
-bool plan_return_address(const struct plan *plan, uint64_t ip, struct cells *cells, uint64_t *address)
+bool timer_plan_return_address(const struct timer_plan *plan, uint64_t ip, struct cells *cells,
+                               uint64_t *address)
 {
     if (plan->common.return_address.cell == CELL_NONE)
         return false;
@@ -284,7 +286,7 @@ bool plan_return_address(const struct plan *plan, uint64_t ip, struct cells *cel
 }
 
 /* False if the sample contradicts the route. */
-static bool route_fits(const struct plan *plan, const struct route *route, struct cells *cells)
+static bool route_fits(const struct timer_plan *plan, const struct route *route, struct cells *cells)
 {
     for (uint32_t left = cells->has_flags ? route->conditions : 0; left; left &= left - 1)
         if (!plan->isa->condition_holds(__builtin_ctz(left), cells->flags))
@@ -342,7 +344,7 @@ struct verdict {
     bool any_uses_memory;
 };
 
-static struct verdict judge_ways(const struct plan *plan, struct cells *cells)
+static struct verdict judge_ways(const struct timer_plan *plan, struct cells *cells)
 {
     struct verdict verdict = { .any_uses_memory = plan->is_open };
     for (const struct route *way = plan->ways; way && way < plan->ways + plan->way_count; way++) {
@@ -359,7 +361,7 @@ static struct verdict judge_ways(const struct plan *plan, struct cells *cells)
     return verdict;
 }
 
-static void read_undecided(const struct plan *plan, const struct verdict *verdict, struct cells *cells,
+static void read_undecided(const struct timer_plan *plan, const struct verdict *verdict, struct cells *cells,
                            struct reading *reading)
 {
     const struct route *common = &plan->common, *loop = verdict->loop_count == 1 ? verdict->loop : NULL;
@@ -381,7 +383,7 @@ static void read_undecided(const struct plan *plan, const struct verdict *verdic
         read_last_round(loop, cells, reading);
 }
 
-void plan_read(const struct plan *plan, uint64_t ip, struct cells *cells, struct reading *reading)
+void timer_plan_read(const struct timer_plan *plan, uint64_t ip, struct cells *cells, struct reading *reading)
 {
     reading->origin = ORIGIN_UNKNOWN_INSTRUCTION;
     reading->ip = ip;

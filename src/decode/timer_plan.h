@@ -35,7 +35,7 @@ struct reading {
     struct use uses[MAX_USES];
 };
 
-struct plan;
+struct timer_plan;
 
 /* Makes plans. For one thread at a time, but any may read the plans, which last until it is freed. */
 struct planner {
@@ -46,14 +46,17 @@ struct planner {
 
 void planner_free(struct planner *planner);
 
-const struct plan *plan_make(struct planner *planner, struct place place);
+const struct timer_plan *timer_plan_make(struct planner *planner, struct place place);
 
 /* Near a function's entry, the caller's last instructions matter too. True, with the address that the
- * function will return to, if plan_make_called may know more. */
-bool plan_return_address(const struct plan *plan, uint64_t ip, struct cells *cells, uint64_t *address);
+ * function will return to, if timer_plan_make_called may know more. */
+bool timer_plan_return_address(const struct timer_plan *plan, uint64_t ip, struct cells *cells,
+                               uint64_t *address);
 
 /* NULL unless the instruction before `return_place` is a direct call of the function at `place`. */
-const struct plan *plan_make_called(struct planner *planner, struct place place, struct place return_place);
+const struct timer_plan *timer_plan_make_called(struct planner *planner, struct place place,
+                                                struct place return_place);
 
 /* `cells` holds the registers and the stack of a sample whose program counter is `ip`. */
-void plan_read(const struct plan *plan, uint64_t ip, struct cells *cells, struct reading *reading);
+void timer_plan_read(const struct timer_plan *plan, uint64_t ip, struct cells *cells,
+                     struct reading *reading);
