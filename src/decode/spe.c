@@ -36,7 +36,8 @@ struct origin {
     const struct target *target;
     const struct spe_core *core;
     struct spe_turns turns;
-    int32_t cpu, tid;
+    struct access common;          /* with the time and thread that hold unless a record tells better */
+    struct thread_process process; /* the last that was looked up */
     uint64_t threadless, assumed;
 };
 
@@ -170,35 +171,32 @@ static void find_thread(struct origin *origin, const struct spe_record *record, 
             access->tid = turn->tid;
             return;
         }
-        access->tid = origin->tid;
-        origin->threadless += origin->tid == -1;
-        origin->assumed += origin->tid != -1 && origin->cpu != -1;
+        origin->threadless += access->tid == -1;
+        origin->assumed += access->tid != -1 && access->cpu != -1;
     }
-    access->pid = target_thread_pid(origin->target, access->tid, access->time);
+    struct thread_process *known = &origin->process;
+    if (access->tid != known->tid || access->time < known->from || access->time > known->until)
+        *known = target_thread_process(origin->target, access->tid, access->time);
+    access->pid = known->pid;
 }
 
 static void fill_access(struct origin *origin, const struct spe_record *record, struct access *access)
 {
-    const struct spe *spe = origin->spe;
-    bool timed = spe_record_has(record, SPE_FIELD_TIMESTAMP) && spe->machine.clock.known;
-    uint64_t pc = spe_record_pc(record);
-    *access = (struct access){
-        .time = timed ? spe_clock_time(&spe->machine.clock, record->payloads[SPE_FIELD_TIMESTAMP])
-                      : spe->last_time,
-        .ip = pc,
-        .addr = spe_record_address(record),
-        .phys = spe_record_get(record, SPE_FIELD_PHYSICAL) & SPE_ADDRESS_MASK,
-        .data_src = spe_data_source(origin->core, record),
-        .period = 1,
-        .cost = spe_record_get(record, SPE_FIELD_LATENCY),
-        .cpu = origin->cpu,
-        .event = spe->event,
-        .op = spe_record_is_atomic(record)  ? ACCESS_READ | ACCESS_WRITE | ACCESS_ATOMIC
-              : spe_record_is_store(record) ? ACCESS_WRITE
-                                            : ACCESS_READ,
-        .cpumode = pc >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
-        .origin = spe_record_address(record) ? ORIGIN_SAMPLED : ORIGIN_NO_ACCESS,
-    };
+    const struct spe_clock *clock = &origin->spe->machine.clock;
+    bool timed = spe_record_has(record, SPE_FIELD_TIMESTAMP) && clock->known;
+    *access = origin->common;
+    if (timed)
+        access->time = spe_clock_time(clock, record->payloads[SPE_FIELD_TIMESTAMP]);
+    access->ip = spe_record_pc(record);
+    access->addr = spe_record_address(record);
+    access->phys = record->payloads[SPE_FIELD_PHYSICAL] & SPE_ADDRESS_MASK;
+    access->data_src = spe_data_source(origin->core, record);
+    access->cost = record->payloads[SPE_FIELD_LATENCY];
+    access->op = spe_record_is_atomic(record)  ? ACCESS_READ | ACCESS_WRITE | ACCESS_ATOMIC
+                 : spe_record_is_store(record) ? ACCESS_WRITE
+                                               : ACCESS_READ;
+    access->cpumode = access->ip >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+    access->origin = access->addr ? ORIGIN_SAMPLED : ORIGIN_NO_ACCESS;
     find_thread(origin, record, timed, access);
 }
 
@@ -221,8 +219,12 @@ static bool spe_decode(struct decode_worker *worker, size_t piece)
         .target = worker->trace->target,
         .core = spe_machine_core(&spe->machine, cpu),
         .turns = spe_schedule_cpu(&spe->schedule, cpu),
-        .cpu = cpu,
-        .tid = buffer->aux.tid,
+        .common = { .time = spe->last_time,
+                    .period = 1,
+                    .tid = buffer->aux.tid,
+                    .cpu = cpu,
+                    .event = spe->event },
+        .process = { .from = 1, .until = 0 },
     };
     struct spe_reader reader = { worker->trace->recording, buffer, &worker->buffer, &worker->error };
     for (struct spe_record record; spe_reader_next(&reader, &record);) {

@@ -27,6 +27,7 @@ struct spe_reader {
     struct error *error;
 
     struct spe_stream stream;
+    struct spe_shapes shapes;
     uint32_t window_end; /* within the buffer */
     bool ended, failed;
     struct spe_losses losses; /* once it has ended */

@@ -2,8 +2,6 @@
 
 enum {
     WORD_PACKET_LENGTH = 9, /* of an address or a timestamp */
-    TWO_BYTES = 0x10,       /* in a header: the size of the payload */
-    FOUR_BYTES = 0x20,
     NO_FIELD = SPE_FIELD_COUNT,
 };
 
@@ -12,76 +10,6 @@ enum outcome {
     DAMAGED,
     CUT,
 };
-
-/* A record being read. */
-struct reading {
-    const uint8_t *at;
-    unsigned present, repeated;
-    uint64_t *payloads;
-};
-
-static inline void keep(struct reading *reading, enum spe_field field, uint64_t payload, size_t length)
-{
-    reading->repeated |= reading->present & 1U << field;
-    reading->present |= 1U << field;
-    reading->payloads[field] = payload;
-    reading->at += length;
-}
-
-/* Takes one of the packets that real records are made of, or returns false. With a branch for each header,
- * the CPU runs ahead to the next packet: this takes a fifth of the time of take_any. */
-static inline bool take_usual(struct reading *reading)
-{
-    uint64_t word = load_u64(reading->at + 1, HOST_IS_BIG_ENDIAN);
-    switch (*reading->at) {
-    case SPE_HEADER_PADDING:
-        reading->at += 1 + (word ? __builtin_ctzll(word) / 8 : 8);
-        break;
-    case SPE_HEADER_ADDRESS | SPE_ADDRESS_PC:
-        keep(reading, SPE_FIELD_PC, word, 9);
-        break;
-    case SPE_HEADER_ADDRESS | SPE_ADDRESS_VIRTUAL:
-        keep(reading, SPE_FIELD_VIRTUAL, word, 9);
-        break;
-    case SPE_HEADER_ADDRESS | SPE_ADDRESS_PHYSICAL:
-        keep(reading, SPE_FIELD_PHYSICAL, word, 9);
-        break;
-    case SPE_HEADER_COUNTER | SPE_COUNTER_TOTAL:
-        keep(reading, SPE_FIELD_LATENCY, (uint16_t)word, 3);
-        break;
-    case SPE_HEADER_COUNTER | SPE_COUNTER_ISSUE:
-    case SPE_HEADER_COUNTER | SPE_COUNTER_TRANSLATION:
-        reading->at += 3;
-        break;
-    case SPE_HEADER_CONTEXT:
-        keep(reading, SPE_FIELD_CONTEXT_EL1, (uint32_t)word, 5);
-        break;
-    case SPE_HEADER_CONTEXT | 1:
-        keep(reading, SPE_FIELD_CONTEXT_EL2, (uint32_t)word, 5);
-        break;
-    case SPE_HEADER_OPERATION | SPE_CLASS_MEMORY:
-        keep(reading, SPE_FIELD_OPERATION, SPE_CLASS_MEMORY << 8 | (uint8_t)word, 2);
-        break;
-    case SPE_HEADER_EVENTS | TWO_BYTES:
-        keep(reading, SPE_FIELD_EVENTS, (uint16_t)word, 3);
-        break;
-    case SPE_HEADER_EVENTS | FOUR_BYTES:
-        keep(reading, SPE_FIELD_EVENTS, (uint32_t)word, 5);
-        break;
-    case SPE_HEADER_SOURCE:
-        keep(reading, SPE_FIELD_SOURCE, (uint8_t)word, 2);
-        break;
-    case SPE_HEADER_SOURCE | TWO_BYTES:
-        keep(reading, SPE_FIELD_SOURCE, (uint16_t)word, 3);
-        break;
-    case SPE_HEADER_TIMESTAMP:
-        keep(reading, SPE_FIELD_TIMESTAMP, word, 9);
-        break;
-    default:
-        return false;
-    }
-    return true;
-}
 
 static unsigned field_of(const struct spe_packet *packet)
 {
@@ -108,41 +36,33 @@ static unsigned field_of(const struct spe_packet *packet)
     }
 }
 
-static inline enum spe_packet_type take_any(struct reading *reading, const uint8_t *end, uint64_t offset)
-{
-    struct spe_packet packet = spe_packet_read(reading->at, end - reading->at, offset);
-    unsigned field = field_of(&packet);
-    if (field == NO_FIELD)
-        reading->at += packet.length;
-    else
-        keep(reading, field, packet.payload | (field == SPE_FIELD_OPERATION ? packet.index << 8 : 0),
-             packet.length);
-    return packet.type;
-}
-
 /* Reads the record at `*place`, and moves that past it if it is whole. */
 static enum outcome read_record(const struct spe_stream *stream, const uint8_t **place,
                                 struct spe_record *record)
 {
-    struct reading reading = { *place, .payloads = record->payloads };
-    const uint8_t *end = *place + MIN(stream->end - *place, SPE_RECORD_MAX);
-    while (!(reading.present & 1U << SPE_FIELD_TIMESTAMP)) {
-        if (end - reading.at >= WORD_PACKET_LENGTH && take_usual(&reading))
-            continue;
-        uint64_t offset = stream->end_offset - (stream->end - reading.at);
-        enum spe_packet_type type = reading.at < end ? take_any(&reading, end, offset) : SPE_CUT;
-        if (type == SPE_BAD || reading.repeated)
-            return DAMAGED;
-        if (type == SPE_CUT)
-            return end == stream->end ? CUT : DAMAGED;
-        if (type == SPE_END)
+    const uint8_t *at = *place;
+    const uint8_t *end = at + MIN(stream->end - at, SPE_RECORD_MAX);
+    *record = (struct spe_record){ 0 };
+    while (at < end) {
+        struct spe_packet packet = spe_packet_read(at, end - at, stream->end_offset - (stream->end - at));
+        if (packet.type == SPE_CUT)
             break;
+        unsigned field = field_of(&packet);
+        if (packet.type == SPE_BAD || spe_record_has(record, field))
+            return DAMAGED;
+        if (field != NO_FIELD) {
+            record->present |= 1U << field;
+            record->payloads[field] = packet.payload | (packet.type == SPE_OPERATION ? packet.index << 8 : 0);
+        }
+        at += packet.length;
+        if (packet.type == SPE_END || packet.type == SPE_TIMESTAMP) {
+            if (!spe_record_has(record, SPE_FIELD_PC))
+                return DAMAGED;
+            *place = at;
+            return WHOLE;
+        }
     }
-    record->present = reading.present;
-    if (reading.repeated || !spe_record_has(record, SPE_FIELD_PC))
-        return DAMAGED;
-    *place = reading.at;
-    return WHOLE;
+    return end == stream->end ? CUT : DAMAGED;
 }
 
 /* Steps over zeros and alignment packets, up to `stop`. */
@@ -212,19 +132,85 @@ static void search(struct spe_stream *stream)
     }
 }
 
-bool spe_record_next(struct spe_stream *stream, struct spe_record *record)
+/* Remembers the shape of a whole record, with the padding before it. */
+static void learn_shape(struct spe_shapes *shapes, const uint8_t *bytes, size_t length)
+{
+    if (!shapes || shapes->count == SPE_SHAPE_LIMIT || length > SPE_SHAPE_WORDS * 8)
+        return;
+    struct spe_shape shape = { .length = length };
+    for (size_t at = 0; at < length;) {
+        if (bytes[at] > SPE_HEADER_END && bytes[at] < SPE_HEADER_EVENTS &&
+            bytes[at + 1] == SPE_HEADER_PADDING)
+            return; /* an alignment packet's length depends on its place */
+        struct spe_packet packet = spe_packet_read(bytes + at, length - at, 0);
+        for (size_t end = at + packet.length - packet.payload_size; at < end; at++) {
+            shape.headers[at / 8].mask |= UINT64_C(0xff) << at % 8 * 8;
+            shape.headers[at / 8].bits |= (uint64_t)bytes[at] << at % 8 * 8;
+        }
+        unsigned field = field_of(&packet);
+        if (field != NO_FIELD) {
+            shape.present |= 1U << field;
+            shape.payload_offsets[field] = at;
+            shape.payload_masks[field] = UINT64_MAX >> (64 - 8 * packet.payload_size);
+        }
+        if (field == SPE_FIELD_OPERATION)
+            shape.operation_class = packet.index;
+        at += packet.payload_size;
+    }
+    shapes->known[shapes->count++] = shape;
+}
+
+static bool has_shape(const struct spe_shape *shape, const uint8_t *bytes)
+{
+    for (size_t word = 0; word * 8 < shape->length; word++)
+        if ((load_u64(bytes + word * 8, HOST_IS_BIG_ENDIAN) & shape->headers[word].mask) !=
+            shape->headers[word].bits)
+            return false;
+    return true;
+}
+
+static bool take_by_shape(struct spe_stream *stream, struct spe_record *record)
+{
+    const uint8_t *bytes = stream->at;
+    if (!stream->shapes || stream->searching || bytes >= stream->stop ||
+        stream->end - bytes < (SPE_SHAPE_WORDS + 1) * 8)
+        return false;
+    const struct spe_shape *shape = stream->shapes->known, *end = shape + stream->shapes->count;
+    while (shape < end && !has_shape(shape, bytes))
+        shape++;
+    if (shape == end)
+        return false;
+#pragma GCC unroll 16
+    for (int field = 0; field < SPE_FIELD_COUNT; field++)
+        record->payloads[field] =
+            load_u64(bytes + shape->payload_offsets[field], HOST_IS_BIG_ENDIAN) & shape->payload_masks[field];
+    record->payloads[SPE_FIELD_OPERATION] |= shape->operation_class << 8;
+    record->present = shape->present;
+    stream->at += shape->length;
+    return true;
+}
+
+static __attribute__((noinline)) bool take_by_packets(struct spe_stream *stream, struct spe_record *record)
 {
     for (;;) {
         if (stream->searching)
             search(stream);
+        const uint8_t *start = stream->at;
         stream->at = skip_padding(stream, stream->at, stream->stop);
         if (stream->at >= stream->stop)
             return false;
         enum outcome outcome = read_record(stream, &stream->at, record);
+        if (outcome == WHOLE)
+            learn_shape(stream->shapes, start, stream->at - start);
         if (outcome != DAMAGED)
             return outcome == WHOLE;
         stream->damaged++;
         stream->searching = true;
         stream->at++;
     }
+}
+
+bool spe_record_next(struct spe_stream *stream, struct spe_record *record)
+{
+    return take_by_shape(stream, record) || take_by_packets(stream, record);
 }

@@ -25,16 +25,39 @@ enum spe_field {
 
 struct spe_record {
     unsigned present;                   /* a bit for each field */
-    uint64_t payloads[SPE_FIELD_COUNT]; /* of those present */
+    uint64_t payloads[SPE_FIELD_COUNT]; /* 0 for the others */
+};
+
+enum {
+    SPE_SHAPE_WORDS = 16,
+    SPE_SHAPE_LIMIT = 16,
+};
+
+/* Where a record's headers and payloads lie. A core writes records of only a few shapes, and matching one
+ * takes a small part of the time that reading its packets does. */
+struct spe_shape {
+    struct {
+        uint64_t mask, bits;
+    } headers[SPE_SHAPE_WORDS];
+    uint64_t payload_masks[SPE_FIELD_COUNT];
+    uint8_t payload_offsets[SPE_FIELD_COUNT];
+    unsigned length, present, operation_class;
+};
+
+/* Those seen so far. A zeroed one is empty. */
+struct spe_shapes {
+    size_t count;
+    struct spe_shape known[SPE_SHAPE_LIMIT];
 };
 
 /* A place in a run of packets. To go on in more bytes, set the pointers and offset, and keep the rest. */
 struct spe_stream {
     const uint8_t *at, *end;
-    const uint8_t *stop; /* records that start from here on are left alone */
-    uint64_t end_offset; /* of `end` in the ring's stream */
-    uint64_t damaged;    /* records skipped */
-    bool searching;      /* for the end of a damaged one */
+    const uint8_t *stop;       /* records that start from here on are left alone */
+    uint64_t end_offset;       /* of `end` in the ring's stream */
+    uint64_t damaged;          /* records skipped */
+    bool searching;            /* for the end of a damaged one */
+    struct spe_shapes *shapes; /* may be NULL; changes only the speed */
 };
 
 /* Takes the next whole record. False at `stop`, and before it at the start of a record that `end` cuts off.
@@ -46,15 +69,9 @@ static inline bool spe_record_has(const struct spe_record *record, enum spe_fiel
     return record->present >> field & 1;
 }
 
-/* A field's payload, or 0. */
-static inline uint64_t spe_record_get(const struct spe_record *record, enum spe_field field)
-{
-    return spe_record_has(record, field) ? record->payloads[field] : 0;
-}
-
 static inline bool spe_record_uses_memory(const struct spe_record *record)
 {
-    return spe_record_get(record, SPE_FIELD_OPERATION) >> 8 == SPE_CLASS_MEMORY;
+    return record->payloads[SPE_FIELD_OPERATION] >> 8 == SPE_CLASS_MEMORY;
 }
 
 /* The next two are for records that use memory. */
@@ -82,6 +99,6 @@ static inline uint64_t spe_record_pc(const struct spe_record *record)
 /* Without its tag, and with a kernel address's top byte. */
 static inline uint64_t spe_record_address(const struct spe_record *record)
 {
-    uint64_t address = spe_record_get(record, SPE_FIELD_VIRTUAL) & SPE_ADDRESS_MASK;
+    uint64_t address = record->payloads[SPE_FIELD_VIRTUAL] & SPE_ADDRESS_MASK;
     return address >> 52 == 0xf ? address | ~SPE_ADDRESS_MASK : address;
 }

@@ -187,6 +187,13 @@ int32_t target_thread_pid(const struct target *target, int32_t tid, uint64_t tim
     return thread_era(target, tid, time).pid;
 }
 
+struct thread_process target_thread_process(const struct target *target, int32_t tid, uint64_t time)
+{
+    struct thread_process process = { tid, target_thread_pid(target, tid, time) };
+    history_find(&target->threads, tid, time, &process.from, &process.until);
+    return process;
+}
+
 uint64_t target_thread_birth(const struct target *target, int32_t tid, uint64_t time)
 {
     return thread_era(target, tid, time).birth;

@@ -35,5 +35,11 @@ int target_memory_node(const struct target *target, uint64_t phys);
 const char *target_thread_name(const struct target *target, int32_t tid, uint64_t time);
 /* The process that `tid` belonged to at `time`, or -1. */
 int32_t target_thread_pid(const struct target *target, int32_t tid, uint64_t time);
+/* The same, and the times for which the answer holds, ends included. */
+struct thread_process {
+    int32_t tid, pid;
+    uint64_t from, until;
+};
+struct thread_process target_thread_process(const struct target *target, int32_t tid, uint64_t time);
 /* When the thread that had `tid` at `time` was made; 0 if before the recording. */
 uint64_t target_thread_birth(const struct target *target, int32_t tid, uint64_t time);

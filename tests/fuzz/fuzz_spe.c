@@ -28,8 +28,13 @@ static long check_records(const uint8_t *data, size_t size)
     const struct spe_core cores[] = { spe_core_identify(0, 0),
                                       spe_core_identify(SPE_CORE(0x48, 0xd06), ~0U) };
     struct spe_stream stream = { data, data + size, data + size, size };
+    struct spe_stream by_shape = stream;
+    by_shape.shapes = &(struct spe_shapes){ 0 };
     long count = 0;
-    for (struct spe_record record; spe_record_next(&stream, &record); count++) {
+    for (struct spe_record record, same; spe_record_next(&stream, &record); count++) {
+        REQUIRE(spe_record_next(&by_shape, &same) && by_shape.at == stream.at &&
+                same.present == record.present);
+        REQUIRE(memcmp(same.payloads, record.payloads, sizeof same.payloads) == 0);
         REQUIRE(spe_record_has(&record, SPE_FIELD_PC));
         for (size_t i = 0; i < ARRAY_SIZE(cores) && spe_record_uses_memory(&record); i++)
             REQUIRE(spe_data_source(&cores[i], &record) >> PERF_MEM_LVLNUM_SHIFT & 0xf);

@@ -127,7 +127,7 @@ static void assert_next_is(struct spe_stream *stream, const struct spe_record *e
     assert_true(spe_record_next(stream, &record));
     assert_int_equal(record.present, expected->present);
     for (int field = 0; field < SPE_FIELD_COUNT; field++)
-        assert_int_equal(spe_record_get(&record, field), expected->payloads[field]);
+        assert_int_equal(record.payloads[field], expected->payloads[field]);
 }
 
 static void a_cut_leaves_the_records_before_it_and_stops_at_the_one_that_it_hits(void **state)
@@ -175,6 +175,25 @@ static void a_bad_header_costs_its_record_alone(void **state)
     }
 }
 
+static void a_shape_that_was_seen_before_gives_the_same_record(void **state)
+{
+    uint64_t seed = 4;
+    struct spe_shapes shapes = { 0 };
+    for (int round = 0; round < 20000; round++) {
+        struct sample_run run;
+        draw_run(&run, &seed);
+        shapes.count %= SPE_SHAPE_LIMIT;
+        for (int pass = 0; pass < 2; pass++) {
+            struct spe_stream stream = stream_over(run.bytes, ROOM);
+            stream.shapes = &shapes;
+            size_t known = shapes.count;
+            for (size_t i = 0; i < RECORDS; i++)
+                assert_next_is(&stream, &run.records[i]);
+            assert_true(shapes.count > 0 && (pass == 0 || shapes.count == known));
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -182,6 +201,7 @@ int main(void)
         cmocka_unit_test(an_alignment_packet_reaches_the_next_boundary_of_the_stream),
         cmocka_unit_test(a_cut_leaves_the_records_before_it_and_stops_at_the_one_that_it_hits),
         cmocka_unit_test(a_bad_header_costs_its_record_alone),
+        cmocka_unit_test(a_shape_that_was_seen_before_gives_the_same_record),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
