@@ -13,6 +13,8 @@ endforeach
 if cmocka.found()
   executable('check_steps', 'support/check_steps.c', dependencies: core)
 endif
+# What the tests and benchmarks of names ask symbols/ through.
+executable('describe', 'support/describe.c', dependencies: core, build_by_default: get_option('tests').enabled())
 
 if get_option('fuzzers')
   subdir('fuzz')

@@ -18,4 +18,5 @@ enum {
     MAX_LINE_SIZE = 1024,
     MAX_SYMBOL_LIST_BYTES = 1 << 30, /* of kallsyms or a perf map */
     MAX_SOURCE_BYTES = 16 << 20,     /* of a source file that is shown */
+    MAX_FUNCTION_BYTES = 1 << 20,    /* of a function whose pointers are followed */
 };

@@ -56,7 +56,7 @@ static void load_elf_symbols(struct binary *binary)
         symtab_add_plt(symtab, binary->file);
 }
 
-static const struct image *kernel_image(const struct symbols *symbols)
+const struct image *symbols_kernel_image(const struct symbols *symbols)
 {
     for (size_t i = 0; i < target_image_count(symbols->target); i++)
         if (target_image(symbols->target, i)->kind == IMAGE_KERNEL)
@@ -69,7 +69,7 @@ static const char *kallsyms(struct symbols *symbols)
     if (symbols->kallsyms || symbols->sought_kallsyms)
         return symbols->kallsyms;
     symbols->sought_kallsyms = true;
-    const struct image *kernel = kernel_image(symbols);
+    const struct image *kernel = symbols_kernel_image(symbols);
     AUTO_FREE char *path =
         locate_kallsyms(&symbols->locator, kernel ? &kernel->build_id : &(struct build_id){ 0 });
     if (path)
@@ -121,13 +121,12 @@ static void load_module_from_kallsyms(struct binary *binary)
     struct symtab *symtab = &binary->symtab;
     if (kallsyms(binary->symbols))
         symtab_add_kallsyms(symtab, binary->symbols->kallsyms, binary->image->name);
-    uint64_t first = UINT64_MAX, recorded = binary->image->anchor_address;
+    uint64_t first = UINT64_MAX;
     VEC_EACH(entry, &symtab->entries)
         if (!entry->is_data)
             first = MIN(first, entry->start);
     binary->uses_bias = true;
-    binary->bias =
-        0 - (recorded && first - recorded < 16 * PAGE_BYTES ? recorded : first / PAGE_BYTES * PAGE_BYTES);
+    binary->bias = 0 - first / PAGE_BYTES * PAGE_BYTES;
 }
 
 static void load_perf_map(struct binary *binary)
@@ -229,13 +228,25 @@ struct debug_info *binary_debug_info(struct binary *binary)
         binary->file && elf_file_has_dwarf(binary->file) ? binary->file : debug_file(binary, true);
     if (file && elf_file_has_dwarf(file))
         binary->debug_info = debug_info_open(&binary->symbols->locator, file);
+    if (binary->debug_info)
+        binary->types = type_reader_new(binary->debug_info, binary_symtab(binary));
     return binary->debug_info;
+}
+
+const struct symtab_entry *binary_got_slot(struct binary *binary, uint64_t address)
+{
+    if (!binary->has_got && binary->file) {
+        binary->has_got = true;
+        symtab_add_got(&binary->got, binary->file);
+        symtab_sort(&binary->got);
+    }
+    return symtab_find(&binary->got, address);
 }
 
 static const struct symtab_entry *function_bounds(struct binary *binary, uint64_t address)
 {
-    const struct symtab_entry *symbol = symtab_find(binary_symtab(binary), address);
-    if (symbol && !symbol->size_is_guessed)
+    const struct symtab_entry *symbol = symtab_find_sized(binary_symtab(binary), address);
+    if (symbol)
         return symbol;
     if (!binary->has_unwind_entries) {
         binary->has_unwind_entries = true;
@@ -263,6 +274,8 @@ void binaries_free(struct symbols *symbols)
 {
     TABLE_EACH(struct binary_slot, slot, &symbols->binaries) {
         struct binary *binary = slot->binary;
+        type_reader_free(binary->types);
+        symtab_free(&binary->got);
         debug_info_close(binary->debug_info);
         symtab_free(&binary->symtab);
         symtab_free(&binary->unwind_entries);

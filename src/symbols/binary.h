@@ -3,9 +3,8 @@
  * Each part is loaded on first need. Callers hold the lock of the symbols. */
 #pragma once
 
-#include "symbols/debug_info.h"
-#include "symbols/symbols.h"
-#include "symbols/symtab.h"
+#include "symbols/names.h"
+#include "symbols/type_reader.h"
 
 struct binary {
     struct symbols *symbols;
@@ -15,9 +14,10 @@ struct binary {
     uint64_t bias;                      /* a place's offset less its linked address, where no segment tells */
     bool uses_bias;
     char *perf_map;
-    struct symtab symtab, unwind_entries;
+    struct symtab symtab, unwind_entries, got;
     struct debug_info *debug_info;
-    bool has_symtab, has_unwind_entries, sought_debug_file, asked_servers, sought_debug_info;
+    struct type_reader *types; /* set with debug_info */
+    bool has_symtab, has_got, has_unwind_entries, sought_debug_file, asked_servers, sought_debug_info;
 };
 
 struct symbols {
@@ -29,6 +29,8 @@ struct symbols {
     bool kallsyms_is_chosen, sought_kallsyms;
     struct table binaries;
     struct table frames;
+    struct table trackers; /* of the functions that were analysed lately */
+    size_t tracked_blocks;
     struct arena arena;
 };
 
@@ -43,10 +45,16 @@ void symbols_unlock(struct symbols **symbols);
 struct binary *binary_of(struct symbols *symbols, const struct image *image);
 /* The binary of a place, and the place's address as linked. NULL if either is unknown. */
 struct binary *binary_at(struct symbols *symbols, struct place place, uint64_t *address);
+/* The recording's kernel, or NULL. */
+const struct image *symbols_kernel_image(const struct symbols *symbols);
 void binaries_free(struct symbols *symbols);
 
 struct symtab *binary_symtab(struct binary *binary);
 /* NULL if there is none. */
 struct debug_info *binary_debug_info(struct binary *binary);
+/* The slot of the GOT at an address, or NULL. */
+const struct symtab_entry *binary_got_slot(struct binary *binary, uint64_t address);
+/* As symbols_variable, with `start` as linked. */
+bool binary_variable(struct binary *binary, uint64_t address, struct variable *variable);
 /* As symbols_code. */
 bool binary_code(struct binary *binary, uint64_t address, struct code *code);

@@ -3,13 +3,16 @@
 #include "base/text.h"
 #include "symbols/symtab.h"
 
-#include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <sys/stat.h>
 
 enum {
     MAX_DIE_DEPTH = 512,
     MAX_OVERLAPPING_RANGES = 16,
+    MAX_UNITS_FOR_ONE_VARIABLE = 16,
+    /* Up to these, reading every unit takes a fraction of a second. */
+    FEW_UNITS = 256,
+    FEW_BYTES = 16 << 20,
 };
 
 struct unit {
@@ -26,43 +29,17 @@ struct parent {
     Dwarf_Die die;
 };
 
+struct definition {
+    uint64_t key; /* the hash of its name, with those of its scopes */
+    Dwarf_Die die;
+};
+
 struct string {
     struct {
         uint64_t first, second;
     } key; /* what it was made from */
     const char *text;
 };
-
-bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target)
-{
-    Dwarf_Attribute found;
-    return dwarf_formref_die(dwarf_attr_integrate(die, attribute, &found), target);
-}
-
-uint64_t die_number(Dwarf_Die *die, unsigned attribute, uint64_t otherwise)
-{
-    Dwarf_Attribute found;
-    Dwarf_Word value;
-    return dwarf_formudata(dwarf_attr_integrate(die, attribute, &found), &value) == 0 ? value : otherwise;
-}
-
-const char *die_string(Dwarf_Die *die, unsigned attribute)
-{
-    Dwarf_Attribute found;
-    return dwarf_formstring(dwarf_attr_integrate(die, attribute, &found));
-}
-
-Dwarf_Die die_first_child(Dwarf_Die *parent)
-{
-    Dwarf_Die child;
-    return dwarf_child(parent, &child) == 0 ? child : (Dwarf_Die){ 0 };
-}
-
-Dwarf_Die die_next_sibling(Dwarf_Die *die)
-{
-    Dwarf_Die sibling;
-    return dwarf_siblingof(die, &sibling) == 0 ? sibling : (Dwarf_Die){ 0 };
-}
 
 static int compare_ranges(const void *left, const void *right)
 {
@@ -189,6 +166,8 @@ void debug_info_close(struct debug_info *info)
         VEC_FREE(&slot->unit->functions);
     table_free(&info->units);
     table_free(&info->parents);
+    table_free(&info->statics);
+    table_free(&info->definitions);
     table_free(&info->strings);
     VEC_FREE(&info->unit_ranges);
     arena_free(&info->arena);
@@ -237,7 +216,46 @@ static bool takes_scope(int tag)
            tag == DW_TAG_enumeration_type || tag == DW_TAG_variable;
 }
 
-static void index_children(struct debug_info *info, struct unit *unit, Dwarf_Die *parent, unsigned depth)
+static void index_variable(struct debug_info *info, Dwarf_Die *die, const Dwarf_Die *function)
+{
+    Dwarf_Attribute location;
+    Dwarf_Block block;
+    if (!dwarf_attr(die, DW_AT_location, &location) || dwarf_formblock(&location, &block) != 0 ||
+        !block.length)
+        return;
+    uint8_t first = block.data[0];
+    Dwarf_Op *operations;
+    size_t count;
+    if ((first != DW_OP_addr && first != DW_OP_addrx && first != DW_OP_GNU_addr_index &&
+         first != DW_OP_piece) ||
+        dwarf_getlocation(&location, &operations, &count) != 0)
+        return;
+    for (struct piece piece = { 0 }; piece_next(operations, count, &piece);) {
+        uint64_t address;
+        bool is_moved = piece.count == 2 && piece.operations[1].atom == DW_OP_plus_uconst;
+        if ((piece.count != 1 && !is_moved) || !operation_address(&location, piece.operations, &address))
+            continue;
+        address += is_moved ? piece.operations[1].number : 0;
+        struct static_variable *variable = TABLE_GET(&info->statics, struct static_variable, &address);
+        if (!variable->die.addr)
+            *variable = (struct static_variable){ address, *die, *function, piece.offset, piece.size };
+    }
+}
+
+static uint64_t hash_name(uint64_t scope, Dwarf_Die *die)
+{
+    const char *name = dwarf_diename(die);
+    return hash_mix(scope, name ? hash_bytes(name, strlen(name)) : (uintptr_t)die->addr);
+}
+
+struct walk {
+    struct unit *unit;
+    Dwarf_Die function;
+    uint64_t scope; /* as the key of a definition */
+    unsigned depth;
+};
+
+static void index_children(struct debug_info *info, Dwarf_Die *parent, struct walk walk)
 {
     bool is_scope = gives_scope(dwarf_tag(parent));
     DIE_EACH_CHILD(child, parent) {
@@ -245,13 +263,22 @@ static void index_children(struct debug_info *info, struct unit *unit, Dwarf_Die
         uint64_t key = (uintptr_t)child.addr;
         if (is_scope && takes_scope(tag))
             TABLE_GET(&info->parents, struct parent, &key)->die = *parent;
-        if (tag == DW_TAG_subprogram && dwarf_hasattr(&child, DW_AT_declaration))
-            continue;
-        if (tag == DW_TAG_subprogram)
-            add_ranges(info, &unit->functions, &child);
-        if (depth < MAX_DIE_DEPTH && (gives_scope(tag) || tag == DW_TAG_subprogram ||
-                                      tag == DW_TAG_lexical_block || tag == DW_TAG_module))
-            index_children(info, unit, &child, depth + 1);
+        struct walk inner = { walk.unit, walk.function, 0, walk.depth + 1 };
+        if (tag == DW_TAG_variable) {
+            index_variable(info, &child, &walk.function);
+        } else if (tag == DW_TAG_subprogram && !dwarf_hasattr(&child, DW_AT_declaration)) {
+            add_ranges(info, &walk.unit->functions, &child);
+            inner.function = child;
+            inner.scope = key;
+        } else if (gives_scope(tag)) {
+            inner.scope = hash_name(walk.scope, &child);
+            if (dwarf_hasattr(&child, DW_AT_byte_size))
+                TABLE_GET(&info->definitions, struct definition, &inner.scope)->die = child;
+        } else if (tag == DW_TAG_lexical_block || tag == DW_TAG_module) {
+            inner.scope = key;
+        }
+        if (inner.scope && walk.depth < MAX_DIE_DEPTH)
+            index_children(info, &child, inner);
     }
 }
 
@@ -266,7 +293,9 @@ static struct unit *read_unit(struct debug_info *info, Dwarf_CU *handle)
     if (!dwarf_cu_die(handle, &die, NULL, NULL, NULL, NULL, NULL, NULL))
         return unit;
     follow_split_unit(info, &die);
-    index_children(info, unit, &die, 0);
+    uint64_t split_key = (uintptr_t)die.cu;
+    TABLE_GET(&info->units, struct unit_slot, &split_key)->unit = unit;
+    index_children(info, &die, (struct walk){ unit });
     VEC_SORT(&unit->functions, compare_ranges);
     return unit;
 }
@@ -357,21 +386,9 @@ struct source_position debug_info_call_site(struct debug_info *info, Dwarf_Die *
     return attribute_position(info, inlined, DW_AT_call_file, DW_AT_call_line);
 }
 
-/* The DIE that stands where the thing was declared. */
-static Dwarf_Die first_declaration(Dwarf_Die die)
-{
-    Dwarf_Attribute link;
-    for (unsigned hops = 0; hops < 8; hops++)
-        if ((!dwarf_attr(&die, DW_AT_abstract_origin, &link) &&
-             !dwarf_attr(&die, DW_AT_specification, &link)) ||
-            !dwarf_formref_die(&link, &die))
-            break;
-    return die;
-}
-
 static void append_scope(struct debug_info *info, Dwarf_Die *die, struct text *text, unsigned depth)
 {
-    Dwarf_Die declared = first_declaration(*die);
+    Dwarf_Die declared = die_first_declaration(*die);
     read_unit(info, declared.cu);
     uint64_t key = (uintptr_t)declared.addr;
     const struct parent *found = TABLE_FIND(&info->parents, struct parent, &key);
@@ -397,4 +414,107 @@ const char *debug_info_name(struct debug_info *info, Dwarf_Die *die)
         remembered(info, die->addr, info)->text = printable_copy(&info->arena, text_string(&text));
     }
     return remembered(info, die->addr, info)->text;
+}
+
+/* libdw has decompressed the section by now. */
+static Elf_Data *section_data(const struct debug_info *info, const char *name, const char *old_name)
+{
+    Elf_Scn *section = elf_file_section(info->file, name, NULL);
+    Elf_Data *data = elf_getdata(section ? section : elf_file_section(info->file, old_name, NULL), NULL);
+    return data && data->d_buf ? data : NULL;
+}
+
+static Dwarf_CU *unit_at_offset(struct debug_info *info, uint64_t offset)
+{
+    Dwarf_Die die;
+    size_t header;
+    for (Dwarf_Off at = 0, next; dwarf_nextcu(info->dwarf, at, &next, &header, NULL, NULL, NULL) == 0;
+         at = next)
+        if (offset < next)
+            return dwarf_offdie(info->dwarf, at + header, &die) ? die.cu : NULL;
+    return NULL;
+}
+
+static Dwarf_CU *unit_of_address_entry(struct debug_info *info, uint64_t offset)
+{
+    Dwarf_CU *owner = NULL;
+    uint64_t owner_base = 0;
+    Dwarf_Die die;
+    for (Dwarf_CU *unit = NULL; dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
+        uint64_t base = die_number(&die, DW_AT_addr_base, die_number(&die, DW_AT_GNU_addr_base, UINT64_MAX));
+        if (base <= offset && base >= owner_base) {
+            owner = unit;
+            owner_base = base;
+        }
+    }
+    return owner;
+}
+
+/* No index gives the unit of a variable. But its address stands in that unit's bytes, or in its part of
+ * .debug_addr, and searching bytes is a hundred times faster than reading every unit. */
+static void read_units_that_mention(struct debug_info *info, uint64_t address, const Elf_Data *data,
+                                    bool is_indexed)
+{
+    uint8_t pattern[9] = { DW_OP_addr };
+    size_t size = info->file->header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
+    for (size_t i = 0; i < size; i++)
+        pattern[info->file->header.e_ident[EI_DATA] == ELFDATA2MSB ? size - i : i + 1] =
+            (uint8_t)(address >> 8 * i);
+    size_t known_units = info->units.count;
+    for (size_t at = 0; data && !TABLE_FIND(&info->statics, struct static_variable, &address) &&
+                        info->units.count - known_units < MAX_UNITS_FOR_ONE_VARIABLE;
+         at++) {
+        const char *bytes = data->d_buf;
+        const char *found = memmem(bytes + at, data->d_size - at, pattern + is_indexed, size + !is_indexed);
+        if (!found)
+            return;
+        at = (size_t)(found - bytes);
+        Dwarf_CU *unit = is_indexed ? unit_of_address_entry(info, at) : unit_at_offset(info, at);
+        if (unit)
+            read_unit(info, unit);
+    }
+}
+
+bool debug_info_static(struct debug_info *info, uint64_t address, struct static_variable *variable)
+{
+    read_units_that_mention(info, address, section_data(info, ".debug_addr", ".zdebug_addr"), true);
+    read_units_that_mention(info, address, section_data(info, ".debug_info", ".zdebug_info"), false);
+    *variable = *TABLE_GET(&info->statics, struct static_variable, &address);
+    return variable->die.addr;
+}
+
+static uint64_t definition_key(struct debug_info *info, Dwarf_Die die, unsigned depth)
+{
+    uint64_t key = (uintptr_t)die.addr;
+    const struct parent *parent = TABLE_FIND(&info->parents, struct parent, &key);
+    return hash_name(parent && depth < MAX_TYPE_DEPTH ? definition_key(info, parent->die, depth + 1) : 0,
+                     &die);
+}
+
+static void read_all_units_if_few(struct debug_info *info)
+{
+    const Elf_Data *data = section_data(info, ".debug_info", ".zdebug_info");
+    if (info->has_all_units || !data || data->d_size > FEW_BYTES)
+        return;
+    info->has_all_units = true;
+    Dwarf_CU *unit = NULL;
+    for (unsigned i = 0;
+         i < FEW_UNITS && dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, NULL, NULL) == 0; i++)
+        read_unit(info, unit);
+}
+
+bool debug_info_definition(struct debug_info *info, Dwarf_Die *declaration, uint64_t near,
+                           Dwarf_Die *definition)
+{
+    read_unit(info, declaration->cu);
+    uint64_t key = definition_key(info, *declaration, 0);
+    Dwarf_Die unit;
+    if (!TABLE_FIND(&info->definitions, struct definition, &key) && near && find_unit(info, near, &unit))
+        read_unit(info, unit.cu);
+    if (!TABLE_FIND(&info->definitions, struct definition, &key))
+        read_all_units_if_few(info);
+    const struct definition *found = TABLE_FIND(&info->definitions, struct definition, &key);
+    if (found)
+        *definition = found->die;
+    return found;
 }

@@ -3,6 +3,7 @@
 
 #include "base/bounds.h"
 #include "base/table.h"
+#include "symbols/die.h"
 #include "symbols/locate.h"
 #include "symbols/types.h"
 
@@ -20,8 +21,11 @@ struct debug_info {
     struct elf_file *supplement;
     debug_ranges unit_ranges;
     bool has_all_unit_ranges;
-    struct table units;   /* of struct unit_slot */
-    struct table parents; /* of the DIEs that have qualified names, in the units read so far */
+    struct table units;       /* of struct unit_slot */
+    struct table parents;     /* of the DIEs that have qualified names, in the units read so far */
+    struct table statics;     /* by address, in those units */
+    struct table definitions; /* of C++ classes, by name, in those units */
+    bool has_all_units;
     struct table strings;
     struct arena arena;
 };
@@ -49,13 +53,18 @@ bool debug_info_scopes(struct debug_info *info, uint64_t address, struct scopes 
  */
 const char *debug_info_name(struct debug_info *info, Dwarf_Die *die);
 
-/* An attribute of the DIE itself, or of those that it completes. */
-bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
-uint64_t die_number(Dwarf_Die *die, unsigned attribute, uint64_t otherwise);
-const char *die_string(Dwarf_Die *die, unsigned attribute);
+/* A variable with a fixed address, or a part of one that the optimiser took apart. */
+struct static_variable {
+    uint64_t key; /* the address */
+    Dwarf_Die die;
+    Dwarf_Die function;              /* that it is local to; else zeroed */
+    uint64_t part_offset, part_size; /* both 0 for a whole variable */
+};
 
-#define DIE_EACH_CHILD(child, parent) \
-    for (Dwarf_Die child = die_first_child(parent); child.addr; child = die_next_sibling(&child))
+/* The one that begins at `address`. */
+bool debug_info_static(struct debug_info *info, uint64_t address, struct static_variable *variable);
 
-Dwarf_Die die_first_child(Dwarf_Die *parent);
-Dwarf_Die die_next_sibling(Dwarf_Die *die);
+/* The definition of a C++ class that a unit only declares. The unit with the code at `near` is tried first,
+ * unless that is 0; the others only if they are few. */
+bool debug_info_definition(struct debug_info *info, Dwarf_Die *declaration, uint64_t near,
+                           Dwarf_Die *definition);

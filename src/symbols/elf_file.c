@@ -176,6 +176,13 @@ Dwarf *elf_file_dwarf(struct elf_file *file)
     return file->dwarf;
 }
 
+Dwarf_CFI *elf_file_unwind_tables(struct elf_file *file)
+{
+    if (!file->unwind_tables)
+        file->unwind_tables = dwarf_getcfi_elf(file->elf);
+    return file->unwind_tables;
+}
+
 bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *address)
 {
     VEC_EACH(segment, &file->segments) {

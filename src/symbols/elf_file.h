@@ -44,6 +44,9 @@ bool elf_file_has_dwarf(const struct elf_file *file);
 /* Opened on the first call. NULL if there is none, or it is damaged. */
 Dwarf *elf_file_dwarf(struct elf_file *file);
 
+/* The same for .eh_frame. */
+Dwarf_CFI *elf_file_unwind_tables(struct elf_file *file);
+
 /* The linked address of a place's offset. */
 bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *address);
 /* The segment that holds a linked address, or NULL. */

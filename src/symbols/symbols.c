@@ -1,6 +1,7 @@
 #include "symbols/binary.h"
 
 #include "base/file.h"
+#include "symbols/tracker.h"
 
 #include <dwarf.h>
 #include <errno.h>
@@ -59,6 +60,7 @@ void symbols_free(struct symbols *symbols)
 {
     if (!symbols)
         return;
+    trackers_free(symbols);
     binaries_free(symbols);
     locator_free(&symbols->locator);
     elf_file_close(symbols->vmlinux);

@@ -112,7 +112,7 @@ static size_t count_up_to(const struct symtab *symtab, uint64_t address)
     return low;
 }
 
-const struct symtab_entry *symtab_find(struct symtab *symtab, uint64_t address)
+static const struct symtab_entry *find(struct symtab *symtab, uint64_t address, bool sized_only)
 {
     struct symtab_entry *entries = symtab->entries.items;
     size_t end = count_up_to(symtab, address);
@@ -120,17 +120,38 @@ const struct symtab_entry *symtab_find(struct symtab *symtab, uint64_t address)
         size_t first = end - 1;
         while (first && entries[first - 1].start == entries[first].start)
             first--;
-        struct symtab_entry *best = &entries[first];
-        for (size_t i = first + 1; i < end; i++)
-            if (is_better_alias(symtab, &entries[i], best))
-                best = &entries[i];
-        if (address - best->start < best->size) {
+        struct symtab_entry *best = NULL;
+        for (struct symtab_entry *entry = &entries[first]; entry < &entries[end]; entry++)
+            if (!(sized_only && entry->size_is_guessed) && (!best || is_better_alias(symtab, entry, best)))
+                best = entry;
+        if (best && address - best->start < best->size) {
             name_of(symtab, best);
             return best;
         }
         end = first;
     }
     return NULL;
+}
+
+const struct symtab_entry *symtab_find(struct symtab *symtab, uint64_t address)
+{
+    return find(symtab, address, false);
+}
+
+const struct symtab_entry *symtab_find_sized(struct symtab *symtab, uint64_t address)
+{
+    return find(symtab, address, true);
+}
+
+bool symtab_has_alias(const struct symtab *symtab, uint64_t start, const char *raw_name)
+{
+    size_t length = strcspn(raw_name, "@");
+    for (size_t i = count_up_to(symtab, start); i-- && symtab->entries.items[i].start == start;) {
+        const char *alias = symtab->entries.items[i].raw_name;
+        if (strcspn(alias, "@") == length && memcmp(alias, raw_name, length) == 0)
+            return true;
+    }
+    return false;
 }
 
 const struct symtab_entry *symtab_find_name(const struct symtab *symtab, const char *raw_name)

@@ -9,6 +9,7 @@ struct symtab_entry {
     uint64_t start, size;
     const char *raw_name;
     const char *name; /* demangled and printable; set in what symtab_find returns */
+    uint64_t value;   /* see symtab_add_got */
     uint32_t order;   /* of adding, which decides between equal aliases */
     uint8_t binding;  /* STB_* */
     bool is_data : 1;
@@ -30,6 +31,10 @@ void symtab_sort(struct symtab *symtab);
 void symtab_free(struct symtab *symtab);
 
 const struct symtab_entry *symtab_find(struct symtab *symtab, uint64_t address);
+/* The same among the symbols that state their size, so that a mere label does not hide a variable. */
+const struct symtab_entry *symtab_find_sized(struct symtab *symtab, uint64_t address);
+/* Whether any alias at `start` has that name, versions aside. */
+bool symtab_has_alias(const struct symtab *symtab, uint64_t start, const char *raw_name);
 /* Searches the whole table. */
 const struct symtab_entry *symtab_find_name(const struct symtab *symtab, const char *raw_name);
 
@@ -45,6 +50,9 @@ bool symtab_add_elf(struct symtab *symtab, const struct elf_file *file, unsigned
 void symtab_add_plt(struct symtab *symtab, const struct elf_file *file);
 /* The runtime's own table of functions, which a stripped Go program keeps. */
 void symtab_add_go(struct symtab *symtab, const struct elf_file *file);
+/* For each slot of the GOT, an entry with the name of what the loader puts in it, and its linked address as
+ * `value` if the file has it. */
+void symtab_add_got(struct symtab *symtab, const struct elf_file *file);
 /* A nameless entry for each function that has unwind information. */
 void symtab_add_unwind_entries(struct symtab *symtab, const struct elf_file *file);
 

@@ -131,6 +131,36 @@ void symtab_add_plt(struct symtab *symtab, const struct elf_file *file)
             add_stubs(symtab, file, &stubs, layouts[i].header_size, layouts[i].stub_size);
 }
 
+static void add_slots(struct symtab *symtab, const struct elf_file *file, const char *relocations_name,
+                      const char *slots_name)
+{
+    GElf_Shdr header, slots;
+    Elf_Data *relocations = elf_getdata(elf_file_section(file, relocations_name, &header), NULL);
+    struct symbol_section dynamic;
+    if (!relocations || !elf_file_section(file, slots_name, &slots) ||
+        !open_symbols(file, elf_getscn(file->elf, header.sh_link), &dynamic))
+        return;
+    GElf_Rela relocation;
+    GElf_Sym symbol;
+    for (int i = 0; read_relocation(relocations, i, &relocation); i++) {
+        if (relocation.r_offset - slots.sh_addr >= slots.sh_size ||
+            !gelf_getsym(dynamic.symbols, GELF_R_SYM(relocation.r_info), &symbol))
+            continue;
+        const char *name = elf_strptr(file->elf, dynamic.names, symbol.st_name);
+        bool is_here = symbol.st_shndx != SHN_UNDEF && GELF_ST_TYPE(symbol.st_info) != STT_TLS;
+        symtab_add(symtab,
+                   (struct symtab_entry){ relocation.r_offset, 8, name ? name : "",
+                                          .value = (is_here ? symbol.st_value : 0) + relocation.r_addend });
+    }
+}
+
+void symtab_add_got(struct symtab *symtab, const struct elf_file *file)
+{
+    add_slots(symtab, file, ".rela.dyn", ".got");
+    add_slots(symtab, file, ".rela.plt", ".got");
+    add_slots(symtab, file, ".rela.plt", ".got.plt");
+}
+
 static struct cursor cursor_from(const Elf_Data *data, uint64_t offset, bool swap)
 {
     struct cursor cursor = cursor_over(data->d_buf, data->d_size, swap);

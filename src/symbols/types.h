@@ -64,11 +64,20 @@ struct type {
 
     const struct type *element;
     uint64_t count; /* 0 for a flexible array */
+
+    uint64_t identity; /* equal for types that type_equal takes as one */
+    bool is_empty;     /* a struct without data, which shares its byte with its neighbours */
 };
 
 /* Whether they are one type of the program, perhaps from two units or under two typedefs. NULL equals NULL.
  */
 bool type_equal(const struct type *a, const struct type *b);
+
+/* Whether it is, or ends in, an array that may run past its stated size: a flexible one, or one of length 1.
+ */
+bool type_is_open_ended(const struct type *type);
+/* Whether it is a plain byte or an array of them, which may hold anything. */
+bool type_is_bytes(const struct type *type);
 
 struct step {
     const struct type *from;

@@ -1,0 +1,156 @@
+#include "symbols/function.h"
+
+const struct isa *binary_isa(const struct binary *binary)
+{
+    const struct elf_file *file = binary->file;
+    if (!file || file->header.e_ident[EI_CLASS] != ELFCLASS64)
+        return NULL;
+    unsigned machine = file->header.e_machine;
+    return isa_for(machine == EM_X86_64 ? ARCH_X86_64 : machine == EM_AARCH64 ? ARCH_AARCH64 : ARCH_OTHER);
+}
+
+bool function_find(struct binary *binary, uint64_t address, struct function *function)
+{
+    struct scopes scopes;
+    struct code code;
+    struct debug_info *info = binary_debug_info(binary);
+    *function = (struct function){ 0 };
+    if (!binary_code(binary, address, &code))
+        return false;
+    function->entry = code.address;
+    if (!info || !debug_info_scopes(info, address, &scopes))
+        return code.is_function;
+    Dwarf_Addr base, end;
+    function->die = scopes.dies[0];
+    return dwarf_ranges(&function->die, 0, &base, &function->entry, &end) > 0;
+}
+
+static void decode_range(struct binary *binary, const struct isa *isa, struct function *function,
+                         uint64_t start, uint64_t end)
+{
+    struct loaded_bytes loaded;
+    if (!elf_file_bytes(binary->file, start, &loaded) || end - loaded.address > loaded.size ||
+        end - start > MAX_FUNCTION_BYTES || function->instructions.count > MAX_FUNCTION_BYTES)
+        return;
+    struct instruction instruction;
+    for (uint64_t at = start;
+         at < end && isa->decode(loaded.bytes + (at - loaded.address), end - at, at, &instruction);
+         at += instruction.length)
+        VEC_PUSH(&function->instructions, instruction);
+}
+
+static int compare_instructions(const void *left, const void *right)
+{
+    return COMPARE(((const struct instruction *)left)->address, ((const struct instruction *)right)->address);
+}
+
+size_t function_instruction_at(const struct function *function, uint64_t address)
+{
+    size_t low = 0, high = function->instructions.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        const struct instruction *instruction = &function->instructions.items[middle];
+        if (instruction->address + instruction->length <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+size_t function_block_of(const struct function *function, size_t instruction)
+{
+    size_t low = 0, high = function->blocks.count;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        if (function->blocks.items[middle].first <= instruction)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool find_instruction(const struct function *function, uint64_t address, size_t *index)
+{
+    *index = function_instruction_at(function, address);
+    return *index < function->instructions.count && function->instructions.items[*index].address == address;
+}
+
+static bool find_target(const struct function *function, const struct instruction *instruction, size_t *index)
+{
+    return instruction->has_target && instruction->flow != FLOW_CALL &&
+           find_instruction(function, instruction->target, index);
+}
+
+static bool falls_through(const struct function *function, size_t index)
+{
+    const struct instruction *instruction = &function->instructions.items[index];
+    return instruction->flow != FLOW_JUMP && instruction->flow != FLOW_RETURN &&
+           instruction->flow != FLOW_STOP && index + 1 < function->instructions.count &&
+           instruction[1].address == instruction->address + instruction->length;
+}
+
+static void cut_blocks(struct function *function)
+{
+    size_t count = function->instructions.count, target;
+    AUTO_FREE bool *begins = xcalloc(count + 1, sizeof *begins);
+    for (size_t i = 0; i < count; i++) {
+        const struct instruction *instruction = &function->instructions.items[i];
+        if (find_target(function, instruction, &target))
+            begins[target] = true;
+        begins[i] |= !i || instruction->address == function->entry;
+        begins[i + 1] |= !falls_through(function, i) || instruction->flow == FLOW_BRANCH;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (begins[i])
+            VEC_PUSH(&function->blocks, (struct block){ i });
+        function->blocks.items[function->blocks.count - 1].count++;
+    }
+}
+
+static void link_block(struct function *function, struct block *from, size_t instruction)
+{
+    size_t to = function_block_of(function, instruction);
+    from->successors[from->successor_count++] = to;
+    function->blocks.items[to].predecessor_count++;
+}
+
+/* The padding before a label is never run, so it must not count as a way to that label. */
+static bool is_gap(const struct function *function, const struct block *block)
+{
+    for (size_t i = block->first; i < block->first + block->count; i++)
+        if (!function->instructions.items[i].is_padding)
+            return false;
+    return block->first && !falls_through(function, block->first - 1) && !block->predecessor_count &&
+           function->instructions.items[block->first].address != function->entry;
+}
+
+void function_decode(struct binary *binary, const struct isa *isa, struct function *function)
+{
+    Dwarf_Addr base, start, end;
+    struct code code;
+    unsigned parts = 0;
+    for (ptrdiff_t at = 0;
+         function->die.addr && (at = dwarf_ranges(&function->die, at, &base, &start, &end)) > 0; parts++)
+        decode_range(binary, isa, function, start, end);
+    if (!function->die.addr && binary_code(binary, function->entry, &code))
+        decode_range(binary, isa, function, code.address, code.address + code.size);
+    if (parts > 1)
+        VEC_SORT(&function->instructions, compare_instructions);
+
+    cut_blocks(function);
+    VEC_EACH(block, &function->blocks) {
+        size_t last = block->first + block->count - 1, target;
+        if (falls_through(function, last) && !is_gap(function, block))
+            link_block(function, block, last + 1);
+        if (find_target(function, &function->instructions.items[last], &target))
+            link_block(function, block, target);
+    }
+}
+
+void function_free(struct function *function)
+{
+    VEC_FREE(&function->instructions);
+    VEC_FREE(&function->blocks);
+}
