@@ -25,12 +25,6 @@ uint64_t counters_get(const struct counters *counters, enum counter counter)
     return sum;
 }
 
-void counters_add(struct counters *into, const struct counters *from, uint64_t times)
-{
-    for (int i = 0; i < COUNTER_STORED; i++)
-        into->stored[i] += from->stored[i] * times;
-}
-
 static void count_local_cache(uint64_t *count, struct source_fields fields, enum counter clean_hit)
 {
     count[fields.snoop & PERF_MEM_SNOOP_HITM ? COUNTER_LOCAL_HITM : clean_hit]++;

@@ -75,7 +75,14 @@ struct counters counters_of_kind(uint64_t kind);
 enum mean counters_mean(const struct counters *sample);
 
 uint64_t counters_get(const struct counters *counters, enum counter counter);
-void counters_add(struct counters *into, const struct counters *from, uint64_t times);
+
+static inline void counters_add(struct counters *restrict into, const struct counters *restrict from,
+                                uint64_t times)
+{
+#pragma GCC unroll COUNTER_STORED
+    for (int i = 0; i < COUNTER_STORED; i++)
+        into->stored[i] += from->stored[i] * times;
+}
 
 static inline double percent_of(uint64_t part, uint64_t whole)
 {

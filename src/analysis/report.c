@@ -10,12 +10,6 @@ struct part {
     const struct gathered *gathered;
 };
 
-struct known_kind {
-    uint64_t key;
-    struct counters sample;
-    enum mean mean;
-};
-
 struct known_code {
     struct {
         uint64_t image, offset;
@@ -29,8 +23,9 @@ struct builder {
     struct report *report;
     struct resolver *resolver;
     struct call_builder calls;
-    struct table kinds, code;
+    struct table code;
     uint64_t overlapping; /* samples that count in two levels */
+    uint64_t without_phys;
 
     /* Of the row, and the line, that is being put together. */
     VEC(struct call_chain) chains;
@@ -43,20 +38,15 @@ struct builder {
     for (const type *entry = (head) ? TABLE_AT(table, type, (head)-1) : NULL; entry; \
          entry = entry->next ? TABLE_AT(table, type, entry->next - 1) : NULL)
 
-/* Adds `count` samples of a kind to the totals. */
-static const struct known_kind *count_kind(struct builder *builder, uint64_t kind, uint64_t count)
+static void count_totals(struct builder *builder, const struct gathered *gathered)
 {
-    struct known_kind *known = TABLE_GET(&builder->kinds, struct known_kind, &kind);
-    if (!known->sample.stored[COUNTER_SAMPLES]) {
-        known->sample = counters_of_kind(kind);
-        known->mean = counters_mean(&known->sample);
+    TABLE_EACH(struct kind_tally, tally, &gathered->kinds) {
+        counters_add(&builder->report->total, &tally->sample, tally->count);
+        counters_add(&builder->report->shared, &tally->sample, tally->hidden);
+        if (counters_get(&tally->sample, COUNTER_RECORDS) > 1)
+            builder->overlapping += tally->count;
     }
-    counters_add(&builder->report->total, &known->sample, count);
-    if (kind & KIND_SHARED_LINE)
-        counters_add(&builder->report->shared, &known->sample, count);
-    if (counters_get(&known->sample, COUNTER_RECORDS) > 1)
-        builder->overlapping += count;
-    return known;
+    builder->without_phys += gathered->without_phys;
 }
 
 static struct node_share *node_share(struct report_row *row, int position)
@@ -73,27 +63,38 @@ static struct node_share *node_share(struct report_row *row, int position)
     return &row->nodes.items[at];
 }
 
-static void count_row(struct builder *builder, struct report_row *row, const struct part *parts, size_t count)
+static void share_among_nodes(const struct target *target, struct report_row *row, const struct part *parts,
+                              size_t count)
 {
-    uint64_t loads[MEAN_COUNT + 1] = { 0 }, cycles[MEAN_COUNT + 1] = { 0 };
     for (const struct part *part = parts; part < parts + count; part++) {
-        LIST_EACH(struct row_tally, tally, &part->gathered->tallies, part->row->tallies) {
-            const struct known_kind *kind = count_kind(builder, tally->key.kind, tally->count);
-            counters_add(&row->usage.counters, &kind->sample, tally->count);
-            loads[kind->mean] += tally->count;
-            cycles[kind->mean] += tally->cycles;
-            if (tally->key.node < 0)
-                continue;
-            struct node_share *share = node_share(row, tally->key.node);
-            share->snoops += counters_get(&kind->sample, builder->report->snoops) * tally->count;
-            share->stores += kind->sample.stored[COUNTER_STORES] * tally->count;
-        }
-        row->usage.period += part->row->period;
         bitset_merge(&row->cpus, &part->row->cpus);
+        LIST_EACH(struct row_node, node, &part->gathered->nodes, part->row->nodes) {
+            if ((int32_t)node->key < 0)
+                continue;
+            struct node_share *share = node_share(row, (int32_t)node->key);
+            share->snoops += node->snoops;
+            share->stores += node->stores;
+        }
     }
+    BITSET_EACH(cpu, &row->cpus) {
+        int position = target_cpu_node(target, (int32_t)cpu);
+        if (position >= 0)
+            node_share(row, position);
+    }
+    if (!row->cpus.word_count)
+        row->nodes.count = 0;
+}
+
+static void average_latencies(struct report_row *row, const struct part *parts, size_t count)
+{
     for (int mean = 0; mean < MEAN_COUNT; mean++) {
-        row->mean_cycles[mean] = loads[mean] ? (cycles[mean] + loads[mean] / 2) / loads[mean] : 0;
-        row->load_cycles += cycles[mean];
+        struct latency sum = { 0 };
+        for (const struct part *part = parts; part < parts + count; part++) {
+            sum.loads += part->row->latencies[mean].loads;
+            sum.cycles += part->row->latencies[mean].cycles;
+        }
+        row->mean_cycles[mean] = sum.loads ? (sum.cycles + sum.loads / 2) / sum.loads : 0;
+        row->load_cycles += sum.cycles;
     }
 }
 
@@ -179,6 +180,8 @@ static void describe_row(struct builder *builder, struct report_row *row, const 
         name_code(builder, row);
     if (builder->chains.count)
         row->calls = call_graph_build(&builder->calls, builder->chains.items, builder->chains.count);
+    average_latencies(row, parts, count);
+    share_among_nodes(report->trace->target, row, parts, count);
     count_physical(report->trace->target, &row->usage, &builder->row_physical);
 }
 
@@ -192,24 +195,22 @@ static void row_free(struct report_row *row)
 static void add_row(struct builder *builder, struct report_line *line, const struct part *parts, size_t count)
 {
     struct report_row row = { 0 };
-    count_row(builder, &row, parts, count);
-    counters_add(&line->usage.counters, &row.usage.counters, 1);
-    line->usage.period += row.usage.period;
-
+    struct counters *counters = &row.usage.counters;
     builder->row_physical.list.count = 0;
     for (const struct part *part = parts; part < parts + count; part++) {
+        counters_add(counters, &part->row->counters, 1);
+        row.usage.period += part->row->period;
         LIST_EACH(struct row_physical_line, entry, &part->gathered->physical_lines,
                   part->row->physical_lines) {
             VEC_PUSH(&builder->row_physical.list, entry->key.address);
             VEC_PUSH(&builder->line_physical.list, entry->key.address);
         }
     }
-    const struct counters *counters = &row.usage.counters;
+    counters_add(&line->usage.counters, counters, 1);
+    line->usage.period += row.usage.period;
     if (counters_get(counters, COUNTER_STORES) || counters_get(counters, builder->report->snoops)) {
         describe_row(builder, &row, parts, count);
         VEC_PUSH(&line->rows, row);
-    } else {
-        row_free(&row);
     }
 }
 
@@ -222,8 +223,7 @@ static int compare_parts(const void *left, const void *right)
 {
     const struct row_key *a = &((const struct part *)left)->row->key,
                          *b = &((const struct part *)right)->row->key;
-    return compare_keys(a->byte, b->byte) ?: COMPARE(a->code, b->code) ?: COMPARE(a->pid, b->pid) ?:
-           COMPARE(a->tid, b->tid);
+    return compare_keys(a->byte, b->byte) ?: COMPARE(a->code, b->code) ?: COMPARE(a->task, b->task);
 }
 
 static int compare_snoops(const struct usage *a, const struct usage *b, enum counter snoops)
@@ -267,6 +267,8 @@ static void add_line(struct builder *builder, const struct part *parts, size_t c
         add_row(builder, &line, parts + start, end - start);
     }
     count_physical(report->trace->target, &line.usage, &builder->line_physical);
+    if (parts->row->on_shared_line)
+        counters_add(&report->shared, &line.usage.counters, 1);
     if (line.rows.count) {
         line.rows.capacity = line.rows.count;
         line.rows.items = xreallocarray(line.rows.items, line.rows.count, sizeof *line.rows.items);
@@ -281,8 +283,7 @@ static void add_lines(struct builder *builder, const struct gathered *by_worker)
     VEC(struct part) parts = { 0 };
     for (const struct gathered *gathered = by_worker; gathered < by_worker + report->trace->jobs;
          gathered++) {
-        TABLE_EACH(struct kind_tally, tally, &gathered->kinds)
-            count_kind(builder, tally->key, tally->count);
+        count_totals(builder, gathered);
         TABLE_EACH(struct partial_row, row, &gathered->rows)
             VEC_PUSH(&parts, (struct part){ row, gathered });
     }
@@ -302,8 +303,9 @@ static void add_lines(struct builder *builder, const struct gathered *by_worker)
         report->lines.items[i].index = i;
 }
 
-static void add_notes(const struct builder *builder, uint64_t without_phys)
+static void add_notes(const struct builder *builder)
 {
+    uint64_t without_phys = builder->without_phys;
     const struct report *report = builder->report;
     struct notes *notes = report->trace->notes;
     const struct counters *total = &report->total;
@@ -343,14 +345,10 @@ static void assemble(struct report *report, const struct gathered *by_worker)
         report->options.call_order,
     };
     add_lines(&builder, by_worker);
-    uint64_t without_phys = 0;
-    for (unsigned worker = 0; worker < report->trace->jobs; worker++)
-        without_phys += by_worker[worker].without_phys;
-    add_notes(&builder, without_phys);
+    add_notes(&builder);
 
     call_builder_free(&builder.calls);
     resolver_free(builder.resolver);
-    table_free(&builder.kinds);
     table_free(&builder.code);
     VEC_FREE(&builder.chains);
     VEC_FREE(&builder.row_physical.list);

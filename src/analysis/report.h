@@ -32,6 +32,7 @@ struct report_options {
     bool double_lines; /* take each aligned pair of lines as one */
     bool by_phys;      /* tell lines apart by physical address */
     bool source_lines;
+    bool node_shares; /* count the snoops and stores of each row by node */
 };
 
 /* What lines and rows both have. */

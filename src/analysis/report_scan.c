@@ -1,7 +1,5 @@
 #include "analysis/report_scan.h"
 
-#include "base/bounds.h"
-
 /* A line is shown if it has one in so many of the displayed snoops. */
 enum {
     CUT_OFF = 1000
@@ -12,15 +10,8 @@ struct shared_line {
     uint64_t snoops; /* the displayed ones */
 };
 
-/* What one sample of a kind adds to the shared lines. */
-struct snoop_kind {
-    uint64_t key;
-    bool known, shares;
-    uint8_t snoops;
-};
-
 struct selection {
-    struct table lines, kinds;
+    struct table lines;
     char apart[128]; /* keeps two workers off one cache line */
 };
 
@@ -30,6 +21,7 @@ struct scanner {
     struct selection *selections; /* by worker; the first takes in the others */
     uint64_t least_snoops;        /* of a line that is shown */
     struct gathered *gathered;    /* by worker */
+    bool by_phys;
 };
 
 static uint64_t kind_of(const struct access *access)
@@ -37,35 +29,37 @@ static uint64_t kind_of(const struct access *access)
     return (access->data_src & ~SOURCE_IGNORED_BITS) | (access->addr ? 0 : KIND_NO_ADDRESS);
 }
 
-/* The identity of the accessed byte. Returns whether perf would find its mapping. */
-static bool locate(const struct scanner *scanner, struct resolver *resolver, const struct access *access,
-                   struct memory_key *byte)
+/* The identity of the accessed byte. Returns whether perf would find its mapping: it looks in one address
+ * space only, chosen by the CPU's mode. */
+static ALWAYS_INLINE bool locate(const struct scanner *scanner, struct resolver *resolver,
+                                 const struct access *access, struct memory_key *byte)
 {
-    const struct mapping *mapping = resolver_memory(resolver, access->pid, access->addr, access->time, byte);
-    if (scanner->report->options.by_phys || !access->addr)
+    const struct answer *answer = resolver_ask(resolver, access->pid, access->addr, access->time);
+    *byte = (struct memory_key){ answer->owner, access->addr + answer->bias };
+    if (scanner->by_phys || !access->addr)
         *byte = (struct memory_key){ 0, access->addr ? access->phys : 0 };
-    /* perf looks in one address space only, chosen by the CPU's mode. */
-    bool in_kernel = resolver_is_kernel(resolver, access->addr);
-    if (access->cpumode != (in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER))
-        return false;
-    return mapping || resolver_was_mapped(resolver, access->pid, access->addr, access->time);
+    return answer->was_mapped &
+           (access->cpumode == (answer->in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER));
 }
 
 static bool lacks_line(const struct scanner *scanner, const struct access *access)
 {
-    return scanner->report->options.by_phys && !access->phys;
+    return scanner->by_phys && !access->phys;
 }
 
-static const struct snoop_kind *classify(struct table *kinds, uint64_t kind, enum counter displayed)
+static struct kind_tally *add_kind(const struct scanner *scanner, struct table *kinds, uint64_t kind)
 {
-    struct snoop_kind *entry = TABLE_GET(kinds, struct snoop_kind, &kind);
-    if (!entry->known) {
-        struct counters sample = counters_of_kind(kind);
-        entry->known = true;
-        entry->shares = counters_get(&sample, COUNTER_HITM) || counters_get(&sample, COUNTER_PEER);
-        entry->snoops = counters_get(&sample, displayed);
-    }
-    return entry;
+    struct kind_tally *tally = TABLE_GET(kinds, struct kind_tally, &kind);
+    tally->sample = counters_of_kind(kind);
+    tally->mean = counters_mean(&tally->sample);
+    tally->snoops = counters_get(&tally->sample, scanner->report->snoops);
+    return tally;
+}
+
+static ALWAYS_INLINE struct kind_tally *tally_of(const struct scanner *scanner, struct table *kinds,
+                                                 uint64_t kind)
+{
+    return TABLE_FIND(kinds, struct kind_tally, &kind) ?: add_kind(scanner, kinds, kind);
 }
 
 static bool select_batch(void *context, unsigned worker, struct resolver *resolver,
@@ -76,9 +70,9 @@ static bool select_batch(void *context, unsigned worker, struct resolver *resolv
     for (const struct access *access = accesses; access < accesses + count; access++) {
         if (!source_is_snoop(access->data_src) || lacks_line(scanner, access))
             continue;
-        const struct snoop_kind *kind = classify(&selection->kinds, kind_of(access), scanner->report->snoops);
-        if (!kind->shares)
-            continue;
+        const struct kind_tally *kind = tally_of(scanner, &scanner->gathered[worker].kinds, kind_of(access));
+        if (kind->mean >= MEAN_LOAD)
+            continue; /* perf does not count its snoop */
         struct memory_key line;
         locate(scanner, resolver, access, &line);
         line.offset &= scanner->line_mask;
@@ -111,13 +105,18 @@ int first_sample_compare(const struct first_sample *a, const struct first_sample
            COMPARE(a->pid, b->pid) ?: COMPARE(a->tid, b->tid) ?: COMPARE(a->cpumode, b->cpumode);
 }
 
+/* Keys are made of whole words: reading one back that was written in halves stalls the CPU. */
+static uint64_t pair(uint32_t upper, uint32_t lower)
+{
+    return (uint64_t)upper << 32 | lower;
+}
+
 static struct row_key row_key_of(unsigned coalesce, struct resolver *resolver, const struct access *access,
                                  struct memory_key byte)
 {
     struct row_key key = {
         .byte = byte,
-        .pid = coalesce & COALESCE_PID ? access->pid : 0,
-        .tid = coalesce & COALESCE_TID ? access->tid : 0,
+        .task = pair(coalesce & COALESCE_PID ? access->pid : 0, coalesce & COALESCE_TID ? access->tid : 0),
     };
     if (coalesce & COALESCE_CODE) {
         key.code = access->ip;
@@ -143,11 +142,9 @@ static struct row_key row_key_of(unsigned coalesce, struct resolver *resolver, c
 static void gather_chain(struct gathered *gathered, struct partial_row *row, const struct access *access)
 {
     size_t size = access->chain_length * sizeof *access->chain;
-    struct row_chain wanted = {
-        .key = { hash_bytes(access->chain, size), TABLE_INDEX(&gathered->rows, row), access->pid },
-    };
-    struct call_chain *chain =
-        &LISTED_ENTRY(&gathered->chains, struct row_chain, &wanted.key, &row->chains)->chain;
+    uint64_t key[] = { pair(TABLE_INDEX(&gathered->rows, row), access->pid),
+                       hash_bytes(access->chain, size) };
+    struct call_chain *chain = &LISTED_ENTRY(&gathered->chains, struct row_chain, key, &row->chains)->chain;
     if (!chain->words)
         *chain = (struct call_chain){ arena_copy(&gathered->arena, access->chain, size), access->chain_length,
                                       access->pid, access->time };
@@ -155,64 +152,97 @@ static void gather_chain(struct gathered *gathered, struct partial_row *row, con
     chain->period += access->period;
 }
 
-static void gather_row(const struct scanner *scanner, struct gathered *gathered, struct partial_row *row,
-                       const struct access *access, uint64_t kind)
+static void gather_node(const struct report *report, struct gathered *gathered, struct partial_row *row,
+                        int32_t cpu, const struct kind_tally *kind)
 {
-    if (!row->tallies || access->time <= row->first.time) {
+    int position = cpu < 0 ? 0 : target_cpu_node(report->trace->target, cpu); /* as perf has it */
+    uint64_t key = pair(TABLE_INDEX(&gathered->rows, row), position);
+    struct row_node *node = LISTED_ENTRY(&gathered->nodes, struct row_node, &key, &row->nodes);
+    node->snoops += kind->snoops;
+    node->stores += kind->sample.stored[COUNTER_STORES];
+}
+
+static void gather_row(const struct scanner *scanner, struct gathered *gathered, struct partial_row *row,
+                       const struct access *access, const struct kind_tally *kind)
+{
+    bool is_new = !row->counters.stored[COUNTER_SAMPLES];
+    if (is_new || access->time <= row->first.time) {
         struct first_sample first = {
             access->time, access->addr, access->ip, access->pid, access->tid, access->cpumode,
         };
-        if (!row->tallies || first_sample_compare(&first, &row->first) < 0)
+        if (is_new || first_sample_compare(&first, &row->first) < 0)
             row->first = first;
     }
     row->last_time = MAX(row->last_time, access->time);
     row->period += access->period;
-
-    uint32_t index = TABLE_INDEX(&gathered->rows, row);
-    struct row_tally wanted = { .key = { kind, index } };
-    if (access->cpu >= 0 && access->cpu < MAX_CPUS) {
+    row->latencies[kind->mean].loads++;
+    row->latencies[kind->mean].cycles += access->cost;
+    counters_add(&row->counters, &kind->sample, 1);
+    if (access->cpu >= 0)
         bitset_add(&row->cpus, access->cpu);
-        wanted.key.node = target_cpu_node(scanner->report->trace->target, access->cpu);
-    }
-    struct row_tally *tally = LISTED_ENTRY(&gathered->tallies, struct row_tally, &wanted.key, &row->tallies);
-    tally->count++;
-    tally->cycles += access->cost;
+    if (scanner->report->options.node_shares)
+        gather_node(scanner->report, gathered, row, access->cpu, kind);
 
-    uint64_t physical[] = { index, access->phys & scanner->line_mask };
-    if (access->phys && (physical[1] != row->last_physical_line || !row->physical_lines)) {
-        LISTED_ENTRY(&gathered->physical_lines, struct row_physical_line, physical, &row->physical_lines);
-        row->last_physical_line = physical[1];
+    uint64_t line = access->phys & scanner->line_mask;
+    if (access->phys && (line != row->last_physical_line || !row->physical_lines)) {
+        uint64_t key[] = { TABLE_INDEX(&gathered->rows, row), line };
+        LISTED_ENTRY(&gathered->physical_lines, struct row_physical_line, key, &row->physical_lines);
+        row->last_physical_line = line;
     }
     if (access->chain_length)
         gather_chain(gathered, row, access);
 }
 
+/* A sample that may be on a shared line, or on one that is shown. */
+struct candidate {
+    const struct access *access;
+    struct memory_key byte;
+    size_t kind_offset; /* in the table, whose entries may move */
+};
+
+static void gather_candidate(const struct scanner *scanner, struct gathered *gathered,
+                             struct resolver *resolver, const struct candidate *candidate)
+{
+    const struct access *access = candidate->access;
+    struct kind_tally *kind = (void *)(gathered->kinds.entries + candidate->kind_offset);
+    struct memory_key key = { candidate->byte.owner, candidate->byte.offset & scanner->line_mask };
+    const struct shared_line *line = TABLE_FIND(&scanner->selections[0].lines, struct shared_line, &key);
+    if ((line ? line->snoops : 0) >= scanner->least_snoops) {
+        struct row_key row_key =
+            row_key_of(scanner->report->options.coalesce, resolver, access, candidate->byte);
+        struct partial_row *row = TABLE_GET(&gathered->rows, struct partial_row, &row_key);
+        row->on_shared_line = line;
+        gather_row(scanner, gathered, row, access, kind);
+    } else if (line) {
+        kind->hidden++;
+    }
+}
+
+/* Whether a sample's line is shared cannot be predicted, so the first loop sorts them without a branch. */
 static bool gather_batch(void *context, unsigned worker, struct resolver *resolver,
                          const struct access *accesses, size_t count)
 {
     const struct scanner *scanner = context;
     struct gathered *gathered = &scanner->gathered[worker];
+    struct candidate candidates[BATCH_SIZE], *end = candidates;
     for (const struct access *access = accesses; access < accesses + count; access++) {
         struct memory_key byte;
-        uint64_t kind = kind_of(access);
-        if (!locate(scanner, resolver, access, &byte) ||
-            !resolver_was_mapped(resolver, access->pid, access->ip, access->time))
-            kind |= KIND_UNMAPPED;
-
-        struct memory_key key = { byte.owner, byte.offset & scanner->line_mask };
-        bool lineless = lacks_line(scanner, access);
-        const struct shared_line *line =
-            lineless ? NULL : TABLE_FIND(&scanner->selections[0].lines, struct shared_line, &key);
-        kind |= line ? KIND_SHARED_LINE : 0;
-        gathered->without_phys += lineless;
-
-        if (lineless || (line ? line->snoops : 0) < scanner->least_snoops) {
-            TABLE_GET(&gathered->kinds, struct kind_tally, &kind)->count++;
-        } else {
-            struct row_key row = row_key_of(scanner->report->options.coalesce, resolver, access, byte);
-            gather_row(scanner, gathered, TABLE_GET(&gathered->rows, struct partial_row, &row), access, kind);
+        bool mapped = locate(scanner, resolver, access, &byte);
+        mapped &= resolver_ask(resolver, access->pid, access->ip, access->time)->was_mapped;
+        struct kind_tally *kind =
+            tally_of(scanner, &gathered->kinds, kind_of(access) | KIND_UNMAPPED * !mapped);
+        kind->count++;
+        if (lacks_line(scanner, access)) {
+            gathered->without_phys++;
+            continue;
         }
+        struct memory_key line = { byte.owner, byte.offset & scanner->line_mask };
+        *end = (struct candidate){ access, byte, (char *)kind - gathered->kinds.entries };
+        end +=
+            !scanner->least_snoops | TABLE_MAY_HAVE(&scanner->selections[0].lines, struct shared_line, &line);
     }
+    for (const struct candidate *candidate = candidates; candidate < end; candidate++)
+        gather_candidate(scanner, gathered, resolver, candidate);
     return true;
 }
 
@@ -220,9 +250,9 @@ bool report_scan(struct report *report, struct gathered *by_worker, struct error
 {
     struct trace *trace = report->trace;
     AUTO_FREE struct selection *selections = xcalloc(trace->jobs, sizeof *selections);
-    struct scanner scanner = { report, ~(uint64_t)(report->line_size - 1), selections,
-                               .gathered = by_worker };
-    struct scan select = { "selecting", select_batch, &scanner };
+    struct scanner scanner = { report, ~(uint64_t)(report->line_size - 1), selections, .gathered = by_worker,
+                               report->options.by_phys };
+    struct scan select = { "selecting", select_batch, &scanner, .wanted_sources = SOURCE_SNOOP_BITS };
     struct scan gather = { "counting", gather_batch, &scanner,
                            .chains = report->options.call_order != CALLS_NONE };
 
@@ -232,8 +262,6 @@ bool report_scan(struct report *report, struct gathered *by_worker, struct error
     done = done && trace_scan(trace, &gather, error);
 
     table_free(&selections[0].lines);
-    for (unsigned worker = 0; worker < trace->jobs; worker++)
-        table_free(&selections[worker].kinds);
     return done;
 }
 
@@ -243,7 +271,7 @@ void gathered_free(struct gathered *gathered)
         bitset_free(&row->cpus);
     table_free(&gathered->kinds);
     table_free(&gathered->rows);
-    table_free(&gathered->tallies);
+    table_free(&gathered->nodes);
     table_free(&gathered->physical_lines);
     table_free(&gathered->chains);
     arena_free(&gathered->arena);

@@ -4,19 +4,21 @@
 
 #include "analysis/report.h"
 
-/* How many samples there were of one kind (analysis/counters.h), outside the lines that are shown. */
+/* A worker's samples of one kind (analysis/counters.h). */
 struct kind_tally {
-    uint64_t key; /* the kind, with KIND_SHARED_LINE */
+    uint64_t key;
     uint64_t count;
+    uint64_t hidden; /* those on shared lines that are not shown */
+    enum mean mean;
+    uint64_t snoops; /* the displayed ones of one sample */
+    struct counters sample;
 };
-
-#define KIND_SHARED_LINE (UINT64_C(1) << 61)
 
 /* The members that `coalesce` leaves out are 0. */
 struct row_key {
     struct memory_key byte;
     uint64_t code; /* the address, or else the image's index plus one */
-    int32_t pid, tid;
+    uint64_t task; /* the pid above the tid */
 };
 
 struct first_sample {
@@ -25,23 +27,26 @@ struct first_sample {
     uint8_t cpumode;
 };
 
-/* One worker's samples of one row. It heads a list in each of the worker's other tables. A link there is an
+struct latency {
+    uint64_t loads, cycles;
+};
+
+/* One worker's samples of one row. It heads a list in each of the worker's later tables. A link there is an
  * entry's index plus one, and 0 ends the list. */
 struct partial_row {
     struct row_key key;
     uint64_t period, last_time, last_physical_line;
     struct bitset cpus;
-    uint32_t tallies, physical_lines, chains;
+    uint32_t nodes, physical_lines, chains;
+    bool on_shared_line;
     struct first_sample first;
+    struct latency latencies[MEAN_COUNT + 1]; /* the last takes what is no load */
+    struct counters counters;
 };
 
-struct row_tally {
-    struct {
-        uint64_t kind;
-        uint32_t row;
-        int32_t node;
-    } key;
-    uint64_t count, cycles;
+struct row_node {
+    uint64_t key; /* the row above the node's position */
+    uint64_t snoops, stores;
     uint32_t next;
 };
 
@@ -54,16 +59,14 @@ struct row_physical_line {
 
 struct row_chain {
     struct {
-        uint64_t hash;
-        uint32_t row;
-        int32_t pid;
+        uint64_t row_and_pid, hash;
     } key;
     struct call_chain chain;
     uint32_t next;
 };
 
 struct gathered {
-    struct table kinds, rows, tallies, physical_lines, chains;
+    struct table kinds, rows, nodes, physical_lines, chains;
     struct arena arena;
     uint64_t without_phys; /* samples that --phys has to leave out of every line */
     char apart[128];       /* keeps two workers off one cache line */

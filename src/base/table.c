@@ -1,5 +1,9 @@
 #include "base/table.h"
 
+enum {
+    SPARSE_SLOT_LIMIT = 1 << 15
+};
+
 static void link_entry(struct table *table, size_t index, size_t key_size, size_t entry_size)
 {
     size_t slot = table_first_slot(table, table->entries + index * entry_size, key_size);
@@ -10,9 +14,11 @@ static void link_entry(struct table *table, size_t index, size_t key_size, size_
 
 void *table_add(struct table *table, const void *key, size_t key_size, size_t entry_size)
 {
-    if (table->count == table->slot_count / 2) {
-        table->slot_count = MAX(table->slot_count * 2, 8);
-        table->entries = xreallocarray(table->entries, table->slot_count / 2, entry_size);
+    if (table->count == table->capacity) {
+        table->capacity = MAX(table->capacity * 2, 4);
+        /* While the slots fit in a cache, a collision costs more than they do. */
+        table->slot_count = MAX(2 * table->capacity, MIN(16 * table->capacity, SPARSE_SLOT_LIMIT));
+        table->entries = xreallocarray(table->entries, table->capacity, entry_size);
         free(table->slots);
         table->slots = xcalloc(table->slot_count, sizeof *table->slots);
         for (size_t i = 0; i < table->count; i++)

@@ -13,7 +13,7 @@
 
 struct table {
     char *entries;
-    size_t count;
+    size_t count, capacity;
     uint32_t *slots; /* an entry's index plus one, or 0 */
     size_t slot_count;
 };
@@ -24,6 +24,8 @@ struct table {
 #define TABLE_FIND(table, type, key) ((type *)table_find(table, key, TABLE_SHAPE_(type)))
 /* The same, but a missing entry is added, zeroed apart from its key. */
 #define TABLE_GET(table, type, key) ((type *)table_get(table, key, TABLE_SHAPE_(type)))
+/* False only if there is no such entry. It takes no branch, so it suits keys that are there at random. */
+#define TABLE_MAY_HAVE(table, type, wanted) table_may_have(table, wanted, sizeof(((type *)0)->key))
 #define TABLE_AT(table, type, index) ((type *)(void *)(table)->entries + (index))
 #define TABLE_INDEX(table, entry) ((size_t)((const char *)(entry) - (table)->entries) / sizeof *(entry))
 #define TABLE_EACH(type, entry, table)                   \
@@ -49,6 +51,7 @@ void *table_add(struct table *table, const void *key, size_t key_size, size_t en
 static inline size_t table_first_slot(const struct table *table, const void *key, size_t key_size)
 {
     uint64_t hash = 0x243f6a8885a308d3;
+#pragma GCC unroll 8
     for (size_t at = 0; at < key_size; at += 8) {
         uint64_t word;
         memcpy(&word, (const char *)key + at, 8);
@@ -57,8 +60,13 @@ static inline size_t table_first_slot(const struct table *table, const void *key
     return hash & (table->slot_count - 1);
 }
 
-static inline __attribute__((always_inline)) void *table_find(const struct table *table, const void *key,
-                                                              size_t key_size, size_t entry_size)
+static inline bool table_may_have(const struct table *table, const void *key, size_t key_size)
+{
+    return table->count && table->slots[table_first_slot(table, key, key_size)];
+}
+
+static ALWAYS_INLINE void *table_find(const struct table *table, const void *key, size_t key_size,
+                                      size_t entry_size)
 {
     if (!table->count)
         return NULL;
@@ -71,8 +79,7 @@ static inline __attribute__((always_inline)) void *table_find(const struct table
     return NULL;
 }
 
-static inline __attribute__((always_inline)) void *table_get(struct table *table, const void *key,
-                                                             size_t key_size, size_t entry_size)
+static ALWAYS_INLINE void *table_get(struct table *table, const void *key, size_t key_size, size_t entry_size)
 {
     void *entry = table_find(table, key, key_size, entry_size);
     return entry ? entry : table_add(table, key, key_size, entry_size);

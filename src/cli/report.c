@@ -178,6 +178,7 @@ static bool set_option(void *context, int id, const char *value, struct error *e
         return request->stdio = options->totals_only = true;
     case NODE_INFO:
         request->style.nodes = MIN(request->style.nodes + 1, NODES_WITH_CPUS);
+        options->node_shares = request->style.nodes == NODES_WITH_SHARES;
         break;
     case FIELDS:
         request->style.fields = value;

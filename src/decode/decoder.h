@@ -4,7 +4,6 @@
 #include "decode/trace.h"
 
 enum {
-    BATCH_SIZE = 256,
     CHAIN_WORDS = 32768, /* a sample begins with at least half of them free: twice the longest chain */
 };
 
@@ -23,6 +22,12 @@ struct decode_worker {
     uint64_t *chain_words;
     size_t chain_used;
     struct pass *pass;
+
+    /* By the id's low bits, the events of the latest samples. */
+    struct recent_event {
+        uint64_t id;
+        const struct event *event;
+    } recent_events[256];
 };
 
 struct decoder {
@@ -61,6 +66,9 @@ static inline struct access *decode_reserve(struct decode_worker *worker, size_t
 /* For decoders of SAMPLE records, whose pieces are the recording's chunks. */
 
 size_t samples_piece_count(const struct trace *trace);
+
+/* Decodes a chunk whose samples bring their own address and data source. */
+bool samples_decode(struct decode_worker *worker, size_t piece);
 
 /* Reads a chunk. Take its samples with samples_next until that is false. */
 bool samples_read(struct decode_worker *worker, size_t piece, struct cursor *chunk);

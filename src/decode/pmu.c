@@ -35,30 +35,9 @@ static bool pmu_open(struct trace *trace, struct error *error)
     return true;
 }
 
-/* A locked load is the first half of an atomic update. */
-static uint8_t operation(uint64_t data_src)
-{
-    uint8_t op = (data_src & PERF_MEM_S(OP, LOAD) ? ACCESS_READ : 0) |
-                 (data_src & PERF_MEM_S(OP, STORE) ? ACCESS_WRITE : 0);
-    return op && data_src & PERF_MEM_S(LOCK, LOCKED) ? ACCESS_READ | ACCESS_WRITE | ACCESS_ATOMIC : op;
-}
-
-static bool pmu_decode(struct decode_worker *worker, size_t piece)
-{
-    struct cursor chunk;
-    if (!samples_read(worker, piece, &chunk))
-        return false;
-    struct sample sample;
-    for (struct access *access; (access = samples_next(worker, &chunk, 1, &sample)); worker->batch_count++) {
-        access->op = operation(access->data_src);
-        access->origin = access->addr ? ORIGIN_SAMPLED : ORIGIN_NO_ACCESS;
-    }
-    return true;
-}
-
 const struct decoder pmu_decoder = {
     .accepts = pmu_accepts,
     .open = pmu_open,
     .piece_count = samples_piece_count,
-    .decode = pmu_decode,
+    .decode = samples_decode,
 };

@@ -62,6 +62,10 @@ static inline void trace_close_indirect(struct trace **trace)
 /* Fails, with the next step, if the samples have no data addresses. */
 bool trace_require_addresses(const struct trace *trace, struct error *error);
 
+enum {
+    BATCH_SIZE = 256 /* the most accesses that a visitor gets at once */
+};
+
 /* One pass over all accesses that the filter lets through. */
 struct scan {
     const char *phase; /* for the progress bar */
@@ -73,6 +77,8 @@ struct scan {
     void *context;
     bool in_order; /* only worker 0, in the file's order */
     bool chains;   /* fill in the call chains */
+    /* If not 0, a decoder may leave out the accesses that have none of these bits in their data_src. */
+    uint64_t wanted_sources;
 };
 
 /* Notes what could not be decoded. Fails only if the file cannot be read. */

@@ -14,6 +14,41 @@ static uint8_t reverse_bits(uint8_t byte)
     return reversed;
 }
 
+static int field_count(uint64_t fields)
+{
+    return __builtin_popcountll(fields);
+}
+
+/* The offset of the next field of a part, or -1 if it is not present. */
+static int place(size_t *part_size, uint64_t present)
+{
+    return present ? (int)(*part_size += 8) - 8 : -1;
+}
+
+static struct sample_layout lay_out(uint64_t type)
+{
+    struct sample_layout layout = { .has_phys = type & PERF_SAMPLE_PHYS_ADDR };
+    place(&layout.head_size, type & PERF_SAMPLE_IDENTIFIER);
+    layout.ip = place(&layout.head_size, type & PERF_SAMPLE_IP);
+    layout.pid = place(&layout.head_size, type & PERF_SAMPLE_TID);
+    layout.tid = layout.pid < 0 ? -1 : layout.pid + 4;
+    layout.time = place(&layout.head_size, type & PERF_SAMPLE_TIME);
+    layout.addr = place(&layout.head_size, type & PERF_SAMPLE_ADDR);
+    place(&layout.head_size, type & PERF_SAMPLE_ID);
+    place(&layout.head_size, type & PERF_SAMPLE_STREAM_ID);
+    layout.cpu = place(&layout.head_size, type & PERF_SAMPLE_CPU);
+    layout.period = place(&layout.head_size, type & PERF_SAMPLE_PERIOD);
+
+    layout.weight = place(&layout.tail_size, type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT));
+    layout.weight_mask = type & PERF_SAMPLE_WEIGHT_STRUCT ? UINT32_MAX : UINT64_MAX;
+    layout.data_src = place(&layout.tail_size, type & PERF_SAMPLE_DATA_SRC);
+    place(&layout.tail_size, type & PERF_SAMPLE_TRANSACTION);
+    if (!(type & (PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW | PERF_SAMPLE_BRANCH_STACK |
+                  PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_INTR)))
+        layout.size = layout.head_size + layout.tail_size + (layout.has_phys ? 8 : 0);
+    return layout;
+}
+
 void event_read_attr(struct event *event, const uint8_t *bytes, size_t size, bool swap)
 {
     /* The width of each field in turn. The flags are bit-fields, whose bytes keep their places. */
@@ -28,6 +63,7 @@ void event_read_attr(struct event *event, const uint8_t *bytes, size_t size, boo
             attr[at + byte] =
                 at == ATTR_FLAGS_OFFSET ? reverse_bits(field[byte]) : field[widths[i] - 1 - byte];
     }
+    event->layout = lay_out(event->attr.sample_type);
 }
 
 const char *event_default_name(const struct event *event, struct arena *arena)
@@ -44,11 +80,6 @@ const char *event_default_name(const struct event *event, struct arena *arena)
     if (event->attr.type == PERF_TYPE_SOFTWARE && config < ARRAY_SIZE(software))
         return software[config];
     return arena_printf(arena, "type %u, config 0x%llx", event->attr.type, event->attr.config);
-}
-
-static int field_count(uint64_t fields)
-{
-    return __builtin_popcountll(fields);
 }
 
 int event_sample_id_position(const struct event *event)
@@ -125,49 +156,20 @@ static void read_variable_fields(const struct perf_event_attr *attr, struct curs
     }
 }
 
-bool event_read_sample(const struct event *event, struct cursor body, struct sample *sample)
+bool event_read_variable_fields(const struct event *event, const uint8_t *body, size_t size, bool swap,
+                                struct sample *sample, const uint8_t **tail, const uint8_t **phys)
 {
-    uint64_t type = event->attr.sample_type;
-    sample->chain_length = sample->user_stack_size = 0;
+    struct cursor rest = cursor_over(body, size, swap);
+    sample->chain_length = sample->user_stack_size = sample->user_regs_abi = 0;
     sample->chain = sample->user_regs = sample->user_stack = NULL;
-    sample->user_regs_abi = 0;
-
-    word_if(&body, type & PERF_SAMPLE_IDENTIFIER);
-    sample->ip = word_if(&body, type & PERF_SAMPLE_IP);
-    sample->pid = type & PERF_SAMPLE_TID ? (int32_t)cursor_u32(&body) : -1;
-    sample->tid = type & PERF_SAMPLE_TID ? (int32_t)cursor_u32(&body) : -1;
-    sample->time = word_if(&body, type & PERF_SAMPLE_TIME);
-    sample->addr = word_if(&body, type & PERF_SAMPLE_ADDR);
-    word_if(&body, type & PERF_SAMPLE_ID);
-    word_if(&body, type & PERF_SAMPLE_STREAM_ID);
-    sample->cpu = -1;
-    if (type & PERF_SAMPLE_CPU) {
-        sample->cpu = (int32_t)cursor_u32(&body);
-        cursor_u32(&body);
-    }
-    sample->period = word_if(&body, type & PERF_SAMPLE_PERIOD);
-    if (type & (PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW | PERF_SAMPLE_BRANCH_STACK |
-                PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)) {
-        struct cursor rest = body; /* a copy, so that `body` can stay in registers */
-        read_variable_fields(&event->attr, &rest, sample);
-        body = rest;
-    }
-    sample->weight = word_if(&body, type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT));
-    if (type & PERF_SAMPLE_WEIGHT_STRUCT)
-        sample->weight &= UINT32_MAX;
-    sample->data_src = word_if(&body, type & PERF_SAMPLE_DATA_SRC);
-    sample->phys = 0;
-    if (type & PERF_SAMPLE_PHYS_ADDR) {
-        word_if(&body, type & PERF_SAMPLE_TRANSACTION);
-        if (type & PERF_SAMPLE_REGS_INTR) {
-            struct cursor rest = body;
-            uint64_t abi;
-            take_registers(&rest, event->attr.sample_regs_intr, &abi);
-            body = rest;
-        }
-        sample->phys = cursor_u64(&body);
-    }
-    return !body.overrun;
+    cursor_take(&rest, 1, event->layout.head_size);
+    read_variable_fields(&event->attr, &rest, sample);
+    *tail = cursor_take(&rest, 1, event->layout.tail_size);
+    uint64_t abi;
+    if (event->layout.has_phys && event->attr.sample_type & PERF_SAMPLE_REGS_INTR)
+        take_registers(&rest, event->attr.sample_regs_intr, &abi);
+    *phys = cursor_take(&rest, event->layout.has_phys, 8);
+    return !rest.overrun;
 }
 
 bool event_read_stamp(const struct event *event, struct cursor *body, struct record_stamp *stamp)

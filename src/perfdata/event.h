@@ -5,14 +5,26 @@
 #include "base/cursor.h"
 #include "perfdata/format.h"
 
+/* Where a sample's fields of fixed size are, in bytes; -1 for one that it lacks. */
+struct sample_layout {
+    int ip, pid, tid, time, addr, cpu, period; /* in the head, which comes first */
+    int weight, data_src;                      /* in the tail, which follows the fields whose sizes vary */
+    size_t head_size, tail_size;
+    size_t size; /* with PHYS_ADDR; 0 if sizes vary */
+    uint64_t weight_mask;
+    bool has_phys;
+};
+
 struct event {
     struct perf_event_attr attr; /* in this machine's byte order */
     const char *name;            /* never NULL; not safe to print */
     uint16_t index;
+    struct sample_layout layout;
 };
 
-/* One PERF_RECORD_SAMPLE. A field that its event lacks is 0, or -1 for pid, tid and cpu. The pointers lead
- * into the record, whose words are unaligned and in the recording's byte order. */
+/* One PERF_RECORD_SAMPLE. A field that its event lacks is 0, or -1 for pid, tid and cpu, or the event's own
+ * for the period. The pointers lead into the record, whose words are unaligned and in the recording's byte
+ * order. */
 struct sample {
     uint64_t ip, time, addr, period, weight, data_src, phys;
     int32_t pid, tid, cpu;
@@ -41,8 +53,59 @@ const char *event_default_name(const struct event *event, struct arena *arena);
 int event_sample_id_position(const struct event *event);
 int event_stamp_id_position(const struct event *event);
 
-/* False if the record is too short for the event's fields, or has a register block of unknown layout. */
-bool event_read_sample(const struct event *event, struct cursor body, struct sample *sample);
-
 /* Takes the stamp off the end of `body`. False if the record is too short for it. */
 bool event_read_stamp(const struct event *event, struct cursor *body, struct record_stamp *stamp);
+
+/* The rest serves every pass over a recording, so it is inline, and checks a sample's size only once. */
+
+/* Reads the fields whose sizes vary, and finds the tail and PHYS_ADDR. False if something is not there. */
+bool event_read_variable_fields(const struct event *event, const uint8_t *body, size_t size, bool swap,
+                                struct sample *sample, const uint8_t **tail, const uint8_t **phys);
+
+static inline uint64_t sample_u64(const uint8_t *part, int offset, bool swap)
+{
+    return UNLIKELY(offset < 0) ? 0 : load_u64(part + offset, swap);
+}
+
+static inline int32_t sample_i32(const uint8_t *part, int offset, bool swap)
+{
+    return UNLIKELY(offset < 0) ? -1 : (int32_t)load_u32(part + offset, swap);
+}
+
+/* False if the record is too short for the event's fields, or has a register block of unknown layout. */
+static ALWAYS_INLINE bool event_read_sample(const struct event *event, struct cursor body,
+                                            struct sample *sample)
+{
+    const struct sample_layout *layout = &event->layout;
+    const uint8_t *head = body.at, *tail, *phys;
+    if (layout->size) {
+        if (UNLIKELY(cursor_left(&body) < layout->size))
+            return false;
+        tail = head + layout->head_size;
+        phys = tail + layout->tail_size;
+        sample->chain_length = sample->user_stack_size = sample->user_regs_abi = 0;
+        sample->chain = sample->user_regs = sample->user_stack = NULL;
+    } else {
+        /* Into copies, so that the originals can stay in registers. */
+        struct sample variable;
+        const uint8_t *found_tail, *found_phys;
+        if (!event_read_variable_fields(event, head, cursor_left(&body), body.swap, &variable, &found_tail,
+                                        &found_phys))
+            return false;
+        *sample = variable;
+        tail = found_tail;
+        phys = found_phys;
+    }
+    sample->ip = sample_u64(head, layout->ip, body.swap);
+    sample->pid = sample_i32(head, layout->pid, body.swap);
+    sample->tid = sample_i32(head, layout->tid, body.swap);
+    sample->time = sample_u64(head, layout->time, body.swap);
+    sample->addr = sample_u64(head, layout->addr, body.swap);
+    sample->cpu = sample_i32(head, layout->cpu, body.swap);
+    sample->period =
+        layout->period < 0 ? event->attr.sample_period : load_u64(head + layout->period, body.swap);
+    sample->weight = sample_u64(tail, layout->weight, body.swap) & layout->weight_mask;
+    sample->data_src = sample_u64(tail, layout->data_src, body.swap);
+    sample->phys = layout->has_phys ? load_u64(phys, body.swap) : 0;
+    return true;
+}

@@ -56,12 +56,8 @@ struct event *reader_find_event(const struct recording *recording, uint64_t id)
     return entry ? &recording->events.items[entry->event] : NULL;
 }
 
-const struct event *recording_sample_event(const struct recording *recording, struct cursor body)
+const struct event *recording_sample_event(const struct recording *recording, uint64_t id)
 {
-    if (recording->sample_id_position < 0)
-        return recording->events.items;
-    cursor_take(&body, (uint64_t)recording->sample_id_position, 8);
-    uint64_t id = cursor_u64(&body);
     return id ? reader_find_event(recording, id) : recording->events.items;
 }
 

@@ -75,8 +75,15 @@ struct read_buffer {
 bool recording_read(const struct recording *recording, struct extent extent, struct read_buffer *buffer,
                     struct cursor *bytes, struct error *error);
 
-/* The event that a sample belongs to, or NULL if its id is unknown. */
-const struct event *recording_sample_event(const struct recording *recording, struct cursor body);
+/* The id in a sample, or 0 if it has none or needs none. */
+static inline uint64_t recording_sample_id(const struct recording *recording, struct cursor body)
+{
+    size_t position = (size_t)recording->sample_id_position;
+    return position < cursor_left(&body) / 8 ? load_u64(body.at + 8 * position, body.swap) : 0;
+}
+
+/* The event that a sample with this id belongs to, or NULL if the id is unknown. */
+const struct event *recording_sample_event(const struct recording *recording, uint64_t id);
 
 /* perf's name for a type of record, such as "SAMPLE", or NULL. */
 const char *record_type_name(uint32_t type);

@@ -35,6 +35,13 @@ struct mapping {
     bool shared; /* MAP_SHARED */
 };
 
+/* A look-up's answer, and the addresses and times, ends included, for which it is the same. */
+struct region {
+    uint64_t first, last;
+    uint64_t from, until;
+    struct mapping *mapping; /* may be NULL */
+};
+
 /* A byte of an image, the same in every process and run. The offset is within the file for IMAGE_FILE and
  * IMAGE_VDSO, from the module's start for IMAGE_MODULE, and the address itself for IMAGE_KERNEL and
  * IMAGE_GENERATED. Without a mapping, `image` is NULL and the offset is the address. */

@@ -2,26 +2,8 @@
 
 #include "target/model.h"
 
-enum {
-    CACHE_BITS = 9
-};
-
 /* The owner of the memory of a process about which there is no record. */
 #define UNKNOWN_PROCESS(pid) (UINT64_C(1) << 63 | (uint32_t)(pid))
-
-struct answer {
-    struct region region;
-    uint64_t owner, bias; /* a memory_key is { owner, addr + bias } */
-    int32_t pid;
-    bool was_mapped;
-};
-
-/* Two caches, each with one place for an address: `wide` by gigabyte, for the few large mappings that hold
- * most data, and `narrow` by page, for small ones that lie close together. */
-struct resolver {
-    const struct target *target;
-    struct answer wide[1 << CACHE_BITS], narrow[1 << CACHE_BITS];
-};
 
 struct resolver *resolver_new(const struct target *target)
 {
@@ -63,6 +45,7 @@ static struct answer look_up(const struct target *target, int32_t pid, uint64_t 
         *region = space_find(&target->kernel, addr, time);
         region->first = MAX(region->first, target->kernel_start);
         answer.was_mapped = region->mapping;
+        answer.in_kernel = true;
         return answer;
     }
     uint64_t from;
@@ -83,44 +66,10 @@ static struct answer look_up(const struct target *target, int32_t pid, uint64_t 
     return answer;
 }
 
-static inline bool answers(const struct answer *answer, int32_t pid, uint64_t addr, uint64_t time)
+const struct answer *resolver_ask_again(struct resolver *resolver, int32_t pid, uint64_t addr, uint64_t time)
 {
-    const struct region *region = &answer->region;
-    return answer->pid == pid && addr >= region->first && addr <= region->last && time >= region->from &&
-           time <= region->until;
-}
-
-static inline size_t slot(int32_t pid, uint64_t block)
-{
-    return (block ^ (uint64_t)pid << 32) * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS);
-}
-
-static inline const struct answer *resolve(struct resolver *resolver, int32_t pid, uint64_t addr,
-                                           uint64_t time)
-{
-    struct answer *wide = &resolver->wide[slot(pid, addr >> 30)];
-    if (answers(wide, pid, addr, time))
-        return wide;
-    struct answer *narrow = &resolver->narrow[slot(pid, addr >> 12)];
-    if (!answers(narrow, pid, addr, time))
-        *wide = *narrow = look_up(resolver->target, pid, addr, time);
+    struct answer *narrow = &resolver->narrow[resolver_slot(pid, addr >> 12)];
+    if (!answer_holds(narrow, pid, addr, time))
+        resolver->wide[resolver_slot(pid, addr >> 30)] = *narrow = look_up(resolver->target, pid, addr, time);
     return narrow;
-}
-
-const struct mapping *resolver_mapping(struct resolver *resolver, int32_t pid, uint64_t addr, uint64_t time)
-{
-    return resolve(resolver, pid, addr, time)->region.mapping;
-}
-
-bool resolver_was_mapped(struct resolver *resolver, int32_t pid, uint64_t addr, uint64_t time)
-{
-    return resolve(resolver, pid, addr, time)->was_mapped;
-}
-
-const struct mapping *resolver_memory(struct resolver *resolver, int32_t pid, uint64_t addr, uint64_t time,
-                                      struct memory_key *key)
-{
-    const struct answer *answer = resolve(resolver, pid, addr, time);
-    *key = (struct memory_key){ answer->owner, addr + answer->bias };
-    return answer->region.mapping;
 }

@@ -5,13 +5,6 @@
 
 #include "target/mapping.h"
 
-/* A look-up's answer, and the addresses and times, ends included, for which it is the same. */
-struct region {
-    uint64_t first, last;
-    uint64_t from, until;
-    struct mapping *mapping; /* may be NULL */
-};
-
 struct space {
     uint64_t owner; /* of its private memory: see struct memory_key */
     /* What it has not mapped itself is as its parent had it at `fork_time`. */
