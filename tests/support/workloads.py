@@ -1,0 +1,83 @@
+"""The programs in tests/workloads: what each one's first line states, and building it."""
+
+import functools
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+DIRECTORY = Path(__file__).resolve().parents[1] / "workloads"
+LANGUAGES = {".c": "C", ".cc": "C++", ".rs": "Rust", ".go": "Go"}
+CXX = {"gcc": "g++", "clang": "clang++"}
+
+
+@dataclass(frozen=True)
+class Build:
+    """How to compile. Rust and Go have one compiler and one kind of executable each, and are always optimised."""
+
+    compiler: str = "gcc"
+    level: int = 2
+    pie: bool = True
+
+    def __str__(self):
+        return f"{self.compiler}-O{self.level}{'' if self.pie else '-no-pie'}"
+
+
+ALL_BUILDS = [Build(compiler, level, pie) for compiler in CXX for level in (2, 0) for pie in (True, False)]
+
+
+@dataclass(frozen=True)
+class Workload:
+    source: Path
+    verdict: str | None  # None for a control, which has no twin
+    names: tuple
+
+    @property
+    def name(self):
+        return self.source.stem
+
+    @property
+    def language(self):
+        return LANGUAGES[self.source.suffix]
+
+    @property
+    def builds(self):
+        """Those that make a difference to it."""
+        return ALL_BUILDS if self.language in ("C", "C++") else [Build()]
+
+    def command(self, output, build=Build(), fixed=False):
+        if self.language == "Rust":
+            return ["rustc", "-O", "-g", "--edition=2021", *(["--cfg", "fixed"] * fixed), "-o", output, self.source]
+        if self.language == "Go":
+            return ["go", "build", "-o", output, self.source, DIRECTORY / "workload_scaled.go",
+                    DIRECTORY / ("workload_fixed.go" if fixed else "workload_faulty.go")]
+        compiler = [build.compiler] if self.language == "C" else [CXX[build.compiler], "-std=c++17"]
+        return [*compiler, f"-O{build.level}", "-g", "-pthread", *(["-DFIXED"] * fixed),
+                *(["-fPIE", "-pie"] if build.pie else ["-fno-PIE", "-no-pie"]),
+                *(["-fopenmp"] * ("#pragma omp" in self.source.read_text())), "-o", output, self.source]
+
+    def can_build(self, build=Build()):
+        return shutil.which(self.command("", build)[0]) is not None
+
+    def build(self, directory, build=Build(), fixed=False, flags=()):
+        """The program's path in `directory`. It is compiled unless it is there already, and newer than its source."""
+        directory = Path(directory).resolve()
+        output = directory / "".join([self.name, f"-{build}" * (len(self.builds) > 1), "-fixed" * fixed, *flags])
+        if not output.exists() or output.stat().st_mtime < self.source.stat().st_mtime:
+            environment = {"GOCACHE": str(directory / "go-cache"), "GO111MODULE": "off", **os.environ}
+            subprocess.run([*self.command(output, build, fixed), *flags], check=True, env=environment)
+        return output
+
+
+@functools.cache
+def workloads():
+    """All of them, by name."""
+    found = {}
+    for source in sorted(DIRECTORY.iterdir()):
+        stated = source.suffix in LANGUAGES and re.match(r"/[*/] expect: ([\w -]+)", source.read_text())
+        if stated:
+            verdict, *names = stated[1].split()
+            found[source.stem] = Workload(source, None if verdict == "none" else verdict, tuple(names))
+    return found
