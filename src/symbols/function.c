@@ -9,7 +9,7 @@ const struct isa *binary_isa(const struct binary *binary)
     return isa_for(machine == EM_X86_64 ? ARCH_X86_64 : machine == EM_AARCH64 ? ARCH_AARCH64 : ARCH_OTHER);
 }
 
-bool function_find(struct binary *binary, uint64_t address, struct function *function)
+bool function_locate(struct binary *binary, uint64_t address, struct function *function)
 {
     struct scopes scopes;
     struct code code;

@@ -21,7 +21,7 @@ struct function {
 const struct isa *binary_isa(const struct binary *binary);
 
 /* Sets `entry` and `die` alone, which is quick. False if no function is known at the address. */
-bool function_find(struct binary *binary, uint64_t address, struct function *function);
+bool function_locate(struct binary *binary, uint64_t address, struct function *function);
 /* Adds the rest. A function of more than MAX_FUNCTION_BYTES gets no instructions. */
 void function_decode(struct binary *binary, const struct isa *isa, struct function *function);
 void function_free(struct function *function);

@@ -347,7 +347,7 @@ static bool find_callee(struct point *point, Dwarf_Die *callee)
     const char *name;
     struct function function;
     uint64_t target = point_callee(point, &name);
-    if (!target || !function_find(point->binary, target, &function) || function.entry != target)
+    if (!target || !function_locate(point->binary, target, &function) || function.entry != target)
         return false;
     *callee = function.die;
     return callee->addr;
@@ -603,7 +603,7 @@ bool tracker_seek(struct binary *binary, uint64_t address, struct point *point)
 {
     struct symbols *symbols = binary->symbols;
     struct function function;
-    if (!binary_isa(binary) || !function_find(binary, address, &function))
+    if (!binary_isa(binary) || !function_locate(binary, address, &function))
         return false;
     const uint64_t key[] = { binary->image->index, function.entry };
     struct tracker_slot *slot = TABLE_FIND(&symbols->trackers, struct tracker_slot, key);
