@@ -65,6 +65,7 @@ struct finding_stack {
 struct finding_thread {
     int32_t pid, tid;
     const char *name;
+    bool distinct_name; /* no other thread of the finding has it */
 };
 
 /* What one line of source does to some bytes, while they are contended. */
@@ -77,7 +78,7 @@ struct finding_access {
     const char *label;              /* the two together, as short as is clear in this finding */
     struct finding_thread *threads; /* by tid */
     size_t thread_count;
-    const char *thread_summary;   /* "producer", "worker (8 threads)", "4021, 4022" */
+    const char *thread_summary;   /* "producer", "4021, 4022", "8 threads of worker" */
     struct location code;         /* the innermost frame that is the user's own, or else the innermost */
     struct finding_stack *stacks; /* at least one, costliest first; they add up to the access */
     size_t stack_count;
@@ -147,6 +148,8 @@ struct finding {
     double inferred_percent; /* the part of it that rests on inference */
     double false_share;      /* from 0 to 1: how much of the evidence is for false and not true sharing */
     uint64_t snoops, remote_snoops; /* HITMs or peer snoops */
+    double store_percent;           /* of the stores that hardware sampled */
+    bool stores_alone;              /* no load was sampled, so there is no latency to give it a cost */
     uint64_t line_count;
     uint64_t address; /* of the costliest line */
     bool adjacent;    /* under --double-cl: no one line is contended, only the pair */
@@ -199,3 +202,5 @@ struct explain_options {
 bool explanation_make(struct explanation *explanation, struct trace *trace,
                       const struct explain_options *options, struct error *error);
 void explanation_free(struct explanation *explanation);
+
+double explanation_percent(const struct explanation *explanation, uint64_t cost);

@@ -1,0 +1,285 @@
+/* Applies the rule of overlap.h twice: to a line, for whether it is contended, and to each of its fields, for
+ * whether the threads fight over the same bytes. */
+#include "analysis/evidence.h"
+#include "analysis/overlap.h"
+#include "base/bounds.h"
+
+enum {
+    /* The timer samples each thread at one rate. Hardware samples loads and stores at rates of their own. */
+    TIMER_REACH = 12,
+    HARDWARE_REACH = 64,
+    MIN_PRIVATE_TOUCHES = 3, /* to believe that no other thread uses a field */
+    SMALL_BUCKET = 12,
+};
+
+/* The least share of the evidence that is a real part of it. */
+#define REAL_PART 0.2
+
+/* The contended touches of one byte at which an access begins. */
+struct field {
+    VEC(struct touch *) touches;
+    int32_t writer; /* if writers is 1 */
+    uint8_t writers; /* 0, 1, or 2 for more */
+    bool shared;
+};
+
+static int compare_touches(const void *left, const void *right)
+{
+    const struct touch *a = left;
+    const struct touch *b = right;
+    if (a->time != b->time)
+        return COMPARE(a->time, b->time);
+    if (a->tid != b->tid)
+        return COMPARE(a->tid, b->tid);
+    uint64_t first[] = { (uint16_t)a->cpu, a->offset, a->site, a->op, a->flags, a->cost };
+    uint64_t second[] = { (uint16_t)b->cpu, b->offset, b->site, b->op, b->flags, b->cost };
+    return memcmp(first, second, sizeof first);
+}
+
+static void sort_few(struct touch *touches, size_t count)
+{
+    if (count > SMALL_BUCKET) {
+        sort(touches, count, sizeof *touches, compare_touches);
+        return;
+    }
+    for (size_t i = 1; i < count; i++) {
+        struct touch touch = touches[i];
+        size_t at = i;
+        for (; at && compare_touches(&touches[at - 1], &touch) > 0; at--)
+            touches[at] = touches[at - 1];
+        touches[at] = touch;
+    }
+}
+
+/* Samples are spread over time, so buckets by time leave little to compare: several times faster than qsort. */
+static void sort_by_time(struct touch *touches, size_t count)
+{
+    if (count <= SMALL_BUCKET) {
+        sort_few(touches, count);
+        return;
+    }
+    uint64_t first = UINT64_MAX;
+    uint64_t last = 0;
+    for (size_t i = 0; i < count; i++) {
+        first = MIN(first, touches[i].time);
+        last = MAX(last, touches[i].time);
+    }
+    unsigned shift = 0;
+    while ((last - first) >> shift >= count)
+        shift++;
+    AUTO_FREE size_t *starts = xcalloc(count + 1, sizeof *starts);
+    AUTO_FREE struct touch *copy = xreallocarray(NULL, count, sizeof *copy);
+    memcpy(copy, touches, count * sizeof *copy);
+    for (size_t i = 0; i < count; i++)
+        starts[(copy[i].time - first) >> shift]++;
+    for (size_t i = 1; i <= count; i++)
+        starts[i] += starts[i - 1];
+    for (size_t i = count; i-- > 0;)
+        touches[--starts[(copy[i].time - first) >> shift]] = copy[i];
+    for (size_t i = 0; i < count; i++)
+        sort_few(touches + starts[i], starts[i + 1] - starts[i]);
+}
+
+/* Collects touches into moments: those of one sample make one. */
+struct moments {
+    struct moment *items;
+    size_t count;
+    uint8_t snoops; /* the flags that stand for a write */
+    bool timeless;
+};
+
+static void add_moment(struct moments *moments, const struct touch *touch, size_t tag)
+{
+    int32_t actor = actor_of(touch->tid, touch->cpu);
+    struct moment *moment = moments->items + moments->count;
+    if (moments->count && !moments->timeless && moment[-1].time == touch->time && moment[-1].actor == actor) {
+        moment--;
+    } else {
+        *moment = (struct moment){ .time = touch->time, .tag = tag, .actor = actor, .cpu = touch->cpu };
+        moments->count++;
+    }
+    moment->snoops |= (touch->flags & moments->snoops) != 0;
+    moment->writes |= touch->op & ACCESS_WRITE || moment->snoops;
+}
+
+/* The tag after a moment's last, when there are `total` touches. */
+static size_t moment_end(const struct moments *moments, size_t index, size_t total)
+{
+    return index + 1 < moments->count ? moments->items[index + 1].tag : total;
+}
+
+/* A peer snoop says that another core had the line, not that anyone wrote it. */
+static uint8_t telling_snoops(const struct sampler *sampler, const struct suspect *suspect)
+{
+    for (size_t i = 0; i < suspect->touch_count; i++)
+        if (suspect->touches[i].op & ACCESS_WRITE)
+            return TOUCH_SNOOP;
+    return sampler->has_stores ? TOUCH_HITM : TOUCH_SNOOP;
+}
+
+static void add_to_field(struct field *field, struct touch *touch)
+{
+    int32_t actor = actor_of(touch->tid, touch->cpu);
+    if (touch->op & ACCESS_WRITE && field->writers < 2 && (!field->writers || field->writer != actor)) {
+        field->writer = actor;
+        field->writers++;
+    }
+    if (field->touches.count)
+        field->shared |= actor != actor_of(field->touches.items[0]->tid, field->touches.items[0]->cpu);
+    VEC_PUSH(&field->touches, touch);
+}
+
+/* Finds the touches that are true sharing of one field. Returns whether most are. */
+static bool judge_field(struct field *field, bool alone, struct moments *moments, struct overlap_rule rule)
+{
+    size_t count = field->touches.count;
+    if (!field->shared || !field->writers)
+        return false;
+    moments->count = 0;
+    moments->snoops = 0; /* a snoop is about the line, and says nothing of bytes */
+    for (size_t i = 0; i < count && !alone; i++)
+        add_moment(moments, field->touches.items[i], i);
+    size_t contended = 0;
+    if (moments->count >= OVERLAP_FEW)
+        overlap_mark(moments->items, moments->count, rule);
+    for (size_t i = 0; i < moments->count; i++)
+        contended += moments->items[i].contended;
+    bool mostly = moments->count < OVERLAP_FEW || contended >= moments->count / 2;
+    for (size_t i = 0, moment = 0; i < count; i++) {
+        moment += !mostly && i == moment_end(moments, moment, count);
+        if (mostly || moments->items[moment].contended)
+            field->touches.items[i]->sharing = VERDICT_TRUE_SHARING;
+    }
+    return mostly;
+}
+
+/* Like the head and tail of a queue: each field is truly shared, but has one writer, who also disturbs the other
+ * field's readers. */
+static void find_crossed_writers(struct field *fields, size_t count, size_t touches)
+{
+    const struct field *first = NULL;
+    bool crossed = false;
+    for (struct field *field = fields; field < fields + count; field++) {
+        field->shared &= field->writers == 1 && field->touches.count * 10 >= touches;
+        if (field->shared && !first)
+            first = field;
+        crossed |= field->shared && field->writer != first->writer;
+    }
+    for (struct field *field = fields; crossed && field < fields + count; field++)
+        if (field->shared)
+            VEC_EACH(touch, &field->touches)
+                (*touch)->sharing = VERDICT_MIXED;
+}
+
+static void judge_bytes(struct suspect *suspect, struct moments *moments, struct overlap_rule rule)
+{
+    uint16_t field_at[2 * MAX_LINE_SIZE] = { 0 }; /* an index, plus one */
+    size_t count = 0;
+    struct field whole = { 0 };
+    for (struct touch *touch = suspect->touches; touch < suspect->touches + suspect->touch_count; touch++) {
+        if (!(touch->flags & TOUCH_CONTENDED))
+            continue;
+        add_to_field(&whole, touch);
+        if (!field_at[touch->offset])
+            field_at[touch->offset] = (uint16_t)++count;
+    }
+    AUTO_FREE struct field *fields = xcalloc(count, sizeof *fields);
+    VEC_EACH(touch, &whole.touches)
+        for (unsigned byte = 0; byte < MAX((*touch)->size, 1U); byte++)
+            if (field_at[(*touch)->offset + byte])
+                add_to_field(&fields[field_at[(*touch)->offset + byte] - 1], *touch);
+
+    bool apart = count > 1 && whole.shared && whole.writers;
+    VEC_EACH(touch, &whole.touches) {
+        bool known = fields[field_at[(*touch)->offset] - 1].touches.count >= MIN_PRIVATE_TOUCHES;
+        (*touch)->sharing = apart && known ? VERDICT_FALSE_SHARING : VERDICT_UNKNOWN;
+    }
+    for (size_t i = 0; i < count; i++)
+        fields[i].shared = judge_field(&fields[i], count == 1, moments, rule);
+    find_crossed_writers(fields, count, whole.touches.count);
+    for (size_t i = 0; i < count; i++)
+        VEC_FREE(&fields[i].touches);
+    VEC_FREE(&whole.touches);
+}
+
+void weight_add_touch(struct weight *weight, const struct touch *touch)
+{
+    weight->touches++;
+    weight->samples += (touch->flags & TOUCH_CHARGED) != 0;
+    weight->cost += touch->cost;
+}
+
+static void sum_up(struct suspect *suspect)
+{
+    struct judgement *judgement = &suspect->judgement;
+    for (const struct touch *touch = suspect->touches; touch < suspect->touches + suspect->touch_count; touch++) {
+        if (!(touch->flags & TOUCH_CONTENDED))
+            continue;
+        weight_add_touch(&judgement->total, touch);
+        weight_add_touch(&judgement->by_sharing[touch->sharing], touch);
+        judgement->snoops += (touch->flags & TOUCH_SNOOP) != 0;
+        judgement->remote_snoops += (touch->flags & TOUCH_REMOTE) != 0;
+        judgement->inferred_cost += touch->flags & TOUCH_INFERRED ? touch->cost : 0;
+        judgement->stores += touch->op == ACCESS_WRITE;
+    }
+}
+
+void contention_judge(const struct sampler *sampler, struct suspect *suspect)
+{
+    size_t count = suspect->touch_count;
+    sort_by_time(suspect->touches, count);
+    struct overlap_rule rule = { sampler->cost_is_time ? TIMER_REACH : HARDWARE_REACH, !sampler->has_times };
+    AUTO_FREE struct moment *room = xreallocarray(NULL, count, sizeof *room);
+    struct moments moments = { room, 0, telling_snoops(sampler, suspect), rule.timeless };
+    for (size_t i = 0; i < count; i++)
+        add_moment(&moments, &suspect->touches[i], i);
+    suspect->judgement.visits = overlap_mark(moments.items, moments.count, rule);
+    if (!suspect->judgement.visits)
+        return;
+    for (size_t i = 0; i < moments.count; i++)
+        for (size_t at = room[i].tag; room[i].contended && at < moment_end(&moments, i, count); at++)
+            suspect->touches[at].flags |= TOUCH_CONTENDED;
+    judge_bytes(suspect, &moments, rule);
+    sum_up(suspect);
+}
+
+void weight_add(struct weight *sum, struct weight part)
+{
+    sum->touches += part.touches;
+    sum->samples += part.samples;
+    sum->cost += part.cost;
+}
+
+void judgement_add(struct judgement *sum, const struct judgement *part)
+{
+    weight_add(&sum->total, part->total);
+    for (int verdict = 0; verdict < VERDICT_COUNT; verdict++)
+        weight_add(&sum->by_sharing[verdict], part->by_sharing[verdict]);
+    sum->visits += part->visits;
+    sum->snoops += part->snoops;
+    sum->remote_snoops += part->remote_snoops;
+    sum->inferred_cost += part->inferred_cost;
+    sum->stores += part->stores;
+}
+
+double weight_share(struct weight part, struct weight whole)
+{
+    double of_touches = whole.touches ? (double)part.touches / (double)whole.touches : 0;
+    return whole.cost ? (of_touches + (double)part.cost / (double)whole.cost) / 2 : of_touches;
+}
+
+enum verdict verdict_of(const struct weight by_sharing[VERDICT_COUNT], double *false_share)
+{
+    struct weight whole = { 0 };
+    for (int verdict = 0; verdict < VERDICT_COUNT; verdict++)
+        weight_add(&whole, by_sharing[verdict]);
+    double both = weight_share(by_sharing[VERDICT_MIXED], whole);
+    double falsely = weight_share(by_sharing[VERDICT_FALSE_SHARING], whole) + both / 2;
+    double decided = falsely + weight_share(by_sharing[VERDICT_TRUE_SHARING], whole) + both / 2;
+    double share = decided > 0 ? falsely / decided : 0;
+    if (false_share)
+        *false_share = share;
+    if (decided < 0.5)
+        return VERDICT_UNKNOWN;
+    return share < REAL_PART ? VERDICT_TRUE_SHARING : share > 1 - REAL_PART ? VERDICT_FALSE_SHARING : VERDICT_MIXED;
+}

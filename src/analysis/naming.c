@@ -1,0 +1,222 @@
+#include "analysis/naming.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+
+enum {
+    NAMED_ACCESSES = 256, /* of one finding; the rest are each below a share of 1/256 */
+    LISTED_NAMES = 4,
+};
+
+/* An access with less of a finding's weight has no say in its object and advice. */
+#define REAL_SHARE 0.02
+
+static bool has_named_step(const struct type_path *path)
+{
+    for (size_t i = 0; i < path->count; i++)
+        if (path->steps[i].member && path->steps[i].member->name)
+            return true;
+    return false;
+}
+
+/* An index is that of one line, and says nothing about the finding's others. */
+static char *path_text(const struct naming *naming, const char *root, const struct datum *datum)
+{
+    bool hide_indexes = naming->finding->line_count > 1;
+    return type_path_text(root, &datum->path, hide_indexes);
+}
+
+static void name_variable_access(const struct naming *naming, const struct datum *datum, bool one_variable,
+                                 struct finding_access *access)
+{
+    struct arena *arena = naming->arena;
+    access->variable = arena_strdup(arena, datum->variable.name);
+    if (!datum->type) {
+        uint64_t offset = datum->address - datum->start;
+        bool whole = offset == 0 && datum->variable.size <= MAX(access->size, 8U);
+        access->label = whole ? access->variable : arena_printf(arena, "%s+%" PRIu64, access->variable, offset);
+        return;
+    }
+    AUTO_FREE char *field = path_text(naming, datum->variable.name, datum);
+    AUTO_FREE char *inner = path_text(naming, NULL, datum);
+    access->field = arena_strdup(arena, field);
+    access->label = one_variable && *inner && *inner != '[' ? arena_strdup(arena, inner) : access->field;
+}
+
+static void name_access(const struct naming *naming, const struct datum *datum, bool one_variable,
+                        struct finding_access *access)
+{
+    if (datum->is_variable) {
+        name_variable_access(naming, datum, one_variable, access);
+    } else if (datum->type && (has_named_step(&datum->path) || datum->pointer)) {
+        /* Without a member to name, the pointer is all the name that there is. */
+        const char *pointer = has_named_step(&datum->path) ? NULL : datum->pointer;
+        AUTO_FREE char *field = path_text(naming, pointer, datum);
+        bool bare = pointer && !datum->path.count && datum->kind != OBJECT_STACK;
+        access->field = access->label = arena_printf(naming->arena, !bare ? "%s" : datum->is_element ? "%s[]" : "*%s", field);
+    }
+}
+
+/* A list of names without repeats. */
+struct name_list {
+    const char *names[LISTED_NAMES];
+    size_t count;
+    bool more;
+};
+
+static void add_name(struct name_list *list, const char *name)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->names[i], name) == 0)
+            return;
+    if (list->count < LISTED_NAMES)
+        list->names[list->count++] = name;
+    else
+        list->more = true;
+}
+
+static const char *join_names(const struct name_list *list, struct arena *arena)
+{
+    CLEANUP(text_free) struct text text = { 0 };
+    for (size_t i = 0; i < list->count; i++)
+        text_printf(&text, "%s%s", i ? ", " : "", list->names[i]);
+    return list->count ? arena_printf(arena, "%s%s", text_string(&text), list->more ? ", ..." : "") : NULL;
+}
+
+static struct location location_of(struct source_position position, struct arena *arena)
+{
+    return (struct location){ .file = arena_strdup(arena, position.file), .line = position.line };
+}
+
+static const char *title_of(const struct naming *naming, size_t variable_count)
+{
+    const struct finding_object *object = &naming->finding->object;
+    const struct location *allocation = &object->allocated_at;
+    const struct datum *datum = naming->heaviest;
+    CLEANUP(text_free) struct text title = { 0 };
+    if (object->name || object->type)
+        text_printf(&title, "%s", datum->is_variable || !object->type ? object->name : object->type);
+    else if (object->kind == OBJECT_GLOBAL && datum->line->mapping)
+        text_printf(&title, "%s+0x%" PRIx64, object->mapping,
+                    mapping_place(datum->line->mapping, datum->line->address).offset);
+    else
+        text_printf(&title, "0x%" PRIx64, naming->finding->address);
+    text_printf(&title, " (%s%s", object_kind_labels[object->kind].words,
+                variable_count > 1 && object->kind == OBJECT_GLOBAL ? "s" : "");
+    if (allocation->function && allocation->file)
+        text_printf(&title, ", allocated in %s, %s:%u", allocation->function, text_basename(allocation->file),
+                    allocation->line);
+    else if (allocation->function || allocation->binary)
+        text_printf(&title, ", allocated in %s", allocation->function ? allocation->function : allocation->binary);
+    else if (object->size)
+        text_printf(&title, ", %" PRIu64 " byte%s", object->size, text_plural(object->size));
+    return arena_printf(naming->arena, "%s)", text_string(&title));
+}
+
+/* Returns the number of variables. */
+static size_t name_object(const struct naming *naming)
+{
+    struct finding_object *object = &naming->finding->object;
+    const struct datum *heaviest = naming->heaviest;
+    struct name_list variables = { 0 };
+    struct name_list types = { 0 };
+    const struct datum *typed = NULL;
+    for (const struct datum *datum = naming->data; datum < naming->data + naming->count; datum++) {
+        if (datum->is_variable)
+            add_name(&variables, datum->variable.name);
+        if (datum->type && (!typed || !type_equal(typed->type, datum->type)))
+            add_name(&types, datum->type->name);
+        typed = datum->type ? datum : typed;
+    }
+    *object = (struct finding_object){
+        .kind = heaviest->kind,
+        .name = join_names(&variables, naming->arena),
+        .type = join_names(&types, naming->arena),
+        .mapping = heaviest->line->mapping ? arena_strdup(naming->arena, heaviest->line->mapping->image->name) : NULL,
+        .allocated_at = heaviest->allocated_at,
+    };
+    if (variables.count == 1 && heaviest->is_variable) {
+        object->size = heaviest->variable.size_is_guessed ? 0 : heaviest->variable.size;
+        object->declared_at = location_of(heaviest->variable.declared, naming->arena);
+    } else if (!variables.count && types.count == 1 && typed) {
+        object->size = typed->type->size;
+        object->declared_at = location_of(typed->type->declared, naming->arena);
+    } else if (!variables.count) {
+        object->size = heaviest->block_size;
+    }
+    object->title = title_of(naming, variables.count);
+    return variables.count;
+}
+
+static int compare_shares(const void *left, const void *right)
+{
+    return COMPARE(*(const double *)right, *(const double *)left);
+}
+
+static double least_named_share(const struct witness *witnesses, size_t count)
+{
+    if (count <= NAMED_ACCESSES)
+        return 0;
+    AUTO_FREE double *shares = xcalloc(count, sizeof *shares);
+    for (size_t i = 0; i < count; i++)
+        shares[i] = witnesses[i].share;
+    sort(shares, count, sizeof *shares, compare_shares);
+    return shares[NAMED_ACCESSES - 1];
+}
+
+/* The data of a finding's accesses, in their order. */
+struct found {
+    struct datum *data;
+    size_t count;
+};
+
+static struct found find_data(const struct evidence *evidence, struct resolver *resolver,
+                              const struct finding *finding, const struct witness *witnesses)
+{
+    struct found found = { xcalloc(MIN(finding->access_count, NAMED_ACCESSES), sizeof *found.data) };
+    double least = least_named_share(witnesses, finding->access_count);
+    for (size_t i = 0; i < finding->access_count && found.count < NAMED_ACCESSES; i++)
+        if (witnesses[i].share >= least)
+            datum_find(&found.data[found.count++], evidence, resolver, &finding->accesses[i], witnesses[i]);
+    for (size_t i = 0; i < found.count; i++)
+        for (size_t j = 0; j < found.count; j++)
+            datum_borrow_type(&found.data[i], &found.data[j]);
+    return found;
+}
+
+static void name_finding(const struct evidence *evidence, struct arena *arena, struct finding *finding,
+                         struct found found)
+{
+    AUTO_FREE struct datum *weighty = xcalloc(found.count, sizeof *weighty);
+    struct naming naming = { evidence, arena, finding, weighty, 0, weighty, evidence->line_size };
+    double most = 0;
+    for (size_t i = 0; i < found.count; i++)
+        most = MAX(most, found.data[i].share);
+    for (size_t i = 0; i < found.count; i++) {
+        if (found.data[i].share < MIN(REAL_SHARE, most / 10))
+            continue;
+        weighty[naming.count] = found.data[i];
+        if (found.data[i].share > naming.heaviest->share)
+            naming.heaviest = &weighty[naming.count];
+        naming.count++;
+    }
+    size_t variables = name_object(&naming);
+    for (const struct datum *datum = found.data; datum < found.data + found.count; datum++) {
+        bool only = variables == 1 && datum->is_variable && strcmp(datum->variable.name, finding->object.name) == 0;
+        name_access(&naming, datum, only, &finding->accesses[datum->access - finding->accesses]);
+    }
+    advice_give(&naming);
+    type_layout_fill(&naming);
+}
+
+void naming_run(const struct evidence *evidence, struct explanation *explanation, struct witness *const *witnesses)
+{
+    struct resolver *resolver = resolver_new(evidence->trace->target);
+    for (size_t i = 0; i < explanation->finding_count; i++) {
+        struct found found = find_data(evidence, resolver, &explanation->findings[i], witnesses[i]);
+        name_finding(evidence, &explanation->arena, &explanation->findings[i], found);
+        free(found.data);
+    }
+    resolver_free(resolver);
+}

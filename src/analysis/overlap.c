@@ -1,0 +1,154 @@
+#include "analysis/overlap.h"
+
+#include "base/bitset.h"
+#include "base/vec.h"
+
+enum {
+    LEAST_WINDOW_NS = 5000000,
+    MOST_WINDOW_NS = 250000000,
+    WINDOW_GAPS = 8, /* the window, in typical gaps between samples */
+    GAP_PROBES = 255,
+    SHORT_RUN_SAMPLES = 3,
+    SHORT_RUN_NS = 1000000,
+};
+
+enum sign {
+    SIGN_VISIT,
+    SIGN_WRITE,
+    SIGN_COUNT,
+};
+
+struct gap {
+    uint64_t length;
+    bool moves;
+};
+
+/* Whether the memory had to move between two samples. */
+static bool moves(const struct moment *a, const struct moment *b)
+{
+    return a->actor != b->actor && (a->cpu != b->cpu || a->cpu < 0);
+}
+
+static int compare_gaps(const void *left, const void *right)
+{
+    const struct gap *a = left;
+    const struct gap *b = right;
+    return a->length != b->length ? COMPARE(a->length, b->length) : COMPARE(a->moves, b->moves);
+}
+
+static size_t count_moves(const struct gap *gaps, size_t count)
+{
+    size_t sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += gaps[i].moves;
+    return sum;
+}
+
+/* Sparse samples of threads that take turns alternate too. But there, samples that are near in time are of one
+ * thread, while with threads that run at once the distance makes no difference. */
+static bool takes_turns(const struct gap *gaps, size_t count)
+{
+    size_t near = count / 3;
+    double expected = (double)count_moves(gaps + near, count - near) * (double)near / (double)(count - near);
+    return expected >= 4 && (double)count_moves(gaps, near) < expected / 3;
+}
+
+static uint64_t choose_window(const struct moment *moments, size_t count)
+{
+    if (count < OVERLAP_FEW)
+        return LEAST_WINDOW_NS;
+    struct gap gaps[GAP_PROBES];
+    size_t probes = MIN(count - 1, GAP_PROBES);
+    for (size_t i = 0; i < probes; i++) {
+        const struct moment *moment = &moments[i * (count - 1) / probes];
+        gaps[i] = (struct gap){ moment[1].time - moment->time, moves(moment, moment + 1) };
+    }
+    sort(gaps, probes, sizeof *gaps, compare_gaps);
+    uint64_t window = MIN(gaps[probes / 2].length, MOST_WINDOW_NS / WINDOW_GAPS) * WINDOW_GAPS;
+    while (probes && gaps[probes - 1].length > window)
+        probes--;
+    return window <= LEAST_WINDOW_NS || !probes || takes_turns(gaps, probes) ? LEAST_WINDOW_NS : window;
+}
+
+static size_t choose_reach(const struct moment *moments, size_t count, size_t reach)
+{
+    if (count <= reach)
+        return reach;
+    CLEANUP(bitset_free) struct bitset cpus = { 0 };
+    for (size_t i = 0; i < count; i++)
+        bitset_add(&cpus, (size_t)(moments[i].cpu + 1));
+    return reach * MAX(bitset_count(&cpus) / 2, 1);
+}
+
+static void find_visits(struct moment *moments, size_t count, uint64_t window)
+{
+    bool after_other = false;
+    for (size_t first = 0, end = 1; first < count; first = end++) {
+        while (end < count && moments[end].time - moments[end - 1].time <= window &&
+               !moves(&moments[end - 1], &moments[end]))
+            end++;
+        bool before_other = end < count && moments[end].time - moments[end - 1].time <= window;
+        bool brief = end - first <= SHORT_RUN_SAMPLES || moments[end - 1].time - moments[first].time <= SHORT_RUN_NS;
+        for (size_t i = first; i < end; i++)
+            moments[i].visits = (after_other && before_other && brief) || (i > first && moments[i].snoops);
+        after_other = before_other;
+    }
+}
+
+/* A sweep in one direction, which remembers where it last passed each sign. */
+struct sweep {
+    uint64_t window;
+    size_t reach;
+    const struct moment *last[SIGN_COUNT];
+};
+
+/* A bit for each sign that is close behind the sweep, or at `moment` itself. */
+static uint8_t sweep_past(struct sweep *sweep, const struct moment *moment)
+{
+    if (moment->visits)
+        sweep->last[SIGN_VISIT] = moment;
+    if (moment->writes)
+        sweep->last[SIGN_WRITE] = moment;
+    uint8_t near = 0;
+    for (int sign = 0; sign < SIGN_COUNT; sign++) {
+        const struct moment *last = sweep->last[sign];
+        if (!last)
+            continue;
+        const struct moment *early = MIN(last, moment);
+        const struct moment *late = MAX(last, moment);
+        near |= ((size_t)(late - early) <= sweep->reach && late->time - early->time <= sweep->window) << sign;
+    }
+    return near;
+}
+
+/* All that can be said without times: the lesser thread's samples are each a visit. */
+static uint64_t mark_timeless(struct moment *moments, size_t count)
+{
+    size_t strangers = 0;
+    bool written = false;
+    for (size_t i = 0; i < count; i++) {
+        strangers += moves(&moments[count / 2], &moments[i]);
+        written |= moments[i].writes;
+    }
+    for (size_t i = 0; i < count; i++)
+        moments[i].contended = strangers && written;
+    return written ? strangers : 0;
+}
+
+uint64_t overlap_mark(struct moment *moments, size_t count, struct overlap_rule rule)
+{
+    if (rule.timeless)
+        return mark_timeless(moments, count);
+    struct sweep forward = { choose_window(moments, count), choose_reach(moments, count, rule.reach) };
+    struct sweep backward = forward;
+    find_visits(moments, count, forward.window);
+    for (size_t i = 0; i < count; i++)
+        moments[i].near_before = sweep_past(&forward, &moments[i]);
+    uint64_t visits = 0;
+    for (size_t i = count; i-- > 0;) {
+        struct moment *moment = &moments[i];
+        moment->contended = (moment->near_before & sweep_past(&backward, moment)) == (1 << SIGN_COUNT) - 1;
+        visits += moment->contended && moment->visits && (moment->snoops || i == 0 || moves(moment - 1, moment));
+    }
+    return visits;
+}
