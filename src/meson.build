@@ -20,3 +20,4 @@ core = declare_dependency(
 )
 
 subdir('cli')
+subdir('tracker')

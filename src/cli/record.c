@@ -34,6 +34,7 @@ enum {
     OPTION_KERNEL,
     OPTION_CHAINS,
     OPTION_CALL_GRAPH,
+    OPTION_HEAP,
     OPTION_COMPRESS,
     OPTION_PAGES,
     OPTION_NO_CACHE,
@@ -61,6 +62,7 @@ static const struct option_spec specs[] = {
     { OPTION_KERNEL, 'k', "all-kernel", NULL, "sample only the kernel" },
     { OPTION_CHAINS, 'g', "call-chains", NULL, "record callers, by frame pointers" },
     { OPTION_CALL_GRAPH, 0, "call-graph", "MODE", NULL },
+    { OPTION_HEAP, 0, "heap", NULL, "log the command's heap blocks and their callers, in FILE.heap" },
     { OPTION_COMPRESS, 'z', "compression-level", "[N]", "compress with zstd, at a level from 1 to 22 (1)" },
     { OPTION_PAGES, 'm', "mmap-pages", "N[,AUX]",
       "each CPU's buffers, in pages or with K, M or G (512K,4M)" },
@@ -201,6 +203,7 @@ static bool set_option(void *context, int id, const char *value, struct error *e
         [OPTION_KERNEL] = &options->kernel_only, [OPTION_CHAINS] = &options->call_chains,
         [OPTION_NO_CACHE] = &options->no_cache,  [OPTION_DRY_RUN] = &request->dry_run,
         [OPTION_QUIET] = &request->quiet,        [OPTION_VERBOSE] = &request->verbose,
+        [OPTION_HEAP] = &options->heap,
     };
     uint64_t level = 1;
     if (flags[id]) {
@@ -232,6 +235,8 @@ static const char *find_conflict(const struct record_request *request)
         return "nothing to record: give a command, or -p, -t, -a or -C";
     if (options->all_cpus && record_attaches(options))
         return "-a records every process, so it does not go with -p or -t";
+    if (options->heap && !request->dry_run && (!options->command || record_attaches(options)))
+        return "--heap must start the program itself: give a command, without -p or -t";
     if (options->frequency && options->period)
         return "-F and -c both set the rate: give one";
     if (options->user_only && options->kernel_only)

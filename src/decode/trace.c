@@ -138,6 +138,7 @@ static bool open_layers(struct trace *trace, struct error *error)
     if (!trace->recording)
         return false;
     trace->target = target_build(trace->recording, trace->notes);
+    trace->heap = heap_open(options->path, trace->recording, trace->target, trace->notes);
     trace->line_size = choose_line_size(trace);
     trace->symbols = symbols_new(trace->recording, trace->target, &options->symbols, trace->notes, error);
     if (!trace->symbols)
@@ -170,6 +171,7 @@ void trace_close(struct trace *trace)
         trace->decoder->close(trace);
     if (trace->symbols)
         symbols_free(trace->symbols);
+    heap_close(trace->heap);
     target_free(trace->target);
     recording_close(trace->recording);
     free(trace);

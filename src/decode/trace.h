@@ -4,6 +4,7 @@
 #include "decode/access.h"
 #include "decode/filter.h"
 #include "symbols/symbols.h"
+#include "target/heap.h"
 #include "target/resolver.h"
 
 /* What a recording's accesses can tell. */
@@ -38,6 +39,7 @@ struct trace {
     struct recording *recording;
     struct target *target;
     struct symbols *symbols;
+    struct heap *heap; /* NULL without a log from --heap */
     struct notes *notes;
     struct sampler sampler;
     unsigned line_size;

@@ -28,7 +28,8 @@ void intake_begin(struct intake *intake, struct writer *writer, const struct cou
                     continue;
                 ids[used + events[i].id_count++] = counter->id;
                 uint64_t key = intake->has_ids ? counter->id : 0;
-                TABLE_GET(&intake->events, struct event_by_id, &key)->event.attr = planned->attr;
+                event_read_attr(&TABLE_GET(&intake->events, struct event_by_id, &key)->event,
+                                (const uint8_t *)&planned->attr, WRITER_ATTR_SIZE, false);
             }
         }
     }
@@ -129,11 +130,10 @@ bool intake_ring(struct intake *intake, struct ring *ring, uint32_t index, int32
     return true;
 }
 
-void intake_describe_spe(struct intake *intake, uint32_t pmu_type, const struct ring *ring)
+void intake_describe_spe(struct intake *intake, uint32_t pmu_type, const struct tick_clock *clock)
 {
-    struct tick_clock clock = ring_clock(ring);
-    if (clock.is_known)
-        writer_record(intake->writer, RECORD_TIME_CONV, &clock, sizeof clock);
+    if (clock->is_known)
+        writer_record(intake->writer, RECORD_TIME_CONV, clock, sizeof *clock);
     machine_write_spe_info(intake->writer, pmu_type);
 }
 

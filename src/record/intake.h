@@ -34,6 +34,6 @@ void intake_records(struct intake *intake, struct text *records);
 /* Empties a ring and its AUX area. `index` tells the rings apart. False if there was nothing. */
 bool intake_ring(struct intake *intake, struct ring *ring, uint32_t index, int32_t cpu);
 /* What SPE needs before its data: the machine, and how its ticks become time. */
-void intake_describe_spe(struct intake *intake, uint32_t pmu_type, const struct ring *ring);
+void intake_describe_spe(struct intake *intake, uint32_t pmu_type, const struct tick_clock *clock);
 /* Adds the samples' span of time to the header. */
 void intake_end(struct intake *intake);

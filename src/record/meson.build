@@ -4,6 +4,7 @@ sources += files(
   'counters.c',
   'describe.c',
   'event_list.c',
+  'heap_log.c',
   'intake.c',
   'keeper.c',
   'machine.c',

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <time.h>
 
 enum {
     TIMER_FREQUENCY = 2000, /* docs/benchmarks.md has its cost */
@@ -237,8 +238,9 @@ static bool configure(struct plan *plan, struct error *error)
         attr->read_format = PERF_FORMAT_ID | READ_FORMAT_LOST;
         if (plan->list.events.count > 1)
             attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
+        /* The heap tracker's clock. SPE has only the CPU's counter, so there the tracker reads that. */
         attr->use_clockid = options->heap && !plan_has(plan, EVENT_SPE);
-        attr->clockid = attr->use_clockid ? PLAN_HEAP_CLOCK : 0;
+        attr->clockid = attr->use_clockid ? CLOCK_MONOTONIC : 0;
     }
     return true;
 }

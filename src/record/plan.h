@@ -4,11 +4,6 @@
 #include "base/notes.h"
 #include "record/event_list.h"
 
-#include <time.h>
-
-/* The clock of a recording with --heap, unless it has SPE, whose samples keep perf's own. */
-#define PLAN_HEAP_CLOCK CLOCK_MONOTONIC
-
 enum concession {
     WITHOUT_PHYS = 1 << 0,
     WITHOUT_KERNEL = 1 << 1,

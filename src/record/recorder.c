@@ -1,11 +1,13 @@
 #include "record/recorder.h"
 
 #include "record/child.h"
+#include "record/heap_log.h"
 #include "record/machine.h"
 #include "record/synthesize.h"
 
 #include <inttypes.h>
 #include <poll.h>
+#include <time.h>
 
 /* The kernel wakes the recorder when a ring is half full. It also looks in by itself: soon after an exec, to
  * get hold of the new program's files, and then ever more rarely, so as to leave the CPUs to the program. */
@@ -34,6 +36,7 @@ struct recorder {
     struct counters counters;
     struct writer *writer;
     struct intake intake;
+    struct heap_log heap_log;
     bool sampling;
     bool sees_kernel;
     int pause_ms;
@@ -54,8 +57,10 @@ static bool prepare_command(struct recorder *recorder, struct error *error)
     const struct record_options *options = recorder->options;
     if (!options->command)
         return true;
-    char *const environment[] = { NULL };
-    if (!child_prepare(&recorder->child, options->command, environment, &recorder->signals, error))
+    if (options->heap && !heap_log_plan(&recorder->heap_log, options->output, error))
+        return false;
+    if (!child_prepare(&recorder->child, options->command, recorder->heap_log.environment, &recorder->signals,
+                       error))
         return false;
     if (!record_attaches(options))
         VEC_PUSH(&recorder->tasks.list, (struct task){ recorder->child.pid, recorder->child.pid });
@@ -82,9 +87,13 @@ static bool open_output(struct recorder *recorder, struct error *error)
     machine_write_features(recorder->writer, options->command_line);
     recorder->intake.keeper =
         keeper_new(recorder->writer, !options->no_cache, recorder->plan.cpu_wide, recorder->notes);
-    if (plan_has(&recorder->plan, EVENT_SPE))
-        intake_describe_spe(&recorder->intake, recorder->plan.list.events.items[0].attr.type,
-                            &recorder->counters.cpus.items[0].ring);
+    bool has_spe = plan_has(&recorder->plan, EVENT_SPE);
+    struct tick_clock ticks = ring_clock(&recorder->counters.cpus.items[0].ring);
+    if (has_spe)
+        intake_describe_spe(&recorder->intake, recorder->plan.list.events.items[0].attr.type, &ticks);
+    if (options->heap &&
+        !heap_log_create(&recorder->heap_log, recorder->writer, has_spe ? &ticks : NULL, error))
+        return false;
     return writer_check(recorder->writer, error);
 }
 
@@ -109,6 +118,7 @@ void recorder_close(struct recorder *recorder)
     keeper_free(recorder->intake.keeper);
     intake_free(&recorder->intake);
     writer_free(recorder->writer);
+    heap_log_free(&recorder->heap_log);
     plan_free(&recorder->plan);
     tasks_free(&recorder->tasks);
     signals_release(&recorder->signals);
@@ -182,7 +192,9 @@ static bool start(struct recorder *recorder, struct record_result *result, struc
         return false;
     bool rotated;
     result->recorded = writer_publish(recorder->writer, &rotated, error);
-    if (!result->recorded)
+    if (result->recorded)
+        heap_log_publish(&recorder->heap_log, options->output, rotated, recorder->notes);
+    else
         child_terminate(&recorder->child);
     return result->recorded;
 }
@@ -273,6 +285,7 @@ static bool finish(struct recorder *recorder, struct error *error)
     counters_disable(&recorder->counters);
     drain(recorder);
     write_last_losses(recorder);
+    heap_log_finish(&recorder->heap_log, recorder->notes);
     counters_close(&recorder->counters);
     keeper_save(recorder->intake.keeper);
     if (recorder->sees_kernel)

@@ -1,4 +1,5 @@
 sources += files(
+  'heap.c',
   'images.c',
   'replay.c',
   'resolver.c',
