@@ -43,12 +43,12 @@ enum pattern {
 };
 
 static const char *const pattern_keys[PATTERN_COUNT] = {
-    [PATTERN_UNNAMED] = "unnamed-bytes",        [PATTERN_FIELDS] = "struct-fields",
-    [PATTERN_READ_MOSTLY] = "read-mostly",      [PATTERN_LOCK_AND_DATA] = "lock-and-data",
-    [PATTERN_ELEMENTS] = "array-elements",      [PATTERN_GLOBALS] = "neighbouring-globals",
-    [PATTERN_BLOCKS] = "neighbouring-blocks",   [PATTERN_UNALIGNED] = "padded-not-aligned",
-    [PATTERN_LOCK] = "contended-lock",          [PATTERN_COUNTER] = "contended-counter",
-    [PATTERN_FLAG] = "contended-flag",          [PATTERN_UNKNOWN] = "unknown",
+    [PATTERN_UNNAMED] = "unnamed-bytes",      [PATTERN_FIELDS] = "struct-fields",
+    [PATTERN_READ_MOSTLY] = "read-mostly",    [PATTERN_LOCK_AND_DATA] = "lock-and-data",
+    [PATTERN_ELEMENTS] = "array-elements",    [PATTERN_GLOBALS] = "neighbouring-globals",
+    [PATTERN_BLOCKS] = "neighbouring-blocks", [PATTERN_UNALIGNED] = "padded-not-aligned",
+    [PATTERN_LOCK] = "contended-lock",        [PATTERN_COUNTER] = "contended-counter",
+    [PATTERN_FLAG] = "contended-flag",        [PATTERN_UNKNOWN] = "unknown",
 };
 
 /* Where two accesses part ways. */
@@ -85,16 +85,17 @@ static const char *at(const struct adviser *adviser, struct source_position posi
     return arena_printf(adviser->naming->arena, " at %s:%u", text_basename(position.file), position.line);
 }
 
-static void add_edit(struct adviser *adviser, const char *kind, const char *name, struct source_position position)
+static void add_edit(struct adviser *adviser, const char *kind, const char *name,
+                     struct source_position position)
 {
     struct arena *arena = adviser->naming->arena;
     for (size_t i = 0; i < adviser->edit_count; i++)
         if (adviser->edits[i].line == position.line && strcmp(adviser->edits[i].name, name) == 0)
             return;
     if (adviser->edit_count < MAX_EDITS)
-        adviser->edits[adviser->edit_count++] = (struct finding_edit){
-            kind, arena_strdup(arena, name), arena_strdup(arena, position.file), position.line, adviser->align
-        };
+        adviser->edits[adviser->edit_count++] =
+            (struct finding_edit){ kind, arena_strdup(arena, name), arena_strdup(arena, position.file),
+                                   position.line, adviser->align };
 }
 
 /* "`a`, `b` and `c`" or "x.c:1 and x.c:2", over the edits from `first` on. */
@@ -102,7 +103,9 @@ static void list_edits(struct adviser *adviser, size_t first, bool places)
 {
     for (size_t i = first; i < adviser->edit_count; i++) {
         const struct finding_edit *edit = &adviser->edits[i];
-        const char *joint = i == first ? (places ? " at " : "") : i + 1 < adviser->edit_count ? ", " : " and ";
+        const char *joint = i == first                    ? (places ? " at " : "")
+                            : i + 1 < adviser->edit_count ? ", "
+                                                          : " and ";
         if (!places)
             text_printf(&adviser->text, "%s`%s`", joint, edit->name);
         else if (edit->file && edit->line)
@@ -138,7 +141,8 @@ static bool disturb(const struct naming *naming, const struct datum *a, const st
     if (a->access->offset == b->access->offset || same_single_thread(a->access, b->access) ||
         (!is_written(naming, a) && !is_written(naming, b)))
         return false;
-    bool both_shared = a->access->sharing == VERDICT_TRUE_SHARING && b->access->sharing == VERDICT_TRUE_SHARING;
+    bool both_shared =
+        a->access->sharing == VERDICT_TRUE_SHARING && b->access->sharing == VERDICT_TRUE_SHARING;
     return !both_shared || !same_threads(a->access, b->access) || datum_is_lock(a) != datum_is_lock(b);
 }
 
@@ -146,14 +150,18 @@ static uint64_t path_offset(const struct type_path *path)
 {
     uint64_t offset = path->offset;
     for (const struct step *step = path->steps; step < path->steps + path->count; step++)
-        offset += step->member ? step->member->offset : step->any_index ? 0 : step->index * step->from->element->size;
+        offset += step->member      ? step->member->offset
+                  : step->any_index ? 0
+                                    : step->index * step->from->element->size;
     return offset;
 }
 
-static struct split split_elements(const struct naming *naming, struct split split, const struct type *element)
+static struct split split_elements(const struct naming *naming, struct split split,
+                                   const struct type *element)
 {
     split.type = element;
-    split.pattern = element->size && element->size % naming->line_size == 0 ? PATTERN_UNALIGNED : PATTERN_ELEMENTS;
+    split.pattern =
+        element->size && element->size % naming->line_size == 0 ? PATTERN_UNALIGNED : PATTERN_ELEMENTS;
     return split;
 }
 
@@ -198,13 +206,15 @@ static struct split find_split(const struct naming *naming, const struct datum *
 {
     struct split split = { PATTERN_UNNAMED, low, high };
     bool same_type = low->type && type_equal(low->type, high->type);
-    if (low->is_variable && high->is_variable && low->variable.linked_address != high->variable.linked_address) {
+    if (low->is_variable && high->is_variable &&
+        low->variable.linked_address != high->variable.linked_address) {
         split.pattern = PATTERN_GLOBALS;
     } else if (low->line == high->line && !low->is_variable && datum_apart(low, high)) {
         bool blocks = low->block_size && high->block_size ? low->block_start != high->block_start
-                      : low->kind != OBJECT_HEAP          ? false
-                                                          : !same_type || !low->type->size ||
-                                                       (!low->is_element && high->start - low->start != low->type->size);
+                      : low->kind != OBJECT_HEAP
+                          ? false
+                          : !same_type || !low->type->size ||
+                                (!low->is_element && high->start - low->start != low->type->size);
         split.type = low->type;
         if (blocks)
             split.pattern = PATTERN_BLOCKS;
@@ -245,8 +255,8 @@ static void say_aligned_type(struct adviser *adviser, const struct type *type)
         text_printf(&adviser->text, "end `%s` with the field `%s`", type->name, adviser->align);
         add_edit(adviser, "type", type->name, type->declared);
     } else if (adviser->dialect->aligns_fields && first && first->declared.line) {
-        text_printf(&adviser->text, "%s on `%s`, the first field of `%s`,%s", adviser->align, first->name, type->name,
-                    at(adviser, first->declared));
+        text_printf(&adviser->text, "%s on `%s`, the first field of `%s`,%s", adviser->align, first->name,
+                    type->name, at(adviser, first->declared));
         add_edit(adviser, "field", first->name, first->declared);
     } else {
         text_printf(&adviser->text, "%s on `%s`%s", adviser->align, type->name, at(adviser, type->declared));
@@ -285,7 +295,8 @@ static void say_fields(struct adviser *adviser, const struct split *splits, size
                     name_of(adviser, low_written ? main->low : main->high));
     } else if (main->pattern == PATTERN_LOCK_AND_DATA) {
         bool low_lock = datum_is_lock(main->low);
-        text_printf(&adviser->text, "threads that wait for the lock %s take %s away from the thread that uses it. So ",
+        text_printf(&adviser->text,
+                    "threads that wait for the lock %s take %s away from the thread that uses it. So ",
                     name_of(adviser, low_lock ? main->low : main->high),
                     name_of(adviser, low_lock ? main->high : main->low));
     }
@@ -293,7 +304,8 @@ static void say_fields(struct adviser *adviser, const struct split *splits, size
     for (size_t i = 0; i < count; i++) {
         const struct member *member = splits[i].member;
         if (member && splits[i].pattern != PATTERN_UNALIGNED)
-            add_edit(adviser, "field", member_name(member), member->declared.line ? member->declared : splits[i].type->declared);
+            add_edit(adviser, "field", member_name(member),
+                     member->declared.line ? member->declared : splits[i].type->declared);
     }
     if (adviser->edit_count == first)
         return;
@@ -333,9 +345,11 @@ static void say_elements(struct adviser *adviser, const struct split *split)
         say_aligned_type(adviser, split->type);
     say_allocation(adviser, datum);
     if (adviser->naming->finding->line_count >= STRIPED_LINES)
-        text_printf(&adviser->text, "If threads take the elements in turn, rather give each thread one long run of them. ");
+        text_printf(&adviser->text,
+                    "If threads take the elements in turn, rather give each thread one long run of them. ");
     else
-        text_printf(&adviser->text, "Or let each thread work on a local copy, and store it once at the end. ");
+        text_printf(&adviser->text,
+                    "Or let each thread work on a local copy, and store it once at the end. ");
 }
 
 static void say_blocks(struct adviser *adviser, const struct split *split)
@@ -352,7 +366,8 @@ static void say_blocks(struct adviser *adviser, const struct split *split)
     const struct location *site = &split->high->allocated_at;
     unsigned line_size = adviser->naming->line_size;
     if (adviser->dialect->aligns_fields)
-        text_printf(&adviser->text, "allocate with aligned_alloc(%u, size), with the size rounded up to %u%s. ", line_size,
+        text_printf(&adviser->text,
+                    "allocate with aligned_alloc(%u, size), with the size rounded up to %u%s. ", line_size,
                     line_size, at(adviser, (struct source_position){ site->file, site->line }));
     else
         text_printf(&adviser->text, "allocate each as `%s`. ", adviser->wrapper);
@@ -361,12 +376,15 @@ static void say_blocks(struct adviser *adviser, const struct split *split)
 static void say_unaligned(struct adviser *adviser, const struct split *split)
 {
     const struct datum *datum = split->high;
-    text_printf(&adviser->text, "`%s` is padded to whole lines, but does not begin on one. Align it: ", split->type->name);
+    text_printf(&adviser->text,
+                "`%s` is padded to whole lines, but does not begin on one. Align it: ", split->type->name);
     if (datum->is_variable && adviser->dialect->aligns_fields && split->type->kind != TYPE_STRUCT) {
-        text_printf(&adviser->text, "%s on `%s`%s", adviser->align, datum->variable.name, at(adviser, datum->variable.declared));
+        text_printf(&adviser->text, "%s on `%s`%s", adviser->align, datum->variable.name,
+                    at(adviser, datum->variable.declared));
         add_edit(adviser, "variable", datum->variable.name, datum->variable.declared);
     } else if (split->type->alignment >= adviser->naming->line_size) {
-        text_printf(&adviser->text, "the type asks for that already, but its allocator gives only %d bytes", MALLOC_ALIGNMENT);
+        text_printf(&adviser->text, "the type asks for that already, but its allocator gives only %d bytes",
+                    MALLOC_ALIGNMENT);
     } else {
         say_aligned_type(adviser, split->type);
     }
@@ -389,7 +407,8 @@ static int compare_splits(const void *left, const void *right)
 {
     const struct split *a = left;
     const struct split *b = right;
-    return split_weight(a) != split_weight(b) ? COMPARE(split_weight(b), split_weight(a)) : COMPARE(a->high, b->high);
+    return split_weight(a) != split_weight(b) ? COMPARE(split_weight(b), split_weight(a))
+                                              : COMPARE(a->high, b->high);
 }
 
 /* The heaviest datum at the next offset from `*next` on, or NULL. */
@@ -413,9 +432,11 @@ static enum pattern separate(struct adviser *adviser, bool only_locks)
     AUTO_FREE struct split *splits = xcalloc(naming->count, sizeof *splits);
     size_t count = 0;
     size_t next = 0;
-    for (const struct datum *low = next_field(naming, &next), *high; (high = next_field(naming, &next)); low = high) {
+    for (const struct datum *low = next_field(naming, &next), *high; (high = next_field(naming, &next));
+         low = high) {
         splits[count] = find_split(naming, low, high);
-        count += disturb(naming, low, high) && (!only_locks || splits[count].pattern == PATTERN_LOCK_AND_DATA);
+        count +=
+            disturb(naming, low, high) && (!only_locks || splits[count].pattern == PATTERN_LOCK_AND_DATA);
     }
     sort(splits, count, sizeof *splits, compare_splits);
     bool said[PATTERN_COUNT] = { [PATTERN_UNNAMED] = count && splits->pattern != PATTERN_UNNAMED };
@@ -471,7 +492,8 @@ static enum pattern share_less(struct adviser *adviser)
     const struct naming *naming = adviser->naming;
     const struct datum *datum = NULL;
     for (const struct datum *other = naming->data; other < naming->data + naming->count; other++) {
-        bool shared = other->access->sharing == VERDICT_TRUE_SHARING || other->access->sharing == VERDICT_MIXED;
+        bool shared =
+            other->access->sharing == VERDICT_TRUE_SHARING || other->access->sharing == VERDICT_MIXED;
         if (shared && (!datum || other->share + datum_is_lock(other) > datum->share + datum_is_lock(datum)))
             datum = other;
     }
@@ -479,24 +501,27 @@ static enum pattern share_less(struct adviser *adviser)
     const char *name = name_of(adviser, datum);
     const char *where = at(adviser, declaration_of(datum));
     if (datum_is_lock(datum)) {
-        text_printf(&adviser->text,
-                    "threads compete for the lock in %s%s, which padding cannot change. Take it less often, with a "
-                    "batch of work each time, or split it and its data into shards that threads use apart. ",
-                    name, where);
+        text_printf(
+            &adviser->text,
+            "threads compete for the lock in %s%s, which padding cannot change. Take it less often, with a "
+            "batch of work each time, or split it and its data into shards that threads use apart. ",
+            name, where);
         return PATTERN_LOCK;
     }
     if (has_several_writers(naming, datum)) {
-        text_printf(&adviser->text,
-                    "several threads write %s%s itself, which padding cannot change. Give each thread its own copy, "
-                    "on a line of its own, and combine them when they are read; or gather changes in a local "
-                    "variable, and apply them in batches. ",
-                    name, where);
+        text_printf(
+            &adviser->text,
+            "several threads write %s%s itself, which padding cannot change. Give each thread its own copy, "
+            "on a line of its own, and combine them when they are read; or gather changes in a local "
+            "variable, and apply them in batches. ",
+            name, where);
         return PATTERN_COUNTER;
     }
-    text_printf(&adviser->text,
-                "one thread writes %s%s while others read it, which padding cannot change. Write it less often, and "
-                "only when it changes; or let the readers keep a copy, and look less often. ",
-                name, where);
+    text_printf(
+        &adviser->text,
+        "one thread writes %s%s while others read it, which padding cannot change. Write it less often, and "
+        "only when it changes; or let the readers keep a copy, and look less often. ",
+        name, where);
     return PATTERN_FLAG;
 }
 
@@ -505,9 +530,10 @@ static enum pattern advise(struct adviser *adviser)
     const struct naming *naming = adviser->naming;
     enum verdict verdict = naming->finding->verdict;
     if (verdict == VERDICT_UNKNOWN) {
-        text_printf(&adviser->text, "the samples show that the line moves between CPUs, but not who writes which "
-                                    "bytes. Record for longer, with stores and every process that uses it "
-                                    "(c2c record -a); --sampler timer shows writers too. ");
+        text_printf(&adviser->text,
+                    "the samples show that the line moves between CPUs, but not who writes which "
+                    "bytes. Record for longer, with stores and every process that uses it "
+                    "(c2c record -a); --sampler timer shows writers too. ");
         return PATTERN_UNKNOWN;
     }
     if (verdict == VERDICT_TRUE_SHARING) {
@@ -521,7 +547,8 @@ static enum pattern advise(struct adviser *adviser)
     }
     enum pattern pattern = separate(adviser, false);
     if (pattern == PATTERN_UNKNOWN) {
-        text_printf(&adviser->text, "give each thread's data a %u-byte line of its own, with padding or alignment. ",
+        text_printf(&adviser->text,
+                    "give each thread's data a %u-byte line of its own, with padding or alignment. ",
                     naming->line_size);
         pattern = PATTERN_UNNAMED;
     }
@@ -538,7 +565,8 @@ static const char *suggest_more(const struct naming *naming)
     const struct datum *datum = naming->heaviest;
     const struct finding_stack *stack = datum->access->stacks;
     const struct location *code = &datum->access->code;
-    bool in_library = frames_first_own(stack->frames, stack->frame_count) == stack->frame_count && code->function;
+    bool in_library =
+        frames_first_own(stack->frames, stack->frame_count) == stack->frame_count && code->function;
     CLEANUP(text_free) struct text more = { 0 };
     if (in_library)
         text_printf(&more, "Record with -g to see who calls %s. ", code->function);
@@ -546,7 +574,9 @@ static const char *suggest_more(const struct naming *naming)
         text_printf(&more, "For names, give the kernel with its debug information: -k vmlinux. ");
     else if (!datum->type && (datum->is_variable || (!code->file && !in_library)))
         text_printf(&more, "For names, build %s with -g, or install its debug package. ",
-                    datum->is_variable ? datum->variable.image->name : code->binary ? code->binary : "the program");
+                    datum->is_variable ? datum->variable.image->name
+                    : code->binary     ? code->binary
+                                       : "the program");
     if (datum->kind == OBJECT_HEAP && !datum->block_size && datum->language != LANGUAGE_GO)
         text_printf(&more, "Record with --heap to see where it was allocated. ");
     return more.length ? arena_strndup(naming->arena, more.chars, more.length - 1) : NULL;

@@ -18,7 +18,7 @@ enum {
 /* The contended touches of one byte at which an access begins. */
 struct field {
     VEC(struct touch *) touches;
-    int32_t writer; /* if writers is 1 */
+    int32_t writer;  /* if writers is 1 */
     uint8_t writers; /* 0, 1, or 2 for more */
     bool shared;
 };
@@ -51,7 +51,8 @@ static void sort_few(struct touch *touches, size_t count)
     }
 }
 
-/* Samples are spread over time, so buckets by time leave little to compare: several times faster than qsort. */
+/* Samples are spread over time, so buckets by time leave little to compare: several times faster than qsort.
+ */
 static void sort_by_time(struct touch *touches, size_t count)
 {
     if (count <= SMALL_BUCKET) {
@@ -153,8 +154,8 @@ static bool judge_field(struct field *field, bool alone, struct moments *moments
     return mostly;
 }
 
-/* Like the head and tail of a queue: each field is truly shared, but has one writer, who also disturbs the other
- * field's readers. */
+/* Like the head and tail of a queue: each field is truly shared, but has one writer, who also disturbs the
+ * other field's readers. */
 static void find_crossed_writers(struct field *fields, size_t count, size_t touches)
 {
     const struct field *first = NULL;
@@ -212,7 +213,8 @@ void weight_add_touch(struct weight *weight, const struct touch *touch)
 static void sum_up(struct suspect *suspect)
 {
     struct judgement *judgement = &suspect->judgement;
-    for (const struct touch *touch = suspect->touches; touch < suspect->touches + suspect->touch_count; touch++) {
+    for (const struct touch *touch = suspect->touches; touch < suspect->touches + suspect->touch_count;
+         touch++) {
         if (!(touch->flags & TOUCH_CONTENDED))
             continue;
         weight_add_touch(&judgement->total, touch);
@@ -281,5 +283,7 @@ enum verdict verdict_of(const struct weight by_sharing[VERDICT_COUNT], double *f
         *false_share = share;
     if (decided < 0.5)
         return VERDICT_UNKNOWN;
-    return share < REAL_PART ? VERDICT_TRUE_SHARING : share > 1 - REAL_PART ? VERDICT_FALSE_SHARING : VERDICT_MIXED;
+    return share < REAL_PART       ? VERDICT_TRUE_SHARING
+           : share > 1 - REAL_PART ? VERDICT_FALSE_SHARING
+                                   : VERDICT_MIXED;
 }

@@ -1,7 +1,9 @@
 #include "analysis/naming.h"
 #include "base/text.h"
 
-enum { MAX_GUARD_SIZE = 1 << 20 };
+enum {
+    MAX_GUARD_SIZE = 1 << 20
+};
 
 /* A thread's stack is what remains of a mapping without access, but for a small guard at its low end. */
 static bool is_thread_stack(const struct mapping *mapping, const struct mapping *below)
@@ -79,12 +81,13 @@ void datum_find(struct datum *datum, const struct evidence *evidence, struct res
         .language = symbols_language(symbols, site->place),
     };
     datum->kind = kind_of_memory(resolver, datum);
-    datum->is_variable = symbols_variable(symbols, resolver, datum->pid, datum->address, datum->time, &datum->variable);
+    datum->is_variable =
+        symbols_variable(symbols, resolver, datum->pid, datum->address, datum->time, &datum->variable);
     struct typed_access typed;
     if (datum->is_variable)
         take_variable(datum);
-    else if (symbols_typed_access(symbols, site->place, touch->op & ACCESS_WRITE, site->callers, site->caller_count,
-                                  &typed))
+    else if (symbols_typed_access(symbols, site->place, touch->op & ACCESS_WRITE, site->callers,
+                                  site->caller_count, &typed))
         take_typed_access(datum, &typed);
     if (datum->type && datum->type->language && !datum->is_variable)
         datum->language = datum->type->language;
@@ -117,9 +120,10 @@ bool datum_apart(const struct datum *a, const struct datum *b)
 
 bool datum_is_lock(const struct datum *datum)
 {
-    static const char *const lock_functions[] = { "mutex", "Mutex", "spin_lock", "spin_unlock", "spinlock",
-                                                  "rwlock", "RwLock", "lll_lock", "lll_unlock", "_set_lock",
-                                                  "_unset_lock", "critical_start", "critical_end" };
+    static const char *const lock_functions[] = { "mutex",       "Mutex",     "spin_lock",   "spin_unlock",
+                                                  "spinlock",    "rwlock",    "RwLock",      "lll_lock",
+                                                  "lll_unlock",  "_set_lock", "_unset_lock", "critical_start",
+                                                  "critical_end" };
     if (datum->type && datum->path.type->kind == TYPE_LEAF && datum->path.type->class == CLASS_LOCK)
         return true;
     const char *function = datum->access->stacks->frames->function;

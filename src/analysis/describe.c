@@ -1,7 +1,9 @@
 #include "analysis/evidence.h"
 #include "base/text.h"
 
-enum { LISTED_THREADS = 3 };
+enum {
+    LISTED_THREADS = 3
+};
 
 /* A site's frames, and the one by which it is shown. */
 struct site_frames {
@@ -113,8 +115,8 @@ static void add_touch(struct description *description, const struct touch *touch
     TABLE_GET(&description->processes, struct process, &process);
     const char *name = target_thread_name(description->evidence->trace->target, touch->tid, touch->time);
     if (touch->tid >= 0)
-        VEC_PUSH(&row->threads,
-                 (struct finding_thread){ pid, touch->tid, arena_strdup(&description->explanation->arena, name) });
+        VEC_PUSH(&row->threads, (struct finding_thread){
+                                    pid, touch->tid, arena_strdup(&description->explanation->arena, name) });
 }
 
 static void add_line(struct description *description, const struct suspect *line, struct finding *finding)
@@ -127,7 +129,8 @@ static void add_line(struct description *description, const struct suspect *line
             continue;
         add_touch(description, touch);
         size_t at = (size_t)((double)(touch->time - evidence->first_time) / step);
-        finding->timeline[MIN(at, TIMELINE_STEPS - 1)] += explanation_percent(description->explanation, touch->cost);
+        finding->timeline[MIN(at, TIMELINE_STEPS - 1)] +=
+            explanation_percent(description->explanation, touch->cost);
         if (previous && previous->cpu != touch->cpu && MIN(previous->cpu, touch->cpu) >= 0) {
             struct pair_count pair = { { MIN(previous->cpu, touch->cpu), MAX(previous->cpu, touch->cpu) } };
             TABLE_GET(&description->pairs, struct pair_count, &pair.key)->count++;
@@ -144,7 +147,8 @@ const char *describe_threads(const struct finding_thread *threads, size_t count,
     for (size_t i = 1; i < count && one_name; i++)
         one_name = threads[i].name && strcmp(threads[i].name, threads->name) == 0;
     if (count > LISTED_THREADS)
-        return arena_printf(arena, "%zu threads%s%s", count, one_name ? " of " : "", one_name ? threads->name : "");
+        return arena_printf(arena, "%zu threads%s%s", count, one_name ? " of " : "",
+                            one_name ? threads->name : "");
     CLEANUP(text_free) struct text list = { 0 };
     for (size_t i = 0; i < count; i++) {
         text_printf(&list, "%s", i ? ", " : "");
@@ -274,7 +278,8 @@ static int compare_pairs(const void *left, const void *right)
 static void fill_pairs(const struct description *description, struct finding *finding)
 {
     const struct target *target = description->evidence->trace->target;
-    finding->cpu_pairs = ARENA_NEW(&description->explanation->arena, struct cpu_pair, description->pairs.count);
+    finding->cpu_pairs =
+        ARENA_NEW(&description->explanation->arena, struct cpu_pair, description->pairs.count);
     TABLE_EACH(struct pair_count, counted, &description->pairs) {
         struct cpu_pair pair = { { counted->key.low, counted->key.high }, .count = counted->count };
         for (int side = 0; side < 2; side++) {
@@ -323,13 +328,15 @@ struct witness *describe_group(const struct evidence *evidence, const struct gro
     TABLE_EACH(struct row, row, &description.rows) {
         fill_access(&description, row, &finding->accesses[finding->access_count]);
         witnesses[finding->access_count++] =
-            (struct witness){ row->parts.items[0]->witness, weight_share(row->weight, group->judgement.total) };
+            (struct witness){ row->parts.items[0]->witness,
+                              weight_share(row->weight, group->judgement.total) };
         VEC_FREE(&row->threads);
         VEC_FREE(&row->parts);
     }
     fill_pairs(&description, finding);
     finding->process_count = description.processes.count;
-    finding->adjacent = evidence->line_size > evidence->trace->line_size && only_adjacent(finding, evidence->line_size / 2);
+    finding->adjacent =
+        evidence->line_size > evidence->trace->line_size && only_adjacent(finding, evidence->line_size / 2);
 
     struct table *tables[] = { &description.sites,   &description.parts, &description.rows,
                                &description.threads, &description.pairs, &description.processes };

@@ -95,8 +95,8 @@ void contention_judge(const struct sampler *sampler, struct suspect *suspect);
 void judgement_add(struct judgement *sum, const struct judgement *part);
 void weight_add(struct weight *sum, struct weight part);
 void weight_add_touch(struct weight *weight, const struct touch *touch);
-/* A part's share of a whole: the mean of its shares of the cost and of the touches, since a cheap store causes
- * stalls that others pay for. */
+/* A part's share of a whole: the mean of its shares of the cost and of the touches, since a cheap store
+ * causes stalls that others pay for. */
 double weight_share(struct weight part, struct weight whole);
 /* The verdict on touches with these weights. `false_share` may be NULL. */
 enum verdict verdict_of(const struct weight by_sharing[VERDICT_COUNT], double *false_share);

@@ -9,8 +9,8 @@ enum {
     /* Or, where snoops confirm it: */
     MIN_SNOOPS = 2,
     MIN_CONFIRMED_LINE_SAMPLES = 20,
-    /* Hardware gives stores no latency, so a line that is only written costs nothing. It is shown if it has this
-     * share of the sampled stores. */
+    /* Hardware gives stores no latency, so a line that is only written costs nothing. It is shown if it has
+     * this share of the sampled stores. */
     STORES_ALONE_PERCENT = 10,
     JUDGING_BATCH = 16,
 };
@@ -23,18 +23,22 @@ const struct label verdict_labels[VERDICT_COUNT] = {
 };
 
 const struct label object_kind_labels[OBJECT_KIND_COUNT] = {
-    [OBJECT_UNKNOWN] = { "unknown", "unknown memory" }, [OBJECT_GLOBAL] = { "global", "global" },
-    [OBJECT_HEAP] = { "heap", "heap" },                 [OBJECT_STACK] = { "stack", "stack" },
-    [OBJECT_SHARED] = { "shared", "shared memory" },    [OBJECT_KERNEL] = { "kernel", "kernel" },
+    [OBJECT_UNKNOWN] = { "unknown", "unknown memory" },
+    [OBJECT_GLOBAL] = { "global", "global" },
+    [OBJECT_HEAP] = { "heap", "heap" },
+    [OBJECT_STACK] = { "stack", "stack" },
+    [OBJECT_SHARED] = { "shared", "shared memory" },
+    [OBJECT_KERNEL] = { "kernel", "kernel" },
 };
 
 const struct label blindness_labels[BLIND_COUNT] = {
     [BLIND_NOT] = { NULL, NULL },
     [BLIND_TOO_SHORT] = { "too-short", "the run is too short to judge; let it work for a second or more" },
     [BLIND_ONE_THREAD] = { "one-thread", "only one thread ran" },
-    [BLIND_NEVER_AT_ONCE] = { "never-at-once",
-                              "its threads never ran at once on different CPUs; give it at least two idle CPUs" },
-    [BLIND_NO_ADDRESSES] = { "no-code", "most samples are in generated code or in binaries that were not found" },
+    [BLIND_NEVER_AT_ONCE] = { "never-at-once", "its threads never ran at once on different CPUs; give it at "
+                                               "least two idle CPUs" },
+    [BLIND_NO_ADDRESSES] = { "no-code",
+                             "most samples are in generated code or in binaries that were not found" },
 };
 
 const struct label origin_labels[ORIGIN_COUNT] = {
@@ -124,7 +128,8 @@ static void fill_findings(struct explanation *explanation, const struct evidence
             VEC_PUSH(&findings, finding);
         }
     }
-    explanation->findings = arena_copy(&explanation->arena, findings.items, findings.count * sizeof *findings.items);
+    explanation->findings =
+        arena_copy(&explanation->arena, findings.items, findings.count * sizeof *findings.items);
     explanation->finding_count = findings.count;
     naming_run(evidence, explanation, witnesses.items);
     VEC_EACH(list, &witnesses)
@@ -156,7 +161,9 @@ static void fill_heading(struct explanation *explanation, const struct evidence 
     explanation->sampler = trace->sampler.name;
     explanation->cost_unit = timer ? "ns" : evidence->count_samples ? "samples" : "cycles";
     explanation->cost_words = timer ? "CPU time" : evidence->count_samples ? "samples" : "load latency";
-    explanation->snoop_words = timer ? NULL : target_arch(trace->target) == ARCH_AARCH64 ? "peer snoop" : "HITM";
+    explanation->snoop_words = timer                                        ? NULL
+                               : target_arch(trace->target) == ARCH_AARCH64 ? "peer snoop"
+                                                                            : "HITM";
     explanation->line_size = evidence->line_size;
 }
 
@@ -164,10 +171,12 @@ static void note_blind_spots(const struct trace *trace)
 {
     if (!trace->sampler.has_times)
         notes_add(trace->notes, NOTE_WARNING,
-                  "%s: the samples have no times, so threads that used a line one after the other look contended too",
+                  "%s: the samples have no times, so threads that used a line one after the other look "
+                  "contended too",
                   trace->recording->name);
     if (!trace->sampler.has_stores)
-        notes_add(trace->notes, NOTE_INFO, "%s: only loads were sampled, so a thread that only stores is not seen",
+        notes_add(trace->notes, NOTE_INFO,
+                  "%s: only loads were sampled, so a thread that only stores is not seen",
                   trace->recording->name);
 }
 
@@ -176,7 +185,8 @@ static void copy_notes(struct explanation *explanation, const struct notes *note
     explanation->notes = ARENA_NEW(&explanation->arena, const char *, notes->list.count);
     for (size_t i = 0; i < notes->list.count; i++)
         if (notes->list.items[i].level != NOTE_DETAIL)
-            explanation->notes[explanation->note_count++] = arena_strdup(&explanation->arena, notes->list.items[i].text);
+            explanation->notes[explanation->note_count++] =
+                arena_strdup(&explanation->arena, notes->list.items[i].text);
 }
 
 static void evidence_free(struct evidence *evidence)
@@ -187,8 +197,8 @@ static void evidence_free(struct evidence *evidence)
     arena_free(&evidence->arena);
 }
 
-bool explanation_make(struct explanation *explanation, struct trace *trace, const struct explain_options *options,
-                      struct error *error)
+bool explanation_make(struct explanation *explanation, struct trace *trace,
+                      const struct explain_options *options, struct error *error)
 {
     CLEANUP(evidence_free) struct evidence evidence = { trace, trace->line_size << options->double_lines };
     if (!trace_require_addresses(trace, error) || !survey_run(&evidence, explanation, error) ||

@@ -3,17 +3,19 @@
 
 /* Parts of the paths of source that comes with a compiler or a system, and not from the user. */
 static const char *const library_paths[] = {
-    "/usr/include/", "/usr/lib/gcc", "/include/c++/", "/lib/clang/", "/lib/gcc/", "/sysdeps/",   "/nptl/",
-    "/rustc/",       "/library/core/", "/library/std/", "/library/alloc/", "/.cargo/registry/", "/src/sync/atomic/",
-    "/include/asm",  "/include/linux/", "/kernel/locking/",
+    "/usr/include/",     "/usr/lib/gcc",  "/include/c++/",   "/lib/clang/",
+    "/lib/gcc/",         "/sysdeps/",     "/nptl/",          "/rustc/",
+    "/library/core/",    "/library/std/", "/library/alloc/", "/.cargo/registry/",
+    "/src/sync/atomic/", "/include/asm",  "/include/linux/", "/kernel/locking/",
 };
 
 /* Go's own source lies wherever Go is installed, so it is known by its packages. */
-static const char *const library_functions[] = { "sync.", "sync/atomic.", "runtime.", "runtime/", "internal/" };
+static const char *const library_functions[] = { "sync.", "sync/atomic.", "runtime.", "runtime/",
+                                                 "internal/" };
 
-static const char *const library_binaries[] = { "libc.so",  "libc-",   "libpthread", "libstdc++", "libc++",
-                                                "libgomp",  "libomp",  "libatomic",  "libgcc",    "ld-linux",
-                                                "ld-musl",  "libstd-", "[vdso]" };
+static const char *const library_binaries[] = { "libc.so", "libc-",   "libpthread", "libstdc++", "libc++",
+                                                "libgomp", "libomp",  "libatomic",  "libgcc",    "ld-linux",
+                                                "ld-musl", "libstd-", "[vdso]" };
 
 static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
 {

@@ -5,7 +5,7 @@
 
 enum {
     PROFILE_CODES = 16,
-    CANDIDATES = 8,         /* groups that are tried for one instruction */
+    CANDIDATES = 8,          /* groups that are tried for one instruction */
     WELL_KNOWN_TOUCHES = 30, /* with fewer, a line's verdict and the absence of some code say little */
 };
 
@@ -85,22 +85,24 @@ static bool alike(const struct profile *line, const struct profile *leader)
            (!line->well_known || (line->verdict == leader->verdict && covered(leader, line) >= LIKENESS));
 }
 
-static struct candidates key_of(const struct evidence *evidence, struct resolver *resolver, const struct suspect *line)
+static struct candidates key_of(const struct evidence *evidence, struct resolver *resolver,
+                                const struct suspect *line)
 {
     const struct touch *lowest = NULL;
     for (const struct touch *touch = line->touches; touch < line->touches + line->touch_count; touch++)
         if (touch->flags & TOUCH_CONTENDED && (!lowest || touch->offset < lowest->offset))
             lowest = touch;
     struct variable variable;
-    if (!lowest || !symbols_variable(evidence->trace->symbols, resolver, line->pid, line->address + lowest->offset,
-                                     line->time, &variable))
+    if (!lowest || !symbols_variable(evidence->trace->symbols, resolver, line->pid,
+                                     line->address + lowest->offset, line->time, &variable))
         return (struct candidates){ 0 };
     return (struct candidates){ { variable.image, variable.linked_address } };
 }
 
 static int compare_identities(const struct suspect *a, const struct suspect *b)
 {
-    return a->key.owner != b->key.owner ? COMPARE(a->key.owner, b->key.owner) : COMPARE(a->key.offset, b->key.offset);
+    return a->key.owner != b->key.owner ? COMPARE(a->key.owner, b->key.owner)
+                                        : COMPARE(a->key.offset, b->key.offset);
 }
 
 static int compare_lines(const void *left, const void *right)

@@ -35,7 +35,8 @@ static void name_variable_access(const struct naming *naming, const struct datum
     if (!datum->type) {
         uint64_t offset = datum->address - datum->start;
         bool whole = offset == 0 && datum->variable.size <= MAX(access->size, 8U);
-        access->label = whole ? access->variable : arena_printf(arena, "%s+%" PRIu64, access->variable, offset);
+        access->label =
+            whole ? access->variable : arena_printf(arena, "%s+%" PRIu64, access->variable, offset);
         return;
     }
     AUTO_FREE char *field = path_text(naming, datum->variable.name, datum);
@@ -54,7 +55,11 @@ static void name_access(const struct naming *naming, const struct datum *datum, 
         const char *pointer = has_named_step(&datum->path) ? NULL : datum->pointer;
         AUTO_FREE char *field = path_text(naming, pointer, datum);
         bool bare = pointer && !datum->path.count && datum->kind != OBJECT_STACK;
-        access->field = access->label = arena_printf(naming->arena, !bare ? "%s" : datum->is_element ? "%s[]" : "*%s", field);
+        access->field = access->label = arena_printf(naming->arena,
+                                                     !bare               ? "%s"
+                                                     : datum->is_element ? "%s[]"
+                                                                         : "*%s",
+                                                     field);
     }
 }
 
@@ -108,7 +113,8 @@ static const char *title_of(const struct naming *naming, size_t variable_count)
         text_printf(&title, ", allocated in %s, %s:%u", allocation->function, text_basename(allocation->file),
                     allocation->line);
     else if (allocation->function || allocation->binary)
-        text_printf(&title, ", allocated in %s", allocation->function ? allocation->function : allocation->binary);
+        text_printf(&title, ", allocated in %s",
+                    allocation->function ? allocation->function : allocation->binary);
     else if (object->size)
         text_printf(&title, ", %" PRIu64 " byte%s", object->size, text_plural(object->size));
     return arena_printf(naming->arena, "%s)", text_string(&title));
@@ -133,7 +139,8 @@ static size_t name_object(const struct naming *naming)
         .kind = heaviest->kind,
         .name = join_names(&variables, naming->arena),
         .type = join_names(&types, naming->arena),
-        .mapping = heaviest->line->mapping ? arena_strdup(naming->arena, heaviest->line->mapping->image->name) : NULL,
+        .mapping = heaviest->line->mapping ? arena_strdup(naming->arena, heaviest->line->mapping->image->name)
+                                           : NULL,
         .allocated_at = heaviest->allocated_at,
     };
     if (variables.count == 1 && heaviest->is_variable) {
@@ -203,14 +210,16 @@ static void name_finding(const struct evidence *evidence, struct arena *arena, s
     }
     size_t variables = name_object(&naming);
     for (const struct datum *datum = found.data; datum < found.data + found.count; datum++) {
-        bool only = variables == 1 && datum->is_variable && strcmp(datum->variable.name, finding->object.name) == 0;
+        bool only =
+            variables == 1 && datum->is_variable && strcmp(datum->variable.name, finding->object.name) == 0;
         name_access(&naming, datum, only, &finding->accesses[datum->access - finding->accesses]);
     }
     advice_give(&naming);
-    type_layout_fill(&naming);
+    drawing_fill(&naming);
 }
 
-void naming_run(const struct evidence *evidence, struct explanation *explanation, struct witness *const *witnesses)
+void naming_run(const struct evidence *evidence, struct explanation *explanation,
+                struct witness *const *witnesses)
 {
     struct resolver *resolver = resolver_new(evidence->trace->target);
     for (size_t i = 0; i < explanation->finding_count; i++) {

@@ -43,13 +43,14 @@ struct naming {
 };
 
 /* Names each finding's object and fields, and adds its advice and layout. `witnesses` has a list for each. */
-void naming_run(const struct evidence *evidence, struct explanation *explanation, struct witness *const *witnesses);
+void naming_run(const struct evidence *evidence, struct explanation *explanation,
+                struct witness *const *witnesses);
 
 /* advice.c */
 void advice_give(const struct naming *naming);
 
-/* type_layout.c */
-void type_layout_fill(const struct naming *naming);
+/* drawing.c */
+void drawing_fill(const struct naming *naming);
 
 /* datum.c: looks up all but the heap block. */
 void datum_find(struct datum *datum, const struct evidence *evidence, struct resolver *resolver,

@@ -44,8 +44,8 @@ static size_t count_moves(const struct gap *gaps, size_t count)
     return sum;
 }
 
-/* Sparse samples of threads that take turns alternate too. But there, samples that are near in time are of one
- * thread, while with threads that run at once the distance makes no difference. */
+/* Sparse samples of threads that take turns alternate too. But there, samples that are near in time are of
+ * one thread, while with threads that run at once the distance makes no difference. */
 static bool takes_turns(const struct gap *gaps, size_t count)
 {
     size_t near = count / 3;
@@ -88,7 +88,8 @@ static void find_visits(struct moment *moments, size_t count, uint64_t window)
                !moves(&moments[end - 1], &moments[end]))
             end++;
         bool before_other = end < count && moments[end].time - moments[end - 1].time <= window;
-        bool brief = end - first <= SHORT_RUN_SAMPLES || moments[end - 1].time - moments[first].time <= SHORT_RUN_NS;
+        bool brief =
+            end - first <= SHORT_RUN_SAMPLES || moments[end - 1].time - moments[first].time <= SHORT_RUN_NS;
         for (size_t i = first; i < end; i++)
             moments[i].visits = (after_other && before_other && brief) || (i > first && moments[i].snoops);
         after_other = before_other;
@@ -148,7 +149,8 @@ uint64_t overlap_mark(struct moment *moments, size_t count, struct overlap_rule 
     for (size_t i = count; i-- > 0;) {
         struct moment *moment = &moments[i];
         moment->contended = (moment->near_before & sweep_past(&backward, moment)) == (1 << SIGN_COUNT) - 1;
-        visits += moment->contended && moment->visits && (moment->snoops || i == 0 || moves(moment - 1, moment));
+        visits +=
+            moment->contended && moment->visits && (moment->snoops || i == 0 || moves(moment - 1, moment));
     }
     return visits;
 }

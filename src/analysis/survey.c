@@ -116,8 +116,12 @@ static bool visit(void *context, unsigned worker, struct resolver *resolver, con
         if (!access_has_address(access))
             continue;
         int32_t actor = actor_of(access->tid, access->cpu);
-        struct line_use use = { .time = access->time, .address = access->addr & line_mask, .pid = access->pid,
-                                .actors = { actor, actor }, .samples = 1, .written = access->op & ACCESS_WRITE };
+        struct line_use use = { .time = access->time,
+                                .address = access->addr & line_mask,
+                                .pid = access->pid,
+                                .actors = { actor, actor },
+                                .samples = 1,
+                                .written = access->op & ACCESS_WRITE };
         use.mapping = resolver_memory(resolver, access->pid, access->addr, access->time, &use.key);
         use.key.offset &= line_mask;
         /* Some cores call a clean forward a HITM. Where nobody can write, that is all it can be. */

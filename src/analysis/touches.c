@@ -99,7 +99,8 @@ static int claim(const struct access *sample, const struct access *access)
     if (sample->origin == ORIGIN_NO_ACCESS && access->distance < 0 && access->distance >= -MAX_SKID)
         return 1000 + access->distance;
     /* Stores leave the core in order. One that waits for its line holds up all after it. */
-    bool stalled_store = access_has_address(sample) && sample->op == ACCESS_WRITE && access->op & ACCESS_WRITE;
+    bool stalled_store =
+        access_has_address(sample) && sample->op == ACCESS_WRITE && access->op & ACCESS_WRITE;
     return !stalled_store ? 0 : access->distance < 0 ? 500 + access->distance : access->distance;
 }
 
@@ -112,8 +113,8 @@ static struct touch *find_twin(struct touch *first, const struct touch *end, con
 }
 
 /* One sample: the sampled access, and those nearby. */
-static void gather_sample(const struct evidence *evidence, struct gatherer *gatherer, struct resolver *resolver,
-                          const struct access *sample, size_t count)
+static void gather_sample(const struct evidence *evidence, struct gatherer *gatherer,
+                          struct resolver *resolver, const struct access *sample, size_t count)
 {
     const struct trace *trace = evidence->trace;
     struct touch touches[BATCH_SIZE];
@@ -121,25 +122,30 @@ static void gather_sample(const struct evidence *evidence, struct gatherer *gath
     struct touch *charged = NULL;
     int best_claim = 0;
     struct callers callers;
+    read_callers(sample, &callers);
     for (const struct access *access = sample; access < sample + count; access++) {
         if (!access_has_address(access))
             continue;
         struct memory_key key;
-        const struct mapping *mapping = resolver_memory(resolver, access->pid, access->addr, access->time, &key);
+        const struct mapping *mapping =
+            resolver_memory(resolver, access->pid, access->addr, access->time, &key);
         unsigned offset = key.offset & (evidence->line_size - 1);
         key.offset -= offset;
         const struct suspect *suspect = TABLE_FIND(&evidence->suspects, struct suspect, &key);
         if (!suspect)
             continue;
         *end = (struct touch){
-            .time = access->time, .suspect = (uint32_t)TABLE_INDEX(&evidence->suspects, suspect), .tid = access->tid,
-            .cpu = (int16_t)access->cpu, .offset = (uint16_t)offset, .size = access->size, .op = access->op,
+            .time = access->time,
+            .suspect = (uint32_t)TABLE_INDEX(&evidence->suspects, suspect),
+            .tid = access->tid,
+            .cpu = (int16_t)access->cpu,
+            .offset = (uint16_t)offset,
+            .size = access->size,
+            .op = access->op,
             .flags = snoop_flags(access, mapping) | (access->origin == ORIGIN_INFERRED ? TOUCH_INFERRED : 0),
         };
         struct touch *touch = find_twin(touches, end, end);
         if (!touch) {
-            if (end == touches)
-                read_callers(sample, &callers);
             touch = end++;
             const struct site_entry *site = find_site(gatherer, trace, resolver, access, &callers);
             touch->site = (uint32_t)TABLE_INDEX(&gatherer->sites, site);
@@ -170,7 +176,8 @@ static bool visit(void *context, unsigned worker, struct resolver *resolver, con
     for (size_t first = 0, end = 1; first < count; first = end++) {
         while (end < count && accesses[end].nearby)
             end++;
-        gather_sample(gathering->evidence, &gathering->gatherers[worker], resolver, accesses + first, end - first);
+        gather_sample(gathering->evidence, &gathering->gatherers[worker], resolver, accesses + first,
+                      end - first);
     }
     return true;
 }
@@ -184,8 +191,9 @@ static int compare_places(struct place a, struct place b)
 
 static struct site site_of(const struct site_entry *entry)
 {
-    return (struct site){ { entry->key.image, entry->key.offset }, entry->key.pid, 0, entry->callers,
-                          entry->caller_count };
+    return (struct site){
+        { entry->key.image, entry->key.offset }, entry->key.pid, 0, entry->callers, entry->caller_count
+    };
 }
 
 /* The caller that tells two uses of a library's instruction apart, or nothing. */
@@ -210,7 +218,8 @@ static int compare_sites(const struct site *a, const struct site *b)
         order = compare_places(a->callers[i], b->callers[i]);
     if (order)
         return order;
-    return a->caller_count != b->caller_count ? COMPARE(a->caller_count, b->caller_count) : COMPARE(a->pid, b->pid);
+    return a->caller_count != b->caller_count ? COMPARE(a->caller_count, b->caller_count)
+                                              : COMPARE(a->pid, b->pid);
 }
 
 static int compare_entries(const void *left, const void *right)
@@ -230,10 +239,12 @@ static void merge_sites(struct evidence *evidence, struct gatherer *gatherers)
     VEC_SORT(&entries, compare_entries);
     VEC_EACH(entry, &entries) {
         struct site site = site_of(*entry);
-        const struct site *last = evidence->sites.count ? &evidence->sites.items[evidence->sites.count - 1] : NULL;
+        const struct site *last =
+            evidence->sites.count ? &evidence->sites.items[evidence->sites.count - 1] : NULL;
         if (!last || compare_sites(last, &site)) {
             site.code = last && !compare_codes(last, &site) ? last->code : (uint32_t)evidence->sites.count;
-            site.callers = arena_copy(&evidence->arena, site.callers, site.caller_count * sizeof *site.callers);
+            site.callers =
+                arena_copy(&evidence->arena, site.callers, site.caller_count * sizeof *site.callers);
             VEC_PUSH(&evidence->sites, site);
         }
         (*entry)->index = (uint32_t)evidence->sites.count - 1;

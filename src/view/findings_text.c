@@ -52,7 +52,11 @@ static void paragraph(FILE *out, const char *text, size_t indent)
 
 static const char *percent(struct arena *arena, double value)
 {
-    return arena_printf(arena, value > 0 && value < 0.05 ? "<0.1%%" : value > 0 && value < 9.95 ? "%.1f%%" : "%.0f%%", value);
+    return arena_printf(arena,
+                        value > 0 && value < 0.05   ? "<0.1%%"
+                        : value > 0 && value < 9.95 ? "%.1f%%"
+                                                    : "%.0f%%",
+                        value);
 }
 
 /* A table whose widest columns give way, in their middle, until it fits. */
@@ -153,7 +157,8 @@ static void add_callers(struct grid *grid, const struct finding_access *access)
     const char *callers[SHOWN_CALLERS];
     double costs[SHOWN_CALLERS] = { 0 };
     size_t count = 0;
-    for (const struct finding_stack *stack = access->stacks; stack < access->stacks + access->stack_count; stack++) {
+    for (const struct finding_stack *stack = access->stacks; stack < access->stacks + access->stack_count;
+         stack++) {
         if (!stack->caller)
             continue;
         const char *caller = code_text(&grid->arena, &stack->frames[stack->caller]);
@@ -167,8 +172,10 @@ static void add_callers(struct grid *grid, const struct finding_access *access)
         count = MAX(count, i + 1);
     }
     for (size_t i = 0; i < count; i++) {
-        const char *cost = count > 1 ? arena_printf(&grid->arena, " (%s)", percent(&grid->arena, costs[i])) : "";
-        VEC_PUSH(&grid->rows, (struct grid_row){ .remark = arena_printf(&grid->arena, "    called from %s%s", callers[i], cost) });
+        const char *cost =
+            count > 1 ? arena_printf(&grid->arena, " (%s)", percent(&grid->arena, costs[i])) : "";
+        VEC_PUSH(&grid->rows, (struct grid_row){ .remark = arena_printf(&grid->arena, "    called from %s%s",
+                                                                        callers[i], cost) });
     }
 }
 
@@ -207,20 +214,25 @@ static void print_accesses(FILE *out, const struct finding *finding, struct text
         }
         if (access->label)
             grid.rows.items[0].cells[1] = "field";
-        VEC_PUSH(&grid.rows, (struct grid_row){ { byte_range(arena, access->offset, access->size), access->label,
-                                                  access->writes ? "write" : access->reads ? "read" : "?",
-                                                  access->thread_summary, percent(arena, access->cost_percent),
-                                                  code_text(arena, &access->code) } });
+        VEC_PUSH(&grid.rows,
+                 (struct grid_row){ { byte_range(arena, access->offset, access->size), access->label,
+                                      access->writes  ? "write"
+                                      : access->reads ? "read"
+                                                      : "?",
+                                      access->thread_summary, percent(arena, access->cost_percent),
+                                      code_text(arena, &access->code) } });
         add_callers(&grid, access);
     }
     if (finding->access_count > SHOWN_ACCESSES)
-        VEC_PUSH(&grid.rows, (struct grid_row){ .remark = arena_printf(arena, "and %zu more, with %s; --format json has all",
-                                                                       finding->access_count - SHOWN_ACCESSES,
-                                                                       percent(arena, hidden_cost)) });
+        VEC_PUSH(&grid.rows, (struct grid_row){
+                                 .remark = arena_printf(arena, "and %zu more, with %s; --format json has all",
+                                                        finding->access_count - SHOWN_ACCESSES,
+                                                        percent(arena, hidden_cost)) });
     print_grid(out, &grid, style);
 }
 
-static void print_layout(FILE *out, const struct finding *finding, unsigned line_size, struct text_style style)
+static void print_layout(FILE *out, const struct finding *finding, unsigned line_size,
+                         struct text_style style)
 {
     const struct finding_layout *layout = &finding->layout;
     fputc('\n', out);
@@ -230,31 +242,38 @@ static void print_layout(FILE *out, const struct finding *finding, unsigned line
     }
     CLEANUP(grid_free) struct grid grid = { 0 };
     struct arena *arena = &grid.arena;
-    paragraph(out, arena_printf(arena, "Layout of %s, which began at byte %u of a line:", layout->name, layout->start), INDENT);
+    paragraph(
+        out,
+        arena_printf(arena, "Layout of %s, which began at byte %u of a line:", layout->name, layout->start),
+        INDENT);
     VEC_PUSH(&grid.rows, (struct grid_row){ { "offset", "field", "type", "read by", "written by" } });
     uint64_t line = UINT64_MAX;
-    for (const struct layout_field *field = layout->fields; field < layout->fields + layout->field_count; field++) {
+    for (const struct layout_field *field = layout->fields; field < layout->fields + layout->field_count;
+         field++) {
         uint64_t first = (layout->start + field->offset) / line_size;
         uint64_t last = (layout->start + field->offset + field->size - 1) / line_size;
         if (first != line && !field->elided)
-            VEC_PUSH(&grid.rows, (struct grid_row){ .remark = arena_printf(arena, "---- line %" PRIu64 " ----", first) });
+            VEC_PUSH(&grid.rows,
+                     (struct grid_row){ .remark = arena_printf(arena, "---- line %" PRIu64 " ----", first) });
         line = field->elided ? UINT64_MAX : first;
         const char *name = field->name ? field->name : "(hole)";
         if (last != first && !field->elided)
             name = arena_printf(arena, "%s (into line %" PRIu64 ")", name, last);
-        VEC_PUSH(&grid.rows, (struct grid_row){ { byte_range(arena, field->offset, field->size), name, field->type,
-                                                  field->readers, field->writers } });
+        VEC_PUSH(&grid.rows, (struct grid_row){ { byte_range(arena, field->offset, field->size), name,
+                                                  field->type, field->readers, field->writers } });
     }
     print_grid(out, &grid, style);
 }
 
-static void print_heading(FILE *out, const struct explanation *explanation, size_t index, struct text_style style)
+static void print_heading(FILE *out, const struct explanation *explanation, size_t index,
+                          struct text_style style)
 {
     const struct finding *finding = &explanation->findings[index];
     CLEANUP(arena_free) struct arena arena = { 0 };
-    const char *heading = arena_printf(&arena, "%zu. %s, %s of %s", index + 1, verdict_labels[finding->verdict].words,
-                                       percent(&arena, finding->stores_alone ? finding->store_percent : finding->cost_percent),
-                                       finding->stores_alone ? "sampled stores" : explanation->cost_words);
+    const char *heading =
+        arena_printf(&arena, "%zu. %s, %s of %s", index + 1, verdict_labels[finding->verdict].words,
+                     percent(&arena, finding->stores_alone ? finding->store_percent : finding->cost_percent),
+                     finding->stores_alone ? "sampled stores" : explanation->cost_words);
     fprintf(out, "%s%s%s", paint(style, BOLD), heading, paint(style, PLAIN));
     if (strlen(heading) + 4 + text_width(finding->object.title) <= WIDTH) {
         fprintf(out, "    %s\n", finding->object.title);
@@ -274,22 +293,27 @@ static void print_evidence(FILE *out, const struct explanation *explanation, con
     if (finding->process_count > 1)
         text_printf(&text, " of %zu processes", finding->process_count);
     if (explanation->snoop_words)
-        text_printf(&text, ", with %" PRIu64 " %s%s (%" PRIu64 " remote)", finding->snoops, explanation->snoop_words,
-                    text_plural(finding->snoops), finding->remote_snoops);
+        text_printf(&text, ", with %" PRIu64 " %s%s (%" PRIu64 " remote)", finding->snoops,
+                    explanation->snoop_words, text_plural(finding->snoops), finding->remote_snoops);
     text_printf(&text, ".");
     if (finding->verdict == VERDICT_MIXED)
         text_printf(&text, " About %s of it is false sharing.", percent(&arena, 100 * finding->false_share));
     if (finding->inferred_percent > finding->cost_percent / 10)
-        text_printf(&text, " Of the cost, %s was sampled at these accesses, and %s is inferred from samples beside them.",
-                    percent(&arena, finding->cost_percent - finding->inferred_percent), percent(&arena, finding->inferred_percent));
+        text_printf(
+            &text,
+            " Of the cost, %s was sampled at these accesses, and %s is inferred from samples beside them.",
+            percent(&arena, finding->cost_percent - finding->inferred_percent),
+            percent(&arena, finding->inferred_percent));
     if (finding->stores_alone)
         text_printf(&text, " The hardware gives stores no latency, so the cost is unknown.");
     if (finding->adjacent)
-        text_printf(&text, " The threads use adjacent lines, which matters only on cores that fetch lines in pairs.");
+        text_printf(
+            &text, " The threads use adjacent lines, which matters only on cores that fetch lines in pairs.");
     paragraph(out, text_string(&text), INDENT);
 }
 
-void findings_print_one(FILE *out, const struct explanation *explanation, size_t index, struct text_style style)
+void findings_print_one(FILE *out, const struct explanation *explanation, size_t index,
+                        struct text_style style)
 {
     const struct finding *finding = &explanation->findings[index];
     print_heading(out, explanation, index, style);
@@ -313,9 +337,11 @@ static void describe_outcome(struct text *text, const struct explanation *explan
     if (count)
         text_printf(text, "%zu finding%s in", count, text_plural(count));
     else
-        text_printf(text, "No contention was seen%s in", explanation->too_cheap && explanation->min_percent > 1 ? " above the limit" : "");
-    text_printf(text, " %" PRIu64 " sample%s of %zu thread%s over %.2f s.", explanation->samples, text_plural(explanation->samples),
-                explanation->thread_count, text_plural(explanation->thread_count), (double)explanation->duration / 1e9);
+        text_printf(text, "No contention was seen%s in",
+                    explanation->too_cheap && explanation->min_percent > 1 ? " above the limit" : "");
+    text_printf(text, " %" PRIu64 " sample%s of %zu thread%s over %.2f s.", explanation->samples,
+                text_plural(explanation->samples), explanation->thread_count,
+                text_plural(explanation->thread_count), (double)explanation->duration / 1e9);
     if (explanation->blindness)
         text_printf(text, " %s: %s.", count ? "There may be more" : "This run could not show any",
                     blindness_labels[explanation->blindness].words);
@@ -325,7 +351,9 @@ static void describe_outcome(struct text *text, const struct explanation *explan
     if (explanation->past_top)
         text_printf(text, "%s%" PRIu64 " past --top", joint, explanation->past_top), joint = ", ";
     if (explanation->too_cheap)
-        text_printf(text, "%s%" PRIu64 " under %g%%", joint, explanation->too_cheap, explanation->min_percent), joint = ", ";
+        text_printf(text, "%s%" PRIu64 " under %g%%", joint, explanation->too_cheap,
+                    explanation->min_percent),
+            joint = ", ";
     if (explanation->too_few_samples)
         text_printf(text, "%s%" PRIu64 " with too few samples to judge", joint, explanation->too_few_samples);
     text_printf(text, ".");
@@ -340,13 +368,17 @@ static void describe_timer(struct text *text, const struct explanation *explanat
     for (int origin = ORIGIN_NO_ACCESS + 1; origin < ORIGIN_COUNT; origin++)
         lost += origins[origin];
     uint64_t known = explanation->samples - lost - origins[ORIGIN_NO_ACCESS];
-    text_printf(text, "The timer found an address in %s of the samples, and no memory access in %s; %s could not be attributed",
-                percent(&arena, scale * (double)known), percent(&arena, scale * (double)origins[ORIGIN_NO_ACCESS]),
+    text_printf(text,
+                "The timer found an address in %s of the samples, and no memory access in %s; %s could not "
+                "be attributed",
+                percent(&arena, scale * (double)known),
+                percent(&arena, scale * (double)origins[ORIGIN_NO_ACCESS]),
                 percent(&arena, scale * (double)lost));
     const char *joint = " (";
     for (int origin = ORIGIN_NO_ACCESS + 1; origin < ORIGIN_COUNT; origin++) {
         if (origins[origin])
-            text_printf(text, "%s%s: %s", joint, origin_labels[origin].words, percent(&arena, scale * (double)origins[origin]));
+            text_printf(text, "%s%s: %s", joint, origin_labels[origin].words,
+                        percent(&arena, scale * (double)origins[origin]));
         joint = origins[origin] ? ", " : joint;
     }
     text_printf(text, "%s.", lost ? ")" : "");

@@ -3,6 +3,7 @@ sources += files(
   'calls.c',
   'columns.c',
   'csv.c',
+  'findings_text.c',
   'layout.c',
   'packets.c',
   'tables.c',

@@ -4,7 +4,9 @@
 
 #include <inttypes.h>
 
-enum { MAX_FIELDS = 200 };
+enum {
+    MAX_FIELDS = 200
+};
 
 struct drawing {
     const struct naming *naming;
@@ -46,11 +48,14 @@ static const char *users(const struct drawing *drawing, uint64_t offset, uint64_
     return summary;
 }
 
-static void add_field(struct drawing *drawing, const char *name, const char *type, uint64_t offset, uint64_t size)
+static void add_field(struct drawing *drawing, const char *name, const char *type, uint64_t offset,
+                      uint64_t size)
 {
     struct arena *arena = drawing->naming->arena;
-    bool elided = offset + size <= drawing->from || offset >= drawing->upto || drawing->fields.count >= MAX_FIELDS;
-    struct layout_field *last = drawing->fields.count ? &drawing->fields.items[drawing->fields.count - 1] : NULL;
+    bool elided =
+        offset + size <= drawing->from || offset >= drawing->upto || drawing->fields.count >= MAX_FIELDS;
+    struct layout_field *last =
+        drawing->fields.count ? &drawing->fields.items[drawing->fields.count - 1] : NULL;
     if (!size)
         return;
     if (elided && last && last->elided)
@@ -58,9 +63,10 @@ static void add_field(struct drawing *drawing, const char *name, const char *typ
     else if (elided)
         VEC_PUSH(&drawing->fields, (struct layout_field){ "...", NULL, offset, size, .elided = true });
     else
-        VEC_PUSH(&drawing->fields, (struct layout_field){ arena_strdup(arena, name), arena_strdup(arena, type), offset, size,
-                                                          users(drawing, offset, size, false),
-                                                          users(drawing, offset, size, true) });
+        VEC_PUSH(&drawing->fields,
+                 (struct layout_field){ arena_strdup(arena, name), arena_strdup(arena, type), offset, size,
+                                        users(drawing, offset, size, false),
+                                        users(drawing, offset, size, true) });
 }
 
 static bool is_used(const struct drawing *drawing, uint64_t offset, uint64_t size)
@@ -75,14 +81,17 @@ static bool is_used(const struct drawing *drawing, uint64_t offset, uint64_t siz
 static void add_part(struct drawing *drawing, const char *name, const struct type *type, uint64_t offset,
                      uint64_t size, int depth);
 
-static void add_members(struct drawing *drawing, const char *name, const struct type *type, uint64_t offset, int depth)
+static void add_members(struct drawing *drawing, const char *name, const struct type *type, uint64_t offset,
+                        int depth)
 {
     uint64_t end = 0;
     for (const struct member *member = type->members; member < type->members + type->member_count; member++) {
         if (member->offset > end)
             add_field(drawing, NULL, NULL, offset + end, member->offset - end);
-        AUTO_FREE char *path = member->name ? xasprintf("%s%s%s", name, *name ? "." : "", member->name) : xstrdup(name);
-        bool flexible = !member->size && member->type->kind == TYPE_ARRAY && drawing->upto > offset + member->offset;
+        AUTO_FREE char *path =
+            member->name ? xasprintf("%s%s%s", name, *name ? "." : "", member->name) : xstrdup(name);
+        bool flexible =
+            !member->size && member->type->kind == TYPE_ARRAY && drawing->upto > offset + member->offset;
         add_part(drawing, path, member->type, offset + member->offset,
                  flexible ? drawing->upto - offset - member->offset : member->size, depth + 1);
         end = MAX(end, member->offset + member->size);
@@ -92,8 +101,8 @@ static void add_members(struct drawing *drawing, const char *name, const struct 
 }
 
 /* Each element that is used gets a row, and each run of others one. */
-static void add_elements(struct drawing *drawing, const char *name, const struct type *element, uint64_t offset,
-                         uint64_t size, int depth)
+static void add_elements(struct drawing *drawing, const char *name, const struct type *element,
+                         uint64_t offset, uint64_t size, int depth)
 {
     uint64_t count = size / element->size;
     uint64_t first = drawing->from > offset ? (drawing->from - offset) / element->size : 0;
@@ -134,13 +143,14 @@ static void add_neighbours(struct drawing *drawing)
             continue;
         uint64_t offset = datum->start - drawing->start;
         add_field(drawing, "(other data)", NULL, end, offset - end);
-        AUTO_FREE char *name = datum->is_variable ? xstrdup(datum->variable.name) : xasprintf("(%s)", datum->type->name);
+        AUTO_FREE char *name =
+            datum->is_variable ? xstrdup(datum->variable.name) : xasprintf("(%s)", datum->type->name);
         add_part(drawing, name, datum->type, offset, datum->type->size, 0);
         end = offset + datum->type->size;
     }
 }
 
-void type_layout_fill(const struct naming *naming)
+void drawing_fill(const struct naming *naming)
 {
     const struct datum *first = NULL;
     bool several = false;
@@ -159,9 +169,10 @@ void type_layout_fill(const struct naming *naming)
     if (several)
         add_neighbours(&drawing);
     else
-        add_part(&drawing, first->is_variable && first->type->kind != TYPE_STRUCT ? first->variable.name : "", first->type, 0,
-                 first->type->size, 0);
-    const struct layout_field *last = drawing.fields.count ? &drawing.fields.items[drawing.fields.count - 1] : NULL;
+        add_part(&drawing, first->is_variable && first->type->kind != TYPE_STRUCT ? first->variable.name : "",
+                 first->type, 0, first->type->size, 0);
+    const struct layout_field *last =
+        drawing.fields.count ? &drawing.fields.items[drawing.fields.count - 1] : NULL;
     naming->finding->layout = (struct finding_layout){
         .name = several ? "the line" : arena_strdup(naming->arena, first->type->name),
         .size = several && last ? last->offset + last->size : first->type->size,
