@@ -35,4 +35,5 @@ shared_module(
   install_dir: tracker_directory,
 )
 
+subdir('packaging')
 subdir('tests')

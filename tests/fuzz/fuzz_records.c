@@ -1,8 +1,9 @@
-/* Any bytes as the records of a pipe, through every decoder, and on to threads, mappings and nodes. */
+/* Any bytes as the records of a pipe, through every decoder, threads and mappings, to a printed report. */
 #include "fuzz.h"
 
 #include "base/bounds.h"
-#include "decode/trace.h"
+#include "view/accesses.h"
+#include "view/tables.h"
 
 static void check_access(const struct trace *trace, struct resolver *resolver, const struct access *access)
 {
@@ -28,6 +29,21 @@ static bool check_accesses(void *context, unsigned worker, struct resolver *reso
     return true;
 }
 
+static void print_all(struct trace *trace, size_t variant)
+{
+    struct error error;
+    struct report_options options = { .display = variant % DISPLAY_COUNT, .coalesce = variant >> 3 & 15,
+                                      .show_all = variant >> 7 & 1, .by_phys = variant % 7 == 0 };
+    FILE *out = fopen("/dev/null", "w");
+    REQUIRE(accesses_print(out, trace, ACCESS_FORMAT_TEXT, &error));
+    struct report *report = report_build(trace, &options, &error);
+    if (report) {
+        tables_print(out, report, &(struct table_style){ .nodes = variant % 3 }, "iaddr");
+        report_free(report);
+    }
+    fclose(out);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const uint64_t header[] = { PERFDATA_MAGIC, PERFDATA_PIPE_HEADER_SIZE };
@@ -40,8 +56,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     CLEANUP(notes_free) struct notes notes = { 0 };
     struct error error;
     struct trace *trace = trace_open(&options, &notes, &error);
-    if (trace)
+    if (trace) {
         REQUIRE(trace_scan(trace, &(struct scan){ "", check_accesses, trace, .chains = true }, &error));
+        print_all(trace, size);
+    }
     trace_close(trace);
     file_close(&file.fd);
     return 0;
