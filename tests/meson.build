@@ -16,6 +16,4 @@ endif
 # What the tests and benchmarks of names ask symbols/ through.
 executable('describe', 'support/describe.c', dependencies: core, build_by_default: get_option('tests').enabled())
 
-if get_option('fuzzers')
-  subdir('fuzz')
-endif
+subdir('fuzz')

@@ -34,7 +34,8 @@ def test_the_installed_program_reports_from_anywhere(prefix):
 
 
 def test_the_man_page_is_well_formed_and_has_every_word_of_every_help(prefix):
-    done = run(need("groff"), "-man", "-ww", "-Tascii", "-rHY=0", "-rLL=200n", "-P-cbou", prefix / "share/man/man1/c2c.1")
+    page = prefix / "share/man/man1/c2c.1"
+    done = run(need("groff"), "-man", "-ww", "-Tascii", "-rHY=0", "-rLL=200n", "-P-cbou", page)
     assert done.stderr == "" and "@" not in done.stdout
     sections = dict(re.findall(r"^C2C (\w+)\n(.*?)(?=^\S)", done.stdout, re.M | re.S))
     assert [name.lower() for name in sections] == commands()

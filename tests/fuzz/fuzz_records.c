@@ -32,8 +32,10 @@ static bool check_accesses(void *context, unsigned worker, struct resolver *reso
 static void print_all(struct trace *trace, size_t variant)
 {
     struct error error;
-    struct report_options options = { .display = variant % DISPLAY_COUNT, .coalesce = variant >> 3 & 15,
-                                      .show_all = variant >> 7 & 1, .by_phys = variant % 7 == 0 };
+    struct report_options options = { .display = variant % DISPLAY_COUNT,
+                                      .coalesce = variant >> 3 & 15,
+                                      .show_all = variant >> 7 & 1,
+                                      .by_phys = variant % 7 == 0 };
     FILE *out = fopen("/dev/null", "w");
     REQUIRE(accesses_print(out, trace, ACCESS_FORMAT_TEXT, &error));
     struct report *report = report_build(trace, &options, &error);

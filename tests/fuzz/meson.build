@@ -5,5 +5,11 @@ foreach name : [
   'records',
   'spe',
 ]
-  executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: core, link_args: '-fsanitize=fuzzer')
+  target = 'fuzz_' + name
+  if get_option('fuzzers')
+    executable(target, target + '.c', dependencies: core, link_args: '-fsanitize=fuzzer')
+  else
+    # Only so that the linter finds its flags.
+    static_library(target, target + '.c', dependencies: core, build_by_default: false)
+  endif
 endforeach
