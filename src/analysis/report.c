@@ -76,10 +76,12 @@ static void share_among_nodes(const struct target *target, struct report_row *ro
             share->stores += node->stores;
         }
     }
+    int previous = -1;
     BITSET_EACH(cpu, &row->cpus) {
         int position = target_cpu_node(target, (int32_t)cpu);
-        if (position >= 0)
+        if (position >= 0 && position != previous)
             node_share(row, position);
+        previous = position;
     }
     if (!row->cpus.word_count)
         row->nodes.count = 0;

@@ -193,38 +193,22 @@ static void gather_row(const struct scanner *scanner, struct gathered *gathered,
         gather_chain(gathered, row, access);
 }
 
-/* A sample that may be on a shared line, or on one that is shown. */
+/* A sample that may be on a shared line, or on one that is shown. Entries are known by their offsets, since
+ * tables move as they grow. */
 struct candidate {
     const struct access *access;
     struct memory_key byte;
-    size_t kind_offset; /* in the table, whose entries may move */
+    size_t kind, row;
 };
 
-static void gather_candidate(const struct scanner *scanner, struct gathered *gathered,
-                             struct resolver *resolver, const struct candidate *candidate)
-{
-    const struct access *access = candidate->access;
-    struct kind_tally *kind = (void *)(gathered->kinds.entries + candidate->kind_offset);
-    struct memory_key key = { candidate->byte.owner, candidate->byte.offset & scanner->line_mask };
-    const struct shared_line *line = TABLE_FIND(&scanner->selections[0].lines, struct shared_line, &key);
-    if ((line ? line->snoops : 0) >= scanner->least_snoops) {
-        struct row_key row_key =
-            row_key_of(scanner->report->options.coalesce, resolver, access, candidate->byte);
-        struct partial_row *row = TABLE_GET(&gathered->rows, struct partial_row, &row_key);
-        row->on_shared_line = line;
-        gather_row(scanner, gathered, row, access, kind);
-    } else if (line) {
-        kind->hidden++;
-    }
-}
+#define ENTRY_OFFSET(table, entry) ((size_t)((char *)(entry) - (table)->entries))
+#define ENTRY_AT(table, type, offset) ((type *)(void *)((table)->entries + (offset)))
 
-/* Whether a sample's line is shared cannot be predicted, so the first loop sorts them without a branch. */
-static bool gather_batch(void *context, unsigned worker, struct resolver *resolver,
-                         const struct access *accesses, size_t count)
+/* Tallies the samples, and picks the candidates without a branch: which they are cannot be predicted. */
+static struct candidate *tally_samples(const struct scanner *scanner, struct gathered *gathered,
+                                       struct resolver *resolver, const struct access *accesses, size_t count,
+                                       struct candidate *end)
 {
-    const struct scanner *scanner = context;
-    struct gathered *gathered = &scanner->gathered[worker];
-    struct candidate candidates[BATCH_SIZE], *end = candidates;
     for (const struct access *access = accesses; access < accesses + count; access++) {
         struct memory_key byte;
         bool mapped = locate(scanner, resolver, access, &byte);
@@ -232,17 +216,55 @@ static bool gather_batch(void *context, unsigned worker, struct resolver *resolv
         struct kind_tally *kind =
             tally_of(scanner, &gathered->kinds, kind_of(access) | KIND_UNMAPPED * !mapped);
         kind->count++;
-        if (lacks_line(scanner, access)) {
+        if (UNLIKELY(lacks_line(scanner, access))) {
             gathered->without_phys++;
             continue;
         }
         struct memory_key line = { byte.owner, byte.offset & scanner->line_mask };
-        *end = (struct candidate){ access, byte, (char *)kind - gathered->kinds.entries };
+        end->access = access;
+        end->byte = byte;
+        end->kind = ENTRY_OFFSET(&gathered->kinds, kind);
         end +=
             !scanner->least_snoops | TABLE_MAY_HAVE(&scanner->selections[0].lines, struct shared_line, &line);
     }
+    return end;
+}
+
+/* Keeps the candidates whose lines are shown, and gives each its row. */
+static struct candidate *find_rows(const struct scanner *scanner, struct gathered *gathered,
+                                   struct resolver *resolver, struct candidate *first,
+                                   const struct candidate *end)
+{
+    struct candidate *kept = first;
+    for (const struct candidate *candidate = first; candidate < end; candidate++) {
+        struct memory_key key = { candidate->byte.owner, candidate->byte.offset & scanner->line_mask };
+        const struct shared_line *line = TABLE_FIND(&scanner->selections[0].lines, struct shared_line, &key);
+        if ((line ? line->snoops : 0) < scanner->least_snoops) {
+            ENTRY_AT(&gathered->kinds, struct kind_tally, candidate->kind)->hidden += line != NULL;
+            continue;
+        }
+        struct row_key row_key =
+            row_key_of(scanner->report->options.coalesce, resolver, candidate->access, candidate->byte);
+        struct partial_row *row = TABLE_GET(&gathered->rows, struct partial_row, &row_key);
+        row->on_shared_line = line;
+        *kept = *candidate;
+        kept++->row = ENTRY_OFFSET(&gathered->rows, row);
+    }
+    return kept;
+}
+
+/* In three short loops and not one long one, so that the CPU overlaps the cache misses of several samples. */
+static bool gather_batch(void *context, unsigned worker, struct resolver *resolver,
+                         const struct access *accesses, size_t count)
+{
+    const struct scanner *scanner = context;
+    struct gathered *gathered = &scanner->gathered[worker];
+    struct candidate candidates[BATCH_SIZE];
+    struct candidate *end = tally_samples(scanner, gathered, resolver, accesses, count, candidates);
+    end = find_rows(scanner, gathered, resolver, candidates, end);
     for (const struct candidate *candidate = candidates; candidate < end; candidate++)
-        gather_candidate(scanner, gathered, resolver, candidate);
+        gather_row(scanner, gathered, ENTRY_AT(&gathered->rows, struct partial_row, candidate->row),
+                   candidate->access, ENTRY_AT(&gathered->kinds, struct kind_tally, candidate->kind));
     return true;
 }
 

@@ -13,6 +13,7 @@ struct job {
     unsigned worker;
     bool started;
     pthread_t thread;
+    const cpu_set_t *allowed; /* to go back to, or NULL */
 };
 
 unsigned parallel_cpu_count(void)
@@ -26,16 +27,35 @@ unsigned parallel_cpu_count(void)
 static void *run_job(void *argument)
 {
     struct job *job = argument;
+    if (job->allowed)
+        sched_setaffinity(0, sizeof *job->allowed, job->allowed);
     job->work(job->context, job->worker);
     return NULL;
+}
+
+/* A new thread may wait on its busy parent's CPU for tens of milliseconds, so it starts on another. */
+static bool start_job(struct job *job, const cpu_set_t *allowed)
+{
+    cpu_set_t others = *allowed;
+    CPU_CLR((unsigned)sched_getcpu(), &others);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    if (CPU_COUNT(&others) && pthread_attr_setaffinity_np(&attributes, sizeof others, &others) == 0)
+        job->allowed = allowed;
+    bool started = pthread_create(&job->thread, &attributes, run_job, job) == 0;
+    pthread_attr_destroy(&attributes);
+    return started;
 }
 
 void parallel_run(unsigned workers, void (*work)(void *context, unsigned worker), void *context)
 {
     AUTO_FREE struct job *jobs = xcalloc(workers, sizeof *jobs);
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        CPU_ZERO(&allowed);
     for (unsigned i = 0; i < workers; i++) {
         jobs[i] = (struct job){ .work = work, .context = context, .worker = i };
-        jobs[i].started = i > 0 && pthread_create(&jobs[i].thread, NULL, run_job, &jobs[i]) == 0;
+        jobs[i].started = i > 0 && start_job(&jobs[i], &allowed);
     }
     for (unsigned i = 0; i < workers; i++) {
         if (jobs[i].started)

@@ -134,7 +134,7 @@ static unsigned choose_line_size(const struct trace *trace)
 static bool open_layers(struct trace *trace, struct error *error)
 {
     const struct trace_options *options = trace->options;
-    trace->recording = recording_open(options->path, trace->notes, &options->progress, error);
+    trace->recording = recording_open(options->path, trace->jobs, trace->notes, &options->progress, error);
     if (!trace->recording)
         return false;
     trace->target = target_build(trace->recording, trace->notes);
@@ -151,12 +151,17 @@ static bool open_layers(struct trace *trace, struct error *error)
            (!filter_needs_span(&options->filter) || find_span(trace, error));
 }
 
+unsigned trace_jobs(const struct trace_options *options)
+{
+    return options->jobs ? options->jobs : MIN(parallel_cpu_count(), DEFAULT_JOB_LIMIT);
+}
+
 struct trace *trace_open(const struct trace_options *options, struct notes *notes, struct error *error)
 {
     struct trace *trace = xcalloc(1, sizeof *trace);
     trace->options = options;
     trace->notes = notes;
-    trace->jobs = options->jobs ? options->jobs : MIN(parallel_cpu_count(), DEFAULT_JOB_LIMIT);
+    trace->jobs = trace_jobs(options);
     if (open_layers(trace, error))
         return trace;
     trace_close(trace);

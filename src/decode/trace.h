@@ -51,6 +51,9 @@ struct trace {
     void *decoder_state;
 };
 
+/* How many threads the options ask for. */
+unsigned trace_jobs(const struct trace_options *options);
+
 /* Opens any recording, even one without addresses. `options` and `notes` must outlive the trace. */
 struct trace *trace_open(const struct trace_options *options, struct notes *notes, struct error *error);
 void trace_close(struct trace *trace);

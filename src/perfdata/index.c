@@ -20,6 +20,8 @@ struct walk {
     size_t read_size;
     struct extent chunk;               /* the one being collected, or empty */
     struct decompressor *decompressor; /* NULL inside compressed data */
+    struct sample_run *runs;           /* NULL until they are looked for */
+    size_t run_count, next_run;
 };
 
 static void end_chunk(struct walk *walk)
@@ -196,29 +198,68 @@ static bool walk_window(struct walk *walk, struct cursor window)
     return true;
 }
 
+/* Leaps over the runs that begin where the walk is. Returns how far it may read before the next one. */
+static uint64_t take_runs(struct walk *walk)
+{
+    struct recording *recording = walk->reader->recording;
+    for (; walk->next_run < walk->run_count; walk->next_run++) {
+        const struct sample_run *run = &walk->runs[walk->next_run];
+        if (run->offset > walk->offset)
+            return run->offset - walk->offset;
+        if (run->offset < walk->offset)
+            continue;
+        end_chunk(walk);
+        VEC_PUSH(&recording->chunks, (struct extent){ walk->fd, run->size, run->offset });
+        recording->record_counts[PERF_RECORD_SAMPLE] += run->samples;
+        recording->record_counts[RECORD_FINISHED_ROUND] += run->rounds;
+        walk->offset += run->size;
+    }
+    return walk->end - walk->offset;
+}
+
+/* Reads and visits at most `limit` bytes. */
+static bool step(struct walk *walk, uint64_t limit)
+{
+    struct reader *reader = walk->reader;
+    uint64_t start = walk->offset;
+    const uint64_t *counts = reader->recording->record_counts;
+    uint64_t samples = counts[PERF_RECORD_SAMPLE];
+    size_t side_records = reader->recording->side_records.count;
+    size_t wanted = MIN(walk->read_size, limit);
+    bool peeked = wanted < MIN(WINDOW_SIZE, walk->end - start);
+    if (file_read_at(walk->fd, walk->window, wanted, start) != (ssize_t)wanted)
+        return reader_fail_to_read(reader->recording, reader->error);
+    walk->read_size = WINDOW_SIZE;
+    if (!walk_window(walk, cursor_over(walk->window, wanted, reader->recording->swap)))
+        return false;
+
+    if (walk->offset == start && !peeked) {
+        bool too_small = wanted >= RECORD_HEADER_SIZE &&
+                         load_u16(walk->window + 6, reader->recording->swap) < RECORD_HEADER_SIZE;
+        note_damage(walk, too_small ? "a record is damaged" : "the file is cut off in the record");
+    } else if (walk->offset == start && wanted == limit) {
+        walk->next_run++; /* it was guessed to begin inside this record */
+    }
+    bool only_samples = counts[PERF_RECORD_SAMPLE] > samples &&
+                        reader->recording->side_records.count == side_records && !peeked;
+    if (only_samples && !walk->runs && reader->jobs > 1)
+        walk->runs = runs_find(reader, walk->fd, walk->offset, walk->end, &walk->run_count);
+    return true;
+}
+
 static bool walk_range(struct reader *reader, int fd, uint64_t offset, uint64_t size,
                        struct decompressor *decompressor)
 {
     AUTO_FREE uint8_t *window = xmalloc(WINDOW_SIZE);
     struct walk walk = { reader, fd, offset, offset + size, window, WINDOW_SIZE, { .fd = fd }, decompressor };
-    while (walk.offset < walk.end) {
+    bool done = true;
+    for (uint64_t limit; done && (limit = take_runs(&walk));) {
         progress_update(reader->progress, "indexing", walk.offset - offset, size);
-        uint64_t start = walk.offset;
-        size_t wanted = MIN(walk.read_size, walk.end - start);
-        bool peeked = wanted < MIN(WINDOW_SIZE, walk.end - start);
-        if (file_read_at(fd, window, wanted, start) != (ssize_t)wanted)
-            return reader_fail_to_read(reader->recording, reader->error);
-        walk.read_size = WINDOW_SIZE;
-        if (!walk_window(&walk, cursor_over(window, wanted, reader->recording->swap)))
-            return false;
-        if (walk.offset == start && !peeked) {
-            bool too_small = wanted >= RECORD_HEADER_SIZE &&
-                             load_u16(window + 6, reader->recording->swap) < RECORD_HEADER_SIZE;
-            note_damage(&walk, too_small ? "a record is damaged" : "the file is cut off in the record");
-        }
+        done = step(&walk, limit);
     }
     end_chunk(&walk);
-    return true;
+    free(walk.runs);
+    return done;
 }
 
 bool index_records(struct reader *reader, int fd, uint64_t offset, uint64_t size)

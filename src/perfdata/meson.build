@@ -6,6 +6,7 @@ sources += files(
   'index.c',
   'open.c',
   'recording.c',
+  'runs.c',
   'writer.c',
 )
 libraries += dependency('libzstd')

@@ -8,6 +8,7 @@ struct reader {
     struct notes *notes;
     const struct progress *progress;
     struct error *error;
+    unsigned jobs;
     uint64_t ring_losses; /* the sum of the kernel's LOST records */
     int spool;            /* what was decompressed, or -1 */
     uint64_t spool_size, compressed_size;
@@ -41,6 +42,16 @@ bool features_read_build_id(struct reader *reader, struct record record);
 
 /* index.c: walks the records of `size` bytes of a file, and those that they hold compressed. */
 bool index_records(struct reader *reader, int fd, uint64_t offset, uint64_t size);
+
+/* runs.c: records that are all samples or ends of rounds, if a record begins at `offset` at all. */
+struct sample_run {
+    uint64_t offset; /* 0 for none */
+    uint32_t size;
+    uint16_t samples, rounds;
+};
+/* Such runs of a range of a file, in order. The caller frees them. */
+struct sample_run *runs_find(const struct reader *reader, int fd, uint64_t offset, uint64_t end,
+                             size_t *count);
 
 /* decompress.c: appends one file's COMPRESSED payloads, which are one zstd stream, to the spool. A zeroed
  * decompressor is ready. */

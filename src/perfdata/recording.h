@@ -60,9 +60,10 @@ struct recording {
     struct arena arena;
 };
 
-/* `path` is "-" for stdin. A recording that is cut off opens with what is whole, and a note. */
-struct recording *recording_open(const char *path, struct notes *notes, const struct progress *progress,
-                                 struct error *error);
+/* `path` is "-" for stdin. Up to `jobs` threads read it. A recording that is cut off opens with what is
+ * whole, and a note. */
+struct recording *recording_open(const char *path, unsigned jobs, struct notes *notes,
+                                 const struct progress *progress, struct error *error);
 void recording_close(struct recording *recording);
 
 /* A reusable buffer for recording_read. A zeroed one is empty; free `bytes` at the end. */

@@ -201,6 +201,9 @@ static bool format_row_text(const struct column *column, const struct report *re
     switch (column->kind) {
     case CELL_BLANK:
         return true;
+    case CELL_PID:
+        text_printf(out, "%d", row->pid);
+        return true;
     case CELL_TID:
         text_printf(out, "%7d:", row->tid);
         if (row->thread)
@@ -233,6 +236,35 @@ static bool is_address(const struct column *column)
     return column->kind == CELL_ADDRESS || column->kind == CELL_OFFSET || column->kind == CELL_CODE;
 }
 
+/* Tables are mostly numbers, which printf is slow at. */
+static void format_digits(uint64_t number, unsigned base, struct text *out)
+{
+    char digits[20];
+    size_t at = sizeof digits;
+    do {
+        digits[--at] = "0123456789abcdef"[number % base];
+    } while (number /= base);
+    text_append(out, digits + at, sizeof digits - at);
+}
+
+static void format_number(const struct column *column, uint64_t number, struct text *out)
+{
+    if (is_address(column)) {
+        text_add(out, "0x");
+        format_digits(number, 16, out);
+    } else {
+        format_digits(number, 10, out);
+    }
+}
+
+static void format_share(double percent, struct text *out)
+{
+    if (percent > 0)
+        text_printf(out, "%.2f%%", percent);
+    else
+        text_add(out, "0.00%");
+}
+
 void column_format(const struct column *column, const struct report *report, enum node_detail nodes,
                    struct entry entry, struct text *out)
 {
@@ -241,9 +273,9 @@ void column_format(const struct column *column, const struct report *report, enu
     if (column->kind == CELL_MEMORY_NODES)
         format_set(entry.row ? &entry.row->usage.memory_nodes : &entry.line->usage.memory_nodes, out);
     else if (column_is_share(column))
-        text_printf(out, "%.2f%%", column_share(column, report, entry));
+        format_share(column_share(column, report, entry), out);
     else
-        text_printf(out, is_address(column) ? "0x%" PRIx64 : "%" PRId64, number_of(column, report, entry));
+        format_number(column, number_of(column, report, entry), out);
 }
 
 struct ranked {

@@ -1,0 +1,71 @@
+/* Finds runs of samples on several threads, so that the walk over the records can leap over them.
+ *
+ * Only the walk knows where records begin, so each block's first sample is guessed. A wrong guess is
+ * harmless: the walk takes a run only if it arrives exactly at its start, and from there it would have found
+ * the same. */
+#include "base/file.h"
+#include "base/parallel.h"
+#include "perfdata/reader.h"
+
+#include <stdatomic.h>
+
+enum {
+    BLOCK_SIZE = 128 * 1024,
+    LEAST_RUN = 4, /* samples: fewer may be chance */
+};
+
+struct search {
+    const struct reader *reader;
+    int fd;
+    uint64_t offset, end;
+    struct sample_run *runs; /* one for each block */
+    size_t block_count;
+    atomic_size_t next_block;
+};
+
+/* The records from `at` on whose headers are in the block. `room` is what is left of the range. */
+static struct sample_run follow(const uint8_t *block, size_t size, size_t at, uint64_t room, bool swap)
+{
+    struct sample_run run = { .offset = at };
+    while (at + RECORD_HEADER_SIZE <= size) {
+        uint32_t type = load_u32(block + at, swap);
+        size_t record_size = load_u16(block + at + 6, swap);
+        if ((type != PERF_RECORD_SAMPLE && type != RECORD_FINISHED_ROUND) ||
+            record_size < RECORD_HEADER_SIZE || at + record_size > room)
+            break;
+        run.samples += type == PERF_RECORD_SAMPLE;
+        run.rounds += type == RECORD_FINISHED_ROUND;
+        at += record_size;
+    }
+    run.size = (uint32_t)(at - run.offset);
+    return run;
+}
+
+static void search_blocks(void *context, unsigned worker)
+{
+    struct search *search = context;
+    AUTO_FREE uint8_t *block = xmalloc(BLOCK_SIZE);
+    for (size_t index; (index = search->next_block++) < search->block_count;) {
+        if (worker == 0)
+            progress_update(search->reader->progress, "indexing", index, search->block_count);
+        uint64_t start = search->offset + (uint64_t)index * BLOCK_SIZE;
+        if (file_read_at(search->fd, block, BLOCK_SIZE, start) != BLOCK_SIZE)
+            return; /* the walk will say why */
+        struct sample_run run = { 0 };
+        for (size_t at = 0; at < BLOCK_SIZE && run.samples < LEAST_RUN; at += 8)
+            run = follow(block, BLOCK_SIZE, at, search->end - start, search->reader->recording->swap);
+        run.offset += start;
+        if (run.samples >= LEAST_RUN)
+            search->runs[index] = run;
+    }
+}
+
+struct sample_run *runs_find(const struct reader *reader, int fd, uint64_t offset, uint64_t end,
+                             size_t *count)
+{
+    struct search search = { reader, fd, offset, end, .block_count = (end - offset) / BLOCK_SIZE };
+    search.runs = xcalloc(search.block_count, sizeof *search.runs);
+    parallel_run((unsigned)MIN(reader->jobs, search.block_count), search_blocks, &search);
+    *count = search.block_count;
+    return search.runs;
+}
