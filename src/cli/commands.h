@@ -6,3 +6,5 @@
 extern const struct command report_command;
 extern const struct command dump_command;
 extern const struct command record_command;
+extern const struct command explain_command;
+extern const struct command run_command;

@@ -5,7 +5,9 @@
 #include <stdio.h>
 
 static const struct command *const commands[] = {
+    &run_command,
     &record_command,
+    &explain_command,
     &report_command,
     &dump_command,
     NULL,

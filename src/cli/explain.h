@@ -1,0 +1,23 @@
+/* What `explain` shares with `run`: its options, and its work. */
+#pragma once
+
+#include "analysis/findings.h"
+#include "cli/input.h"
+
+struct explain {
+    struct input input;
+    struct explain_options options;
+    const struct report_format *format; /* NULL unless it was given */
+    const char *output_path;
+    bool layout;
+};
+
+#define EXPLAIN_INIT ((struct explain){ .options = EXPLAIN_DEFAULTS })
+
+struct option_group explain_output_options(struct explain *explain);
+
+/* Whether the options agree and the report can be written: STATUS_CONTINUE, or the status to exit with. */
+int explain_check(const struct explain *explain, const struct command *command);
+/* Explains the input and writes the report. Returns the status to exit with. */
+int explain_run(struct explain *explain);
+void explain_free(struct explain *explain);

@@ -1,0 +1,48 @@
+#include "cli/commands.h"
+#include "cli/explain.h"
+#include "cli/record.h"
+
+static int record_and_explain(const struct record_request *request, struct explain *explain)
+{
+    VEC_PUSH(&explain->input.paths, request->options.output);
+    explain->input.verbose = request->verbose;
+    if (strcmp(request->options.output, "-") == 0)
+        return command_misuse(&run_command, "--output -: the recording must be a file, to be read again");
+    int status = explain_check(explain, &run_command);
+    if (status != STATUS_CONTINUE)
+        return status;
+    struct record_outcome outcome = record_perform(request);
+    if (!outcome.recorded)
+        return outcome.status;
+    status = explain_run(explain);
+    return outcome.status ? outcome.status : status;
+}
+
+static int run_main(int argc, char **argv)
+{
+    CLEANUP(record_request_free) struct record_request request = { 0 };
+    CLEANUP(explain_free) struct explain explain = EXPLAIN_INIT;
+    const struct option_group groups[] = {
+        record_options(&request),
+        explain_output_options(&explain),
+        input_reading_options(&explain.input),
+    };
+    int status = record_parse(&run_command, groups, ARRAY_SIZE(groups), argc, argv, &request);
+    return status == STATUS_CONTINUE ? record_and_explain(&request, &explain) : status;
+}
+
+const struct command run_command = {
+    .name = "run",
+    .summary = "record a program and explain what its threads contend for",
+    .arguments = "[options] [--] COMMAND [ARGUMENT...]",
+    .description =
+        "`c2c record` and `c2c explain` in one step. The recording is kept. The findings follow the\n"
+        "command's own output, unless --output-report sends them to a file. Ctrl-C ends the recording, and\n"
+        "what was recorded is explained. A command that fails passes on its exit status.\n",
+    .examples = "  c2c run -- ./app                               find what ./app contends for\n"
+                "  c2c run -g --heap -- ./app                     with callers, and heap blocks by name\n"
+                "  c2c run --output-report found.json -- ./app    for a script\n"
+                "  c2c run -p 4711 -- sleep 10                    ten seconds of a running process\n",
+    .runs_program = true,
+    .main = run_main,
+};
