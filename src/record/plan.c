@@ -102,7 +102,7 @@ static void set_fields(struct plan *plan, struct planned_event *event)
         attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
     if (is_timer && !USER_REGISTERS)
         notes_add(&plan->notes, NOTE_WARNING, "timer samples give addresses only on x86-64 and AArch64");
-    if ((is_timer || options->stack_bytes) && USER_REGISTERS) {
+    if ((is_timer || options->stack_bytes) && USER_REGISTERS != 0) {
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attr->sample_regs_user = USER_REGISTERS;
         attr->sample_stack_user = MAX(options->stack_bytes, (uint32_t)TIMER_STACK_BYTES);
