@@ -13,17 +13,18 @@ enum {
 
 /* How a language asks for alignment. Go cannot, and pads instead. */
 static const struct dialect {
-    const char *align;    /* with the line size */
-    const char *wrapper;  /* a type that holds one value on a line of its own; with the line size */
+    const char *align; /* with the line size */
+    const char
+        *wrapper; /* a type that holds one value on a line of its own; with the line size and its type */
     const char *allocate; /* what a heap object of an aligned type needs, or NULL */
     bool aligns_fields;   /* `align` may stand on a field or a variable, and not only on a type */
 } dialects[] = {
-    [LANGUAGE_UNKNOWN] = { "alignas(%u)", "struct { alignas(%u) T value; }", "allocate it aligned", true },
-    [LANGUAGE_C] = { "alignas(%u)", "struct { alignas(%u) T value; }", "allocate with aligned_alloc", true },
-    [LANGUAGE_CPP] = { "alignas(%u)", "struct alignas(%u) Padded { T value; }",
+    [LANGUAGE_UNKNOWN] = { "alignas(%u)", "struct { alignas(%u) %s value; }", "allocate it aligned", true },
+    [LANGUAGE_C] = { "alignas(%u)", "struct { alignas(%u) %s value; }", "allocate with aligned_alloc", true },
+    [LANGUAGE_CPP] = { "alignas(%u)", "struct alignas(%u) Padded { %s value; }",
                        "allocate with new under C++17 or later, which keeps the alignment", true },
-    [LANGUAGE_RUST] = { "#[repr(align(%u))]", "#[repr(align(%u))] struct Padded<T>(T)" },
-    [LANGUAGE_GO] = { "_ [%u]byte", "struct { value T; _ [%u]byte }" },
+    [LANGUAGE_RUST] = { "#[repr(align(%u))]", "#[repr(align(%u))] struct Padded(%s)" },
+    [LANGUAGE_GO] = { "_ [%u]byte", "struct { _ [%u]byte; value %s }" },
 };
 
 enum pattern {
@@ -63,10 +64,10 @@ struct adviser {
     const struct naming *naming;
     const struct dialect *dialect;
     enum language language;
-    const char *align, *wrapper;
+    const char *align;
     struct text text;
     struct finding_edit edits[MAX_EDITS];
-    size_t edit_count;
+    size_t edit_count, split_count;
 };
 
 static const char *name_of(const struct adviser *adviser, const struct datum *datum)
@@ -75,6 +76,12 @@ static const char *name_of(const struct adviser *adviser, const struct datum *da
     if (access->label)
         return arena_printf(adviser->naming->arena, "`%s`", access->label);
     return arena_printf(adviser->naming->arena, "the data at byte %u", access->offset);
+}
+
+static const char *wrapper(const struct adviser *adviser, const struct type *type)
+{
+    const char *name = type && type->kind != TYPE_ARRAY ? type->name : "T";
+    return arena_printf(adviser->naming->arena, adviser->dialect->wrapper, adviser->naming->line_size, name);
 }
 
 /* " at queue.h:9", or nothing. */
@@ -139,11 +146,17 @@ static bool same_threads(const struct finding_access *a, const struct finding_ac
 static bool disturb(const struct naming *naming, const struct datum *a, const struct datum *b)
 {
     if (a->access->offset == b->access->offset || same_single_thread(a->access, b->access) ||
-        (!is_written(naming, a) && !is_written(naming, b)))
+        (!is_written(naming, a) && !is_written(naming, b)) || (a->type && datum_inseparable(a, b)))
         return false;
-    bool both_shared =
-        a->access->sharing == VERDICT_TRUE_SHARING && b->access->sharing == VERDICT_TRUE_SHARING;
-    return !both_shared || !same_threads(a->access, b->access) || datum_is_lock(a) != datum_is_lock(b);
+    if (!same_threads(a->access, b->access) || datum_is_lock(a) != datum_is_lock(b) || datum_apart(a, b) ||
+        is_written(naming, a) != is_written(naming, b))
+        return true;
+    /* The same threads write both. That may still be different goroutines, if the code differs or is the very
+     * same. */
+    const struct location *low = &a->access->code;
+    const struct location *high = &b->access->code;
+    bool one_function = low->function && high->function && strcmp(low->function, high->function) == 0;
+    return a->access->sharing != VERDICT_TRUE_SHARING && (!one_function || low->line >= high->line);
 }
 
 static uint64_t path_offset(const struct type_path *path)
@@ -250,7 +263,7 @@ static void say_aligned_type(struct adviser *adviser, const struct type *type)
         type = type->element;
     const struct member *first = type->member_count && type->members->name ? type->members : NULL;
     if (type->kind == TYPE_LEAF) {
-        text_printf(&adviser->text, "replace `%s` with `%s`", type->name, adviser->wrapper);
+        text_printf(&adviser->text, "replace `%s` with `%s`", type->name, wrapper(adviser, type));
     } else if (adviser->language == LANGUAGE_GO) {
         text_printf(&adviser->text, "end `%s` with the field `%s`", type->name, adviser->align);
         add_edit(adviser, "type", type->name, type->declared);
@@ -276,7 +289,7 @@ static void say_own_lines(struct adviser *adviser, size_t first)
     else if (adviser->language == LANGUAGE_GO && strcmp(adviser->edits[first].kind, "field") == 0)
         text_printf(&adviser->text, "put the field `%s` before %s", adviser->align, several ? "each" : "it");
     else
-        text_printf(&adviser->text, "wrap %s in `%s`", several ? "each" : "it", adviser->wrapper);
+        text_printf(&adviser->text, "wrap %s in `%s`", several ? "each" : "it", wrapper(adviser, NULL));
     list_edits(adviser, first, true);
 }
 
@@ -339,15 +352,15 @@ static void say_elements(struct adviser *adviser, const struct split *split)
         text_printf(&adviser->text, " of `%s`%s", name, at(adviser, array));
     text_printf(&adviser->text, " its own line: ");
     if (split->type->kind == TYPE_ARRAY)
-        text_printf(&adviser->text, "put each row in a struct, as in `%s` with T as `%s`", adviser->wrapper,
-                    split->type->name);
+        text_printf(&adviser->text, "put each row in a struct, as in `%s` with T as `%s`",
+                    wrapper(adviser, NULL), split->type->name);
     else
         say_aligned_type(adviser, split->type);
     say_allocation(adviser, datum);
     if (adviser->naming->finding->line_count >= STRIPED_LINES)
         text_printf(&adviser->text,
                     "If threads take the elements in turn, rather give each thread one long run of them. ");
-    else
+    else if (!datum_is_lock(datum))
         text_printf(&adviser->text,
                     "Or let each thread work on a local copy, and store it once at the end. ");
 }
@@ -370,7 +383,7 @@ static void say_blocks(struct adviser *adviser, const struct split *split)
                     "allocate with aligned_alloc(%u, size), with the size rounded up to %u%s. ", line_size,
                     line_size, at(adviser, (struct source_position){ site->file, site->line }));
     else
-        text_printf(&adviser->text, "allocate each as `%s`. ", adviser->wrapper);
+        text_printf(&adviser->text, "allocate each as `%s`. ", wrapper(adviser, split->type));
 }
 
 static void say_unaligned(struct adviser *adviser, const struct split *split)
@@ -393,6 +406,12 @@ static void say_unaligned(struct adviser *adviser, const struct split *split)
 
 static void say_unnamed(struct adviser *adviser, const struct split *split)
 {
+    if (adviser->split_count != 1) {
+        text_printf(&adviser->text,
+                    "give each thread's bytes a %u-byte line of their own, with padding or alignment. ",
+                    adviser->naming->line_size);
+        return;
+    }
     text_printf(&adviser->text, "move %s and %s to different %u-byte lines, with padding or alignment. ",
                 name_of(adviser, split->low), name_of(adviser, split->high), adviser->naming->line_size);
 }
@@ -439,6 +458,7 @@ static enum pattern separate(struct adviser *adviser, bool only_locks)
             disturb(naming, low, high) && (!only_locks || splits[count].pattern == PATTERN_LOCK_AND_DATA);
     }
     sort(splits, count, sizeof *splits, compare_splits);
+    adviser->split_count = count;
     bool said[PATTERN_COUNT] = { [PATTERN_UNNAMED] = count && splits->pattern != PATTERN_UNNAMED };
     for (const struct split *split = splits; split < splits + count; split++) {
         if (said[split->pattern])
@@ -486,6 +506,16 @@ static struct source_position declaration_of(const struct datum *datum)
     return datum->is_variable ? datum->variable.declared : (struct source_position){ 0 };
 }
 
+static bool is_reference_count(const struct datum *datum)
+{
+    static const char *const counters[] = { "_Sp_counted_base", "__shared_count", "__shared_weak_count",
+                                            "ArcInner" };
+    for (size_t i = 0; datum->type && datum->access->atomic && i < ARRAY_SIZE(counters); i++)
+        if (strstr(datum->type->name, counters[i]) && datum->address - datum->start < 2 * sizeof(uint64_t))
+            return true;
+    return false;
+}
+
 /* Advice on the bytes that are shared. */
 static enum pattern share_less(struct adviser *adviser)
 {
@@ -507,6 +537,13 @@ static enum pattern share_less(struct adviser *adviser)
             "batch of work each time, or split it and its data into shards that threads use apart. ",
             name, where);
         return PATTERN_LOCK;
+    }
+    if (is_reference_count(datum)) {
+        text_printf(&adviser->text,
+                    "threads copy and drop one shared pointer, and each time write its reference count %s. "
+                    "Pass it by reference, or let each thread keep one copy for as long as it works. ",
+                    name);
+        return PATTERN_COUNTER;
     }
     if (has_several_writers(naming, datum)) {
         text_printf(
@@ -547,9 +584,7 @@ static enum pattern advise(struct adviser *adviser)
     }
     enum pattern pattern = separate(adviser, false);
     if (pattern == PATTERN_UNKNOWN) {
-        text_printf(&adviser->text,
-                    "give each thread's data a %u-byte line of its own, with padding or alignment. ",
-                    naming->line_size);
+        say_unnamed(adviser, NULL);
         pattern = PATTERN_UNNAMED;
     }
     if (verdict == VERDICT_MIXED) {
@@ -572,6 +607,8 @@ static const char *suggest_more(const struct naming *naming)
         text_printf(&more, "Record with -g to see who calls %s. ", code->function);
     if (datum->kind == OBJECT_KERNEL && !datum->type)
         text_printf(&more, "For names, give the kernel with its debug information: -k vmlinux. ");
+    else if (!datum->has_code && code->binary)
+        text_printf(&more, "For names, give the recorded %s with --symfs: it was not found. ", code->binary);
     else if (!datum->type && (datum->is_variable || (!code->file && !in_library)))
         text_printf(&more, "For names, build %s with -g, or install its debug package. ",
                     datum->is_variable ? datum->variable.image->name
@@ -588,7 +625,7 @@ void advice_give(const struct naming *naming)
     enum language language = naming->heaviest->language;
     struct adviser adviser = { naming, &dialects[language], language };
     adviser.align = arena_printf(arena, adviser.dialect->align, naming->line_size);
-    adviser.wrapper = arena_printf(arena, adviser.dialect->wrapper, naming->line_size);
+
     enum pattern pattern = advise(&adviser);
     naming->finding->advice = (struct finding_advice){
         .pattern = pattern_keys[pattern],

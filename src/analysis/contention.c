@@ -1,27 +1,16 @@
-/* Applies the rule of overlap.h twice: to a line, for whether it is contended, and to each of its fields, for
- * whether the threads fight over the same bytes. */
+/* Applies the rule of overlap.h to a line, and sums up its contended touches. */
 #include "analysis/evidence.h"
 #include "analysis/overlap.h"
-#include "base/bounds.h"
 
 enum {
     /* The timer samples each thread at one rate. Hardware samples loads and stores at rates of their own. */
     TIMER_REACH = 12,
     HARDWARE_REACH = 64,
-    MIN_PRIVATE_TOUCHES = 3, /* to believe that no other thread uses a field */
     SMALL_BUCKET = 12,
 };
 
 /* The least share of the evidence that is a real part of it. */
 #define REAL_PART 0.2
-
-/* The contended touches of one byte at which an access begins. */
-struct field {
-    VEC(struct touch *) touches;
-    int32_t writer;  /* if writers is 1 */
-    uint8_t writers; /* 0, 1, or 2 for more */
-    bool shared;
-};
 
 static int compare_touches(const void *left, const void *right)
 {
@@ -118,91 +107,6 @@ static uint8_t telling_snoops(const struct sampler *sampler, const struct suspec
     return sampler->has_stores ? TOUCH_HITM : TOUCH_SNOOP;
 }
 
-static void add_to_field(struct field *field, struct touch *touch)
-{
-    int32_t actor = actor_of(touch->tid, touch->cpu);
-    if (touch->op & ACCESS_WRITE && field->writers < 2 && (!field->writers || field->writer != actor)) {
-        field->writer = actor;
-        field->writers++;
-    }
-    if (field->touches.count)
-        field->shared |= actor != actor_of(field->touches.items[0]->tid, field->touches.items[0]->cpu);
-    VEC_PUSH(&field->touches, touch);
-}
-
-/* Finds the touches that are true sharing of one field. Returns whether most are. */
-static bool judge_field(struct field *field, bool alone, struct moments *moments, struct overlap_rule rule)
-{
-    size_t count = field->touches.count;
-    if (!field->shared || !field->writers)
-        return false;
-    moments->count = 0;
-    moments->snoops = 0; /* a snoop is about the line, and says nothing of bytes */
-    for (size_t i = 0; i < count && !alone; i++)
-        add_moment(moments, field->touches.items[i], i);
-    size_t contended = 0;
-    if (moments->count >= OVERLAP_FEW)
-        overlap_mark(moments->items, moments->count, rule);
-    for (size_t i = 0; i < moments->count; i++)
-        contended += moments->items[i].contended;
-    bool mostly = moments->count < OVERLAP_FEW || contended >= moments->count / 2;
-    for (size_t i = 0, moment = 0; i < count; i++) {
-        moment += !mostly && i == moment_end(moments, moment, count);
-        if (mostly || moments->items[moment].contended)
-            field->touches.items[i]->sharing = VERDICT_TRUE_SHARING;
-    }
-    return mostly;
-}
-
-/* Like the head and tail of a queue: each field is truly shared, but has one writer, who also disturbs the
- * other field's readers. */
-static void find_crossed_writers(struct field *fields, size_t count, size_t touches)
-{
-    const struct field *first = NULL;
-    bool crossed = false;
-    for (struct field *field = fields; field < fields + count; field++) {
-        field->shared &= field->writers == 1 && field->touches.count * 10 >= touches;
-        if (field->shared && !first)
-            first = field;
-        crossed |= field->shared && field->writer != first->writer;
-    }
-    for (struct field *field = fields; crossed && field < fields + count; field++)
-        if (field->shared)
-            VEC_EACH(touch, &field->touches)
-                (*touch)->sharing = VERDICT_MIXED;
-}
-
-static void judge_bytes(struct suspect *suspect, struct moments *moments, struct overlap_rule rule)
-{
-    uint16_t field_at[2 * MAX_LINE_SIZE] = { 0 }; /* an index, plus one */
-    size_t count = 0;
-    struct field whole = { 0 };
-    for (struct touch *touch = suspect->touches; touch < suspect->touches + suspect->touch_count; touch++) {
-        if (!(touch->flags & TOUCH_CONTENDED))
-            continue;
-        add_to_field(&whole, touch);
-        if (!field_at[touch->offset])
-            field_at[touch->offset] = (uint16_t)++count;
-    }
-    AUTO_FREE struct field *fields = xcalloc(count, sizeof *fields);
-    VEC_EACH(touch, &whole.touches)
-        for (unsigned byte = 0; byte < MAX((*touch)->size, 1U); byte++)
-            if (field_at[(*touch)->offset + byte])
-                add_to_field(&fields[field_at[(*touch)->offset + byte] - 1], *touch);
-
-    bool apart = count > 1 && whole.shared && whole.writers;
-    VEC_EACH(touch, &whole.touches) {
-        bool known = fields[field_at[(*touch)->offset] - 1].touches.count >= MIN_PRIVATE_TOUCHES;
-        (*touch)->sharing = apart && known ? VERDICT_FALSE_SHARING : VERDICT_UNKNOWN;
-    }
-    for (size_t i = 0; i < count; i++)
-        fields[i].shared = judge_field(&fields[i], count == 1, moments, rule);
-    find_crossed_writers(fields, count, whole.touches.count);
-    for (size_t i = 0; i < count; i++)
-        VEC_FREE(&fields[i].touches);
-    VEC_FREE(&whole.touches);
-}
-
 void weight_add_touch(struct weight *weight, const struct touch *touch)
 {
     weight->touches++;
@@ -226,22 +130,24 @@ static void sum_up(struct suspect *suspect)
     }
 }
 
-void contention_judge(const struct sampler *sampler, struct suspect *suspect)
+void contention_judge(const struct evidence *evidence, struct suspect *suspect)
 {
+    const struct sampler *sampler = &evidence->trace->sampler;
     size_t count = suspect->touch_count;
     sort_by_time(suspect->touches, count);
-    struct overlap_rule rule = { sampler->cost_is_time ? TIMER_REACH : HARDWARE_REACH, !sampler->has_times };
+    struct overlap_rule rule = { sampler->cost_is_time ? TIMER_REACH : HARDWARE_REACH, evidence->near,
+                                 !sampler->has_times };
     AUTO_FREE struct moment *room = xreallocarray(NULL, count, sizeof *room);
     struct moments moments = { room, 0, telling_snoops(sampler, suspect), rule.timeless };
     for (size_t i = 0; i < count; i++)
         add_moment(&moments, &suspect->touches[i], i);
-    suspect->judgement.visits = overlap_mark(moments.items, moments.count, rule);
-    if (!suspect->judgement.visits)
+    suspect->judgement.overlap = overlap_mark(moments.items, moments.count, rule);
+    if (!suspect->judgement.overlap.visits)
         return;
     for (size_t i = 0; i < moments.count; i++)
         for (size_t at = room[i].tag; room[i].contended && at < moment_end(&moments, i, count); at++)
             suspect->touches[at].flags |= TOUCH_CONTENDED;
-    judge_bytes(suspect, &moments, rule);
+    sharing_judge(sampler, suspect);
     sum_up(suspect);
 }
 
@@ -257,7 +163,7 @@ void judgement_add(struct judgement *sum, const struct judgement *part)
     weight_add(&sum->total, part->total);
     for (int verdict = 0; verdict < VERDICT_COUNT; verdict++)
         weight_add(&sum->by_sharing[verdict], part->by_sharing[verdict]);
-    sum->visits += part->visits;
+    overlap_add(&sum->overlap, part->overlap);
     sum->snoops += part->snoops;
     sum->remote_snoops += part->remote_snoops;
     sum->inferred_cost += part->inferred_cost;

@@ -2,7 +2,8 @@
 #include "base/text.h"
 
 enum {
-    MAX_GUARD_SIZE = 1 << 20
+    MAX_GUARD_SIZE = 1 << 20,
+    MUTEX_USED_BYTES = 24,
 };
 
 /* A thread's stack is what remains of a mapping without access, but for a small guard at its low end. */
@@ -80,6 +81,8 @@ void datum_find(struct datum *datum, const struct evidence *evidence, struct res
         .share = witness.share,
         .language = symbols_language(symbols, site->place),
     };
+    struct code code;
+    datum->has_code = site->place.image && symbols_code(symbols, site->place, &code);
     datum->kind = kind_of_memory(resolver, datum);
     datum->is_variable =
         symbols_variable(symbols, resolver, datum->pid, datum->address, datum->time, &datum->variable);
@@ -131,4 +134,15 @@ bool datum_is_lock(const struct datum *datum)
         if (strstr(function, lock_functions[i]) && frames_first_own(datum->access->stacks->frames, 1) > 0)
             return true;
     return false;
+}
+
+bool datum_inseparable(const struct datum *a, const struct datum *b)
+{
+    if (a->line != b->line)
+        return false;
+    if (a->type && b->type && a->path.type->kind == TYPE_LEAF && b->path.type->kind == TYPE_LEAF)
+        return a->address - a->path.offset == b->address - b->path.offset;
+    /* Without types: the words that lock functions use, within the size of a pthread_mutex_t. */
+    uint64_t distance = MAX(a->address, b->address) - MIN(a->address, b->address);
+    return distance < MUTEX_USED_BYTES && datum_is_lock(a) && datum_is_lock(b);
 }

@@ -9,7 +9,8 @@ enum {
 struct site_frames {
     uint64_t key;
     struct location *frames;
-    size_t count, shown, caller;
+    size_t count, caller;
+    struct location shown;
     uint64_t source; /* a hash of the shown frame's function, file and line */
 };
 
@@ -82,11 +83,14 @@ static const struct site_frames *frames_of(struct description *description, uint
                                  site->caller_count, &description->explanation->arena, &entry->frames);
     size_t own = frames_first_own(entry->frames, entry->count);
     const char *binary = entry->frames[0].binary;
-    if (own < entry->count && binary && strcmp(entry->frames[own].binary, binary) == 0)
-        entry->shown = own; /* a header's code, compiled into the user's */
-    else if (own < entry->count)
-        entry->caller = own;
-    entry->source = hash_source(0, &entry->frames[entry->shown]);
+    if (own < entry->count && binary && strcmp(entry->frames[own].binary, binary) == 0) {
+        entry->shown = entry->frames[own]; /* perhaps around a header's code, compiled into the user's */
+    } else {
+        entry->caller = own < entry->count ? own : 0;
+        entry->shown = frames_library_entry(description->evidence->trace->symbols, site->place, entry->frames,
+                                            &description->explanation->arena);
+    }
+    entry->source = hash_source(0, &entry->shown);
     return entry;
 }
 
@@ -143,12 +147,8 @@ const char *describe_threads(const struct finding_thread *threads, size_t count,
 {
     if (!count)
         return "?";
-    bool one_name = threads->name != NULL;
-    for (size_t i = 1; i < count && one_name; i++)
-        one_name = threads[i].name && strcmp(threads[i].name, threads->name) == 0;
     if (count > LISTED_THREADS)
-        return arena_printf(arena, "%zu threads%s%s", count, one_name ? " of " : "",
-                            one_name ? threads->name : "");
+        return arena_printf(arena, "%zu threads", count);
     CLEANUP(text_free) struct text list = { 0 };
     for (size_t i = 0; i < count; i++) {
         text_printf(&list, "%s", i ? ", " : "");
@@ -260,7 +260,7 @@ static void fill_access(struct description *description, struct row *row, struct
         .threads = arena_copy(arena, row->threads.items, row->threads.count * sizeof *row->threads.items),
         .thread_count = row->threads.count,
         .thread_summary = describe_threads(row->threads.items, row->threads.count, arena),
-        .code = site->frames[site->shown],
+        .code = site->shown,
         .samples = row->weight.samples,
         .cost = row->weight.cost,
         .cost_percent = explanation_percent(description->explanation, row->weight.cost),
@@ -327,9 +327,10 @@ struct witness *describe_group(const struct evidence *evidence, const struct gro
     finding->accesses = ARENA_NEW(&explanation->arena, struct finding_access, description.rows.count);
     TABLE_EACH(struct row, row, &description.rows) {
         fill_access(&description, row, &finding->accesses[finding->access_count]);
-        witnesses[finding->access_count++] =
-            (struct witness){ row->parts.items[0]->witness,
-                              weight_share(row->weight, group->judgement.total) };
+        struct witness *witness = &witnesses[finding->access_count++];
+        *witness = (struct witness){ row->parts.items[0]->witness,
+                                     weight_share(row->weight, group->judgement.total) };
+        memcpy(witness->by_sharing, row->by_sharing, sizeof row->by_sharing);
         VEC_FREE(&row->threads);
         VEC_FREE(&row->parts);
     }

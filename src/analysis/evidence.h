@@ -2,7 +2,8 @@
  *
  *   survey.c       one pass: totals, and the lines that could be contended (suspects)
  *   touches.c      another pass: every access to a suspect, in order of time
- *   contention.c   which of those were contended, and whether over the same bytes
+ *   contention.c   which of those were contended
+ *   sharing.c      and whether over the same bytes
  *   groups.c       lines that are contended alike, as one
  *   describe.c     a group as a finding: its code, threads and times
  *   naming.c       its variables and fields
@@ -10,6 +11,7 @@
 #pragma once
 
 #include "analysis/findings.h"
+#include "analysis/overlap.h"
 
 enum touch_flag {
     TOUCH_CHARGED = 1,  /* it bears its sample's cost; no other touch of that sample does */
@@ -49,7 +51,7 @@ struct weight {
 
 struct judgement {
     struct weight total, by_sharing[VERDICT_COUNT];
-    uint64_t visits; /* the times that the line was seen to go to another CPU and back */
+    struct overlap overlap;
     uint64_t snoops, remote_snoops, inferred_cost, stores;
 };
 
@@ -70,6 +72,7 @@ struct evidence {
     unsigned line_size; /* doubled under --double-cl */
     bool count_samples; /* there are no latencies, so each sample costs 1 */
     uint64_t first_time, last_time, stores;
+    uint64_t near;        /* samples at most so many ns apart are as good as simultaneous */
     uint64_t lone_snoops; /* lines with a snoop, but too few samples to be suspects */
     struct table suspects;
     struct touch *touches;
@@ -91,7 +94,9 @@ bool survey_run(struct evidence *evidence, struct explanation *explanation, stru
 bool touches_gather(struct evidence *evidence, struct error *error);
 
 /* Marks a suspect's touches, and sums them up. Any thread may call it, for a suspect of its own. */
-void contention_judge(const struct sampler *sampler, struct suspect *suspect);
+void contention_judge(const struct evidence *evidence, struct suspect *suspect);
+/* Its second half: sets `sharing` in the contended touches. */
+void sharing_judge(const struct sampler *sampler, const struct suspect *suspect);
 void judgement_add(struct judgement *sum, const struct judgement *part);
 void weight_add(struct weight *sum, struct weight part);
 void weight_add_touch(struct weight *weight, const struct touch *touch);
@@ -117,6 +122,7 @@ void groups_free(struct groups *groups);
 struct witness {
     const struct touch *touch; /* a typical one, on the best known line that has any */
     double share;              /* of the finding's weight */
+    struct weight by_sharing[VERDICT_COUNT];
 };
 
 /* Fills in all but names and advice. Returns a witness for each access, for the caller to free. */
@@ -129,6 +135,11 @@ size_t frames_unfold(struct symbols *symbols, const struct place *instruction, c
                      size_t caller_count, struct arena *arena, struct location **frames);
 /* The first frame in the user's own source, or `count`. */
 size_t frames_first_own(const struct location *frames, size_t count);
+
+/* How to show an instruction that is not the user's: in a system library, by the function's public name
+ * alone. */
+struct location frames_library_entry(struct symbols *symbols, struct place place,
+                                     const struct location *innermost, struct arena *arena);
 
 /* Threads in a few words: see finding_access.thread_summary. */
 const char *describe_threads(const struct finding_thread *threads, size_t count, struct arena *arena);

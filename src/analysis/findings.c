@@ -5,8 +5,8 @@
 #include <stdatomic.h>
 
 enum {
-    MIN_VISITS = 8,
-    /* Or, where snoops confirm it: */
+    MIN_LINE_VISITS = 3,
+    /* Where snoops confirm it, less overlap will do. */
     MIN_SNOOPS = 2,
     MIN_CONFIRMED_LINE_SAMPLES = 20,
     /* Hardware gives stores no latency, so a line that is only written costs nothing. It is shown if it has
@@ -69,7 +69,7 @@ static void judge_some(void *context, unsigned worker)
     const struct table *suspects = &judging->evidence->suspects;
     for (size_t first; (first = atomic_fetch_add(&judging->next, JUDGING_BATCH)) < suspects->count;)
         for (size_t i = first; i < MIN(first + JUDGING_BATCH, suspects->count); i++)
-            contention_judge(&judging->evidence->trace->sampler, TABLE_AT(suspects, struct suspect, i));
+            contention_judge(judging->evidence, TABLE_AT(suspects, struct suspect, i));
 }
 
 static bool has_enough_samples(const struct group *group)
@@ -77,7 +77,7 @@ static bool has_enough_samples(const struct group *group)
     const struct judgement *judgement = &group->judgement;
     const struct suspect *best = group->lines.items[0];
     /* Among many lines of a few samples each, some meet by chance. One at least must show it by itself. */
-    if (judgement->visits >= MIN_VISITS && best->judgement.visits >= 2 + (group->lines.count > MIN_VISITS))
+    if (overlap_is_certain(judgement->overlap) && best->judgement.overlap.visits >= MIN_LINE_VISITS)
         return true;
     return judgement->snoops >= MIN_SNOOPS && best->touch_count >= MIN_CONFIRMED_LINE_SAMPLES;
 }
@@ -96,7 +96,7 @@ static struct finding outline(const struct evidence *evidence, const struct grou
         .line_count = group->lines.count,
         .address = group->lines.items[0]->address,
     };
-    finding.verdict = verdict_of(judgement->by_sharing, &finding.false_share);
+
     if (!evidence->trace->sampler.cost_is_time && evidence->stores)
         finding.store_percent = 100 * (double)judgement->stores / (double)evidence->stores;
     return finding;

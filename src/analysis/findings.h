@@ -78,7 +78,7 @@ struct finding_access {
     const char *label;              /* the two together, as short as is clear in this finding */
     struct finding_thread *threads; /* by tid */
     size_t thread_count;
-    const char *thread_summary;   /* "producer", "4021, 4022", "8 threads of worker" */
+    const char *thread_summary;   /* "producer", "4021, 4022", "8 threads" */
     struct location code;         /* the innermost frame that is the user's own, or else the innermost */
     struct finding_stack *stacks; /* at least one, costliest first; they add up to the access */
     size_t stack_count;

@@ -44,6 +44,33 @@ size_t frames_first_own(const struct location *frames, size_t count)
     return first;
 }
 
+/* Without a symbol's version, and without the marks that gcc gives its specialised copies. */
+static const char *plain_name(const char *function, struct arena *arena)
+{
+    static const char *const marks[] = { "@", ".isra.", ".constprop.", ".part.", ".cold", ".lto_priv." };
+    if (!function)
+        return NULL;
+    size_t length = strlen(function);
+    for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {
+        const char *mark = strstr(function, marks[i]);
+        if (mark && mark > function && !(i == 0 && strcmp(mark, "@plt") == 0))
+            length = MIN(length, (size_t)(mark - function));
+    }
+    return arena_strndup(arena, function, length);
+}
+
+struct location frames_library_entry(struct symbols *symbols, struct place place,
+                                     const struct location *innermost, struct arena *arena)
+{
+    struct symbol symbol;
+    if (!starts_with_any(innermost->binary, library_binaries, ARRAY_SIZE(library_binaries)) ||
+        !symbols_function(symbols, place, &symbol))
+        return *innermost;
+    const char *name = symbol.name + (text_starts_with(symbol.name, "__GI_") ? strlen("__GI_") : 0);
+    return (struct location){ plain_name(name, arena), .binary = innermost->binary,
+                              .offset = innermost->offset };
+}
+
 size_t frames_unfold(struct symbols *symbols, const struct place *instruction, const struct place *callers,
                      size_t caller_count, struct arena *arena, struct location **frames)
 {
@@ -58,7 +85,7 @@ size_t frames_unfold(struct symbols *symbols, const struct place *instruction, c
         if (!count)
             VEC_PUSH(&all, location);
         for (size_t j = 0; j < count; j++) {
-            location.function = arena_strdup(arena, inlined[j].function);
+            location.function = plain_name(inlined[j].function, arena);
             location.file = arena_strdup(arena, inlined[j].file);
             location.line = inlined[j].line;
             VEC_PUSH(&all, location);

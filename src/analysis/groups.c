@@ -152,7 +152,7 @@ void groups_make(struct groups *groups, const struct evidence *evidence)
 {
     VEC(const struct suspect *) lines = { 0 };
     TABLE_EACH(struct suspect, suspect, &evidence->suspects)
-        if (suspect->judgement.visits)
+        if (suspect->judgement.overlap.visits)
             VEC_PUSH(&lines, suspect);
     VEC_SORT(&lines, compare_lines);
 

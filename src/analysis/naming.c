@@ -50,7 +50,8 @@ static void name_access(const struct naming *naming, const struct datum *datum, 
 {
     if (datum->is_variable) {
         name_variable_access(naming, datum, one_variable, access);
-    } else if (datum->type && (has_named_step(&datum->path) || datum->pointer)) {
+    } else if (datum->type &&
+               (has_named_step(&datum->path) || (datum->pointer && datum->path.end == PATH_LEAF))) {
         /* Without a member to name, the pointer is all the name that there is. */
         const char *pointer = has_named_step(&datum->path) ? NULL : datum->pointer;
         AUTO_FREE char *field = path_text(naming, pointer, datum);
@@ -192,6 +193,27 @@ static struct found find_data(const struct evidence *evidence, struct resolver *
     return found;
 }
 
+/* What cannot be parted from truly shared bytes is no bystander, though it is only read, like a mutex's kind.
+ */
+static void reconsider_verdict(struct finding *finding, const struct witness *witnesses, struct found found)
+{
+    AUTO_FREE bool *bound = xcalloc(finding->access_count, sizeof *bound);
+    for (const struct datum *a = found.data; a < found.data + found.count; a++)
+        for (const struct datum *b = found.data; b < found.data + found.count; b++)
+            if (b->access->sharing == VERDICT_TRUE_SHARING && a->address != b->address &&
+                datum_inseparable(a, b))
+                bound[a->access - finding->accesses] = true;
+    struct weight by_sharing[VERDICT_COUNT] = { 0 };
+    for (size_t i = 0; i < finding->access_count; i++) {
+        if (bound[i])
+            finding->accesses[i].sharing = VERDICT_TRUE_SHARING;
+        for (int verdict = 0; verdict < VERDICT_COUNT; verdict++)
+            weight_add(&by_sharing[bound[i] ? VERDICT_TRUE_SHARING : verdict],
+                       witnesses[i].by_sharing[verdict]);
+    }
+    finding->verdict = verdict_of(by_sharing, &finding->false_share);
+}
+
 static void name_finding(const struct evidence *evidence, struct arena *arena, struct finding *finding,
                          struct found found)
 {
@@ -224,6 +246,7 @@ void naming_run(const struct evidence *evidence, struct explanation *explanation
     struct resolver *resolver = resolver_new(evidence->trace->target);
     for (size_t i = 0; i < explanation->finding_count; i++) {
         struct found found = find_data(evidence, resolver, &explanation->findings[i], witnesses[i]);
+        reconsider_verdict(&explanation->findings[i], witnesses[i], found);
         name_finding(evidence, &explanation->arena, &explanation->findings[i], found);
         free(found.data);
     }

@@ -13,6 +13,7 @@ struct datum {
     double share; /* of the finding's weight */
     enum object_kind kind;
     enum language language;
+    bool has_code; /* the binary of the instruction was found */
 
     bool is_variable;
     struct variable variable;
@@ -60,3 +61,5 @@ void datum_borrow_type(struct datum *datum, const struct datum *neighbour);
 /* Whether two data on one line are known to be in different variables, blocks or objects. */
 bool datum_apart(const struct datum *a, const struct datum *b);
 bool datum_is_lock(const struct datum *datum);
+/* Whether two data are parts of one thing that the user cannot take apart, such as a mutex. */
+bool datum_inseparable(const struct datum *a, const struct datum *b);

@@ -8,6 +8,9 @@ enum {
     MOST_WINDOW_NS = 250000000,
     WINDOW_GAPS = 8, /* the window, in typical gaps between samples */
     GAP_PROBES = 255,
+    MIN_WINDOW_SAMPLES = 12, /* with fewer, their gaps say little */
+    MIN_VISITS = 8,
+    MIN_NEAR_MOVES = 3,
     SHORT_RUN_SAMPLES = 3,
     SHORT_RUN_NS = 1000000,
 };
@@ -23,10 +26,9 @@ struct gap {
     bool moves;
 };
 
-/* Whether the memory had to move between two samples. */
 static bool moves(const struct moment *a, const struct moment *b)
 {
-    return a->actor != b->actor && (a->cpu != b->cpu || a->cpu < 0);
+    return overlap_moves(a->actor, a->cpu, b->actor, b->cpu);
 }
 
 static int compare_gaps(const void *left, const void *right)
@@ -50,12 +52,12 @@ static bool takes_turns(const struct gap *gaps, size_t count)
 {
     size_t near = count / 3;
     double expected = (double)count_moves(gaps + near, count - near) * (double)near / (double)(count - near);
-    return expected >= 4 && (double)count_moves(gaps, near) < expected / 3;
+    return overlap_far_below((double)count_moves(gaps, near), expected);
 }
 
 static uint64_t choose_window(const struct moment *moments, size_t count)
 {
-    if (count < OVERLAP_FEW)
+    if (count < MIN_WINDOW_SAMPLES)
         return LEAST_WINDOW_NS;
     struct gap gaps[GAP_PROBES];
     size_t probes = MIN(count - 1, GAP_PROBES);
@@ -123,7 +125,7 @@ static uint8_t sweep_past(struct sweep *sweep, const struct moment *moment)
 }
 
 /* All that can be said without times: the lesser thread's samples are each a visit. */
-static uint64_t mark_timeless(struct moment *moments, size_t count)
+static struct overlap mark_timeless(struct moment *moments, size_t count)
 {
     size_t strangers = 0;
     bool written = false;
@@ -133,10 +135,11 @@ static uint64_t mark_timeless(struct moment *moments, size_t count)
     }
     for (size_t i = 0; i < count; i++)
         moments[i].contended = strangers && written;
-    return written ? strangers : 0;
+    strangers *= written;
+    return (struct overlap){ strangers, count, strangers, count, strangers };
 }
 
-uint64_t overlap_mark(struct moment *moments, size_t count, struct overlap_rule rule)
+struct overlap overlap_mark(struct moment *moments, size_t count, struct overlap_rule rule)
 {
     if (rule.timeless)
         return mark_timeless(moments, count);
@@ -145,12 +148,33 @@ uint64_t overlap_mark(struct moment *moments, size_t count, struct overlap_rule 
     find_visits(moments, count, forward.window);
     for (size_t i = 0; i < count; i++)
         moments[i].near_before = sweep_past(&forward, &moments[i]);
-    uint64_t visits = 0;
+    struct overlap overlap = { 0 };
     for (size_t i = count; i-- > 0;) {
         struct moment *moment = &moments[i];
         moment->contended = (moment->near_before & sweep_past(&backward, moment)) == (1 << SIGN_COUNT) - 1;
-        visits +=
-            moment->contended && moment->visits && (moment->snoops || i == 0 || moves(moment - 1, moment));
+        if (!moment->contended || i == 0)
+            continue;
+        bool moved = moves(moment - 1, moment);
+        bool near = moment->time - moment[-1].time <= rule.near;
+        overlap_add(&overlap, (struct overlap){ moment->visits && (moved || moment->snoops), 1, moved, near,
+                                                near && moved });
     }
-    return visits;
+    return overlap;
+}
+
+void overlap_add(struct overlap *sum, struct overlap part)
+{
+    sum->visits += part.visits;
+    sum->pairs += part.pairs;
+    sum->moves += part.moves;
+    sum->near_pairs += part.near_pairs;
+    sum->near_moves += part.near_moves;
+}
+
+bool overlap_is_certain(struct overlap overlap)
+{
+    if (overlap.visits < MIN_VISITS || overlap.near_moves < MIN_NEAR_MOVES)
+        return false;
+    double expected = (double)overlap.near_pairs * (double)overlap.moves / (double)overlap.pairs;
+    return !overlap_far_below((double)overlap.near_moves, expected);
 }

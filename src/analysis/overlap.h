@@ -26,13 +26,33 @@ struct moment {
 
 struct overlap_rule {
     unsigned reach; /* "close" in samples, between two CPUs; it grows with their number */
+    uint64_t near;  /* in ns: see struct overlap */
     bool timeless;  /* the samples have no times, so all are taken to be simultaneous */
 };
 
-/* With fewer moments than this, their order says little. */
-enum {
-    OVERLAP_FEW = 12
+/* What the contended moments show. */
+struct overlap {
+    uint64_t visits;
+    /* Pairs of consecutive moments, and those between which the memory moved: all, and those near in time. */
+    uint64_t pairs, moves, near_pairs, near_moves;
 };
 
-/* Marks moments that are in order of time, and returns the number of contended visits. */
-uint64_t overlap_mark(struct moment *moments, size_t count, struct overlap_rule rule);
+/* Marks moments that are in order of time. */
+struct overlap overlap_mark(struct moment *moments, size_t count, struct overlap_rule rule);
+void overlap_add(struct overlap *sum, struct overlap part);
+
+/* Whether threads were seen on the memory at the same time often enough to rule out chance, and that they
+ * only took turns. */
+bool overlap_is_certain(struct overlap overlap);
+
+/* Whether memory had to move between two uses. */
+static inline bool overlap_moves(int32_t actor, int cpu, int32_t other_actor, int other_cpu)
+{
+    return actor != other_actor && (cpu != other_cpu || cpu < 0);
+}
+
+/* Whether a count is too far below its expected value to be chance. */
+static inline bool overlap_far_below(double count, double expected)
+{
+    return expected >= 3 && count < expected / 3;
+}

@@ -2,7 +2,8 @@
 #include "analysis/source.h"
 
 enum {
-    TICK_NS = 10000000, /* threads that are sampled on two CPUs within one tick ran at once */
+    TICK_NS = 10000000,      /* threads that are sampled on two CPUs within one tick ran at once */
+    LEAST_NEAR_NS = 1000000, /* it grows to the time between a thread's samples */
     MIN_SAMPLES = 100,
     MIN_CONCURRENT_SAMPLES = 50,
     MIN_SUSPECT_SAMPLES = 3, /* there and back */
@@ -188,6 +189,9 @@ static void conclude(struct evidence *evidence, const struct tally *tally, struc
     evidence->first_time = MIN(tally->first_time, tally->last_time);
     evidence->last_time = tally->last_time;
     evidence->stores = tally->stores;
+    uint64_t time =
+        evidence->trace->sampler.cost_is_time ? tally->cost : 4 * (tally->last_time - evidence->first_time);
+    evidence->near = MAX(LEAST_NEAR_NS, time / MAX(tally->samples - tally->idle, 1));
     choose_suspects(evidence, tally);
 
     explanation->samples = tally->samples;

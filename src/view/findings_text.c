@@ -11,6 +11,8 @@ enum {
     MAX_COLUMNS = 6,
     LEAST_CUT_WIDTH = 12,
     SHOWN_ACCESSES = 12,
+    FEW_ACCESSES = 6, /* are all shown; of more, those below one TRIFLE_PART of the cost are not */
+    TRIFLE_PART = 25,
     SHOWN_CALLERS = 3,
 };
 
@@ -179,23 +181,37 @@ static void add_callers(struct grid *grid, const struct finding_access *access)
     }
 }
 
-/* The costliest access of each offset comes first, since a cheap store is as much a part of the story. */
-static void choose_accesses(const struct finding *finding, bool *shown)
+/* Whether an access is the first of its field, and so a part of the story however cheap it is. */
+static bool leads(const struct finding *finding, size_t index)
 {
-    for (size_t left = MIN(finding->access_count, SHOWN_ACCESSES); left; left--) {
-        size_t best = 0;
-        double best_rank = -1;
-        for (size_t i = 0; i < finding->access_count; i++) {
-            const struct finding_access *access = &finding->accesses[i];
-            bool leads = i == 0 || access[-1].offset != access->offset;
-            double rank = access->cost_percent + (leads ? finding->cost_percent / SHOWN_ACCESSES : 0);
-            if (!shown[i] && rank > best_rank) {
+    const struct finding_access *access = &finding->accesses[index];
+    if (index == 0)
+        return true;
+    bool same_lock = access->label && access[-1].label && strcmp(access->label, access[-1].label) == 0 &&
+                     access->sharing == VERDICT_TRUE_SHARING;
+    return access[-1].offset != access->offset ? !same_lock : access->writes && !access[-1].writes;
+}
+
+/* Returns how many are not shown. */
+static size_t choose_accesses(const struct finding *finding, bool *shown)
+{
+    size_t count = 0;
+    for (; count < SHOWN_ACCESSES; count++) {
+        size_t best = finding->access_count;
+        double best_rank = finding->access_count > FEW_ACCESSES ? finding->cost_percent / TRIFLE_PART : 0;
+        for (size_t i = finding->access_count; i-- > 0;) {
+            double rank = finding->accesses[i].cost_percent +
+                          leads(finding, i) * finding->cost_percent / SHOWN_ACCESSES;
+            if (!shown[i] && rank >= best_rank) {
                 best = i;
                 best_rank = rank;
             }
         }
+        if (best == finding->access_count)
+            break;
         shown[best] = true;
     }
+    return finding->access_count - count;
 }
 
 static void print_accesses(FILE *out, const struct finding *finding, struct text_style style)
@@ -203,7 +219,7 @@ static void print_accesses(FILE *out, const struct finding *finding, struct text
     CLEANUP(grid_free) struct grid grid = { .right = 1 << 4 };
     struct arena *arena = &grid.arena;
     AUTO_FREE bool *shown = xcalloc(finding->access_count, sizeof *shown);
-    choose_accesses(finding, shown);
+    size_t hidden = choose_accesses(finding, shown);
     VEC_PUSH(&grid.rows, (struct grid_row){ { "bytes", NULL, "access", "threads", "cost", "code" } });
     double hidden_cost = 0;
     for (size_t i = 0; i < finding->access_count; i++) {
@@ -223,11 +239,10 @@ static void print_accesses(FILE *out, const struct finding *finding, struct text
                                       code_text(arena, &access->code) } });
         add_callers(&grid, access);
     }
-    if (finding->access_count > SHOWN_ACCESSES)
+    if (hidden)
         VEC_PUSH(&grid.rows, (struct grid_row){
                                  .remark = arena_printf(arena, "and %zu more, with %s; --format json has all",
-                                                        finding->access_count - SHOWN_ACCESSES,
-                                                        percent(arena, hidden_cost)) });
+                                                        hidden, percent(arena, hidden_cost)) });
     print_grid(out, &grid, style);
 }
 
