@@ -53,6 +53,16 @@ bool debug_info_scopes(struct debug_info *info, uint64_t address, struct scopes 
  */
 const char *debug_info_name(struct debug_info *info, Dwarf_Die *die);
 
+/* debug_units.c: the index of each unit, made when it is first needed. */
+
+void units_read_address_index(struct debug_info *info);
+void units_free(struct debug_info *info);
+/* The unit with the code at an address; with split DWARF, its skeleton. */
+bool units_find(struct debug_info *info, uint64_t address, Dwarf_Die *die);
+bool units_function_at(struct debug_info *info, uint64_t address, Dwarf_Die *function);
+/* The namespace or class that a DIE stands in. */
+bool units_parent(struct debug_info *info, Dwarf_Die die, Dwarf_Die *parent);
+
 /* A variable with a fixed address, or a part of one that the optimiser took apart. */
 struct static_variable {
     uint64_t key; /* the address */
@@ -62,9 +72,8 @@ struct static_variable {
 };
 
 /* The one that begins at `address`. */
-bool debug_info_static(struct debug_info *info, uint64_t address, struct static_variable *variable);
+bool units_static(struct debug_info *info, uint64_t address, struct static_variable *variable);
 
 /* The definition of a C++ class that a unit only declares. The unit with the code at `near` is tried first,
  * unless that is 0; the others only if they are few. */
-bool debug_info_definition(struct debug_info *info, Dwarf_Die *declaration, uint64_t near,
-                           Dwarf_Die *definition);
+bool units_definition(struct debug_info *info, Dwarf_Die *declaration, uint64_t near, Dwarf_Die *definition);

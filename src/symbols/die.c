@@ -21,6 +21,17 @@ const char *die_string(Dwarf_Die *die, unsigned attribute)
     return dwarf_formstring(dwarf_attr_integrate(die, attribute, &found));
 }
 
+Dwarf_Attribute *die_location(Dwarf_Die *die, unsigned attribute, Dwarf_Attribute *found)
+{
+    Dwarf_Block block;
+    if (!dwarf_attr(die, attribute, found))
+        return NULL;
+    /* Go uses DWARF 3's form in DWARF 4, which libdw refuses. Short ones are spelt alike in both. */
+    if (found->form == DW_FORM_block1 && dwarf_formblock(found, &block) == 0 && block.length < 128)
+        found->form = DW_FORM_exprloc;
+    return found;
+}
+
 Dwarf_Die die_first_child(Dwarf_Die *parent)
 {
     Dwarf_Die child;

@@ -11,6 +11,9 @@ bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
 uint64_t die_number(Dwarf_Die *die, unsigned attribute, uint64_t otherwise);
 const char *die_string(Dwarf_Die *die, unsigned attribute);
 
+/* An attribute of the DIE itself that holds a location, or NULL. */
+Dwarf_Attribute *die_location(Dwarf_Die *die, unsigned attribute, Dwarf_Attribute *found);
+
 #define DIE_EACH_CHILD(child, parent) \
     for (Dwarf_Die child = die_first_child(parent); child.addr; child = die_next_sibling(&child))
 

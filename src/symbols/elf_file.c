@@ -3,6 +3,7 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "symbols/inflate.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
@@ -171,8 +172,10 @@ Dwarf *elf_file_dwarf(struct elf_file *file)
     Dwarf_Addr bias;
     if (!file->dwarf && file->module)
         file->dwarf = dwfl_module_getdwarf(file->module, &bias);
-    else if (!file->dwarf)
+    if (!file->dwarf && !file->module) {
+        inflate_debug_sections(file);
         file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    }
     return file->dwarf;
 }
 

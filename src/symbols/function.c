@@ -1,5 +1,19 @@
 #include "symbols/function.h"
 
+#include "base/cursor.h"
+
+enum {
+    MAX_TABLE_DISTANCE = 12, /* instructions from the mention of a jump table to its jump */
+    MAX_CASES = 1 << 16,
+};
+
+/* A way through a jump table, between the indexes of two instructions. */
+struct table_edge {
+    size_t jump, target;
+};
+
+typedef VEC(struct table_edge) table_edges;
+
 const struct isa *binary_isa(const struct binary *binary)
 {
     const struct elf_file *file = binary->file;
@@ -91,10 +105,78 @@ static bool falls_through(const struct function *function, size_t index)
            instruction[1].address == instruction->address + instruction->length;
 }
 
-static void cut_blocks(struct function *function)
+static bool is_indirect_jump(const struct instruction *instruction)
+{
+    return instruction->flow == FLOW_JUMP && !instruction->has_target;
+}
+
+/* A fixed address that the instruction takes or indexes, or 0. */
+static uint64_t mentioned_address(const struct instruction *instruction)
+{
+    if (instruction->effect_count && instruction->effects[0].left.kind == TERM_ADDRESS)
+        return (uint64_t)instruction->effects[0].left.value;
+    const struct memory_operand *memory = &instruction->memory[0];
+    return instruction->memory_count && memory->base == ISA_NO_REGISTER && memory->index.kind
+               ? (uint64_t)memory->displacement
+               : 0;
+}
+
+/* The jump that follows soon, or else the only one: a table's address may be loaded before a loop. */
+static bool find_table_jump(const struct function *function, size_t mention, size_t only_jump, size_t *jump)
+{
+    for (*jump = mention; *jump < MIN(mention + MAX_TABLE_DISTANCE, function->instructions.count); ++*jump)
+        if (function->instructions.items[*jump].flow != FLOW_NEXT &&
+            function->instructions.items[*jump].flow != FLOW_BRANCH)
+            break;
+    if (*jump == function->instructions.count || !is_indirect_jump(&function->instructions.items[*jump]))
+        *jump = only_jump;
+    return *jump != SIZE_MAX;
+}
+
+/* x86-64 has tables of addresses, and of 32-bit distances from the table. One ends where its entries stop
+ * leading to instructions. */
+static void read_table(struct binary *binary, const struct function *function, size_t mention, size_t jump,
+                       table_edges *edges)
+{
+    uint64_t table = mentioned_address(&function->instructions.items[mention]);
+    bool is_absolute = function->instructions.items[mention].memory_count;
+    struct loaded_bytes loaded;
+    if (!elf_file_bytes(binary->file, table, &loaded) || loaded.executable)
+        return;
+    struct cursor entries = cursor_over(loaded.bytes, loaded.size, elf_file_is_swapped(binary->file));
+    cursor_take(&entries, table - loaded.address, 1);
+    for (size_t target; edges->count < MAX_CASES;) {
+        uint64_t address =
+            is_absolute ? cursor_u64(&entries) : table + (uint64_t)(int32_t)cursor_u32(&entries);
+        if (entries.overrun || !find_instruction(function, address, &target))
+            return;
+        VEC_PUSH(edges, (struct table_edge){ jump, target });
+    }
+}
+
+static table_edges read_jump_tables(struct binary *binary, const struct function *function)
+{
+    table_edges edges = { 0 };
+    size_t jumps = 0, last_jump = 0, jump;
+    for (size_t i = 0; i < function->instructions.count; i++) {
+        if (is_indirect_jump(&function->instructions.items[i])) {
+            jumps++;
+            last_jump = i;
+        }
+    }
+    for (size_t i = 0; jumps && i < function->instructions.count; i++)
+        if (mentioned_address(&function->instructions.items[i]) &&
+            find_table_jump(function, i, jumps == 1 ? last_jump : SIZE_MAX, &jump))
+            read_table(binary, function, i, jump, &edges);
+    return edges;
+}
+
+static void cut_blocks(struct function *function, const table_edges *edges)
 {
     size_t count = function->instructions.count, target;
     AUTO_FREE bool *begins = xcalloc(count + 1, sizeof *begins);
+    VEC_EACH(edge, edges)
+        begins[edge->target] = true;
     for (size_t i = 0; i < count; i++) {
         const struct instruction *instruction = &function->instructions.items[i];
         if (find_target(function, instruction, &target))
@@ -112,7 +194,9 @@ static void cut_blocks(struct function *function)
 static void link_block(struct function *function, struct block *from, size_t instruction)
 {
     size_t to = function_block_of(function, instruction);
-    from->successors[from->successor_count++] = to;
+    if (from->successors.count && from->successors.items[from->successors.count - 1] == to)
+        return;
+    VEC_PUSH(&from->successors, to);
     function->blocks.items[to].predecessor_count++;
 }
 
@@ -124,6 +208,22 @@ static bool is_gap(const struct function *function, const struct block *block)
             return false;
     return block->first && !falls_through(function, block->first - 1) && !block->predecessor_count &&
            function->instructions.items[block->first].address != function->entry;
+}
+
+static void find_blocks(struct binary *binary, struct function *function)
+{
+    table_edges edges = read_jump_tables(binary, function);
+    cut_blocks(function, &edges);
+    VEC_EACH(edge, &edges)
+        link_block(function, &function->blocks.items[function_block_of(function, edge->jump)], edge->target);
+    VEC_FREE(&edges);
+    VEC_EACH(block, &function->blocks) {
+        size_t last = block->first + block->count - 1, target;
+        if (falls_through(function, last) && !is_gap(function, block))
+            link_block(function, block, last + 1);
+        if (find_target(function, &function->instructions.items[last], &target))
+            link_block(function, block, target);
+    }
 }
 
 void function_decode(struct binary *binary, const struct isa *isa, struct function *function)
@@ -139,18 +239,13 @@ void function_decode(struct binary *binary, const struct isa *isa, struct functi
     if (parts > 1)
         VEC_SORT(&function->instructions, compare_instructions);
 
-    cut_blocks(function);
-    VEC_EACH(block, &function->blocks) {
-        size_t last = block->first + block->count - 1, target;
-        if (falls_through(function, last) && !is_gap(function, block))
-            link_block(function, block, last + 1);
-        if (find_target(function, &function->instructions.items[last], &target))
-            link_block(function, block, target);
-    }
+    find_blocks(binary, function);
 }
 
 void function_free(struct function *function)
 {
     VEC_FREE(&function->instructions);
+    VEC_EACH(block, &function->blocks)
+        VEC_FREE(&block->successors);
     VEC_FREE(&function->blocks);
 }

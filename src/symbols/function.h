@@ -6,8 +6,8 @@
 
 struct block {
     size_t first, count; /* of its instructions */
-    size_t successors[2];
-    unsigned successor_count, predecessor_count;
+    VEC(size_t) successors;
+    size_t predecessor_count;
 };
 
 struct function {

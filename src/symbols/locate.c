@@ -5,9 +5,9 @@
 #include "symbols/host.h"
 
 #include <elfutils/libdwelf.h>
+#include <libdeflate.h>
 #include <sys/utsname.h>
 #include <unistd.h>
-#include <zlib.h>
 
 struct search {
     struct locator *locator;
@@ -28,7 +28,7 @@ static bool has_checksum(const struct elf_file *file, uint32_t checksum)
 {
     size_t size;
     const char *bytes = elf_rawfile(file->elf, &size);
-    return bytes && crc32_z(0, (const Bytef *)bytes, size) == checksum;
+    return bytes && libdeflate_crc32(0, bytes, size) == checksum;
 }
 
 static bool is_wanted(const struct search *search, const struct elf_file *file)

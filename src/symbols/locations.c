@@ -141,7 +141,7 @@ static void add_throughout(struct reader *reader, Dwarf_Die scope, struct locati
 static void read_variable(struct reader *reader, Dwarf_Die *die, const struct scope *scope)
 {
     struct variable_reading variable = { die, .scope = scope };
-    if (!dwarf_attr(die, DW_AT_location, &variable.attribute))
+    if (!die_location(die, DW_AT_location, &variable.attribute))
         return;
     Dwarf_Addr base, start, end;
     Dwarf_Op *operations;
@@ -199,7 +199,7 @@ static unsigned read_frame_base(Dwarf_Die *function)
     Dwarf_Op *operations;
     size_t count;
     unsigned number;
-    if (dwarf_getlocation(dwarf_attr(function, DW_AT_frame_base, &attribute), &operations, &count) != 0 ||
+    if (dwarf_getlocation(die_location(function, DW_AT_frame_base, &attribute), &operations, &count) != 0 ||
         count != 1)
         return ISA_NO_REGISTER;
     return operations->atom == DW_OP_call_frame_cfa ? LOCATION_FRAME

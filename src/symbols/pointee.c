@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <ctype.h>
+
 enum {
     MAX_NAMED_LOADS = 4
 };
@@ -217,18 +219,45 @@ static const char *variable_name(const struct origin *origin, struct binary *bin
 static const char *origin_text(const struct origin *origin, struct binary *binary, unsigned loads,
                                struct source_position *declared);
 
+static bool is_reserved(const struct step *step)
+{
+    const char *name = step->member ? step->member->name : NULL;
+    return name && name[0] == '_' && (name[1] == '_' || isupper((unsigned char)name[1]));
+}
+
+/* gcc calls the member for a lambda's capture `__name`. */
+static const char *captured_name(const struct type_path *path)
+{
+    const struct step *last = path->count ? &path->steps[path->count - 1] : NULL;
+    bool is_capture = last && is_reserved(last) && last->member->name[1] == '_' &&
+                      record_of(last->from)->is_anonymous && last->from->language == LANGUAGE_CPP;
+    return is_capture ? last->member->name + 2 : NULL;
+}
+
 static const char *load_text(const struct pointee *from, struct binary *binary, unsigned loads,
                              struct source_position *declared)
 {
     struct typed_access slot;
     const char *root =
         loads < MAX_NAMED_LOADS ? origin_text(from->origin, binary, loads + 1, declared) : NULL;
-    if (!root || !pointee_settle(from, 8, &slot))
+    if (!pointee_settle(from, 8, &slot))
+        return NULL;
+    const char *captured = captured_name(&slot.path);
+    if (captured) {
+        *declared = slot.path.steps[slot.path.count - 1].member->declared;
+        return captured;
+    }
+    for (size_t i = 0; i < slot.path.count; i++)
+        if (is_reserved(&slot.path.steps[i]))
+            return NULL; /* the inside of a library */
+    if (!root)
         return NULL;
     for (size_t i = 0; i < slot.path.count; i++)
         if (slot.path.steps[i].member && slot.path.steps[i].member->declared.file)
             *declared = slot.path.steps[i].member->declared;
     AUTO_FREE char *path = type_path_text(NULL, &slot.path, false);
+    if (!*root && !isalpha((unsigned char)*path))
+        return NULL;
     bool has_arrow =
         from->origin->reach == REACH_POINTER && !slot.is_element && from->type->language <= LANGUAGE_CPP;
     const char *link = !*root || !*path || path[0] == '[' ? "" : has_arrow ? "->" : ".";

@@ -197,7 +197,7 @@ static bool member_offset(Dwarf_Die *die, uint64_t *offset)
     Dwarf_Op *operations;
     size_t count;
     *offset = 0;
-    if (!dwarf_attr(die, DW_AT_data_member_location, &location))
+    if (!die_location(die, DW_AT_data_member_location, &location))
         return true;
     if (dwarf_getlocation(&location, &operations, &count) != 0 || count != 1 ||
         operations->atom != DW_OP_plus_uconst)
@@ -309,7 +309,7 @@ static bool find_definition(struct type_reader *reader, Dwarf_Die *declaration, 
     reader->has_homes = true;
     uint64_t key = hash_bytes(name, strlen(name));
     const struct home *home = TABLE_FIND(&reader->homes, struct home, &key);
-    return debug_info_definition(reader->info, declaration, home ? home->address : 0, definition);
+    return units_definition(reader->info, declaration, home ? home->address : 0, definition);
 }
 
 static const struct type_record *read_declaration(struct reading reading, Dwarf_Die *die)

@@ -25,13 +25,11 @@ bool symbols_unwind_rule(struct symbols *symbols, struct place place, unsigned f
     struct binary *binary = binary_at(symbols, place, &address);
     if (!binary || !binary->file)
         return false;
-    struct elf_file *file = binary->file;
-    if (!file->unwind_tables)
-        file->unwind_tables = dwarf_getcfi_elf(file->elf);
+    Dwarf_CFI *tables = elf_file_unwind_tables(binary->file);
     AUTO_FREE Dwarf_Frame *frame = NULL;
     Dwarf_Op *operations;
     size_t count;
-    if (!file->unwind_tables || dwarf_cfi_addrframe(file->unwind_tables, address, &frame) != 0 ||
+    if (!tables || dwarf_cfi_addrframe(tables, address, &frame) != 0 ||
         dwarf_frame_cfa(frame, &operations, &count) != 0 || count != 1 || operations[0].atom != DW_OP_bregx)
         return false;
     *rule = (struct unwind_rule){

@@ -41,7 +41,7 @@ struct value value_add(struct value a, struct value b, uint32_t fresh)
         a.scale += step.scale;
         a.index = a.scale ? step.index : 0;
     }
-    return a;
+    return a.base && a.base == a.index && !is_address(&a) ? as_index(a, fresh) : a;
 }
 
 struct value value_multiply(struct value a, uint64_t factor, uint32_t fresh)
@@ -51,6 +51,11 @@ struct value value_multiply(struct value a, uint64_t factor, uint32_t fresh)
     a = as_index(a, fresh);
     a.scale *= factor;
     return (struct value){ 0, a.scale ? a.index : 0, a.scale, a.constant * factor };
+}
+
+struct value value_shift(struct value value, int shift, uint32_t fresh)
+{
+    return shift < 0 ? (struct value){ fresh } : value_multiply(value, UINT64_C(1) << shift, fresh);
 }
 
 static struct value subtract(struct value a, struct value b, uint32_t fresh)

@@ -37,7 +37,7 @@ static void describe(struct binary *binary, struct variable *variable)
 {
     struct debug_info *info = binary_debug_info(binary);
     struct static_variable found;
-    if (!info || !debug_info_static(info, variable->linked_address, &found))
+    if (!info || !units_static(info, variable->linked_address, &found))
         return;
     const char *name = debug_info_name(info, &found.die);
     variable->name = name ? name : variable->name;

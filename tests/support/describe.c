@@ -22,11 +22,11 @@ static void print_position(struct source_position position)
     printf("\t%s:%u", or_dash(position.file), position.line);
 }
 
-static void print_layout(const struct type *type)
+static void print_layout(size_t number, const struct type *type)
 {
     for (size_t i = 0; i < type->member_count; i++) {
         const struct member *member = &type->members[i];
-        printf("%s\t%" PRIu64 "\t%s\t%" PRIu64 "\t%" PRIu64 "\t%u\t%u\n", type->name, type->size,
+        printf("%zu\t%s\t%" PRIu64 "\t%s\t%" PRIu64 "\t%" PRIu64 "\t%u\t%u\n", number, type->name, type->size,
                or_dash(member->name), member->offset, member->size, member->bit_offset, member->bit_size);
     }
 }
@@ -48,7 +48,7 @@ static int print_layouts(struct binary *binary, char **arguments)
                 is_named_definition ? type_read(binary->types, &child, LANGUAGE_C) : NULL;
             if (type && !TABLE_FIND(&printed, struct printed, &type->identity)) {
                 TABLE_GET(&printed, struct printed, &type->identity);
-                print_layout(type);
+                print_layout(printed.count, type);
             }
         }
     }
