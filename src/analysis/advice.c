@@ -22,7 +22,7 @@ static const struct dialect {
     [LANGUAGE_UNKNOWN] = { "alignas(%u)", "struct { alignas(%u) %s value; }", "allocate it aligned", true },
     [LANGUAGE_C] = { "alignas(%u)", "struct { alignas(%u) %s value; }", "allocate with aligned_alloc", true },
     [LANGUAGE_CPP] = { "alignas(%u)", "struct alignas(%u) Padded { %s value; }",
-                       "allocate with new under C++17 or later, which keeps the alignment", true },
+                       "build as C++17 or later, so that new aligns it", true },
     [LANGUAGE_RUST] = { "#[repr(align(%u))]", "#[repr(align(%u))] struct Padded(%s)" },
     [LANGUAGE_GO] = { "_ [%u]byte", "struct { _ [%u]byte; value %s }" },
 };
@@ -614,7 +614,7 @@ static const char *suggest_more(const struct naming *naming)
                     datum->is_variable ? datum->variable.image->name
                     : code->binary     ? code->binary
                                        : "the program");
-    if (datum->kind == OBJECT_HEAP && !datum->block_size && datum->language != LANGUAGE_GO)
+    if (datum->kind == OBJECT_HEAP && !naming->evidence->trace->heap && datum->language != LANGUAGE_GO)
         text_printf(&more, "Record with --heap to see where it was allocated. ");
     return more.length ? arena_strndup(naming->arena, more.chars, more.length - 1) : NULL;
 }

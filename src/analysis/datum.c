@@ -96,6 +96,28 @@ void datum_find(struct datum *datum, const struct evidence *evidence, struct res
         datum->language = datum->type->language;
 }
 
+void datum_take_block(struct datum *datum, const struct heap_block *block, struct symbols *symbols,
+                      struct resolver *resolver, struct arena *arena)
+{
+    datum->kind = OBJECT_HEAP;
+    datum->block_start = block->start;
+    datum->block_size = block->size;
+    struct place callers[HEAP_MAX_CALLERS];
+    for (size_t i = 0; i < block->caller_count; i++)
+        callers[i] = resolver_place(resolver, block->pid, block->callers[i], block->allocated);
+    struct location *frames;
+    size_t count = frames_unfold(symbols, NULL, callers, block->caller_count, arena, &frames);
+    size_t own = frames_first_own(frames, count);
+    if (count)
+        datum->allocated_at = frames[own < count ? own : 0];
+    /* An object that fills its block begins with it, which settles the indexes that the code computes. */
+    if (datum->type && !datum->has_start && datum->type->size == block->size) {
+        datum->has_start = true;
+        datum->start = block->start;
+        type_path_find(datum->type, datum->address - block->start, datum->access->size, &datum->path);
+    }
+}
+
 void datum_borrow_type(struct datum *datum, const struct datum *neighbour)
 {
     const struct type *type = neighbour->type;

@@ -150,7 +150,23 @@ static void add_neighbours(struct drawing *drawing)
     }
 }
 
-void drawing_fill(const struct naming *naming)
+/* Under an index that the code computes, only the element's start is known. */
+static void narrow_to_element(struct datum *datum)
+{
+    uint64_t offset = datum->path.offset;
+    for (size_t i = datum->path.count; i-- > 0;) {
+        const struct step *step = &datum->path.steps[i];
+        if (step->any_index) {
+            datum->type = step->from->element;
+            datum->start = datum->address - offset;
+            datum->has_start = true;
+            return;
+        }
+        offset += step->member ? step->member->offset : step->index * step->from->element->size;
+    }
+}
+
+static void draw(const struct naming *naming)
 {
     const struct datum *first = NULL;
     bool several = false;
@@ -174,11 +190,24 @@ void drawing_fill(const struct naming *naming)
     const struct layout_field *last =
         drawing.fields.count ? &drawing.fields.items[drawing.fields.count - 1] : NULL;
     naming->finding->layout = (struct finding_layout){
-        .name = several ? "the line" : arena_strdup(naming->arena, first->type->name),
+        .name = several ? "the neighbouring objects" : arena_strdup(naming->arena, first->type->name),
         .size = several && last ? last->offset + last->size : first->type->size,
         .start = first->start % naming->line_size,
         .fields = arena_copy(naming->arena, drawing.fields.items, drawing.fields.count * sizeof *last),
         .field_count = drawing.fields.count,
     };
     VEC_FREE(&drawing.fields);
+}
+
+void drawing_fill(const struct naming *naming)
+{
+    AUTO_FREE struct datum *data = xcalloc(naming->count, sizeof *data);
+    for (size_t i = 0; i < naming->count; i++) {
+        data[i] = naming->data[i];
+        if (data[i].type && !data[i].has_start)
+            narrow_to_element(&data[i]);
+    }
+    struct naming narrowed = *naming;
+    narrowed.data = data;
+    draw(&narrowed);
 }

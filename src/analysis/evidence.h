@@ -4,6 +4,7 @@
  *   touches.c      another pass: every access to a suspect, in order of time
  *   contention.c   which of those were contended
  *   sharing.c      and whether over the same bytes
+ *   reuse.c        unless the allocator only handed the memory on
  *   groups.c       lines that are contended alike, as one
  *   describe.c     a group as a finding: its code, threads and times
  *   naming.c       its variables and fields
@@ -86,6 +87,11 @@ static inline int32_t actor_of(int32_t tid, int32_t cpu)
     return tid > 0 ? tid : -2 - cpu;
 }
 
+static inline bool touch_moves(const struct touch *a, const struct touch *b)
+{
+    return overlap_moves(actor_of(a->tid, a->cpu), a->cpu, actor_of(b->tid, b->cpu), b->cpu);
+}
+
 /* A sample's cost before `count_samples` is known. */
 uint32_t survey_cost(const struct sampler *sampler, const struct access *access);
 /* Fills in the explanation's totals and blindness, and the suspects. */
@@ -105,6 +111,9 @@ void weight_add_touch(struct weight *weight, const struct touch *touch);
 double weight_share(struct weight part, struct weight whole);
 /* The verdict on touches with these weights. `false_share` may be NULL. */
 enum verdict verdict_of(const struct weight by_sharing[VERDICT_COUNT], double *false_share);
+
+/* Clears the judgement of lines whose memory was reused and not shared. */
+void reuse_clear(struct evidence *evidence);
 
 struct group {
     VEC(const struct suspect *) lines; /* the best known first */

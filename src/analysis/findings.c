@@ -205,6 +205,7 @@ bool explanation_make(struct explanation *explanation, struct trace *trace,
         !touches_gather(&evidence, error))
         return false;
     parallel_run(trace->jobs, judge_some, &(struct judging){ &evidence });
+    reuse_clear(&evidence);
     CLEANUP(groups_free) struct groups groups = { 0 };
     groups_make(&groups, &evidence);
 

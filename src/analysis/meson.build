@@ -13,6 +13,7 @@ sources += files(
   'overlap.c',
   'report.c',
   'report_scan.c',
+  'reuse.c',
   'sharing.c',
   'source.c',
   'survey.c',

@@ -187,10 +187,30 @@ static struct found find_data(const struct evidence *evidence, struct resolver *
     for (size_t i = 0; i < finding->access_count && found.count < NAMED_ACCESSES; i++)
         if (witnesses[i].share >= least)
             datum_find(&found.data[found.count++], evidence, resolver, &finding->accesses[i], witnesses[i]);
-    for (size_t i = 0; i < found.count; i++)
-        for (size_t j = 0; j < found.count; j++)
-            datum_borrow_type(&found.data[i], &found.data[j]);
     return found;
+}
+
+/* All at once, since each question reads the whole log. */
+static void find_blocks(const struct trace *trace, struct resolver *resolver, struct found *lists,
+                        size_t count, struct arena *arena)
+{
+    VEC(struct heap_query) queries = { 0 };
+    VEC(struct datum *) askers = { 0 };
+    for (const struct found *found = lists; found < lists + count; found++) {
+        for (struct datum *datum = found->data; datum < found->data + found->count; datum++) {
+            if (datum->is_variable)
+                continue;
+            VEC_PUSH(&queries, (struct heap_query){ datum->pid, datum->address, datum->time });
+            VEC_PUSH(&askers, datum);
+        }
+    }
+    if (queries.count)
+        heap_find(trace->heap, queries.items, queries.count);
+    for (size_t i = 0; i < queries.count; i++)
+        if (queries.items[i].found)
+            datum_take_block(askers.items[i], &queries.items[i].block, trace->symbols, resolver, arena);
+    VEC_FREE(&queries);
+    VEC_FREE(&askers);
 }
 
 /* What cannot be parted from truly shared bytes is no bystander, though it is only read, like a mutex's kind.
@@ -244,8 +264,17 @@ void naming_run(const struct evidence *evidence, struct explanation *explanation
                 struct witness *const *witnesses)
 {
     struct resolver *resolver = resolver_new(evidence->trace->target);
-    for (size_t i = 0; i < explanation->finding_count; i++) {
-        struct found found = find_data(evidence, resolver, &explanation->findings[i], witnesses[i]);
+    size_t count = explanation->finding_count;
+    AUTO_FREE struct found *lists = xcalloc(count, sizeof *lists);
+    for (size_t i = 0; i < count; i++)
+        lists[i] = find_data(evidence, resolver, &explanation->findings[i], witnesses[i]);
+    if (evidence->trace->heap)
+        find_blocks(evidence->trace, resolver, lists, count, &explanation->arena);
+    for (size_t i = 0; i < count; i++) {
+        struct found found = lists[i];
+        for (struct datum *datum = found.data; datum < found.data + found.count; datum++)
+            for (size_t j = 0; j < found.count; j++)
+                datum_borrow_type(datum, &found.data[j]);
         reconsider_verdict(&explanation->findings[i], witnesses[i], found);
         name_finding(evidence, &explanation->arena, &explanation->findings[i], found);
         free(found.data);

@@ -56,6 +56,9 @@ void drawing_fill(const struct naming *naming);
 /* datum.c: looks up all but the heap block. */
 void datum_find(struct datum *datum, const struct evidence *evidence, struct resolver *resolver,
                 const struct finding_access *access, struct witness witness);
+/* Adds the heap block that a query for the datum found. */
+void datum_take_block(struct datum *datum, const struct heap_block *block, struct symbols *symbols,
+                      struct resolver *resolver, struct arena *arena);
 /* Gives a datum without a type that of a neighbour, if it lies in the neighbour's object. */
 void datum_borrow_type(struct datum *datum, const struct datum *neighbour);
 /* Whether two data on one line are known to be in different variables, blocks or objects. */

@@ -33,11 +33,6 @@ static int32_t actor_at(const struct touch *touch)
     return actor_of(touch->tid, touch->cpu);
 }
 
-static bool moves(const struct touch *a, const struct touch *b)
-{
-    return overlap_moves(actor_at(a), a->cpu, actor_at(b), b->cpu);
-}
-
 static void add_to_field(struct field *field, struct touch *touch)
 {
     if (touch->op & ACCESS_WRITE) {
@@ -47,7 +42,7 @@ static void add_to_field(struct field *field, struct touch *touch)
         field->writer = actor_at(touch);
     }
     if (field->touches.count)
-        field->shared |= moves(field->touches.items[field->touches.count - 1], touch);
+        field->shared |= touch_moves(field->touches.items[field->touches.count - 1], touch);
     VEC_PUSH(&field->touches, touch);
 }
 
@@ -108,7 +103,7 @@ static void clear_handed_on(struct fields *fields)
             unsigned bit = lowest_bit(rest);
             chances[samples[i].cpu * width + bit].uses++;
             for (size_t other = i ? i - 1 : 1; other <= i + 1 && other < count; other += 2) {
-                if (!moves(samples[i].touch, samples[other].touch))
+                if (!touch_moves(samples[i].touch, samples[other].touch))
                     continue;
                 chances[samples[other].cpu * width + bit].trials++;
                 together[bit] += samples[other].fields >> bit & 1;

@@ -259,7 +259,7 @@ static void print_layout(FILE *out, const struct finding *finding, unsigned line
     struct arena *arena = &grid.arena;
     paragraph(
         out,
-        arena_printf(arena, "Layout of %s, which began at byte %u of a line:", layout->name, layout->start),
+        arena_printf(arena, "Layout of %s, from byte %u of a line in this run:", layout->name, layout->start),
         INDENT);
     VEC_PUSH(&grid.rows, (struct grid_row){ { "offset", "field", "type", "read by", "written by" } });
     uint64_t line = UINT64_MAX;
