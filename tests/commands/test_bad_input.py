@@ -1,6 +1,7 @@
 """Recordings that are cut off, of the wrong kind or lying, and surroundings that fail."""
 
 import gzip
+import json
 import os
 import random
 import re
@@ -242,12 +243,13 @@ def test_the_deepest_chain_that_a_record_holds_is_reported():
 @pytest.mark.parametrize("generator, shape", [(pebs, {}), (pebs, dict(callchains=True)), (spe, {})])
 def test_neither_the_order_of_the_buffers_nor_the_number_of_threads_changes_a_report(generator, shape, monkeypatch):
     def report(jobs):
-        return c2c("report", "--stdio", "--no-source", "-NN", "-j", jobs).stdout
+        findings = c2c("explain", "--format", "json", "-j", jobs).stdout
+        return c2c("report", "--stdio", "--no-source", "-NN", "-j", jobs).stdout, findings
 
     shape = dict(samples=20000, hot_lines=20, cold_lines=200, cpus=8, **shape)
     generator.write("perf.data", **shape)
     expected = report(1)
-    assert len(tables.parse(expected).lines) >= 20
+    assert len(tables.parse(expected[0]).lines) >= 20 and json.loads(expected[1])["findings"]
     assert [report(jobs) for jobs in (2, 3, 16)] == [expected] * 3
     buffers = [buffer for buffers in pebs.Workload(outcomes=generator.OUTCOMES, **shape).rounds() for buffer in buffers]
     for seed in range(2):
@@ -279,12 +281,14 @@ def test_a_path_that_leads_to_no_program_never_hangs_the_report(kind, tmp_path):
     for options in ([], ["--symfs", "root"]):
         [line] = tables.parse(c2c("report", "--stdio", *options, timeout=30).stdout).lines
         assert len(line.rows) == 3
+        c2c("explain", *options, timeout=30)
     for option in ("--vmlinux", "--kallsyms"):
         done = c2c("report", "--stdio", option, "app", status=None, timeout=30)
         assert done.returncode == 1 or (done.returncode == 0 and Path("app").is_file())
 
 
-PRINTERS = [["report", "--stdio", "--show-all"], ["dump"], ["dump", "--packets"], ["dump", "--stats"], ["--help"]]
+PRINTERS = [["report", "--stdio", "--show-all"], ["explain"], ["dump"], ["dump", "--packets"], ["dump", "--stats"],
+            ["--help"]]
 
 
 @pytest.mark.parametrize("command", PRINTERS, ids=" ".join)
@@ -305,14 +309,24 @@ def test_a_full_disk_is_an_error(command):
         assert "standard output: No space left" in c2c(*command, stdout=full, status=1).stderr
 
 
-def test_no_room_for_the_temporary_file_is_an_error(monkeypatch):
-    def cap():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+def little_room():
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))
 
+
+def test_no_room_for_a_report_leaves_the_old_one_whole():
+    spe.write("perf.data", **SHAPE)
+    Path("findings.json").write_text("the old one")
+    done = c2c("explain", "--output-report", "findings.json", status=1, preexec_fn=little_room)
+    assert "findings.json: " in done.stderr and "File too large" in done.stderr
+    assert Path("findings.json").read_text() == "the old one"
+    assert sorted(os.listdir()) == ["findings.json", "perf.data"]
+
+
+def test_no_room_for_the_temporary_file_is_an_error(monkeypatch):
     layouts.write_compressed("perf.data", Record.COMPRESSED, **SHAPE)
-    assert "TMPDIR" in refusal(preexec_fn=cap)
+    assert "TMPDIR" in refusal(preexec_fn=little_room)
     with subprocess.Popen(["cat", pebs.write("plain.data", **SHAPE)], stdout=subprocess.PIPE) as cat:
-        assert "TMPDIR" in refusal("-i", "-", stdin=cat.stdout, preexec_fn=cap)
+        assert "TMPDIR" in refusal("-i", "-", stdin=cat.stdout, preexec_fn=little_room)
     monkeypatch.setenv("TMPDIR", "absent")
     assert "TMPDIR" in refusal()

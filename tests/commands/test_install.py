@@ -33,6 +33,13 @@ def test_the_installed_program_reports_from_anywhere(prefix):
     assert (prefix / "share/doc/c2c/docs/limits.md").is_file()
 
 
+def test_the_installed_program_preloads_the_installed_tracker(prefix):
+    if c2c("record", "--", "true", status=None).returncode:
+        pytest.skip("recording is not allowed here")
+    [tracker] = prefix.glob("**/libc2c-heap.so")
+    assert str(tracker) in run(prefix / "bin/c2c", "record", "--heap", "--", "cat", "/proc/self/maps").stdout
+
+
 def test_the_man_page_is_well_formed_and_has_every_word_of_every_help(prefix):
     page = prefix / "share/man/man1/c2c.1"
     done = run(need("groff"), "-man", "-ww", "-Tascii", "-rHY=0", "-rLL=200n", "-P-cbou", page)

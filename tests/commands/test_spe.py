@@ -1,5 +1,6 @@
 """Arm SPE recordings: beside perf where that is right, and beside what the generator put in where it is not."""
 
+import json
 import re
 
 import pytest
@@ -93,6 +94,21 @@ def test_atomics_are_updates_and_other_operations_are_no_accesses():
     assert column("op") == list(subclasses.values())
     counts = summary()
     assert (counts["Load Operations"], counts["Store Operations"], counts["Locked Load/Store Operations"]) == (5, 4, 0)
+
+
+@pytest.mark.parametrize("subclass, spacing, verdict", [
+    (0x06, 8, "false-sharing"), (0x06, 0, "true-sharing"), (0x0A, 8, "false-sharing"), (STORE, 8, "false-sharing"),
+])
+@pytest.mark.parametrize("per_thread, timed", [(False, True), (True, True), (True, False)])
+def test_findings_take_atomics_for_writes_in_any_kind_of_buffer(subclass, spacing, verdict, per_thread, timed):
+    with SpeWriter("perf.data", timeless=not timed) as out:
+        process(out)
+        for n in range(2):
+            packets = b"".join(record(HEAP + n * spacing, subclass=subclass, source=9, latency=200, context=PID + n,
+                                      ticks=10**9 + 10**4 * turn + n if timed else None) for turn in range(2000))
+            out.buffer(packets, *((-1, PID + n) if per_thread else (n, -1)))
+    [finding] = json.loads(c2c("explain", "--format", "json").stdout)["findings"]
+    assert finding["verdict"] == verdict
 
 
 # Data sources. The words are put together from the fields of <linux/perf_event.h>.

@@ -1,8 +1,11 @@
-/* Any bytes as the records of a pipe, through every decoder, threads and mappings, to a printed report. */
+/* Any bytes as the records of a pipe, through every decoder, threads and mappings, to a printed report and
+ * findings. */
 #include "fuzz.h"
 
 #include "base/bounds.h"
 #include "view/accesses.h"
+#include "view/findings_json.h"
+#include "view/findings_text.h"
 #include "view/tables.h"
 
 static void check_access(const struct trace *trace, struct resolver *resolver, const struct access *access)
@@ -42,6 +45,12 @@ static void print_all(struct trace *trace, size_t variant)
     if (report) {
         tables_print(out, report, &(struct table_style){ .nodes = variant % 3 }, "iaddr");
         report_free(report);
+    }
+    CLEANUP(explanation_free) struct explanation explanation = { 0 };
+    if (explanation_make(&explanation, trace, &(struct explain_options){ .double_lines = variant % 5 == 0 },
+                         &error)) {
+        findings_print(out, &explanation, (struct text_style){ .layout = true });
+        findings_print_json(out, &explanation);
     }
     fclose(out);
 }

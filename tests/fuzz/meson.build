@@ -1,6 +1,7 @@
 # libFuzzer targets. scripts/fuzz builds them with clang and the sanitizers, and runs them.
 foreach name : [
   'container',
+  'heap_log',
   'perf_map',
   'records',
   'spe',

@@ -3,6 +3,8 @@
     python3 -m support.seeds TARGET DIRECTORY
 """
 
+import random
+import struct
 import sys
 import tempfile
 from pathlib import Path
@@ -57,9 +59,19 @@ def write_switches(path, **layout):
         out.buffer(whole + spe.record(), cpu=1)
 
 
+def write_contention(path, **layout):
+    """Enough for a finding."""
+    with Writer(path, [Event("cpu/mem-loads/P", BASIC_FIELDS & ~Field.IDENTIFIER | Field.ADDR | Field.DATA_SRC)],
+                None, **layout) as out:
+        out.mmap(PID, HEAP, 4096)
+        for time in range(40):
+            out.sample(pid=PID, tid=PID + time % 2, cpu=time % 2, time=time, addr=HEAP + time % 2 * 8,
+                       data_src=pebs.SOURCES["locked-hitm"])
+
+
 def recordings(**layout):
     writers = [
-        write_tasks, write_timer, write_switches,
+        write_tasks, write_timer, write_switches, write_contention,
         lambda path, **layout: pebs.write(path, callchains=True, **SHAPE, **layout),
         lambda path, **layout: spe.write(path, **SHAPE, **layout),
         lambda path, **layout: layouts.write_compressed(path, Record.COMPRESSED, **SHAPE, **layout),
@@ -90,7 +102,29 @@ def perf_map():
             b"ffffffff81000000 T _text\nffffffff81000040 d jiffies\nffffffffc0000000 t ext4_read\t[ext4]\n"]
 
 
-TARGETS = {"container": container, "records": records, "spe": spe_packets, "perf_map": perf_map}
+def aarch64():
+    """Random words under each value of the eleven top bits, which choose the class of an instruction."""
+    rng = random.Random(1)
+    return [struct.pack("<32I", *((first + step) << 21 | rng.getrandbits(21) for step in range(32)))
+            for first in range(0, 2048, 32)]
+
+
+def heap_log():
+    """In the form that fuzz_heap_log.c takes: losses, and then chunks."""
+    thread, callers, allocate, free = (kind << 56 for kind in (1, 2, 3, 4))
+
+    def chunk(pid, time, size):
+        events = [thread | pid, callers | 2, TEXT, TEXT + 9, allocate | 0x1000, time + 1, 100, 4096 + 32,
+                  allocate | 0x1080, time + 2, 16, 4096 + 32, free | 0x1000, time + 60]
+        return (b"C2CCHNK\n" + struct.pack(f"=IiQ{len(events)}Q", 4096, pid, time, *events)).ljust(size, b"\0")
+
+    losses = [struct.pack("=QQii16x", count, 150, 2, 28) for count in (0, 1)]
+    return [*(loss + chunk(1, 10, 256) + chunk(2, 110, 256) + chunk(3, 210, 255) for loss in losses),
+            losses[0] + chunk(1, 10, 4096) + chunk(2, 110, 256)]
+
+
+TARGETS = {"aarch64": aarch64, "container": container, "heap_log": heap_log, "perf_map": perf_map, "records": records,
+           "spe": spe_packets}
 
 if __name__ == "__main__":
     target, directory = sys.argv[1:]

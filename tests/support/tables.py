@@ -57,7 +57,7 @@ def _columns(lines):
 def _row(text, names):
     """perf fits the columns to each line anew, so the header does not tell where the cells are."""
     names = names[1:]
-    *cells, nodes = re.split(r"  +", text.strip(), maxsplit=len(names) - 1)
+    *cells, nodes = re.split(r"  +", text.strip() + "  ", maxsplit=len(names) - 1)  # there may be no nodes
     return dict(zip(names, [*cells, " ".join(nodes.split())], strict=True), graph=[])
 
 
