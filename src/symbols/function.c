@@ -210,7 +210,7 @@ static bool is_gap(const struct function *function, const struct block *block)
            function->instructions.items[block->first].address != function->entry;
 }
 
-static void find_blocks(struct binary *binary, struct function *function)
+void function_find_blocks(struct binary *binary, struct function *function)
 {
     table_edges edges = read_jump_tables(binary, function);
     cut_blocks(function, &edges);
@@ -238,8 +238,6 @@ void function_decode(struct binary *binary, const struct isa *isa, struct functi
         decode_range(binary, isa, function, code.address, code.address + code.size);
     if (parts > 1)
         VEC_SORT(&function->instructions, compare_instructions);
-
-    find_blocks(binary, function);
 }
 
 void function_free(struct function *function)

@@ -22,8 +22,10 @@ const struct isa *binary_isa(const struct binary *binary);
 
 /* Sets `entry` and `die` alone, which is quick. False if no function is known at the address. */
 bool function_locate(struct binary *binary, uint64_t address, struct function *function);
-/* Adds the rest. A function of more than MAX_FUNCTION_BYTES gets no instructions. */
+/* Adds the instructions: none, for a function of more than MAX_FUNCTION_BYTES. */
 void function_decode(struct binary *binary, const struct isa *isa, struct function *function);
+/* Adds the blocks. */
+void function_find_blocks(struct binary *binary, struct function *function);
 void function_free(struct function *function);
 
 /* The index of the first instruction that ends after `address`, or their count. */

@@ -169,3 +169,37 @@ uint64_t point_callee(struct point *point, const char **raw_name)
     *raw_name = is_dynamic && *link->raw_name ? link->raw_name : NULL;
     return is_dynamic ? link->value : call->has_target ? call->target : 0;
 }
+
+/* Optimised code describes its calls. Unoptimised code does not, so the callee's own unit must be read. */
+bool point_callee_die(struct point *point, Dwarf_Die *callee)
+{
+    const struct locations *locations = &point->tracker->locations;
+    uint64_t after = point->instruction->address + point->instruction->length;
+    const struct call_site *site = TABLE_FIND(&locations->call_sites, struct call_site, &after);
+    if (site)
+        *callee = site->function;
+    if (locations->call_sites.count || !point->function->die.addr)
+        return site && callee->addr;
+    const char *name;
+    struct function function;
+    uint64_t target = point_callee(point, &name);
+    if (!target || !function_locate(point->binary, target, &function) || function.entry != target)
+        return false;
+    *callee = function.die;
+    return callee->addr;
+}
+
+bool point_call_returns(struct point *point)
+{
+    static const char *const never[] = {
+        "abort",          "exit",        "_exit",         "__assert_fail",   "__stack_chk_fail",
+        "_Unwind_Resume", "__cxa_throw", "__cxa_rethrow", "_ZSt9terminatev",
+    };
+    const char *name;
+    point_callee(point, &name);
+    for (size_t i = 0; name && i < ARRAY_SIZE(never); i++)
+        if (strcmp(name, never[i]) == 0)
+            return false;
+    Dwarf_Die callee;
+    return !point_callee_die(point, &callee) || !dwarf_hasattr_integrate(&callee, DW_AT_noreturn);
+}

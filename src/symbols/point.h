@@ -90,6 +90,11 @@ bool point_object(struct point *point, const struct value *address, uint64_t siz
  * dynamic linker, or else NULL. */
 uint64_t point_callee(struct point *point, const char **raw_name);
 
+/* The description of that function. */
+bool point_callee_die(struct point *point, Dwarf_Die *callee);
+/* These three need only the instruction, not the state. */
+bool point_call_returns(struct point *point);
+
 /* point_execute.c */
 
 /* Adds what DWARF says of the registers in `changed`, and what it begins to say here. */

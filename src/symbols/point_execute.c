@@ -102,31 +102,13 @@ static void forget_written(struct point *point, const struct memory_operand *mem
         state_forget_outside_stack(&point->state);
 }
 
-/* Optimised code describes its calls. Unoptimised code does not, so the callee's own unit must be read. */
-static bool find_callee(struct point *point, Dwarf_Die *callee)
-{
-    const struct locations *locations = &point->tracker->locations;
-    uint64_t after = point->instruction->address + point->instruction->length;
-    const struct call_site *site = TABLE_FIND(&locations->call_sites, struct call_site, &after);
-    if (site)
-        *callee = site->function;
-    if (locations->call_sites.count || !point->function->die.addr)
-        return site && callee->addr;
-    const char *name;
-    struct function function;
-    uint64_t target = point_callee(point, &name);
-    if (!target || !function_locate(point->binary, target, &function) || function.entry != target)
-        return false;
-    *callee = function.die;
-    return callee->addr;
-}
-
 static struct pointee call_result(struct point *point)
 {
     struct tracker *tracker = point->tracker;
     Dwarf_Die callee;
-    const struct type *type =
-        find_callee(point, &callee) ? type_of_die(tracker->binary->types, &callee, tracker->language) : NULL;
+    const struct type *type = point_callee_die(point, &callee)
+                                  ? type_of_die(tracker->binary->types, &callee, tracker->language)
+                                  : NULL;
     if (!type || !(type = type_pointee(type)))
         return (struct pointee){ 0 };
     struct origin *origin = &tracker->origins[point_index(point) * ISA_MAX_MEMORY + 1];
@@ -134,15 +116,29 @@ static struct pointee call_result(struct point *point)
     return (struct pointee){ type, 0, 0, origin };
 }
 
+/* gcc keeps values in any register that it knows a local callee leaves alone. No code reads one that the
+ * callee did change, but for the two that hold the result. */
+static uint32_t changed_by_call(struct point *point)
+{
+    const struct isa *isa = point->tracker->isa;
+    enum language language = point->tracker->language;
+    const char *dynamic_name;
+    if (language == LANGUAGE_GO)
+        return ~(register_bit(isa->stack_pointer) | register_bit(isa->frame_pointer));
+    if ((language == LANGUAGE_C || language == LANGUAGE_CPP) && point_callee(point, &dynamic_name) &&
+        !dynamic_name)
+        return register_bit(isa->result_register) | register_bit(isa->result_register + 1);
+    return isa->call_clobbers;
+}
+
 static uint32_t make_call(struct point *point)
 {
     const struct isa *isa = point->tracker->isa;
     struct state *state = &point->state;
-    uint32_t frame = register_bit(isa->stack_pointer) | register_bit(isa->frame_pointer);
-    uint32_t clobbers = (point->tracker->language == LANGUAGE_GO ? UINT32_MAX : isa->call_clobbers) & ~frame;
+    uint32_t clobbers = changed_by_call(point);
     struct pointee result = call_result(point);
     for (unsigned number = 0; number < isa->register_count; number++)
-        if (clobbers & register_bit(number))
+        if ((clobbers | isa->call_clobbers) & register_bit(number))
             note_escape(point, &state->registers[number]);
     TABLE_EACH(struct escape, escape, &point->tracker->escapes)
         state_forget(state, (uint32_t)escape->key.base, escape->key.constant, escape->size);

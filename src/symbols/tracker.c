@@ -127,6 +127,17 @@ static void prepare_blocks(struct tracker *tracker)
     }
 }
 
+/* What follows such a call belongs to some other path, and must not inherit this one's registers. */
+static void stop_at_final_calls(struct tracker *tracker)
+{
+    struct point point = { tracker, tracker->binary, &tracker->function };
+    VEC_EACH(instruction, &tracker->function.instructions) {
+        point.instruction = instruction;
+        if (instruction->flow == FLOW_CALL && !point_call_returns(&point))
+            instruction->flow = FLOW_STOP;
+    }
+}
+
 static struct tracker *tracker_new(struct binary *binary, const struct isa *isa,
                                    const struct function *function)
 {
@@ -137,6 +148,8 @@ static struct tracker *tracker_new(struct binary *binary, const struct isa *isa,
         tracker->language = die_language(&tracker->function.die);
         locations_read(&tracker->locations, binary, &tracker->function.die);
     }
+    stop_at_final_calls(tracker);
+    function_find_blocks(binary, &tracker->function);
     prepare_blocks(tracker);
     return tracker;
 }

@@ -64,11 +64,10 @@ static const struct memory_operand *choose_operand(const struct instruction *ins
 }
 
 /* A push or a call writes to what is no variable yet. */
-static bool is_stack_traffic(const struct instruction *instruction, const struct memory_operand *memory,
-                             const struct value *address)
+static bool is_stack_traffic(const struct point *point, const struct memory_operand *memory)
 {
-    return value_is_in_stack(address) && instruction->written & register_bit(memory->base) &&
-           !instruction->repeats;
+    unsigned stack_pointer = point->tracker->isa->stack_pointer;
+    return memory->base == stack_pointer && point->instruction->written & register_bit(stack_pointer);
 }
 
 static bool seek(struct symbols *symbols, struct place place, struct point *point)
@@ -90,7 +89,7 @@ bool symbols_typed_access(struct symbols *symbols, struct place code, bool is_wr
         return false;
     uint64_t size = memory->size;
     struct value address = point_address(&point, memory);
-    if (is_stack_traffic(point.instruction, memory, &address))
+    if (is_stack_traffic(&point, memory))
         return false;
     consider(&point, &address, size, 0, access);
 

@@ -10,14 +10,16 @@ uint64_t value_stride(const struct value *value)
     return magnitude(value->scale);
 }
 
-/* The same value with all of its unknown part as the index. */
-static struct value as_index(struct value value, uint32_t fresh)
+/* The same value with all of its unknown part as the index. Equal sums must get equal unknowns, or the two
+ * halves of `8 * x - x` would seem unrelated. */
+static struct value as_index(struct value value)
 {
     if (!value.base)
         return (struct value){ 0, value.index, value.scale, value.constant };
-    bool is_one_unknown = !value.scale || value.base == value.index;
-    return (struct value){ 0, is_one_unknown ? value.base : fresh, is_one_unknown ? value.scale + 1 : 1,
-                           value.constant };
+    if (!value.scale || value.base == value.index)
+        return (struct value){ 0, value.base, value.scale + 1, value.constant };
+    uint64_t sum = hash_mix(hash_mix(hash_mix(1, value.base), value.index), value.scale);
+    return (struct value){ 0, UNKNOWN_SUM | sum % UNKNOWN_SUM, 1, value.constant };
 }
 
 static bool is_address(const struct value *value)
@@ -31,7 +33,7 @@ struct value value_add(struct value a, struct value b, uint32_t fresh)
         return (struct value){ fresh };
     if (is_address(&b) || (!is_address(&a) && !a.base && b.base))
         return value_add(b, a, fresh);
-    struct value step = as_index(b, fresh);
+    struct value step = as_index(b);
     a.pointee = pointee_moved(a.pointee, (int64_t)step.constant, value_stride(&step));
     a.constant += step.constant;
     if (step.scale && a.scale && a.index != step.index) {
@@ -41,21 +43,21 @@ struct value value_add(struct value a, struct value b, uint32_t fresh)
         a.scale += step.scale;
         a.index = a.scale ? step.index : 0;
     }
-    return a.base && a.base == a.index && !is_address(&a) ? as_index(a, fresh) : a;
+    return a.base && a.base == a.index && !is_address(&a) ? as_index(a) : a;
 }
 
-struct value value_multiply(struct value a, uint64_t factor, uint32_t fresh)
+struct value value_multiply(struct value a, uint64_t factor)
 {
     if (factor == 1)
         return a;
-    a = as_index(a, fresh);
+    a = as_index(a);
     a.scale *= factor;
     return (struct value){ 0, a.scale ? a.index : 0, a.scale, a.constant * factor };
 }
 
 struct value value_shift(struct value value, int shift, uint32_t fresh)
 {
-    return shift < 0 ? (struct value){ fresh } : value_multiply(value, UINT64_C(1) << shift, fresh);
+    return shift < 0 ? (struct value){ fresh } : value_multiply(value, UINT64_C(1) << shift);
 }
 
 static struct value subtract(struct value a, struct value b, uint32_t fresh)
@@ -68,8 +70,7 @@ static struct value subtract(struct value a, struct value b, uint32_t fresh)
     }
     if (value_is_in_stack(&a) && !value_is_constant(&b)) /* alloca */
         return (struct value){ fresh | UNKNOWN_STACK };
-    return is_address(&b) ? (struct value){ fresh }
-                          : value_add(a, value_multiply(b, UINT64_MAX, fresh), fresh);
+    return is_address(&b) ? (struct value){ fresh } : value_add(a, value_multiply(b, UINT64_MAX), fresh);
 }
 
 static struct value mask(struct value a, uint64_t bits, uint32_t fresh)
@@ -93,11 +94,11 @@ struct value value_operate(enum operation operation, struct value a, struct valu
     if (operation == OPERATION_SUBTRACT)
         return subtract(a, b, fresh);
     if (operation == OPERATION_MULTIPLY && value_is_constant(&a))
-        return value_multiply(b, a.constant, fresh);
+        return value_multiply(b, a.constant);
     if (operation == OPERATION_MULTIPLY && value_is_constant(&b))
-        return value_multiply(a, b.constant, fresh);
+        return value_multiply(a, b.constant);
     if (operation == OPERATION_SHIFT_LEFT && value_is_constant(&b))
-        return value_multiply(a, UINT64_C(1) << (b.constant & 63), fresh);
+        return value_multiply(a, UINT64_C(1) << (b.constant & 63));
     if (operation == OPERATION_AND && value_is_constant(&b))
         return mask(a, b.constant, fresh);
     return (struct value){ fresh };

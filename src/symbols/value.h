@@ -11,6 +11,7 @@ enum {
     UNKNOWN_IMAGE = 1, /* where the binary was loaded */
     UNKNOWN_ENTRY = 2, /* plus a register's number: what it held when the function began */
     UNKNOWN_FIRST_FREE = UNKNOWN_ENTRY + ISA_REGISTER_LIMIT,
+    UNKNOWN_SUM = 1 << 29,         /* a flag on one that is named after two others */
     UNKNOWN_STACK = 1 << 30,       /* a flag on an address in the stack */
     UNKNOWN_FRAME = UNKNOWN_STACK, /* the canonical frame address */
 };
@@ -24,7 +25,7 @@ struct value {
 
 /* In all of these, `fresh` is the unknown to use where the result needs a new one. */
 struct value value_add(struct value a, struct value b, uint32_t fresh);
-struct value value_multiply(struct value a, uint64_t factor, uint32_t fresh);
+struct value value_multiply(struct value a, uint64_t factor);
 /* To the left, or if `shift` is negative to the right. */
 struct value value_shift(struct value value, int shift, uint32_t fresh);
 struct value value_operate(enum operation operation, struct value a, struct value b, uint32_t fresh);
