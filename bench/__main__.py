@@ -21,6 +21,9 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME")
     parser.add_argument("--data", type=Path, metavar="DIR", help="keep the generated files here, and use them again")
     parser.add_argument("--runs", type=int, default=5, help="how many runs a median is taken of (default: 5)")
+    for name, module in modules.items():
+        if hasattr(module, "add_options"):
+            module.add_options(parser.add_argument_group(f"options of {name}"))
     options = parser.parse_args()
     if unknown := set(options.names) - set(names):
         parser.error(f"no such benchmark: {', '.join(sorted(unknown))}")
@@ -34,7 +37,7 @@ def main() -> None:
             data = (options.data or Path(scratch)).resolve()
             data.mkdir(parents=True, exist_ok=True)
             print(f"## {name}: {titles[name]}\n", flush=True)
-            modules[name].run(Bench(c2c, data, options.runs))
+            modules[name].run(Bench(c2c, data, options.runs, options))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """What benchmarks share: recordings made once, timed runs, and tables."""
 
+import argparse
 import gc
 import resource
 import statistics
@@ -31,6 +32,7 @@ class Bench:
     c2c: Path
     data: Path  # a directory for recordings and programs
     runs: int
+    options: argparse.Namespace  # with those that the benchmarks add
 
     def recording(self, name: str, write: Callable[[Path], object]) -> Path:
         """The file of that name in `data`. If it is not there yet, `write` makes it at the path that it is given."""

@@ -9,9 +9,11 @@ foreach name : [
   test(name, executable('test_' + name, 'unit/test_' + name + '.c', dependencies: [core, cmocka], build_by_default: false))
 endforeach
 
-# For tests/commands/test_timer_truth.py.
+# Programs that the tests of isa/ and of the timer sampler run.
 if cmocka.found()
-  executable('check_steps', 'support/check_steps.c', dependencies: core)
+  foreach name : ['check_steps', 'list_instructions']
+    executable(name, 'support/' + name + '.c', dependencies: core)
+  endforeach
 endif
 # What the tests and benchmarks of names ask symbols/ through.
 executable('describe', 'support/describe.c', dependencies: core, build_by_default: get_option('tests').enabled())

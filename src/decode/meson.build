@@ -18,6 +18,7 @@ sources += files(
   'timer_plan.c',
   'timer_solve.c',
   'timer_survey.c',
+  'timer_sweep.c',
   'trace.c',
   'width.c',
 )

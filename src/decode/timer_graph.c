@@ -1,9 +1,6 @@
 #include "decode/timer_graph.h"
 
-enum {
-    MAX_TABLE_ENTRIES = 4096,
-    MAX_TABLE_MISSES = 8, /* cases in a row that lie outside the function, in its cold part */
-};
+#include "decode/timer_sweep.h"
 
 struct function_entry {
     struct {
@@ -11,26 +8,6 @@ struct function_entry {
     } key;
     struct function *function;
 };
-
-/* What one sweep over the code keeps of each instruction. */
-struct outline {
-    uint64_t target;
-    uint32_t offset, written;
-    uint8_t flow;
-    bool has_target, is_padding, begins_block, is_root;
-};
-
-struct sweep {
-    VEC(struct outline) outlines;
-    VEC(uint64_t) addresses; /* that the code names: a switch's table is among them */
-    bool has_indirect_jump, sets_frame_pointer, reuses_frame_pointer;
-};
-
-static void sweep_free(struct sweep *sweep)
-{
-    VEC_FREE(&sweep->outlines);
-    VEC_FREE(&sweep->addresses);
-}
 
 bool function_find(const struct function *function, uint64_t address, uint32_t *index)
 {
@@ -45,114 +22,6 @@ bool function_find(const struct function *function, uint64_t address, uint32_t *
     }
     *index = low;
     return low < function->instruction_count && function->offsets[low] == offset;
-}
-
-static bool is_register(struct term term, unsigned number)
-{
-    return term.kind == TERM_REGISTER && term.number == number;
-}
-
-static void watch_frame_pointer(const struct isa *isa, const struct instruction *instruction,
-                                struct sweep *sweep)
-{
-    if (!(instruction->written & register_bit(isa->frame_pointer)))
-        return;
-    for (unsigned i = 0; i < instruction->effect_count; i++) {
-        const struct effect *effect = &instruction->effects[i];
-        if (!is_register(effect->target, isa->frame_pointer))
-            continue;
-        if (is_register(effect->left, isa->stack_pointer) && effect->right.kind != TERM_REGISTER) {
-            sweep->sets_frame_pointer = true;
-            return;
-        }
-        bool from_stack = instruction->memory[0].base == isa->stack_pointer ||
-                          instruction->written & register_bit(isa->stack_pointer);
-        if (effect->operation == OPERATION_MOVE && effect->left.kind == TERM_MEMORY && from_stack)
-            return;
-    }
-    sweep->reuses_frame_pointer = true;
-}
-
-static void watch_addresses(const struct instruction *instruction, struct sweep *sweep)
-{
-    const struct memory_operand *memory = &instruction->memory[0];
-    if (instruction->memory_count && memory->base == ISA_NO_REGISTER && memory->index.kind)
-        VEC_PUSH(&sweep->addresses, memory->displacement);
-    const struct effect *effect = &instruction->effects[0];
-    if (instruction->effect_count && effect->left.kind == TERM_ADDRESS)
-        VEC_PUSH(&sweep->addresses, effect->left.value);
-}
-
-static void sweep_code(const struct isa *isa, const struct code *code, struct sweep *sweep)
-{
-    struct instruction instruction;
-    for (size_t at = 0; at < MIN(code->size, UINT32_MAX); at += instruction.length) {
-        if (!isa->decode(code->bytes + at, code->size - at, code->address + at, &instruction))
-            break;
-        uint32_t clobbers = instruction.flow == FLOW_CALL ? isa->call_clobbers : 0;
-        VEC_PUSH(&sweep->outlines,
-                 (struct outline){ instruction.target, at, instruction.written | clobbers, instruction.flow,
-                                   instruction.has_target, instruction.is_padding });
-        sweep->has_indirect_jump |= instruction.flow == FLOW_JUMP && !instruction.has_target;
-        watch_frame_pointer(isa, &instruction, sweep);
-        watch_addresses(&instruction, sweep);
-    }
-}
-
-/* Takes the bytes at `table` for a switch's addresses (8 bytes) or distances from the table (4), for as long
- * as they lead to instructions. Too many cases only make samples less certain. */
-static void mark_cases(const struct program *program, const struct function *function, uint64_t table,
-                       unsigned entry_size, struct sweep *sweep)
-{
-    size_t size;
-    const uint8_t *bytes = symbols_constants(program->symbols, function->place.image, table, &size);
-    size_t count = bytes ? MIN(size / entry_size, MAX_TABLE_ENTRIES) : 0;
-    for (size_t i = 0, misses = 0; i < count && misses < MAX_TABLE_MISSES; i++) {
-        uint64_t target = entry_size == 8
-                              ? load_u64(bytes + 8 * i, HOST_IS_BIG_ENDIAN)
-                              : table + isa_extend(load_u32(bytes + 4 * i, HOST_IS_BIG_ENDIAN), 4, true);
-        uint32_t index;
-        bool found = function_find(function, target, &index);
-        misses = found ? 0 : misses + 1;
-        if (found)
-            sweep->outlines.items[index].is_root = true;
-    }
-}
-
-static struct place place_of(const struct function *function, uint64_t address)
-{
-    return (struct place){ function->place.image, function->place.offset + address - function->code.address };
-}
-
-static void mark_entries_from(const struct isa *isa, const struct function *function, const struct code *part,
-                              struct outline *outlines)
-{
-    CLEANUP(sweep_free) struct sweep sweep = { 0 };
-    sweep_code(isa, part, &sweep);
-    uint32_t index;
-    VEC_EACH(outline, &sweep.outlines)
-        if (outline->has_target && function_find(function, outline->target, &index))
-            outlines[index].is_root = true;
-}
-
-/* A compiler may split a function into a hot and a cold part, which jump into each other. A plain jump to the
- * start of other code is a call. */
-static void mark_other_part(const struct program *program, const struct function *function,
-                            struct outline *outlines)
-{
-    struct code other, part = { 0 };
-    for (const struct outline *outline = outlines; outline < outlines + function->instruction_count;
-         outline++) {
-        if (!outline->has_target || outline->flow == FLOW_CALL ||
-            outline->target - function->code.address < function->code.size ||
-            outline->target - part.address < part.size)
-            continue;
-        if (symbols_code(program->symbols, place_of(function, outline->target), &other) &&
-            other.is_function && (other.at || outline->flow == FLOW_BRANCH)) {
-            part = other;
-            mark_entries_from(program->isa, function, &part, outlines);
-        }
-    }
 }
 
 static bool falls_through(enum flow flow)
@@ -320,7 +189,7 @@ bool function_dominates(const struct function *function, uint32_t dominator, uin
 static struct function *read_function(struct program *program, struct place start, const struct code *code)
 {
     CLEANUP(sweep_free) struct sweep sweep = { 0 };
-    sweep_code(program->isa, code, &sweep);
+    sweep_code(&sweep, program->isa, code);
     uint32_t count = sweep.outlines.count;
     struct arena *arena = &program->arena;
     struct function *function = ARENA_NEW(arena, struct function, 1);
@@ -333,16 +202,14 @@ static struct function *read_function(struct program *program, struct place star
         .instruction_count = count,
         .is_leaf = true,
         .has_frame_pointer = sweep.sets_frame_pointer && !sweep.reuses_frame_pointer,
+        .exposes_frame =
+            sweep.copies_stack_pointer || (sweep.sets_frame_pointer && sweep.copies_frame_pointer),
     };
     if (!count)
         return function;
     for (uint32_t i = 0; i < count; i++)
         function->offsets[i] = sweep.outlines.items[i].offset;
-    for (size_t i = 0; sweep.has_indirect_jump && i < sweep.addresses.count; i++) {
-        mark_cases(program, function, sweep.addresses.items[i], 4, &sweep);
-        mark_cases(program, function, sweep.addresses.items[i], 8, &sweep);
-    }
-    mark_other_part(program, function, sweep.outlines.items);
+    sweep_mark_entries(&sweep, program, function);
     mark_block_starts(function, sweep.outlines.items);
     cut_blocks(arena, function, sweep.outlines.items);
     order_blocks(function, sweep.outlines.items);
@@ -370,7 +237,7 @@ struct function *program_callee(struct program *program, const struct function *
     if (!call->has_target)
         return NULL;
     uint32_t index;
-    struct function *callee = program_function(program, place_of(caller, call->target), &index);
+    struct function *callee = program_function(program, function_place(caller, call->target), &index);
     return callee && callee->code.address == call->target ? callee : NULL;
 }
 

@@ -33,6 +33,7 @@ struct function {
     bool jumps_away; /* so it may return through another function */
     bool is_leaf;
     bool has_frame_pointer;
+    bool exposes_frame; /* it takes the address of a local, so a write through any pointer may change one */
 };
 
 /* The functions read so far. Set the first two members and zero the rest. For one thread at a time. */
@@ -60,3 +61,9 @@ const struct instruction *program_instruction(struct program *program, struct fu
 bool function_find(const struct function *function, uint64_t address, uint32_t *index);
 
 bool function_dominates(const struct function *function, uint32_t dominator, uint32_t block);
+
+/* The place of an address, as linked, in the function's segment. */
+static inline struct place function_place(const struct function *function, uint64_t address)
+{
+    return (struct place){ function->place.image, function->place.offset + address - function->code.address };
+}

@@ -8,6 +8,7 @@ struct machine {
     struct value registers[ISA_REGISTER_LIMIT];
     struct value addresses[ISA_MAX_MEMORY]; /* of the current instruction's operands */
     bool past_sample;
+    bool frame_is_exposed; /* by a function on the path */
 };
 
 static struct value constant(uint64_t number)
@@ -117,9 +118,7 @@ static bool load_constant(const struct machine *machine, struct value address, u
                                                    address.offset, &available);
     if (!bytes || available < size)
         return false;
-    *number = 0;
-    while (size--)
-        *number = *number << 8 | bytes[size];
+    *number = isa_load(bytes, size);
     return true;
 }
 
@@ -182,7 +181,6 @@ static bool is_based_on_frame(const struct machine *machine, const struct memory
     return memory->base != ISA_NO_REGISTER && is_frame(machine, machine->registers[memory->base]);
 }
 
-/* A write through another pointer is taken to miss the slots that the path uses. */
 static void spoil(struct machine *machine, const struct instruction *instruction, unsigned operand)
 {
     const struct memory_operand *memory = &instruction->memory[operand];
@@ -191,7 +189,7 @@ static void spoil(struct machine *machine, const struct instruction *instruction
         return;
     if (is_frame(machine, address) && memory->size && !instruction->repeats)
         VEC_PUSH(&machine->model->history, (struct slot){ address, unknown(machine), memory->size });
-    else if (is_based_on_frame(machine, memory))
+    else if (is_based_on_frame(machine, memory) || (machine->frame_is_exposed && address.node > NODE_BIAS))
         forget_stack(machine);
 }
 
@@ -288,11 +286,21 @@ static uint32_t path_conditions(const struct path *path)
     return conditions;
 }
 
+static bool exposes_frame(const struct step *steps, size_t count)
+{
+    for (const struct step *step = steps; step < steps + count; step++)
+        if (!step->function || step->function->exposes_frame)
+            return true;
+    return false;
+}
+
 static void start(struct machine *machine, const struct path *path)
 {
     struct model *model = machine->model;
     const struct isa *isa = machine->isa;
     model->nodes.count = model->visits.count = model->stack.count = model->history.count = 0;
+    machine->frame_is_exposed =
+        exposes_frame(path->before, path->before_count) || exposes_frame(path->after, path->after_count);
     unknown(machine); /* NODE_ZERO */
     unknown(machine); /* NODE_BIAS */
     for (unsigned i = 0; i < isa->register_count; i++)

@@ -66,11 +66,7 @@ static inline bool cells_read_stack(const struct cells *cells, uint64_t address,
     uint64_t at = address - cells->stack_pointer;
     if (at >= cells->stack_size || size > cells->stack_size - at)
         return false;
-    const uint8_t *bytes = cells->stack + at;
-    *value = size == 8   ? load_u64(bytes, HOST_IS_BIG_ENDIAN)
-             : size == 4 ? load_u32(bytes, HOST_IS_BIG_ENDIAN)
-             : size == 2 ? load_u16(bytes, HOST_IS_BIG_ENDIAN)
-                         : bytes[0];
+    *value = isa_load(cells->stack + at, size);
     return true;
 }
 

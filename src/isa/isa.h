@@ -111,9 +111,9 @@ struct instruction {
     uint8_t flow;      /* enum flow */
     uint8_t condition; /* enum condition, for FLOW_BRANCH */
     bool has_target;   /* a direct branch, jump or call */
-    bool writes_flags;
-    bool is_padding; /* a no-op, or a trap of the kind that fills gaps */
-    bool repeats;    /* a string instruction that runs isa.repeat_counter times, and can be interrupted */
+    bool writes_flags; /* like `condition`, only where perf records the flags */
+    bool is_padding;   /* a no-op, or a trap of the kind that fills gaps */
+    bool repeats;      /* a string instruction that runs isa.repeat_counter times, and can be interrupted */
     uint8_t memory_count, effect_count;
     /* Named operands come before the stack slot of a push, pop, call or return. Address arithmetic, no-ops,
      * prefetches and cache maintenance have none. */
@@ -149,6 +149,15 @@ const struct isa *isa_for(enum arch arch);
 static inline uint32_t register_bit(unsigned number)
 {
     return number < ISA_REGISTER_LIMIT ? UINT32_C(1) << number : 0;
+}
+
+/* A number of 1, 2, 4 or 8 bytes in the program's memory, which is little-endian. */
+static inline uint64_t isa_load(const uint8_t *bytes, unsigned size)
+{
+    return size == 8   ? load_u64(bytes, HOST_IS_BIG_ENDIAN)
+           : size == 4 ? load_u32(bytes, HOST_IS_BIG_ENDIAN)
+           : size == 2 ? load_u16(bytes, HOST_IS_BIG_ENDIAN)
+                       : bytes[0];
 }
 
 /* The low `size` bytes of a value, extended to 64 bits. */

@@ -1,4 +1,7 @@
 sources += files(
+  'aarch64.c',
+  'aarch64_arithmetic.c',
+  'aarch64_memory.c',
   'isa.c',
   'x86_64.c',
 )

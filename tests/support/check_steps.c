@@ -81,7 +81,13 @@ static bool read_steps(struct checker *checker, struct error *error)
     return readable;
 }
 
-/* The step `distance` instructions from another, if all between are known and none of them repeats. */
+/* qemu's single step runs a system call together with the next instruction. */
+static bool is_one_step(const struct instruction *instruction)
+{
+    return !instruction->repeats && instruction->flow != FLOW_SYSTEM;
+}
+
+/* The step `distance` instructions from another, if all between are known. */
 static const struct step *step_from(const struct checker *checker, long index, long distance)
 {
     const struct step *steps = checker->steps.items;
@@ -90,7 +96,7 @@ static const struct step *step_from(const struct checker *checker, long index, l
         steps[other].time - steps[index].time != (uint64_t)distance)
         return NULL;
     for (long i = MIN(index, other); i <= MAX(index, other); i++)
-        if (!steps[i].decoded || (distance && steps[i].instruction.repeats))
+        if (!steps[i].decoded || (distance && !is_one_step(&steps[i].instruction)))
             return NULL;
     return &steps[other];
 }
