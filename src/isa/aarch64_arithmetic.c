@@ -211,7 +211,7 @@ static void move_bits(const struct decoding *decoding, bool is_signed, unsigned 
     struct term target = operand(decoding, RD), source = operand(decoding, RN);
     unknown_result(decoding);
     say_registers(decoding, to ? (is_signed ? "sbfiz" : "ubfiz") : (is_signed ? "sbfx" : "ubfx"), 2);
-    aarch64_say(decoding, ", #%d, #%d", (int64_t)(from + to), (int64_t)length);
+    aarch64_say(decoding, ", #%d, #%d", (int64_t)from + to, (int64_t)length);
     if (source.kind != TERM_REGISTER)
         return;
     source.shift = (int8_t)((int)to - (int)from);

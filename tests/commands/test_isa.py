@@ -19,7 +19,8 @@ def tool(arch, name):
 
 
 def decode(arch, path):
-    return [json.loads(line) for line in run(need(C2C.parent / "tests" / "list_instructions"), arch, path).stdout.splitlines()]
+    listing = run(need(C2C.parent / "tests" / "list_instructions"), arch, path).stdout
+    return [json.loads(line) for line in listing.splitlines()]
 
 
 def text_of(arch, binary):

@@ -26,6 +26,7 @@ int main(int argc, char **argv)
     long requests = scaled(argc, argv, 10000000);
     auto settings = std::make_shared<const Settings>();
     run_threads(2, [requests, &settings](int) {
+        // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): as a worker would hold one
         std::shared_ptr<const Settings> mine = settings;
         long admitted = 0;
         for (long request = 0; request < requests; request++)
