@@ -1,5 +1,6 @@
 # libFuzzer targets. scripts/fuzz builds them with clang and the sanitizers, and runs them.
 foreach name : [
+  'aarch64',
   'container',
   'heap_log',
   'perf_map',
