@@ -183,8 +183,9 @@ static struct split split_fields(const struct naming *naming, struct split split
     split.type = step->from;
     split.member = step->member;
     bool low_written = is_written(naming, split.low);
-    if (datum_is_lock(split.low) != datum_is_lock(split.high) &&
-        (datum_is_lock(split.low) ? split.low : split.high)->access->sharing != VERDICT_FALSE_SHARING)
+    const struct datum *lock = datum_is_lock(split.low) ? split.low : split.high;
+    bool awaited = lock->access->thread_count > 1 || !is_written(naming, lock);
+    if (datum_is_lock(split.low) != datum_is_lock(split.high) && awaited)
         split.pattern = PATTERN_LOCK_AND_DATA;
     else
         split.pattern = low_written != is_written(naming, split.high) ? PATTERN_READ_MOSTLY : PATTERN_FIELDS;
@@ -579,7 +580,7 @@ static enum pattern advise(struct adviser *adviser)
         text_printf(&adviser->text, "Also, ");
         if (separate(adviser, true) == PATTERN_LOCK_AND_DATA)
             return PATTERN_LOCK_AND_DATA;
-        adviser->text.length = length;
+        adviser->text.chars[adviser->text.length = length] = '\0';
         return pattern;
     }
     enum pattern pattern = separate(adviser, false);
@@ -627,6 +628,8 @@ void advice_give(const struct naming *naming)
     adviser.align = arena_printf(arena, adviser.dialect->align, naming->line_size);
 
     enum pattern pattern = advise(&adviser);
+    if (language == LANGUAGE_C && strstr(text_string(&adviser.text), "alignas"))
+        text_printf(&adviser.text, "(alignas is in <stdalign.h>.) ");
     naming->finding->advice = (struct finding_advice){
         .pattern = pattern_keys[pattern],
         .text = arena_strndup(arena, adviser.text.chars, adviser.text.length - 1),

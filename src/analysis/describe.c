@@ -18,7 +18,8 @@ struct site_frames {
 struct part {
     struct {
         uint32_t site;
-        uint16_t offset, size;
+        uint16_t offset;
+        uint8_t size, by_writer;
     } key;
     size_t row;
     struct weight weight;
@@ -29,12 +30,23 @@ struct part {
 struct row {
     struct {
         uint64_t source;
-        uint32_t offset, size;
+        uint32_t offset;
+        uint16_t size, by_writer;
     } key;
     uint8_t op;
     struct weight weight, by_sharing[VERDICT_COUNT];
     VEC(struct finding_thread) threads;
     VEC(const struct part *) parts;
+};
+
+/* A thread that writes some bytes at a line of source. Its reads there go with its writes; those of a thread
+ * that only reads make a row of their own. */
+struct writer {
+    struct {
+        uint64_t source;
+        uint32_t offset;
+        int32_t tid;
+    } key;
 };
 
 struct row_thread {
@@ -58,7 +70,7 @@ struct process {
 struct description {
     const struct evidence *evidence;
     struct explanation *explanation;
-    struct table sites, parts, rows, threads, pairs, processes;
+    struct table sites, writers, parts, rows, threads, pairs, processes;
 };
 
 static uint64_t hash_text(uint64_t hash, const char *text)
@@ -94,12 +106,30 @@ static const struct site_frames *frames_of(struct description *description, uint
     return entry;
 }
 
+static struct writer writer_of(struct description *description, const struct touch *touch)
+{
+    return (struct writer){ { frames_of(description, touch->site)->source, touch->offset, touch->tid } };
+}
+
+static void find_writers(struct description *description, const struct suspect *line)
+{
+    for (const struct touch *touch = line->touches; touch < line->touches + line->touch_count; touch++) {
+        if (touch->flags & TOUCH_CONTENDED && touch->op & ACCESS_WRITE) {
+            struct writer writer = writer_of(description, touch);
+            TABLE_GET(&description->writers, struct writer, &writer.key);
+        }
+    }
+}
+
 static void add_touch(struct description *description, const struct touch *touch)
 {
-    struct part wanted = { { touch->site, touch->offset, touch->size } };
+    struct writer writer = writer_of(description, touch);
+    bool by_writer =
+        touch->op & ACCESS_WRITE || TABLE_FIND(&description->writers, struct writer, &writer.key);
+    struct part wanted = { { touch->site, touch->offset, touch->size, by_writer } };
     struct part *part = TABLE_GET(&description->parts, struct part, &wanted.key);
     if (!part->witness) {
-        struct row key = { { frames_of(description, touch->site)->source, touch->offset, touch->size } };
+        struct row key = { { writer.key.source, touch->offset, touch->size, by_writer } };
         const struct row *row = TABLE_GET(&description->rows, struct row, &key.key);
         part->row = TABLE_INDEX(&description->rows, row);
         part->witness = touch;
@@ -317,6 +347,8 @@ struct witness *describe_group(const struct evidence *evidence, const struct gro
 {
     struct description description = { evidence, explanation };
     VEC_EACH(line, &group->lines)
+        find_writers(&description, *line);
+    VEC_EACH(line, &group->lines)
         add_line(&description, *line, finding);
     TABLE_EACH(struct part, part, &description.parts)
         VEC_PUSH(&TABLE_AT(&description.rows, struct row, part->row)->parts, part);
@@ -339,8 +371,9 @@ struct witness *describe_group(const struct evidence *evidence, const struct gro
     finding->adjacent =
         evidence->line_size > evidence->trace->line_size && only_adjacent(finding, evidence->line_size / 2);
 
-    struct table *tables[] = { &description.sites,   &description.parts, &description.rows,
-                               &description.threads, &description.pairs, &description.processes };
+    struct table *tables[] = { &description.sites,    &description.writers, &description.parts,
+                               &description.rows,     &description.threads, &description.pairs,
+                               &description.processes };
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
         table_free(tables[i]);
     return witnesses;

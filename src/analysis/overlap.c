@@ -6,7 +6,7 @@
 enum {
     LEAST_WINDOW_NS = 5000000,
     MOST_WINDOW_NS = 250000000,
-    WINDOW_GAPS = 8, /* the window, in typical gaps between samples */
+    WINDOW_GAPS = 16, /* the window, in typical gaps between samples */
     GAP_PROBES = 255,
     MIN_WINDOW_SAMPLES = 12, /* with fewer, their gaps say little */
     MIN_VISITS = 8,

@@ -1,0 +1,35 @@
+"""`c2c run` on real programs. `scripts/bench accuracy` is the long form: every build, many times."""
+
+import re
+import zlib
+
+import pytest
+
+from support.findings import run_program, verdicts
+from support.workloads import workloads
+
+SCALE = 0.5
+
+
+def build(workload, directory, fixed=False):
+    """One of its builds, so that the programs together use them all."""
+    chosen = workload.builds[zlib.crc32(workload.name.encode()) % len(workload.builds)]
+    if not workload.can_build(chosen):
+        pytest.skip(f"no compiler for {workload.language}")
+    return workload.build(directory, chosen, fixed)
+
+
+@pytest.mark.parametrize("name", [name for name, workload in workloads().items() if workload.verdict])
+def test_a_contended_program_gets_its_verdict_and_names(name, tmp_path):
+    workload = workloads()[name]
+    finding, *_ = run_program(build(workload, tmp_path), SCALE)["findings"]
+    assert finding["verdict"] == workload.verdict
+    given = [finding["object"]["name"], *(access["field"] for access in finding["accesses"])]
+    assert set(workload.names) <= set(re.findall(r"\w+", " ".join(filter(None, given))))
+
+
+@pytest.mark.parametrize("name", workloads())
+def test_a_control_or_a_fixed_twin_gets_no_finding(name, tmp_path):
+    workload = workloads()[name]
+    program = build(workload, tmp_path, fixed=bool(workload.verdict))
+    assert verdicts(run_program(program, SCALE, needs_overlap=False)) == []
