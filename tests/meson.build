@@ -19,3 +19,6 @@ endif
 executable('describe', 'support/describe.c', dependencies: core, build_by_default: get_option('tests').enabled())
 
 subdir('fuzz')
+
+# For tests/commands/test_heap.py.
+executable('find_blocks', 'support/find_blocks.c', dependencies: core, build_by_default: get_option('tests').enabled())

@@ -110,9 +110,11 @@ void heap_log_publish(struct heap_log *log, const char *output, bool rotated, st
 
 void heap_log_finish(struct heap_log *log, struct notes *notes)
 {
-    struct heap_header header = { .closed = true };
-    if (!log->exists ||
-        pwrite(log->fd, &header.closed, sizeof header.closed, offsetof(struct heap_header, closed)) < 0 ||
+    if (!log->exists)
+        return;
+    struct heap_header header;
+    off_t size = lseek(log->fd, 0, SEEK_END);
+    if (pwrite(log->fd, &size, sizeof size, offsetof(struct heap_header, closed_size)) < 0 ||
         file_read_at(log->fd, &header, sizeof header, 0) != sizeof header)
         return;
     if (header.loss_count)

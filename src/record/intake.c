@@ -132,8 +132,10 @@ bool intake_ring(struct intake *intake, struct ring *ring, uint32_t index, int32
 
 void intake_describe_spe(struct intake *intake, uint32_t pmu_type, const struct tick_clock *clock)
 {
-    if (clock->is_known)
-        writer_record(intake->writer, RECORD_TIME_CONV, clock, sizeof *clock);
+    /* Without a multiplier, perf divides by zero. */
+    static const struct tick_clock ticks_as_they_are = { .multiplier = 1 };
+    writer_record(intake->writer, RECORD_TIME_CONV, clock->is_known ? clock : &ticks_as_they_are,
+                  sizeof *clock);
     machine_write_spe_info(intake->writer, pmu_type);
 }
 

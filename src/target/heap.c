@@ -8,6 +8,7 @@
 #include "target/model.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 enum {
     MAX_ANCESTORS = 32
@@ -63,6 +64,8 @@ static const char *read_header(struct heap *heap, const struct build_id *token)
         return "not a heap log of this byte order";
     if (header->version != HEAP_VERSION)
         return "written by another version of c2c";
+    if ((uint64_t)lseek(heap->fd, 0, SEEK_END) < header->closed_size)
+        return "cut off";
     return memcmp(&header->token, token->bytes, sizeof header->token) == 0
                ? NULL
                : "it belongs to another recording";

@@ -28,10 +28,10 @@ struct heap_loss {
 
 struct heap_header {
     uint64_t magic;
-    uint32_t version;
-    uint32_t closed; /* the recording has ended */
+    uint64_t version;
     uint64_t token;
-    uint64_t end; /* of the chunks that have been handed out */
+    uint64_t end;         /* of the chunks that have been handed out */
+    uint64_t closed_size; /* the file's when the recording ended; 0 until then */
     /* With a multiplier of 0, times are CLOCK_MONOTONIC. Else they come from the CPU's counter, as SPE's do.
      */
     struct {

@@ -97,7 +97,7 @@ static void report_loss(int reason)
 
 static void stop(int reason)
 {
-    if (!atomic_exchange(&shared.process->stopped, true) && !shared.header->closed)
+    if (!atomic_exchange(&shared.process->stopped, true) && !shared.header->closed_size)
         report_loss(reason);
 }
 
@@ -195,7 +195,7 @@ static bool begin_chunk(struct thread_log *log)
     if (log->chunk)
         syscall(SYS_munmap, log->chunk, old_size);
     log->chunk = log->at = log->end = NULL;
-    int fd = shared.header->closed ? -1 : open_log();
+    int fd = shared.header->closed_size ? -1 : open_log();
     if (fd < 0)
         return false;
     log->chunk_offset = __atomic_fetch_add(&shared.header->end, size, __ATOMIC_RELAXED);

@@ -1,0 +1,256 @@
+"""The hardware samplers, on made-up sysfs trees and a stand-in for the kernel's drivers."""
+
+import errno
+import os
+import re
+import struct
+from pathlib import Path
+
+import pytest
+from support import spe, sysfs
+from support.accesses import accesses
+from support.recorder import attribute_blocks, need_privilege, need_recording, script
+from support.run import ROOT, c2c, need, perf, run
+
+SPE_EVENT = "arm_spe_{}/ts_enable=1,pa_enable=1,load_filter=1,store_filter=1,min_latency=30/"
+WITH_SPE = f"spe={sysfs.SPE_TYPE}"
+
+
+@pytest.fixture(scope="module")
+def fake_kernel(tmp_path_factory):
+    library = tmp_path_factory.mktemp("fake") / "fake_kernel.so"
+    run(need("gcc"), "-shared", "-fPIC", "-o", library, ROOT / "tests/support/fake_kernel.c", "-ldl")
+    return library
+
+
+@pytest.fixture
+def on(fake_kernel):
+    """The environment of a made-up machine, whose kernel behaves as `words` say."""
+    need_recording()
+    if not {0, 1} <= os.sched_getaffinity(0):
+        pytest.skip("needs CPUs 0 and 1")
+    return lambda machine, words="": os.environ | {
+        "SYSFS_PATH": str(sysfs.make(".", machine)), "LD_PRELOAD": str(fake_kernel), "FAKE_KERNEL": words,
+        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
+
+
+def dry_run(machine, *arguments, status=0, **tree):
+    environment = os.environ | {"SYSFS_PATH": str(sysfs.make(".", machine, **tree))}
+    return c2c("record", "--dry-run", *arguments, env=environment, status=status)
+
+
+def planned(machine, *arguments, **tree):
+    return attribute_blocks(dry_run(machine, *arguments, **tree).stdout, "event:")
+
+
+def opened(environment, *arguments):
+    """The events as they were opened, and all of stderr."""
+    done = c2c("record", "-v", "-N", *arguments, "true", env=environment)
+    return attribute_blocks(done.stderr, "event:"), done.stderr
+
+
+def encoding(event):
+    def number(name):
+        return next((int(value, 0) for key, value in event.items() if re.search(rf"\b{name}\b", key)), 0)
+
+    fields = set(event["sample_type"].split("|")) - {"ID", "IDENTIFIER"}
+    return {name: number(name) for name in ("type", "config", "config1", "config2")} | {"fields": fields}
+
+
+@pytest.mark.parametrize("machine, events", [
+    ("nehalem", ["cpu/mem-loads,ldlat=30/P"]),
+    ("skylake", ["cpu/mem-loads,ldlat=30/P", "cpu/mem-stores/P"]),
+    ("sapphire-rapids", ["cpu/mem-loads-aux/", "cpu/mem-loads,ldlat=30/P", "cpu/mem-stores/P"]),
+    ("alder-lake", ["cpu_core/mem-loads-aux/", "cpu_core/mem-loads,ldlat=30/P", "cpu_atom/mem-loads,ldlat=30/P",
+                    "cpu_core/mem-stores/P", "cpu_atom/mem-stores/P"]),
+    ("zen2", ["ibs_op//"]),
+    ("zen5", ["ibs_op//"]),
+    ("power9", ["cpu/mem-loads/", "cpu/mem-stores/"]),
+    ("neoverse", [SPE_EVENT.format(0)]),
+    ("big-little", [SPE_EVENT.format(0), SPE_EVENT.format(1)]),
+])
+def test_each_machines_events_equal_perfs(on, machine, events):
+    ours = [encoding(event) for event in planned(machine) if event["name"] != "dummy:u"]
+    assert len(ours) == len(events)
+    for our, event in zip(ours, events):
+        done = perf("record", "-vv", "-W", "-d", "--phys-data", "--sample-cpu", "-N", "-e", event, "true",
+                    env=on(machine), status=None)
+        theirs = encoding(attribute_blocks(done.stderr, "perf_event_attr:")[0])
+        if "ldlat" in event:
+            assert theirs["config1"] in (30, 31)
+            theirs["config1"] = 30
+        assert our == theirs
+
+
+def test_a_hybrid_cpus_events_stay_on_their_cores_and_a_tracker_covers_all():
+    events = planned("alder-lake")
+    assert [event["cpus"] for event in events] == ["0", "0", "1", "0", "1", "0-1"]
+    assert [event.get("leader") for event in events] == [None, "cpu_core/mem-loads-aux/", None, None, None, None]
+    assert [event["name"] for event in events if "mmap_data" in event] == ["dummy:u"]
+    assert [event["name"].split("/")[0] for event in planned("alder-lake", "-C", 1)] == ["cpu_atom"] * 2 + ["dummy:u"]
+
+
+def test_offline_cpus_are_skipped():
+    assert {event["cpus"] for event in planned("skylake", online="0,2-3")} == {"0,2-3"}
+    assert "online CPUs are 0,2-3" in dry_run("skylake", "-C", 1, online="0,2-3", status=1).stderr
+
+
+def test_loads_open_under_their_leader(on):
+    events, _ = opened(on("sapphire-rapids", "leader=0x8203"), "--sampler", "pmu")
+    assert [event["config"] for event in events] == ["0x8203", "0x1cd", "0x2cd"]
+    assert "{cpu/mem-loads-aux/,cpu/mem-loads,ldlat=30/}" in perf("evlist", "-g").stdout
+    assert accesses()
+
+
+def test_only_intel_asks_for_precision():
+    assert [planned(machine)[0].get("precise_ip") for machine in ("skylake", "zen2", "power9", "neoverse")] == [
+        "3", None, None, None]
+
+
+def test_ldlat_replaces_the_drivers_default():
+    assert planned("skylake", "-l", 100)[0]["config1"] == hex(100)
+    assert planned("neoverse", "--ldlat", 100)[0]["config2"] == hex(100)
+    assert "config2" not in planned("neoverse", "-l", 0)[0]
+
+
+def test_ibs_gets_only_what_its_driver_takes():
+    [event] = planned("zen5", "-u", "-l", 256, "-c", 1001)
+    assert (event["config1"], event["config2"], event["sample_period"]) == ("0x100", "0x1", "992")
+    assert not {"exclude_guest", "exclude_idle"} & set(event)
+    assert planned("zen2", "-c", 1)[0]["sample_period"] == str(0x90)
+    assert "128 to 2048" in dry_run("zen5", "--sampler", "pmu", "-l", 30, status=1).stderr
+    assert "cannot filter by latency" in dry_run("zen2", "--sampler", "pmu", "-l", 256, status=1).stderr
+
+
+@pytest.mark.parametrize("model, sampler", [(0x01, "timer"), (0x11, "pmu"), (0x21, "timer"), (0x5F, "timer"),
+                                            (0x61, "pmu")])
+def test_ibs_is_not_used_on_zen_3(model, sampler):
+    done = dry_run("zen2", amd_model=model)
+    assert done.stdout.startswith(f"sampler: {sampler}\n")
+    assert ("Zen 3" in done.stderr) == (sampler == "timer")
+
+
+def test_spe_has_a_fixed_period_and_tracks_context_switches():
+    big, little, tracker = planned("big-little", "-F", 999)
+    assert (big["sample_period"], little["sample_period"], tracker["context_switch"]) == ("1024", "256", "1")
+
+
+@pytest.mark.parametrize("machine", ["none", "no-pebs"])
+def test_without_a_pmu_the_timer_is_used_and_one_line_says_why(machine):
+    done = dry_run(machine)
+    [timer] = attribute_blocks(done.stdout, "event:")
+    assert timer["sample_type"] == "IP|TID|TIME|CPU|PERIOD|REGS_USER|STACK_USER" and timer["mmap_data"] == "1"
+    assert re.fullmatch(r"c2c: note: using the timer sampler: .*no PMU.*\n", done.stderr)
+    assert "-e list" in dry_run(machine, "--sampler", "pmu", status=1).stderr
+    assert dry_run("skylake", "--sampler", "timer").stderr == ""
+
+
+def test_the_list_says_what_is_there_and_how_to_get_the_rest():
+    listing = dry_run("nehalem", "-e", "list").stdout
+    assert re.findall(r"^(\S+) +available", listing, re.MULTILINE) == ["ldlat-loads", "cpu-clock", "page-faults"]
+    assert "modprobe arm_spe_pmu" in listing
+
+
+@pytest.mark.parametrize("text, configs", [
+    ("ldlat-stores", ["0x82d0"]), ("ldlat-loads,ldlat-stores", ["0x1cd", "0x82d0"]), ("mem-stores:pp", ["0x82d0"]),
+    ("cpu/event=0x12,umask=3,period=77/u,page-faults", ["0x312", "0x2"]), ("{cpu/config=5/,faults}:k", ["0x5", "0x2"]),
+])
+def test_events_are_named_as_for_perf(text, configs):
+    assert [event["config"] for event in planned("skylake", "-e", text)] == configs
+
+
+@pytest.mark.parametrize("text, complaint", [
+    ("cpu/event=0x100/", "too large"), ("cpu/colour=1/", "no event or field"), ("gpu//", "no PMU named"),
+    ("cpu/event=1", "closing '/'"), ("{faults", "closing '}'"), ("faults:x", "modifiers"), ("", "no event named"),
+    ("spe-ldst", "no arm_spe"), ("cpu/event=x/", "not a number"), ("{{faults}}", "closing"), ("{}", "no event named"),
+])
+def test_a_bad_event_is_named(text, complaint):
+    assert complaint in dry_run("skylake", "-e", text, status=1).stderr
+
+
+def test_precision_steps_down_until_the_event_opens(on):
+    events, _ = opened(on("skylake", "precise=1"))
+    assert [event["precise_ip"] for event in events] == ["1", "1"]
+
+
+def test_an_old_kernel_gets_the_old_fields_at_full_precision(on):
+    [loads, _], _ = opened(on("skylake", "old"))
+    assert "WEIGHT" in loads["sample_type"].split("|") and loads["precise_ip"] == "3"
+    assert script("addr")
+
+
+@pytest.mark.parametrize("machine, changed", [("skylake", {"config": "0x1cd"}), ("zen5", {"config2": "0x1"}),
+                                              ("neoverse", {"config": "0x600000001"})])
+def test_what_needs_privilege_is_dropped_with_a_note(on, machine, changed):
+    [event, *_], messages = opened(on(machine, f"paranoid {WITH_SPE}"))
+    assert event.items() >= (changed | {"exclude_kernel": "1"}).items() and "PHYS_ADDR" not in event["sample_type"]
+    assert "the kernel and physical addresses are left out" in messages
+
+
+def test_ibs_watches_cpus_where_it_cannot_follow_a_task(on):
+    need_privilege()
+    [event], messages = opened(on("zen2", "cpu_only"))
+    assert event["name"] == "ibs_op//" and "inherit" not in event
+    assert "every process is recorded" in messages
+
+
+@pytest.mark.parametrize("words, name", [("no_latency", "arm_spe_0/ts_enable=1,load_filter=1,store_filter=1/"),
+                                         ("no_latency no_types", "arm_spe_0/ts_enable=1/")])
+def test_spe_drops_the_filters_that_its_core_lacks(on, words, name):
+    [event, _], messages = opened(on("neoverse", f"{WITH_SPE} paranoid {words}"))
+    assert event["name"] == name and "config2" not in event
+    assert "cannot filter by latency" in messages
+
+
+@pytest.mark.parametrize("number", [errno.EINVAL, errno.EACCES, errno.EOPNOTSUPP, errno.ENOENT])
+def test_a_pmu_that_never_opens_gives_way_to_the_timer(on, number):
+    environment = on("skylake", f"pmu_errno={number}")
+    [event], messages = opened(environment)
+    assert event["name"] == "cpu-clock"
+    assert re.search(f"using the timer sampler: .*mem-loads.*{os.strerror(number)}", messages)
+    assert os.strerror(number) in c2c("record", "--sampler", "pmu", "true", env=environment, status=1).stderr
+
+
+@pytest.mark.parametrize("number, advice", [(errno.EACCES, "sysctl kernel.perf_event_paranoid=2"),
+                                            (errno.EPERM, "--cap-add PERFMON"), (errno.ENOSYS, "seccomp=unconfined")])
+def test_a_total_refusal_names_the_setting_to_change(on, number, advice):
+    if number != errno.EACCES and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("kernel.perf_event_paranoid is the likelier cause here")
+    assert advice in c2c("record", "touch", "ran", env=on("skylake", f"errno={number}"), status=1).stderr
+    assert os.listdir() == ["sys-skylake"]
+
+
+def test_rings_shrink_to_the_locked_memory_that_is_left(on):
+    environment = on("neoverse", f"{WITH_SPE} locked=140000")
+    assert opened(environment)[0][0]["name"].startswith("arm_spe_0")
+    assert "smaller -m" in c2c("record", "--sampler", "pmu", "-m", ",1M", "true", env=environment, status=1).stderr
+
+
+def record_packets(environment, packets, *flags):
+    """Records until the stand-in has fed all packets through an AUX ring of 8 KiB."""
+    Path("packets").write_bytes(packets)
+    return c2c("record", "--sampler", "pmu", "-m", ",8K", *flags, "sh", "-c", "while [ -e packets ]; do sleep 0.01; done",
+               env=environment | {"FAKE_PACKETS": "packets"})
+
+
+@pytest.mark.parametrize("flags", [[], ["-z"]])
+def test_packets_pass_through_a_wrapping_aux_ring_to_perf_and_c2c(on, flags):
+    addresses = [0x7F0000001000 + 72 * number for number in range(750)]
+    # 40 bytes each, so that whole records end each feed, and lie across the ring's end.
+    packets = b"".join(spe.record(address, source=9, ticks=2**50 + address % 2**20).rjust(40, b"\0")
+                       for address in addresses)
+    assert len(packets) == 40 * len(addresses) > 3 * 8192
+    done = record_packets(on("neoverse", WITH_SPE), packets, *flags)
+    assert f"recorded {len(addresses)} samples" in done.stderr
+    assert [int(words[0], 16) for words in script("addr", "--itrace=M")] == addresses
+    assert [(access["address"], access["cpu"]) for access in accesses()] == [(address, 0) for address in addresses]
+    assert f"cpuid : {spe.N1:#018x}" in perf("report", "--header-only").stdout
+
+
+@pytest.mark.parametrize("machine, words", [
+    ("neoverse", [sysfs.SPE_TYPE, 1]),
+    ("big-little", [2, 4, 12, 2, 0x1010101010101010, 0, 3, spe.N1, 12, 1024, 0x1010101010101010, 1, 3, spe.V1, 13, 256]),
+])
+def test_spe_metadata_is_version_1_unless_the_cores_differ(on, machine, words):
+    opened(on(machine, WITH_SPE), "--sampler", "pmu")
+    assert struct.pack(f"IHHII{len(words)}Q", 70, 0, 16 + 8 * len(words), 4, 0, *words) in Path("perf.data").read_bytes()
