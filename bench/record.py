@@ -16,15 +16,16 @@ def run(bench: Bench) -> None:
                      "-o", output]
     words = subprocess.check_output([*c2c, "--dry-run"], text=True).split()
     default = int(words[words.index("sample_freq") + 1])
-    rates = [default // 2, default, default + 500, default + 1000, default * 2]
+    rates = [default, default + 1000, default * 2]
 
     def seconds(recorder: Command) -> float:
         return float(subprocess.check_output([*recorder, program], stderr=subprocess.DEVNULL))
 
     # Each round takes every case once, so that a drift in the machine's speed affects all alike.
-    cases = [[*recorder, "-F", str(rate), "--"] for rate in rates for recorder in (c2c, perf)]
-    rounds = [[seconds(case) for case in [[], *cases]] for _ in range(3 * bench.runs)]
-    plain, *medians = map(statistics.median, zip(*rounds))
+    cases: list[Command] = [[]]
+    cases += [[*recorder, "-F", str(rate), "--"] for rate in rates for recorder in (c2c, perf)]
+    rounds = [[seconds(case) for case in cases] for _ in range(5 * bench.runs)]
+    plain, *medians = [statistics.median(times[case] for times in rounds) for case in range(len(cases))]
     slowdowns = [f"{100 * (median / plain - 1):.1f}%" for median in medians]
     print_table(["Rate", "c2c record", "perf record"],
                 [[f"{rate} Hz{' (default)' * (rate == default)}", *slowdowns[2 * row:2 * row + 2]]

@@ -55,7 +55,7 @@ static const struct option_spec specs[] = {
     { OPTION_SAMPLER, 0, "sampler", "NAME", "pmu, timer, or auto: the PMU if there is one (auto)" },
     { OPTION_EVENT, 'e', "event", "EVENT,...", "sample these events instead; `-e list` shows them" },
     { OPTION_FREQUENCY, 'F', "freq", "HZ",
-      "samples a second on each CPU, or max (4000; 2000 for the timer)" },
+      "samples a second on each CPU, or max (4000; 3000 for the timer)" },
     { OPTION_PERIOD, 'c', "count", "N", "a sample every N events instead; for the timer, nanoseconds" },
     { OPTION_LDLAT, 'l', "ldlat", "CYCLES", "sample only loads this slow or slower (30; off on AMD)" },
     { OPTION_USER, 'u', "all-user", NULL, "sample only user code" },

@@ -9,7 +9,7 @@
 #include <time.h>
 
 enum {
-    TIMER_FREQUENCY = 2000, /* docs/benchmarks.md has its cost */
+    TIMER_FREQUENCY = 3000, /* docs/benchmarks.md has its cost */
     TIMER_STACK_BYTES = 256,
     PMU_FREQUENCY = 4000,
     SPE_PERIOD = 4096, /* where the driver names no least interval */

@@ -102,7 +102,8 @@ def test_one_thread_is_recorded_alone(spinner):
 
 
 def test_many_threads_need_more_descriptors_than_the_soft_limit():
-    idlers = "import threading, time\nfor _ in range(100): threading.Thread(target=time.sleep, args=[99]).start()\nprint()"
+    idlers = ("import threading, time\n"
+              "for _ in range(100): threading.Thread(target=time.sleep, args=[99]).start()\nprint()")
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     with started(need("python3"), "-uc", idlers) as program:
         program.stdout.readline()
@@ -147,7 +148,7 @@ def test_a_duration_ends_the_command_without_failure():
 
 def test_the_header_describes_the_machine_as_perf_does():
     def machine(path):
-        keys = "hostname|os release|arch|nrcpus|cpudesc|cpuid|total memory|sibling|CPU \\d|node\\d+ cpu| +L\\d| +\\d+ \\["
+        keys = r"hostname|os release|arch|nrcpus|cpudesc|cpuid|total memory|sibling|CPU \d|node\d+ cpu| +L\d| +\d+ \["
         return sorted(re.findall(rf"^# (?:{keys}).*", header("-i", path), re.MULTILINE))
 
     record("true")
@@ -186,14 +187,11 @@ def test_an_ordinary_user_is_told_what_more_would_need(nobody, flags, advice):
 
 
 def test_page_faults_take_the_path_of_hardware_samples(spinner):
-    start = int(record_faults(spinner).stdout.split()[0], 16)
+    start = int(c2c("record", "-e", "page-faults", "-c", 1, spinner, 0, "touch").stdout.split()[0], 16)
     expected = [start + page * PAGE + 24 for page in range(2000)]
-    assert sorted(address for [word] in script("addr") if 0 <= (address := int(word, 16)) - start < 2000 * PAGE) == expected
+    addresses = sorted(int(word, 16) for [word] in script("addr"))
+    assert [address for address in addresses if 0 <= address - start < 2000 * PAGE] == expected
     assert set(column("address")) >= set(expected)
-
-
-def record_faults(spinner, *flags):
-    return c2c("record", "-e", "page-faults", "-c", 1, *flags, spinner, 0, "touch")
 
 
 def test_what_a_full_ring_loses_is_counted(spinner):
@@ -244,7 +242,8 @@ def test_the_cache_can_be_moved_or_turned_off(spinner):
 
 
 def test_an_unwritable_cache_is_only_a_warning(spinner):
-    assert "cannot keep the binaries" in record(spinner, 0.02, env=os.environ | {"PERF_BUILDID_DIR": "/dev/null"}).stderr
+    done = record(spinner, 0.02, env=os.environ | {"PERF_BUILDID_DIR": "/dev/null"})
+    assert "cannot keep the binaries" in done.stderr
 
 
 def contained(script):
@@ -346,7 +345,8 @@ def test_a_bad_output_is_refused_before_the_command_runs(output):
 
 @pytest.mark.parametrize("arguments", [
     "", "-F 0 true", "-F 9 -c 9 true", "-u -k true", "-a -p 1", "-p 1,x", "-C 3-1 true", "-m 2G true", "-z99 true",
-    "--sampler best true", "--duration 0 true", "-o - true", "--heap -p 1", "-- --nonsense true", "--call-graph lbr true",
+    "--sampler best true", "--duration 0 true", "-o - true", "--heap -p 1", "-- --nonsense true",
+    "--call-graph lbr true",
 ])
 def test_wrong_usage_is_refused(arguments):
     assert "--help" in c2c("record", *arguments.split(), status=2).stderr

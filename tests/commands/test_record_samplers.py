@@ -13,6 +13,7 @@ from support.recorder import attribute_blocks, need_privilege, need_recording, s
 from support.run import ROOT, c2c, need, perf, run
 
 SPE_EVENT = "arm_spe_{}/ts_enable=1,pa_enable=1,load_filter=1,store_filter=1,min_latency=30/"
+CPU_MAGIC = 0x1010101010101010
 WITH_SPE = f"spe={sysfs.SPE_TYPE}"
 
 
@@ -229,7 +230,8 @@ def test_rings_shrink_to_the_locked_memory_that_is_left(on):
 def record_packets(environment, packets, *flags):
     """Records until the stand-in has fed all packets through an AUX ring of 8 KiB."""
     Path("packets").write_bytes(packets)
-    return c2c("record", "--sampler", "pmu", "-m", ",8K", *flags, "sh", "-c", "while [ -e packets ]; do sleep 0.01; done",
+    return c2c("record", "--sampler", "pmu", "-m", ",8K", *flags,
+               "sh", "-c", "while [ -e packets ]; do sleep 0.01; done",
                env=environment | {"FAKE_PACKETS": "packets"})
 
 
@@ -249,8 +251,9 @@ def test_packets_pass_through_a_wrapping_aux_ring_to_perf_and_c2c(on, flags):
 
 @pytest.mark.parametrize("machine, words", [
     ("neoverse", [sysfs.SPE_TYPE, 1]),
-    ("big-little", [2, 4, 12, 2, 0x1010101010101010, 0, 3, spe.N1, 12, 1024, 0x1010101010101010, 1, 3, spe.V1, 13, 256]),
+    ("big-little", [2, 4, 12, 2, CPU_MAGIC, 0, 3, spe.N1, 12, 1024, CPU_MAGIC, 1, 3, spe.V1, 13, 256]),
 ])
 def test_spe_metadata_is_version_1_unless_the_cores_differ(on, machine, words):
     opened(on(machine, WITH_SPE), "--sampler", "pmu")
-    assert struct.pack(f"IHHII{len(words)}Q", 70, 0, 16 + 8 * len(words), 4, 0, *words) in Path("perf.data").read_bytes()
+    info = struct.pack(f"IHHII{len(words)}Q", 70, 0, 16 + 8 * len(words), 4, 0, *words)
+    assert info in Path("perf.data").read_bytes()

@@ -83,10 +83,10 @@ NOINLINE int fail_to_allocate()
     if (grown || errno != ENOMEM)
         return 1;
     try {
-        tell("impossible", new char[too_much], too_much);
+        delete[] tell("impossible", new char[too_much], too_much);
     } catch (const std::bad_alloc &) {
         tell("kept", kept, 24);
-        tell("after-throw", new char[40], 40);
+        delete[] tell("after-throw", new char[40], 40);
     }
     return 0;
 }

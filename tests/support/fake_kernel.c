@@ -88,6 +88,7 @@ static int refusal(const struct perf_event_attr *attr, int pid, int leader)
     return attr->type == PERF_TYPE_SOFTWARE ? 0 : pmu_refusal(attr, pid, leader);
 }
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's names are reserved
 long syscall(long number, ...)
 {
     long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");
@@ -118,6 +119,7 @@ long syscall(long number, ...)
     return fd;
 }
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 void *mmap64(void *address, size_t size, int protection, int flags, int fd, off64_t offset)
 {
     void *(*real)(void *, size_t, int, int, int, off64_t) = dlsym(RTLD_NEXT, "mmap64");
