@@ -171,27 +171,22 @@ void *pvalloc(size_t size)
     return allocate(&next, size, 0, size, CALL_SITE);
 }
 
-static function next_free(void)
-{
-    NEXT(free);
-    return resolve(&next);
-}
-
 void free(void *block)
 {
-    release(next_free(), block, 0, 0);
+    NEXT(free);
+    release(resolve(&next), block, 0, 0);
 }
 
 /* C23 lets free stand in for these two, and not every allocator has them. */
 
 void free_sized(void *block, size_t size)
 {
-    release(next_free(), block, 0, 0);
+    free(block);
 }
 
 void free_aligned_sized(void *block, size_t alignment, size_t size)
 {
-    release(next_free(), block, 0, 0);
+    free(block);
 }
 
 EXPORT int dlclose(void *handle)
@@ -249,7 +244,10 @@ static void *create(struct next *next, bool is_aligned, size_t size, uintptr_t s
 static void destroy(struct next *next, void *block, uintptr_t second, uintptr_t third)
 {
     function original = resolve_operator(next);
-    release(original ? original : next_free(), block, second, third);
+    if (original)
+        release(original, block, second, third);
+    else
+        free(block);
 }
 
 #define OPERATOR_NEW(symbol, is_aligned)                                  \
