@@ -149,6 +149,3 @@ size_t frames_first_own(const struct location *frames, size_t count);
  * alone. */
 struct location frames_library_entry(struct symbols *symbols, struct place place,
                                      const struct location *innermost, struct arena *arena);
-
-/* Threads in a few words: see finding_access.thread_summary. */
-const char *describe_threads(const struct finding_thread *threads, size_t count, struct arena *arena);

@@ -221,3 +221,49 @@ void explanation_free(struct explanation *explanation)
 {
     arena_free(&explanation->arena);
 }
+
+static int compare_findings(const void *left, const void *right)
+{
+    const struct finding *a = *(const struct finding *const *)left;
+    const struct finding *b = *(const struct finding *const *)right;
+    int order = COMPARE(b->cost_percent, a->cost_percent);
+    return order ? order : COMPARE(a, b);
+}
+
+void explanation_rank(struct explanation *explanation)
+{
+    size_t count = explanation->finding_count;
+    AUTO_FREE const struct finding **order = xcalloc(count, sizeof *order);
+    for (size_t i = 0; i < count; i++)
+        order[i] = &explanation->findings[i];
+    sort(order, count, sizeof *order, compare_findings);
+    explanation->findings = ARENA_NEW(&explanation->arena, struct finding, count);
+    for (size_t i = 0; i < count; i++)
+        explanation->findings[i] = *order[i];
+}
+
+void explanation_trim(struct explanation *explanation, const struct explain_options *options)
+{
+    explanation->min_percent =
+        MAX(options->min_percent, explanation->too_cheap ? explanation->min_percent : 0);
+    const struct finding *all = explanation->findings;
+    size_t count = explanation->finding_count;
+    explanation->findings = ARENA_NEW(&explanation->arena, struct finding, count);
+    explanation->finding_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_costly(&all[i], options->min_percent))
+            explanation->too_cheap++;
+        else if (options->top && explanation->finding_count == options->top)
+            explanation->past_top++;
+        else
+            explanation->findings[explanation->finding_count++] = all[i];
+    }
+}
+
+double explanation_hidden_share(const struct explanation *explanation)
+{
+    double share = explanation->too_cheap ? explanation->min_percent : 0;
+    if (explanation->past_top && explanation->finding_count)
+        share = MAX(share, finding_share(&explanation->findings[explanation->finding_count - 1]));
+    return share;
+}

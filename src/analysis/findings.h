@@ -204,3 +204,19 @@ bool explanation_make(struct explanation *explanation, struct trace *trace,
 void explanation_free(struct explanation *explanation);
 
 double explanation_percent(const struct explanation *explanation, uint64_t cost);
+
+/* Sorts the findings, costliest first. */
+void explanation_rank(struct explanation *explanation);
+/* Leaves out, and counts, what explanation_make would have with these options. */
+void explanation_trim(struct explanation *explanation, const struct explain_options *options);
+/* The most that a finding may cost which was left out by min_percent or top; 0 if none was. */
+double explanation_hidden_share(const struct explanation *explanation);
+
+/* The percentage by which a finding is shown and judged. */
+static inline double finding_share(const struct finding *finding)
+{
+    return finding->stores_alone ? finding->store_percent : finding->cost_percent;
+}
+
+/* Threads in a few words: see finding_access.thread_summary. */
+const char *describe_threads(const struct finding_thread *threads, size_t count, struct arena *arena);

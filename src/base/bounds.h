@@ -17,6 +17,7 @@ enum {
     MAX_BARE_SPE_BYTES = 128 << 20,
     MAX_LINE_SIZE = 1024,
     MAX_SYMBOL_LIST_BYTES = 1 << 30, /* of kallsyms or a perf map */
+    MAX_SAVED_BYTES = 256 << 20,     /* of findings saved as JSON */
     MAX_SOURCE_BYTES = 16 << 20,     /* of a source file that is shown */
     MAX_FUNCTION_BYTES = 1 << 20,    /* of a function whose pointers are followed */
 };

@@ -1,14 +1,23 @@
 #include "cli/explain.h"
 
+#include "analysis/merge.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/limit.h"
+#include "cli/load.h"
 #include "cli/output.h"
+#include "view/findings_csv.h"
+#include "view/findings_html.h"
 #include "view/findings_json.h"
+#include "view/findings_pprof.h"
 #include "view/findings_text.h"
+
+#include <unistd.h>
 
 struct report_format {
     const char *name, *suffix;
     void (*print)(FILE *out, const struct explanation *explanation, const struct explain *explain);
+    bool tells_blindness; /* else an empty report would pass for a clean one */
 };
 
 static void print_text(FILE *out, const struct explanation *explanation, const struct explain *explain)
@@ -22,9 +31,25 @@ static void print_json(FILE *out, const struct explanation *explanation, const s
     findings_print_json(out, explanation);
 }
 
+static void print_csv(FILE *out, const struct explanation *explanation, const struct explain *explain)
+{
+    findings_print_csv(out, explanation);
+}
+
+static void print_html(FILE *out, const struct explanation *explanation, const struct explain *explain)
+{
+    findings_print_html(out, explanation, explain->input.options.symbols.symfs);
+}
+
+static void print_pprof(FILE *out, const struct explanation *explanation, const struct explain *explain)
+{
+    findings_print_pprof(out, explanation);
+}
+
 static const struct report_format formats[] = {
-    { "text", ".txt", print_text },
-    { "json", ".json", print_json },
+    { "text", ".txt", print_text, true },      { "json", ".json", print_json, true },
+    { "csv", ".csv", print_csv, false },       { "html", ".html", print_html, true },
+    { "pprof", ".pb.gz", print_pprof, false },
 };
 
 enum option_id {
@@ -37,7 +62,8 @@ enum option_id {
 };
 
 static const struct option_spec specs[] = {
-    { FORMAT, 0, "format", "FORMAT", "text or json (default: by the report's suffix, else text)" },
+    { FORMAT, 0, "format", "FORMAT",
+      "text, json, csv, html or pprof (default: by the report's suffix, else text)" },
     { OUTPUT_REPORT, 0, "output-report", "FILE", "write the findings there, not to standard output" },
     { MIN_PERCENT, 0, "min-percent", "PERCENT", "leave out findings that cost less (default: 1)" },
     { TOP, 0, "top", "N", "show only the N costliest findings" },
@@ -55,13 +81,12 @@ static bool set_option(void *context, int id, const char *value, struct error *e
         for (explain->format = formats; explain->format < formats + ARRAY_SIZE(formats); explain->format++)
             if (strcmp(value, explain->format->name) == 0)
                 return true;
-        return error_set(error, "choose text or json");
+        return error_set(error, "choose text, json, csv, html or pprof");
     case OUTPUT_REPORT:
         explain->output_path = value;
         break;
     case MIN_PERCENT:
-        return text_to_double(value, 0, 100, &explain->options.min_percent) ||
-               error_set(error, "expected a number from 0 to 100");
+        return limit_parse_percent(value, &explain->options.min_percent, error);
     case TOP:
         if (!text_to_u64(value, 1, SIZE_MAX, &number))
             return error_set(error, "expected a whole number above 0");
@@ -92,43 +117,88 @@ static const struct report_format *chosen_format(const struct explain *explain)
     return &formats[0];
 }
 
+static size_t input_count(const struct explain *explain)
+{
+    return MAX(explain->input.paths.count, 1);
+}
+
+static const char *nth_input(const struct explain *explain, size_t index)
+{
+    return explain->input.paths.count ? explain->input.paths.items[index] : input_path(&explain->input);
+}
+
 int explain_check(const struct explain *explain, const struct command *command)
 {
-    const char *path = input_path(&explain->input);
-    if (output_would_replace(explain->output_path, path))
-        return command_misuse(command, "--output-report would replace the recording %s", path);
+    for (size_t i = 0; i < input_count(explain); i++)
+        if (output_would_replace(explain->output_path, nth_input(explain, i)))
+            return command_misuse(command, "--output-report would replace the input %s",
+                                  nth_input(explain, i));
+    if (chosen_format(explain)->print == print_pprof && !explain->output_path && isatty(STDOUT_FILENO))
+        return command_misuse(command, "a pprof profile is not for a terminal: add --output-report FILE");
     struct error error;
-    return output_check(explain->output_path, &error) ? STATUS_CONTINUE : command_fail(&error);
+    return output_check(explain->output_path, &error) ? limit_check(&explain->gate, command)
+                                                      : command_fail(&error);
 }
 
-static bool load(struct explain *explain, struct explanation *explanation, struct error *error)
+/* The gate sees what is not shown, and findings that are cheap in each input may add up. */
+static struct explain_options options_for_loading(const struct explain *explain)
 {
-    AUTO_TRACE struct trace *trace = input_open(&explain->input, input_path(&explain->input), error);
-    return trace && trace_require_addresses(trace, error) &&
-           explanation_make(explanation, trace, &explain->options, error);
+    struct explain_options options = explain->options;
+    if (explain->gate.active)
+        options.min_percent = MIN(options.min_percent, explain->gate.limit);
+    if (input_count(explain) > 1)
+        options.min_percent = 0;
+    if (explain->gate.active || input_count(explain) > 1)
+        options.top = 0;
+    return options;
 }
 
-static bool write_report(const struct explain *explain, const struct explanation *explanation,
-                         struct error *error)
+static bool write_report(const struct explain *explain, const struct explanation *whole, struct error *error)
 {
+    CLEANUP(explanation_free) struct explanation shown = *whole;
+    shown.arena = (struct arena){ 0 };
+    explanation_trim(&shown, &explain->options);
     struct output output = { 0 };
     if (!output_open(&output, explain->output_path, error))
         return false;
-    chosen_format(explain)->print(output.stream, explanation, explain);
+    chosen_format(explain)->print(output.stream, &shown, explain);
     return output_close(&output, error);
+}
+
+static int explain_into(struct explain *explain, struct explanation *runs, size_t count)
+{
+    struct error error;
+    struct explain_options options = options_for_loading(explain);
+    for (size_t i = 0; i < count; i++)
+        if (!load_findings(&runs[i], &explain->input, nth_input(explain, i), &options, &error))
+            return command_fail(&error);
+    CLEANUP(explanation_free) struct explanation merged = { 0 };
+    if (count > 1 && !explanations_merge(&merged, runs, count, &error))
+        return command_fail(&error);
+    for (size_t i = 0; i < count; i++)
+        if (runs[i].blindness && (count > 1 || !chosen_format(explain)->tells_blindness))
+            notes_add(&explain->input.notes, NOTE_WARNING, "%s could not show contention: %s", runs[i].source,
+                      blindness_labels[runs[i].blindness].words);
+    input_flush(&explain->input);
+    const struct explanation *whole = count > 1 ? &merged : runs;
+    if (!write_report(explain, whole, &error))
+        return command_fail(&error);
+    return limit_judge_findings(&explain->gate, whole, runs, count);
 }
 
 int explain_run(struct explain *explain)
 {
-    CLEANUP(explanation_free) struct explanation explanation = { 0 };
-    struct error error;
-    bool loaded = load(explain, &explanation, &error);
-    input_flush(&explain->input);
-    return loaded && write_report(explain, &explanation, &error) ? STATUS_DONE : command_fail(&error);
+    size_t count = input_count(explain);
+    AUTO_FREE struct explanation *runs = xcalloc(count, sizeof *runs);
+    int status = explain_into(explain, runs, count);
+    for (size_t i = 0; i < count; i++)
+        explanation_free(&runs[i]);
+    return status;
 }
 
 void explain_free(struct explain *explain)
 {
+    gate_free(&explain->gate);
     input_free(&explain->input);
 }
 
@@ -137,6 +207,7 @@ static int explain_main(int argc, char **argv)
     CLEANUP(explain_free) struct explain explain = EXPLAIN_INIT;
     const struct option_group groups[] = {
         explain_output_options(&explain),
+        limit_finding_options(&explain.gate),
         input_selection_options(&explain.input),
         input_reading_options(&explain.input),
     };
@@ -151,9 +222,13 @@ const struct command explain_command = {
     .summary = "say what is contended in a recording, what it costs and how to fix it",
     .arguments = "[options]",
     .description =
-        "Finds the data that threads contend for. Each finding gives a verdict (false sharing, true\n"
-        "sharing, mixed or unknown), its cost, the variable, fields, threads and code, and a fix.\n",
-    .examples = "  c2c explain                  the findings in perf.data\n"
-                "  c2c explain --format json    for a script\n",
+        "Finds the data that threads contend for. Each finding gives a verdict (false sharing, true "
+        "sharing,\n"
+        "mixed or unknown), its cost, the variable, fields, threads and code, and a fix. An input is a\n"
+        "recording, or what --format json saved. The findings of several -i are merged.\n",
+    .examples = "  c2c explain                                 the findings in perf.data\n"
+                "  c2c explain --format html > findings.html   as a page\n"
+                "  c2c explain --fail-over 5                   in CI: no false sharing over 5%\n"
+                "  c2c explain -i web1.json -i web2.json       several machines together\n",
     .main = explain_main,
 };

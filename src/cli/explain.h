@@ -1,7 +1,7 @@
 /* What `explain` shares with `run`: its options, and its work. */
 #pragma once
 
-#include "analysis/findings.h"
+#include "analysis/gate.h"
 #include "cli/input.h"
 
 struct explain {
@@ -10,6 +10,7 @@ struct explain {
     const struct report_format *format; /* NULL unless it was given */
     const char *output_path;
     bool layout;
+    struct gate gate;
 };
 
 #define EXPLAIN_INIT ((struct explain){ .options = EXPLAIN_DEFAULTS })

@@ -125,6 +125,14 @@ struct option_group input_selection_options(struct input *input)
     return (struct option_group){ "Input", selection_specs, set_option, input };
 }
 
+struct option_group input_filter_options(struct input *input)
+{
+    const struct option_spec *filters = selection_specs;
+    while (filters->id != PID)
+        filters++;
+    return (struct option_group){ "Filters", filters, set_option, input };
+}
+
 struct option_group input_reading_options(struct input *input)
 {
     return (struct option_group){ "Reading", reading_specs, set_option, input };

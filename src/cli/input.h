@@ -16,6 +16,8 @@ struct input {
 
 /* -i, -f and the filters; `run` has its own meaning for these. */
 struct option_group input_selection_options(struct input *input);
+/* The filters alone. */
+struct option_group input_filter_options(struct input *input);
 /* Symbol files, the line size, -j and -v. */
 struct option_group input_reading_options(struct input *input);
 

@@ -1,8 +1,11 @@
 cli_sources = files(
   'command.c',
+  'diff.c',
   'dump.c',
   'explain.c',
   'input.c',
+  'limit.c',
+  'load.c',
   'main.c',
   'output.c',
   'record.c',

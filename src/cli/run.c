@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/explain.h"
+#include "cli/limit.h"
 #include "cli/record.h"
 
 static int record_and_explain(const struct record_request *request, struct explain *explain)
@@ -25,6 +26,8 @@ static int run_main(int argc, char **argv)
     const struct option_group groups[] = {
         record_options(&request),
         explain_output_options(&explain),
+        limit_finding_options(&explain.gate),
+        input_filter_options(&explain.input),
         input_reading_options(&explain.input),
     };
     int status = record_parse(&run_command, groups, ARRAY_SIZE(groups), argc, argv, &request);
@@ -41,7 +44,8 @@ const struct command run_command = {
         "what was recorded is explained. A command that fails passes on its exit status.\n",
     .examples = "  c2c run -- ./app                               find what ./app contends for\n"
                 "  c2c run -g --heap -- ./app                     with callers, and heap blocks by name\n"
-                "  c2c run --output-report found.json -- ./app    for a script\n"
+                "  c2c run --output-report found.html -- ./app    as a page\n"
+                "  c2c run --fail-over 5 -- ./app                 in CI: no false sharing over 5%\n"
                 "  c2c run -p 4711 -- sleep 10                    ten seconds of a running process\n",
     .runs_program = true,
     .main = run_main,

@@ -93,6 +93,11 @@ static json_t *pack_value(const struct member *member, const char *owner)
     return member->derive(value);
 }
 
+json_t *findings_one_to_json(const struct finding *finding)
+{
+    return pack_object(finding_members, (const char *)finding);
+}
+
 json_t *findings_to_json(const struct explanation *explanation)
 {
     json_set_alloc_funcs(xmalloc, free);

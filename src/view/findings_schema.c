@@ -59,7 +59,8 @@ static const struct member access_members[] = {
     { "reads", MEMBER_FLAG, AT(finding_access, reads) },
     { "writes", MEMBER_FLAG, AT(finding_access, writes), REQUIRED },
     { "atomic", MEMBER_FLAG, AT(finding_access, atomic) },
-    { "sharing", MEMBER_LABEL, AT(finding_access, sharing), LABELS(verdict_labels) },
+    { "sharing", MEMBER_LABEL, AT(finding_access, sharing), LABELS(verdict_labels),
+      .fallback = VERDICT_UNKNOWN },
     { "variable", MEMBER_TEXT, AT(finding_access, variable) },
     { "field", MEMBER_TEXT, AT(finding_access, field) },
     { "label", MEMBER_TEXT, AT(finding_access, label) },
@@ -129,7 +130,7 @@ static const struct member pair_members[] = {
     { 0 },
 };
 
-static const struct member finding_members[] = {
+const struct member finding_members[] = {
     { "verdict", MEMBER_LABEL, AT(finding, verdict), REQUIRED, LABELS(verdict_labels) },
     { "cost_percent", MEMBER_PERCENT, AT(finding, cost_percent), REQUIRED },
     { "inferred_percent", MEMBER_PERCENT, AT(finding, inferred_percent) },

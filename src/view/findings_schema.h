@@ -43,7 +43,8 @@ struct member {
     size_t count_offset;        /* of a list's size_t */
     const struct label *labels;
     size_t label_count;
+    unsigned fallback; /* the label of a missing key */
     json_t *(*derive)(const void *value);
 };
 
-extern const struct member explanation_members[];
+extern const struct member explanation_members[], finding_members[];

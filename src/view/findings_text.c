@@ -298,7 +298,7 @@ static void print_heading(FILE *out, const struct explanation *explanation, size
     paragraph(out, finding->object.title, INDENT);
 }
 
-static void print_evidence(FILE *out, const struct explanation *explanation, const struct finding *finding)
+void findings_print_evidence(FILE *out, const struct explanation *explanation, const struct finding *finding)
 {
     CLEANUP(arena_free) struct arena arena = { 0 };
     CLEANUP(text_free) struct text text = { 0 };
@@ -337,7 +337,7 @@ void findings_print_one(FILE *out, const struct explanation *explanation, size_t
     if (style.layout)
         print_layout(out, finding, explanation->line_size, style);
     fputc('\n', out);
-    print_evidence(out, explanation, finding);
+    findings_print_evidence(out, explanation, finding);
     const char *label = finding->verdict == VERDICT_UNKNOWN ? "Next:" : "Fix:";
     fprintf(out, "%*s%s%s%s ", INDENT, "", paint(style, BOLD), label, paint(style, PLAIN));
     wrap(out, finding->advice.text, INDENT + strlen(label) + 1, INDENT + strlen(label) + 1);
@@ -420,4 +420,15 @@ void findings_print(FILE *out, const struct explanation *explanation, struct tex
         fputc('\n', out);
     }
     findings_print_summary(out, explanation);
+}
+
+const char *findings_percent(struct arena *arena, double value)
+{
+    return percent(arena, value);
+}
+
+void findings_print_paragraph(FILE *out, const char *text, size_t spaces, size_t indent)
+{
+    fprintf(out, "%*s", (int)spaces, "");
+    wrap(out, text, indent, indent);
 }

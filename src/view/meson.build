@@ -1,9 +1,14 @@
 sources += files(
   'accesses.c',
   'calls.c',
+  'changes.c',
   'columns.c',
   'csv.c',
+  'findings_csv.c',
+  'findings_html.c',
   'findings_json.c',
+  'findings_pprof.c',
+  'findings_saved.c',
   'findings_schema.c',
   'findings_text.c',
   'layout.c',
@@ -12,3 +17,17 @@ sources += files(
   'tables.c',
 )
 libraries += dependency('jansson')
+libraries += [dependency('libprotobuf-c'), dependency('zlib')]
+
+sources += custom_target(
+  input: 'pprof.proto',
+  output: ['pprof.pb-c.c', 'pprof.pb-c.h'],
+  command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', '@INPUT@'],
+)
+
+# The page's style and script, as lists of bytes for an initialiser.
+sources += generator(
+  find_program('sh'),
+  output: '@PLAINNAME@.inc',
+  arguments: ['-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g" > "$1"', '@INPUT@', '@OUTPUT@'],
+).process('page.css', 'page.js')

@@ -1,0 +1,121 @@
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/limit.h"
+#include "cli/load.h"
+#include "cli/output.h"
+#include "view/changes.h"
+
+/* Recordings are explained well below what is listed, so that a finding near that limit is seen in both. */
+#define EXPLAINED_PERCENT (DIFF_LEAST_PERCENT / 10)
+
+struct comparison {
+    struct input input;
+    struct explain_options options;
+    struct gate gate;
+    const char *format, *output_path;
+    struct explanation runs[SIDE_COUNT];
+    struct diff diff;
+};
+
+enum option_id {
+    FORMAT,
+    OUTPUT_REPORT,
+    DOUBLE_LINES,
+};
+
+static const struct option_spec specs[] = {
+    { FORMAT, 0, "format", "FORMAT", "text or json (default: by the report's suffix, else text)" },
+    { OUTPUT_REPORT, 0, "output-report", "FILE", "write the changes there, not to standard output" },
+    { DOUBLE_LINES, 0, "double-cl", NULL, "judge pairs of lines, which some CPUs fetch together" },
+    { 0 },
+};
+
+static bool set_option(void *context, int id, const char *value, struct error *error)
+{
+    struct comparison *comparison = context;
+    if (id == DOUBLE_LINES)
+        return comparison->options.double_lines = true;
+    if (id == OUTPUT_REPORT) {
+        comparison->output_path = value;
+        return true;
+    }
+    comparison->format = value;
+    return strcmp(value, "text") == 0 || strcmp(value, "json") == 0 ||
+           error_set(error, "choose text or json");
+}
+
+static void comparison_free(struct comparison *comparison)
+{
+    diff_free(&comparison->diff);
+    explanation_free(&comparison->runs[BEFORE]);
+    explanation_free(&comparison->runs[AFTER]);
+    gate_free(&comparison->gate);
+    input_free(&comparison->input);
+}
+
+static bool write_changes(const struct comparison *comparison, struct error *error)
+{
+    const char *path = comparison->output_path;
+    bool json =
+        comparison->format ? strcmp(comparison->format, "json") == 0 : path && text_ends_with(path, ".json");
+    struct output output = { 0 };
+    if (!output_open(&output, path, error))
+        return false;
+    if (json)
+        changes_print_json(output.stream, &comparison->diff);
+    else
+        changes_print_text(output.stream, &comparison->diff, command_wants_colour(fileno(output.stream)));
+    return output_close(&output, error);
+}
+
+static int compare(struct comparison *comparison, char *const paths[SIDE_COUNT])
+{
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+        if (output_would_replace(comparison->output_path, paths[side]))
+            return command_misuse(&diff_command, "--output-report would replace the input %s", paths[side]);
+    struct error error;
+    bool done = output_check(comparison->output_path, &error);
+    for (enum side side = BEFORE; done && side < SIDE_COUNT; side++)
+        done = load_findings(&comparison->runs[side], &comparison->input, paths[side], &comparison->options,
+                             &error);
+    if (!done || !diff_make(&comparison->diff, comparison->runs, &error) ||
+        !write_changes(comparison, &error))
+        return command_fail(&error);
+    return limit_judge_changes(&comparison->gate, &comparison->diff);
+}
+
+static int diff_main(int argc, char **argv)
+{
+    CLEANUP(comparison_free) struct comparison comparison = { .options.min_percent = EXPLAINED_PERCENT };
+    const struct option_group groups[] = {
+        { "Output", specs, set_option, &comparison },
+        limit_change_options(&comparison.gate),
+        input_filter_options(&comparison.input),
+        input_reading_options(&comparison.input),
+    };
+    int first;
+    int status = command_parse(&diff_command, groups, ARRAY_SIZE(groups), argc, argv, &first);
+    if (status != STATUS_CONTINUE)
+        return status;
+    if (argc - first != SIDE_COUNT)
+        return command_misuse(&diff_command, "diff needs two files, BEFORE and AFTER");
+    status = limit_check(&comparison.gate, &diff_command);
+    return status == STATUS_CONTINUE ? compare(&comparison, argv + first) : status;
+}
+
+const struct command diff_command = {
+    .name = "diff",
+    .summary = "compare the findings of two runs",
+    .arguments = "[options] BEFORE AFTER",
+    .description =
+        "Lists each finding as new, worse, better, fixed or unchanged, or as unknown if one run could not\n"
+        "have shown it. BEFORE and AFTER are recordings, or what `c2c explain --format json` saved. "
+        "Findings\n"
+        "are matched by the names of their data and code, so the program may be rebuilt in between. A "
+        "change\n"
+        "that two runs of one program could show is \"unchanged\".\n",
+    .examples =
+        "  c2c diff old.data perf.data                    did the fix work?\n"
+        "  c2c diff --fail-over 5 main.json perf.data     in CI: nothing new, nothing 5 points worse\n",
+    .main = diff_main,
+};

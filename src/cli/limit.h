@@ -1,0 +1,20 @@
+/* --fail-over and its companions: the options of a gate, and its outcome as a message and an exit status. */
+#pragma once
+
+#include "analysis/gate.h"
+#include "cli/command.h"
+
+struct option_group limit_finding_options(struct gate *gate);
+struct option_group limit_change_options(struct gate *gate);
+
+/* A share from 0 to 100, with or without its sign. */
+bool limit_parse_percent(const char *text, double *percent, struct error *error);
+
+/* Whether the options fit together: STATUS_CONTINUE, or the status to exit with. */
+int limit_check(const struct gate *gate, const struct command *command);
+
+/* Each names what is over the limit, on stderr, and returns the status to exit with. `runs` are those that
+ * `whole` was merged from, or itself. */
+int limit_judge_findings(const struct gate *gate, const struct explanation *whole,
+                         const struct explanation *runs, size_t run_count);
+int limit_judge_changes(const struct gate *gate, const struct diff *diff);

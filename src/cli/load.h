@@ -1,0 +1,10 @@
+/* The findings of an input, which is a recording or the JSON that `explain` saved. */
+#pragma once
+
+#include "analysis/findings.h"
+#include "cli/input.h"
+
+/* Fills a zeroed explanation, and prints the notes of reading. Saved findings are taken as they are, whatever
+ * the options. Free the explanation even after a failure. */
+bool load_findings(struct explanation *explanation, struct input *input, const char *path,
+                   const struct explain_options *options, struct error *error);
