@@ -51,6 +51,7 @@ struct location {
     unsigned line;
     const char *binary; /* its short name */
     uint64_t offset;    /* in the binary: see struct place */
+    uint32_t image;     /* the index of the binary in the target */
 };
 
 /* One way in which an access was reached. */

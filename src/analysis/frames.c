@@ -78,6 +78,7 @@ size_t frames_unfold(struct symbols *symbols, const struct place *instruction, c
     for (ptrdiff_t i = instruction ? -1 : 0; i < (ptrdiff_t)caller_count; i++) {
         struct place place = i < 0 ? *instruction : callers[i];
         struct location location = { .binary = place.image ? arena_strdup(arena, place.image->name) : NULL,
+                                     .image = place.image ? place.image->index : 0,
                                      .offset = place.offset };
         place.offset -= i >= 0; /* into the call */
         const struct frame *inlined = NULL;

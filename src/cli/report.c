@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/input.h"
+#include "view/browser/browser.h"
 #include "view/tables.h"
 
 #include <unistd.h>
@@ -115,7 +116,7 @@ static bool take_coalesce_key(struct request *request, const char *key, struct e
 
 static bool take_field(struct request *request, const char *key, struct error *error)
 {
-    const struct column *column = column_find(key, strlen(key));
+    const struct column *column = column_named(key);
     return (column && column->help) ||
            error_set(error, "'%s' is no column; `--fields list` prints them", key);
 }
@@ -178,14 +179,13 @@ static bool set_option(void *context, int id, const char *value, struct error *e
         return request->stdio = options->totals_only = true;
     case NODE_INFO:
         request->style.nodes = MIN(request->style.nodes + 1, NODES_WITH_CPUS);
-        options->node_shares = request->style.nodes == NODES_WITH_SHARES;
         break;
     case FIELDS:
         request->style.fields = value;
         request->list_keys = strcmp(value, "list") == 0;
         return request->list_keys || take_list(request, value, take_field, error);
     case SORT:
-        request->style.sort_by = column_find(value, strlen(value));
+        request->style.sort_by = column_named(value);
         return take_field(request, value, error);
     case FULL_SYMBOLS:
         return request->style.full_symbols = true;
@@ -208,21 +208,25 @@ static bool set_option(void *context, int id, const char *value, struct error *e
 
 static bool show(struct request *request, struct trace *trace, struct error *error)
 {
+    bool browse = !request->stdio && browser_is_possible(), timed = trace->sampler.cost_is_time;
     if (!trace_require_addresses(trace, error))
         return false;
-    if (trace->sampler.cost_is_time) {
+    if (timed && !browse) {
         error_set(error, "%s: the timer sees no snoops, which these tables count", trace->recording->name);
         return error_hint(error, "`c2c explain -i %s` says which lines are contended",
                           input_path(&request->input));
     }
-    struct report *report = report_build(trace, &request->options, error);
-    if (!report)
+    request->options.node_shares = browse || request->style.nodes == NODES_WITH_SHARES;
+    request->style.colour = command_wants_colour(STDOUT_FILENO);
+    struct report *report = timed ? NULL : report_build(trace, &request->options, error);
+    if (!timed && !report)
         return false;
     input_flush(&request->input);
-    request->style.colour = command_wants_colour(STDOUT_FILENO);
-    tables_print(stdout, report, &request->style, request->grouping);
+    bool done = !browse || browser_run(trace, report, request->style, error);
+    if (!browse)
+        tables_print(stdout, report, &request->style, request->grouping);
     report_free(report);
-    return true;
+    return done;
 }
 
 static int parse(struct request *request, int argc, char **argv)

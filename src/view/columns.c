@@ -16,7 +16,7 @@
 #define CYCLES "---------- cycles ----------"
 
 /* The keys are perf's own. */
-const struct column columns[] = {
+const struct column column_table[] = {
     { "cl_idx", "", "Index", 5, CELL_INDEX, 0, "the line's rank by the displayed snoops" },
     { "dcacheline", CACHELINE, "Address", 18, CELL_ADDRESS, 0, "the line's address" },
     { "dcacheline_node", CACHELINE, "Node", 4, CELL_MEMORY_NODES, 0, "the nodes whose memory holds it" },
@@ -76,13 +76,13 @@ const struct column columns[] = {
     { "node", "", "Node", 4, CELL_CPU_NODES },
 };
 
-const size_t column_count = ARRAY_SIZE(columns);
+const size_t column_count = ARRAY_SIZE(column_table);
 
 const struct column *column_find(const char *key, size_t length)
 {
     for (size_t i = 0; i < column_count; i++)
-        if (strlen(columns[i].key) == length && memcmp(columns[i].key, key, length) == 0)
-            return &columns[i];
+        if (strlen(column_table[i].key) == length && memcmp(column_table[i].key, key, length) == 0)
+            return &column_table[i];
     return NULL;
 }
 
@@ -124,6 +124,11 @@ static uint64_t number_of(const struct column *column, const struct report *repo
     default:
         return 0;
     }
+}
+
+bool column_is_text(const struct column *column)
+{
+    return column->kind == CELL_TID || column->kind >= CELL_SYMBOL;
 }
 
 bool column_is_share(const struct column *column)

@@ -52,12 +52,19 @@ struct entry {
     const struct report_row *row; /* or NULL */
 };
 
-extern const struct column columns[];
+extern const struct column column_table[];
 extern const size_t column_count;
 
 /* The column with the key of that length, or NULL. */
 const struct column *column_find(const char *key, size_t length);
 
+static inline const struct column *column_named(const char *key)
+{
+    return column_find(key, strlen(key));
+}
+
+/* Whether its cells are names, and so are set to the left. */
+bool column_is_text(const struct column *column);
 bool column_is_share(const struct column *column);
 /* For such a column, in percent. */
 double column_share(const struct column *column, const struct report *report, struct entry entry);

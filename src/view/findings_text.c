@@ -5,7 +5,8 @@
 #include <inttypes.h>
 
 enum {
-    WIDTH = 100,
+    USUAL_WIDTH = 100,
+    LEAST_WIDTH = 40,
     INDENT = 3,
     GAP = 2,
     MAX_COLUMNS = 6,
@@ -25,14 +26,19 @@ static const char *paint(struct text_style style, const char *code)
 #define FAINT "\033[2m"
 #define PLAIN "\033[0m"
 
-/* Prints words in lines of at most WIDTH columns. `column` is where the output stands. */
-static void wrap(FILE *out, const char *text, size_t column, size_t indent)
+static size_t width_of(struct text_style style)
+{
+    return style.width ? MAX(style.width, LEAST_WIDTH) : USUAL_WIDTH;
+}
+
+/* Prints words in lines that fit. `column` is where the output stands. */
+static void wrap(FILE *out, struct text_style style, const char *text, size_t column, size_t indent)
 {
     for (bool first = true; *text; first = false) {
         AUTO_FREE char *word = xasprintf("%.*s", (int)strcspn(text, " "), text);
-        word[text_fit(word, WIDTH - indent)] = '\0';
+        word[text_fit(word, width_of(style) - indent)] = '\0';
         size_t width = text_width(word);
-        if (column + !first + width > WIDTH) {
+        if (column + !first + width > width_of(style)) {
             fprintf(out, "\n%*s", (int)indent, "");
             column = indent;
         } else if (!first) {
@@ -46,10 +52,10 @@ static void wrap(FILE *out, const char *text, size_t column, size_t indent)
     fputc('\n', out);
 }
 
-static void paragraph(FILE *out, const char *text, size_t indent)
+static void paragraph(FILE *out, struct text_style style, const char *text, size_t indent)
 {
     fprintf(out, "%*s", (int)indent, "");
-    wrap(out, text, indent, indent);
+    wrap(out, style, text, indent, indent);
 }
 
 static const char *percent(struct arena *arena, double value)
@@ -91,12 +97,12 @@ static const char *shorten(struct arena *arena, const char *text, size_t width)
     return arena_printf(arena, "%.*s..%s", (int)text_fit(text, head), text, tail);
 }
 
-static void measure_grid(const struct grid *grid, size_t widths[MAX_COLUMNS])
+static void measure_grid(const struct grid *grid, size_t widths[MAX_COLUMNS], struct text_style style)
 {
     VEC_EACH(row, &grid->rows)
         for (size_t i = 0; i < MAX_COLUMNS; i++)
             if (row->cells[i])
-                widths[i] = MAX(widths[i], MIN(text_width(row->cells[i]), WIDTH));
+                widths[i] = MAX(widths[i], MIN(text_width(row->cells[i]), width_of(style)));
     for (;;) {
         size_t total = INDENT - GAP;
         size_t widest = 0;
@@ -104,7 +110,7 @@ static void measure_grid(const struct grid *grid, size_t widths[MAX_COLUMNS])
             total += widths[i] ? widths[i] + GAP : 0;
             widest = widths[i] > widths[widest] ? i : widest;
         }
-        if (total <= WIDTH || widths[widest] <= LEAST_CUT_WIDTH)
+        if (total <= width_of(style) || widths[widest] <= LEAST_CUT_WIDTH)
             return;
         widths[widest]--;
     }
@@ -113,12 +119,12 @@ static void measure_grid(const struct grid *grid, size_t widths[MAX_COLUMNS])
 static void print_grid(FILE *out, struct grid *grid, struct text_style style)
 {
     size_t widths[MAX_COLUMNS] = { 0 };
-    measure_grid(grid, widths);
+    measure_grid(grid, widths, style);
     VEC_EACH(row, &grid->rows) {
         bool faint = row->remark || row == grid->rows.items;
         fprintf(out, "%*s%s", INDENT, "", paint(style, faint ? FAINT : ""));
         if (row->remark)
-            fputs(shorten(&grid->arena, row->remark, WIDTH - INDENT), out);
+            fputs(shorten(&grid->arena, row->remark, width_of(style) - INDENT), out);
         size_t owed = 0; /* spaces, which the end of a line does without */
         for (size_t i = 0; i < MAX_COLUMNS && !row->remark; i++) {
             const char *cell = shorten(&grid->arena, row->cells[i] ? row->cells[i] : "", widths[i]);
@@ -135,7 +141,7 @@ static void print_grid(FILE *out, struct grid *grid, struct text_style style)
     }
 }
 
-static const char *code_text(struct arena *arena, const struct location *code)
+const char *findings_code_text(struct arena *arena, const struct location *code)
 {
     const char *binary = code->binary ? code->binary : "unknown code";
     if (code->function && code->file)
@@ -163,7 +169,7 @@ static void add_callers(struct grid *grid, const struct finding_access *access)
          stack++) {
         if (!stack->caller)
             continue;
-        const char *caller = code_text(&grid->arena, &stack->frames[stack->caller]);
+        const char *caller = findings_code_text(&grid->arena, &stack->frames[stack->caller]);
         size_t i = 0;
         while (i < count && strcmp(callers[i], caller) != 0)
             i++;
@@ -236,7 +242,7 @@ static void print_accesses(FILE *out, const struct finding *finding, struct text
                                       : access->reads ? "read"
                                                       : "?",
                                       access->thread_summary, percent(arena, access->cost_percent),
-                                      code_text(arena, &access->code) } });
+                                      findings_code_text(arena, &access->code) } });
         add_callers(&grid, access);
     }
     if (hidden)
@@ -252,13 +258,14 @@ static void print_layout(FILE *out, const struct finding *finding, unsigned line
     const struct finding_layout *layout = &finding->layout;
     fputc('\n', out);
     if (!layout->field_count) {
-        paragraph(out, "No layout: the type of this data, or where its object begins, is unknown.", INDENT);
+        paragraph(out, style, "No layout: the type of this data, or where its object begins, is unknown.",
+                  INDENT);
         return;
     }
     CLEANUP(grid_free) struct grid grid = { 0 };
     struct arena *arena = &grid.arena;
     paragraph(
-        out,
+        out, style,
         arena_printf(arena, "Layout of %s, from byte %u of a line in this run:", layout->name, layout->start),
         INDENT);
     VEC_PUSH(&grid.rows, (struct grid_row){ { "offset", "field", "type", "read by", "written by" } });
@@ -290,15 +297,20 @@ static void print_heading(FILE *out, const struct explanation *explanation, size
                      percent(&arena, finding->stores_alone ? finding->store_percent : finding->cost_percent),
                      finding->stores_alone ? "sampled stores" : explanation->cost_words);
     fprintf(out, "%s%s%s", paint(style, BOLD), heading, paint(style, PLAIN));
-    if (strlen(heading) + 4 + text_width(finding->object.title) <= WIDTH) {
+    if (strlen(heading) + 4 + text_width(finding->object.title) <= width_of(style)) {
         fprintf(out, "    %s\n", finding->object.title);
         return;
     }
     fputc('\n', out);
-    paragraph(out, finding->object.title, INDENT);
+    paragraph(out, style, finding->object.title, INDENT);
 }
 
+<<<<<<< HEAD
 void findings_print_evidence(FILE *out, const struct explanation *explanation, const struct finding *finding)
+=======
+static void print_evidence(FILE *out, const struct explanation *explanation, const struct finding *finding,
+                           struct text_style style)
+>>>>>>> 2b9a7a7 (Add the terminal browser)
 {
     CLEANUP(arena_free) struct arena arena = { 0 };
     CLEANUP(text_free) struct text text = { 0 };
@@ -324,25 +336,30 @@ void findings_print_evidence(FILE *out, const struct explanation *explanation, c
     if (finding->adjacent)
         text_printf(
             &text, " The threads use adjacent lines, which matters only on cores that fetch lines in pairs.");
-    paragraph(out, text_string(&text), INDENT);
+    paragraph(out, style, text_string(&text), INDENT);
 }
 
 void findings_print_one(FILE *out, const struct explanation *explanation, size_t index,
                         struct text_style style)
 {
     const struct finding *finding = &explanation->findings[index];
-    print_heading(out, explanation, index, style);
+    if (!style.headless)
+        print_heading(out, explanation, index, style);
     fputc('\n', out);
     print_accesses(out, finding, style);
     if (style.layout)
         print_layout(out, finding, explanation->line_size, style);
     fputc('\n', out);
+<<<<<<< HEAD
     findings_print_evidence(out, explanation, finding);
+=======
+    print_evidence(out, explanation, finding, style);
+>>>>>>> 2b9a7a7 (Add the terminal browser)
     const char *label = finding->verdict == VERDICT_UNKNOWN ? "Next:" : "Fix:";
     fprintf(out, "%*s%s%s%s ", INDENT, "", paint(style, BOLD), label, paint(style, PLAIN));
-    wrap(out, finding->advice.text, INDENT + strlen(label) + 1, INDENT + strlen(label) + 1);
+    wrap(out, style, finding->advice.text, INDENT + strlen(label) + 1, INDENT + strlen(label) + 1);
     if (finding->advice.more)
-        paragraph(out, finding->advice.more, INDENT);
+        paragraph(out, style, finding->advice.more, INDENT);
 }
 
 static void describe_outcome(struct text *text, const struct explanation *explanation)
@@ -401,15 +418,15 @@ static void describe_timer(struct text *text, const struct explanation *explanat
         text_printf(text, " A cost is the CPU time seen at the accesses; a fix may save less, or more.");
 }
 
-void findings_print_summary(FILE *out, const struct explanation *explanation)
+void findings_print_summary(FILE *out, const struct explanation *explanation, struct text_style style)
 {
     CLEANUP(text_free) struct text outcome = { 0 };
     describe_outcome(&outcome, explanation);
-    paragraph(out, text_string(&outcome), 0);
+    paragraph(out, style, text_string(&outcome), 0);
     if (strcmp(explanation->sampler, "timer") == 0 && explanation->samples) {
         CLEANUP(text_free) struct text method = { 0 };
         describe_timer(&method, explanation);
-        paragraph(out, text_string(&method), 0);
+        paragraph(out, style, text_string(&method), 0);
     }
 }
 
@@ -419,7 +436,7 @@ void findings_print(FILE *out, const struct explanation *explanation, struct tex
         findings_print_one(out, explanation, i, style);
         fputc('\n', out);
     }
-    findings_print_summary(out, explanation);
+    findings_print_summary(out, explanation, style);
 }
 
 const char *findings_percent(struct arena *arena, double value)

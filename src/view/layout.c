@@ -1,7 +1,6 @@
 #include "view/layout.h"
 
 enum {
-    GAP = 2,
     NAME_WIDTH = 30, /* of symbols and source lines, unless they are to be whole */
 };
 
@@ -37,6 +36,8 @@ static void add_column(struct layout *layout, const struct column *column)
     if (column->kind == CELL_CPU_NODES && layout->style->nodes != NODES_LISTED)
         placed.lower = layout->style->nodes == NODES_WITH_CPUS ? "Node{cpu list}"
                                                                : displays[options->display].node_shares;
+    if (layout->narrow)
+        placed.width = MAX(placed.width, strlen(placed.lower));
     VEC_PUSH(&layout->columns, placed);
 }
 
@@ -67,6 +68,7 @@ void layout_add_row_columns(struct layout *layout, bool narrow)
     const struct report_options *options = &layout->report->options;
     bool peer = options->display == DISPLAY_PEER, code = options->coalesce & COALESCE_CODE;
     const char *symbol = code ? "symbol" : "";
+    layout->narrow = narrow;
     layout_add(layout, narrow ? "short_offset" : "cl_num_empty");
     layout_add(layout, peer ? "percent_rmt_peer,percent_lcl_peer" : "percent_rmt_hitm,percent_lcl_hitm");
     layout_add(layout, "percent_stores_l1hit,percent_stores_l1miss,percent_stores_na");
@@ -80,6 +82,14 @@ void layout_add_row_columns(struct layout *layout, bool narrow)
     layout_add(layout, code || options->coalesce & COALESCE_OBJECT ? "dso" : "");
     layout_add(layout, code && options->source_lines ? "cl_srcline" : "");
     layout_add(layout, "node");
+}
+
+size_t layout_find(const struct layout *layout, const struct column *column)
+{
+    size_t index = 0;
+    while (index < layout->columns.count && layout->columns.items[index].column != column)
+        index++;
+    return index;
 }
 
 void layout_free(struct layout *layout)
@@ -102,8 +112,8 @@ static size_t format_cell(struct layout *layout, const struct column *column, st
 void layout_fit(struct layout *layout, struct entry entry)
 {
     VEC_EACH(placed, &layout->columns) {
-        /* Shares always fit, and the nodes come last. */
-        if (column_is_share(placed->column) || placed->column->kind == CELL_CPU_NODES)
+        /* Shares always fit, and in perf's tables the nodes just run on. */
+        if (column_is_share(placed->column) || (placed->column->kind == CELL_CPU_NODES && !layout->narrow))
             continue;
         size_t width = format_cell(layout, placed->column, entry);
         placed->width = MAX(placed->width, width);
@@ -116,6 +126,25 @@ static void add_dashes(struct text *out, size_t count)
         text_add(out, "-");
 }
 
+/* An upper header without its dashes. */
+static const char *title_of(const char *upper, size_t *length)
+{
+    const char *title = upper + strspn(upper, "- "), *end = strstr(title, " -");
+    *length = end ? (size_t)(end - title) : strlen(title);
+    return title;
+}
+
+void layout_name_column(const struct layout *layout, size_t index, struct text *out)
+{
+    const struct placed_column *placed = &layout->columns.items[index];
+    size_t length;
+    const char *title = title_of(placed->upper, &length);
+    if (placed->column->kind == CELL_SHARE_OF_SNOOPS)
+        text_add(out, layout_display_name(layout->report->options.display));
+    else
+        text_printf(out, "%.*s%s%s", (int)length, title, length ? " " : "", placed->lower);
+}
+
 /* A title between dashes, drawn to another width. */
 static void format_span(const char *span, size_t width, struct text *out)
 {
@@ -123,8 +152,8 @@ static void format_span(const char *span, size_t width, struct text *out)
         text_add(out, span);
         return;
     }
-    const char *title = span + strspn(span, "- ");
-    size_t length = (size_t)(strstr(title, " -") - title);
+    size_t length;
+    const char *title = title_of(span, &length);
     if (length + 4 <= width) {
         add_dashes(out, (width - length - 1) / 2);
         text_printf(out, " %.*s ", (int)length, title);
@@ -143,24 +172,24 @@ void layout_format_header(const struct layout *layout, enum header_line which, s
     const struct placed_column *all = layout->columns.items;
     for (size_t i = range.first; i < range.end; i++) {
         size_t width = all[i].width;
-        text_pad(out, i > range.first ? GAP : 0);
+        text_pad(out, i > range.first ? COLUMN_GAP : 0);
         if (which == HEADER_RULER) {
             while (width--)
                 text_add(out, ".");
         } else if (which == HEADER_UPPER && all[i].upper[0] == '-') {
             while (i + 1 < range.end && strcmp(all[i + 1].upper, all[i].upper) == 0)
-                width += GAP + all[++i].width;
+                width += COLUMN_GAP + all[++i].width;
             format_span(all[i].upper, width, out);
         } else {
-            text_printf(out, "%*s", (int)width, which == HEADER_UPPER ? all[i].upper : all[i].lower);
+            int side = layout->narrow && column_is_text(all[i].column) ? -1 : 1;
+            text_printf(out, "%*s", side * (int)width, which == HEADER_UPPER ? all[i].upper : all[i].lower);
         }
     }
 }
 
-/* As perf colours them. */
 static const char *share_colour(double percent)
 {
-    return percent >= 5 ? "\033[31m" : percent > 0.5 ? "\033[32m" : NULL;
+    return percent >= HOT_PERCENT ? "\033[31m" : percent > WARM_PERCENT ? "\033[32m" : NULL;
 }
 
 void layout_format_entry(struct layout *layout, struct entry entry, struct column_range range,
@@ -171,11 +200,11 @@ void layout_format_entry(struct layout *layout, struct entry entry, struct colum
         const struct column *column = placed->column;
         size_t width = format_cell(layout, column, entry);
         size_t padding = placed->width - MIN(width, placed->width);
-        bool flush_left = column->kind == CELL_TID || column->kind >= CELL_SYMBOL;
+        bool flush_left = column_is_text(column);
         const char *colour = layout->style->colour && column_is_share(column)
                                  ? share_colour(column_share(column, layout->report, entry))
                                  : NULL;
-        text_pad(out, (i > range.first ? GAP : 0) + (flush_left ? 0 : padding));
+        text_pad(out, (i > range.first ? COLUMN_GAP : 0) + (flush_left ? 0 : padding));
         text_add(out, colour ? colour : "");
         text_add(out, text_string(&layout->cell));
         text_add(out, colour ? "\033[m" : "");

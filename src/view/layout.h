@@ -3,6 +3,14 @@
 
 #include "view/columns.h"
 
+enum {
+    COLUMN_GAP = 2
+};
+
+/* The shares that perf shows in red, and in green. */
+#define HOT_PERCENT 5.0
+#define WARM_PERCENT 0.5
+
 /* What the user chose about the look of the tables. */
 struct table_style {
     const char *fields;           /* the line table's keys, with commas between; NULL for perf's */
@@ -22,6 +30,7 @@ struct layout {
     const struct report *report;
     const struct table_style *style;
     VEC(struct placed_column) columns;
+    bool narrow;
     struct text cell; /* scratch */
 };
 
@@ -43,6 +52,9 @@ void layout_add_line_columns(struct layout *layout);
 void layout_add_row_columns(struct layout *layout, bool narrow);
 void layout_free(struct layout *layout);
 
+/* The index of a column, or the number of columns if it is not there. */
+size_t layout_find(const struct layout *layout, const struct column *column);
+
 /* Widens the columns for an entry. */
 void layout_fit(struct layout *layout, struct entry entry);
 
@@ -51,6 +63,9 @@ void layout_format_header(const struct layout *layout, enum header_line which, s
                           struct text *out);
 void layout_format_entry(struct layout *layout, struct entry entry, struct column_range range,
                          struct text *out);
+
+/* Appends a column's two headers as one name. */
+void layout_name_column(const struct layout *layout, size_t index, struct text *out);
 
 /* perf's name for the displayed snoops, such as "Total HITMs". */
 const char *layout_display_name(enum display display);

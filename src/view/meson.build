@@ -1,5 +1,12 @@
 sources += files(
   'accesses.c',
+  'browser/browser.c',
+  'browser/draw.c',
+  'browser/findings.c',
+  'browser/lines.c',
+  'browser/page.c',
+  'browser/screen.c',
+  'browser/texts.c',
   'calls.c',
   'changes.c',
   'columns.c',
@@ -17,6 +24,7 @@ sources += files(
   'tables.c',
 )
 libraries += dependency('jansson')
+<<<<<<< HEAD
 libraries += [dependency('libprotobuf-c'), dependency('zlib')]
 
 sources += custom_target(
@@ -31,3 +39,6 @@ sources += generator(
   output: '@PLAINNAME@.inc',
   arguments: ['-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g" > "$1"', '@INPUT@', '@OUTPUT@'],
 ).process('page.css', 'page.js')
+=======
+libraries += dependency('ncursesw')
+>>>>>>> 2b9a7a7 (Add the terminal browser)

@@ -201,6 +201,6 @@ void tables_print(FILE *out, const struct report *report, const struct table_sty
 void tables_print_keys(FILE *out)
 {
     for (size_t i = 0; i < column_count; i++)
-        if (columns[i].help)
-            fprintf(out, "%-22s%s\n", columns[i].key, columns[i].help);
+        if (column_table[i].help)
+            fprintf(out, "%-22s%s\n", column_table[i].key, column_table[i].help);
 }
