@@ -75,6 +75,9 @@ static const char *name_of(const struct adviser *adviser, const struct datum *da
     const struct finding_access *access = datum->access;
     if (access->label)
         return arena_printf(adviser->naming->arena, "`%s`", access->label);
+    if (datum->type && datum->path.end == PATH_LEAF)
+        return arena_printf(adviser->naming->arena, "the `%s` at byte %u", datum->path.type->name,
+                            access->offset);
     return arena_printf(adviser->naming->arena, "the data at byte %u", access->offset);
 }
 
@@ -309,8 +312,7 @@ static void say_fields(struct adviser *adviser, const struct split *splits, size
                     name_of(adviser, low_written ? main->low : main->high));
     } else if (main->pattern == PATTERN_LOCK_AND_DATA) {
         bool low_lock = datum_is_lock(main->low);
-        text_printf(&adviser->text,
-                    "threads that wait for the lock %s take %s away from the thread that uses it. So ",
+        text_printf(&adviser->text, "threads that wait for %s take %s away from the thread that uses it. So ",
                     name_of(adviser, low_lock ? main->low : main->high),
                     name_of(adviser, low_lock ? main->high : main->low));
     }
@@ -534,7 +536,7 @@ static enum pattern share_less(struct adviser *adviser)
     if (datum_is_lock(datum)) {
         text_printf(
             &adviser->text,
-            "threads compete for the lock in %s%s, which padding cannot change. Take it less often, with a "
+            "threads compete for a lock, %s%s, which padding cannot change. Take it less often, with a "
             "batch of work each time, or split it and its data into shards that threads use apart. ",
             name, where);
         return PATTERN_LOCK;
@@ -604,6 +606,8 @@ static const char *suggest_more(const struct naming *naming)
     bool in_library =
         frames_first_own(stack->frames, stack->frame_count) == stack->frame_count && code->function;
     CLEANUP(text_free) struct text more = { 0 };
+    if (datum_is_lock(datum) && naming->finding->verdict != VERDICT_FALSE_SHARING)
+        text_printf(&more, "Time that threads wait for a lock asleep or in the kernel is not in the cost. ");
     if (in_library)
         text_printf(&more, "Record with -g to see who calls %s. ", code->function);
     if (datum->kind == OBJECT_KERNEL && !datum->type)

@@ -57,8 +57,14 @@ static void take_typed_access(struct datum *datum, const struct typed_access *ty
     datum->has_start = !typed->stride;
     datum->start = datum->address - typed->offset;
     datum->is_element = typed->is_element;
-    datum->pointer = typed->variable;
-    datum->pointer_declared = typed->declared;
+    /* A library's name for its parameter, or an operator's result, is not the user's word for the data. */
+    struct location declared = { .file = typed->declared.file,
+                                 .binary = typed->callers_used ? "" : datum->access->code.binary };
+    bool own = frames_first_own(&declared, 1) == 0;
+    if (typed->variable && own && !strstr(typed->variable, "operator")) {
+        datum->pointer = typed->variable;
+        datum->pointer_declared = typed->declared;
+    }
     if (typed->reach == REACH_LOCAL)
         datum->kind = OBJECT_STACK;
 }

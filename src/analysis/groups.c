@@ -5,8 +5,9 @@
 
 enum {
     PROFILE_CODES = 16,
-    CANDIDATES = 8,          /* groups that are tried for one instruction */
-    WELL_KNOWN_TOUCHES = 30, /* with fewer, a line's verdict and the absence of some code say little */
+    CANDIDATES = 8, /* groups that are tried for one instruction */
+    WELL_KNOWN_TOUCHES =
+        20, /* for each offset; with fewer, a line's verdict and the absence of some code say little */
 };
 
 /* The least share of each line's weight that must be in code that the other has too. */
@@ -46,10 +47,13 @@ static int compare_code_weights(const void *left, const void *right)
 static struct profile profile_of(const struct evidence *evidence, const struct suspect *line)
 {
     CLEANUP(table_free) struct table codes = { 0 };
+    CLEANUP(bitset_free) struct bitset offsets = { 0 };
     for (const struct touch *touch = line->touches; touch < line->touches + line->touch_count; touch++) {
         uint64_t code = evidence->sites.items[touch->site].code;
-        if (touch->flags & TOUCH_CONTENDED)
-            weight_add_touch(&TABLE_GET(&codes, struct code_weight, &code)->weight, touch);
+        if (!(touch->flags & TOUCH_CONTENDED))
+            continue;
+        weight_add_touch(&TABLE_GET(&codes, struct code_weight, &code)->weight, touch);
+        bitset_add(&offsets, touch->offset);
     }
     TABLE_EACH(struct code_weight, code, &codes)
         code->share = weight_share(code->weight, line->judgement.total);
@@ -57,7 +61,7 @@ static struct profile profile_of(const struct evidence *evidence, const struct s
     struct profile profile = {
         .count = MIN(codes.count, PROFILE_CODES),
         .verdict = verdict_of(line->judgement.by_sharing, NULL),
-        .well_known = line->judgement.total.touches >= WELL_KNOWN_TOUCHES,
+        .well_known = line->judgement.total.touches >= WELL_KNOWN_TOUCHES * bitset_count(&offsets),
     };
     for (size_t i = 0; i < profile.count; i++) {
         profile.codes[i] = (uint32_t)TABLE_AT(&codes, struct code_weight, i)->key;

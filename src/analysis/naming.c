@@ -129,11 +129,13 @@ static size_t name_object(const struct naming *naming)
     struct name_list variables = { 0 };
     struct name_list types = { 0 };
     const struct datum *typed = NULL;
+    bool several = false;
     for (const struct datum *datum = naming->data; datum < naming->data + naming->count; datum++) {
         if (datum->is_variable)
             add_name(&variables, datum->variable.name);
         if (datum->type && (!typed || !type_equal(typed->type, datum->type)))
             add_name(&types, datum->type->name);
+        several |= datum->is_element || (typed && datum->line == typed->line && datum_apart(datum, typed));
         typed = datum->type ? datum : typed;
     }
     *object = (struct finding_object){
@@ -148,7 +150,7 @@ static size_t name_object(const struct naming *naming)
         object->size = heaviest->variable.size_is_guessed ? 0 : heaviest->variable.size;
         object->declared_at = location_of(heaviest->variable.declared, naming->arena);
     } else if (!variables.count && types.count == 1 && typed) {
-        object->size = typed->type->size;
+        object->size = several ? 0 : typed->type->size;
         object->declared_at = location_of(typed->type->declared, naming->arena);
     } else if (!variables.count) {
         object->size = heaviest->block_size;
