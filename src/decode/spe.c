@@ -25,7 +25,8 @@ struct spe {
     struct spe_machine machine;
     struct spe_schedule schedule;
     struct spe_buffer *buffers;
-    struct tally *tallies; /* by worker */
+    struct tally *tallies;     /* by buffer */
+    struct spe_shapes *shapes; /* by worker */
     uint16_t event;
     uint64_t last_time; /* stands in for a missing timestamp, so that the final mappings apply */
 };
@@ -143,7 +144,8 @@ static bool spe_open(struct trace *trace, struct error *error)
         return false;
     spe_schedule_read(&spe->schedule, trace->recording);
     spe->buffers = spe_buffers_link(trace->recording);
-    spe->tallies = xcalloc(trace->jobs, sizeof *spe->tallies);
+    spe->tallies = xcalloc(trace->recording->aux_buffers.count, sizeof *spe->tallies);
+    spe->shapes = xcalloc(trace->jobs, sizeof *spe->shapes);
     VEC_EACH(side, &trace->recording->side_records)
         spe->last_time = MAX(spe->last_time, side->stamp.time);
     note_unknown_cores(trace, spe);
@@ -180,7 +182,8 @@ static void find_thread(struct origin *origin, const struct spe_record *record, 
     access->pid = known->pid;
 }
 
-static void fill_access(struct origin *origin, const struct spe_record *record, struct access *access)
+static void fill_access(struct origin *origin, const struct spe_record *record, uint64_t data_src,
+                        struct access *access)
 {
     const struct spe_clock *clock = &origin->spe->machine.clock;
     bool timed = spe_record_has(record, SPE_FIELD_TIMESTAMP) && clock->known;
@@ -190,7 +193,7 @@ static void fill_access(struct origin *origin, const struct spe_record *record, 
     access->ip = spe_record_pc(record);
     access->addr = spe_record_address(record);
     access->phys = record->payloads[SPE_FIELD_PHYSICAL] & SPE_ADDRESS_MASK;
-    access->data_src = spe_data_source(origin->core, record);
+    access->data_src = data_src;
     access->cost = record->payloads[SPE_FIELD_LATENCY];
     access->op = spe_record_is_atomic(record)  ? ACCESS_READ | ACCESS_WRITE | ACCESS_ATOMIC
                  : spe_record_is_store(record) ? ACCESS_WRITE
@@ -226,15 +229,21 @@ static bool spe_decode(struct decode_worker *worker, size_t piece)
                     .event = spe->event },
         .process = { .from = 1, .until = 0 },
     };
-    struct spe_reader reader = { worker->trace->recording, buffer, &worker->buffer, &worker->error };
+    struct spe_shapes *shapes = &spe->shapes[worker->index];
+    shapes->count %= SPE_SHAPE_LIMIT; /* a full list may have none of this buffer's */
+    struct spe_reader reader = { worker->trace->recording, buffer, &worker->buffer, &worker->error, shapes };
+    uint64_t wanted = worker->scan->wanted_sources ?: UINT64_MAX;
     for (struct spe_record record; spe_reader_next(&reader, &record);) {
-        if (spe_record_uses_memory(&record)) {
-            fill_access(&origin, &record, decode_reserve(worker, 1));
+        uint64_t data_src = spe_record_uses_memory(&record) ? spe_data_source(origin.core, &record) : 0;
+        if (data_src & wanted) {
+            fill_access(&origin, &record, data_src, decode_reserve(worker, 1));
             worker->batch_count++;
         }
     }
-    tally_add(&spe->tallies[worker->index],
-              (struct tally){ reader.losses, origin.threadless, origin.assumed });
+    /* A pass that leaves accesses out has not seen all their threads. */
+    spe->tallies[piece] = wanted == UINT64_MAX
+                              ? (struct tally){ reader.losses, origin.threadless, origin.assumed }
+                              : (struct tally){ reader.losses };
     return !reader.failed;
 }
 
@@ -246,12 +255,10 @@ static void note_records(struct notes *notes, uint64_t count, const char *fate)
 
 static void spe_finish_pass(struct trace *trace)
 {
-    struct spe *spe = trace->decoder_state;
+    const struct spe *spe = trace->decoder_state;
     struct tally sum = { 0 };
-    for (unsigned i = 0; i < trace->jobs; i++) {
+    for (size_t i = 0; i < trace->recording->aux_buffers.count; i++)
         tally_add(&sum, spe->tallies[i]);
-        spe->tallies[i] = (struct tally){ 0 };
-    }
     note_records(trace->notes, sum.losses.damaged - MIN(sum.losses.joined, sum.losses.damaged),
                  "skipped for a bad packet; `c2c dump --packets` shows where");
     note_records(trace->notes, sum.losses.cut, "cut off by the end of a buffer, and skipped");
@@ -270,6 +277,7 @@ static void spe_close(struct trace *trace)
     spe_schedule_free(&spe->schedule);
     free(spe->buffers);
     free(spe->tallies);
+    free(spe->shapes);
     free(spe);
 }
 

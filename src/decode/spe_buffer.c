@@ -94,7 +94,7 @@ bool spe_reader_refill(struct spe_reader *reader, struct spe_record *record)
 {
     const struct aux_buffer *aux = &reader->buffer->aux;
     struct spe_stream *stream = &reader->stream;
-    stream->shapes = &reader->shapes;
+    stream->shapes = reader->shapes;
     while (!reader->ended) {
         if (reader->window_end == aux->bytes.size)
             return finish(reader, record);

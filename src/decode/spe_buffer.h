@@ -19,15 +19,15 @@ struct spe_losses {
     uint64_t joined; /* completed from the next buffer, whose reader counts their second half as damaged */
 };
 
-/* Set the first four members, and leave the rest zero. */
+/* Set the first five members, and leave the rest zero. */
 struct spe_reader {
     const struct recording *recording;
     const struct spe_buffer *buffer;
     struct read_buffer *window;
     struct error *error;
+    struct spe_shapes *shapes; /* may be NULL */
 
     struct spe_stream stream;
-    struct spe_shapes shapes;
     uint32_t window_end; /* within the buffer */
     bool ended, failed;
     struct spe_losses losses; /* once it has ended */

@@ -2,6 +2,7 @@
 
 enum {
     WORD_PACKET_LENGTH = 9, /* of an address or a timestamp */
+    BLOCK = 64,             /* bytes of a shape that are compared at once */
     NO_FIELD = SPE_FIELD_COUNT,
 };
 
@@ -132,51 +133,60 @@ static void search(struct spe_stream *stream)
     }
 }
 
-/* Remembers the shape of a whole record, with the padding before it. */
-static void learn_shape(struct spe_shapes *shapes, const uint8_t *bytes, size_t length)
+/* Remembers the shape of a whole record, with the padding before it, that begins `size` bytes. */
+static void learn_shape(struct spe_shapes *shapes, const uint8_t *bytes, size_t length, size_t size)
 {
-    if (!shapes || shapes->count == SPE_SHAPE_LIMIT || length > SPE_SHAPE_WORDS * 8)
+    if (!shapes || shapes->count == SPE_SHAPE_LIMIT || length > SPE_SHAPE_BYTES)
         return;
-    struct spe_shape shape = { .length = length };
+    struct spe_shape shape = { .length = length, .reach = length <= BLOCK ? BLOCK : 2 * BLOCK };
     for (size_t at = 0; at < length;) {
         if (bytes[at] > SPE_HEADER_END && bytes[at] < SPE_HEADER_EVENTS &&
             bytes[at + 1] == SPE_HEADER_PADDING)
             return; /* an alignment packet's length depends on its place */
         struct spe_packet packet = spe_packet_read(bytes + at, length - at, 0);
         for (size_t end = at + packet.length - packet.payload_size; at < end; at++) {
-            shape.headers[at / 8].mask |= UINT64_C(0xff) << at % 8 * 8;
-            shape.headers[at / 8].bits |= (uint64_t)bytes[at] << at % 8 * 8;
+            shape.header_mask[at] = 0xff;
+            shape.headers[at] = bytes[at];
         }
         unsigned field = field_of(&packet);
         if (field != NO_FIELD) {
             shape.present |= 1U << field;
             shape.payload_offsets[field] = at;
+            shape.reach = MAX(shape.reach, at + 8);
             shape.payload_masks[field] = UINT64_MAX >> (64 - 8 * packet.payload_size);
         }
         if (field == SPE_FIELD_OPERATION)
             shape.operation_class = packet.index;
         at += packet.payload_size;
     }
-    shapes->known[shapes->count++] = shape;
+    if (shape.reach <= size) /* else it may be known already */
+        shapes->known[shapes->count++] = shape;
 }
 
-static bool has_shape(const struct spe_shape *shape, const uint8_t *bytes)
+/* Written so that the compiler uses vectors, and no branch. */
+static inline bool block_matches(const struct spe_shape *shape, const uint8_t *bytes, size_t start)
 {
-    for (size_t word = 0; word * 8 < shape->length; word++)
-        if ((load_u64(bytes + word * 8, HOST_IS_BIG_ENDIAN) & shape->headers[word].mask) !=
-            shape->headers[word].bits)
-            return false;
-    return true;
+    uint64_t differences = 0;
+#pragma GCC unroll 4
+    for (size_t at = start; at < start + BLOCK; at += 8)
+        differences |= (load_u64(bytes + at, false) & load_u64(shape->header_mask + at, false)) ^
+                       load_u64(shape->headers + at, false);
+    return !differences;
+}
+
+static bool has_shape(const struct spe_shape *shape, const uint8_t *bytes, size_t size)
+{
+    return shape->reach <= size && block_matches(shape, bytes, 0) &&
+           (shape->length <= BLOCK || block_matches(shape, bytes, BLOCK));
 }
 
 static bool take_by_shape(struct spe_stream *stream, struct spe_record *record)
 {
     const uint8_t *bytes = stream->at;
-    if (!stream->shapes || stream->searching || bytes >= stream->stop ||
-        stream->end - bytes < (SPE_SHAPE_WORDS + 1) * 8)
+    if (!stream->shapes || stream->searching || bytes >= stream->stop)
         return false;
     const struct spe_shape *shape = stream->shapes->known, *end = shape + stream->shapes->count;
-    while (shape < end && !has_shape(shape, bytes))
+    while (shape < end && !has_shape(shape, bytes, stream->end - bytes))
         shape++;
     if (shape == end)
         return false;
@@ -201,7 +211,7 @@ static __attribute__((noinline)) bool take_by_packets(struct spe_stream *stream,
             return false;
         enum outcome outcome = read_record(stream, &stream->at, record);
         if (outcome == WHOLE)
-            learn_shape(stream->shapes, start, stream->at - start);
+            learn_shape(stream->shapes, start, stream->at - start, stream->end - start);
         if (outcome != DAMAGED)
             return outcome == WHOLE;
         stream->damaged++;

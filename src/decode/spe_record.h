@@ -29,19 +29,18 @@ struct spe_record {
 };
 
 enum {
-    SPE_SHAPE_WORDS = 16,
+    SPE_SHAPE_BYTES = 128,
     SPE_SHAPE_LIMIT = 16,
 };
 
 /* Where a record's headers and payloads lie. A core writes records of only a few shapes, and matching one
  * takes a small part of the time that reading its packets does. */
 struct spe_shape {
-    struct {
-        uint64_t mask, bits;
-    } headers[SPE_SHAPE_WORDS];
+    uint8_t header_mask[SPE_SHAPE_BYTES], headers[SPE_SHAPE_BYTES];
     uint64_t payload_masks[SPE_FIELD_COUNT];
     uint8_t payload_offsets[SPE_FIELD_COUNT];
     unsigned length, present, operation_class;
+    unsigned reach; /* how many bytes must be there to use it: at least `length` */
 };
 
 /* Those seen so far. A zeroed one is empty. */

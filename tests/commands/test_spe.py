@@ -263,8 +263,9 @@ def test_context_packets_count_without_times_too():
 
 @pytest.mark.parametrize("tid, warning", [(-1, "of no known thread"), (PID, "taken for the first thread's")])
 def test_a_guessed_or_unknown_thread_is_reported(tid, warning):
-    recording(record(ticks=5), record(ticks=6), tid=tid)
-    assert f"2 SPE records {warning}" in warnings()
+    recording(record(ticks=5, source=9), record(ticks=6), tid=tid)
+    for options in ([], ["--time", "0%-100%"]):
+        assert re.findall(rf"(\d+) SPE records? {warning}", warnings(*options)) == ["2"]
 
 
 # Bad input

@@ -55,7 +55,7 @@ static long count_in_two_buffers(const uint8_t *data, uint32_t size, uint32_t sp
     long count = 0;
     for (int i = 0; i < 2; i++) {
         struct error error;
-        struct spe_reader reader = { &recording, &buffers[i], &window, &error };
+        struct spe_reader reader = { &recording, &buffers[i], &window, &error, &(struct spe_shapes){ 0 } };
         for (struct spe_record record; spe_reader_next(&reader, &record);)
             count++;
         REQUIRE(!reader.failed);
