@@ -9,16 +9,13 @@ sources += files(
   'drawing.c',
   'findings.c',
   'frames.c',
-<<<<<<< HEAD
   'gate.c',
   'groups.c',
   'matching.c',
   'merge.c',
-=======
   'functions.c',
   'groups.c',
   'listing.c',
->>>>>>> 2b9a7a7 (Add the terminal browser)
   'naming.c',
   'overlap.c',
   'report.c',

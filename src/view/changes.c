@@ -12,6 +12,8 @@ enum {
     DETAIL_COLUMN = 27
 };
 
+static const struct text_style style = { 0 };
+
 static const char *const colours[CHANGE_KIND_COUNT] = {
     [CHANGE_NEW] = "\033[1;31m",  [CHANGE_WORSE] = "\033[31m",   [CHANGE_UNKNOWN] = "\033[33m",
     [CHANGE_BETTER] = "\033[32m", [CHANGE_FIXED] = "\033[1;32m", [CHANGE_UNCHANGED] = "\033[2m",
@@ -60,10 +62,9 @@ static void print_details(FILE *out, struct arena *arena, const struct change *c
     else if (change->kind == CHANGE_UNCHANGED && !(before && change->sides[AFTER].finding))
         text_printf(&text, "Too small to tell from noise. ");
     if (text.length)
-        findings_print_paragraph(out, text_string(&text), DETAIL_COLUMN, DETAIL_COLUMN);
+        typeset_paragraph(out, style, text_string(&text), DETAIL_COLUMN);
     if ((change->kind == CHANGE_NEW || change->kind == CHANGE_WORSE) && finding->verdict != VERDICT_UNKNOWN)
-        findings_print_paragraph(out, arena_printf(arena, "Fix: %s", finding->advice.text), DETAIL_COLUMN,
-                                 DETAIL_COLUMN);
+        typeset_paragraph(out, style, arena_printf(arena, "Fix: %s", finding->advice.text), DETAIL_COLUMN);
 }
 
 static void print_change(FILE *out, const struct diff *diff, const struct change *change, bool colour)
@@ -73,9 +74,10 @@ static void print_change(FILE *out, const struct diff *diff, const struct change
     fprintf(out, "%s%-9s%s %7s %7s  ", colour ? colours[change->kind] : "", change_names[change->kind],
             colour ? "\033[0m" : "", share_text(&arena, diff, change, BEFORE),
             share_text(&arena, diff, change, AFTER));
-    findings_print_paragraph(
-        out, arena_printf(&arena, "%s: %s", verdict_labels[finding->verdict].words, finding->object.title), 0,
-        DETAIL_COLUMN);
+    typeset_words(
+        out, style,
+        arena_printf(&arena, "%s: %s", verdict_labels[finding->verdict].words, finding->object.title),
+        DETAIL_COLUMN, DETAIL_COLUMN);
     print_details(out, &arena, change);
 }
 
@@ -100,7 +102,7 @@ static void print_summary(FILE *out, const struct diff *diff)
             text_printf(&text, " The run %s was saved without findings of up to %.3g%%.", side_names[side],
                         explanation_hidden_share(run));
     }
-    findings_print_paragraph(out, text_string(&text), 0, 0);
+    typeset_paragraph(out, style, text_string(&text), 0);
 }
 
 void changes_print_text(FILE *out, const struct diff *diff, bool colour)

@@ -91,14 +91,15 @@ static json_t *page_data(const struct explanation *explanation, const char *symf
     json_t *evidence = json_array();
     for (size_t i = 0; i < explanation->finding_count; i++) {
         add_excerpts(&excerpts, &explanation->findings[i]);
-        findings_print_evidence(capture_begin(&capture), explanation, &explanation->findings[i]);
+        findings_print_evidence(capture_begin(&capture), explanation, &explanation->findings[i],
+                                (struct text_style){ 0 });
         json_array_append_new(evidence, capture_end(&capture));
     }
     source_texts_free(&excerpts.texts);
     json_t *verdicts = json_object();
     for (size_t i = 0; i < VERDICT_COUNT; i++)
         json_object_set_new(verdicts, verdict_labels[i].key, json_string(verdict_labels[i].words));
-    findings_print_summary(capture_begin(&capture), explanation);
+    findings_print_summary(capture_begin(&capture), explanation, (struct text_style){ 0 });
     return json_pack("{so so so so so}", "report", report, "summary", capture_end(&capture), "evidence",
                      evidence, "verdicts", verdicts, "sources", excerpts.files);
 }

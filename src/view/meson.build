@@ -22,9 +22,9 @@ sources += files(
   'location.c',
   'packets.c',
   'tables.c',
+  'typeset.c',
 )
 libraries += dependency('jansson')
-<<<<<<< HEAD
 libraries += [dependency('libprotobuf-c'), dependency('zlib')]
 
 sources += custom_target(
@@ -39,6 +39,4 @@ sources += generator(
   output: '@PLAINNAME@.inc',
   arguments: ['-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g" > "$1"', '@INPUT@', '@OUTPUT@'],
 ).process('page.css', 'page.js')
-=======
 libraries += dependency('ncursesw')
->>>>>>> 2b9a7a7 (Add the terminal browser)
