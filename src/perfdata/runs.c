@@ -52,7 +52,8 @@ static void search_blocks(void *context, unsigned worker)
         if (file_read_at(search->fd, block, BLOCK_SIZE, start) != BLOCK_SIZE)
             return; /* the walk will say why */
         struct sample_run run = { 0 };
-        for (size_t at = 0; at < BLOCK_SIZE && run.samples < LEAST_RUN; at += 8)
+        /* Skipping as many places as there were rounds keeps a block that is full of them linear. */
+        for (size_t at = 0; at < BLOCK_SIZE && run.samples < LEAST_RUN; at += 8 * (1 + run.rounds))
             run = follow(block, BLOCK_SIZE, at, search->end - start, search->reader->recording->swap);
         run.offset += start;
         if (run.samples >= LEAST_RUN)

@@ -230,6 +230,14 @@ def test_a_sample_that_lies_about_a_count_is_left_out_and_counted(field):
     assert "left out 1 sample" in c2c("dump").stderr
 
 
+def test_a_long_stretch_of_empty_rounds_is_indexed_cheaply():
+    with Writer("perf.data", pebs.events()) as out:
+        for _ in range(4000):
+            out.sample(addr=8)
+        out.write(out.pack("IHH", Record.FINISHED_ROUND, 0, 8) * 500000)
+    assert re.search(r"FINISHED_ROUND events: +500000", c2c("dump", "--stats", "-j2", **frugally()).stdout)
+
+
 def test_the_deepest_chain_that_a_record_holds_is_reported():
     with Writer("perf.data", [Event("loads", MEMORY_FIELDS | Field.CALLCHAIN)]) as out:
         for turn in range(3):
