@@ -3,6 +3,7 @@ cmocka = dependency('cmocka', required: get_option('tests'), disabler: true)
 
 foreach name : [
   'source',
+  'source_text',
   'spe',
   'table',
 ]

@@ -22,12 +22,13 @@ static bool attach_supplement(struct debug_info *info, struct locator *locator)
     struct build_id id = { (uint8_t)MIN(size, BUILD_ID_MAX) };
     memcpy(id.bytes, id_bytes, id.size);
     info->supplement = locate_supplement(locator, info->file, name, &id);
-    if (!info->supplement || !elf_file_dwarf(info->supplement)) {
+    if (!info->supplement) {
         notes_add(info->notes, NOTE_WARNING, "%s is not used: its other half, %s, is missing",
                   info->file->path, name);
         return false;
     }
-    dwarf_setalt(info->dwarf, info->supplement->dwarf);
+    if (elf_file_dwarf(info->supplement)) /* libdw refuses one that has only strings */
+        dwarf_setalt(info->dwarf, info->supplement->dwarf);
     return true;
 }
 
@@ -145,6 +146,9 @@ static void append_scope(struct debug_info *info, Dwarf_Die *die, struct text *t
     Dwarf_Die parent;
     if (depth == MAX_TYPE_DEPTH || !units_parent(info, die_first_declaration(*die), &parent))
         return;
+    Dwarf_Die whole;
+    if (die_reference(&parent, DW_AT_signature, &whole))
+        parent = whole;
     append_scope(info, &parent, text, depth + 1);
     const char *name = die_string(&parent, DW_AT_name);
     bool is_inline = dwarf_tag(&parent) == DW_TAG_namespace && dwarf_hasattr(&parent, DW_AT_export_symbols);

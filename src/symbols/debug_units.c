@@ -199,7 +199,8 @@ static void index_children(struct debug_info *info, Dwarf_Die *parent, struct wa
     DIE_EACH_CHILD(child, parent) {
         int tag = dwarf_tag(&child);
         uint64_t key = (uintptr_t)child.addr;
-        if (is_scope && takes_scope(tag))
+        bool is_static_member = tag == DW_TAG_member && dwarf_hasattr(&child, DW_AT_declaration);
+        if (is_scope && (takes_scope(tag) || is_static_member))
             TABLE_GET(&info->parents, struct parent, &key)->die = *parent;
         struct walk inner = { walk.unit, walk.function, 0, walk.depth + 1 };
         if (tag == DW_TAG_variable) {
@@ -303,8 +304,26 @@ static Dwarf_CU *unit_of_address_entry(struct debug_info *info, uint64_t offset)
     return owner;
 }
 
+/* memmem crawls over DWARF, which like an address is full of zeros. High bytes are rare in it. */
+static const uint8_t *find_bytes(const uint8_t *at, const uint8_t *end, const uint8_t *pattern, size_t size)
+{
+    size_t rare = 0;
+    for (size_t i = 1; i < size; i++)
+        if (pattern[i] > pattern[rare] && pattern[i] != 0xff)
+            rare = i;
+    for (; (size_t)(end - at) >= size; at++) {
+        const uint8_t *found = memchr(at + rare, pattern[rare], (size_t)(end - at) - size + 1);
+        if (!found)
+            break;
+        at = found - rare;
+        if (memcmp(at, pattern, size) == 0)
+            return at;
+    }
+    return NULL;
+}
+
 /* No index gives the unit of a variable. But its address stands in that unit's bytes, or in its part of
- * .debug_addr, and searching bytes is a hundred times faster than reading every unit. */
+ * .debug_addr, and searching bytes is far faster than reading every unit. */
 static void read_units_that_mention(struct debug_info *info, uint64_t address, const Elf_Data *data,
                                     bool is_indexed)
 {
@@ -317,8 +336,9 @@ static void read_units_that_mention(struct debug_info *info, uint64_t address, c
     for (size_t at = 0; data && !TABLE_FIND(&info->statics, struct static_variable, &address) &&
                         info->units.count - known_units < MAX_UNITS_FOR_ONE_VARIABLE;
          at++) {
-        const char *bytes = data->d_buf;
-        const char *found = memmem(bytes + at, data->d_size - at, pattern + is_indexed, size + !is_indexed);
+        const uint8_t *bytes = data->d_buf;
+        const uint8_t *found =
+            find_bytes(bytes + at, bytes + data->d_size, pattern + is_indexed, size + !is_indexed);
         if (!found)
             return;
         at = (size_t)(found - bytes);

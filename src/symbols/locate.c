@@ -6,6 +6,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <libdeflate.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -185,6 +186,16 @@ char *locate_saved_copy(const struct locator *locator, const char *path)
     return NULL;
 }
 
+static void note_if_newer(const struct locator *locator, const struct elf_file *file)
+{
+    struct stat status;
+    if (locator->recorded_at && stat(file->path, &status) == 0 && status.st_mtime > locator->recorded_at)
+        notes_add(locator->notes, NOTE_WARNING,
+                  "%s was changed after the recording, which has no build id for it. If it was rebuilt, its "
+                  "names are wrong",
+                  file->path);
+}
+
 struct elf_file *locate_binary(struct locator *locator, const struct image *image)
 {
     struct search search = { locator, image->build_id, .for_module = image->kind == IMAGE_MODULE };
@@ -206,6 +217,8 @@ struct elf_file *locate_binary(struct locator *locator, const struct image *imag
         try_servers(&search);
     if (!search.found)
         note_missing(&search, image);
+    else if (!search.id.size && strcmp(search.found->path, image->path) == 0)
+        note_if_newer(locator, search.found);
     elf_file_close(search.refused);
     return search.found;
 }

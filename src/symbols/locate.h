@@ -9,6 +9,7 @@ struct locator {
     const char *symfs; /* "" for none */
     const struct features *features;
     struct notes *notes;
+    time_t recorded_at;            /* 0 if unknown */
     struct debuginfod *debuginfod; /* started on first need */
 };
 

@@ -50,6 +50,9 @@ struct symbols *symbols_new(const struct recording *recording, const struct targ
     symbols->target = target;
     symbols->locator = (struct locator){ arena_strdup(&symbols->arena, options->symfs ? options->symfs : ""),
                                          &recording->features, notes };
+    struct stat status;
+    if (stat(recording->name, &status) == 0)
+        symbols->locator.recorded_at = status.st_mtime;
     if (open_chosen_files(symbols, options, error))
         return symbols;
     symbols_free(symbols);

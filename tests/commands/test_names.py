@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from support import names, pebs
-from support.images import PROGRAMS, compile_to, load, privilege, symbol_addresses
+from support.images import load, privilege, symbol_addresses
 from support.perfdata import MISC_KERNEL, Writer
-from support.run import C2C, ROOT, c2c, need, run
+from support.run import C2C, PROGRAMS, ROOT, c2c, compile_to, need, run
 
 describer = names.Describer(C2C)
 C_COMPILERS = ["gcc", "clang"]
@@ -53,6 +53,8 @@ def test_c_globals_have_paths_types_and_declarations(compiler, flags):
         (64, 8): "pool.workers[0].stats several plain", (120 + 12, 2): "pool.grid[1][2] leaf plain",
         (136, 8): "pool.number leaf plain", (136, 1): "pool several plain", (144, 8): "pool.padding several plain",
         (152, 1): "pool several plain", (153, 1): "pool.wide leaf plain", (160, 1): "pool hole plain"}
+    if compiler == "gcc" and "-gdwarf-4" in flags:
+        wanted[8, 8] = "pool.users leaf plain"  # DWARF 4 cannot say _Atomic, and gcc drops the typedef too
     assert paths(app, "pool", list(wanted)) == wanted
 
     variables = {name: rest for name, *rest in describer.rows("variables", app)}
@@ -104,13 +106,13 @@ def test_a_struct_that_the_optimiser_took_apart_is_named_by_its_parts():
 
 
 def contended_name(map_image, *options):
-    """What `explain` calls the data when two threads write neighbouring words at the address that `map_image` returns."""
+    """What `explain` calls two words that two threads write, at the address that `map_image` returns."""
     with Writer("perf.data", pebs.events()) as out:
         address = map_image(out)
         for time in range(400):
             out.sample(pid=1, tid=1 + time % 2, cpu=time % 2, time=1000 + time * 1000, ip=address >> 63 << 63 | 0x10,
                        addr=address + time % 2 * 8, weight=100, misc=privilege(address),
-                       data_src=pebs.SOURCES["store-l1-miss" if time % 4 < 2 else "local-hitm"])
+                       data_src=pebs.SOURCES["store-miss" if time % 4 < 2 else "local-hitm"])
     finding, = json.loads(c2c("explain", "--format", "json", *options).stdout)["findings"]
     return finding["object"]["name"], finding["object"]["type"]
 
@@ -155,7 +157,7 @@ def assert_wanted(binary, source, optimised=True):
     for number, line in enumerate((PROGRAMS / source).read_text().splitlines(), 1):
         if stated := re.search(r"/[*/] want:(.*?)( \*/)?$", line):
             choice = stated[1].split("|")[0 if optimised else -1]
-            wanted = [item.strip().replace("[]", "[[]]") for item in choice.split(";") if item.strip()]
+            wanted = [item.strip().replace("[", "[[]") for item in choice.split(";") if item.strip()]
             found = {f"{access.type}, {access.path}, {access.variable}" for access in accesses
                      if access.position.endswith(f"{source}:{number}")}
             matched = [fnmatch.filter(found, pattern) for pattern in wanted]
@@ -193,7 +195,8 @@ def test_callers_know_the_type_around_an_argument(compiler, level):
     app = library("pointers.c", level, compiler)
     listing = run("objdump", "-d", "--no-show-raw-insn", app).stdout
     locked = re.search(r"<count>:.*?(\w+):\tlock", listing, re.S)[1]
-    inner, outer = (re.search(rf"call +\w+ <{callee}(@plt)?>\n +(\w+):", listing)[2] for callee in ("count", "count_misses"))
+    inner, outer = (re.search(rf"call +\w+ <{callee}(@plt)?>\n +(\w+):", listing)[2]
+                    for callee in ("count", "count_misses"))
 
     def answer(*callers):
         return describer.rows("access", app, locked, *callers)[0][:2]
@@ -202,14 +205,19 @@ def test_callers_know_the_type_around_an_argument(compiler, level):
     assert answer(outer) == answer() and answer()[0].startswith("long")  # a chain that skips a frame
 
 
-def test_layouts_agree_with_pahole():
+@pytest.mark.parametrize("compiler", C_COMPILERS)
+@pytest.mark.parametrize("version", [4, 5])
+def test_layouts_agree_with_pahole(compiler, version):
     need("pahole")
-    ours = describer.layouts(C2C)
-    types, members, different = names.compare_layouts(ours, C2C)
-    assert different == [] and types > 100 and members > 500
-    size, layout = ours["mapping"][0]
-    ours["mapping"] = [(size, {(name, first + 8, bits) for name, first, bits in layout})]
-    assert names.compare_layouts(ours, C2C)[2] == ["mapping"]
+    headers = "linux/perf_event.h linux/bpf.h netinet/tcp.h netinet/ip.h sys/epoll.h signal.h elfutils/libdw.h"
+    Path("app.c").write_text("".join(f"#include <{header}>\n" for header in headers.split()) + "int main(void) {}\n")
+    compile_to("app", "app.c", f"-gdwarf-{version}", "-fno-eliminate-unused-debug-types", compiler=compiler)
+    ours = describer.layouts("app")
+    types, members, different = names.compare_layouts(ours, "app")
+    assert different == [] and types > 80 and members > 500
+    size, layout = ours["perf_event_attr"][0]
+    ours["perf_event_attr"] = [(size, {(name, first + (name == "pinned"), bits) for name, first, bits in layout})]
+    assert names.compare_layouts(ours, "app")[2] == ["perf_event_attr"]
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
@@ -225,7 +233,8 @@ def test_fields_agree_with_what_gcc_meant(level):
 def test_damaged_debug_information_does_no_harm():
     app = library("pointers.c", "-O2", "gcc")
     whole, rng = app.read_bytes(), random.Random(1)
-    sections = re.findall(r"\.debug_(?:info|abbrev|loclists|rnglists) +\w+ +\w+ (\w+) (\w+)", run("readelf", "-SW", app).stdout)
+    sections = re.findall(r"\.debug_(?:info|abbrev|loclists|rnglists) +\w+ +\w+ (\w+) (\w+)",
+                          run("readelf", "-SW", app).stdout)
     for _ in range(60):
         damaged = bytearray(whole)
         for start, size in rng.choices(sections, [int(size, 16) for _, size in sections], k=8):

@@ -1,6 +1,7 @@
 """Functions and source lines: which files are used, and that the names are perf's."""
 
 import contextlib
+import ctypes
 import functools
 import http.server
 import os
@@ -14,9 +15,10 @@ import pytest
 
 from support import pebs
 from support.accesses import column
-from support.images import BASE, PROGRAMS, build_id, compile_to, load, privilege, symbol_addresses
+from support.images import BASE, build_id, load, privilege, symbol_addresses
+from support.names import Describer
 from support.perfdata import MISC_KERNEL, Writer
-from support.run import c2c, need, perf, run
+from support.run import C2C, PROGRAMS, c2c, compile_to, need, perf, run
 
 SOURCE = """\
 static long counter;
@@ -109,7 +111,8 @@ def test_zstd_debug_sections_are_read():
 @pytest.mark.parametrize("library", ["libc.so.6", "libstdc++.so.6"])
 def test_aliases_and_demangling_are_perfs(library):
     path = Path(run(need("g++"), f"-print-file-name={library}").stdout.strip()).resolve()
-    start, size = (int(word, 16) for word in re.search(r" \.text +\w+ +(\w+) \w+ (\w+)", run("readelf", "-SW", path).stdout).groups())
+    text = re.search(r" \.text +\w+ +(\w+) \w+ (\w+)", run("readelf", "-SW", path).stdout)
+    start, size = int(text[1], 16), int(text[2], 16)
     exported = [address for address in symbol_addresses(path, "-D").values() if start <= address < start + size]
     record(path, exported + random.Random(1).sample(range(start, start + size), 2000))
     ours = functions()
@@ -170,10 +173,11 @@ def test_symfs_holds_binaries_and_their_debug_files():
 
 
 def test_what_dwz_shares_between_files_is_found():
-    app = recorded_app()
+    app = recorded_app(source=SOURCE + "#include <stdio.h>\nFILE file;\n")
     shutil.copy(app, "twin")
     run(need("dwz"), "-m", "shared.debug", "-M", "shared.debug", app, "twin")
     assert_named()
+    assert ["file", "-", "216", "FILE"] in [row[:4] for row in Describer(C2C).rows("variables", app)]
     os.unlink("shared.debug")
     os.mkfifo("shared.debug")
     assert "shared.debug, is missing" in report().stderr
@@ -189,6 +193,14 @@ def test_a_rebuilt_binary_is_refused_and_the_cached_one_used():
     os.unlink("original")
     assert_named()
     assert "not used" not in report().stderr
+
+
+def test_without_a_build_id_a_binary_newer_than_the_recording_gets_a_warning():
+    app = build()
+    record(app, [symbol_addresses(app)["hidden"]], identified=False)
+    assert "changed after" not in report().stderr
+    os.utime("perf.data", (0, app.stat().st_mtime - 10))
+    assert f"{app} was changed after the recording" in report().stderr
 
 
 @pytest.mark.parametrize("make", [os.mkfifo, os.mkdir, lambda path: path.write_text("#!/bin/sh\n"), Path.touch])
@@ -259,19 +271,16 @@ def test_generated_code_is_named_by_its_perf_map():
         path.unlink()
 
 
-def test_the_vdso_has_names():
-    app = build(source="#include <time.h>\nint main(void) { return time(0) < 0; }")
-    if perf("record", "-e", "page-faults:u", "-c1", "-d", app, status=None).returncode:
-        pytest.skip("perf cannot record here")
-    listed = re.search(r"(\w+) \[vdso\]", perf("buildid-list").stdout) or pytest.skip("no fault in the vdso")
-    cached = Path(f".debug/[vdso]/{listed[1]}/vdso")
-    address = min(at for name, at in symbol_addresses(cached, "-D").items() if name.startswith("__vdso_time"))
-    with Writer("perf.data", pebs.events()) as out:
-        out.mmap(1, BASE, 0x2000, "[vdso]", prot="rx", build_id=bytes.fromhex(listed[1]))
-        sample(out, [BASE + address])
-    assert functions() == ["__vdso_time"]
-    shutil.rmtree(".debug")
-    assert functions() == ["__vdso_time"]
+def test_the_vdso_of_this_kernel_has_names():
+    mapped = re.search(r"(\w+)-(\w+) .*\[vdso\]", Path("/proc/self/maps").read_text()) or pytest.skip("no vdso")
+    start, end = int(mapped[1], 16), int(mapped[2], 16)
+    Path("vdso").write_bytes(ctypes.string_at(start, end - start))
+    address = next(at for name, at in symbol_addresses("vdso", "-D").items() if "getres" in name)
+    for identity, wanted in [(build_id("vdso"), "getres"), (b"another kernel", "None")]:
+        with Writer("perf.data", pebs.events()) as out:
+            out.mmap(1, BASE, end - start, "[vdso]", prot="rx", build_id=identity)
+            sample(out, [BASE + address])
+        assert str(functions()[0]).endswith(wanted)
 
 
 def build_kernel(source=SOURCE):
@@ -299,8 +308,9 @@ def test_a_vmlinux_is_moved_to_where_the_kernel_was():
 @pytest.mark.parametrize("slide", [0, 0x1200_0000])
 def test_kallsyms_names_the_kernel_and_its_modules(slide):
     Path("kallsyms").write_text(
-        f"{KERNEL:x} T _text\n{KERNEL + 0x100:x} t first\n{KERNEL + 0x200:x} T __alias\n{KERNEL + 0x200:x} t last_alias\n"
-        f"{KERNEL + 0x300:x} T _etext\n{MODULE + 0x40:x} t drive\t[my_driver]\n{MODULE:x} t probe\t[my_driver]\n"
+        f"{KERNEL:x} T _text\n{KERNEL + 0x100:x} t first\n{KERNEL + 0x200:x} T __alias\n"
+        f"{KERNEL + 0x200:x} t last_alias\n{KERNEL + 0x300:x} T _etext\n"
+        f"{MODULE + 0x40:x} t drive\t[my_driver]\n{MODULE:x} t probe\t[my_driver]\n"
         f"{MODULE + 0x10_0000:x} t other\t[other]\n")
     record_kernel([KERNEL + slide + 0x1FF, KERNEL + slide + 0x200, MODULE + 4, MODULE + 0x44], slide)
     assert functions("--kallsyms", "kallsyms") == ["first", "last_alias", "probe", "drive"]

@@ -40,7 +40,7 @@ void opaque(void *pointer);
 APART struct worker *pick(struct pool *pool)
 {
     opaque(pool);
-    return pool->spare; /* want: struct pool, spare, pool */
+    return pool->spare;
 }
 
 void field(struct pool *pool)

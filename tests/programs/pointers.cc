@@ -24,6 +24,12 @@ struct Queue : Base {
     void push();
 };
 
+// clang describes a class only where it is constructed.
+std::unique_ptr<Queue> make()
+{
+    return std::make_unique<Queue>();
+}
+
 void Queue::push()
 {
     tail.fetch_add(1, std::memory_order_relaxed); // want: app::Queue, tail, this

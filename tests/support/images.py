@@ -1,32 +1,26 @@
-"""Compiling small programs, and writing recordings in which they are loaded."""
+"""Writing recordings in which real binaries are loaded."""
 
 import re
 
+from .names import output
 from .perfdata import MISC_KERNEL, MISC_USER
-from .run import ROOT, need, run
 
-PROGRAMS = ROOT / "tests" / "programs"
 PAGE = 4096
 BASE = 0x5555_0000_0000
 
 
-def compile_to(output, source, *flags, compiler="gcc"):
-    run(need(compiler), "-g", "-o", output, source, *flags)
-    return output
-
-
 def build_id(binary):
-    return bytes.fromhex(re.search(r"Build ID: (\w+)", run("readelf", "-n", binary).stdout)[1])
+    return bytes.fromhex(re.search(r"Build ID: (\w+)", output("readelf", "-n", binary))[1])
 
 
 def symbol_addresses(binary, *flags):
-    rows = (line.split(None, 2) for line in run("nm", "--defined-only", *flags, binary).stdout.splitlines())
+    rows = (line.split(None, 2) for line in output("nm", "--defined-only", *flags, binary).splitlines())
     return {name: int(address, 16) for address, _, name in rows}
 
 
 def load(out, binary, path=None, pid=1, identified=True):
     """Maps a binary as the kernel would, under the name `path`. Returns what was added to its addresses."""
-    headers = run("readelf", "-lW", binary).stdout
+    headers = output("readelf", "-lW", binary)
     bias, end = BASE * ("type is DYN" in headers), 0
     identity = build_id(binary) if identified else None
     for offset, address, in_file, in_memory, flags in re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+) (\w+) (...)", headers):

@@ -47,7 +47,8 @@ class Describer:
 
 
 PAHOLE_TYPE = re.compile(r"^(?:struct|class|union) (\w+) [^\n]*\{\n(.*?)^\}", re.M | re.S)
-PAHOLE_MEMBER = re.compile(r"^\t(?!\t|/\*)(.*?)(?::(\d+))?(?: __attribute__\S+)*; +/\* +(\d+)(?:: *(\d+))? +(\d+) \*/", re.M)
+PAHOLE_MEMBER = re.compile(r"^\t(?!\t|/\*)(.*?)(?::(\d+))?(?: __attribute__\S+)*;"
+                           r" +/\* +(\d+)(?:: *(\d+))? +(\d+) \*/", re.M)
 
 
 def pahole_layouts(debug_file):
@@ -81,7 +82,7 @@ def without_groups(text):
 
 
 def annotated_fields(line):
-    """The fields in the comment that -fverbose-asm puts on a memory operand: ["next", "count"] for `p_3->next.count`."""
+    """The fields in -fverbose-asm's comment on a memory operand: ["next", "count"] for `p_3->next.count`."""
     code, _, comment = line.partition("\t#")
     operands, remarks = without_groups(code).split(","), without_groups(comment).split(",")
     in_memory = [remark for operand, remark in zip(operands, remarks) if "@" in operand]

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = ROOT / "tests" / "programs"
 C2C = Path(os.environ.get("C2C", ROOT / "build" / "c2c")).resolve()
 
 
@@ -31,6 +32,11 @@ def c2c(*arguments, **options):
 def need(program):
     """The path of a program, or a skipped test."""
     return shutil.which(program) or pytest.skip(f"{program} is not installed")
+
+
+def compile_to(output, source, *flags, compiler="gcc"):
+    run(need(compiler), "-g", "-o", output, source, *flags)
+    return output
 
 
 def perf(*arguments, **options):
