@@ -16,6 +16,7 @@ sources += files(
   'timer_model.c',
   'timer_path.c',
   'timer_plan.c',
+  'timer_read.c',
   'timer_solve.c',
   'timer_survey.c',
   'timer_sweep.c',

@@ -84,7 +84,7 @@ static void load_cells(const struct isa *isa, const struct layout *layout, const
     }
     cells->has_flags = layout->flags >= 0;
     if (cells->has_flags)
-        cells->flags = load_u64(sample->user_regs + layout->flags, swap);
+        cells->flags = isa->read_flags(load_u64(sample->user_regs + layout->flags, swap));
     cells->stack = sample->user_stack;
     cells->stack_pointer = cells->values[isa->stack_pointer];
     cells->stack_size = cells->valid[isa->stack_pointer] && sample->user_stack ? sample->user_stack_size : 0;
@@ -155,10 +155,8 @@ static void read_sample(struct decode_worker *worker, const struct access *acces
     timer_plan_read(called ? called : plan, access->ip, &own->cells, reading);
 }
 
-/* False if the use has no address. */
-static bool describe(const struct timer *timer, struct use *use, struct access *access)
+static void describe(const struct use *use, bool has_address, struct access *access)
 {
-    bool has_address = use->certainty == ADDRESS_CERTAIN || survey_infer(&timer->survey, access, use);
     access->ip = use->ip;
     access->addr = has_address ? use->addr : 0;
     access->size = use->size;
@@ -169,25 +167,47 @@ static bool describe(const struct timer *timer, struct use *use, struct access *
                                                        : ORIGIN_LOST_REGISTER;
     if (use->in_other_function)
         access->chain_length = 0;
-    return has_address;
+}
+
+/* The sampled instruction's use: the certain one, or else the only possible one that is believed. */
+static const struct use *own_use(const struct reading *reading, const bool *believed)
+{
+    if (reading->origin != ORIGIN_UNKNOWN_INSTRUCTION)
+        return reading->origin == ORIGIN_REGISTERS ? reading->uses : NULL;
+    const struct use *own = NULL;
+    for (unsigned i = 0; i < reading->count; i++) {
+        if (!believed[i] || reading->uses[i].distance)
+            continue;
+        if (own)
+            return NULL;
+        own = &reading->uses[i];
+    }
+    return own;
 }
 
 /* Turns the sample in accesses[0] into all its accesses, and returns their number. */
 static size_t spread(const struct timer *timer, struct reading *reading, struct access *accesses)
 {
+    bool believed[MAX_USES];
+    for (unsigned i = 0; i < reading->count; i++)
+        believed[i] = reading->uses[i].certainty == ADDRESS_CERTAIN ||
+                      survey_infer(&timer->survey, accesses, &reading->uses[i]);
+    const struct use *own = own_use(reading, believed);
     size_t count = 1;
-    bool has_own_use = reading->origin == ORIGIN_REGISTERS;
-    for (unsigned i = has_own_use; i < reading->count; i++) {
-        struct access *nearby = &accesses[count];
+    for (unsigned i = 0; i < reading->count; i++) {
+        const struct use *use = &reading->uses[i];
+        if (!believed[i] || use == own || use->on_stack)
+            continue;
+        struct access *nearby = &accesses[count++];
         *nearby = accesses[0];
         nearby->nearby = true;
         nearby->cost = nearby->period = 0;
-        count += describe(timer, &reading->uses[i], nearby);
+        describe(use, true, nearby);
     }
     accesses[0].ip = reading->ip;
     accesses[0].origin = reading->origin;
-    if (has_own_use)
-        describe(timer, &reading->uses[0], accesses);
+    if (own)
+        describe(own, believed[own - reading->uses], accesses);
     return count;
 }
 

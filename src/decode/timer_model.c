@@ -7,6 +7,7 @@ struct machine {
     const struct function *function; /* of the current step, or NULL */
     struct value registers[ISA_REGISTER_LIMIT];
     struct value addresses[ISA_MAX_MEMORY]; /* of the current instruction's operands */
+    struct decision flags;                  /* what they were last set from */
     bool past_sample;
     bool frame_is_exposed; /* by a function on the path */
 };
@@ -199,6 +200,41 @@ static void spoil_registers(struct machine *machine, uint32_t registers)
         machine->registers[__builtin_ctz(registers)] = unknown(machine);
 }
 
+static struct decision compare(struct machine *machine, const struct comparison *comparison)
+{
+    unsigned size = comparison->size;
+    if (!size || machine->past_sample)
+        return (struct decision){ 0 };
+    struct value left = read_term(machine, comparison->left, size),
+                 right = read_term(machine, comparison->right, size);
+    if (comparison->operation == OPERATION_SUBTRACT)
+        return (struct decision){ left, right, size };
+    bool with_itself = left.node == right.node && left.offset == right.offset;
+    return (struct decision){ with_itself ? left : operate(machine, OPERATION_AND, left, right), constant(0),
+                              size };
+}
+
+static void take_branch(struct machine *machine, const struct instruction *branch, uint64_t to, int distance)
+{
+    if (branch->condition == CONDITION_OTHER || branch->target == branch->address + branch->length)
+        return;
+    struct decision decision =
+        branch->comparison.size ? compare(machine, &branch->comparison) : machine->flags;
+    decision.condition = branch->condition ^ (to != branch->target);
+    decision.distance = distance;
+    if (decision.size)
+        VEC_PUSH(&machine->model->decisions, decision);
+    if (!branch->comparison.size)
+        machine->model->conditions |= 1U << decision.condition;
+}
+
+static void set_flags(struct machine *machine, const struct comparison *comparison)
+{
+    machine->flags = compare(machine, comparison);
+    if (!machine->past_sample)
+        machine->model->conditions = 0;
+}
+
 static void execute(struct machine *machine, const struct instruction *instruction, int distance)
 {
     struct model *model = machine->model;
@@ -207,6 +243,8 @@ static void execute(struct machine *machine, const struct instruction *instructi
         VEC_PUSH(&model->visits, (struct visit){ instruction, machine->addresses[i], i, distance,
                                                  is_frame_register(machine, instruction->memory[i].base) });
     }
+    if (instruction->writes_flags || instruction->flow == FLOW_SYSTEM)
+        set_flags(machine, &instruction->comparison);
     struct value results[ISA_MAX_EFFECTS];
     for (unsigned i = 0; i < instruction->effect_count; i++)
         results[i] = compute(machine, &instruction->effects[i]);
@@ -249,6 +287,7 @@ static void cross_gap(struct machine *machine, const struct step *step)
     struct gap gap;
     function_gap(step->function, step->join, &gap);
     spoil_registers(machine, gap.written);
+    set_flags(machine, &(struct comparison){ 0 });
     for (uint32_t i = 0; i < gap.count; i++) {
         const struct block *block = &step->function->blocks[gap.blocks[i]];
         for (uint32_t index = block->first; index <= block->last; index++)
@@ -269,23 +308,6 @@ static void note_stack_at_sample(struct model *model)
     }
 }
 
-/* What the branches since the flags were last written say about them. */
-static uint32_t path_conditions(const struct path *path)
-{
-    uint32_t conditions = 0;
-    const struct instruction *next = path->after[0].instruction;
-    for (unsigned i = 0; i < path->before_count; i++) {
-        const struct instruction *instruction = path->before[i].instruction;
-        if (!instruction || instruction->writes_flags || instruction->flow == FLOW_SYSTEM)
-            break;
-        if (instruction->flow == FLOW_BRANCH && instruction->condition != CONDITION_OTHER &&
-            instruction->target != instruction->address + instruction->length)
-            conditions |= 1U << (instruction->condition ^ (next->address != instruction->target));
-        next = instruction;
-    }
-    return conditions;
-}
-
 static bool exposes_frame(const struct step *steps, size_t count)
 {
     for (const struct step *step = steps; step < steps + count; step++)
@@ -299,6 +321,7 @@ static void start(struct machine *machine, const struct path *path)
     struct model *model = machine->model;
     const struct isa *isa = machine->isa;
     model->nodes.count = model->visits.count = model->stack.count = model->history.count = 0;
+    model->decisions.count = model->conditions = 0;
     machine->frame_is_exposed =
         exposes_frame(path->before, path->before_count) || exposes_frame(path->after, path->after_count);
     unknown(machine); /* NODE_ZERO */
@@ -324,10 +347,12 @@ void model_build(struct model *model, struct program *program, const struct path
             execute(&machine, step->instruction, -(int)i);
         else
             cross_gap(&machine, step);
+        const struct instruction *next = (i ? step - 1 : path->after)->instruction;
+        if (step->instruction && step->instruction->flow == FLOW_BRANCH && next)
+            take_branch(&machine, step->instruction, next->address, -(int)i);
     }
     memcpy(model->registers, machine.registers, sizeof model->registers);
     note_stack_at_sample(model);
-    model->conditions = path_conditions(path);
     machine.past_sample = true;
     for (unsigned i = 0; i < path->after_count; i++) {
         machine.function = path->after[i].function;
@@ -339,6 +364,7 @@ void model_free(struct model *model)
 {
     VEC_FREE(&model->nodes);
     VEC_FREE(&model->visits);
+    VEC_FREE(&model->decisions);
     VEC_FREE(&model->stack);
     VEC_FREE(&model->history);
 }

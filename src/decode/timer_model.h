@@ -46,10 +46,19 @@ struct visit {
     bool on_stack;
 };
 
+/* What a branch on the path shows: that `left` less `right` met a condition. */
+struct decision {
+    struct value left, right;
+    uint8_t size; /* 0 if the comparison is unknown */
+    uint8_t condition;
+    int distance; /* as in struct visit */
+};
+
 /* A zeroed one is empty, and one can be built many times. */
 struct model {
     VEC(struct node) nodes;
-    VEC(struct visit) visits;                   /* in the order of running, from after the last gap */
+    VEC(struct visit) visits; /* in the order of running, from after the last gap */
+    VEC(struct decision) decisions;
     struct value registers[ISA_REGISTER_LIMIT]; /* at the sample */
     VEC(struct slot) stack;                     /* at the sample */
     struct value return_address;                /* if the path reaches the entry */

@@ -1,44 +1,15 @@
-#include "decode/timer_plan.h"
+#include "decode/timer_route.h"
 
 enum {
-    MAX_ROUTE_CHECKS = 12
-};
-
-struct site {
-    struct use use; /* with `ip` as linked, and without `addr` */
-    struct sum address;
-    bool before_join;
-    bool is_invariant; /* in the loop that begins at the join */
-};
-
-/* One way by which a sample may have come to its address. */
-struct route {
-    const struct formula *formulas; /* first those that the checks need */
-    const struct check *checks;
-    const struct site *sites; /* the nearest first */
-    uint8_t formula_count, check_formula_count, check_count, site_count;
-    uint32_t conditions;
-    struct sum return_address;
-    enum access_origin origin; /* as in struct reading */
-    uint64_t last_address;     /* of the sampled instruction, as linked */
-    bool loops;
-};
-
-struct timer_plan {
-    const struct isa *isa;
-    uint64_t address;    /* as linked */
-    struct route common; /* what holds on all ways */
-    struct route *ways;  /* into the nearest join */
-    unsigned way_count;
-    bool is_open;            /* there are other ways too */
-    struct route *repeating; /* for a string instruction under way */
+    MAX_ROUTE_CHECKS = 16,
+    SHORT_WAY = 6, /* instructions; the ways into one that is no longer are tested too */
 };
 
 /* What a route is made of. */
 struct draft {
     uint64_t address; /* of the sample, as linked */
     struct path path;
-    bool is_repeating;
+    bool is_repeating, loops;
     unsigned common_count; /* of the steps before the sample, those after the join */
     uint32_t loop_written; /* the registers that change in the loop */
 };
@@ -67,7 +38,7 @@ static struct site make_site(const struct planner *planner, const struct draft *
         },
         .address = is_idle ? (struct sum){ CELL_NONE } : solver_find(&planner->solver, visit->address),
         .before_join = -visit->distance >= (int)draft->common_count,
-        .is_invariant = visit->address.node <= NODE_BIAS || !(registers & draft->loop_written),
+        .is_invariant = draft->loops && (visit->address.node <= NODE_BIAS || !(registers & draft->loop_written)),
     };
 }
 
@@ -126,13 +97,15 @@ static void choose_sites(struct planner *planner, const struct draft *draft, str
     route->sites = arena_copy(&planner->program.arena, chosen, route->site_count * sizeof *chosen);
 }
 
+/* Of too many, it takes the first, which are about registers, and the last, about branches. */
 static void choose_checks(struct planner *planner, struct route *route)
 {
     struct solver *solver = &planner->solver;
     route->check_count = MIN(solver->checks.count, MAX_ROUTE_CHECKS);
     struct check *checks = ARENA_NEW(&planner->program.arena, struct check, route->check_count);
     for (size_t i = 0; i < route->check_count; i++) {
-        checks[i] = solver->checks.items[i];
+        checks[i] = solver->checks
+                        .items[i < MAX_ROUTE_CHECKS / 2 ? i : solver->checks.count - route->check_count + i];
         checks[i].left = solver_need(solver, checks[i].left);
         checks[i].right = solver_need(solver, checks[i].right);
     }
@@ -144,13 +117,14 @@ static struct route make_route(struct planner *planner, const struct draft *draf
     const struct path *path = &draft->path;
     struct solver *solver = &planner->solver;
     model_build(&planner->model, &planner->program, path);
-    solver_run(solver, &planner->model, planner->program.isa);
+    solver_run(solver, &planner->model, planner->program.isa, -(int)draft->common_count);
 
     const struct instruction *last =
         draft->is_repeating ? path->after[0].instruction : path->before[0].instruction;
     struct route route = {
-        .conditions = planner->program.isa->condition_holds ? planner->model.conditions : 0,
+        .conditions = planner->model.conditions,
         .return_address.cell = CELL_NONE,
+        .loops = draft->loops,
         .origin = !last                ? ORIGIN_UNKNOWN_INSTRUCTION
                   : last->memory_count ? ORIGIN_REGISTERS
                                        : ORIGIN_NO_ACCESS,
@@ -167,6 +141,35 @@ static struct route make_route(struct planner *planner, const struct draft *draf
     return route;
 }
 
+/* Adds a way, and what certainly ran before it. */
+static void go_back_by(struct program *program, struct path *path, struct position *way)
+{
+    path_add_before(program, path, way);
+    path_go_back(program, path, way);
+    path->reaches_entry = false;
+}
+
+/* A compiler may copy the branch that leads to a way, and then each copy can rule it out. */
+static void add_earlier_ways(struct planner *planner, const struct draft *later, const struct position *join,
+                             struct route *route)
+{
+    struct program *program = &planner->program;
+    struct ways ways;
+    path_ways(program, join, &ways);
+    if (ways.is_open || !ways.count)
+        return;
+    struct route *earlier = ARENA_NEW(&program->arena, struct route, ways.count);
+    for (unsigned i = 0; i < ways.count; i++) {
+        struct draft draft = *later;
+        draft.path.after_count = 1;
+        go_back_by(program, &draft.path, &ways.list[i]);
+        path_cross_gaps(program, &draft.path, ways.list[i]);
+        earlier[i] = make_route(planner, &draft);
+    }
+    route->earlier = earlier;
+    route->earlier_count = ways.count;
+}
+
 static void add_ways(struct planner *planner, struct timer_plan *plan, const struct path *common,
                      const struct position *join)
 {
@@ -176,22 +179,22 @@ static void add_ways(struct planner *planner, struct timer_plan *plan, const str
     plan->is_open = ways.is_open;
     plan->ways = ARENA_NEW(&program->arena, struct route, ways.count);
     for (unsigned i = 0; i < ways.count; i++) {
-        /* Among ways that cannot all be tested, only a loop's says anything. */
-        if (ways.is_open && !ways.loops[i])
-            continue;
         struct draft draft = { .path = *common,
                                .common_count = common->before_count,
                                .loop_written = UINT32_MAX };
         struct gap loop;
-        if (ways.loops[i] && function_loop(join->function, join->function->block_of[join->index], &loop))
+        draft.loops = ways.loops[i];
+        if (draft.loops && function_loop(join->function, join->function->block_of[join->index], &loop))
             draft.loop_written = loop.written;
-        path_add_before(program, &draft.path, &ways.list[i]);
-        path_go_back(program, &draft.path, &ways.list[i]);
-        draft.path.reaches_entry = false;
+        go_back_by(program, &draft.path, &ways.list[i]);
+        struct draft short_draft = draft;
         path_cross_gaps(program, &draft.path, ways.list[i]);
-        plan->ways[plan->way_count] = make_route(planner, &draft);
-        plan->ways[plan->way_count++].loops = ways.loops[i];
+        plan->ways[i] = make_route(planner, &draft);
+        plan->ways[i].branches = draft.path.before[common->before_count].instruction->flow == FLOW_BRANCH;
+        if (!draft.loops && short_draft.path.before_count <= common->before_count + SHORT_WAY)
+            add_earlier_ways(planner, &short_draft, &ways.list[i], &plan->ways[i]);
     }
+    plan->way_count = ways.count;
 }
 
 static struct timer_plan *new_plan(struct planner *planner, const struct path *path)
@@ -273,133 +276,4 @@ void planner_free(struct planner *planner)
     program_free(&planner->program);
     model_free(&planner->model);
     solver_free(&planner->solver);
-}
-
-bool timer_plan_return_address(const struct timer_plan *plan, uint64_t ip, struct cells *cells,
-                               uint64_t *address)
-{
-    if (plan->common.return_address.cell == CELL_NONE)
-        return false;
-    cells->values[CELL_BIAS] = ip - plan->address;
-    cells_compute(cells, plan->common.formulas, 0, plan->common.check_formula_count);
-    return cells_get(cells, plan->common.return_address, address);
-}
-
-/* False if the sample contradicts the route. */
-static bool route_fits(const struct timer_plan *plan, const struct route *route, struct cells *cells)
-{
-    for (uint32_t left = cells->has_flags ? route->conditions : 0; left; left &= left - 1)
-        if (!plan->isa->condition_holds(__builtin_ctz(left), cells->flags))
-            return false;
-    cells_compute(cells, route->formulas, 0, route->check_formula_count);
-    for (unsigned i = 0; i < route->check_count; i++) {
-        const struct check *check = &route->checks[i];
-        uint64_t left, right;
-        if (cells_get(cells, check->left, &left) && cells_get(cells, check->right, &right) &&
-            (left ^ right) & check->mask)
-            return false;
-    }
-    return true;
-}
-
-static void read_last(const struct route *route, const struct cells *cells, struct reading *reading)
-{
-    reading->origin = route->origin;
-    reading->ip = route->last_address + cells->values[CELL_BIAS];
-}
-
-static struct use *read_site(const struct site *site, const struct cells *cells, struct reading *reading)
-{
-    struct use *use = &reading->uses[reading->count++];
-    *use = site->use;
-    use->ip += cells->values[CELL_BIAS];
-    use->certainty = cells_get(cells, site->address, &use->addr) ? ADDRESS_CERTAIN : ADDRESS_LOST;
-    return use;
-}
-
-/* The formulas before `computed` have their cells already. */
-static void read_route(const struct route *route, unsigned computed, struct cells *cells,
-                       struct reading *reading)
-{
-    cells_compute(cells, route->formulas, computed, route->formula_count);
-    for (unsigned i = 0; i < route->site_count; i++)
-        read_site(&route->sites[i], cells, reading);
-}
-
-/* Adds the end of the loop's last round, although this round may be its first. */
-static void read_last_round(const struct route *loop, struct cells *cells, struct reading *reading)
-{
-    cells_compute(cells, loop->formulas, 0, loop->formula_count);
-    for (const struct site *site = loop->sites; site < loop->sites + loop->site_count; site++) {
-        struct use *use = site->before_join ? read_site(site, cells, reading) : NULL;
-        if (use && use->certainty == ADDRESS_CERTAIN)
-            use->certainty = site->is_invariant ? ADDRESS_INVARIANT : ADDRESS_LIKELY;
-    }
-}
-
-/* The ways that a sample does not contradict. */
-struct verdict {
-    const struct route *last, *loop;
-    unsigned count, loop_count;
-    bool any_uses_memory;
-};
-
-static struct verdict judge_ways(const struct timer_plan *plan, struct cells *cells)
-{
-    struct verdict verdict = { .any_uses_memory = plan->is_open };
-    for (const struct route *way = plan->ways; way && way < plan->ways + plan->way_count; way++) {
-        if (!route_fits(plan, way, cells))
-            continue;
-        verdict.last = way;
-        verdict.count++;
-        verdict.any_uses_memory |= way->origin != ORIGIN_NO_ACCESS;
-        if (way->loops) {
-            verdict.loop = way;
-            verdict.loop_count++;
-        }
-    }
-    return verdict;
-}
-
-static void read_undecided(const struct timer_plan *plan, const struct verdict *verdict, struct cells *cells,
-                           struct reading *reading)
-{
-    const struct route *common = &plan->common, *loop = verdict->loop_count == 1 ? verdict->loop : NULL;
-    if (!route_fits(plan, common, cells))
-        return;
-    bool at_join = common->origin == ORIGIN_UNKNOWN_INSTRUCTION;
-    read_last(common, cells, reading);
-    if (at_join && verdict->count && !verdict->any_uses_memory)
-        read_last(loop ? loop : verdict->last, cells, reading);
-    if (at_join && loop) {
-        if (loop->origin == ORIGIN_REGISTERS)
-            read_last(loop, cells, reading);
-        read_last_round(loop, cells, reading);
-        read_route(common, 0, cells, reading);
-        return;
-    }
-    read_route(common, common->check_formula_count, cells, reading);
-    if (loop)
-        read_last_round(loop, cells, reading);
-}
-
-void timer_plan_read(const struct timer_plan *plan, uint64_t ip, struct cells *cells, struct reading *reading)
-{
-    reading->origin = ORIGIN_UNKNOWN_INSTRUCTION;
-    reading->ip = ip;
-    reading->count = 0;
-    cells->values[CELL_BIAS] = ip - plan->address;
-    uint64_t count;
-    if (plan->repeating && cells_get(cells, (struct sum){ plan->isa->repeat_counter }, &count) && count) {
-        read_last(plan->repeating, cells, reading);
-        read_route(plan->repeating, 0, cells, reading);
-        return;
-    }
-    struct verdict verdict = judge_ways(plan, cells);
-    if (verdict.count != 1 || plan->is_open) {
-        read_undecided(plan, &verdict, cells, reading);
-        return;
-    }
-    read_last(verdict.last, cells, reading);
-    read_route(verdict.last, 0, cells, reading);
 }

@@ -9,10 +9,11 @@ enum {
     MAX_USES = 2 * MAX_ROUTE_SITES + 1,
 };
 
+/* Where a sample cannot tell by which way it came, the uses on each way are only possible. */
 enum certainty {
     ADDRESS_CERTAIN,
-    ADDRESS_INVARIANT, /* the last round of a loop, which always aims there, unless this is the first */
-    ADDRESS_LIKELY,    /* the same, but in a first round the address is meaningless */
+    ADDRESS_INVARIANT, /* possible, at the end of a loop that always aims there */
+    ADDRESS_POSSIBLE,  /* and if the sample came by another way, the address is meaningless */
     ADDRESS_LOST,
 };
 
@@ -27,7 +28,8 @@ struct use {
     bool in_other_function; /* so the sample's call chain is not its own */
 };
 
-/* What a sample shows. If `origin` is ORIGIN_REGISTERS, the first use is the sampled instruction's. */
+/* What a sample shows. If `origin` is ORIGIN_REGISTERS, the first use is the sampled instruction's. If it is
+ * ORIGIN_UNKNOWN_INSTRUCTION, any use at distance 0 may be. */
 struct reading {
     enum access_origin origin;
     uint64_t ip; /* of the sampled instruction, or failing that of the next */

@@ -40,7 +40,7 @@ static void learn(struct solver *solver, struct value value, struct sum sum, uns
 static void add_check(struct solver *solver, struct sum left, struct sum right, unsigned bits)
 {
     if (bits && (left.cell != right.cell || left.offset != right.offset))
-        VEC_PUSH(&solver->checks, (struct check){ left, right, UINT64_MAX >> (64 - bits) });
+        VEC_PUSH(&solver->checks, (struct check){ left, right, bits, CONDITION_EQUAL });
 }
 
 static void equate(struct solver *solver, struct value value, struct sum sum, unsigned bits)
@@ -174,8 +174,17 @@ static void check_operations(struct solver *solver)
     }
 }
 
+static void check_decision(struct solver *solver, const struct decision *decision)
+{
+    unsigned bits = 8U * decision->size;
+    if (MIN(bits_of(solver, decision->left), bits_of(solver, decision->right)) >= bits)
+        VEC_PUSH(&solver->checks,
+                 (struct check){ sum_of(solver, decision->left), sum_of(solver, decision->right), bits,
+                                 decision->condition });
+}
+
 /* Registers come first, because a slot may turn out to lie outside the sample's copy of the stack. */
-void solver_run(struct solver *solver, const struct model *model, const struct isa *isa)
+void solver_run(struct solver *solver, const struct model *model, const struct isa *isa, int distance)
 {
     solver->model = model;
     solver->needed.count = solver->checks.count = solver->derivations.count = solver->knowledge.count = 0;
@@ -190,6 +199,9 @@ void solver_run(struct solver *solver, const struct model *model, const struct i
         read_stack(solver, slot, model->registers[isa->stack_pointer]);
     saturate(solver);
     check_operations(solver);
+    VEC_EACH(decision, &model->decisions)
+        if (decision->distance <= distance)
+            check_decision(solver, decision);
 }
 
 struct sum solver_find(const struct solver *solver, struct value value)

@@ -23,10 +23,10 @@ struct formula {
     struct sum left, right;
 };
 
-/* Two ways to one value. If they differ under `mask`, the sample did not come by the model's path. */
+/* If the low `bits` of two sums do not compare so, the sample did not come by the model's path. */
 struct check {
     struct sum left, right;
-    uint64_t mask;
+    uint8_t bits, condition;
 };
 
 /* What a sample has to offer. */
@@ -37,20 +37,21 @@ struct cells {
     uint64_t stack_pointer;
     uint32_t stack_size;
     bool has_flags;
-    uint64_t flags;
+    struct flags flags;
 };
 
 /* A zeroed one is empty, and one can solve many models in turn. */
 struct solver {
     VEC(struct formula) needed; /* by solver_need, in the order of their cells */
-    VEC(struct check) checks;   /* their sums have not been through solver_need */
+    VEC(struct check) checks;   /* decisions last; their sums have not been through solver_need */
 
     const struct model *model;
     VEC(struct knowledge) knowledge;
     VEC(struct derivation) derivations;
 };
 
-void solver_run(struct solver *solver, const struct model *model, const struct isa *isa);
+/* Of the model's decisions, those up to `distance` become checks. */
+void solver_run(struct solver *solver, const struct model *model, const struct isa *isa, int distance);
 void solver_free(struct solver *solver);
 
 /* How to get a value of the model, or a sum with CELL_NONE. */
@@ -74,6 +75,22 @@ static inline bool cells_get(const struct cells *cells, struct sum sum, uint64_t
 {
     *value = cells->values[sum.cell] + sum.offset;
     return cells->valid[sum.cell];
+}
+
+/* True if the sample lacks what it takes. */
+static inline bool cells_pass(const struct cells *cells, const struct check *check)
+{
+    uint64_t left, right;
+    if (!cells_get(cells, check->left, &left) || !cells_get(cells, check->right, &right))
+        return true;
+    left <<= 64 - check->bits;
+    right <<= 64 - check->bits;
+    if (check->condition == CONDITION_EQUAL)
+        return left == right;
+    int64_t difference;
+    bool overflow = __builtin_sub_overflow((int64_t)left, (int64_t)right, &difference);
+    return condition_holds(check->condition,
+                           (struct flags){ left == right, left < right, difference < 0, overflow });
 }
 
 /* Fills the cells of some of the formulas. The earlier ones must have theirs. */

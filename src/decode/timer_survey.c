@@ -3,8 +3,8 @@
 enum {
     /* An instruction with two targets, equally often used, then passes for one with one in 128 cases. */
     MIN_SIGHTINGS = 8,
-    /* One certain sighting of a loop's instruction vouches for this many at the loop's head. */
-    ROUNDS_PER_SIGHTING = 64,
+    /* One certain sighting of an instruction vouches for this many possible ones. */
+    POSSIBLE_PER_CERTAIN = 64,
 };
 
 struct span {
@@ -24,7 +24,7 @@ struct aim_key {
 
 struct aim {
     struct aim_key key;
-    struct sightings certain, at_loop_head;
+    struct sightings certain, possible;
 };
 
 static struct span join(struct span a, struct span b)
@@ -45,7 +45,7 @@ void survey_add(struct survey *survey, const struct access *sample, const struct
         return;
     struct aim_key key = { use->ip, sample->tid, use->operand };
     struct aim *aim = TABLE_GET(&survey->aims, struct aim, &key);
-    struct sightings *sightings = use->certainty == ADDRESS_CERTAIN ? &aim->certain : &aim->at_loop_head;
+    struct sightings *sightings = use->certainty == ADDRESS_CERTAIN ? &aim->certain : &aim->possible;
     *sightings =
         add(*sightings, (struct sightings){ 1, { use->addr, use->addr }, { sample->time, sample->time } });
 }
@@ -55,7 +55,7 @@ void survey_merge(struct survey *survey, const struct survey *other)
     TABLE_EACH(const struct aim, more, &other->aims) {
         struct aim *aim = TABLE_GET(&survey->aims, struct aim, &more->key);
         aim->certain = add(aim->certain, more->certain);
-        aim->at_loop_head = add(aim->at_loop_head, more->at_loop_head);
+        aim->possible = add(aim->possible, more->possible);
     }
 }
 
@@ -79,20 +79,20 @@ bool survey_infer(const struct survey *survey, const struct access *sample, stru
     const struct aim *aim = TABLE_FIND(&survey->aims, struct aim, &key);
     if (!aim)
         return false;
-    bool goes_round = aim->certain.count * ROUNDS_PER_SIGHTING >= aim->at_loop_head.count;
+    bool does_run = aim->certain.count * POSSIBLE_PER_CERTAIN >= aim->possible.count;
     if (use->certainty == ADDRESS_INVARIANT)
-        return goes_round;
+        return does_run;
 
-    /* A few addresses at a loop's head may be meaningless, so they count only where there are too few others.
+    /* Possible addresses may be meaningless, so they count only where there are too few others.
      */
     struct sightings seen = aim->certain;
-    if (seen.count < MIN_SIGHTINGS && goes_round)
-        seen = add(seen, aim->at_loop_head);
+    if (seen.count < MIN_SIGHTINGS && does_run)
+        seen = add(seen, aim->possible);
     if (seen.count < MIN_SIGHTINGS || seen.addresses.low != seen.addresses.high ||
         !is_about_then(seen.times, sample->time))
         return false;
-    if (use->certainty == ADDRESS_LIKELY)
-        return goes_round && use->addr == seen.addresses.low;
+    if (use->certainty == ADDRESS_POSSIBLE)
+        return does_run && use->addr == seen.addresses.low;
     use->addr = seen.addresses.low;
     return true;
 }

@@ -14,7 +14,6 @@ void survey_free(struct survey *survey);
 
 /* Whether a use that is not certain may be believed, which gives a lost one its address.
  *
- * The last round of a loop is believed if the loop was seen to go round, unlike one that retries. A likely or
- * lost address is, if at about that time the thread was often seen to aim the instruction there, and never
- * elsewhere. */
+ * The thread must have been seen for certain to run the instruction. Unless the address is invariant, it must
+ * also have been seen often at about that time to aim it there, and never elsewhere. */
 bool survey_infer(const struct survey *survey, const struct access *sample, struct use *use);

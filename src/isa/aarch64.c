@@ -69,12 +69,29 @@ static void branch_on_flags(const struct decoding *decoding)
 {
     static const char names[][3] = { "eq", "ne", "cs", "cc", "mi", "pl", "vs", "vc",
                                      "hi", "ls", "ge", "lt", "gt", "le", "al", "nv" };
+    static const uint8_t conditions[] = {
+        CONDITION_EQUAL,    CONDITION_NOT_EQUAL,    CONDITION_NOT_BELOW, CONDITION_BELOW,
+        CONDITION_NEGATIVE, CONDITION_NOT_NEGATIVE, CONDITION_OVERFLOW,  CONDITION_NO_OVERFLOW,
+        CONDITION_ABOVE,    CONDITION_NOT_ABOVE,    CONDITION_NOT_LESS,  CONDITION_LESS,
+        CONDITION_GREATER,  CONDITION_NOT_GREATER,  CONDITION_OTHER,     CONDITION_OTHER,
+    };
+    decoding->instruction->condition = conditions[field(decoding, 3, 0)];
     aarch64_say(decoding, "b.%s ", names[field(decoding, 3, 0)]);
     set_target(decoding, FLOW_BRANCH, signed_field(decoding, 23, 5));
 }
 
+static void test_bits(const struct decoding *decoding, uint64_t mask)
+{
+    unsigned size = bit(decoding, 31) ? 8 : 4;
+    decoding->instruction->condition = bit(decoding, 24) ? CONDITION_NOT_EQUAL : CONDITION_EQUAL;
+    decoding->instruction->comparison =
+        (struct comparison){ OPERATION_AND, size, register_or_zero(register_at(decoding, RD), size),
+                             term_constant((int64_t)mask) };
+}
+
 static void branch_on_zero(const struct decoding *decoding)
 {
+    test_bits(decoding, UINT64_MAX);
     aarch64_say(decoding, "%s %r, ", bit(decoding, 24) ? "cbnz" : "cbz", bit(decoding, 31),
                 register_at(decoding, RD));
     set_target(decoding, FLOW_BRANCH, signed_field(decoding, 23, 5));
@@ -82,8 +99,10 @@ static void branch_on_zero(const struct decoding *decoding)
 
 static void branch_on_bit(const struct decoding *decoding)
 {
+    unsigned position = bit(decoding, 31) << 5 | field(decoding, 23, 19);
+    test_bits(decoding, UINT64_C(1) << position);
     aarch64_say(decoding, "%s %r, #%d, ", bit(decoding, 24) ? "tbnz" : "tbz", bit(decoding, 31),
-                register_at(decoding, RD), (int64_t)(bit(decoding, 31) << 5 | field(decoding, 23, 19)));
+                register_at(decoding, RD), (int64_t)position);
     set_target(decoding, FLOW_BRANCH, signed_field(decoding, 18, 5));
 }
 
@@ -139,18 +158,20 @@ static void zero_block(const struct decoding *decoding)
     aarch64_say(decoding, "dc zva, %x", register_at(decoding, RD));
 }
 
+static void leaves_registers_alone(const struct decoding *decoding)
+{
+    decoding->instruction->writes_flags = true;
+}
+
 static void writes_destination(const struct decoding *decoding)
 {
+    decoding->instruction->writes_flags = true;
     spoil(decoding, register_at(decoding, RD));
 }
 
 static void writes_destination_or_stack_pointer(const struct decoding *decoding)
 {
     decoding->instruction->written |= register_bit(register_at(decoding, RD));
-}
-
-static void leaves_registers_alone(const struct decoding *decoding)
-{
 }
 
 static void decode_by(const struct encoding *encoding, const struct decoding *decoding)

@@ -46,8 +46,25 @@ static void unknown_result(const struct decoding *decoding)
     spoil(decoding, register_at(decoding, RD));
 }
 
-static void no_result(const struct decoding *decoding)
+static void unknown_flags(const struct decoding *decoding)
 {
+    decoding->instruction->writes_flags = true;
+}
+
+static void other(const struct decoding *decoding)
+{
+    unknown_result(decoding);
+    unknown_flags(decoding);
+}
+
+/* For the instructions that have a form that sets the flags. */
+static void operate(const struct decoding *decoding, bool sets_flags, struct effect effect)
+{
+    assign(decoding, effect);
+    decoding->instruction->writes_flags = sets_flags;
+    if (sets_flags && effect.operation != OPERATION_ADD)
+        decoding->instruction->comparison =
+            (struct comparison){ effect.operation, width(decoding), effect.left, effect.right };
 }
 
 static void tag_arithmetic(const struct decoding *decoding)
@@ -78,8 +95,9 @@ static void add_immediate(const struct decoding *decoding)
     enum operation operation = add_or_subtract(decoding);
     struct term target = destination(decoding, bit(decoding, 29)),
                 source = operand_or_stack_pointer(decoding, RN);
-    assign(decoding, amount ? (struct effect){ operation, target, source, term_constant(amount) }
-                            : (struct effect){ OPERATION_MOVE, target, source });
+    operate(decoding, bit(decoding, 29),
+            amount || bit(decoding, 29) ? (struct effect){ operation, target, source, term_constant(amount) }
+                                        : (struct effect){ OPERATION_MOVE, target, source });
     aarch64_say(decoding, "%R, #%d", is_wide(decoding), register_at(decoding, RN), amount);
 }
 
@@ -88,14 +106,16 @@ static void add_extended(const struct decoding *decoding)
     unsigned option = field(decoding, 15, 13), shift = field(decoding, 12, 10),
              index = register_at(decoding, RM);
     enum operation operation = add_or_subtract(decoding);
-    assign(decoding, (struct effect){ operation, destination(decoding, bit(decoding, 29)),
-                                      operand_or_stack_pointer(decoding, RN),
-                                      extended_register(index, option, shift) });
+    operate(decoding, bit(decoding, 29),
+            (struct effect){ operation, destination(decoding, bit(decoding, 29)),
+                             operand_or_stack_pointer(decoding, RN),
+                             extended_register(index, option, shift) });
     aarch64_say(decoding, "%R, %r, %s #%d", is_wide(decoding), register_at(decoding, RN),
                 is_wide(decoding) && (option & 3) == 3, index, aarch64_extensions[option], (int64_t)shift);
 }
 
-static void operate_shifted(const struct decoding *decoding, enum operation operation, bool is_known)
+static void operate_shifted(const struct decoding *decoding, enum operation operation, bool sets_flags,
+                            bool is_known)
 {
     static const char shifts[][4] = { "lsl", "lsr", "asr", "ror" };
     unsigned kind = field(decoding, 23, 22);
@@ -103,8 +123,10 @@ static void operate_shifted(const struct decoding *decoding, enum operation oper
     struct term right = operand(decoding, RM);
     if (right.kind == TERM_REGISTER)
         right.shift = (int8_t)(kind ? -amount : amount);
+    decoding->instruction->writes_flags = sets_flags;
     if (is_known && (kind < 2 || !amount))
-        assign(decoding, (struct effect){ operation, operand(decoding, RD), operand(decoding, RN), right });
+        operate(decoding, sets_flags,
+                (struct effect){ operation, operand(decoding, RD), operand(decoding, RN), right });
     unknown_result(decoding);
     say_registers(decoding, "", 3);
     if (amount)
@@ -115,7 +137,7 @@ static void add_shifted(const struct decoding *decoding)
 {
     enum operation operation = add_or_subtract(decoding);
     aarch64_say(decoding, bit(decoding, 29) ? "s" : "");
-    operate_shifted(decoding, operation, true);
+    operate_shifted(decoding, operation, bit(decoding, 29), true);
 }
 
 static const struct {
@@ -133,7 +155,7 @@ static void logic_shifted(const struct decoding *decoding)
     unsigned kind = field(decoding, 30, 29);
     aarch64_say(decoding, "%s%s", bit(decoding, 21) ? logic[kind].inverting_name : logic[kind].name,
                 kind == 3 ? "s" : "");
-    operate_shifted(decoding, logic[kind].operation, !bit(decoding, 21));
+    operate_shifted(decoding, logic[kind].operation, kind == 3, !bit(decoding, 21));
 }
 
 static void move_register(const struct decoding *decoding)
@@ -162,8 +184,9 @@ static void logic_immediate(const struct decoding *decoding)
     unsigned kind = field(decoding, 30, 29);
     uint64_t mask = bit_mask(decoding);
     aarch64_say(decoding, "%s", logic[kind].name);
-    assign(decoding, (struct effect){ logic[kind].operation, destination(decoding, kind == 3),
-                                      operand(decoding, RN), term_constant((int64_t)mask) });
+    operate(decoding, kind == 3,
+            (struct effect){ logic[kind].operation, destination(decoding, kind == 3), operand(decoding, RN),
+                             term_constant((int64_t)mask) });
     aarch64_say(decoding, "%r, #%a", is_wide(decoding), register_at(decoding, RN), mask);
 }
 
@@ -274,6 +297,6 @@ const struct encoding aarch64_arithmetic_encodings[] = {
     { 0x7fe0f000, 0x1ac02000, shift_by_register },
     { 0x7fe08000, 0x1b000000, multiply_add },
     { 0xff608000, 0x9b200000, multiply_add_long },
-    { 0x1fe00000, 0x1a400000, no_result }, /* conditional compares */
-    { 0, 0, unknown_result },
+    { 0x1fe00000, 0x1a400000, unknown_flags }, /* conditional compares */
+    { 0, 0, other },
 };

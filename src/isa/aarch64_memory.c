@@ -332,6 +332,7 @@ static void scalable_other(const struct decoding *decoding)
 static void other(const struct decoding *decoding)
 {
     add_operand(decoding, MEMORY_READ | MEMORY_WRITE, 0)->unknowable = true;
+    decoding->instruction->writes_flags = true;
     decoding->instruction->written |= register_bit(register_at(decoding, RN));
     spoil(decoding, register_at(decoding, RD));
     spoil(decoding, register_at(decoding, RM));

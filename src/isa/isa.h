@@ -101,6 +101,33 @@ enum condition {
     CONDITION_OTHER,
 };
 
+struct flags {
+    bool zero, below, negative, overflow;
+};
+
+/* Not for CONDITION_OTHER. */
+static inline bool condition_holds(enum condition condition, struct flags flags)
+{
+    bool less = flags.negative != flags.overflow;
+    const bool even[] = {
+        [CONDITION_EQUAL / 2] = flags.zero,
+        [CONDITION_BELOW / 2] = flags.below,
+        [CONDITION_NEGATIVE / 2] = flags.negative,
+        [CONDITION_OVERFLOW / 2] = flags.overflow,
+        [CONDITION_ABOVE / 2] = !flags.below && !flags.zero,
+        [CONDITION_LESS / 2] = less,
+        [CONDITION_GREATER / 2] = !less && !flags.zero,
+    };
+    return even[condition / 2] != (condition & 1);
+}
+
+/* What a condition is about: `left` less `right`, or `left` AND `right` less 0. */
+struct comparison {
+    uint8_t operation; /* OPERATION_SUBTRACT or OPERATION_AND */
+    uint8_t size;      /* 0 if there is none, or it is of another kind */
+    struct term left, right;
+};
+
 struct instruction {
     uint64_t address;
     uint64_t target; /* if has_target */
@@ -111,7 +138,7 @@ struct instruction {
     uint8_t flow;      /* enum flow */
     uint8_t condition; /* enum condition, for FLOW_BRANCH */
     bool has_target;   /* a direct branch, jump or call */
-    bool writes_flags; /* like `condition`, only where perf records the flags */
+    bool writes_flags; /* or may */
     bool is_padding;   /* a no-op, or a trap of the kind that fills gaps */
     bool repeats;      /* a string instruction that runs isa.repeat_counter times, and can be interrupted */
     uint8_t memory_count, effect_count;
@@ -119,6 +146,8 @@ struct instruction {
      * prefetches and cache maintenance have none. */
     struct memory_operand memory[ISA_MAX_MEMORY];
     struct effect effects[ISA_MAX_EFFECTS];
+    struct comparison
+        comparison; /* that it leaves in the flags; for a branch, that it makes in place of them */
 };
 
 struct isa {
@@ -137,8 +166,8 @@ struct isa {
     bool (*decode)(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *instruction);
     /* The same as assembly text. Returns the instruction's length, or 0. */
     size_t (*format)(const uint8_t *bytes, size_t size, uint64_t address, char text[ISA_TEXT_SIZE]);
-    /* NULL without perf_flags. Not for CONDITION_OTHER. */
-    bool (*condition_holds)(enum condition condition, uint64_t flags);
+    /* NULL without perf_flags. */
+    struct flags (*read_flags)(uint64_t word);
 };
 
 extern const struct isa isa_x86_64, isa_aarch64;

@@ -367,6 +367,17 @@ static void add_effects(const struct decoded *decoded, struct instruction *instr
     }
 }
 
+static struct comparison comparison_of(const struct decoded *decoded)
+{
+    ZydisMnemonic mnemonic = decoded->info.mnemonic;
+    bool subtracts = mnemonic == ZYDIS_MNEMONIC_CMP || mnemonic == ZYDIS_MNEMONIC_SUB;
+    if (!subtracts && mnemonic != ZYDIS_MNEMONIC_TEST && mnemonic != ZYDIS_MNEMONIC_AND)
+        return (struct comparison){ 0 };
+    struct term left = term_of(decoded, 0), right = term_of(decoded, 1);
+    return (struct comparison){ subtracts ? OPERATION_SUBTRACT : OPERATION_AND, right.kind ? left.size : 0,
+                                left, right };
+}
+
 static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *instruction)
 {
     struct decoded decoded;
@@ -378,6 +389,7 @@ static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct i
         .length = info->length,
         .flow = flow_of(info),
         .condition = condition_of(info),
+        .comparison = comparison_of(&decoded),
         .is_padding = info->mnemonic == ZYDIS_MNEMONIC_NOP || info->mnemonic == ZYDIS_MNEMONIC_INT3,
         .repeats = info->meta.category == ZYDIS_CATEGORY_STRINGOP &&
                    info->attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE),
@@ -413,20 +425,10 @@ static size_t format(const uint8_t *bytes, size_t size, uint64_t address, char t
     return ZYAN_SUCCESS(status) ? decoded.info.length : 0;
 }
 
-static bool condition_holds(enum condition condition, uint64_t flags)
+static struct flags read_flags(uint64_t word)
 {
-    bool carry = flags & ZYDIS_CPUFLAG_CF, zero = flags & ZYDIS_CPUFLAG_ZF;
-    bool sign = flags & ZYDIS_CPUFLAG_SF, overflow = flags & ZYDIS_CPUFLAG_OF;
-    const bool even[] = {
-        [CONDITION_EQUAL / 2] = zero,
-        [CONDITION_BELOW / 2] = carry,
-        [CONDITION_NEGATIVE / 2] = sign,
-        [CONDITION_OVERFLOW / 2] = overflow,
-        [CONDITION_ABOVE / 2] = !carry && !zero,
-        [CONDITION_LESS / 2] = sign != overflow,
-        [CONDITION_GREATER / 2] = sign == overflow && !zero,
-    };
-    return even[condition / 2] != (condition & 1);
+    return (struct flags){ word & ZYDIS_CPUFLAG_ZF, word & ZYDIS_CPUFLAG_CF, word & ZYDIS_CPUFLAG_SF,
+                           word & ZYDIS_CPUFLAG_OF };
 }
 
 const struct isa isa_x86_64 = {
@@ -446,5 +448,5 @@ const struct isa isa_x86_64 = {
     .code_address_mask = UINT64_MAX,
     .decode = decode,
     .format = format,
-    .condition_holds = condition_holds,
+    .read_flags = read_flags,
 };
