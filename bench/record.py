@@ -25,8 +25,9 @@ def run(bench: Bench) -> None:
     cases: list[Command] = [[]]
     cases += [[*recorder, "-F", str(rate), "--"] for rate in rates for recorder in (c2c, perf)]
     rounds = [[seconds(case) for case in cases] for _ in range(5 * bench.runs)]
-    plain, *medians = [statistics.median(times[case] for times in rounds) for case in range(len(cases))]
-    slowdowns = [f"{100 * (median / plain - 1):.1f}%" for median in medians]
+    # Other work only ever adds time, so the lower quartile is steadier than the median.
+    plain, *quartiles = [statistics.quantiles(times[case] for times in rounds)[0] for case in range(len(cases))]
+    slowdowns = [f"{100 * (quartile / plain - 1):.1f}%" for quartile in quartiles]
     print_table(["Rate", "c2c record", "perf record"],
                 [[f"{rate} Hz{' (default)' * (rate == default)}", *slowdowns[2 * row:2 * row + 2]]
                  for row, rate in enumerate(rates)])
