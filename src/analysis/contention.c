@@ -80,12 +80,13 @@ struct moments {
 
 static void add_moment(struct moments *moments, const struct touch *touch, size_t tag)
 {
-    int32_t actor = actor_of(touch->tid, touch->cpu);
+    struct user user = touch_user(touch);
     struct moment *moment = moments->items + moments->count;
-    if (moments->count && !moments->timeless && moment[-1].time == touch->time && moment[-1].actor == actor) {
+    if (moments->count && !moments->timeless && moment[-1].time == touch->time &&
+        moment[-1].user.actor == user.actor) {
         moment--;
     } else {
-        *moment = (struct moment){ .time = touch->time, .tag = tag, .actor = actor, .cpu = touch->cpu };
+        *moment = (struct moment){ .time = touch->time, .tag = tag, .user = user };
         moments->count++;
     }
     moment->snoops |= (touch->flags & moments->snoops) != 0;

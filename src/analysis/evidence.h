@@ -30,6 +30,7 @@ struct touch {
     uint32_t cost;
     uint32_t site, suspect; /* indexes */
     int32_t tid;
+    uint32_t stack;
     int16_t cpu;
     uint16_t offset;
     uint8_t size, op, flags;
@@ -87,9 +88,14 @@ static inline int32_t actor_of(int32_t tid, int32_t cpu)
     return tid > 0 ? tid : -2 - cpu;
 }
 
+static inline struct user touch_user(const struct touch *touch)
+{
+    return (struct user){ actor_of(touch->tid, touch->cpu), touch->stack, touch->cpu };
+}
+
 static inline bool touch_moves(const struct touch *a, const struct touch *b)
 {
-    return overlap_moves(actor_of(a->tid, a->cpu), a->cpu, actor_of(b->tid, b->cpu), b->cpu);
+    return overlap_moves(touch_user(a), touch_user(b));
 }
 
 /* A sample's cost before `count_samples` is known. */

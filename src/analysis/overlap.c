@@ -28,7 +28,7 @@ struct gap {
 
 static bool moves(const struct moment *a, const struct moment *b)
 {
-    return overlap_moves(a->actor, a->cpu, b->actor, b->cpu);
+    return overlap_moves(a->user, b->user);
 }
 
 static int compare_gaps(const void *left, const void *right)
@@ -78,7 +78,7 @@ static size_t choose_reach(const struct moment *moments, size_t count, size_t re
         return reach;
     CLEANUP(bitset_free) struct bitset cpus = { 0 };
     for (size_t i = 0; i < count; i++)
-        bitset_add(&cpus, (size_t)(moments[i].cpu + 1));
+        bitset_add(&cpus, (size_t)(moments[i].user.cpu + 1));
     return reach * MAX(bitset_count(&cpus) / 2, 1);
 }
 

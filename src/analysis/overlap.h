@@ -9,16 +9,22 @@
  * from making all of its host's time count; the bound in time grows where samples are sparse. */
 #pragma once
 
-#include <stdbool.h>
+#include "decode/access.h"
+
 #include <stddef.h>
-#include <stdint.h>
+
+/* Who uses memory. */
+struct user {
+    int32_t actor;
+    uint32_t stack; /* as in struct access */
+    int16_t cpu;    /* -1 if unknown */
+};
 
 /* One sample's use of the memory. */
 struct moment {
     uint64_t time;
     size_t tag; /* the caller's own */
-    int32_t actor;
-    int16_t cpu; /* -1 if unknown */
+    struct user user;
     bool writes, snoops;
     bool visits, contended; /* the results */
     uint8_t near_before;    /* private */
@@ -45,10 +51,11 @@ void overlap_add(struct overlap *sum, struct overlap part);
  * only took turns. */
 bool overlap_is_certain(struct overlap overlap);
 
-/* Whether memory had to move between two uses. */
-static inline bool overlap_moves(int32_t actor, int cpu, int32_t other_actor, int other_cpu)
+/* Whether two uses show that the memory went from one user's CPU to another's. A goroutine that is now on
+ * another thread has only taken its own data along. */
+static inline bool overlap_moves(struct user a, struct user b)
 {
-    return actor != other_actor && (cpu != other_cpu || cpu < 0);
+    return a.actor != b.actor && (a.cpu != b.cpu || a.cpu < 0) && !access_same_stack(a.stack, b.stack);
 }
 
 /* Whether a count is too far below its expected value to be chance. */

@@ -138,6 +138,7 @@ static void gather_sample(const struct evidence *evidence, struct gatherer *gath
             .time = access->time,
             .suspect = (uint32_t)TABLE_INDEX(&evidence->suspects, suspect),
             .tid = access->tid,
+            .stack = access->stack,
             .cpu = (int16_t)access->cpu,
             .offset = (uint16_t)offset,
             .size = access->size,

@@ -39,6 +39,9 @@ struct access {
     /* Innermost first, with perf's PERF_CONTEXT_* markers. Valid until the visitor returns. */
     const uint64_t *chain;
     uint32_t chain_length;
+    /* Near each other for samples on one stack, whichever thread runs on it, as with goroutines; 0 if
+     * unknown. */
+    uint32_t stack;
     int32_t pid, tid, cpu; /* -1 if unknown */
     uint16_t event;        /* index in the recording */
     uint8_t size;          /* in bytes, at most 255; 0 if the sampler does not tell */
@@ -55,4 +58,16 @@ struct access {
 static inline bool access_has_address(const struct access *access)
 {
     return access->origin < ORIGIN_NO_ACCESS;
+}
+
+/* Counts in 16 bytes, from an origin that differs between processes. */
+static inline uint32_t access_stack(int32_t pid, uint64_t stack_pointer)
+{
+    return (uint32_t)(stack_pointer >> 4) + (uint32_t)pid * 0x9e3779b1;
+}
+
+/* Within 512 bytes, a quarter of the smallest stack that Go makes. */
+static inline bool access_same_stack(uint32_t a, uint32_t b)
+{
+    return a && b && a - b + 32 <= 64;
 }

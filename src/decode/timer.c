@@ -1,4 +1,5 @@
 /* Samples of a clock, with the user registers: the instructions around each one give the addresses. */
+#include "base/text.h"
 #include "decode/timer_chain.h"
 #include "decode/timer_survey.h"
 
@@ -217,6 +218,14 @@ static uint64_t nanoseconds(const struct perf_event_attr *attr, const struct acc
     return is_frequency ? NS_PER_SECOND / MAX(attr->sample_freq, 1) : access->period;
 }
 
+/* Only a stack that the program allocated can go from thread to thread. */
+static uint32_t stack_of(struct resolver *resolver, const struct access *access, uint64_t stack_pointer)
+{
+    const struct mapping *mapping = resolver_mapping(resolver, access->pid, stack_pointer, access->time);
+    bool allocated = mapping && !text_starts_with(mapping->image->path, "[stack");
+    return allocated ? access_stack(access->pid, stack_pointer) : 0;
+}
+
 static void add_sample(struct decode_worker *worker, const struct sample *sample, struct access *access)
 {
     struct timer *timer = worker->trace->decoder_state;
@@ -226,6 +235,8 @@ static void add_sample(struct decode_worker *worker, const struct sample *sample
     access->addr = access->phys = access->data_src = access->cost = 0;
     if (is_clock(event)) {
         read_sample(worker, access, sample, &reading);
+        if (reading.count && own->cells.valid[timer->isa->stack_pointer])
+            access->stack = stack_of(worker->resolver, access, own->cells.stack_pointer);
         access->cost = access->period = nanoseconds(&event->attr, access);
     } else {
         reading = (struct reading){ ORIGIN_NO_ACCESS, access->ip };

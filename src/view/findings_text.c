@@ -93,11 +93,11 @@ static bool continues(const struct row *row, const struct finding_access *access
            first->writes == access->writes && same_text(first->thread_summary, access->thread_summary);
 }
 
-static void add_row(struct rows *rows, const struct finding_access *access)
+static void add_row(struct rows *rows, const struct finding *finding, const struct finding_access *access)
 {
     for (size_t back = 1; back <= MIN(rows->list.count, SHOWN_ROWS); back++) {
         struct row *row = &rows->list.items[rows->list.count - back];
-        if (continues(row, access)) {
+        if (continues(row, access) && (access->offset <= row->end || finding->line_count == 1)) {
             row->end = MAX(row->end, access->offset + access->size);
             row->cost_percent += access->cost_percent;
             return;
@@ -137,7 +137,7 @@ static void print_accesses(FILE *out, const struct finding *finding, struct text
 {
     struct rows rows = { 0 };
     for (size_t i = 0; i < finding->access_count; i++)
-        add_row(&rows, &finding->accesses[i]);
+        add_row(&rows, finding, &finding->accesses[i]);
     size_t hidden = choose_rows(&rows, finding->cost_percent);
 
     CLEANUP(grid_free) struct grid grid = { .right = 1 << 4 };
