@@ -18,6 +18,7 @@ _c2c_value() {
     *'--display '*) _c2c_offer 'tot lcl rmt peer' ;;
     *'--sampler '*) _c2c_offer 'auto pmu timer' ;;
     *'--coalesce '*) _c2c_offer_item 'pid tid iaddr dso' ;;
+    *'--fail-on '*) _c2c_offer_item 'false-sharing true-sharing mixed unknown' ;;
     *'--fields '* | *'--sort '*) _c2c_offer_item "$("$program" report --fields list | awk '{ print $1 }')" ;;
     *'--format '*) _c2c_offer "$(grep -owE 'text|csv|jsonl?|html|pprof' <<<"$2")" ;;
     esac
