@@ -64,6 +64,8 @@ static void cut_blocks(struct arena *arena, struct function *function, const str
             function->blocks[blocks++] = (struct block){ .first = i, .is_root = outlines[i].is_root };
         function->blocks[blocks - 1].last = i;
         function->blocks[blocks - 1].written |= outlines[i].written;
+        function->blocks[blocks - 1].calls |=
+            outlines[i].flow == FLOW_CALL || outlines[i].flow == FLOW_SYSTEM;
         function->block_of[i] = blocks - 1;
         if (outlines[i].flow == FLOW_RETURN)
             function->returns[returns++] = i;

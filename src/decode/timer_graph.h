@@ -16,6 +16,7 @@ struct block {
     uint32_t dominator;     /* the nearest block that every way here leads through, or NO_BLOCK */
     uint32_t order;         /* in reverse postorder, from 1; 0 for padding that never runs */
     uint32_t written;       /* the registers that it changes, with those that its calls may */
+    bool calls;             /* a function or the kernel */
     bool is_root;           /* also entered from elsewhere: the entry, a case of a switch, a landing pad */
 };
 

@@ -284,16 +284,16 @@ static void spoil_in_gap(struct machine *machine, const struct instruction *inst
 
 static void cross_gap(struct machine *machine, const struct step *step)
 {
-    struct gap gap;
-    function_gap(step->function, step->join, &gap);
-    spoil_registers(machine, gap.written);
+    const struct gap *gap = step->gap;
+    spoil_registers(machine, gap->written);
     set_flags(machine, &(struct comparison){ 0 });
-    for (uint32_t i = 0; i < gap.count; i++) {
-        const struct block *block = &step->function->blocks[gap.blocks[i]];
+    for (uint32_t i = 0; i < gap->count; i++) {
+        const struct block *block = &step->function->blocks[gap->blocks[i]];
         for (uint32_t index = block->first; index <= block->last; index++)
-            spoil_in_gap(machine, program_instruction(machine->program, step->function, index), gap.written);
+            spoil_in_gap(machine, program_instruction(machine->program, step->function, index), gap->written);
     }
-    machine->model->visits.count = 0;
+    if (!machine->past_sample)
+        machine->model->visits.count = 0;
 }
 
 static void note_stack_at_sample(struct model *model)
@@ -356,7 +356,10 @@ void model_build(struct model *model, struct program *program, const struct path
     machine.past_sample = true;
     for (unsigned i = 0; i < path->after_count; i++) {
         machine.function = path->after[i].function;
-        execute(&machine, path->after[i].instruction, (int)i + 1);
+        if (path->after[i].instruction)
+            execute(&machine, path->after[i].instruction, (int)i + 1);
+        else
+            cross_gap(&machine, &path->after[i]);
     }
 }
 

@@ -57,7 +57,7 @@ struct decision {
 /* A zeroed one is empty, and one can be built many times. */
 struct model {
     VEC(struct node) nodes;
-    VEC(struct visit) visits; /* in the order of running, from after the last gap */
+    VEC(struct visit) visits; /* in the order of running, from after the last gap before the sample */
     VEC(struct decision) decisions;
     struct value registers[ISA_REGISTER_LIMIT]; /* at the sample */
     VEC(struct slot) stack;                     /* at the sample */

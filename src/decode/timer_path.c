@@ -124,7 +124,8 @@ static bool gap_close(const struct function *function, struct gap *gap, uint32_t
     return true;
 }
 
-bool function_gap(const struct function *function, uint32_t join, struct gap *gap)
+/* From a join's dominator to the join. False if it has none, or the gap is too large. */
+static bool gap_before(const struct function *function, uint32_t join, struct gap *gap)
 {
     const struct block *block = &function->blocks[join];
     *gap = (struct gap){ 0 };
@@ -148,6 +149,11 @@ bool function_loop(const struct function *function, uint32_t head, struct gap *l
     return gap_close(function, loop, head) && gap_add(function, loop, head);
 }
 
+static struct step gap_step(struct program *program, struct function *function, const struct gap *gap)
+{
+    return (struct step){ NULL, function, arena_copy(&program->arena, gap, sizeof *gap) };
+}
+
 /* Only a leaf keeps values below the stack pointer, where the sample's copy of the stack does not reach. */
 void path_cross_gaps(struct program *program, struct path *path, struct position position)
 {
@@ -155,9 +161,9 @@ void path_cross_gaps(struct program *program, struct path *path, struct position
     while (path->before_count + 2 <= PATH_BEFORE && position.function->is_leaf) {
         struct function *function = position.function;
         uint32_t join = function->block_of[position.index];
-        if (position.index != function->blocks[join].first || !function_gap(function, join, &gap))
+        if (position.index != function->blocks[join].first || !gap_before(function, join, &gap))
             return;
-        path->before[path->before_count++] = (struct step){ NULL, function, join };
+        path->before[path->before_count++] = gap_step(program, function, &gap);
         position.index = function->blocks[function->blocks[join].dominator].last;
         path_add_before(program, path, &position);
         path_go_back(program, path, &position);
@@ -165,10 +171,62 @@ void path_cross_gaps(struct program *program, struct path *path, struct position
     }
 }
 
-static bool advance(struct program *program, struct position *position)
+/* Adds a block's successors. False if it can loop or leave the function. */
+static bool gap_add_successors(struct program *program, struct function *function, const struct block *block,
+                               struct gap *gap)
+{
+    bool branches = program_instruction(program, function, block->last)->flow == FLOW_BRANCH;
+    unsigned count = 0;
+    for (int i = 0; i < 2; i++) {
+        uint32_t next = block->successors[i];
+        if (next != NO_BLOCK &&
+            (function->blocks[next].order <= block->order || !gap_add(function, gap, next)))
+            return false;
+        count += next != NO_BLOCK;
+    }
+    return count == 1U + branches;
+}
+
+/* From a block that branches to the block where its ways soon meet again, which is returned; or NO_BLOCK. */
+static uint32_t gap_after(struct program *program, struct function *function, uint32_t from, struct gap *gap)
+{
+    struct gap reached = { 0 };
+    *gap = (struct gap){ 0 };
+    for (const struct block *block = &function->blocks[from];
+         gap_add_successors(program, function, block, &reached);) {
+        uint32_t earliest = NO_BLOCK, passed = block->order;
+        for (uint32_t i = 0; i < reached.count; i++) {
+            uint32_t order = function->blocks[reached.blocks[i]].order;
+            if (order > passed && (earliest == NO_BLOCK || order < function->blocks[earliest].order))
+                earliest = reached.blocks[i];
+        }
+        if (reached.count == gap->count + 1)
+            return earliest;
+        block = &function->blocks[earliest];
+        if (block->calls || !gap_add(function, gap, earliest))
+            break;
+    }
+    return NO_BLOCK;
+}
+
+static bool pass_branch(struct program *program, struct path *path, struct position *position)
+{
+    struct function *function = position->function;
+    struct gap gap;
+    uint32_t join = gap_after(program, function, function->block_of[position->index], &gap);
+    if (join == NO_BLOCK || path->after_count + 2 > PATH_AFTER)
+        return false;
+    path->after[path->after_count++] = gap_step(program, function, &gap);
+    position->index = function->blocks[join].first;
+    return true;
+}
+
+static bool advance(struct program *program, struct path *path, struct position *position)
 {
     const struct instruction *instruction = instruction_at(program, position);
     switch (instruction->flow) {
+    case FLOW_BRANCH:
+        return pass_branch(program, path, position);
     case FLOW_JUMP:
         return instruction->has_target &&
                function_find(position->function, instruction->target, &position->index);
@@ -191,7 +249,7 @@ void path_go_forward(struct program *program, struct path *path, struct position
     do
         path->after[path->after_count++] =
             (struct step){ instruction_at(program, &position), position.function };
-    while (path->after_count < PATH_AFTER && advance(program, &position));
+    while (path->after_count < PATH_AFTER && advance(program, path, &position));
 }
 
 void path_read_forward(struct program *program, struct path *path, const struct code *code)

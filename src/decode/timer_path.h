@@ -22,7 +22,7 @@ struct position {
     } calls[MAX_CALL_DEPTH];
 };
 
-/* The blocks that may have run, any number of times, between a join's dominator and the join. */
+/* The blocks that may run, any number of times, between two that do. */
 struct gap {
     uint32_t blocks[MAX_GAP_BLOCKS];
     uint32_t count;
@@ -30,9 +30,9 @@ struct gap {
 };
 
 struct step {
-    const struct instruction *instruction; /* NULL for the gap before the block `join` */
+    const struct instruction *instruction; /* NULL for a gap */
     struct function *function;             /* NULL if its bounds are unknown */
-    uint32_t join;
+    const struct gap *gap;
 };
 
 /* A zeroed one is empty. */
@@ -62,13 +62,11 @@ void path_add_before(struct program *program, struct path *path, const struct po
 /* Goes on back from where path_go_back stopped, over gaps, towards the function's arguments. */
 void path_cross_gaps(struct program *program, struct path *path, struct position position);
 
+/* Adds what will certainly run soon from `position` on. */
 void path_go_forward(struct program *program, struct path *path, struct position position);
 
 /* The same for code outside any known function. */
 void path_read_forward(struct program *program, struct path *path, const struct code *code);
 
-/* False if the join has no dominator, or the gap is too large. */
-bool function_gap(const struct function *function, uint32_t join, struct gap *gap);
-
-/* The same for the blocks of the loop that begins at `head`. */
+/* The blocks of the loop that begins at `head`. False if they are too many. */
 bool function_loop(const struct function *function, uint32_t head, struct gap *loop);

@@ -112,6 +112,16 @@ static void choose_checks(struct planner *planner, struct route *route)
     route->checks = checks;
 }
 
+/* An interrupt that had to wait in the kernel is taken on the return from it. */
+static enum access_origin origin_after(const struct instruction *last)
+{
+    if (!last)
+        return ORIGIN_UNKNOWN_INSTRUCTION;
+    return last->flow == FLOW_SYSTEM ? ORIGIN_KERNEL
+           : last->memory_count      ? ORIGIN_REGISTERS
+                                     : ORIGIN_NO_ACCESS;
+}
+
 static struct route make_route(struct planner *planner, const struct draft *draft)
 {
     const struct path *path = &draft->path;
@@ -125,9 +135,7 @@ static struct route make_route(struct planner *planner, const struct draft *draf
         .conditions = planner->model.conditions,
         .return_address.cell = CELL_NONE,
         .loops = draft->loops,
-        .origin = !last                ? ORIGIN_UNKNOWN_INSTRUCTION
-                  : last->memory_count ? ORIGIN_REGISTERS
-                                       : ORIGIN_NO_ACCESS,
+        .origin = origin_after(last),
         .last_address = last ? last->address : draft->address,
     };
     if (path->reaches_entry && path->before_count < PATH_NEAR)

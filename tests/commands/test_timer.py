@@ -145,6 +145,12 @@ def test_an_arm_that_may_have_been_skipped_is_never_charged():
     assert program.seen(("rare", dict(rdx=DATA)), *[("here", registers)] * 20) == [UNKNOWN]
 
 
+def test_a_store_is_seen_beyond_branches_only_if_all_their_ways_lead_to_it():
+    code = "a_f: nop; here: test edx, edx; je store; inc eax; js {}; inc eax; store: mov [rdi], eax; out: ret"
+    for target, expected in {"store": [certain("write", DATA)], "out": [], "here": []}.items():
+        assert Program(code.format(target)).seen(("here", dict(rdi=DATA)))[1:] == expected
+
+
 def test_a_sample_after_a_return_or_a_call_sees_into_the_other_function():
     program = Program("""callee_f: nop; mov [rdi], eax; ret
                          caller_f: mov [rbx], eax; call callee_f; back: ret""")

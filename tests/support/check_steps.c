@@ -15,6 +15,7 @@
 enum {
     STACK_BYTES = 256,
     NO_STEP = -1,
+    MAX_DETOUR = 256, /* instructions on the arms of branches, which a distance does not count */
 };
 
 struct step {
@@ -210,6 +211,9 @@ static void check_address(struct checker *checker, const struct access *access)
     const struct step *sample = &checker->steps.items[checker->current];
     bool under_way = sample->instruction.repeats && sample->registers[checker->isa->repeat_counter];
     const struct step *step = step_from(checker, checker->current, access->distance - !under_way);
+    for (long distance = 0; step && step->ip != access->ip && access->distance > 1 && distance < MAX_DETOUR;
+         distance++)
+        step = step_from(checker, checker->current, distance);
     if (!step)
         return;
     if (!access->nearby)
