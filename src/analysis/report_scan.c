@@ -237,6 +237,7 @@ static struct candidate *find_rows(const struct scanner *scanner, struct gathere
 {
     struct candidate *kept = first;
     for (const struct candidate *candidate = first; candidate < end; candidate++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): all before `end` are filled */
         struct memory_key key = { candidate->byte.owner, candidate->byte.offset & scanner->line_mask };
         const struct shared_line *line = TABLE_FIND(&scanner->selections[0].lines, struct shared_line, &key);
         if ((line ? line->snoops : 0) < scanner->least_snoops) {

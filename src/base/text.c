@@ -111,7 +111,9 @@ char *text_printable(const char *name)
 static size_t measure(const char *printable, size_t limit, size_t *columns)
 {
     size_t at = 0;
-    *columns = 0;
+    while (at < limit && printable[at] && !(printable[at] & 0x80))
+        at++;
+    *columns = at;
     while (printable[at]) {
         uint32_t code;
         size_t length = next_character(printable + at, &code);

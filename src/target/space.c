@@ -8,15 +8,12 @@ static int compare_bounds(const void *left, const void *right)
 /* The interval of an address: the number of bounds at or below it. */
 static size_t interval_of(const struct space *space, uint64_t addr)
 {
-    size_t low = 0;
-    for (size_t high = space->bounds.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (space->bounds.items[middle] <= addr)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    if (!space->bounds.count)
+        return 0;
+    const uint64_t *low = space->bounds.items;
+    for (size_t left = space->bounds.count; left > 1; left -= left / 2)
+        low += low[left / 2] <= addr ? left / 2 : 0; /* no branch to mispredict */
+    return (size_t)(low - space->bounds.items) + (*low <= addr);
 }
 
 static size_t leaf_of(const struct space *space, size_t interval)
@@ -31,7 +28,8 @@ static void list_mapping(struct space *space, uint32_t index)
     const struct mapping *mapping = space->mappings.items[index];
     size_t left = leaf_of(space, interval_of(space, mapping->start));
     size_t right = leaf_of(space, interval_of(space, mapping->end));
-    for (; left < right; left /= 2, right /= 2) {
+    for (unsigned levels = 1; left < right; left /= 2, right /= 2, levels++) {
+        space->levels = MAX(space->levels, levels);
         size_t nodes[2] = { left % 2 ? left++ : 0, right % 2 ? --right : 0 };
         for (int i = 0; i < 2; i++) {
             if (nodes[i] && space->listed)
@@ -89,7 +87,8 @@ static void find_own(const struct space *space, uint64_t addr, uint64_t time, st
 
     struct mapping *const *mappings = space->mappings.items;
     int64_t newest = -1;
-    for (size_t node = leaf_of(space, interval); node > 0; node /= 2) {
+    size_t node = leaf_of(space, interval);
+    for (unsigned level = 0; level < space->levels && node > 0; level++, node /= 2) {
         uint32_t low = space->list_starts[node];
         for (uint32_t high = space->list_starts[node + 1]; low < high;) {
             uint32_t middle = low + (high - low) / 2;

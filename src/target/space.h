@@ -18,6 +18,7 @@ struct space {
      */
     VEC(uint64_t) bounds;
     uint32_t *list_starts, *listed;
+    unsigned levels; /* how many, from the leaves up, list anything: one, unless mappings overlap */
 };
 
 /* Call it once, when all mappings are there. */

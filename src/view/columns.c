@@ -241,6 +241,15 @@ static bool is_address(const struct column *column)
     return column->kind == CELL_ADDRESS || column->kind == CELL_OFFSET || column->kind == CELL_CODE;
 }
 
+bool column_surely_fits(const struct column *column, const struct report *report, struct entry entry)
+{
+    if (column_is_text(column) || column->kind == CELL_MEMORY_NODES)
+        return false;
+    if (column_is_share(column) || column->width >= sizeof "0x0123456789abcdef" - 1)
+        return true;
+    return !is_address(column) && number_of(column, report, entry) < 100000;
+}
+
 /* Tables are mostly numbers, which printf is slow at. */
 static void format_digits(uint64_t number, unsigned base, struct text *out)
 {

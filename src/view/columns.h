@@ -69,6 +69,9 @@ bool column_is_share(const struct column *column);
 /* For such a column, in percent. */
 double column_share(const struct column *column, const struct report *report, struct entry entry);
 
+/* Whether a cell is no wider than its column's least width, as far as that is quick to tell. */
+bool column_surely_fits(const struct column *column, const struct report *report, struct entry entry);
+
 /* Appends a cell's text, neither cut nor padded. */
 void column_format(const struct column *column, const struct report *report, enum node_detail nodes,
                    struct entry entry, struct text *out);

@@ -112,8 +112,9 @@ static size_t format_cell(struct layout *layout, const struct column *column, st
 void layout_fit(struct layout *layout, struct entry entry)
 {
     VEC_EACH(placed, &layout->columns) {
-        /* Shares always fit, and in perf's tables the nodes just run on. */
-        if (column_is_share(placed->column) || (placed->column->kind == CELL_CPU_NODES && !layout->narrow))
+        /* In perf's tables, the nodes just run on. */
+        if (column_surely_fits(placed->column, layout->report, entry) ||
+            (placed->column->kind == CELL_CPU_NODES && !layout->narrow))
             continue;
         size_t width = format_cell(layout, placed->column, entry);
         placed->width = MAX(placed->width, width);

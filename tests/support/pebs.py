@@ -141,7 +141,7 @@ class Workload:
             hot_sites += [self._site(line, rng.randrange(8), rng.choice(code)) for _ in range(count)]
             weights += [1 / (rank + 1) / count] * count
         weights = list(itertools.accumulate(weights))
-        cold_sites = [self._site(line, rng.randrange(8), code[line % len(code)]) for line in lines[self.hot_lines:]]
+        cold_sites = [self._site(line, 0, code[line % len(code)]) for line in lines[self.hot_lines:]]
         hot_mix, cold_mix = self._mix(lambda outcome: outcome.hot), self._mix(lambda outcome: outcome.cold)
 
         def draw(count):
@@ -149,7 +149,9 @@ class Workload:
             hot_count = sum(is_hot)
             cold_count = count - hot_count
             hot = zip(rng.choices(hot_sites, cum_weights=weights, k=hot_count), rng.choices(hot_mix, k=hot_count))
-            cold = zip(rng.choices(cold_sites, k=cold_count), rng.choices(cold_mix, k=cold_count))
+            spots = zip(rng.choices(cold_sites, k=cold_count), rng.choices(range(0, 64, 8), k=cold_count))
+            sites = [(ip, addr + offset, phys + offset) for (ip, addr, phys), offset in spots]
+            cold = zip(sites, rng.choices(cold_mix, k=cold_count))
             return [next(hot if pick else cold) for pick in is_hot]
 
         return draw

@@ -46,8 +46,8 @@ def write(library, code, path="perf.data", threads=("writer", "reader"), chains=
             store = source == "store-hit"
             out.sample(out.events[store], pid=PID, tid=PID + (not store), cpu=0 if store else 33,
                        time=pebs.START_NS + 10_000 * time + line, ip=code[function], addr=address(line) + offset,
-                       phys_addr=NODE_BYTES + 64 * line + offset, data_src=pebs.SOURCES[source], weight=100 * (not store),
-                       callchain=[CONTEXT_USER, code[function], code["serve"] + 1])
+                       phys_addr=NODE_BYTES + 64 * line + offset, data_src=pebs.SOURCES[source],
+                       weight=100 * (not store), callchain=[CONTEXT_USER, code[function], code["serve"] + 1])
 
         for line in range(LINES):
             for time in range(2 * (LINES - line)):
