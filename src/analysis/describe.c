@@ -73,12 +73,7 @@ struct description {
     struct table sites, writers, parts, rows, threads, pairs, processes;
 };
 
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-    return hash_mix(hash, text ? hash_bytes(text, strlen(text)) : 0);
-}
-
-static uint64_t hash_source(uint64_t hash, const struct location *frame)
+uint64_t hash_source(uint64_t hash, const struct location *frame)
 {
     hash = hash_text(hash_text(hash_text(hash, frame->binary), frame->function), frame->file);
     return hash_mix(hash, frame->function ? frame->line : frame->offset);

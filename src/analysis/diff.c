@@ -37,6 +37,13 @@ static struct change gather(const struct explanation *runs, const struct match *
         double share = finding_share(member->finding);
         if (!side->finding || share > finding_share(side->finding))
             side->finding = member->finding;
+    }
+    VEC_EACH(member, &match->members) {
+        struct change_side *side = &change.sides[member->run];
+        double share = finding_share(member->finding);
+        /* A further part counts only if the other run would have shown it too. */
+        if (member->finding != side->finding && share < explanation_hidden_share(&runs[!member->run]))
+            continue;
         side->percent += share;
         side->false_percent += share * member->finding->false_share;
         side->cost += member->finding->cost;

@@ -155,3 +155,6 @@ size_t frames_first_own(const struct location *frames, size_t count);
  * alone. */
 struct location frames_library_entry(struct symbols *symbols, struct place place,
                                      const struct location *innermost, struct arena *arena);
+
+/* Mixes a line of source into `hash`; or an instruction, if its function is unknown. */
+uint64_t hash_source(uint64_t hash, const struct location *frame);

@@ -26,6 +26,7 @@ struct identity {
     struct matched matched;
     struct tokens data; /* its variables, or else its types */
     struct tokens fields, code;
+    struct tokens members; /* the last step of each field */
     size_t match;
 };
 
@@ -113,8 +114,12 @@ static void add_access(struct identity *identity, const struct finding_access *a
 {
     /* A pointer's name stands in where there is no member, and depends on which instruction was sampled. */
     bool is_member = access->field && access->field[0] != '*' && !text_ends_with(access->field, "[]");
+    double weight = access->cost_percent + LEAST_WEIGHT;
+    if (is_member)
+        add_token(&identity->members, TOKEN_FIELD,
+                  strrchr(access->field, '.') ? strrchr(access->field, '.') + 1 : access->field, weight);
     if (access->field && (access->variable || is_member))
-        add_token(&identity->fields, TOKEN_FIELD, access->field, access->cost_percent + LEAST_WEIGHT);
+        add_token(&identity->fields, TOKEN_FIELD, access->field, weight);
     for (const struct finding_stack *stack = access->stacks; stack < access->stacks + access->stack_count;
          stack++) {
         const char *function = stack->caller ? stack->frames[stack->caller].function : access->code.function;
@@ -133,6 +138,7 @@ static struct identity identify(const struct finding *finding, size_t run)
         add_access(&identity, &finding->accesses[i]);
     settle(&identity.data);
     settle(&identity.fields);
+    settle(&identity.members);
     settle(&identity.code);
     return identity;
 }
@@ -170,8 +176,9 @@ static bool is_same(const struct identity *a, const struct identity *b)
     double code = in_common(&a->code, &b->code).covered;
     if (!a->data.list.count || !b->data.list.count || !left->name != !right->name)
         return code >= LEAST_COMMON_CODE && (left->kind == right->kind || !left->kind || !right->kind);
+    /* Inlining decides whether code is seen to use an outer type or the one within it. */
     if (!in_common(&a->data, &b->data).covered)
-        return false;
+        return !left->name && code >= LEAST_COMMON_CODE && in_common(&a->members, &b->members).covered;
     bool elsewhere = both_known_and_differ(left->declared_at.file, right->declared_at.file) ||
                      both_known_and_differ(left->allocated_at.function, right->allocated_at.function);
     if (a->fields.list.count && b->fields.list.count)
@@ -283,6 +290,7 @@ void matches_make(struct matches *matches, const struct explanation *runs, size_
     VEC_EACH(identity, &identities) {
         VEC_FREE(&identity->data.list);
         VEC_FREE(&identity->fields.list);
+        VEC_FREE(&identity->members.list);
         VEC_FREE(&identity->code.list);
     }
     VEC_FREE(&identities);

@@ -1,5 +1,6 @@
 #include "analysis/merge.h"
 
+#include "analysis/evidence.h"
 #include "analysis/matching.h"
 #include "base/table.h"
 #include "base/text.h"
@@ -16,6 +17,7 @@ struct merging {
 struct merged_access {
     uint64_t key;
     struct finding_access access;
+    const struct matched *latest; /* that added to it */
     bool threads_differ;
     VEC(struct finding_thread) threads;
     struct table stacks;
@@ -53,23 +55,11 @@ bool explanations_agree(const struct explanation *a, const struct explanation *b
     return true;
 }
 
-static uint64_t hash_string(uint64_t hash, const char *text)
-{
-    return hash_mix(hash, text ? hash_bytes(text, strlen(text)) : 1);
-}
-
-static uint64_t hash_location(uint64_t hash, const struct location *location)
-{
-    hash = hash_string(hash_string(hash, location->function), location->file);
-    return location->function ? hash_mix(hash, location->line)
-                              : hash_mix(hash_string(hash, location->binary), location->offset);
-}
-
 static void add_stack(struct table *stacks, const struct finding_stack *stack, double scale)
 {
     uint64_t key = 0;
     for (size_t i = 0; i < stack->frame_count; i++)
-        key = hash_location(key, &stack->frames[i]);
+        key = hash_source(key, &stack->frames[i]);
     struct finding_stack *sum = &TABLE_GET(stacks, struct merged_stack, &key)->stack;
     if (!sum->frames)
         *sum = (struct finding_stack){ stack->frames, stack->frame_count, stack->caller };
@@ -78,19 +68,25 @@ static void add_stack(struct table *stacks, const struct finding_stack *stack, d
     sum->cost_percent += scale * stack->cost_percent;
 }
 
-static void add_access(struct table *accesses, const struct finding_access *access, double scale)
+static void add_access(struct table *accesses, const struct matched *member,
+                       const struct finding_access *access, double scale)
 {
-    uint64_t key = hash_location(hash_mix(hash_mix(1, access->offset), access->size), &access->code);
-    key = hash_string(key, access->field);
+    uint64_t key = hash_source(hash_mix(hash_mix(1, access->offset), access->size), &access->code);
+    key = hash_mix(hash_text(key, access->field), access->writes);
     struct merged_access *entry = TABLE_GET(accesses, struct merged_access, &key);
+    /* What one run keeps apart stays apart. */
+    while (entry->latest == member) {
+        key = hash_mix(key, 1);
+        entry = TABLE_GET(accesses, struct merged_access, &key);
+    }
     struct finding_access *sum = &entry->access;
-    if (!entry->stacks.count) {
+    if (!entry->latest) {
         *sum = *access;
         sum->samples = sum->cost = 0;
         sum->cost_percent = 0;
     }
+    entry->latest = member;
     sum->reads |= access->reads;
-    sum->writes |= access->writes;
     sum->atomic |= access->atomic;
     sum->samples += access->samples;
     sum->cost += access->cost;
@@ -158,7 +154,7 @@ static void merge_accesses(const struct merging *merging, const struct match *ma
     CLEANUP(table_free) struct table accesses = { 0 };
     VEC_EACH(member, &match->members)
         for (size_t i = 0; i < member->finding->access_count; i++)
-            add_access(&accesses, &member->finding->accesses[i], merging->scales[member->run]);
+            add_access(&accesses, member, &member->finding->accesses[i], merging->scales[member->run]);
     sum->accesses = ARENA_NEW(&merging->merged->arena, struct finding_access, accesses.count);
     TABLE_EACH(struct merged_access, entry, &accesses)
         sum->accesses[sum->access_count++] = finish_access(entry, &merging->merged->arena);

@@ -43,6 +43,12 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+/* `text` may be NULL. */
+static inline uint64_t hash_text(uint64_t hash, const char *text)
+{
+    return hash_mix(hash, text ? hash_bytes(text, strlen(text)) : 0);
+}
+
 /* The rest serves the macros. It is inline so that the sizes are constants. */
 
 void *table_add(struct table *table, const void *key, size_t key_size, size_t entry_size)

@@ -47,11 +47,6 @@ static const struct type_record *read_type_of(struct reading reading, Dwarf_Die 
     return die_reference(die, DW_AT_type, &type) ? read_type(reading, &type) : NULL;
 }
 
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-    return hash_mix(hash, text ? hash_bytes(text, strlen(text)) : 0);
-}
-
 static struct type_record *copy_record(struct reading reading, const struct type_record *record)
 {
     return arena_copy(&reading.reader->arena, record, sizeof *record);

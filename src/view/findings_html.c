@@ -83,6 +83,43 @@ static json_t *capture_end(struct capture *capture)
     return json_string(chars);
 }
 
+/* Objects that repeat, each once. */
+struct shared {
+    json_t *objects, *indexes; /* the indexes are by an object's text */
+};
+
+static void replace_by_indexes(struct shared *shared, json_t *array)
+{
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        AUTO_FREE char *key = json_dumps(json_array_get(array, i), JSON_COMPACT);
+        if (!json_object_get(shared->indexes, key)) {
+            json_object_set_new(shared->indexes, key,
+                                json_integer((json_int_t)json_array_size(shared->objects)));
+            json_array_append(shared->objects, json_array_get(array, i));
+        }
+        json_array_set(array, i, json_object_get(shared->indexes, key));
+    }
+}
+
+/* Threads and frames are most of a large report. Returns the array that their indexes are into. */
+static json_t *share_repeats(const json_t *findings)
+{
+    json_auto_t *indexes = json_object();
+    struct shared shared = { json_array(), indexes };
+    for (size_t i = 0; i < json_array_size(findings); i++) {
+        const json_t *accesses = json_object_get(json_array_get(findings, i), "accesses");
+        for (size_t j = 0; j < json_array_size(accesses); j++) {
+            json_t *access = json_array_get(accesses, j);
+            const json_t *stacks = json_object_get(access, "stacks");
+            json_object_del(access, "tids");
+            replace_by_indexes(&shared, json_object_get(access, "threads"));
+            for (size_t k = 0; k < json_array_size(stacks); k++)
+                replace_by_indexes(&shared, json_object_get(json_array_get(stacks, k), "frames"));
+        }
+    }
+    return shared.objects;
+}
+
 static json_t *page_data(const struct explanation *explanation, const char *symfs)
 {
     json_t *report = findings_to_json(explanation);
@@ -100,8 +137,9 @@ static json_t *page_data(const struct explanation *explanation, const char *symf
     for (size_t i = 0; i < VERDICT_COUNT; i++)
         json_object_set_new(verdicts, verdict_labels[i].key, json_string(verdict_labels[i].words));
     findings_print_summary(capture_begin(&capture), explanation, (struct text_style){ 0 });
-    return json_pack("{so so so so so}", "report", report, "summary", capture_end(&capture), "evidence",
-                     evidence, "verdicts", verdicts, "sources", excerpts.files);
+    return json_pack("{so so so so so so}", "report", report, "summary", capture_end(&capture), "evidence",
+                     evidence, "verdicts", verdicts, "sources", excerpts.files, "shared",
+                     share_repeats(json_object_get(report, "findings")));
 }
 
 /* `escapes` stand for <, > and &, which are all that could end an element or begin one. */

@@ -2,8 +2,10 @@
 // nodes and attribute values. Only the chosen finding is drawn, which keeps a long list quick.
 "use strict";
 
-const { report, summary, evidence, verdicts, sources } = JSON.parse(document.getElementById("data").textContent);
+const { report, summary, evidence, verdicts, sources, shared } = JSON.parse(document.getElementById("data").textContent);
 const SHOWN_THREAD_ROWS = 12;
+const SHOWN_FIELD_ROWS = 4;
+const CHARACTERS_A_LINE = 136; // of the drawing, in a wide window
 const SHOWN_SOURCE_LINES = 12;
 const SHOWN_STACKS = 5;
 const TABLE_PAGE = 200;
@@ -171,22 +173,30 @@ function idleFields({ layout, line_count }) {
     .map((field) => ({ offset: (layout.start + field.offset) % report.line_size, size: field.size, label: field.name, idle: true }));
 }
 
-// Names that overlap go into rows of their own.
+// A long name is cut to the end of its path, which tells the most. If that is too long for a few bytes too, it
+// stands beside them. `room` is how many bytes both take.
+function fitField({ offset, size, label, idle }) {
+  const bytes = size ?? 1;
+  const needed = (text) => Math.ceil(((text.length + 1) * report.line_size) / CHARACTERS_A_LINE);
+  const text = (needed(label) > bytes && /(\[\d+\])?\.?[^.[]*$/.exec(label)[0]) || label;
+  const beside = !idle && needed(text) > bytes && bytes < report.line_size / 8;
+  return { offset, bytes, label, idle, text, beside, room: bytes + (beside ? needed(text) : 0) };
+}
+
+// Names that would overlap go into rows of their own, the costliest first.
 function fieldRows(finding) {
   const named = costliest(finding.accesses).filter((access) => access.label);
-  const fields = [...groupBy(named, (access) => `${access.offset} ${access.label}`).values()].map((same) => same[0]);
-  const overlap = (a, b) => a.offset < b.offset + (b.size ?? 1) && b.offset < a.offset + (a.size ?? 1);
+  const used = [...groupBy(named, (access) => `${access.offset} ${access.label}`).values()].map((same) => fitField(same[0]));
+  const overlap = (a, b) => a.offset < b.offset + b.room && b.offset < a.offset + a.room;
   const rows = [];
-  for (const field of [...fields, ...idleFields(finding).filter((idle) => !fields.some((used) => overlap(idle, used)))]) {
+  for (const field of [...used, ...idleFields(finding).map(fitField)]) {
     const row = rows.find((others) => !others.some((other) => overlap(field, other)));
     if (row) row.push(field);
-    else rows.push([field]);
+    else if (!field.idle && rows.length < SHOWN_FIELD_ROWS) rows.push([field]);
   }
-  // The bytes of a field are narrow, and the end of a path tells the most.
-  const tail = ({ label, size }) => (label.length > (1.8 * 64 * (size ?? 1)) / report.line_size && /(\[\d+\])?\.?[^.[]*$/.exec(label)[0]) || label;
-  const draw = (field) =>
-    span(field.idle ? "span.field.idle" : "span.field", field.offset, field.size ?? 1, `${field.label}: bytes ${byteRange(field.offset, field.size)}`, tail(field));
-  return rows.slice(0, 3).map((row, index) => byteRow(html("span.faint", {}, index ? "" : "field"), null, "div.track", row.map(draw)));
+  const draw = ({ offset, bytes, label, idle, text, beside }) =>
+    span(`span.field${idle ? ".idle" : ""}`, offset, bytes, `${label}: bytes ${byteRange(offset, bytes)}`, beside ? html("span.beside", {}, text) : text);
+  return rows.map((row, index) => byteRow(html("span.faint", {}, index ? "" : "field"), null, "div.track", row.map(draw)));
 }
 
 function markOf(access) {
@@ -213,7 +223,7 @@ function threadGroups(finding) {
 
 function threadRow({ who, title, marks }) {
   // Writes are drawn last, and narrow accesses after wide ones, so that they stay in sight.
-  marks.sort(([a], [b]) => a.writes - b.writes || b.size - a.size);
+  marks.sort(([a], [b]) => a.writes - b.writes || b.size - a.size || a.atomic - b.atomic);
   return byteRow(who, title, "div.track.cells", marks.map((same) => {
     const [access] = same;
     const [kind, letter] = markOf(access);
@@ -298,7 +308,7 @@ function sourceSection(finding) {
     return { ...same[0], cost_percent: cost, remark: `${verb}, ${percent(cost)}` };
   });
   const drawn = excerpts(costliest(spots).slice(0, SHOWN_SOURCE_LINES), 2);
-  const why = spots.length ? "The source files were not found when this page was made." : "The code has no line information. Build it with -g.";
+  const why = spots.length ? "The source files were not found when this page was made." : "This code has no line information.";
   return section("Source", null, drawn.length ? drawn : html("p.faint", {}, why));
 }
 
@@ -355,11 +365,11 @@ function tallyPairs(findings, level) {
 function drawMatrix({ ids, nodes, cells }, level) {
   const noun = level === "cpus" ? "CPU" : "node";
   const margin = 30;
-  const step = Math.min(54, 480 / ids.length);
+  const step = Math.min(72, 448 / ids.length);
   const side = step * ids.length;
   const gap = step > 6 ? 1 : 0;
   const at = new Map(ids.map((id, index) => [id, margin + index * step]));
-  const describe = ({ ends: [a, b], count }) => `${a === b ? `within ${noun} ${a}` : `${noun}s ${a} and ${b}`}: ${numbers.format(count)}`;
+  const describe = ({ ends: [a, b], count }) => `${a === b ? `within ${noun} ${a}` : `${noun}s ${a} and ${b}`} (${numbers.format(count)})`;
   const square = (cell, row, column) => {
     const strength = 0.15 + (0.85 * cell.count) / cells[0].count;
     const [x, y] = [at.get(column), at.get(row)];
@@ -377,12 +387,12 @@ function drawMatrix({ ids, nodes, cells }, level) {
     svg("line", { x1: at.get(id), x2: at.get(id), y1: margin, y2: margin + side }),
     svg("line", { y1: at.get(id), y2: at.get(id), x1: margin, x2: margin + side }),
   ]);
-  const words = `How often a line was sampled on one ${noun} and next on the other. Most often, ${cells.slice(0, 3).map(describe).join("; ")}.`;
+  const words = `How often a line was sampled on one ${noun} and next on the other. Most often: ${cells.slice(0, 3).map(describe).join(", ")}.`;
   const size = margin + side + 8;
   return [
     svg("svg", { class: "matrix", width: size, viewBox: `0 0 ${size} ${size}`, role: "img", "aria-label": words },
       svg("rect", { class: "ground", x: margin, y: margin, width: side - gap, height: side - gap }), squares, labels, borders),
-    html("p.faint.small", {}, words, borders.length > 0 && " Rules part the nodes."),
+    html("p.faint.small", {}, words, borders.length > 0 && " The lines divide NUMA nodes."),
   ];
 }
 
@@ -409,14 +419,24 @@ function matrixSection(finding) {
 
 // The page
 
+// Threads and frames repeat, so the data has each once, and its index wherever it is used.
+function resolveShared(finding) {
+  const resolve = (items) => items.map((item) => (typeof item === "number" ? shared[item] : item));
+  for (const access of finding.accesses) {
+    access.threads = resolve(access.threads);
+    for (const stack of access.stacks) stack.frames = resolve(stack.frames);
+  }
+}
+
 function drawFinding(finding) {
+  resolveShared(finding);
   return html(`article.card.${finding.verdict}`, { id: "finding" },
     html("h2", {}, `${finding.rank}. `, html("span.verdict", {}, verdicts[finding.verdict]),
       `, ${percent(share(finding))} of ${shareName(finding)} `, html("span.mono", {}, finding.object.title)),
     html("p.faint", {}, evidence[finding.rank - 1]),
     byteMap(finding), fixSection(finding), accessTable(finding),
-    html("div.pair", {}, timeline(finding), matrixSection(finding)),
-    sourceSection(finding), layoutSection(finding));
+    html("div.pair", {}, html("div", {}, sourceSection(finding), timeline(finding)), matrixSection(finding)),
+    layoutSection(finding));
 }
 
 function findingColumns() {

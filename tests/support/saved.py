@@ -1,0 +1,54 @@
+"""Saved findings, made up: what `c2c explain --format json` writes, with only the keys that a test cares about."""
+
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+from . import pebs
+from .perfdata import Machine, Writer
+
+SAMPLES = 100_000
+NS_A_SAMPLE = 500_000
+HOSTILE = SimpleNamespace(raw=b'=<b>",\x1b[2J\xff', printable='=<b>",\\x1b[2J\\xff')
+
+
+def access(offset=0, percent=10.0, function="produce", field=None, tids=(101,), **others):
+    samples = round(percent * SAMPLES / 100)
+    return {"offset": offset, "size": 8, "writes": True, "tids": list(tids), "cost_percent": percent,
+            "samples": samples, "cost": samples * NS_A_SAMPLE, "function": function, "file": "/src/queue.c",
+            "line": 10 + offset, "field": field, **others}
+
+
+def finding(name="stats", percent=40.0, verdict="false-sharing", fields=("head", "tail"), functions=None, place=None,
+            **others):
+    """Two threads, each with a field and a function of its own. `place` has further keys of the object."""
+    functions = functions or (f"fill_{name}", f"drain_{name}")
+    accesses = [access(8 * i, percent / 2, functions[i], fields and ".".join(filter(None, [name, fields[i]])),
+                       [101 + i], variable=name) for i in range(2)]
+    return {"verdict": verdict, "cost_percent": percent, "samples": sum(one["samples"] for one in accesses),
+            "cost": sum(one["cost"] for one in accesses), "advice": "separate them.", "accesses": accesses,
+            "object": {"name": name, "kind": "global" if name else "heap", **(place or {})}, **others}
+
+
+def save(path, *findings, samples=SAMPLES, **others):
+    report = {"schema": 1, "sampler": "timer", "samples": samples, "cost": samples * NS_A_SAMPLE,
+              "findings": findings, **others}
+    Path(path).write_text(json.dumps(report))
+    return path
+
+
+def hostile_recording(path):
+    """False sharing whose first thread and whose binary are named HOSTILE."""
+    events = pebs.events()
+    with Writer(path, events, Machine.even(2, 1)) as out:
+        out.comm(pebs.PID, "server")
+        out.mmap(pebs.PID, pebs.TEXT, 1 << 20, b"/opt/absent/" + HOSTILE.raw, inode=7, prot="rx")
+        out.mmap(pebs.PID, pebs.HEAP, 1 << 20)
+        out.fork(pebs.PID, pebs.PID + 1, pebs.PID)
+        out.comm(pebs.PID, HOSTILE.raw, time=1)
+        for number in range(1000):
+            thread, store = number % 2, number // 2 % 2
+            out.sample(events[store], pid=pebs.PID, tid=pebs.PID + thread, cpu=thread, ip=pebs.TEXT + 16 * thread,
+                       time=pebs.START_NS + 20_000 * number, addr=pebs.HEAP + 8 * thread, weight=0 if store else 100,
+                       data_src=pebs.SOURCES["store-hit" if store else "local-hitm"])
+    return path
