@@ -11,7 +11,10 @@
 #include <unistd.h>
 
 enum {
-    MAX_ANCESTORS = 32
+    MAX_ANCESTORS = 32,
+    FILTER_BITS = 1 << 18,
+    FILTER_GRANULE = 64,
+    FILTER_MAX_BLOCK = 1024,
 };
 
 struct heap {
@@ -38,11 +41,13 @@ struct probe {
 
 struct probes {
     VEC(struct probe) list;
+    struct bitset filter; /* of their granules, folded: most events are near no probe, and need no search */
 };
 
 /* The probes of one space, and the thread whose events are being read. */
 struct scope {
     struct probe *first, *end;
+    const struct bitset *filter;
     int32_t pid, tid;
 };
 
@@ -172,12 +177,24 @@ static struct probe *seek(struct probe *first, struct probe *end, uint64_t space
     return first;
 }
 
+static bool may_hold_probe(const struct scope *scope, uint64_t start, uint64_t size)
+{
+    if (size > FILTER_MAX_BLOCK)
+        return true;
+    for (uint64_t granule = start / FILTER_GRANULE; granule * FILTER_GRANULE < start + size; granule++)
+        if (bitset_has(scope->filter, granule % FILTER_BITS))
+            return true;
+    return false;
+}
+
 /* At each address, only the next probe in time is told. The later ones learn from it afterwards. */
 static void see_allocation(const struct scope *scope, const uint64_t *event)
 {
     struct allocation block = {
         event[0] & HEAP_VALUE_MASK, event[2], event[1], event[3], scope->pid, scope->tid
     };
+    if (!may_hold_probe(scope, block.start, block.size))
+        return;
     uint64_t space = scope->first->space;
     struct probe *probe = seek(scope->first, scope->end, space, block.start, block.time);
     while (probe < scope->end && probe->addr - block.start < block.size) {
@@ -195,6 +212,8 @@ static void see_allocation(const struct scope *scope, const uint64_t *event)
 static void see_free(const struct scope *scope, const uint64_t *event)
 {
     uint64_t start = event[0] & HEAP_VALUE_MASK, time = event[1];
+    if (!may_hold_probe(scope, start, 1))
+        return;
     struct probe *after = seek(scope->first, scope->end, scope->first->space, start, time);
     if (after > scope->first && after[-1].addr == start)
         after[-1].freed = MIN(after[-1].freed, time);
@@ -244,7 +263,7 @@ static bool read_chunk(const struct heap *heap, struct probes *probes, const str
         return true;
     struct probe *first = probes->list.items, *end = first + probes->list.count;
     struct scope scope = { seek(first, end, space->owner, 0, 0), seek(first, end, space->owner + 1, 0, 0),
-                           chunk->pid };
+                           &probes->filter, chunk->pid };
     size_t size = chunk->size - sizeof *chunk;
     return scope.first == scope.end ||
            (file_read_at(heap->fd, words, size, offset + sizeof *chunk) == (ssize_t)size &&
@@ -255,6 +274,8 @@ static bool read_chunk(const struct heap *heap, struct probes *probes, const str
 static bool read_log(const struct heap *heap, struct probes *probes, enum heap_event wanted)
 {
     VEC_SORT(&probes->list, compare_places);
+    VEC_EACH(probe, &probes->list)
+        bitset_add(&probes->filter, probe->addr / FILTER_GRANULE % FILTER_BITS);
     AUTO_FREE uint64_t *words = xmalloc(HEAP_MAX_CHUNK);
     struct heap_chunk chunk;
     uint64_t offset = HEAP_ALIGNMENT;
@@ -368,4 +389,5 @@ void heap_find(const struct heap *heap, struct heap_query *queries, size_t count
         }
     }
     VEC_FREE(&probes.list);
+    bitset_free(&probes.filter);
 }
