@@ -1,6 +1,5 @@
-/* The fix for a finding. False sharing is looked at pair by pair: two neighbouring accesses that disturb each
- * other part ways at some level of the program's declarations, and that level says what to change. */
-#include "analysis/naming.h"
+/* The fix for a finding, in words and as edits, in the program's language. */
+#include "analysis/splits.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -8,7 +7,6 @@
 enum {
     MAX_EDITS = 8,
     STRIPED_LINES = 4, /* an array that is contended on this many lines is handed out in stripes */
-    MALLOC_ALIGNMENT = 16,
 };
 
 /* How a language asks for alignment. Go cannot, and pads instead. */
@@ -27,22 +25,6 @@ static const struct dialect {
     [LANGUAGE_GO] = { "_ [%u]byte", "struct { _ [%u]byte; value %s }" },
 };
 
-enum pattern {
-    PATTERN_UNNAMED,
-    PATTERN_FIELDS,
-    PATTERN_READ_MOSTLY,
-    PATTERN_LOCK_AND_DATA,
-    PATTERN_ELEMENTS,
-    PATTERN_GLOBALS,
-    PATTERN_BLOCKS,
-    PATTERN_UNALIGNED,
-    PATTERN_LOCK,
-    PATTERN_COUNTER,
-    PATTERN_FLAG,
-    PATTERN_UNKNOWN,
-    PATTERN_COUNT,
-};
-
 static const char *const pattern_keys[PATTERN_COUNT] = {
     [PATTERN_UNNAMED] = "unnamed-bytes",      [PATTERN_FIELDS] = "struct-fields",
     [PATTERN_READ_MOSTLY] = "read-mostly",    [PATTERN_LOCK_AND_DATA] = "lock-and-data",
@@ -50,14 +32,6 @@ static const char *const pattern_keys[PATTERN_COUNT] = {
     [PATTERN_BLOCKS] = "neighbouring-blocks", [PATTERN_UNALIGNED] = "padded-not-aligned",
     [PATTERN_LOCK] = "contended-lock",        [PATTERN_COUNTER] = "contended-counter",
     [PATTERN_FLAG] = "contended-flag",        [PATTERN_UNKNOWN] = "unknown",
-};
-
-/* Where two accesses part ways. */
-struct split {
-    enum pattern pattern;
-    const struct datum *low, *high;
-    const struct type *type;     /* the struct of the fields, or the type of the elements or blocks */
-    const struct member *member; /* the higher field */
 };
 
 struct adviser {
@@ -123,126 +97,6 @@ static void list_edits(struct adviser *adviser, size_t first, bool places)
     }
 }
 
-/* Whether the bytes of a datum are written by anyone. */
-static bool is_written(const struct naming *naming, const struct datum *datum)
-{
-    for (const struct datum *other = naming->data; other < naming->data + naming->count; other++)
-        if (other->access->writes && other->access->offset == datum->access->offset)
-            return true;
-    return false;
-}
-
-static bool same_single_thread(const struct finding_access *a, const struct finding_access *b)
-{
-    return a->thread_count == 1 && b->thread_count == 1 && a->threads->tid == b->threads->tid;
-}
-
-static bool same_threads(const struct finding_access *a, const struct finding_access *b)
-{
-    for (size_t i = 0; a->thread_count == b->thread_count && i < a->thread_count; i++)
-        if (a->threads[i].tid != b->threads[i].tid)
-            return false;
-    return a->thread_count == b->thread_count;
-}
-
-/* Whether two neighbours need different lines. */
-static bool disturb(const struct naming *naming, const struct datum *a, const struct datum *b)
-{
-    if (a->access->offset == b->access->offset || same_single_thread(a->access, b->access) ||
-        (!is_written(naming, a) && !is_written(naming, b)) || (a->type && datum_inseparable(a, b)))
-        return false;
-    if (!same_threads(a->access, b->access) || datum_is_lock(a) != datum_is_lock(b) || datum_apart(a, b) ||
-        is_written(naming, a) != is_written(naming, b))
-        return true;
-    /* The same threads write both. That may still be different goroutines, if the code differs or is the very
-     * same. */
-    const struct location *low = &a->access->code;
-    const struct location *high = &b->access->code;
-    bool one_function = low->function && high->function && strcmp(low->function, high->function) == 0;
-    return a->access->sharing != VERDICT_TRUE_SHARING && (!one_function || low->line >= high->line);
-}
-
-static uint64_t path_offset(const struct type_path *path)
-{
-    uint64_t offset = path->offset;
-    for (const struct step *step = path->steps; step < path->steps + path->count; step++)
-        offset += step->member      ? step->member->offset
-                  : step->any_index ? 0
-                                    : step->index * step->from->element->size;
-    return offset;
-}
-
-static struct split split_elements(const struct naming *naming, struct split split,
-                                   const struct type *element)
-{
-    split.type = element;
-    split.pattern =
-        element->size && element->size % naming->line_size == 0 ? PATTERN_UNALIGNED : PATTERN_ELEMENTS;
-    return split;
-}
-
-static struct split split_fields(const struct naming *naming, struct split split, const struct step *step)
-{
-    split.type = step->from;
-    split.member = step->member;
-    bool low_written = is_written(naming, split.low);
-    const struct datum *lock = datum_is_lock(split.low) ? split.low : split.high;
-    bool awaited = lock->access->thread_count > 1 || !is_written(naming, lock);
-    if (datum_is_lock(split.low) != datum_is_lock(split.high) && awaited)
-        split.pattern = PATTERN_LOCK_AND_DATA;
-    else
-        split.pattern = low_written != is_written(naming, split.high) ? PATTERN_READ_MOSTLY : PATTERN_FIELDS;
-    /* Fields that the type puts on different lines meet only because the object is not on a boundary. */
-    const struct datum *low = split.low;
-    if (split.pattern == PATTERN_FIELDS && low->has_start && low->start % naming->line_size &&
-        step->from == split.high->type && step->member->offset % naming->line_size == 0)
-        split.pattern = PATTERN_UNALIGNED;
-    return split;
-}
-
-/* Two accesses into one type. */
-static struct split split_paths(const struct naming *naming, struct split split)
-{
-    const struct type_path *low = &split.low->path;
-    const struct type_path *high = &split.high->path;
-    uint64_t distance = split.high->access->offset - split.low->access->offset;
-    bool same_element = path_offset(high) - path_offset(low) == distance;
-    for (size_t i = 0; i < MIN(low->count, high->count); i++) {
-        const struct step *a = &low->steps[i];
-        const struct step *b = &high->steps[i];
-        if (a->member && b->member && a->member->offset != b->member->offset && same_element)
-            return split_fields(naming, split, b);
-        bool computed = a->any_index || b->any_index;
-        if (!a->member && !b->member && (computed ? !same_element : a->index != b->index))
-            return split_elements(naming, split, a->from->element);
-    }
-    return same_element || split.low->is_variable ? split : split_elements(naming, split, split.low->type);
-}
-
-static struct split find_split(const struct naming *naming, const struct datum *low, const struct datum *high)
-{
-    struct split split = { PATTERN_UNNAMED, low, high };
-    bool same_type = low->type && type_equal(low->type, high->type);
-    if (low->is_variable && high->is_variable &&
-        low->variable.linked_address != high->variable.linked_address) {
-        split.pattern = PATTERN_GLOBALS;
-    } else if (low->line == high->line && !low->is_variable && datum_apart(low, high)) {
-        bool blocks = low->block_size && high->block_size ? low->block_start != high->block_start
-                      : low->kind != OBJECT_HEAP
-                          ? false
-                          : !same_type || !low->type->size ||
-                                (!low->is_element && high->start - low->start != low->type->size);
-        split.type = low->type;
-        if (blocks)
-            split.pattern = PATTERN_BLOCKS;
-        else if (same_type)
-            split = split_elements(naming, split, low->type);
-    } else if (same_type) {
-        split = split_paths(naming, split);
-    }
-    return split;
-}
-
 /* What the type's alignment needs in order to hold, where the object is not a variable. */
 static void say_allocation(struct adviser *adviser, const struct datum *datum)
 {
@@ -306,7 +160,7 @@ static void say_fields(struct adviser *adviser, const struct split *splits, size
 {
     const struct split *main = splits;
     if (main->pattern == PATTERN_READ_MOSTLY) {
-        bool low_written = is_written(adviser->naming, main->low);
+        bool low_written = naming_is_written(adviser->naming, main->low);
         text_printf(&adviser->text, "%s is only read, but each write to %s takes it from its readers. So ",
                     name_of(adviser, low_written ? main->high : main->low),
                     name_of(adviser, low_written ? main->low : main->high));
@@ -399,8 +253,8 @@ static void say_unaligned(struct adviser *adviser, const struct split *split)
                     at(adviser, datum->variable.declared));
         add_edit(adviser, "variable", datum->variable.name, datum->variable.declared);
     } else if (split->type->alignment >= adviser->naming->line_size) {
-        text_printf(&adviser->text, "the type asks for that already, but its allocator gives only %d bytes",
-                    MALLOC_ALIGNMENT);
+        text_printf(&adviser->text,
+                    "the type asks for that already, so see to it that its memory is aligned too");
     } else {
         say_aligned_type(adviser, split->type);
     }
@@ -409,7 +263,7 @@ static void say_unaligned(struct adviser *adviser, const struct split *split)
 
 static void say_unnamed(struct adviser *adviser, const struct split *split)
 {
-    if (adviser->split_count != 1) {
+    if (!split || adviser->split_count > 1) {
         text_printf(&adviser->text,
                     "give each thread's bytes a %u-byte line of their own, with padding or alignment. ",
                     adviser->naming->line_size);
@@ -419,48 +273,19 @@ static void say_unnamed(struct adviser *adviser, const struct split *split)
                 name_of(adviser, split->low), name_of(adviser, split->high), adviser->naming->line_size);
 }
 
-static double split_weight(const struct split *split)
-{
-    /* One that can be named is more use than a heavier one that cannot. */
-    return split->low->share + split->high->share + (split->pattern != PATTERN_UNNAMED);
-}
-
-static int compare_splits(const void *left, const void *right)
-{
-    const struct split *a = left;
-    const struct split *b = right;
-    return split_weight(a) != split_weight(b) ? COMPARE(split_weight(b), split_weight(a))
-                                              : COMPARE(a->high, b->high);
-}
-
-/* The heaviest datum at the next offset from `*next` on, or NULL. */
-static const struct datum *next_field(const struct naming *naming, size_t *next)
-{
-    const struct datum *best = NULL;
-    for (; *next < naming->count; ++*next) {
-        const struct datum *datum = &naming->data[*next];
-        if (best && datum->access->offset != best->access->offset)
-            break;
-        if (!best || (datum->type != NULL) > (best->type != NULL))
-            best = datum;
-    }
-    return best;
-}
+/* The patterns of which one pair says all. */
+static void (*const speakers[PATTERN_COUNT])(struct adviser *, const struct split *) = {
+    [PATTERN_UNNAMED] = say_unnamed,
+    [PATTERN_ELEMENTS] = say_elements,
+    [PATTERN_BLOCKS] = say_blocks,
+    [PATTERN_UNALIGNED] = say_unaligned,
+};
 
 /* Advice on the bytes that are not shared. Returns its pattern, or PATTERN_UNKNOWN if there are none. */
 static enum pattern separate(struct adviser *adviser, bool only_locks)
 {
-    const struct naming *naming = adviser->naming;
-    AUTO_FREE struct split *splits = xcalloc(naming->count, sizeof *splits);
-    size_t count = 0;
-    size_t next = 0;
-    for (const struct datum *low = next_field(naming, &next), *high; (high = next_field(naming, &next));
-         low = high) {
-        splits[count] = find_split(naming, low, high);
-        count +=
-            disturb(naming, low, high) && (!only_locks || splits[count].pattern == PATTERN_LOCK_AND_DATA);
-    }
-    sort(splits, count, sizeof *splits, compare_splits);
+    size_t count;
+    AUTO_FREE struct split *splits = splits_find(adviser->naming, only_locks, &count);
     adviser->split_count = count;
     bool said[PATTERN_COUNT] = { [PATTERN_UNNAMED] = count && splits->pattern != PATTERN_UNNAMED };
     for (const struct split *split = splits; split < splits + count; split++) {
@@ -469,12 +294,7 @@ static enum pattern separate(struct adviser *adviser, bool only_locks)
         said[split->pattern] = true;
         if (split > splits)
             text_printf(&adviser->text, "Also, ");
-        static void (*const speakers[PATTERN_COUNT])(struct adviser *, const struct split *) = {
-            [PATTERN_UNNAMED] = say_unnamed,
-            [PATTERN_ELEMENTS] = say_elements,
-            [PATTERN_BLOCKS] = say_blocks,
-            [PATTERN_UNALIGNED] = say_unaligned,
-        };
+
         size_t left = count - (size_t)(split - splits);
         if (speakers[split->pattern]) {
             speakers[split->pattern](adviser, split);
@@ -486,19 +306,6 @@ static enum pattern separate(struct adviser *adviser, bool only_locks)
         }
     }
     return count ? splits->pattern : PATTERN_UNKNOWN;
-}
-
-static bool has_several_writers(const struct naming *naming, const struct datum *datum)
-{
-    const struct finding_access *first = NULL;
-    for (const struct datum *other = naming->data; other < naming->data + naming->count; other++) {
-        if (!other->access->writes || other->access->offset != datum->access->offset)
-            continue;
-        first = first ? first : other->access;
-        if (!same_single_thread(first, other->access))
-            return true;
-    }
-    return false;
 }
 
 static struct source_position declaration_of(const struct datum *datum)
@@ -548,7 +355,7 @@ static enum pattern share_less(struct adviser *adviser)
                     name);
         return PATTERN_COUNTER;
     }
-    if (has_several_writers(naming, datum)) {
+    if (naming_has_several_writers(naming, datum)) {
         text_printf(
             &adviser->text,
             "several threads write %s%s itself, which padding cannot change. Give each thread its own copy, "

@@ -8,7 +8,8 @@
  *   groups.c       lines that are contended alike, as one
  *   describe.c     a group as a finding: its code, threads and times
  *   naming.c       its variables and fields
- *   advice.c       its fix */
+ *   advice.c       its fix, from the pairs of splits.c
+ *   drawing.c      its type's layout */
 #pragma once
 
 #include "analysis/findings.h"

@@ -133,7 +133,7 @@ struct grouping {
 
 static size_t choose_group(struct grouping *grouping, struct candidates wanted, const struct profile *profile)
 {
-    for (size_t i = 0; i < profile->count; i++) {
+    for (size_t i = 0; grouping->leaders.items && i < profile->count; i++) {
         wanted.key.code = profile->codes[i];
         const struct candidates *found = TABLE_FIND(&grouping->candidates, struct candidates, &wanted.key);
         for (uint32_t j = 0; found && j < found->count; j++)

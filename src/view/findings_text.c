@@ -294,12 +294,15 @@ static void describe_outcome(struct text *text, const struct explanation *explan
     if (!unshown && !explanation->past_top)
         return;
     const char *joint = " Left out: ";
-    if (explanation->past_top)
-        text_printf(text, "%s%" PRIu64 " past --top", joint, explanation->past_top), joint = ", ";
-    if (explanation->too_cheap)
+    if (explanation->past_top) {
+        text_printf(text, "%s%" PRIu64 " past --top", joint, explanation->past_top);
+        joint = ", ";
+    }
+    if (explanation->too_cheap) {
         text_printf(text, "%s%" PRIu64 " under %g%%", joint, explanation->too_cheap,
-                    explanation->min_percent),
-            joint = ", ";
+                    explanation->min_percent);
+        joint = ", ";
+    }
     if (explanation->too_few_samples)
         text_printf(text, "%s%" PRIu64 " with too few samples to judge", joint, explanation->too_few_samples);
     text_printf(text, ".");

@@ -188,7 +188,8 @@ def test_the_layout_shows_lines_holes_and_users():
     write_program(data="static LINE_ALIGNED struct { atomic_int a; atomic_long b; char pad[48]; long c; } pair;",
                   step="if (id) pair.b++; else (void)(int)pair.a;")
     fields = build_and_run()["findings"][0]["layout"]["fields"]
-    assert [(one["name"], one["offset"], one["size"], bool(one["readers"]), bool(one["writers"])) for one in fields] == [
+    rows = [(one["name"], one["offset"], one["size"], bool(one["readers"]), bool(one["writers"])) for one in fields]
+    assert rows == [
         ("a", 0, 4, True, False), (None, 4, 4, False, False), ("b", 8, 8, True, True), ("pad", 16, 48, False, False),
         ("c", 64, 8, False, False)]
     assert re.search(r"\(hole\).*---- line 1 ----\n +64-71 +c ", c2c("explain", "--layout").stdout, re.S)
