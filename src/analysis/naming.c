@@ -28,20 +28,7 @@ static bool has_named_step(const struct type_path *path)
 /* An index is that of one line, and says nothing about the finding's others. */
 static char *path_text(const struct naming *naming, const char *root, const struct datum *datum)
 {
-    bool hide_indexes = naming->finding->line_count > 1;
-    const struct type_path *path = &datum->path;
-    AUTO_FREE char *certain = type_path_text(root, path, hide_indexes);
-    /* A wide access covers several members: "point.{x,y}". */
-    CLEANUP(text_free) struct text members = { 0 };
-    for (size_t i = 0; covers_members(path) && i < path->type->member_count; i++) {
-        const struct member *member = &path->type->members[i];
-        if (member->offset < path->offset + MAX(datum->access->size, 1U) &&
-            member->offset + member->size > path->offset)
-            text_printf(&members, "%s%s", members.length ? "," : "",
-                        member->name ? member->name : member->type->name);
-    }
-    return members.length ? xasprintf("%s%s{%s}", certain, *certain ? "." : "", members.chars)
-                          : xstrdup(certain);
+    return type_path_label(root, &datum->path, naming->finding->line_count > 1);
 }
 
 static void name_variable_access(const struct naming *naming, const struct datum *datum, bool one_variable,

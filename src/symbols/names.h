@@ -39,8 +39,9 @@ struct typed_access {
     const struct type *type; /* the outermost that is certain: `struct queue`, not its atomic_long */
     uint64_t offset;         /* of the access in `type`, with each computed index taken as 0 */
     uint64_t size;           /* of the access; 0 if it is not fixed */
-    /* If not 0, the code adds an unknown multiple of this to `offset`: a step of `path` has any_index.
-     * Otherwise the object begins at the sampled address less `offset`. */
+    /* If not 0, the code adds an unknown multiple of this to `offset`: a step of `path` has any_index, or
+     * `path` ends above the members that the code chooses between. Otherwise the object begins at the sampled
+     * address less `offset`. */
     uint64_t stride;
     bool is_element; /* the code indexes or steps the pointer, so the object is one of an array of `type` */
     struct type_path path;

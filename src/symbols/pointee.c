@@ -20,7 +20,8 @@ uint64_t common_divisor(uint64_t a, uint64_t b)
 
 bool pointee_equal(const struct pointee *a, const struct pointee *b)
 {
-    return a->type == b->type && a->offset == b->offset && a->stride == b->stride && a->origin == b->origin;
+    return a->type == b->type && a->offset == b->offset && a->stride == b->stride && a->origin == b->origin &&
+           a->spread == b->spread;
 }
 
 static bool is_near(int64_t distance)
@@ -35,6 +36,7 @@ struct pointee pointee_moved(struct pointee pointee, int64_t distance, uint64_t 
         return (struct pointee){ 0 };
     pointee.offset += distance;
     pointee.stride = common_divisor(pointee.stride, stride);
+    pointee.spread = stride ? 0 : pointee.spread;
     return pointee;
 }
 
@@ -130,12 +132,25 @@ void pointee_learn(struct pointee *known, struct pointee stated)
     }
 }
 
+/* A choice that keeps growing is a loop, and has no limit. */
+static void join_offsets(struct pointee *a, const struct pointee *b)
+{
+    int64_t first = MIN(a->offset, b->offset),
+            last = MAX(a->offset + (int64_t)a->spread, b->offset + (int64_t)b->spread);
+    uint64_t spread = (uint64_t)(last - first);
+    bool is_limited =
+        (!a->stride || a->spread == spread) && (!b->stride || b->spread) && spread < a->type->size;
+    a->stride = common_divisor(common_divisor(a->stride, b->stride), (uint64_t)llabs(a->offset - b->offset));
+    a->spread = is_limited && (spread || !a->stride) ? spread : 0;
+    a->offset = a->spread ? first : a->offset;
+}
+
 struct pointee pointee_join(struct pointee a, struct pointee b)
 {
     if (!a.type || !b.type)
         return (struct pointee){ 0 };
     if (type_equal(a.type, b.type)) {
-        a.stride = common_divisor(common_divisor(a.stride, b.stride), (uint64_t)llabs(a.offset - b.offset));
+        join_offsets(&a, &b);
         a.origin = a.origin == b.origin ? a.origin : NULL;
         return a;
     }
@@ -187,6 +202,18 @@ static bool is_constant_index(const struct pointee *pointee, uint64_t size)
            !pointee->origin->depth && !is_whole_variable(pointee);
 }
 
+static bool try_choice(struct typed_access *access, const struct pointee *pointee)
+{
+    uint64_t size = pointee->spread + access->size;
+    if (pointee->offset < 0 || (uint64_t)pointee->offset + size > access->type->size)
+        return false;
+    access->offset = (uint64_t)pointee->offset;
+    type_path_find(access->type, access->offset, size, &access->path);
+    if (access->path.type->kind == TYPE_ARRAY)
+        return try_offset(access, pointee->offset);
+    return access->path.end != PATH_HOLE;
+}
+
 bool pointee_settle(const struct pointee *pointee, uint64_t size, struct typed_access *access)
 {
     if (!pointee->type)
@@ -197,6 +224,8 @@ bool pointee_settle(const struct pointee *pointee, uint64_t size, struct typed_a
     access->stride = access->is_element ? 0 : pointee->stride;
     if (access->is_element)
         return try_offset(access, modulo(pointee->offset, pointee->type->size));
+    if (pointee->spread)
+        return try_choice(access, pointee);
     /* The constant of `array[i - 1]` or `array[i + 1]` can lie just outside the array. */
     int64_t stride = (int64_t)pointee->stride;
     return try_offset(access, pointee->offset) || (stride && (try_offset(access, pointee->offset + stride) ||

@@ -10,6 +10,7 @@ struct pointee {
     int64_t offset;
     uint64_t stride;
     const struct origin *origin; /* may be NULL */
+    uint64_t spread; /* the most that the stride adds, as in `flag ? &p->a : &p->b`; 0 if there is no limit */
 };
 
 /* How the program would name the pointer, or the object. */

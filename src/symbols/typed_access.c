@@ -1,5 +1,7 @@
 #include "symbols/tracker.h"
 
+#include "base/text.h"
+
 enum {
     MAX_CALLERS = 16
 };
@@ -43,6 +45,19 @@ static bool improves(const struct typed_access *outer, const struct typed_access
            type_contains(outer->type, outer->offset - inner->offset, inner->type);
 }
 
+/* Rust keeps what an Arc or an Rc holds after its counts, in a struct that no program mentions. */
+static void leave_out_counts(struct typed_access *access)
+{
+    const struct member *member = access->path.count ? access->path.steps[0].member : NULL;
+    const char *name = access->type->name;
+    if (!member || member->offset < 16 ||
+        (!text_starts_with(name, "alloc::sync::ArcInner<") && !text_starts_with(name, "alloc::rc::Rc")))
+        return;
+    access->type = member->type;
+    access->offset -= member->offset;
+    memmove(access->path.steps, access->path.steps + 1, --access->path.count * sizeof *access->path.steps);
+}
+
 static void consider(struct point *point, const struct value *address, uint64_t size, size_t callers_used,
                      struct typed_access *best)
 {
@@ -50,6 +65,7 @@ static void consider(struct point *point, const struct value *address, uint64_t 
     struct pointee object;
     if (!point_object(point, address, size, &object, &found))
         return;
+    leave_out_counts(&found);
     pointee_name(&object, point->binary, &found);
     if (improves(&found, best))
         *best = found;

@@ -98,6 +98,7 @@ static enum path_end take_step(struct type_path *path, struct span *span)
     path->steps[path->count++] = step;
     path->type = step.member ? step.member->type : type->element;
     path->offset = span->start;
+    path->size = span->end - span->start;
     return PATH_LEAF;
 }
 
@@ -107,6 +108,7 @@ void type_path_find(const struct type *type, uint64_t offset, uint64_t size, str
     path->count = 0;
     path->type = type;
     path->offset = offset;
+    path->size = MAX(size, 1);
     path->end =
         span.end < offset || (type->kind == TYPE_LEAF && offset >= type->size) ? PATH_HOLE : PATH_LEAF;
     while (path->end == PATH_LEAF && path->type->kind != TYPE_LEAF)
@@ -127,4 +129,19 @@ char *type_path_text(const char *root, const struct type_path *path, bool hide_i
             text_printf(&text, "[%" PRIu64 "]", step->index);
     }
     return text_take(&text);
+}
+
+char *type_path_label(const char *root, const struct type_path *path, bool hide_indexes)
+{
+    AUTO_FREE char *stem = type_path_text(root, path, hide_indexes);
+    const struct type *type = path->type;
+    if (path->end != PATH_SEVERAL || type->kind != TYPE_STRUCT)
+        return xstrdup(stem);
+    CLEANUP(text_free) struct text list = { 0 };
+    struct span span = { path->offset, path->offset + path->size }, inside;
+    for (const struct member *member = type->members; member < type->members + type->member_count; member++)
+        if (overlap(type, member, span, &inside))
+            text_printf(&list, "%s%s", list.length ? "," : "",
+                        member->name ? member->name : member->type->name);
+    return xasprintf("%s%s{%s}", stem, *stem ? "." : "", text_string(&list));
 }

@@ -98,7 +98,7 @@ struct type_path {
     struct step steps[MAX_TYPE_DEPTH];
     size_t count;
     const struct type *type; /* of that part */
-    uint64_t offset;         /* of the bytes in it */
+    uint64_t offset, size;   /* of the bytes in it */
     enum path_end end;
 };
 
@@ -109,3 +109,6 @@ void type_path_find(const struct type *type, uint64_t offset, uint64_t size, str
  * "workers[3].stats.hits", or "" without steps. A computed index is "[]", and so are all with `hide_indexes`.
  * The caller frees it. */
 char *type_path_text(const char *root, const struct type_path *path, bool hide_indexes);
+/* The same, but where the bytes belong to several members of a struct, with those: "moments[].{sum,squares}".
+ */
+char *type_path_label(const char *root, const struct type_path *path, bool hide_indexes);

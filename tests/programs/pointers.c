@@ -129,7 +129,7 @@ void bits(struct pool *pool)
 {
     pool->ready = 1; /* want: struct pool, ready, pool */
     opaque(NULL);
-    pool->low = 1; /* want: struct pool, , pool */
+    pool->low = 1; /* want: struct pool, {low,high}, pool */
 }
 
 void cases(struct worker *worker, int which)
@@ -152,6 +152,19 @@ void cases(struct worker *worker, int which)
         abort();
     default:
         worker->id--;
+    }
+}
+
+void one_or_the_other(struct stats *stats, int which)
+{
+    long *counter = &stats->hits;
+    if (which) {
+        opaque(NULL);
+        counter = &stats->misses;
+    }
+    for (;;) {
+        opaque(NULL);
+        __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED); /* want: struct stats, {hits,misses}, stats */
     }
 }
 

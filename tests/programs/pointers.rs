@@ -26,3 +26,8 @@ pub fn in_slice(slots: &mut [Slot], i: usize) {
 pub fn in_cell(slot: &Slot) {
     unsafe { *slot.plain.get() = 1 } // want: pointers::Slot, plain, slot
 }
+
+#[no_mangle]
+pub fn in_arc(board: &std::sync::Arc<Board>) {
+    board.slots[2].hits.fetch_add(1, Ordering::Relaxed); // want: *Arc<*, , board; pointers::Board, slots[2].hits, *
+}

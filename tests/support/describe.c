@@ -107,7 +107,7 @@ static void print_typed_access(struct binary *binary, uint64_t address, const st
         printf("-\t-\t-\t-\t-\n");
         return;
     }
-    AUTO_FREE char *path = type_path_text(NULL, &access.path, false);
+    AUTO_FREE char *path = type_path_label(NULL, &access.path, false);
     printf("%s%s\t%s\t%" PRIu64 "\t%s\t%s\n", access.type->name, access.is_element ? "[]" : "", path,
            access.offset, reaches[access.reach], or_dash(access.variable));
 }
