@@ -6,6 +6,8 @@
 enum {
     SURVEY_SAMPLES = 1 << 17, /* of a longer recording, the survey reads about this many, evenly spread */
     NS_PER_SECOND = 1000000000,
+    SHARD_COUNT = 8,
+    SHARD_BITS = 18, /* of a stretch of code that belongs to one shard */
 };
 
 struct plan_key {
@@ -18,9 +20,10 @@ struct known_plan {
     const struct timer_plan *plan; /* NULL if the caller adds nothing */
 };
 
-/* Where an event's samples hold each register: the offset in their block, or -1. */
+/* Where an event's samples hold each register: the offset in their block. For the flags, -1 is none. */
 struct layout {
     int16_t registers[ISA_REGISTER_LIMIT], flags;
+    bool recorded[ISA_REGISTER_LIMIT];
 };
 
 struct timer_worker {
@@ -31,16 +34,20 @@ struct timer_worker {
     char apart[128]; /* from the next worker */
 };
 
+/* The plans for a part of the code, so that workers can make plans at once. */
+struct shard {
+    pthread_mutex_t lock;
+    struct planner planner;
+    struct table plans;
+};
+
 struct timer {
     const struct isa *isa;
     struct layout *layouts; /* by event */
     struct timer_worker *workers;
     struct survey survey;
     size_t survey_stride; /* in pieces; 0 once the survey is over */
-
-    pthread_mutex_t lock; /* for the rest */
-    struct planner planner;
-    struct table plans;
+    struct shard shards[SHARD_COUNT];
 };
 
 static bool is_clock(const struct event *event)
@@ -70,22 +77,22 @@ static struct layout layout_of(const struct isa *isa, const struct event *event)
 {
     uint64_t mask = event->attr.sample_regs_user;
     struct layout layout = { .flags = register_offset(mask, isa->perf_flags) };
-    for (unsigned i = 0; i < isa->register_count; i++)
-        layout.registers[i] = register_offset(mask, isa->perf_registers[i]);
+    for (unsigned i = 0; i < isa->register_count; i++) {
+        int16_t offset = register_offset(mask, isa->perf_registers[i]);
+        layout.recorded[i] = offset >= 0;
+        layout.registers[i] = MAX(offset, 0);
+    }
     return layout;
 }
 
 static void load_cells(const struct isa *isa, const struct layout *layout, const struct sample *sample,
-                       bool swap, struct cells *cells)
+                       struct cells *cells)
 {
-    for (unsigned i = 0; i < isa->register_count; i++) {
-        cells->valid[i] = layout->registers[i] >= 0;
-        if (cells->valid[i])
-            cells->values[i] = load_u64(sample->user_regs + layout->registers[i], swap);
-    }
-    cells->has_flags = layout->flags >= 0;
-    if (cells->has_flags)
-        cells->flags = isa->read_flags(load_u64(sample->user_regs + layout->flags, swap));
+    const uint8_t *block = sample->user_regs;
+    memcpy(cells->valid, layout->recorded, sizeof layout->recorded);
+    for (unsigned i = 0, count = isa->register_count; i < count; i++)
+        cells->values[i] = isa_load(block + layout->registers[i], 8);
+    cells->conditions = layout->flags < 0 ? UINT32_MAX : isa->read_flags(isa_load(block + layout->flags, 8));
     cells->stack = sample->user_stack;
     cells->stack_pointer = cells->values[isa->stack_pointer];
     cells->stack_size = cells->valid[isa->stack_pointer] && sample->user_stack ? sample->user_stack_size : 0;
@@ -94,16 +101,17 @@ static void load_cells(const struct isa *isa, const struct layout *layout, const
 static const struct timer_plan *shared_plan(struct timer *timer, struct place place,
                                             const struct plan_key *key)
 {
-    pthread_mutex_lock(&timer->lock);
-    struct known_plan *known = TABLE_FIND(&timer->plans, struct known_plan, key);
+    struct shard *shard = &timer->shards[(key->image + (key->offset >> SHARD_BITS)) % SHARD_COUNT];
+    pthread_mutex_lock(&shard->lock);
+    struct known_plan *known = TABLE_FIND(&shard->plans, struct known_plan, key);
     if (!known) {
         struct place return_place = { place.image, place.offset + key->to_caller };
-        known = TABLE_GET(&timer->plans, struct known_plan, key);
-        known->plan = key->to_caller ? timer_plan_make_called(&timer->planner, place, return_place)
-                                     : timer_plan_make(&timer->planner, place);
+        known = TABLE_GET(&shard->plans, struct known_plan, key);
+        known->plan = key->to_caller ? timer_plan_make_called(&shard->planner, place, return_place)
+                                     : timer_plan_make(&shard->planner, place);
     }
     const struct timer_plan *plan = known->plan;
-    pthread_mutex_unlock(&timer->lock);
+    pthread_mutex_unlock(&shard->lock);
     return plan;
 }
 
@@ -120,8 +128,8 @@ static const struct timer_plan *find_plan(struct timer *timer, struct timer_work
 }
 
 /* ORIGIN_REGISTERS if there is something to read. */
-static enum access_origin obstacle(const struct access *access, const struct sample *sample,
-                                   const struct mapping *mapping)
+static enum access_origin obstacle(const struct event *event, const struct access *access,
+                                   const struct sample *sample, const struct mapping *mapping)
 {
     if (access->cpumode != PERF_RECORD_MISC_USER)
         return ORIGIN_KERNEL;
@@ -129,7 +137,7 @@ static enum access_origin obstacle(const struct access *access, const struct sam
         return ORIGIN_NO_BINARY;
     if (mapping->image->kind == IMAGE_GENERATED || mapping->image->kind == IMAGE_ANONYMOUS)
         return ORIGIN_GENERATED_CODE;
-    if (!sample->user_regs)
+    if (!sample->user_regs || !event->attr.sample_regs_user)
         return ORIGIN_LOST_REGISTER;
     return sample->user_regs_abi == PERF_SAMPLE_REGS_ABI_64 ? ORIGIN_REGISTERS : ORIGIN_UNKNOWN_INSTRUCTION;
 }
@@ -140,13 +148,13 @@ static void read_sample(struct decode_worker *worker, const struct access *acces
     struct timer *timer = worker->trace->decoder_state;
     struct timer_worker *own = &timer->workers[worker->index];
     const struct mapping *mapping = resolver_mapping(worker->resolver, access->pid, access->ip, access->time);
-    reading->origin = obstacle(access, sample, mapping);
+    reading->origin =
+        obstacle(&worker->trace->recording->events.items[access->event], access, sample, mapping);
     reading->ip = access->ip;
     reading->count = 0;
     if (reading->origin != ORIGIN_REGISTERS)
         return;
-    load_cells(timer->isa, &timer->layouts[access->event], sample, worker->trace->recording->swap,
-               &own->cells);
+    load_cells(timer->isa, &timer->layouts[access->event], sample, &own->cells);
     struct place place = mapping_place(mapping, access->ip);
     const struct timer_plan *plan = find_plan(timer, own, place, 0), *called = NULL;
     uint64_t caller;
@@ -304,8 +312,10 @@ static bool timer_open(struct trace *trace, struct error *error)
     }
     struct timer *timer = trace->decoder_state = xcalloc(1, sizeof *timer);
     timer->isa = isa;
-    timer->planner.program = (struct program){ isa, trace->symbols };
-    pthread_mutex_init(&timer->lock, NULL);
+    for (struct shard *shard = timer->shards; shard < timer->shards + SHARD_COUNT; shard++) {
+        shard->planner.program = (struct program){ isa, trace->symbols };
+        pthread_mutex_init(&shard->lock, NULL);
+    }
     timer->layouts = xcalloc(recording->events.count, sizeof *timer->layouts);
     VEC_EACH(event, &recording->events)
         timer->layouts[event->index] = layout_of(isa, event);
@@ -329,9 +339,11 @@ static void timer_close(struct trace *trace)
     free(timer->workers);
     free(timer->layouts);
     survey_free(&timer->survey);
-    planner_free(&timer->planner);
-    table_free(&timer->plans);
-    pthread_mutex_destroy(&timer->lock);
+    for (struct shard *shard = timer->shards; shard < timer->shards + SHARD_COUNT; shard++) {
+        planner_free(&shard->planner);
+        table_free(&shard->plans);
+        pthread_mutex_destroy(&shard->lock);
+    }
     free(timer);
 }
 

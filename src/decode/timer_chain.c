@@ -4,6 +4,7 @@
 
 enum {
     MAX_CALLERS = 8,
+    RECENT_RULES = 1024,
     CHAIN_HEAD = 2, /* the user context's marker and the program counter */
 };
 
@@ -15,6 +16,12 @@ struct known_rule {
     bool exists;
 };
 
+struct recent_rule {
+    uint64_t pc, from, until;
+    int32_t pid;
+    struct known_rule known;
+};
+
 /* The registers that lead from one frame to the next. 0 stands for unknown. */
 struct frame_state {
     uint64_t pc, stack_pointer, frame_pointer, link;
@@ -23,20 +30,37 @@ struct frame_state {
 void unwinder_free(struct unwinder *unwinder)
 {
     table_free(&unwinder->rules);
+    free(unwinder->recent);
 }
 
-static const struct unwind_rule *find_rule(struct unwinder *unwinder, struct symbols *symbols,
-                                           const struct isa *isa, struct place place)
+static struct known_rule rule_at(struct unwinder *unwinder, struct symbols *symbols, const struct isa *isa,
+                                 struct place place)
 {
     if (!place.image)
-        return NULL;
+        return (struct known_rule){ 0 };
     uint64_t key[] = { place.image->index, place.offset };
     struct known_rule *known = TABLE_FIND(&unwinder->rules, struct known_rule, key);
     if (!known) {
         known = TABLE_GET(&unwinder->rules, struct known_rule, key);
         known->exists = symbols_unwind_rule(symbols, place, isa->frame_pointer, &known->rule);
     }
-    return known->exists ? &known->rule : NULL;
+    return *known;
+}
+
+static const struct unwind_rule *find_rule(struct unwinder *unwinder, struct decode_worker *worker,
+                                           const struct isa *isa, const struct access *sample, uint64_t pc)
+{
+    if (!unwinder->recent)
+        unwinder->recent = xcalloc(RECENT_RULES, sizeof *unwinder->recent);
+    struct recent_rule *recent = &unwinder->recent[(pc ^ (uint32_t)sample->pid) % RECENT_RULES];
+    if (recent->pc != pc || recent->pid != sample->pid || sample->time < recent->from ||
+        sample->time > recent->until) {
+        const struct region *region = &resolver_ask(worker->resolver, sample->pid, pc, sample->time)->region;
+        *recent = (struct recent_rule){ pc, region->from, region->until, sample->pid,
+                                        rule_at(unwinder, worker->trace->symbols, isa,
+                                                mapping_place(region->mapping, pc)) };
+    }
+    return recent->known.exists ? &recent->known.rule : NULL;
 }
 
 static uint64_t restore(const struct cells *cells, struct saved_register saved, uint64_t frame,
@@ -78,22 +102,26 @@ void unwinder_complete(struct unwinder *unwinder, struct decode_worker *worker, 
     head = MIN(head + 1, access->chain_length);
     size_t tail = access->chain_length - head;
 
-    uint64_t found[CHAIN_HEAD + MAX_CALLERS] = { PERF_CONTEXT_USER, access->ip };
+    /* The kernel's callers wait beyond the room for those that are found. */
+    uint64_t *kernels = chain + CHAIN_HEAD + MAX_CALLERS;
+    if (tail)
+        memmove(kernels, chain + head, tail * sizeof *chain);
+    chain[0] = PERF_CONTEXT_USER;
+    chain[1] = access->ip;
     size_t count = CHAIN_HEAD;
     struct frame_state state = { access->ip, register_or_zero(cells, isa->stack_pointer),
                                  register_or_zero(cells, isa->frame_pointer),
                                  register_or_zero(cells, isa->link_register) };
-    while (count < ARRAY_SIZE(found)) {
+    while (count < CHAIN_HEAD + MAX_CALLERS) {
         /* A return address may lie past the end of its function. */
         uint64_t within = state.pc - (count > CHAIN_HEAD);
-        struct place place = resolver_place(worker->resolver, access->pid, within, access->time);
-        const struct unwind_rule *rule = find_rule(unwinder, worker->trace->symbols, isa, place);
-        if (!rule || !step_out(isa, rule, cells, &state) || (tail && state.pc == chain[head]))
+        const struct unwind_rule *rule = find_rule(unwinder, worker, isa, access, within);
+        if (!rule || !step_out(isa, rule, cells, &state) || (tail && state.pc == *kernels))
             break;
-        found[count++] = state.pc;
+        chain[count++] = state.pc;
     }
-    memmove(chain + count, chain + head, tail * sizeof *chain);
-    memcpy(chain, found, count * sizeof *chain);
+    if (tail)
+        memmove(chain + count, kernels, tail * sizeof *chain);
     worker->chain_used += count + tail - access->chain_length;
     access->chain = chain;
     access->chain_length = count + tail;

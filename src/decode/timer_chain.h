@@ -9,6 +9,7 @@
 /* One for each worker. A zeroed one is empty. */
 struct unwinder {
     struct table rules;
+    struct recent_rule *recent; /* by process and address, which saves resolving it */
 };
 
 void unwinder_free(struct unwinder *unwinder);

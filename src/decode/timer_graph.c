@@ -2,6 +2,10 @@
 
 #include "decode/timer_sweep.h"
 
+enum {
+    MAX_CALLEE_BYTES = 256
+};
+
 struct function_entry {
     struct {
         uint64_t image, offset;
@@ -238,9 +242,18 @@ struct function *program_callee(struct program *program, const struct function *
 {
     if (!call->has_target)
         return NULL;
-    uint32_t index;
-    struct function *callee = program_function(program, function_place(caller, call->target), &index);
-    return callee && callee->code.address == call->target ? callee : NULL;
+    struct place place = function_place(caller, call->target);
+    uint64_t key[] = { place.image->index, place.offset };
+    struct function_entry *entry = TABLE_FIND(&program->callees, struct function_entry, key);
+    if (!entry) {
+        struct code code;
+        uint32_t index;
+        entry = TABLE_GET(&program->callees, struct function_entry, key);
+        if (symbols_code(program->symbols, place, &code) && code.address == call->target &&
+            code.size <= MAX_CALLEE_BYTES)
+            entry->function = program_function(program, place, &index);
+    }
+    return entry->function;
 }
 
 const struct instruction *program_instruction(struct program *program, struct function *function,
@@ -259,5 +272,6 @@ const struct instruction *program_instruction(struct program *program, struct fu
 void program_free(struct program *program)
 {
     table_free(&program->functions);
+    table_free(&program->callees);
     arena_free(&program->arena);
 }

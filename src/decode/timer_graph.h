@@ -41,7 +41,7 @@ struct function {
 struct program {
     const struct isa *isa;
     struct symbols *symbols;
-    struct table functions;
+    struct table functions, callees;
     struct arena arena;
 };
 
@@ -51,7 +51,8 @@ void program_free(struct program *program);
  * bounds are unknown, or if no instruction of it begins there. */
 struct function *program_function(struct program *program, struct place place, uint32_t *index);
 
-/* The function that a direct call in `caller` leads to the start of, or NULL. */
+/* The function that a direct call in `caller` leads to the start of, or NULL. Also NULL for a long one, which
+ * takes time to read and has its own prologue and epilogue between its work and the caller's. */
 struct function *program_callee(struct program *program, const struct function *caller,
                                 const struct instruction *call);
 

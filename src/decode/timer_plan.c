@@ -2,7 +2,8 @@
 
 enum {
     MAX_ROUTE_CHECKS = 16,
-    SHORT_WAY = 6, /* instructions; the ways into one that is no longer are tested too */
+    NEAR_ENTRY = 4, /* instructions; a sample this early in a function may be due to a stall in its caller */
+    SHORT_WAY = 6,  /* instructions; the ways into one that is no longer are tested too */
 };
 
 /* What a route is made of. */
@@ -138,7 +139,7 @@ static struct route make_route(struct planner *planner, const struct draft *draf
         .origin = origin_after(last),
         .last_address = last ? last->address : draft->address,
     };
-    if (path->reaches_entry && path->before_count < PATH_NEAR)
+    if (path->reaches_entry && path->before_count < NEAR_ENTRY)
         route.return_address = solver_need(solver, solver_find(solver, planner->model.return_address));
     choose_checks(planner, &route);
     route.check_formula_count = solver->needed.count;
@@ -272,7 +273,7 @@ const struct timer_plan *timer_plan_make_called(struct planner *planner, struct 
     if (!caller || !next || !position.function)
         return NULL;
     const struct instruction *call = program_instruction(program, caller, next - 1);
-    if (call->flow != FLOW_CALL || program_callee(program, caller, call) != position.function)
+    if (call->flow != FLOW_CALL || !call->has_target || call->target != position.function->code.address)
         return NULL;
     position.calls[0].function = caller;
     position.calls[0].index = next - 1;

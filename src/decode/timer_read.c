@@ -22,9 +22,8 @@ bool timer_plan_return_address(const struct timer_plan *plan, uint64_t ip, struc
 /* False if the sample contradicts the route. */
 static bool route_fits(const struct route *route, struct cells *cells)
 {
-    for (uint32_t left = cells->has_flags ? route->conditions : 0; left; left &= left - 1)
-        if (!condition_holds(__builtin_ctz(left), cells->flags))
-            return false;
+    if (route->conditions & ~cells->conditions)
+        return false;
     cells_compute(cells, route->formulas, 0, route->check_formula_count);
     for (unsigned i = 0; i < route->check_count; i++)
         if (!cells_pass(cells, &route->checks[i]))
@@ -41,12 +40,12 @@ static void read_last(const struct route *route, const struct cells *cells, stru
     reading->ip = route->last_address + cells->values[CELL_BIAS];
 }
 
-static struct use read_site(const struct site *site, const struct cells *cells)
+static void read_site(const struct site *site, const struct cells *cells, struct reading *reading)
 {
-    struct use use = site->use;
-    use.ip += cells->values[CELL_BIAS];
-    use.certainty = cells_get(cells, site->address, &use.addr) ? ADDRESS_CERTAIN : ADDRESS_LOST;
-    return use;
+    struct use *use = &reading->uses[reading->count++];
+    *use = site->use;
+    use->ip = site->use.ip + cells->values[CELL_BIAS];
+    use->certainty = cells_get(cells, site->address, &use->addr) ? ADDRESS_CERTAIN : ADDRESS_LOST;
 }
 
 /* The formulas before `computed` have their cells already. */
@@ -56,14 +55,13 @@ static void read_route(const struct route *route, unsigned computed, struct cell
     read_last(route, cells, reading);
     cells_compute(cells, route->formulas, computed, route->formula_count);
     for (unsigned i = 0; i < route->site_count; i++)
-        reading->uses[reading->count++] = read_site(&route->sites[i], cells);
+        read_site(&route->sites[i], cells, reading);
 }
 
-static bool has_possible_use(const struct reading *reading, const struct use *use)
+static bool has_earlier_use(const struct reading *reading, uint64_t ip, unsigned operand)
 {
-    for (const struct use *other = reading->uses; other < reading->uses + reading->count; other++)
-        if (other->ip == use->ip && other->operand == use->operand && other->distance <= 0 &&
-            other->certainty != ADDRESS_LOST)
+    for (const struct use *use = reading->uses; use < reading->uses + reading->count; use++)
+        if (use->ip == ip && use->operand == operand && use->distance <= 0 && use->certainty != ADDRESS_LOST)
             return true;
     return false;
 }
@@ -73,28 +71,29 @@ static void read_possible(const struct route *way, struct cells *cells, struct r
 {
     cells_compute(cells, way->formulas, 0, way->formula_count);
     for (const struct site *site = way->sites; site < way->sites + way->site_count; site++) {
-        if (!site->before_join || reading->count == MAX_USES)
+        bool is_lost = !cells->valid[site->address.cell];
+        if (!site->before_join || reading->count == MAX_USES || (is_lost && !way->loops) ||
+            has_earlier_use(reading, site->use.ip + cells->values[CELL_BIAS], site->use.operand))
             continue;
-        struct use use = read_site(site, cells);
-        if ((use.certainty == ADDRESS_LOST && !way->loops) || has_possible_use(reading, &use))
-            continue;
-        if (use.certainty == ADDRESS_CERTAIN)
-            use.certainty = site->is_invariant ? ADDRESS_INVARIANT : ADDRESS_POSSIBLE;
-        reading->uses[reading->count++] = use;
+        read_site(site, cells, reading);
+        if (!is_lost)
+            reading->uses[reading->count - 1].certainty =
+                site->is_invariant ? ADDRESS_INVARIANT : ADDRESS_POSSIBLE;
     }
 }
 
-static struct candidates find_candidates(const struct timer_plan *plan, struct cells *cells)
+static void find_candidates(const struct timer_plan *plan, struct cells *cells, struct candidates *candidates)
 {
-    struct candidates candidates = { .use_memory = plan->is_open, .skip = plan->is_open };
+    candidates->count = 0;
+    candidates->use_memory = candidates->skip = plan->is_open;
     for (unsigned i = 0; i < plan->way_count; i++) {
-        if (route_fits(&plan->ways[i], cells)) {
-            candidates.list[candidates.count++] = &plan->ways[i];
-            candidates.skip |= plan->ways[i].branches;
-            candidates.use_memory |= plan->ways[i].origin != ORIGIN_NO_ACCESS;
+        const struct route *way = &plan->ways[i];
+        if (route_fits(way, cells)) {
+            candidates->list[candidates->count++] = way;
+            candidates->skip |= way->branches;
+            candidates->use_memory |= way->origin != ORIGIN_NO_ACCESS;
         }
     }
-    return candidates;
 }
 
 void timer_plan_read(const struct timer_plan *plan, uint64_t ip, struct cells *cells, struct reading *reading)
@@ -108,7 +107,8 @@ void timer_plan_read(const struct timer_plan *plan, uint64_t ip, struct cells *c
         read_route(plan->repeating, 0, cells, reading);
         return;
     }
-    struct candidates candidates = find_candidates(plan, cells);
+    struct candidates candidates;
+    find_candidates(plan, cells, &candidates);
     if (candidates.count == 1 && !plan->is_open) {
         read_route(candidates.list[0], 0, cells, reading);
         return;

@@ -36,8 +36,7 @@ struct cells {
     const uint8_t *stack;
     uint64_t stack_pointer;
     uint32_t stack_size;
-    bool has_flags;
-    struct flags flags;
+    uint32_t conditions; /* those that the flags may meet */
 };
 
 /* A zeroed one is empty, and one can solve many models in turn. */
@@ -89,8 +88,7 @@ static inline bool cells_pass(const struct cells *cells, const struct check *che
         return left == right;
     int64_t difference;
     bool overflow = __builtin_sub_overflow((int64_t)left, (int64_t)right, &difference);
-    return condition_holds(check->condition,
-                           (struct flags){ left == right, left < right, difference < 0, overflow });
+    return conditions_met(left == right, left < right, difference < 0, overflow) >> check->condition & 1;
 }
 
 /* Fills the cells of some of the formulas. The earlier ones must have theirs. */

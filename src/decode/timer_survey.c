@@ -17,15 +17,18 @@ struct sightings {
 };
 
 struct aim_key {
-    uint64_t ip;
-    int32_t tid;
-    uint32_t operand;
+    uint64_t ip, thread_and_operand;
 };
 
 struct aim {
     struct aim_key key;
     struct sightings certain, possible;
 };
+
+static struct aim_key key_of(const struct access *sample, const struct use *use)
+{
+    return (struct aim_key){ use->ip, (uint64_t)sample->tid << 8 | use->operand };
+}
 
 static struct span join(struct span a, struct span b)
 {
@@ -43,7 +46,7 @@ void survey_add(struct survey *survey, const struct access *sample, const struct
 {
     if (use->certainty == ADDRESS_LOST)
         return;
-    struct aim_key key = { use->ip, sample->tid, use->operand };
+    struct aim_key key = key_of(sample, use);
     struct aim *aim = TABLE_GET(&survey->aims, struct aim, &key);
     struct sightings *sightings = use->certainty == ADDRESS_CERTAIN ? &aim->certain : &aim->possible;
     *sightings =
@@ -75,7 +78,7 @@ bool survey_infer(const struct survey *survey, const struct access *sample, stru
 {
     if (use->certainty == ADDRESS_INVARIANT && use->on_stack)
         return true; /* seen only where it is the sampled instruction, so never for certain */
-    struct aim_key key = { use->ip, sample->tid, use->operand };
+    struct aim_key key = key_of(sample, use);
     const struct aim *aim = TABLE_FIND(&survey->aims, struct aim, &key);
     if (!aim)
         return false;

@@ -101,24 +101,14 @@ enum condition {
     CONDITION_OTHER,
 };
 
-struct flags {
-    bool zero, below, negative, overflow;
-};
-
-/* Not for CONDITION_OTHER. */
-static inline bool condition_holds(enum condition condition, struct flags flags)
+/* A bit for each enum condition, but CONDITION_OTHER, that such flags meet. */
+static inline uint32_t conditions_met(bool zero, bool below, bool negative, bool overflow)
 {
-    bool less = flags.negative != flags.overflow;
-    const bool even[] = {
-        [CONDITION_EQUAL / 2] = flags.zero,
-        [CONDITION_BELOW / 2] = flags.below,
-        [CONDITION_NEGATIVE / 2] = flags.negative,
-        [CONDITION_OVERFLOW / 2] = flags.overflow,
-        [CONDITION_ABOVE / 2] = !flags.below && !flags.zero,
-        [CONDITION_LESS / 2] = less,
-        [CONDITION_GREATER / 2] = !less && !flags.zero,
-    };
-    return even[condition / 2] != (condition & 1);
+    bool less = negative != overflow;
+    uint32_t even = zero << CONDITION_EQUAL | below << CONDITION_BELOW | negative << CONDITION_NEGATIVE |
+                    overflow << CONDITION_OVERFLOW | !(below | zero) << CONDITION_ABOVE |
+                    less << CONDITION_LESS | !(less | zero) << CONDITION_GREATER;
+    return even | (~even & 0x1555) << 1;
 }
 
 /* What a condition is about: `left` less `right`, or `left` AND `right` less 0. */
@@ -166,8 +156,8 @@ struct isa {
     bool (*decode)(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *instruction);
     /* The same as assembly text. Returns the instruction's length, or 0. */
     size_t (*format)(const uint8_t *bytes, size_t size, uint64_t address, char text[ISA_TEXT_SIZE]);
-    /* NULL without perf_flags. */
-    struct flags (*read_flags)(uint64_t word);
+    /* As conditions_met. NULL without perf_flags. */
+    uint32_t (*read_flags)(uint64_t word);
 };
 
 extern const struct isa isa_x86_64, isa_aarch64;

@@ -425,10 +425,10 @@ static size_t format(const uint8_t *bytes, size_t size, uint64_t address, char t
     return ZYAN_SUCCESS(status) ? decoded.info.length : 0;
 }
 
-static struct flags read_flags(uint64_t word)
+static uint32_t read_flags(uint64_t word)
 {
-    return (struct flags){ word & ZYDIS_CPUFLAG_ZF, word & ZYDIS_CPUFLAG_CF, word & ZYDIS_CPUFLAG_SF,
-                           word & ZYDIS_CPUFLAG_OF };
+    return conditions_met(word & ZYDIS_CPUFLAG_ZF, word & ZYDIS_CPUFLAG_CF, word & ZYDIS_CPUFLAG_SF,
+                          word & ZYDIS_CPUFLAG_OF);
 }
 
 const struct isa isa_x86_64 = {
