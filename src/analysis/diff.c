@@ -4,6 +4,7 @@
 #include "analysis/merge.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Beyond sampling error, runs of one program differ by up to this part of the larger share: how well the
  * threads overlap, and on which cores, is up to the machine. `scripts/bench diff` measures it. */
@@ -11,6 +12,8 @@
 #define STANDARD_ERRORS 3
 /* A finding is gone, or was not there, if it is under DIFF_LEAST_PERCENT and this part of its other share. */
 #define REMNANT 0.2
+/* Runs are unlike if one kept less than this part of the other's CPUs busy. */
+#define LIKE_BUSY 0.75
 
 const char *const change_names[CHANGE_KIND_COUNT] = {
     [CHANGE_NEW] = "new",       [CHANGE_WORSE] = "worse", [CHANGE_UNKNOWN] = "unknown",
@@ -123,6 +126,20 @@ static void excuse_moved_shares(struct diff *diff)
     }
 }
 
+static void compare_busy_cpus(struct diff *diff)
+{
+    double busy[SIDE_COUNT];
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        const struct explanation *run = &diff->runs[side];
+        if (!run->duration || !run->cost || strcmp(run->cost_unit, "ns") != 0)
+            return;
+        busy[side] = (double)run->cost / (double)run->duration;
+    }
+    if ((diff->counts[CHANGE_WORSE] && busy[BEFORE] < LIKE_BUSY * busy[AFTER]) ||
+        (diff->counts[CHANGE_BETTER] && busy[AFTER] < LIKE_BUSY * busy[BEFORE]))
+        memcpy(diff->busy_cpus, busy, sizeof busy);
+}
+
 static double largest_seen(const struct change *change)
 {
     double largest = 0;
@@ -159,6 +176,7 @@ bool diff_make(struct diff *diff, const struct explanation runs[SIDE_COUNT], str
     VEC_SORT(&diff->changes, compare_changes);
     VEC_EACH(change, &diff->changes)
         diff->counts[change->kind]++;
+    compare_busy_cpus(diff);
     return true;
 }
 

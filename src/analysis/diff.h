@@ -43,6 +43,9 @@ struct diff {
     const struct explanation *runs; /* by side */
     VEC(struct change) changes;     /* by kind, then costliest first */
     size_t counts[CHANGE_KIND_COUNT];
+    /* How many CPUs each run kept busy on average, if that differs enough to be why findings are better or
+     * worse; else 0. */
+    double busy_cpus[SIDE_COUNT];
 };
 
 /* A finding with a smaller share in both runs is not listed, and no smaller change counts. */

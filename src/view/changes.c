@@ -93,6 +93,11 @@ static void print_summary(FILE *out, const struct diff *diff)
         text_printf(&text, "Neither run has a finding of %g%% or more", DIFF_LEAST_PERCENT);
     text_printf(&text, ", in %" PRIu64 " samples before and %" PRIu64 " after.", diff->runs[BEFORE].samples,
                 diff->runs[AFTER].samples);
+    if (diff->busy_cpus[BEFORE])
+        text_printf(&text,
+                    " The runs kept %.1f and %.1f CPUs busy. Threads that wait for a CPU contend less, so "
+                    "the change may be the machine's doing.",
+                    diff->busy_cpus[BEFORE], diff->busy_cpus[AFTER]);
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
         const struct explanation *run = &diff->runs[side];
         if (run->blindness)

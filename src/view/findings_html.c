@@ -11,12 +11,19 @@ enum {
 };
 
 static const unsigned char page_style[] = {
-#include "page.css.inc"
+#include "style.css.inc"
     0
 };
 
 static const unsigned char page_script[] = {
-#include "page.js.inc"
+// clang-format off
+#include "base.js.inc"
+#include "table.js.inc"
+#include "line.js.inc"
+#include "details.js.inc"
+#include "charts.js.inc"
+#include "main.js.inc"
+    // clang-format on
     0
 };
 

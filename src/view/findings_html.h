@@ -1,4 +1,4 @@
-/* Findings as one page that needs nothing else. page.js draws it from the JSON form. */
+/* Findings as one page that needs nothing else. The scripts in page/ draw it from the JSON form. */
 #pragma once
 
 #include "analysis/findings.h"

@@ -38,5 +38,13 @@ sources += generator(
   find_program('sh'),
   output: '@PLAINNAME@.inc',
   arguments: ['-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g" > "$1"', '@INPUT@', '@OUTPUT@'],
-).process('page.css', 'page.js')
+).process(
+  'page/base.js',
+  'page/charts.js',
+  'page/details.js',
+  'page/line.js',
+  'page/main.js',
+  'page/table.js',
+  'page/style.css',
+)
 libraries += dependency('ncursesw')

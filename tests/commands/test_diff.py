@@ -120,6 +120,11 @@ def test_a_blind_run_fixes_nothing_and_makes_nothing_new():
     c2c("diff", "--fail-over", 5, *files([], [], after_keys=BLIND), status=1)
 
 
+def test_a_run_that_had_to_wait_for_cpus_is_pointed_out():
+    paths = files([finding(percent=20)], [finding(percent=90)], {"duration_ns": 50e9}, {"duration_ns": 25e9})
+    assert "kept 1.0 and 2.0 CPUs busy" in " ".join(c2c("diff", *paths).stdout.split())
+
+
 def test_fixing_one_finding_does_not_make_the_other_worse():
     kept = finding("kept", 20)
     assert changes([finding("gone", 70), kept], [{**kept, "cost_percent": 66}]) == [
@@ -127,8 +132,9 @@ def test_fixing_one_finding_does_not_make_the_other_worse():
 
 
 def test_true_sharing_that_gains_a_bystander_is_worse():
-    paths = files([finding(percent=90, verdict="true-sharing")], [finding(percent=90, verdict="mixed", false_share=0.6)])
-    assert "false sharing went from 0% to 54%" in " ".join(c2c("diff", "--fail-over", 5, *paths, status=3).stdout.split())
+    paths = files([finding(verdict="true-sharing")], [finding(verdict="mixed", false_share=0.6)])
+    text = c2c("diff", "--fail-over", 5, *paths, status=3).stdout
+    assert "false sharing went from 0% to 24%" in " ".join(text.split())
 
 
 @pytest.mark.parametrize("before, after, options, status", [

@@ -53,6 +53,11 @@ def test_the_bytes_are_drawn_where_they_lie_and_marked_by_letter(page):
     assert browser.each(".bytes .who")[-2:] == ["thread 1", "thread 2"]
 
 
+def test_a_narrow_window_shows_the_bytes_that_are_used(page):
+    browser = page(save("saved.json", finding(accesses=[access(56)])), width=360)
+    assert browser.each(".bytes .mark", "node.getBoundingClientRect().right < 360") == [True]
+
+
 def test_the_source_the_fix_and_the_cost_over_time_are_shown(page):
     source = Path("queue.c").resolve()
     source.write_text("".join(f"line {number} </script>\n" for number in range(1, 30)))

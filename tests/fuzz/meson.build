@@ -5,6 +5,7 @@ foreach name : [
   'heap_log',
   'perf_map',
   'records',
+  'saved',
   'spe',
 ]
   target = 'fuzz_' + name

@@ -3,6 +3,7 @@
     python3 -m support.seeds TARGET DIRECTORY
 """
 
+import json
 import random
 import struct
 import sys
@@ -123,8 +124,13 @@ def heap_log():
             losses[0] + chunk(1, 10, 4096) + chunk(2, 110, 256)]
 
 
+def saved():
+    report = json.loads((Path(__file__).parents[1] / "data" / "schema-1.json").read_text())
+    return [json.dumps({**report, "findings": [finding]}, separators=",:").encode() for finding in report["findings"]]
+
+
 TARGETS = {"aarch64": aarch64, "container": container, "heap_log": heap_log, "perf_map": perf_map, "records": records,
-           "spe": spe_packets}
+           "saved": saved, "spe": spe_packets}
 
 if __name__ == "__main__":
     target, directory = sys.argv[1:]

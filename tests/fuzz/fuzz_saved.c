@@ -1,0 +1,39 @@
+/* Any bytes as saved findings, through every view, a diff and a merge. */
+#include "fuzz.h"
+
+#include "analysis/merge.h"
+#include "view/changes.h"
+#include "view/findings_csv.h"
+#include "view/findings_html.h"
+#include "view/findings_pprof.h"
+#include "view/findings_saved.h"
+#include "view/findings_text.h"
+
+static void show(FILE *out, const struct explanation *explanation)
+{
+    findings_print(out, explanation, (struct text_style){ .layout = true });
+    findings_print_csv(out, explanation);
+    findings_print_html(out, explanation, NULL);
+    findings_print_pprof(out, explanation);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct error error;
+    CLEANUP(explanation_free) struct explanation saved = { 0 };
+    if (!findings_parse_json(&saved, "saved.json", (const char *)data, size, &error))
+        return 0;
+    const struct explanation runs[SIDE_COUNT] = { saved, saved };
+    CLEANUP(diff_free) struct diff diff = { 0 };
+    CLEANUP(explanation_free) struct explanation merged = { 0 };
+    REQUIRE(diff_make(&diff, runs, &error) && explanations_merge(&merged, runs, SIDE_COUNT, &error));
+
+    FILE *out = fopen("/dev/null", "we");
+    REQUIRE(out);
+    show(out, &saved);
+    show(out, &merged);
+    changes_print_text(out, &diff, true);
+    changes_print_json(out, &diff);
+    fclose(out);
+    return 0;
+}
