@@ -90,7 +90,7 @@ static void find_candidates(const struct timer_plan *plan, struct cells *cells, 
         const struct route *way = &plan->ways[i];
         if (route_fits(way, cells)) {
             candidates->list[candidates->count++] = way;
-            candidates->skip |= way->branches;
+            candidates->skip |= way->branches || way->loops;
             candidates->use_memory |= way->origin != ORIGIN_NO_ACCESS;
         }
     }

@@ -5,6 +5,8 @@ enum {
     MIN_SIGHTINGS = 8,
     /* One certain sighting of an instruction vouches for this many possible ones. */
     POSSIBLE_PER_CERTAIN = 64,
+    /* Fewer where it is only nearby: else a rare arm's few stalls would make it seem to run all the time. */
+    NEARBY_PER_CERTAIN = 8,
 };
 
 struct span {
@@ -82,7 +84,8 @@ bool survey_infer(const struct survey *survey, const struct access *sample, stru
     const struct aim *aim = TABLE_FIND(&survey->aims, struct aim, &key);
     if (!aim)
         return false;
-    bool does_run = aim->certain.count * POSSIBLE_PER_CERTAIN >= aim->possible.count;
+    bool does_run = aim->certain.count * (use->distance ? NEARBY_PER_CERTAIN : POSSIBLE_PER_CERTAIN) >=
+                    aim->possible.count;
     if (use->certainty == ADDRESS_INVARIANT)
         return does_run;
 
