@@ -6,69 +6,10 @@ enum {
     /* The timer samples each thread at one rate. Hardware samples loads and stores at rates of their own. */
     TIMER_REACH = 12,
     HARDWARE_REACH = 64,
-    SMALL_BUCKET = 12,
 };
 
 /* The least share of the evidence that is a real part of it. */
 #define REAL_PART 0.2
-
-static int compare_touches(const void *left, const void *right)
-{
-    const struct touch *a = left;
-    const struct touch *b = right;
-    if (a->time != b->time)
-        return COMPARE(a->time, b->time);
-    if (a->tid != b->tid)
-        return COMPARE(a->tid, b->tid);
-    uint64_t first[] = { (uint16_t)a->cpu, a->offset, a->site, a->op, a->flags, a->cost };
-    uint64_t second[] = { (uint16_t)b->cpu, b->offset, b->site, b->op, b->flags, b->cost };
-    return memcmp(first, second, sizeof first);
-}
-
-static void sort_few(struct touch *touches, size_t count)
-{
-    if (count > SMALL_BUCKET) {
-        sort(touches, count, sizeof *touches, compare_touches);
-        return;
-    }
-    for (size_t i = 1; i < count; i++) {
-        struct touch touch = touches[i];
-        size_t at = i;
-        for (; at && compare_touches(&touches[at - 1], &touch) > 0; at--)
-            touches[at] = touches[at - 1];
-        touches[at] = touch;
-    }
-}
-
-/* Samples are spread over time, so buckets by time leave little to compare: several times faster than qsort.
- */
-static void sort_by_time(struct touch *touches, size_t count)
-{
-    if (count <= SMALL_BUCKET) {
-        sort_few(touches, count);
-        return;
-    }
-    uint64_t first = UINT64_MAX;
-    uint64_t last = 0;
-    for (size_t i = 0; i < count; i++) {
-        first = MIN(first, touches[i].time);
-        last = MAX(last, touches[i].time);
-    }
-    unsigned shift = 0;
-    while ((last - first) >> shift >= count)
-        shift++;
-    AUTO_FREE size_t *starts = xcalloc(count + 1, sizeof *starts);
-    AUTO_FREE struct touch *copy = xreallocarray(NULL, count, sizeof *copy);
-    memcpy(copy, touches, count * sizeof *copy);
-    for (size_t i = 0; i < count; i++)
-        starts[(copy[i].time - first) >> shift]++;
-    for (size_t i = 1; i <= count; i++)
-        starts[i] += starts[i - 1];
-    for (size_t i = count; i-- > 0;)
-        touches[--starts[(copy[i].time - first) >> shift]] = copy[i];
-    for (size_t i = 0; i < count; i++)
-        sort_few(touches + starts[i], starts[i + 1] - starts[i]);
-}
 
 /* Collects touches into moments: those of one sample make one. */
 struct moments {
@@ -135,7 +76,7 @@ void contention_judge(const struct evidence *evidence, struct suspect *suspect)
 {
     const struct sampler *sampler = &evidence->trace->sampler;
     size_t count = suspect->touch_count;
-    sort_by_time(suspect->touches, count);
+    ordering_finish(suspect);
     struct overlap_rule rule = { sampler->cost_is_time ? TIMER_REACH : HARDWARE_REACH, evidence->near,
                                  !sampler->has_times };
     AUTO_FREE struct moment *room = xreallocarray(NULL, count, sizeof *room);

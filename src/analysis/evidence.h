@@ -1,7 +1,8 @@
 /* The steps from accesses to findings, and what they hand on. Private to analysis/.
  *
  *   survey.c       one pass: totals, and the lines that could be contended (suspects)
- *   touches.c      another pass: every access to a suspect, in order of time
+ *   touches.c      another pass: every access to a suspect
+ *   ordering.c     by suspect and time
  *   contention.c   which of those were contended
  *   sharing.c      and whether over the same bytes
  *   reuse.c        unless the allocator only handed the memory on
@@ -67,6 +68,7 @@ struct suspect {
 
     struct touch *touches;
     size_t touch_count;
+    unsigned bucket_shift; /* private to ordering.c */
     struct judgement judgement;
 };
 
@@ -105,6 +107,17 @@ uint32_t survey_cost(const struct sampler *sampler, const struct access *access)
 bool survey_run(struct evidence *evidence, struct explanation *explanation, struct error *error);
 
 bool touches_gather(struct evidence *evidence, struct error *error);
+
+/* One worker's touches, and the final index of each of its sites. */
+struct touch_list {
+    VEC(struct touch) touches;
+    uint32_t *sites;
+};
+
+/* Gives each suspect its touches, roughly in order of time, and empties the lists. */
+void ordering_distribute(struct evidence *evidence, struct touch_list *lists, size_t list_count);
+/* Makes the order of one suspect's exact. */
+void ordering_finish(const struct suspect *suspect);
 
 /* Marks a suspect's touches, and sums them up. Any thread may call it, for a suspect of its own. */
 void contention_judge(const struct evidence *evidence, struct suspect *suspect);

@@ -16,6 +16,7 @@ sources += files(
   'matching.c',
   'merge.c',
   'naming.c',
+  'ordering.c',
   'overlap.c',
   'report.c',
   'report_scan.c',

@@ -23,7 +23,7 @@ struct site_entry {
 };
 
 struct gatherer {
-    VEC(struct touch) touches;
+    struct touch_list list;
     struct table sites;
     struct arena arena;
     char padding[128]; /* from the next worker's */
@@ -166,8 +166,12 @@ static void gather_sample(const struct evidence *evidence, struct gatherer *gath
         charged->flags |= TOUCH_CHARGED | (best_claim == INT32_MAX ? 0 : TOUCH_INFERRED);
         charged->cost = evidence->count_samples ? 1 : survey_cost(&trace->sampler, sample);
     }
-    for (const struct touch *touch = touches; touch < end; touch++)
-        VEC_PUSH(&gatherer->touches, *touch);
+    for (const struct touch *touch = touches; touch < end; touch++) {
+        /* A free read says nothing that a write of the same bytes does not. */
+        struct touch write = { .suspect = touch->suspect, .offset = touch->offset, .op = ACCESS_WRITE };
+        if (touch == charged || touch->op != ACCESS_READ || !find_twin(touches, end, &write))
+            VEC_PUSH(&gatherer->list.touches, *touch);
+    }
 }
 
 static bool visit(void *context, unsigned worker, struct resolver *resolver, const struct access *accesses,
@@ -253,30 +257,18 @@ static void merge_sites(struct evidence *evidence, struct gatherer *gatherers)
     VEC_FREE(&entries);
 }
 
-/* Gives each suspect its part of one array. */
 static void distribute(struct evidence *evidence, struct gatherer *gatherers)
 {
     unsigned jobs = evidence->trace->jobs;
-    size_t total = 0;
+    AUTO_FREE struct touch_list *lists = xcalloc(jobs, sizeof *lists);
     for (unsigned i = 0; i < jobs; i++) {
-        total += gatherers[i].touches.count;
-        VEC_EACH(touch, &gatherers[i].touches)
-            TABLE_AT(&evidence->suspects, struct suspect, touch->suspect)->touch_count++;
+        struct gatherer *gatherer = &gatherers[i];
+        lists[i] = gatherer->list;
+        lists[i].sites = ARENA_NEW(&gatherer->arena, uint32_t, gatherer->sites.count);
+        TABLE_EACH(struct site_entry, site, &gatherer->sites)
+            lists[i].sites[TABLE_INDEX(&gatherer->sites, site)] = site->index;
     }
-    struct touch *next = evidence->touches = xreallocarray(NULL, total, sizeof *next);
-    TABLE_EACH(struct suspect, suspect, &evidence->suspects) {
-        suspect->touches = next;
-        next += suspect->touch_count;
-        suspect->touch_count = 0;
-    }
-    for (unsigned i = 0; i < jobs; i++) {
-        VEC_EACH(touch, &gatherers[i].touches) {
-            struct suspect *suspect = TABLE_AT(&evidence->suspects, struct suspect, touch->suspect);
-            touch->site = TABLE_AT(&gatherers[i].sites, struct site_entry, touch->site)->index;
-            suspect->touches[suspect->touch_count++] = *touch;
-        }
-        VEC_FREE(&gatherers[i].touches);
-    }
+    ordering_distribute(evidence, lists, jobs);
 }
 
 bool touches_gather(struct evidence *evidence, struct error *error)
