@@ -44,6 +44,7 @@ enum node_detail {
     NODES_WITH_SHARES,
     NODES_WITH_CPUS,
     NODE_DETAIL_COUNT,
+    NODES_WITH_SHARES_PACKED, /* without the room that perf leaves for absent nodes */
 };
 
 /* What a table's line shows: a cache line, or one of its rows. */

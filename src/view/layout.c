@@ -103,7 +103,10 @@ static size_t format_cell(struct layout *layout, const struct column *column, st
 {
     struct text *cell = &layout->cell;
     text_cut(cell, 0);
-    column_format(column, layout->report, layout->style->nodes, entry, cell);
+    enum node_detail nodes = layout->style->nodes;
+    if (layout->narrow && nodes == NODES_WITH_SHARES)
+        nodes = NODES_WITH_SHARES_PACKED;
+    column_format(column, layout->report, nodes, entry, cell);
     if ((column->kind == CELL_SYMBOL || column->kind == CELL_SOURCE_LINE) && !layout->style->full_symbols)
         text_cut(cell, text_fit(text_string(cell), NAME_WIDTH));
     return text_width(text_string(cell));
