@@ -1,8 +1,8 @@
 #include "analysis/report_scan.h"
 
-/* A line is shown if it has one in so many of the displayed snoops. */
 enum {
-    CUT_OFF = 1000
+    CUT_OFF = 1000,      /* a line is shown if it has one in so many of the displayed snoops */
+    SETTLE_AFTER = 1024, /* samples, each of which adds at most 2 to a short counter */
 };
 
 struct shared_line {
@@ -51,6 +51,8 @@ static struct kind_tally *add_kind(const struct scanner *scanner, struct table *
 {
     struct kind_tally *tally = TABLE_GET(kinds, struct kind_tally, &kind);
     tally->sample = counters_of_kind(kind);
+    for (int i = 0; i < COUNTER_STORED; i++)
+        tally->short_sample.stored[i] = (uint16_t)tally->sample.stored[i];
     tally->mean = counters_mean(&tally->sample);
     tally->snoops = counters_get(&tally->sample, scanner->report->snoops);
     return tally;
@@ -162,10 +164,25 @@ static void gather_node(const struct report *report, struct gathered *gathered, 
     node->stores += kind->sample.stored[COUNTER_STORES];
 }
 
+static void settle_counters(struct partial_row *row)
+{
+    for (int i = 0; i < COUNTER_STORED; i++)
+        row->counters.stored[i] += row->recent.stored[i];
+    row->recent = (struct short_counters){ 0 };
+}
+
+static void count_sample(struct partial_row *restrict row, const struct short_counters *restrict sample)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(sample->stored); i++)
+        row->recent.stored[i] += sample->stored[i];
+    if (row->recent.stored[COUNTER_SAMPLES] == SETTLE_AFTER)
+        settle_counters(row);
+}
+
 static void gather_row(const struct scanner *scanner, struct gathered *gathered, struct partial_row *row,
                        const struct access *access, const struct kind_tally *kind)
 {
-    bool is_new = !row->counters.stored[COUNTER_SAMPLES];
+    bool is_new = !row->recent.stored[COUNTER_SAMPLES] && !row->counters.stored[COUNTER_SAMPLES];
     if (is_new || access->time <= row->first.time) {
         struct first_sample first = {
             access->time, access->addr, access->ip, access->pid, access->tid, access->cpumode,
@@ -177,7 +194,7 @@ static void gather_row(const struct scanner *scanner, struct gathered *gathered,
     row->period += access->period;
     row->latencies[kind->mean].loads++;
     row->latencies[kind->mean].cycles += access->cost;
-    counters_add(&row->counters, &kind->sample, 1);
+    count_sample(row, &kind->short_sample);
     if (access->cpu >= 0)
         bitset_add(&row->cpus, access->cpu);
     if (scanner->report->options.node_shares)
@@ -230,6 +247,21 @@ static struct candidate *tally_samples(const struct scanner *scanner, struct gat
     return end;
 }
 
+/* NULL if the line is not shown. */
+static struct partial_row *add_row(const struct scanner *scanner, struct gathered *gathered,
+                                   const struct candidate *candidate, struct row_key key)
+{
+    struct memory_key line_key = { key.byte.owner, key.byte.offset & scanner->line_mask };
+    const struct shared_line *line = TABLE_FIND(&scanner->selections[0].lines, struct shared_line, &line_key);
+    if ((line ? line->snoops : 0) < scanner->least_snoops) {
+        ENTRY_AT(&gathered->kinds, struct kind_tally, candidate->kind)->hidden += line != NULL;
+        return NULL;
+    }
+    struct partial_row *row = TABLE_GET(&gathered->rows, struct partial_row, &key);
+    row->on_shared_line = line;
+    return row;
+}
+
 /* Keeps the candidates whose lines are shown, and gives each its row. */
 static struct candidate *find_rows(const struct scanner *scanner, struct gathered *gathered,
                                    struct resolver *resolver, struct candidate *first,
@@ -237,17 +269,12 @@ static struct candidate *find_rows(const struct scanner *scanner, struct gathere
 {
     struct candidate *kept = first;
     for (const struct candidate *candidate = first; candidate < end; candidate++) {
-        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): all before `end` are filled */
-        struct memory_key key = { candidate->byte.owner, candidate->byte.offset & scanner->line_mask };
-        const struct shared_line *line = TABLE_FIND(&scanner->selections[0].lines, struct shared_line, &key);
-        if ((line ? line->snoops : 0) < scanner->least_snoops) {
-            ENTRY_AT(&gathered->kinds, struct kind_tally, candidate->kind)->hidden += line != NULL;
-            continue;
-        }
-        struct row_key row_key =
+        struct row_key key =
+            /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): all candidates before `end` are filled */
             row_key_of(scanner->report->options.coalesce, resolver, candidate->access, candidate->byte);
-        struct partial_row *row = TABLE_GET(&gathered->rows, struct partial_row, &row_key);
-        row->on_shared_line = line;
+        struct partial_row *row = TABLE_FIND(&gathered->rows, struct partial_row, &key);
+        if (!row && !(row = add_row(scanner, gathered, candidate, key)))
+            continue;
         *kept = *candidate;
         kept++->row = ENTRY_OFFSET(&gathered->rows, row);
     }
@@ -284,6 +311,9 @@ bool report_scan(struct report *report, struct gathered *by_worker, struct error
     report->shared_line_count = selections[0].lines.count;
     done = done && trace_scan(trace, &gather, error);
 
+    for (unsigned worker = 0; worker < trace->jobs; worker++)
+        TABLE_EACH(struct partial_row, row, &by_worker[worker].rows)
+            settle_counters(row);
     table_free(&selections[0].lines);
     return done;
 }

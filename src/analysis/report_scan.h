@@ -4,6 +4,12 @@
 
 #include "analysis/report.h"
 
+/* Counters that fit in a cache line. They are emptied into wide ones before they can overflow. */
+struct short_counters {
+    uint16_t stored[32];
+};
+_Static_assert(COUNTER_STORED <= 32, "short_counters has room for all");
+
 /* A worker's samples of one kind (analysis/counters.h). */
 struct kind_tally {
     uint64_t key;
@@ -11,6 +17,7 @@ struct kind_tally {
     uint64_t hidden; /* those on shared lines that are not shown */
     enum mean mean;
     uint64_t snoops; /* the displayed ones of one sample */
+    struct short_counters short_sample;
     struct counters sample;
 };
 
@@ -40,6 +47,7 @@ struct partial_row {
     uint32_t nodes, physical_lines, chains;
     bool on_shared_line;
     struct first_sample first;
+    struct short_counters recent;             /* empty after the scan */
     struct latency latencies[MEAN_COUNT + 1]; /* the last takes what is no load */
     struct counters counters;
 };

@@ -61,6 +61,8 @@ static ALWAYS_INLINE struct access *next_access(struct decode_worker *worker, st
         if (UNLIKELY(record.type != PERF_RECORD_SAMPLE))
             continue;
         const struct event *event = event_of(worker, recording, record.body);
+        if (wanted && event && !event_sample_may_have(event, record.body, wanted))
+            continue;
         bool whole = event && event_read_sample(event, record.body, sample);
         if (wanted && !(whole && sample->data_src & wanted))
             continue;

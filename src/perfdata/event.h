@@ -72,6 +72,14 @@ static inline int32_t sample_i32(const uint8_t *part, int offset, bool swap)
     return UNLIKELY(offset < 0) ? -1 : (int32_t)load_u32(part + offset, swap);
 }
 
+/* Whether a sample may have one of some bits in its data source. It reads nothing else. */
+static inline bool event_sample_may_have(const struct event *event, struct cursor body, uint64_t bits)
+{
+    const struct sample_layout *layout = &event->layout;
+    return !layout->size || cursor_left(&body) < layout->size ||
+           sample_u64(body.at + layout->head_size, layout->data_src, body.swap) & bits;
+}
+
 /* False if the record is too short for the event's fields, or has a register block of unknown layout. */
 static ALWAYS_INLINE bool event_read_sample(const struct event *event, struct cursor body,
                                             struct sample *sample)

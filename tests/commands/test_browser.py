@@ -82,6 +82,7 @@ def test_call_chains(screen):
 def test_nodes_and_whole_symbols(screen):
     screen.press("n", see="That key is for a line's offsets.")
     screen.press("Down", "d", "n", see=["Node{cpus %hitms %stores}", "0{ 1    n/a 100.0%}", "1{ 1 100.0%    n/a}"])
+    assert len({line.index("{ 1") for line in screen.lines()[4:7]}) == 1, "no room is left for absent nodes"
     screen.press("n", see=["Node{cpu list}", "1{33}"])
     screen.press("n", see="Node", gone="Node{")
     screen.press("s", see=f"[.] {scene.LONG_NAME}")

@@ -111,6 +111,15 @@ def test_a_line_with_exactly_a_thousandth_stays():
     assert (column(report(), "Total"), report().shared["Load HITs on shared lines"]) == (["1000"], 1001)
 
 
+def test_a_busy_row_loses_no_count():
+    with Writer("perf.data", pebs.events()) as out:
+        start = out.tell()
+        out.sample(addr=0x1000, data_src=0x81600808842)  # counts as two HITMs
+        out.file.flush()
+        out.write(Path("perf.data").read_bytes()[start:] * 69_999)
+    assert column(report("-j", "1"), "Total") == ["140000"]
+
+
 def test_sums_pass_32_bits():
     write(*[dict(weight=4_000_000_000)] * 3)
     assert report().lines[0].rows[0]["lcl hitm"] == "4000000000"
