@@ -131,6 +131,10 @@ struct instruction {
     bool writes_flags; /* or may */
     bool is_padding;   /* a no-op, or a trap of the kind that fills gaps */
     bool repeats;      /* a string instruction that runs isa.repeat_counter times, and can be interrupted */
+    /* What the flags decide, and so no effect can say: the one written register gets 0 or 1, or else the
+     * value of one of two registers. */
+    bool sets_boolean, chooses;
+    uint8_t choices[2];
     uint8_t memory_count, effect_count;
     /* Named operands come before the stack slot of a push, pop, call or return. Address arithmetic, no-ops,
      * prefetches and cache maintenance have none. */

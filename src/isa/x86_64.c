@@ -378,6 +378,18 @@ static struct comparison comparison_of(const struct decoded *decoded)
                                 left, right };
 }
 
+static void note_choice(const struct decoded *decoded, struct instruction *instruction)
+{
+    ZydisInstructionCategory category = decoded->info.meta.category;
+    if ((category != ZYDIS_CATEGORY_SETCC && category != ZYDIS_CATEGORY_CMOV) || instruction->memory_count)
+        return;
+    struct term target = term_of(decoded, 0);
+    instruction->sets_boolean = category == ZYDIS_CATEGORY_SETCC && target.kind;
+    instruction->chooses = category == ZYDIS_CATEGORY_CMOV && target.size >= 4;
+    instruction->choices[0] = target.number;
+    instruction->choices[1] = term_of(decoded, 1).number;
+}
+
 static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *instruction)
 {
     struct decoded decoded;
@@ -396,6 +408,7 @@ static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct i
     };
     read_operands(&decoded, instruction);
     add_effects(&decoded, instruction);
+    note_choice(&decoded, instruction);
     if (instruction->flow == FLOW_SYSTEM)
         instruction->written |= register_bit(RAX) | register_bit(RCX) | register_bit(R11);
     return true;

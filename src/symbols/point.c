@@ -126,6 +126,8 @@ struct value point_register(const struct point *point, struct term term, uint32_
         return value;
     if (value_is_constant(&value))
         return (struct value){ .constant = isa_extend(value.constant, term.size, term.is_signed) };
+    if (!value.base && value.index & UNKNOWN_BOOLEAN && value.scale == 1 && !value.constant)
+        return value;
     /* An index of 32 bits is taken not to overflow. */
     if (term.size < 4 || value_is_in_stack(&value) || value.base == UNKNOWN_IMAGE)
         return (struct value){ fresh };

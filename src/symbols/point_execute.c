@@ -5,14 +5,9 @@ enum {
 };
 
 /* What the pointer at an address is declared to point to. */
-static struct pointee declared_content(struct point *point, const struct value *address,
-                                       struct origin *origin)
+static struct pointee content_of_object(struct point *point, const struct value *address,
+                                        struct origin *origin)
 {
-    int64_t distance;
-    EACH_LIVE_LOCATION(location, point)
-        if (location->kind == LOCATION_INDIRECT &&
-            point_distance_in_stack(point, location, address, &distance) && !distance)
-            return (struct pointee){ location->type, 0, 0, location->origin };
     struct pointee from;
     struct typed_access access;
     const struct type *type =
@@ -24,6 +19,19 @@ static struct pointee declared_content(struct point *point, const struct value *
         return (struct pointee){ type, 0, 0, from.origin->as_pointer };
     *origin = (struct origin){ ORIGIN_LOAD, REACH_POINTER, .from = from };
     return (struct pointee){ type, 0, 0, origin };
+}
+
+/* The same, also where DWARF says only that a variable lies at the other end. */
+static struct pointee declared_content(struct point *point, const struct value *address,
+                                       struct origin *origin)
+{
+    struct pointee content = content_of_object(point, address, origin);
+    int64_t distance;
+    EACH_LIVE_LOCATION(location, point)
+        if (location->kind == LOCATION_INDIRECT &&
+            point_distance_in_stack(point, location, address, &distance) && !distance)
+            pointee_learn(&content, (struct pointee){ location->type, 0, 0, location->origin });
+    return content;
 }
 
 static struct origin *origin_for(const struct point *point, struct term term)
@@ -159,11 +167,25 @@ static void store(struct point *point, struct term target, const struct value *a
     state_learn(&point->state, value, declared_content(point, address, origin_for(point, target)));
 }
 
+static uint32_t make_choice(struct point *point)
+{
+    const struct instruction *instruction = point->instruction;
+    struct value *registers = point->state.registers;
+    uint32_t fresh = point_unknown(point, FIRST_EFFECT_UNKNOWN);
+    registers[__builtin_ctz(instruction->written)] =
+        instruction->chooses
+            ? value_join(&registers[instruction->choices[0]], &registers[instruction->choices[1]], fresh)
+            : (struct value){ 0, fresh | UNKNOWN_BOOLEAN, 1 };
+    return instruction->written;
+}
+
 uint32_t point_execute(struct point *point)
 {
     const struct instruction *instruction = point->instruction;
     if (instruction->flow == FLOW_CALL)
         return make_call(point);
+    if ((instruction->chooses || instruction->sets_boolean) && instruction->written)
+        return make_choice(point);
     struct value results[ISA_MAX_EFFECTS], targets[ISA_MAX_EFFECTS];
     for (unsigned i = 0; i < instruction->effect_count; i++) {
         results[i] = evaluate(point, &instruction->effects[i]);

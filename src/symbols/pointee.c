@@ -254,13 +254,14 @@ static bool is_reserved(const struct step *step)
     return name && name[0] == '_' && (name[1] == '_' || isupper((unsigned char)name[1]));
 }
 
-/* gcc calls the member for a lambda's capture `__name`. */
+/* A lambda is a class without a name. gcc puts two underscores before the names of its captures. */
 static const char *captured_name(const struct type_path *path)
 {
     const struct step *last = path->count ? &path->steps[path->count - 1] : NULL;
-    bool is_capture = last && is_reserved(last) && last->member->name[1] == '_' &&
-                      record_of(last->from)->is_anonymous && last->from->language == LANGUAGE_CPP;
-    return is_capture ? last->member->name + 2 : NULL;
+    if (!last || !last->member || !last->member->name || !record_of(last->from)->is_anonymous ||
+        last->from->language != LANGUAGE_CPP || last->from->kind != TYPE_STRUCT)
+        return NULL;
+    return last->member->name + (text_starts_with(last->member->name, "__") ? 2 : 0);
 }
 
 static const char *load_text(const struct pointee *from, struct binary *binary, unsigned loads,
@@ -316,7 +317,10 @@ void pointee_name(const struct pointee *pointee, struct binary *binary, struct t
 {
     access->reach = pointee->origin ? pointee->origin->reach : REACH_POINTER;
     access->variable = origin_text(pointee->origin, binary, 0, &access->declared);
-    if (!access->variable || !*access->variable) {
+    /* The `this` of an atomic's own method names nothing. */
+    bool is_own = access->variable && pointee->type->kind == TYPE_LEAF &&
+                  (strcmp(access->variable, "this") == 0 || strcmp(access->variable, "self") == 0);
+    if (!access->variable || !*access->variable || is_own) {
         access->variable = NULL;
         access->declared = (struct source_position){ 0 };
     }

@@ -19,7 +19,7 @@ static struct value as_index(struct value value)
     if (!value.scale || value.base == value.index)
         return (struct value){ 0, value.base, value.scale + 1, value.constant };
     uint64_t sum = hash_mix(hash_mix(hash_mix(1, value.base), value.index), value.scale);
-    return (struct value){ 0, UNKNOWN_SUM | sum % UNKNOWN_SUM, 1, value.constant };
+    return (struct value){ 0, UNKNOWN_SUM | sum % UNKNOWN_BOOLEAN, 1, value.constant };
 }
 
 static bool is_address(const struct value *value)
@@ -34,7 +34,11 @@ struct value value_add(struct value a, struct value b, uint32_t fresh)
     if (is_address(&b) || (!is_address(&a) && !a.base && b.base))
         return value_add(b, a, fresh);
     struct value step = as_index(b);
-    a.pointee = pointee_moved(a.pointee, (int64_t)step.constant, value_stride(&step));
+    bool is_choice = step.index & UNKNOWN_BOOLEAN && !a.pointee.stride;
+    uint64_t least = step.constant + (is_choice && (int64_t)step.scale < 0 ? step.scale : 0);
+    a.pointee = pointee_moved(a.pointee, (int64_t)least, value_stride(&step));
+    if (is_choice && a.pointee.type && a.pointee.stride < a.pointee.type->size)
+        a.pointee.spread = a.pointee.stride;
     a.constant += step.constant;
     if (step.scale && a.scale && a.index != step.index) {
         a.scale = common_divisor(value_stride(&a), value_stride(&step));
@@ -78,6 +82,8 @@ static struct value mask(struct value a, uint64_t bits, uint32_t fresh)
     if (value_is_in_stack(&a))
         return (struct value){ fresh | UNKNOWN_STACK };
     uint64_t step = bits & (0 - bits);
+    if (bits && step == bits)
+        return (struct value){ 0, fresh | UNKNOWN_BOOLEAN, step };
     if (!a.base && !a.constant)
         step = MAX(step, a.scale & (0 - a.scale));
     return step > 1 && !is_address(&a) ? (struct value){ 0, fresh, step } : (struct value){ fresh };
@@ -173,21 +179,35 @@ static bool is_null(const struct value *value)
     return value_is_constant(value) && !value->constant;
 }
 
+/* Whether a value is one of the two that `pair` can be. */
+static bool is_one_of(const struct value *value, const struct value *pair)
+{
+    return pair->index & UNKNOWN_BOOLEAN && !value->scale &&
+           (value->constant == pair->constant || value->constant == pair->constant + pair->scale);
+}
+
+struct value value_join(const struct value *a, const struct value *b, uint32_t fresh)
+{
+    struct value joined = *a;
+    if (a->base != b->base) {
+        joined = (struct value){ fresh | (a->base & b->base & UNKNOWN_STACK) };
+    } else if (!a->scale && !b->scale && a->constant != b->constant) {
+        joined.index = (fresh + 1) | UNKNOWN_BOOLEAN;
+        joined.scale = b->constant - a->constant;
+    } else if (!same_number(a, b) && !is_one_of(b, a)) {
+        joined.index = fresh + 1;
+        joined.scale = common_divisor(common_divisor(value_stride(a), value_stride(b)),
+                                      magnitude(a->constant - b->constant));
+    }
+    joined.pointee = is_null(a) ? b->pointee : is_null(b) ? a->pointee : pointee_join(a->pointee, b->pointee);
+    return joined;
+}
+
 static bool join_value(struct value *into, const struct value *other, uint32_t fresh)
 {
     if (value_equal(into, other))
         return false;
-    struct value joined = *into;
-    if (into->base != other->base) {
-        joined = (struct value){ fresh | (into->base & other->base & UNKNOWN_STACK) };
-    } else if (!same_number(into, other)) {
-        joined.index = fresh + 1;
-        joined.scale = common_divisor(common_divisor(value_stride(into), value_stride(other)),
-                                      magnitude(into->constant - other->constant));
-    }
-    joined.pointee = is_null(into)    ? other->pointee
-                     : is_null(other) ? into->pointee
-                                      : pointee_join(into->pointee, other->pointee);
+    struct value joined = value_join(into, other, fresh);
     bool changed = !value_equal(into, &joined);
     *into = joined;
     return changed;

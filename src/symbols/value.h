@@ -11,6 +11,7 @@ enum {
     UNKNOWN_IMAGE = 1, /* where the binary was loaded */
     UNKNOWN_ENTRY = 2, /* plus a register's number: what it held when the function began */
     UNKNOWN_FIRST_FREE = UNKNOWN_ENTRY + ISA_REGISTER_LIMIT,
+    UNKNOWN_BOOLEAN = 1 << 28,     /* a flag on an index that is 0 or 1 */
     UNKNOWN_SUM = 1 << 29,         /* a flag on one that is named after two others */
     UNKNOWN_STACK = 1 << 30,       /* a flag on an address in the stack */
     UNKNOWN_FRAME = UNKNOWN_STACK, /* the canonical frame address */
@@ -29,6 +30,8 @@ struct value value_multiply(struct value a, uint64_t factor);
 /* To the left, or if `shift` is negative to the right. */
 struct value value_shift(struct value value, int shift, uint32_t fresh);
 struct value value_operate(enum operation operation, struct value a, struct value b, uint32_t fresh);
+/* One or the other. It may use `fresh` + 1 too. */
+struct value value_join(const struct value *a, const struct value *b, uint32_t fresh);
 /* The step of the unknown part; 0 without an index. */
 uint64_t value_stride(const struct value *value);
 

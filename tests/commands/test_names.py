@@ -179,6 +179,16 @@ def test_cpp_pointers_lead_to_their_types(compiler, level):
     assert_wanted(library("pointers.cc", f"-O{level}", compiler), "pointers.cc", optimised=level > 0)
 
 
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_what_a_lambda_captures_keeps_its_type_and_name(compiler, level):
+    Path("app.cc").write_text(
+        "#include <functional>\nstruct Slot { long hits, misses; };\n"
+        "std::function<void()> adder(long step, Slot &slot) { return [step, &slot] { slot.misses += step; }; }\n")
+    compile_to("app", "app.cc", level, "-shared", "-fPIC", compiler=compiler)
+    assert ("Slot", "misses", "slot") in [(at.type, at.path, at.variable) for at in describer.accesses("app")]
+
+
 def test_rust_references_lead_to_their_types():
     run(need("rustc"), "-g", "-O", "--crate-type=dylib", "-Cprefer-dynamic", "-o", "app", PROGRAMS / "pointers.rs")
     assert_wanted("app", "pointers.rs")

@@ -168,6 +168,15 @@ void one_or_the_other(struct stats *stats, int which)
     }
 }
 
+void without_a_branch(struct stats *stats, int which)
+{
+    long *counter = which ? &stats->hits : &stats->misses;
+    for (;;) {
+        __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED); /* want: struct stats, {hits,misses}, stats */
+        opaque(NULL);
+    }
+}
+
 /* What is not certain is not given. */
 
 void cast_in_passing(void *argument)
