@@ -77,7 +77,10 @@ struct evidence {
     unsigned line_size; /* doubled under --double-cl */
     bool count_samples; /* there are no latencies, so each sample costs 1 */
     uint64_t first_time, last_time, stores;
-    uint64_t near;        /* samples at most so many ns apart are as good as simultaneous */
+    uint64_t near; /* samples at most so many ns apart are as good as simultaneous */
+    /* Of a long recording, one timer sample in so many gives all its nearby accesses, which is plenty to show
+     * who uses which bytes. The others give their cost, and that they use and write a line. */
+    uint64_t detail_step;
     uint64_t lone_snoops; /* lines with a snoop, but too few samples to be suspects */
     struct table suspects;
     struct touch *touches;

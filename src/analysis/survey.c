@@ -4,6 +4,7 @@
 enum {
     TICK_NS = 10000000,      /* threads that are sampled on two CPUs within one tick ran at once */
     LEAST_NEAR_NS = 1000000, /* it grows to the time between a thread's samples */
+    DETAILED_SAMPLES = 1 << 17,
     MIN_SAMPLES = 100,
     MIN_CONCURRENT_SAMPLES = 50,
     MIN_SUSPECT_SAMPLES = 3, /* there and back */
@@ -116,6 +117,9 @@ static bool visit(void *context, unsigned worker, struct resolver *resolver, con
             count_sample(tally, &survey->evidence->trace->sampler, access);
         if (!access_has_address(access))
             continue;
+        if (access->nearby && access_has_address(access - 1) &&
+            !((access->addr ^ access[-1].addr) & line_mask) && !(access->op & ~access[-1].op & ACCESS_WRITE))
+            continue; /* nothing new */
         int32_t actor = actor_of(access->tid, access->cpu);
         struct line_use use = { .time = access->time,
                                 .address = access->addr & line_mask,
@@ -189,6 +193,7 @@ static void conclude(struct evidence *evidence, const struct tally *tally, struc
     evidence->first_time = MIN(tally->first_time, tally->last_time);
     evidence->last_time = tally->last_time;
     evidence->stores = tally->stores;
+    evidence->detail_step = tally->samples / DETAILED_SAMPLES + 1;
     uint64_t time =
         evidence->trace->sampler.cost_is_time ? tally->cost : 4 * (tally->last_time - evidence->first_time);
     evidence->near = MAX(LEAST_NEAR_NS, time / MAX(tally->samples - tally->idle, 1));

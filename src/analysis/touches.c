@@ -123,9 +123,15 @@ static void gather_sample(const struct evidence *evidence, struct gatherer *gath
     int best_claim = 0;
     struct callers callers;
     read_callers(sample, &callers);
+    bool detailed = count == 1 || hash_mix(0, sample->time) % evidence->detail_step == 0;
+    const struct access *last = NULL;
     for (const struct access *access = sample; access < sample + count; access++) {
         if (!access_has_address(access))
             continue;
+        if (!detailed && last && (last->addr ^ access->addr) < evidence->line_size &&
+            !(access->op & ~last->op & ACCESS_WRITE) && claim(sample, access) <= best_claim)
+            continue;
+        last = access;
         struct memory_key key;
         const struct mapping *mapping =
             resolver_memory(resolver, access->pid, access->addr, access->time, &key);
