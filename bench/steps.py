@@ -16,7 +16,7 @@ def run(bench: Bench) -> None:
     if not checker.exists():
         raise SystemExit(f"{checker} is missing: build it with `scripts/test`")
     programs = {
-        "xz": ["xz", "-9", "-c", sys.executable],
+        "xz": ["xz", "-c", *[sys.executable] * 10],
         "python3": [sys.executable, "-c", PYTHON_WORK],
         "clang": ["clang++", "-O2", "-S", "-o", "-", str(DIRECTORY / "running_means.cc")],
     }

@@ -152,7 +152,7 @@ static void read_sample(struct decode_worker *worker, const struct access *acces
         obstacle(&worker->trace->recording->events.items[access->event], access, sample, mapping);
     reading->ip = access->ip;
     reading->count = 0;
-    if (reading->origin != ORIGIN_REGISTERS)
+    if (!mapping || reading->origin != ORIGIN_REGISTERS)
         return;
     load_cells(timer->isa, &timer->layouts[access->event], sample, &own->cells);
     struct place place = mapping_place(mapping, access->ip);

@@ -19,6 +19,7 @@ struct known_rule {
 struct recent_rule {
     uint64_t pc, from, until;
     int32_t pid;
+    bool is_code;
     struct known_rule known;
 };
 
@@ -47,7 +48,7 @@ static struct known_rule rule_at(struct unwinder *unwinder, struct symbols *symb
     return *known;
 }
 
-static const struct unwind_rule *find_rule(struct unwinder *unwinder, struct decode_worker *worker,
+static const struct recent_rule *find_rule(struct unwinder *unwinder, struct decode_worker *worker,
                                            const struct isa *isa, const struct access *sample, uint64_t pc)
 {
     if (!unwinder->recent)
@@ -56,11 +57,15 @@ static const struct unwind_rule *find_rule(struct unwinder *unwinder, struct dec
     if (recent->pc != pc || recent->pid != sample->pid || sample->time < recent->from ||
         sample->time > recent->until) {
         const struct region *region = &resolver_ask(worker->resolver, sample->pid, pc, sample->time)->region;
-        *recent = (struct recent_rule){ pc, region->from, region->until, sample->pid,
+        *recent = (struct recent_rule){ pc,
+                                        region->from,
+                                        region->until,
+                                        sample->pid,
+                                        region->mapping && region->mapping->executable,
                                         rule_at(unwinder, worker->trace->symbols, isa,
                                                 mapping_place(region->mapping, pc)) };
     }
-    return recent->known.exists ? &recent->known.rule : NULL;
+    return recent;
 }
 
 static uint64_t restore(const struct cells *cells, struct saved_register saved, uint64_t frame,
@@ -112,11 +117,13 @@ void unwinder_complete(struct unwinder *unwinder, struct decode_worker *worker, 
     struct frame_state state = { access->ip, register_or_zero(cells, isa->stack_pointer),
                                  register_or_zero(cells, isa->frame_pointer),
                                  register_or_zero(cells, isa->link_register) };
-    while (count < CHAIN_HEAD + MAX_CALLERS) {
-        /* A return address may lie past the end of its function. */
-        uint64_t within = state.pc - (count > CHAIN_HEAD);
-        const struct unwind_rule *rule = find_rule(unwinder, worker, isa, access, within);
-        if (!rule || !step_out(isa, rule, cells, &state) || (tail && state.pc == *kernels))
+    const struct recent_rule *at = find_rule(unwinder, worker, isa, access, state.pc);
+    while (count < CHAIN_HEAD + MAX_CALLERS && at->known.exists &&
+           step_out(isa, &at->known.rule, cells, &state)) {
+        /* A return address may lie past the end of its function. In some epilogues a compiler's rule is
+         * wrong, and gives no address of code at all. */
+        at = find_rule(unwinder, worker, isa, access, state.pc - 1);
+        if (!at->is_code || (tail && state.pc == *kernels))
             break;
         chain[count++] = state.pc;
     }
