@@ -135,10 +135,18 @@ static void say_aligned_type(struct adviser *adviser, const struct type *type)
     }
 }
 
+static int compare_edits(const void *left, const void *right)
+{
+    const struct finding_edit *a = left;
+    const struct finding_edit *b = right;
+    return a->line != b->line ? COMPARE(a->line, b->line) : strcmp(a->name, b->name);
+}
+
 /* How the edits from `first` on give their fields or variables lines of their own. */
 static void say_own_lines(struct adviser *adviser, size_t first)
 {
     bool several = adviser->edit_count - first > 1;
+    sort(adviser->edits + first, adviser->edit_count - first, sizeof *adviser->edits, compare_edits);
     text_printf(&adviser->text, "give ");
     list_edits(adviser, first, false);
     text_printf(&adviser->text, " %s: ", several ? "lines of their own" : "its own line");
