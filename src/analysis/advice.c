@@ -423,7 +423,8 @@ static const char *suggest_more(const struct naming *naming)
     CLEANUP(text_free) struct text more = { 0 };
     if (datum_is_lock(datum) && naming->finding->verdict != VERDICT_FALSE_SHARING)
         text_printf(&more, "Time that threads wait for a lock asleep or in the kernel is not in the cost. ");
-    if (in_library)
+    const struct sampler *sampler = &naming->evidence->trace->sampler;
+    if (in_library && (sampler->cost_is_time || !sampler->has_chains))
         text_printf(&more, "Record with -g to see who calls %s. ", code->function);
     if (datum->kind == OBJECT_KERNEL && !datum->type)
         text_printf(&more, "For names, give the kernel with its debug information: -k vmlinux. ");
