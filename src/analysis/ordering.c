@@ -7,53 +7,70 @@ enum {
     SMALL_BUCKET = 32,
 };
 
-struct extent_in_time {
-    uint64_t last;
-    size_t first_bucket;
+/* A suspect's buckets. It is apart from the suspect so that many fit in the cache. */
+struct spread {
+    uint64_t first, last; /* times */
+    size_t count;         /* of touches; later the index of the first bucket */
+    unsigned shift;
 };
+
+static size_t bucket_at(uint64_t time, uint64_t first, unsigned shift)
+{
+    return time > first ? (time - first) >> shift : 0;
+}
 
 static size_t bucket_of(const struct suspect *suspect, uint64_t time)
 {
-    return time > suspect->time ? (time - suspect->time) >> suspect->bucket_shift : 0;
+    return bucket_at(time, suspect->time, suspect->bucket_shift);
+}
+
+static size_t bucket_among_all(const struct spread *spreads, const struct touch *touch)
+{
+    const struct spread *spread = &spreads[touch->suspect];
+    return spread->count + bucket_at(touch->time, spread->first, spread->shift);
+}
+
+/* Gives each suspect its part of evidence->touches, and returns the number of buckets. */
+static size_t plan_buckets(struct evidence *evidence, struct spread *spreads)
+{
+    struct touch *next = evidence->touches;
+    size_t bucket_count = 0;
+    TABLE_EACH(struct suspect, suspect, &evidence->suspects) {
+        struct spread *spread = &spreads[TABLE_INDEX(&evidence->suspects, suspect)];
+        suspect->touches = next;
+        suspect->touch_count = spread->count;
+        next += spread->count;
+        while (suspect->bucket_shift < 63 &&
+               bucket_of(suspect, spread->last) > spread->count / BUCKET_TOUCHES)
+            suspect->bucket_shift++;
+        *spread = (struct spread){ suspect->time, spread->last, bucket_count, suspect->bucket_shift };
+        bucket_count += bucket_of(suspect, spread->last) + 1;
+    }
+    return bucket_count;
 }
 
 void ordering_distribute(struct evidence *evidence, struct touch_list *lists, size_t list_count)
 {
-    struct suspect *suspects = TABLE_AT(&evidence->suspects, struct suspect, 0);
-    AUTO_FREE struct extent_in_time *extents = xcalloc(evidence->suspects.count, sizeof *extents);
+    AUTO_FREE struct spread *spreads = xcalloc(evidence->suspects.count, sizeof *spreads);
     size_t total = 0;
     for (struct touch_list *list = lists; list < lists + list_count; list++) {
         total += list->touches.count;
         VEC_EACH(touch, &list->touches) {
-            suspects[touch->suspect].touch_count++;
-            extents[touch->suspect].last = MAX(extents[touch->suspect].last, touch->time);
+            spreads[touch->suspect].count++;
+            spreads[touch->suspect].last = MAX(spreads[touch->suspect].last, touch->time);
         }
     }
-    struct touch *next = evidence->touches = xreallocarray(NULL, total, sizeof *next);
-    size_t bucket_count = 0;
-    for (size_t i = 0; i < evidence->suspects.count; i++) {
-        struct suspect *suspect = &suspects[i];
-        suspect->touches = next;
-        next += suspect->touch_count;
-        while (suspect->bucket_shift < 63 &&
-               bucket_of(suspect, extents[i].last) > suspect->touch_count / BUCKET_TOUCHES)
-            suspect->bucket_shift++;
-        extents[i].first_bucket = bucket_count;
-        bucket_count += bucket_of(suspect, extents[i].last) + 1;
-    }
-
+    evidence->touches = xreallocarray(NULL, total, sizeof *evidence->touches);
+    size_t bucket_count = plan_buckets(evidence, spreads);
     AUTO_FREE size_t *starts = xcalloc(bucket_count + 1, sizeof *starts);
     for (struct touch_list *list = lists; list < lists + list_count; list++)
         VEC_EACH(touch, &list->touches)
-            starts[extents[touch->suspect].first_bucket + bucket_of(&suspects[touch->suspect], touch->time) +
-                   1]++;
+            starts[bucket_among_all(spreads, touch) + 1]++;
     for (size_t i = 1; i < bucket_count; i++)
         starts[i] += starts[i - 1];
     for (struct touch_list *list = lists; list < lists + list_count; list++) {
         VEC_EACH(touch, &list->touches) {
-            size_t bucket =
-                extents[touch->suspect].first_bucket + bucket_of(&suspects[touch->suspect], touch->time);
-            struct touch *placed = &evidence->touches[starts[bucket]++];
+            struct touch *placed = &evidence->touches[starts[bucket_among_all(spreads, touch)]++];
             *placed = *touch;
             placed->site = list->sites[touch->site];
         }

@@ -22,7 +22,13 @@ struct site_entry {
     struct access_shape shape;
 };
 
+/* The suspects' keys alone, in their order: small enough to stay in the cache. */
+struct suspect_key {
+    struct memory_key key;
+};
+
 struct gatherer {
+    const struct table *suspect_keys;
     struct touch_list list;
     struct table sites;
     struct arena arena;
@@ -137,12 +143,12 @@ static void gather_sample(const struct evidence *evidence, struct gatherer *gath
             resolver_memory(resolver, access->pid, access->addr, access->time, &key);
         unsigned offset = key.offset & (evidence->line_size - 1);
         key.offset -= offset;
-        const struct suspect *suspect = TABLE_FIND(&evidence->suspects, struct suspect, &key);
+        const struct suspect_key *suspect = TABLE_FIND(gatherer->suspect_keys, struct suspect_key, &key);
         if (!suspect)
             continue;
         *end = (struct touch){
             .time = access->time,
-            .suspect = (uint32_t)TABLE_INDEX(&evidence->suspects, suspect),
+            .suspect = (uint32_t)TABLE_INDEX(gatherer->suspect_keys, suspect),
             .tid = access->tid,
             .stack = access->stack,
             .cpu = (int16_t)access->cpu,
@@ -283,6 +289,11 @@ bool touches_gather(struct evidence *evidence, struct error *error)
     if (!evidence->suspects.count)
         return true;
     AUTO_FREE struct gatherer *gatherers = xcalloc(trace->jobs, sizeof *gatherers);
+    CLEANUP(table_free) struct table suspect_keys = { 0 };
+    TABLE_EACH(struct suspect, suspect, &evidence->suspects)
+        TABLE_GET(&suspect_keys, struct suspect_key, &suspect->key);
+    for (unsigned i = 0; i < trace->jobs; i++)
+        gatherers[i].suspect_keys = &suspect_keys;
     struct gathering gathering = { evidence, gatherers };
     bool ok = trace_scan(trace, &(struct scan){ "gathering", visit, &gathering, .chains = true }, error);
     merge_sites(evidence, gatherers);
