@@ -76,7 +76,7 @@ def right_fields(bench: Bench, describer: names.Describer) -> None:
             meant = names.build_annotated(compiler, source, library, level, *includes)
             verdicts: Counter[str] = names.compare_fields(describer.accesses(library), meant)[0]
             rows.append([f"{name} {level}", *(f"{verdicts[verdict]:,}" for verdict in VERDICTS)])
-    print_table(["Accesses whose field gcc names", "Same field", "Another field", "A type, no field", "No type"], rows)
+    print_table(["Accesses whose field gcc names", "Same field", "Another field", "Not compared", "No type"], rows)
 
 
 def layouts(bench: Bench, describer: names.Describer) -> None:

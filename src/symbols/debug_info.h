@@ -22,8 +22,7 @@ struct debug_info {
     debug_ranges unit_ranges;
     bool has_all_unit_ranges;
     struct table units;       /* of struct unit_slot */
-    struct table parents;     /* of the DIEs that have qualified names, in the units read so far */
-    struct table statics;     /* by address, in those units */
+    struct table statics;     /* by address, in the units read so far */
     struct table definitions; /* of C++ classes, by name, in those units */
     bool has_all_units;
     struct table strings;

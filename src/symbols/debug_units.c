@@ -13,18 +13,19 @@ enum {
     FEW_BYTES = 16 << 20,
 };
 
+struct parent {
+    const void *child; /* its place in memory */
+    Dwarf_Die die;
+};
+
 struct unit {
     debug_ranges functions;
+    VEC(struct parent) parents; /* of the DIEs that have qualified names, in their order */
 };
 
 struct unit_slot {
     uint64_t key; /* the Dwarf_CU */
     struct unit *unit;
-};
-
-struct parent {
-    uint64_t key; /* the child's place in memory */
-    Dwarf_Die die;
 };
 
 struct definition {
@@ -201,7 +202,7 @@ static void index_children(struct debug_info *info, Dwarf_Die *parent, struct wa
         uint64_t key = (uintptr_t)child.addr;
         bool is_static_member = tag == DW_TAG_member && dwarf_hasattr(&child, DW_AT_declaration);
         if (is_scope && (takes_scope(tag) || is_static_member))
-            TABLE_GET(&info->parents, struct parent, &key)->die = *parent;
+            VEC_PUSH(&walk.unit->parents, (struct parent){ child.addr, *parent });
         struct walk inner = { walk.unit, walk.function, 0, walk.depth + 1 };
         if (tag == DW_TAG_variable) {
             index_variable(info, &child, &walk.function);
@@ -249,11 +250,20 @@ bool units_function_at(struct debug_info *info, uint64_t address, Dwarf_Die *fun
     return range;
 }
 
+static int compare_children(const void *left, const void *right)
+{
+    return COMPARE((uintptr_t)((const struct parent *)left)->child,
+                   (uintptr_t)((const struct parent *)right)->child);
+}
+
 bool units_parent(struct debug_info *info, Dwarf_Die die, Dwarf_Die *parent)
 {
-    read_unit(info, die.cu);
-    uint64_t key = (uintptr_t)die.addr;
-    const struct parent *found = TABLE_FIND(&info->parents, struct parent, &key);
+    const struct unit *unit = read_unit(info, die.cu);
+    if (!unit->parents.count)
+        return false;
+    struct parent sought = { die.addr };
+    const struct parent *found =
+        bsearch(&sought, unit->parents.items, unit->parents.count, sizeof sought, compare_children);
     if (found)
         *parent = found->die;
     return found;
@@ -261,10 +271,11 @@ bool units_parent(struct debug_info *info, Dwarf_Die die, Dwarf_Die *parent)
 
 void units_free(struct debug_info *info)
 {
-    TABLE_EACH(struct unit_slot, slot, &info->units)
+    TABLE_EACH(struct unit_slot, slot, &info->units) {
         VEC_FREE(&slot->unit->functions);
+        VEC_FREE(&slot->unit->parents);
+    }
     table_free(&info->units);
-    table_free(&info->parents);
     table_free(&info->statics);
     table_free(&info->definitions);
     VEC_FREE(&info->unit_ranges);
@@ -358,10 +369,9 @@ bool units_static(struct debug_info *info, uint64_t address, struct static_varia
 
 static uint64_t definition_key(struct debug_info *info, Dwarf_Die die, unsigned depth)
 {
-    uint64_t key = (uintptr_t)die.addr;
-    const struct parent *parent = TABLE_FIND(&info->parents, struct parent, &key);
-    return hash_name(parent && depth < MAX_TYPE_DEPTH ? definition_key(info, parent->die, depth + 1) : 0,
-                     &die);
+    Dwarf_Die parent;
+    bool has_scope = depth < MAX_TYPE_DEPTH && units_parent(info, die, &parent);
+    return hash_name(has_scope ? definition_key(info, parent, depth + 1) : 0, &die);
 }
 
 static void read_all_units_if_few(struct debug_info *info)
