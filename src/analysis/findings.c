@@ -39,6 +39,8 @@ const struct label blindness_labels[BLIND_COUNT] = {
                                                "least two idle CPUs" },
     [BLIND_NO_ADDRESSES] = { "no-code",
                              "most samples are in generated code or in binaries that were not found" },
+    [BLIND_WRONG_EVENT] = { "wrong-event", "its events do not sample memory accesses; record with `c2c "
+                                           "record`, without -e" },
 };
 
 const struct label origin_labels[ORIGIN_COUNT] = {
@@ -167,8 +169,10 @@ static void fill_heading(struct explanation *explanation, const struct evidence 
     explanation->line_size = evidence->line_size;
 }
 
-static void note_blind_spots(const struct trace *trace)
+static void note_blind_spots(const struct trace *trace, const struct explanation *explanation)
 {
+    if (!explanation->samples && !filter_is_empty(&trace->options->filter))
+        notes_add(trace->notes, NOTE_WARNING, "%s: no samples pass the filters", trace->recording->name);
     if (!trace->sampler.has_times)
         notes_add(trace->notes, NOTE_WARNING,
                   "%s: the samples have no times, so threads that used a line one after the other look "
@@ -212,7 +216,7 @@ bool explanation_make(struct explanation *explanation, struct trace *trace,
     fill_heading(explanation, &evidence);
     explanation->min_percent = options->min_percent;
     fill_findings(explanation, &evidence, &groups, options);
-    note_blind_spots(trace);
+    note_blind_spots(trace, explanation);
     copy_notes(explanation, trace->notes);
     return true;
 }

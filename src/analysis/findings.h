@@ -32,6 +32,7 @@ enum blindness {
     BLIND_ONE_THREAD,
     BLIND_NEVER_AT_ONCE,
     BLIND_NO_ADDRESSES, /* the code of most samples is missing */
+    BLIND_WRONG_EVENT,
     BLIND_COUNT,
 };
 

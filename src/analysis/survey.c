@@ -155,9 +155,12 @@ static void merge(struct tally *into, const struct tally *from)
     into->last_time = MAX(into->last_time, from->last_time);
 }
 
-static enum blindness find_blindness(const struct tally *tally)
+static enum blindness find_blindness(const struct tally *tally, const struct sampler *sampler)
 {
     uint64_t busy = tally->samples - tally->idle;
+    bool no_address = !sampler->cost_is_time && busy >= MIN_SAMPLES && !tally->lines.count;
+    if (sampler->only_software || no_address)
+        return BLIND_WRONG_EVENT;
     if (busy < MIN_SAMPLES)
         return BLIND_TOO_SHORT;
     if (tally->actors.count < 2)
@@ -205,7 +208,7 @@ static void conclude(struct evidence *evidence, const struct tally *tally, struc
     explanation->duration = evidence->last_time - evidence->first_time;
     explanation->thread_count = tally->actors.count;
     explanation->cpu_count = bitset_count(&tally->cpus);
-    explanation->blindness = find_blindness(tally);
+    explanation->blindness = find_blindness(tally, &evidence->trace->sampler);
 }
 
 static void tally_free(struct tally *tally)

@@ -15,12 +15,13 @@ static bool is_load_event(const struct event *event)
 static bool pmu_open(struct trace *trace, struct error *error)
 {
     uint64_t fields = 0;
-    bool loads_only = true;
+    bool loads_only = true, only_software = true;
     VEC_EACH(event, &trace->recording->events) {
         if (event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY)
             continue;
         fields |= event->attr.sample_type;
         loads_only &= is_load_event(event);
+        only_software &= event->attr.type == PERF_TYPE_SOFTWARE;
     }
     trace->sampler = (struct sampler){
         .name = "pmu",
@@ -31,6 +32,7 @@ static bool pmu_open(struct trace *trace, struct error *error)
         .has_times = fields & PERF_SAMPLE_TIME,
         .has_chains = fields & PERF_SAMPLE_CALLCHAIN,
         .has_phys = fields & PERF_SAMPLE_PHYS_ADDR,
+        .only_software = only_software,
     };
     return true;
 }

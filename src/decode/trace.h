@@ -18,7 +18,8 @@ struct sampler {
     bool has_times;
     bool has_chains;
     bool has_phys;
-    bool cost_is_time; /* else it is load latency */
+    bool only_software; /* page faults and the like, whose addresses are no sample of the accesses */
+    bool cost_is_time;  /* else it is load latency */
 };
 
 /* Each job has tables of its own, and beyond this many the memory grows faster than the speed. */

@@ -11,6 +11,7 @@ import pytest
 
 from support import pebs
 from support.findings import explain, run_program
+from support.perfdata import Event, Writer
 from support.run import C2C, c2c
 from support.saved import finding, save
 from support.workloads import workloads
@@ -59,6 +60,20 @@ def test_a_blind_run_never_passes():
     assert "too short" in c2c("explain", "-i", blind, "--format", "csv").stderr
     c2c("explain", "-i", save("clean.json"), "-i", blind, "--fail-over", 5, status=1)
     c2c("explain", "-i", save("over.json", finding(), blindness="too-short"), "--fail-over", 5, status=3)
+
+
+@pytest.mark.parametrize("event, address", [
+    (Event("page-faults", pmu=1, config=2), 0x1000), (Event("cpu-clock", pmu=1), 0), (Event("cycles", pmu=0), 0)])
+def test_events_that_do_not_sample_accesses_never_pass(event, address):
+    with Writer("perf.data", [event]) as out:
+        for i in range(400):
+            out.sample(tid=100 + i % 2, cpu=i % 2, time=1000 * i + 1, addr=address * i)
+    assert "do not sample memory accesses" in c2c("explain", "--fail-over", 5, status=1).stderr
+
+
+def test_filters_that_leave_nothing_are_named_as_the_cause():
+    pebs.write("perf.data", samples=200)
+    assert "no samples pass the filters" in c2c("explain", "--comm", "nobody").stderr
 
 
 def test_a_file_that_was_saved_without_what_the_gate_asks_for_never_passes():
