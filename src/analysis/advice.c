@@ -427,9 +427,10 @@ static const char *suggest_more(const struct naming *naming)
     if (in_library && (sampler->cost_is_time || !sampler->has_chains))
         text_printf(&more, "Record with -g to see who calls %s. ", code->function);
     if (datum->kind == OBJECT_KERNEL && !datum->type)
-        text_printf(&more, "For names, give the kernel with its debug information: -k vmlinux. ");
+        text_printf(&more, "For names, give the kernel with its debug information: --vmlinux FILE. ");
     else if (!datum->has_code && code->binary)
-        text_printf(&more, "For names, give the recorded %s with --symfs: it was not found. ", code->binary);
+        text_printf(&more, "The binary %s was not found: for names, give its directory with --symfs. ",
+                    code->binary);
     else if (!datum->type && (datum->is_variable || (!code->file && !in_library)))
         text_printf(&more, "For names, build %s with -g, or install its debug package. ",
                     datum->is_variable ? datum->variable.image->name

@@ -131,8 +131,13 @@ int command_parse(const struct command *command, const struct option_group *grou
     if (first_word)
         *first_word = optind;
     else if (optind < argc)
-        return command_misuse(command, "unexpected argument '%s'", argv[optind]);
+        return command_reject_word(command, argv[optind]);
     return STATUS_CONTINUE;
+}
+
+int command_reject_word(const struct command *command, const char *word)
+{
+    return command_misuse(command, "unexpected argument '%s'; name a recording with -i", word);
 }
 
 int command_fail(const struct error *error)

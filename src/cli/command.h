@@ -49,6 +49,7 @@ int command_parse(const struct command *command, const struct option_group *grou
 /* Each prints to stderr and returns the status to exit with. */
 int command_fail(const struct error *error);
 int command_misuse(const struct command *command, const char *format, ...) PRINTF_LIKE(2, 3);
+int command_reject_word(const struct command *command, const char *word);
 
 /* Prints the notes that have not been printed yet. */
 void command_print_notes(struct notes *notes, bool verbose);

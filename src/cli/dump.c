@@ -110,6 +110,7 @@ static int run(struct dump *dump)
     if (undecoded && !filter_is_empty(&dump->input.options.filter))
         return command_misuse(&dump_command, "%s covers the whole file, so it takes no filter", undecoded);
     struct error error;
+    input_note_unread(&dump->input);
     bool done = undecoded ? print_undecoded(dump, &error) : print_accesses(dump, &error);
     input_flush(&dump->input);
     return done ? STATUS_DONE : command_fail(&error);
@@ -128,8 +129,7 @@ static int dump_main(int argc, char **argv)
     if (dump.raw_spe && word < argc)
         VEC_PUSH(&dump.input.paths, argv[word++]);
     if (status == STATUS_CONTINUE)
-        status =
-            word < argc ? command_misuse(&dump_command, "unexpected argument '%s'", argv[word]) : run(&dump);
+        status = word < argc ? command_reject_word(&dump_command, argv[word]) : run(&dump);
     input_free(&dump.input);
     return status;
 }

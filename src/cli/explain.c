@@ -107,14 +107,24 @@ struct option_group explain_output_options(struct explain *explain)
     return (struct option_group){ "Findings", specs, set_option, explain };
 }
 
+static const struct report_format *format_by_suffix(const char *path)
+{
+    for (size_t i = 0; path && i < ARRAY_SIZE(formats); i++)
+        if (text_ends_with(path, formats[i].suffix))
+            return &formats[i];
+    return NULL;
+}
+
+bool explain_names_report(const char *path)
+{
+    return format_by_suffix(path) != NULL;
+}
+
 static const struct report_format *chosen_format(const struct explain *explain)
 {
-    if (explain->format)
-        return explain->format;
-    for (size_t i = 0; explain->output_path && i < ARRAY_SIZE(formats); i++)
-        if (text_ends_with(explain->output_path, formats[i].suffix))
-            return &formats[i];
-    return &formats[0];
+    const struct report_format *format =
+        explain->format ? explain->format : format_by_suffix(explain->output_path);
+    return format ? format : &formats[0];
 }
 
 static size_t input_count(const struct explain *explain)

@@ -22,3 +22,6 @@ int explain_check(const struct explain *explain, const struct command *command);
 /* Explains the input and writes the report. Returns the status to exit with. */
 int explain_run(struct explain *explain);
 void explain_free(struct explain *explain);
+
+/* Whether the path has the suffix of a format of findings. */
+bool explain_names_report(const char *path);

@@ -143,6 +143,12 @@ const char *input_path(const struct input *input)
     return input->paths.count ? input->paths.items[input->paths.count - 1] : "perf.data";
 }
 
+void input_note_unread(struct input *input)
+{
+    if (input->paths.count > 1)
+        notes_add(&input->notes, NOTE_WARNING, "only the last -i is read; `c2c explain` merges several");
+}
+
 static uint64_t now_ms(void)
 {
     struct timespec now;

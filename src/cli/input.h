@@ -23,6 +23,8 @@ struct option_group input_reading_options(struct input *input);
 
 /* The last -i, or perf.data. */
 const char *input_path(const struct input *input);
+/* For a command that reads only that one: warns if there are others. */
+void input_note_unread(struct input *input);
 
 /* Opens a recording, with a progress bar on a terminal once the work has taken a second. One at a time. */
 struct trace *input_open(struct input *input, const char *path, struct error *error);

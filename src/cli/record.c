@@ -329,6 +329,8 @@ struct record_outcome record_perform(const struct record_request *request)
     struct record_result result;
     bool succeeded = recorder_run(recorder, &result, &error);
     print_notes(request, &notes);
+    if (succeeded && result.command_status && !request->quiet)
+        fprintf(stderr, "c2c: note: the command ended with status %d\n", result.command_status);
     if (!succeeded)
         outcome.status = command_fail(&error);
     else if (!request->quiet)

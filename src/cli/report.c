@@ -245,8 +245,7 @@ static int parse(struct request *request, int argc, char **argv)
     if (word < argc && request->bare_call_graph && !set_call_graph(request, argv[word++], &error))
         return command_misuse(&report_command, "--call-graph: %s", error.cause);
     if (word < argc)
-        return command_misuse(&report_command, "unexpected argument '%s'; name a recording with -i",
-                              argv[word]);
+        return command_reject_word(&report_command, argv[word]);
     if (!request->list_keys)
         return STATUS_CONTINUE;
     tables_print_keys(stdout);
@@ -260,6 +259,7 @@ static int report_main(int argc, char **argv)
     int status = parse(&request, argc, argv);
     if (status == STATUS_CONTINUE) {
         struct error error;
+        input_note_unread(&request.input);
         struct trace *trace = input_open(&request.input, input_path(&request.input), &error);
         bool done = trace && show(&request, trace, &error);
         trace_close(trace);
@@ -272,7 +272,7 @@ static int report_main(int argc, char **argv)
 
 const struct command report_command = {
     .name = "report",
-    .summary = "the tables of `perf c2c report`, printed or in a browser",
+    .summary = "the tables of `perf c2c report`, printed or in a terminal browser",
     .arguments = "[options]",
     .description =
         "Lists the cache lines whose loads most often came from another core's cache, and for each the\n"

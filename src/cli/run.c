@@ -7,8 +7,10 @@ static int record_and_explain(const struct record_request *request, struct expla
 {
     VEC_PUSH(&explain->input.paths, request->options.output);
     explain->input.verbose = request->verbose;
-    if (strcmp(request->options.output, "-") == 0)
-        return command_misuse(&run_command, "--output -: the recording must be a file, to be read again");
+    if (explain_names_report(request->options.output))
+        return command_misuse(&run_command,
+                              "-o names the recording; for the findings, use --output-report %s",
+                              request->options.output);
     int status = explain_check(explain, &run_command);
     if (status != STATUS_CONTINUE)
         return status;
@@ -46,7 +48,7 @@ const struct command run_command = {
                 "  c2c run -g --heap -- ./app                     with callers, and heap blocks by name\n"
                 "  c2c run --output-report found.html -- ./app    as a page\n"
                 "  c2c run --fail-over 5 -- ./app                 in CI: no false sharing over 5%\n"
-                "  c2c run -p 4711 -- sleep 10                    ten seconds of a running process\n",
+                "  c2c run -p 4711 --duration 10                  ten seconds of a running process\n",
     .runs_program = true,
     .main = run_main,
 };

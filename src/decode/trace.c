@@ -187,5 +187,6 @@ bool trace_require_addresses(const struct trace *trace, struct error *error)
     if (trace->sampler.has_addresses)
         return true;
     error_set(error, "%s: the samples have no data addresses", trace->recording->name);
-    return error_hint(error, "record with `c2c record`, or add -d to `perf record`");
+    return error_hint(error,
+                      "record with `c2c record`, or add -d to `perf record`, and --user-regs for cpu-clock");
 }

@@ -33,6 +33,9 @@ static const struct impostor {
     { "\x7f"
       "ELF",
       "a program, not a recording", "record it with `c2c run -- PROGRAM`" },
+    { "{\n  \"schema\"", "a file of saved findings, not a recording",
+      "`c2c explain -i` and `c2c diff` read it" },
+    { "C2CHEAP\n", "the allocation log of a recording", "name the recording beside it, without .heap" },
     { "PERFFILE", "in the perf.data format of before 2012", "record again with `c2c record`" },
     { "", "not a perf.data recording", "name a file that `c2c record` or `perf record` wrote" },
 };

@@ -31,7 +31,7 @@ static bool open_chosen_files(struct symbols *symbols, const struct symbols_opti
     }
     if (options->vmlinux && !(symbols->vmlinux = elf_file_open(options->vmlinux))) {
         error_set(error, "%s: %s", options->vmlinux, open_failure());
-        return error_hint(error, "-k takes the uncompressed vmlinux of the recorded kernel");
+        return error_hint(error, "--vmlinux takes the uncompressed vmlinux of the recorded kernel");
     }
     symbols->kallsyms_is_chosen = options->kallsyms;
     if (options->kallsyms &&

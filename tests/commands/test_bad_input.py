@@ -52,6 +52,8 @@ def header_word(offset):
     (b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 12345\n", "git lfs pull"),
     (gzip.compress(b"PERFILE2"), "gzip"),
     (b"\x7fELF" + bytes(60), "a program"),
+    (b'{\n  "schema": 1\n}\n', "saved findings"),
+    (b"C2CHEAP\n" + bytes(60), "allocation log"),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_a_file_of_another_kind_is_refused_with_the_cause(contents, cause):
     Path("perf.data").write_bytes(contents)
@@ -67,6 +69,16 @@ def test_a_missing_file_an_empty_directory_and_an_endless_device_are_refused():
     os.mkfifo("directory/data")
     assert "not a regular file" in refusal("-i", "directory")
     assert "not a perf.data" in refusal("-i", "/dev/zero")
+
+
+@pytest.mark.parametrize("command", ["report", "explain", "dump"])
+def test_a_recording_named_without_its_flag_gets_the_flag(command):
+    assert "with -i" in c2c(command, "perf.data", status=2).stderr
+
+
+@pytest.mark.parametrize("command", ["report", "dump"])
+def test_an_input_that_is_not_read_gets_a_warning(command):
+    assert "only the last -i" in c2c(command, "-i", "other.data", "-i", pebs.write("perf.data", **SHAPE)).stderr
 
 
 def test_samples_without_addresses_are_refused_with_the_flag_that_adds_them():

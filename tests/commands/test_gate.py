@@ -106,12 +106,17 @@ def test_run_explains_a_failing_command_and_passes_on_its_status(sampling):
     assert c2c("run", "--", "./absent", status=127).stdout == ""
 
 
+def test_run_says_that_the_command_failed(sampling):
+    assert "ended with status 139" in c2c("run", "--", "sh", "-c", "exit 139", status=139).stderr
+
+
 def test_run_fails_the_gate_on_a_run_too_short_to_judge(sampling):
     assert "too short" in c2c("run", "--fail-over", 5, "--", "true", status=1).stderr
 
 
 @pytest.mark.parametrize("options, status", [
-    (["--output-report", "absent/report"], 1), (["--output-report", "./perf.data"], 2), (["-o", "-"], 2)])
+    (["--output-report", "absent/report"], 1), (["--output-report", "./perf.data"], 2), (["-o", "-"], 2),
+    (["-o", "report.html"], 2)])
 def test_run_refuses_a_bad_output_before_it_starts_the_command(options, status):
     c2c("run", *options, "--", "touch", "started", status=status)
     assert not Path("started").exists()
