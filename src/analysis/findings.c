@@ -37,8 +37,8 @@ const struct label blindness_labels[BLIND_COUNT] = {
     [BLIND_ONE_THREAD] = { "one-thread", "only one thread ran" },
     [BLIND_NEVER_AT_ONCE] = { "never-at-once", "its threads never ran at once on different CPUs; give it at "
                                                "least two idle CPUs" },
-    [BLIND_NO_ADDRESSES] = { "no-code",
-                             "most samples are in generated code or in binaries that were not found" },
+    [BLIND_NO_ADDRESSES] = { "no-code", "most samples are in generated code or in binaries that were not "
+                                        "found; -v names those, and --symfs says where they are" },
     [BLIND_WRONG_EVENT] = { "wrong-event", "its events do not sample memory accesses; record with `c2c "
                                            "record`, without -e" },
 };
