@@ -110,9 +110,9 @@ static void load_kernel(struct binary *binary)
         symtab_add_kallsyms(symtab, symbols->kallsyms, NULL);
     move_symbols(symtab, kernel_bias(binary->image, symtab) - binary->bias);
     if (!symtab->entries.count)
-        notes_add(
-            symbols->locator.notes, NOTE_DETAIL,
-            "the recorded kernel's symbols were not found: give its vmlinux with -k, or use --kallsyms");
+        notes_add(symbols->locator.notes, NOTE_DETAIL,
+                  "the recorded kernel's symbols were not found: give its vmlinux with --vmlinux, or use "
+                  "--kallsyms");
 }
 
 /* A list from another boot has the module elsewhere, but its code begins on its first page. */

@@ -12,6 +12,8 @@ enum {
     SHOWN_CALLERS = 3,
 };
 
+#define LOW_CONCURRENCY 1.4
+
 const char *findings_percent(struct arena *arena, double value)
 {
     return arena_printf(arena,
@@ -331,6 +333,12 @@ static void describe_timer(struct text *text, const struct explanation *explanat
         joint = origins[origin] ? ", " : joint;
     }
     text_printf(text, "%s.", lost ? ")" : "");
+    double busy_cpus = explanation->duration ? (double)explanation->cost / (double)explanation->duration : 0;
+    if (!explanation->blindness && busy_cpus < LOW_CONCURRENCY)
+        text_printf(text,
+                    " Only %.1f CPUs ran the program on average. If other work took the rest, contention is "
+                    "understated.",
+                    busy_cpus);
     if (explanation->finding_count)
         text_printf(text, " A cost is the CPU time seen at the accesses; a fix may save less, or more.");
 }

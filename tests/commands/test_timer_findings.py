@@ -1,18 +1,17 @@
-"""A stack that goes from thread to thread is one user of memory."""
+"""What findings make of timer samples: whose they are, and how much of the machine they had."""
 
 import struct
 
 import pytest
 
 from support.findings import explain, verdicts
-from support.run import need, run
+from support.run import c2c, need, run
 from support.timer import PERIOD, X86_64, TimerWriter
 
 PID, TEXT, HEAP = 100, 0x40_0000, 0xC000_0000
 
 
-@pytest.mark.parametrize("stacks, expected", [((0x8000, 0x8010), []), ((0x8000, 0x8800), ["true-sharing"])])
-def test_two_threads_share_only_if_their_stacks_differ(tmp_path, stacks, expected):
+def write_counting_threads(tmp_path, stacks=(0x8000, 0x8800), step=PERIOD // 2):
     source = ".globl _start\n.type _start, @function\n_start: nop\nincq (%rdi)\nret\n.size _start, . - _start\n"
     run(need("x86_64-linux-gnu-gcc"), "-nostdlib", "-static", "-xassembler", "-o", "program", "-", input=source)
     [entry] = struct.unpack_from("<Q", (tmp_path / "program").read_bytes(), 24)
@@ -22,5 +21,16 @@ def test_two_threads_share_only_if_their_stacks_differ(tmp_path, stacks, expecte
         for number in range(400):
             thread = number % 2
             out.tick({"rip": entry + 4, "rdi": HEAP, "rsp": HEAP + stacks[thread]}, pid=PID, tid=PID + thread,
-                     cpu=thread, time=PERIOD // 2 * (1 + number))
+                     cpu=thread, time=step * (1 + number))
+
+
+@pytest.mark.parametrize("stacks, expected", [((0x8000, 0x8010), []), ((0x8000, 0x8800), ["true-sharing"])])
+def test_a_stack_that_goes_from_thread_to_thread_is_one_user(tmp_path, stacks, expected):
+    write_counting_threads(tmp_path, stacks)
     assert verdicts(explain()) == expected
+
+
+@pytest.mark.parametrize("step, warned", [(PERIOD // 2, False), (PERIOD, True)])
+def test_a_run_that_had_few_cpus_says_that_it_may_understate(tmp_path, step, warned):
+    write_counting_threads(tmp_path, step=step)
+    assert ("Only 1.0 CPUs" in " ".join(c2c("explain").stdout.split())) == warned
