@@ -143,10 +143,10 @@ static bool open_layers(struct trace *trace, struct error *error)
     trace->symbols = symbols_new(trace->recording, trace->target, &options->symbols, trace->notes, error);
     if (!trace->symbols)
         return false;
-    const struct decoder *const *decoder = decoders;
-    while (!(*decoder)->accepts(trace->recording))
-        decoder++;
-    trace->decoder = *decoder;
+    size_t chosen = 0;
+    while (chosen + 1 < ARRAY_SIZE(decoders) && !decoders[chosen]->accepts(trace->recording))
+        chosen++;
+    trace->decoder = decoders[chosen];
     return trace->decoder->open(trace, error) &&
            (!filter_needs_span(&options->filter) || find_span(trace, error));
 }

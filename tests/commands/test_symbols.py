@@ -326,7 +326,8 @@ def test_a_module_file_gives_names_and_lines(packer, suffix):
 
 
 @pytest.mark.parametrize("option, path, cause", [
-    ("-k", "absent", "No such file"), ("-k", "app.c", "not an ELF file"), ("--kallsyms", ".", "directory"),
+    ("--vmlinux", "absent", "No such file"), ("--vmlinux", "app.c", "not an ELF file"),
+    ("--kallsyms", ".", "directory"),
     ("--symfs", "app.c", "not a directory")])
 def test_a_file_named_by_an_option_must_be_usable(option, path, cause):
     recorded_app()
