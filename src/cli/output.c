@@ -1,5 +1,6 @@
 #include "cli/output.h"
 
+#include "base/file.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -56,6 +57,14 @@ static bool cannot_write(const char *path, struct error *error)
     return error_hint(error, "give --output-report a file in a directory that you can write to");
 }
 
+static bool is_recording(const char *path)
+{
+    AUTO_CLOSE int fd = file_open_regular(path);
+    char magic[8];
+    return fd >= 0 && file_read(fd, magic, sizeof magic) == (ssize_t)sizeof magic &&
+           (memcmp(magic, "PERFILE2", sizeof magic) == 0 || memcmp(magic, "2ELIFREP", sizeof magic) == 0);
+}
+
 bool output_check(const char *path, struct error *error)
 {
     if (is_standard_output(path))
@@ -70,6 +79,10 @@ bool output_check(const char *path, struct error *error)
         return cannot_write(path, error);
     if (is_written_in_place(path))
         return true;
+    if (is_recording(path)) {
+        error_set(error, "%s: this is a recording, which a report would destroy", path);
+        return error_hint(error, "choose another name for the report");
+    }
     AUTO_FREE char *target = find_target(path);
     AUTO_FREE char *directory = target ? directory_of(target) : NULL;
     return (directory && access(directory, W_OK | X_OK) == 0) || cannot_write(path, error);

@@ -259,3 +259,11 @@ def test_its_fixed_program_has_none():
 def test_a_real_amd_ring_is_true_sharing():
     finding = explain("-i", shared_recording("amd-ring.data"))["findings"][0]
     assert (finding["verdict"], finding["address"]) == ("true-sharing", "0x624b89b17180")
+
+
+def test_a_report_never_replaces_a_recording(tmp_path):
+    write_pebs(at_once(FALSE))
+    other = tmp_path / "other.data"
+    other.write_bytes(kept := (tmp_path / "perf.data").read_bytes())
+    assert "is a recording" in c2c("explain", "--output-report", other, status=1).stderr
+    assert other.read_bytes() == kept
