@@ -209,7 +209,7 @@ static void find_distinct_names(struct table *rows)
     }
 }
 
-static int compare_threads(const void *left, const void *right)
+int compare_threads(const void *left, const void *right)
 {
     return COMPARE(((const struct finding_thread *)left)->tid, ((const struct finding_thread *)right)->tid);
 }

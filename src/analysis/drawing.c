@@ -16,11 +16,6 @@ struct drawing {
     VEC(struct layout_field) fields;
 };
 
-static int compare_threads(const void *left, const void *right)
-{
-    return COMPARE(((const struct finding_thread *)left)->tid, ((const struct finding_thread *)right)->tid);
-}
-
 static bool uses(const struct drawing *drawing, const struct datum *datum, uint64_t offset, uint64_t size)
 {
     uint64_t first = datum->address - drawing->start;

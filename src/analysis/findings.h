@@ -222,3 +222,5 @@ static inline double finding_share(const struct finding *finding)
 
 /* Threads in a few words: see finding_access.thread_summary. */
 const char *describe_threads(const struct finding_thread *threads, size_t count, struct arena *arena);
+/* Orders struct finding_thread by tid. */
+int compare_threads(const void *left, const void *right);
