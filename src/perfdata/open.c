@@ -40,6 +40,17 @@ static const struct impostor {
     { "", "not a perf.data recording", "name a file that `c2c record` or `perf record` wrote" },
 };
 
+/* Fewer than eight bytes may be what is left of a recording. */
+static bool may_be_magic(const void *bytes, size_t size)
+{
+    return memcmp(bytes, "PERFILE2", MIN(size, 8)) == 0 || memcmp(bytes, "2ELIFREP", MIN(size, 8)) == 0;
+}
+
+bool recording_has_magic(const void *bytes, size_t size)
+{
+    return size >= 8 && may_be_magic(bytes, size);
+}
+
 static bool check_magic(struct reader *reader, const char *start, size_t size)
 {
     const char *name = reader->recording->name;
@@ -48,7 +59,7 @@ static bool check_magic(struct reader *reader, const char *start, size_t size)
         return error_hint(reader->error,
                           "its recorder may have failed to start: record again with `c2c record`");
     }
-    if (memcmp(start, "PERFILE2", MIN(size, 8)) == 0 || memcmp(start, "2ELIFREP", MIN(size, 8)) == 0) {
+    if (may_be_magic(start, size)) {
         reader->recording->swap = load_u64((const uint8_t *)start, false) != PERFDATA_MAGIC;
         return true;
     }

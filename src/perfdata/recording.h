@@ -60,6 +60,9 @@ struct recording {
     struct arena arena;
 };
 
+/* Whether the first `size` bytes of a file begin a perf.data, of either byte order. */
+bool recording_has_magic(const void *bytes, size_t size);
+
 /* `path` is "-" for stdin. Up to `jobs` threads read it. A recording that is cut off opens with what is
  * whole, and a note. */
 struct recording *recording_open(const char *path, unsigned jobs, struct notes *notes,
