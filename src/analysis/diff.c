@@ -2,6 +2,7 @@
 
 #include "analysis/matching.h"
 #include "analysis/merge.h"
+#include "base/table.h"
 
 #include <math.h>
 #include <string.h>
@@ -126,6 +127,53 @@ static void excuse_moved_shares(struct diff *diff)
     }
 }
 
+/* The findings of one home that are costlier on one side. Each level of names among them is a bit. */
+struct movers {
+    struct {
+        uint64_t home, side;
+    } key;
+    unsigned levels, levels_without_variable;
+};
+
+static enum side costlier_side(const struct change *change)
+{
+    return !change->sides[BEFORE].finding || change->growth > 0 ? AFTER : BEFORE;
+}
+
+static bool claims_a_move(const struct change *change)
+{
+    return change->kind != CHANGE_UNCHANGED && change->kind != CHANGE_UNKNOWN && !change->only_false_part;
+}
+
+/* A finding that loses its names, as in a stripped build, would pass for one fixed and one new. */
+static void doubt_unlike_names(struct diff *diff)
+{
+    CLEANUP(table_free) struct table table = { 0 };
+    VEC_EACH(change, &diff->changes) {
+        if (!claims_a_move(change) && change->sides[BEFORE].finding && change->sides[AFTER].finding)
+            continue;
+        enum side side = costlier_side(change);
+        struct footing footing = matching_footing(change->sides[side].finding);
+        uint64_t key[] = { footing.home, side };
+        struct movers *movers = TABLE_GET(&table, struct movers, key);
+        movers->levels |= 1U << footing.level;
+        movers->levels_without_variable |= footing.has_variable ? 0 : 1U << footing.level;
+    }
+    VEC_EACH(change, &diff->changes) {
+        if (!claims_a_move(change))
+            continue;
+        enum side side = costlier_side(change);
+        struct footing footing = matching_footing(change->sides[side].finding);
+        uint64_t key[] = { footing.home, !side };
+        const struct movers *others = TABLE_GET(&table, struct movers, key);
+        unsigned levels = footing.has_variable ? others->levels_without_variable : others->levels;
+        if (levels & ~(1U << footing.level)) {
+            change->kind = CHANGE_UNKNOWN;
+            change->names_differ = diff->names_differ = true;
+        }
+    }
+}
+
 static void compare_busy_cpus(struct diff *diff)
 {
     double busy[SIDE_COUNT];
@@ -173,6 +221,7 @@ bool diff_make(struct diff *diff, const struct explanation runs[SIDE_COUNT], str
             VEC_PUSH(&diff->changes, change);
     }
     excuse_moved_shares(diff);
+    doubt_unlike_names(diff);
     VEC_SORT(&diff->changes, compare_changes);
     VEC_EACH(change, &diff->changes)
         diff->counts[change->kind]++;

@@ -8,7 +8,7 @@
 enum change_kind {
     CHANGE_NEW,
     CHANGE_WORSE,
-    CHANGE_UNKNOWN, /* one run was blind, or was saved without findings of this cost */
+    CHANGE_UNKNOWN, /* one run was blind, was saved without findings of this cost, or lacks names */
     CHANGE_BETTER,
     CHANGE_FIXED,
     CHANGE_UNCHANGED,
@@ -37,12 +37,14 @@ struct change {
     double noise;         /* the growth that two runs of one program may show */
     bool only_false_part; /* the cost is as it was, and the growth is that of its false sharing */
     bool only_share;      /* its share moved because other findings did, and its own cost is as it was */
+    bool names_differ;    /* unknown, as it may be one that moved the other way and has more or fewer names */
 };
 
 struct diff {
     const struct explanation *runs; /* by side */
     VEC(struct change) changes;     /* by kind, then costliest first */
     size_t counts[CHANGE_KIND_COUNT];
+    bool names_differ; /* for some change */
     /* How many CPUs each run kept busy on average, if that differs enough to be why findings are better or
      * worse; else 0. */
     double busy_cpus[SIDE_COUNT];

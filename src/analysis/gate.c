@@ -1,5 +1,6 @@
 #include "analysis/gate.h"
 
+#include "analysis/blindness.h"
 #include "base/text.h"
 
 #include <fnmatch.h>
@@ -67,7 +68,7 @@ static bool sees_down_to(const struct explanation *run, double percent, struct e
 {
     if (run->blindness) {
         error_set(error, "%s: --fail-over cannot judge a run that could not show contention", run->source);
-        return error_hint(error, "%s", blindness_labels[run->blindness].words);
+        return error_hint(error, "%s", blindness_words(run));
     }
     if (explanation_hidden_share(run) > percent) {
         error_set(error, "%s: --fail-over cannot judge it: it was saved without findings of up to %.3g%%",
@@ -89,10 +90,17 @@ bool gate_can_judge_diff(const struct gate *gate, const struct diff *diff, struc
         return true;
     /* What the earlier run left out matters only if it may be something that the later one has. */
     double needed = 100;
-    VEC_EACH(change, &diff->changes)
-        if (change->kind == CHANGE_UNKNOWN && change->sides[AFTER].finding &&
-            counts(gate, change->sides[AFTER].finding))
-            needed = DIFF_LEAST_PERCENT;
+    VEC_EACH(change, &diff->changes) {
+        const struct finding *after = change->sides[AFTER].finding;
+        if (change->kind != CHANGE_UNKNOWN || !after || !counts(gate, after))
+            continue;
+        if (change->names_differ && change->growth > 0) {
+            error_set(error, "%s: --fail-over cannot tell whether this is new: %s", diff->runs[AFTER].source,
+                      after->object.title);
+            return error_hint(error, "build both programs with -g, and strip neither");
+        }
+        needed = DIFF_LEAST_PERCENT;
+    }
     return sees_down_to(&diff->runs[AFTER], DIFF_LEAST_PERCENT, error) &&
            sees_down_to(&diff->runs[BEFORE], needed, error);
 }

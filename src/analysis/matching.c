@@ -110,19 +110,27 @@ static void settle(struct tokens *tokens)
         token->share /= total;
 }
 
+/* Where a library touches the data, its caller counts. */
+static const struct location *deciding_code(const struct finding_access *access,
+                                            const struct finding_stack *stack)
+{
+    return stack->caller ? &stack->frames[stack->caller] : &access->code;
+}
+
 static void add_access(struct identity *identity, const struct finding_access *access)
 {
     /* A pointer's name stands in where there is no member, and depends on which instruction was sampled. */
     bool is_member = access->field && access->field[0] != '*' && !text_ends_with(access->field, "[]");
     double weight = access->cost_percent + LEAST_WEIGHT;
-    if (is_member)
-        add_token(&identity->members, TOKEN_FIELD,
-                  strrchr(access->field, '.') ? strrchr(access->field, '.') + 1 : access->field, weight);
+    if (is_member) {
+        const char *dot = strrchr(access->field, '.');
+        add_token(&identity->members, TOKEN_FIELD, dot ? dot + 1 : access->field, weight);
+    }
     if (access->field && (access->variable || is_member))
         add_token(&identity->fields, TOKEN_FIELD, access->field, weight);
     for (const struct finding_stack *stack = access->stacks; stack < access->stacks + access->stack_count;
          stack++) {
-        const char *function = stack->caller ? stack->frames[stack->caller].function : access->code.function;
+        const char *function = deciding_code(access, stack)->function;
         add_token(&identity->code, TOKEN_CODE, function ? function : "", stack->cost_percent + LEAST_WEIGHT);
     }
 }
@@ -304,4 +312,26 @@ void matches_free(struct matches *matches)
     VEC_EACH(match, &matches->list)
         VEC_FREE(&match->members);
     VEC_FREE(&matches->list);
+}
+
+struct footing matching_footing(const struct finding *finding)
+{
+    struct location code = { 0 };
+    double most = -1;
+    for (size_t i = 0; i < finding->access_count; i++) {
+        const struct finding_access *access = &finding->accesses[i];
+        if (access->cost_percent > most) {
+            most = access->cost_percent;
+            code = *deciding_code(access, access->stacks);
+        }
+    }
+    const char *suffix = code.binary ? strstr(code.binary, ".so") : NULL;
+    return (struct footing){
+        .home = suffix ? hash_bytes(code.binary, (size_t)(suffix - code.binary))
+                       : finding->object.kind == OBJECT_KERNEL,
+        .level = code.file       ? NAMES_DEBUG
+                 : code.function ? NAMES_SYMBOLS
+                                 : NAMES_NONE,
+        .has_variable = finding->object.name != NULL,
+    };
 }

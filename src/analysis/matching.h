@@ -30,3 +30,20 @@ enum match_rule {
 void matches_make(struct matches *matches, const struct explanation *runs, size_t run_count,
                   enum match_rule rule);
 void matches_free(struct matches *matches);
+
+enum name_level {
+    NAMES_NONE,    /* stripped code */
+    NAMES_SYMBOLS, /* functions, but not those that were inlined */
+    NAMES_DEBUG,
+};
+
+/* What a finding can be recognised by. Two of one home and different levels may be the same although they do
+ * not match, unless both have a variable. */
+struct footing {
+    uint64_t home; /* stands for the kernel, one library, or the program under whatever name */
+    enum name_level level;
+    bool has_variable;
+};
+
+/* Judged by its costliest code. */
+struct footing matching_footing(const struct finding *finding);

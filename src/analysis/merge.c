@@ -1,5 +1,6 @@
 #include "analysis/merge.h"
 
+#include "analysis/blindness.h"
 #include "analysis/evidence.h"
 #include "analysis/matching.h"
 #include "base/table.h"
@@ -268,9 +269,8 @@ static void add_run(struct explanation *merged, const struct explanation *run)
     for (size_t i = 0; i < run->note_count; i++)
         merged->notes[merged->note_count++] = run->notes[i];
     if (run->blindness)
-        merged->notes[merged->note_count++] =
-            arena_printf(&merged->arena, "%s could not show contention: %s", run->source,
-                         blindness_labels[run->blindness].words);
+        merged->notes[merged->note_count++] = arena_printf(&merged->arena, "%s could not show contention: %s",
+                                                           run->source, blindness_words(run));
 }
 
 static void merge_headings(struct explanation *merged, const struct explanation *runs, size_t run_count)

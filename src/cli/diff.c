@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/explain.h"
 #include "cli/limit.h"
 #include "cli/load.h"
 #include "cli/output.h"
@@ -53,13 +54,32 @@ static void comparison_free(struct comparison *comparison)
     input_free(&comparison->input);
 }
 
-static bool write_changes(const struct comparison *comparison, struct error *error)
+/* The format that was given, or else the one that the report's suffix asks for. */
+static bool wants_json(struct comparison *comparison)
 {
     const char *path = comparison->output_path;
-    bool json =
-        comparison->format ? strcmp(comparison->format, "json") == 0 : path && text_ends_with(path, ".json");
+    if (comparison->format)
+        return strcmp(comparison->format, "json") == 0;
+    if (!path || text_ends_with(path, ".txt"))
+        return false;
+    if (text_ends_with(path, ".json"))
+        return true;
+    if (explain_names_report(path))
+        notes_add(&comparison->input.notes, NOTE_WARNING,
+                  "%s: diff writes only text and JSON, so this file gets text", path);
+    return false;
+}
+
+static bool write_changes(struct comparison *comparison, struct error *error)
+{
+    bool json = wants_json(comparison);
+    if (comparison->diff.names_differ)
+        notes_add(&comparison->input.notes, NOTE_WARNING,
+                  "some findings cannot be compared, as one run lacks names that the other has; build both "
+                  "programs with -g, and strip neither");
+    input_flush(&comparison->input);
     struct output output = { 0 };
-    if (!output_open(&output, path, error))
+    if (!output_open(&output, comparison->output_path, error))
         return false;
     if (json)
         changes_print_json(output.stream, &comparison->diff);

@@ -1,13 +1,11 @@
 #include "base/bounds.h"
 #include "base/file.h"
-#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "view/accesses.h"
 #include "view/packets.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 enum {
@@ -53,15 +51,14 @@ static bool set_option(void *context, int id, const char *value, struct error *e
 
 static bool print_bare_packets(const char *path, struct error *error)
 {
-    AUTO_CLOSE int fd =
-        strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    AUTO_CLOSE int fd = input_open_bytes(path);
     size_t size;
     AUTO_FREE char *bytes = fd < 0 ? NULL : file_read_rest(fd, MAX_BARE_SPE_BYTES, &size);
     if (!bytes || !size) {
         error_set(error, "%s: %s", path, bytes ? "the file is empty" : strerror(errno));
         return error_hint(error, "name a file of SPE packets, of at most %d MiB", MAX_BARE_SPE_BYTES >> 20);
     }
-    if (text_starts_with(bytes, "PERFILE2")) {
+    if (recording_has_magic(bytes, size)) {
         error_set(error, "%s: this is a perf.data recording, not a bare SPE buffer", path);
         return error_hint(error, "leave out --raw-spe, and use --packets");
     }
@@ -88,16 +85,20 @@ static bool print_undecoded(struct dump *dump, struct error *error)
 
 static bool print_accesses(struct dump *dump, struct error *error)
 {
-    struct trace *trace = input_open(&dump->input, input_path(&dump->input), error);
+    AUTO_TRACE struct trace *trace = input_open(&dump->input, input_path(&dump->input), error);
     if (!trace)
         return false;
     struct progress progress = dump->input.options.progress;
     input_flush(&dump->input);
     if (!isatty(STDOUT_FILENO))
         dump->input.options.progress = progress;
-    bool done = trace_require_addresses(trace, error) && accesses_print(stdout, trace, dump->format, error);
-    trace_close(trace);
-    return done;
+    uint64_t count;
+    if (!trace_require_addresses(trace, error) || !accesses_print(stdout, trace, dump->format, &count, error))
+        return false;
+    if (!count)
+        notes_add(&dump->input.notes, NOTE_WARNING, "%s: no samples %s", trace->recording->name,
+                  filter_is_empty(&dump->input.options.filter) ? "were recorded" : "pass the filters");
+    return true;
 }
 
 static int run(struct dump *dump)

@@ -1,5 +1,6 @@
 #include "cli/explain.h"
 
+#include "analysis/blindness.h"
 #include "analysis/merge.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -143,7 +144,8 @@ int explain_check(const struct explain *explain, const struct command *command)
         if (output_would_replace(explain->output_path, nth_input(explain, i)))
             return command_misuse(command, "--output-report would replace the input %s",
                                   nth_input(explain, i));
-    if (chosen_format(explain)->print == print_pprof && !explain->output_path && isatty(STDOUT_FILENO))
+    if (chosen_format(explain)->print == print_pprof && output_is_standard(explain->output_path) &&
+        isatty(STDOUT_FILENO))
         return command_misuse(command, "a pprof profile is not for a terminal: add --output-report FILE");
     struct error error;
     return output_check(explain->output_path, &error) ? limit_check(&explain->gate, command)
@@ -188,7 +190,7 @@ static int explain_into(struct explain *explain, struct explanation *runs, size_
     for (size_t i = 0; i < count; i++)
         if (runs[i].blindness && (count > 1 || !chosen_format(explain)->tells_blindness))
             notes_add(&explain->input.notes, NOTE_WARNING, "%s could not show contention: %s", runs[i].source,
-                      blindness_labels[runs[i].blindness].words);
+                      blindness_words(&runs[i]));
     input_flush(&explain->input);
     const struct explanation *whole = count > 1 ? &merged : runs;
     if (!write_report(explain, whole, &error))

@@ -4,6 +4,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -147,6 +148,12 @@ void input_note_unread(struct input *input)
 {
     if (input->paths.count > 1)
         notes_add(&input->notes, NOTE_WARNING, "only the last -i is read; `c2c explain` merges several");
+}
+
+int input_open_bytes(const char *path)
+{
+    return strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                  : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 }
 
 static uint64_t now_ms(void)

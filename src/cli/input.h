@@ -26,6 +26,9 @@ const char *input_path(const struct input *input);
 /* For a command that reads only that one: warns if there are others. */
 void input_note_unread(struct input *input);
 
+/* A descriptor of its own to read the file, or standard input for "-"; or -1 and errno. */
+int input_open_bytes(const char *path);
+
 /* Opens a recording, with a progress bar on a terminal once the work has taken a second. One at a time. */
 struct trace *input_open(struct input *input, const char *path, struct error *error);
 

@@ -19,12 +19,6 @@ static bool is_standard_input(const char *path)
     return strcmp(path, "-") == 0;
 }
 
-static int open_input(const char *path)
-{
-    return is_standard_input(path) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                   : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-}
-
 /* The next bytes of a file or pipe, which stay there to be read. */
 static ssize_t peek(int fd, char *bytes, size_t size)
 {
@@ -50,36 +44,35 @@ static bool is_saved(const char *path)
     /* A named FIFO can be opened only once, so its name must tell. */
     if (!inherited && !S_ISREG(status.st_mode))
         return S_ISFIFO(status.st_mode) && text_ends_with(path, ".json");
-    AUTO_CLOSE int fd = open_input(path);
+    AUTO_CLOSE int fd = input_open_bytes(path);
     char first[PEEK_BYTES];
     ssize_t size = fd < 0 ? -1 : peek(fd, first, sizeof first);
     if (size > 0 && findings_look_like_json(first, (size_t)size))
         return true;
-    return size >= 0 && text_ends_with(path, ".json") && !memmem(first, (size_t)size, "PERFILE2", 8);
+    return size >= 0 && text_ends_with(path, ".json") && !recording_has_magic(first, (size_t)size);
 }
 
-static bool read_saved(const char *path, const char *name, struct text *contents, struct error *error)
+/* The whole file, which the caller frees. */
+static char *read_saved(const char *path, const char *name, size_t *size, struct error *error)
 {
-    AUTO_CLOSE int fd = open_input(path);
-    char piece[65536];
-    ssize_t size = -1;
-    while (fd >= 0 && (size = file_read(fd, piece, sizeof piece)) > 0) {
-        if (contents->length + (size_t)size > MAX_SAVED_BYTES) {
-            error_set(error, "%s: saved findings may take at most %d MiB", name, MAX_SAVED_BYTES >> 20);
-            return error_hint(error, "give the recording, or save fewer with --min-percent");
-        }
-        text_append(contents, piece, (size_t)size);
+    AUTO_CLOSE int fd = input_open_bytes(path);
+    char *contents = fd < 0 ? NULL : file_read_rest(fd, MAX_SAVED_BYTES, size);
+    if (!contents && errno == EFBIG) {
+        error_set(error, "%s: saved findings may take at most %d MiB", name, MAX_SAVED_BYTES >> 20);
+        error_hint(error, "give the recording, or save fewer with --min-percent");
+    } else if (!contents) {
+        error_set(error, "%s: %s", name, strerror(errno));
     }
-    return size == 0 || error_set(error, "%s: %s", name, strerror(errno));
+    return contents;
 }
 
 static bool load_saved(struct explanation *explanation, struct input *input, const char *path,
                        const struct explain_options *options, struct error *error)
 {
     const char *name = is_standard_input(path) ? "standard input" : path;
-    CLEANUP(text_free) struct text contents = { 0 };
-    if (!read_saved(path, name, &contents, error) ||
-        !findings_parse_json(explanation, name, text_string(&contents), contents.length, error))
+    size_t size;
+    AUTO_FREE char *contents = read_saved(path, name, &size, error);
+    if (!contents || !findings_parse_json(explanation, name, contents, size, error))
         return false;
     if (!filter_is_empty(&input->options.filter) || input->options.line_size || options->double_lines)
         notes_add(&input->notes, NOTE_WARNING,
@@ -93,7 +86,13 @@ static bool load_recording(struct explanation *explanation, struct input *input,
                            const struct explain_options *options, struct error *error)
 {
     AUTO_TRACE struct trace *trace = input_open(input, path, error);
-    return trace && explanation_make(explanation, trace, options, error);
+    if (!trace || !explanation_make(explanation, trace, options, error))
+        return false;
+    if (explanation->blindness && explanation->samples && !filter_is_empty(&input->options.filter))
+        notes_add(&input->notes, NOTE_WARNING,
+                  "%s: the samples that pass the filters cannot show contention; the whole run may",
+                  explanation->source);
+    return true;
 }
 
 bool load_findings(struct explanation *explanation, struct input *input, const char *path,

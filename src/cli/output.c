@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "perfdata/recording.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,7 +15,7 @@ enum {
     MAX_LINKS = 40
 };
 
-static bool is_standard_output(const char *path)
+bool output_is_standard(const char *path)
 {
     return !path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
 }
@@ -61,13 +62,13 @@ static bool is_recording(const char *path)
 {
     AUTO_CLOSE int fd = file_open_regular(path);
     char magic[8];
-    return fd >= 0 && file_read(fd, magic, sizeof magic) == (ssize_t)sizeof magic &&
-           (memcmp(magic, "PERFILE2", sizeof magic) == 0 || memcmp(magic, "2ELIFREP", sizeof magic) == 0);
+    ssize_t size = fd < 0 ? -1 : file_read(fd, magic, sizeof magic);
+    return size > 0 && recording_has_magic(magic, (size_t)size);
 }
 
 bool output_check(const char *path, struct error *error)
 {
-    if (is_standard_output(path))
+    if (output_is_standard(path))
         return true;
     struct stat status;
     bool exists = stat(path, &status) == 0;
@@ -90,7 +91,7 @@ bool output_check(const char *path, struct error *error)
 
 bool output_would_replace(const char *path, const char *other)
 {
-    if (is_standard_output(path) || is_written_in_place(path))
+    if (output_is_standard(path) || is_written_in_place(path))
         return false;
     AUTO_FREE char *target = find_target(path);
     AUTO_FREE char *other_target = find_target(other);
@@ -132,7 +133,7 @@ static FILE *open_draft(struct output *output)
 bool output_open(struct output *output, const char *path, struct error *error)
 {
     output->path = path;
-    if (is_standard_output(path))
+    if (output_is_standard(path))
         output->stream = stdout;
     else
         output->stream = is_written_in_place(path) ? fopen(path, "ae") : open_draft(output);

@@ -11,7 +11,9 @@ struct output {
     char *target, *draft; /* the draft takes the target's name at the end; NULL when writing in place */
 };
 
-/* Whether `path` could be written, to be asked before long work. NULL and "-" are standard output. */
+/* NULL, "-" and /dev/stdout are standard output. */
+bool output_is_standard(const char *path);
+/* Whether `path` could be written, to be asked before long work. */
 bool output_check(const char *path, struct error *error);
 /* Whether writing to `path` would replace the file `other`, which need not exist yet. */
 bool output_would_replace(const char *path, const char *other);

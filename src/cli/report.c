@@ -260,9 +260,8 @@ static int report_main(int argc, char **argv)
     if (status == STATUS_CONTINUE) {
         struct error error;
         input_note_unread(&request.input);
-        struct trace *trace = input_open(&request.input, input_path(&request.input), &error);
+        AUTO_TRACE struct trace *trace = input_open(&request.input, input_path(&request.input), &error);
         bool done = trace && show(&request, trace, &error);
-        trace_close(trace);
         input_flush(&request.input);
         status = done ? STATUS_DONE : command_fail(&error);
     }

@@ -88,6 +88,7 @@ struct printer {
     FILE *out;
     struct trace *trace;
     void (*print)(FILE *out, const struct values *values);
+    uint64_t count;
 };
 
 static void set_number(struct values *values, enum field_index field, bool known, uint64_t number)
@@ -194,7 +195,8 @@ static void print_json(FILE *out, const struct values *values)
 static bool print_batch(void *context, unsigned worker, struct resolver *resolver,
                         const struct access *accesses, size_t count)
 {
-    const struct printer *printer = context;
+    struct printer *printer = context;
+    printer->count += count;
     for (size_t i = 0; i < count; i++) {
         struct values values;
         describe(&values, printer->trace, resolver, &accesses[i]);
@@ -203,7 +205,8 @@ static bool print_batch(void *context, unsigned worker, struct resolver *resolve
     return !ferror(printer->out);
 }
 
-bool accesses_print(FILE *out, struct trace *trace, enum access_format format, struct error *error)
+bool accesses_print(FILE *out, struct trace *trace, enum access_format format, uint64_t *count,
+                    struct error *error)
 {
     struct printer printer = { out, trace, print_text };
     if (format == ACCESS_FORMAT_JSONL)
@@ -216,7 +219,9 @@ bool accesses_print(FILE *out, struct trace *trace, enum access_format format, s
         print_csv(out, &header);
     }
     struct scan scan = { "decoding", print_batch, &printer, .in_order = true };
-    return trace_scan(trace, &scan, error);
+    bool done = trace_scan(trace, &scan, error);
+    *count = printer.count;
+    return done;
 }
 
 static void print_count(FILE *out, const char *name, uint64_t count, uint64_t total)

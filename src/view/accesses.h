@@ -11,7 +11,8 @@ enum access_format {
     ACCESS_FORMAT_JSONL,
 };
 
-/* In the file's order, which is not that of time. Stops early if `out` fails. */
-bool accesses_print(FILE *out, struct trace *trace, enum access_format format, struct error *error);
+/* In the file's order, which is not that of time. Stops early if `out` fails. Tells how many it printed. */
+bool accesses_print(FILE *out, struct trace *trace, enum access_format format, uint64_t *count,
+                    struct error *error);
 
 void accesses_print_record_counts(FILE *out, const struct recording *recording);

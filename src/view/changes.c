@@ -1,5 +1,6 @@
 #include "view/changes.h"
 
+#include "analysis/blindness.h"
 #include "base/text.h"
 #include "view/findings_json.h"
 #include "view/findings_schema.h"
@@ -27,25 +28,16 @@ static const char *share_text(struct arena *arena, const struct diff *diff, cons
     const struct change_side *side = &change->sides[which];
     if (side->finding)
         return findings_percent(arena, side->percent);
-    if (diff->runs[which].blindness)
+    if (diff->runs[which].blindness || change->names_differ)
         return "?";
     return side->percent ? arena_printf(arena, "<%.3g%%", side->percent) : "-";
-}
-
-static const struct finding_access *costliest_access(const struct finding *finding)
-{
-    const struct finding_access *best = NULL;
-    for (size_t i = 0; i < finding->access_count; i++)
-        if (!best || finding->accesses[i].cost_percent > best->cost_percent)
-            best = &finding->accesses[i];
-    return best;
 }
 
 static void print_details(FILE *out, struct arena *arena, const struct change *change)
 {
     const struct finding *finding = change_finding(change);
     const struct finding *before = change->sides[BEFORE].finding;
-    const struct finding_access *access = costliest_access(finding);
+    const struct finding_access *access = findings_costliest_access(finding);
     AUTO_FREE char *place = access ? location_describe(&access->code) : NULL;
     CLEANUP(text_free) struct text text = { 0 };
     if (place)
@@ -57,6 +49,8 @@ static void print_details(FILE *out, struct arena *arena, const struct change *c
         text_printf(&text, "Its false sharing went from %s to %s. ",
                     findings_percent(arena, change->sides[BEFORE].false_percent),
                     findings_percent(arena, change->sides[AFTER].false_percent));
+    if (change->names_differ)
+        text_printf(&text, "The other run may have it under other names, or none. ");
     if (change->only_share)
         text_printf(&text, "It costs what it did; its share moved with the other findings. ");
     else if (change->kind == CHANGE_UNCHANGED && !(before && change->sides[AFTER].finding))
@@ -71,9 +65,9 @@ static void print_change(FILE *out, const struct diff *diff, const struct change
 {
     CLEANUP(arena_free) struct arena arena = { 0 };
     const struct finding *finding = change_finding(change);
-    fprintf(out, "%s%-9s%s %7s %7s  ", colour ? colours[change->kind] : "", change_names[change->kind],
-            colour ? "\033[0m" : "", share_text(&arena, diff, change, BEFORE),
-            share_text(&arena, diff, change, AFTER));
+    fprintf(out, "%s%-9s%s %7s %7s  ", typeset_code(colour, colours[change->kind]),
+            change_names[change->kind], typeset_code(colour, CODE_PLAIN),
+            share_text(&arena, diff, change, BEFORE), share_text(&arena, diff, change, AFTER));
     typeset_words(
         out, style,
         arena_printf(&arena, "%s: %s", verdict_labels[finding->verdict].words, finding->object.title),
@@ -102,7 +96,7 @@ static void print_summary(FILE *out, const struct diff *diff)
         const struct explanation *run = &diff->runs[side];
         if (run->blindness)
             text_printf(&text, " The run %s could not show contention: %s.", side_names[side],
-                        blindness_labels[run->blindness].words);
+                        blindness_words(run));
         else if (explanation_hidden_share(run) > DIFF_LEAST_PERCENT)
             text_printf(&text, " The run %s was saved without findings of up to %.3g%%.", side_names[side],
                         explanation_hidden_share(run));

@@ -1,5 +1,6 @@
 #include "view/findings_pprof.h"
 
+#include "analysis/blindness.h"
 #include "base/table.h"
 #include "base/vec.h"
 #include "pprof.pb-c.h"
@@ -177,7 +178,7 @@ static void add_heading(struct profile *profile, const struct explanation *expla
         if (strcmp(explanation->cost_unit, cost_measures[i].cost_unit) == 0)
             add_measure(profile, cost_measures[i].name, cost_measures[i].unit);
     if (explanation->blindness)
-        VEC_PUSH(&profile->comments, add_string(profile, blindness_labels[explanation->blindness].words));
+        VEC_PUSH(&profile->comments, add_string(profile, blindness_words(explanation)));
     for (size_t i = 0; i < explanation->note_count; i++)
         VEC_PUSH(&profile->comments, add_string(profile, explanation->notes[i]));
 }

@@ -36,11 +36,6 @@ static bool expected(struct reader *reader, const json_t *value, const char *wha
     return hint_to_save(reader->error);
 }
 
-static void leave(struct reader *reader, size_t length)
-{
-    reader->path.chars[reader->path.length = length] = '\0';
-}
-
 static const char *keep_text(struct arena *arena, const char *text)
 {
     AUTO_FREE char *printable = text_printable(text);
@@ -65,7 +60,7 @@ static bool read_member(struct reader *reader, const struct member *member, cons
     text_printf(&reader->path, ".%s", member->key);
     if (!read_value(reader, member, json_object_get(object, member->key), owner))
         return false;
-    leave(reader, length);
+    text_cut(&reader->path, length);
     return true;
 }
 
@@ -89,7 +84,7 @@ static bool read_items(struct reader *reader, const struct member *item, const j
         text_printf(&reader->path, "[%zu]", i);
         if (!read_value(reader, item, json_array_get(array, i), items + i * item->size))
             return false;
-        leave(reader, length);
+        text_cut(&reader->path, length);
     }
     return true;
 }
@@ -265,7 +260,7 @@ static bool complete_finding(struct reader *reader, struct finding *finding, con
         if (!complete_access(reader, &finding->accesses[i],
                              json_array_get(json_object_get(saved, "accesses"), i), line_size))
             return false;
-        leave(reader, length);
+        text_cut(&reader->path, length);
     }
     return true;
 }
@@ -291,7 +286,7 @@ static bool complete(struct reader *reader, struct explanation *explanation, con
         if (!complete_finding(reader, &explanation->findings[i],
                               json_array_get(json_object_get(root, "findings"), i), explanation->line_size))
             return false;
-        leave(reader, 0);
+        text_cut(&reader->path, 0);
     }
     explanation_rank(explanation);
     return true;

@@ -1,5 +1,6 @@
 #include "view/findings_text.h"
 
+#include "analysis/blindness.h"
 #include "base/text.h"
 #include "view/typeset.h"
 
@@ -33,6 +34,20 @@ const char *findings_code_text(struct arena *arena, const struct location *code)
     if (code->binary)
         return arena_printf(arena, "%s+0x%" PRIx64, binary, code->offset);
     return arena_printf(arena, "0x%" PRIx64, code->offset);
+}
+
+const char *findings_access_word(const struct finding_access *access)
+{
+    return access->writes ? "write" : access->reads ? "read" : "?";
+}
+
+const struct finding_access *findings_costliest_access(const struct finding *finding)
+{
+    const struct finding_access *best = NULL;
+    for (size_t i = 0; i < finding->access_count; i++)
+        if (!best || finding->accesses[i].cost_percent > best->cost_percent)
+            best = &finding->accesses[i];
+    return best;
 }
 
 static const char *byte_range(struct arena *arena, uint64_t first, uint64_t size)
@@ -154,14 +169,11 @@ static void print_accesses(FILE *out, const struct finding *finding, struct text
         }
         if (access->label)
             grid.rows.items[0].cells[1] = "field";
-        VEC_PUSH(
-            &grid.rows,
-            (struct grid_row){ { byte_range(arena, access->offset, row->end - access->offset), access->label,
-                                 access->writes  ? "write"
-                                 : access->reads ? "read"
-                                                 : "?",
-                                 access->thread_summary, findings_percent(arena, row->cost_percent),
-                                 findings_code_text(arena, &access->code) } });
+        VEC_PUSH(&grid.rows,
+                 (struct grid_row){ { byte_range(arena, access->offset, row->end - access->offset),
+                                      access->label, findings_access_word(access), access->thread_summary,
+                                      findings_percent(arena, row->cost_percent),
+                                      findings_code_text(arena, &access->code) } });
         add_callers(&grid, access);
     }
     const char *rest = arena_printf(arena, "and %zu more, with %s; --format json has all", hidden,
@@ -213,10 +225,10 @@ static void print_heading(FILE *out, const struct explanation *explanation, size
 {
     const struct finding *finding = &explanation->findings[index];
     CLEANUP(arena_free) struct arena arena = { 0 };
-    const char *heading = arena_printf(
-        &arena, "%zu. %s, %s of %s", index + 1, verdict_labels[finding->verdict].words,
-        findings_percent(&arena, finding->stores_alone ? finding->store_percent : finding->cost_percent),
-        finding->stores_alone ? "sampled stores" : explanation->cost_words);
+    const char *heading =
+        arena_printf(&arena, "%zu. %s, %s of %s", index + 1, verdict_labels[finding->verdict].words,
+                     findings_percent(&arena, finding_share(finding)),
+                     finding->stores_alone ? "sampled stores" : explanation->cost_words);
     fprintf(out, "%s%s%s", typeset_code(style.colour, CODE_BOLD), heading,
             typeset_code(style.colour, CODE_PLAIN));
     if (strlen(heading) + 4 + text_width(finding->object.title) <= typeset_width(style)) {
@@ -262,7 +274,8 @@ void findings_print_one(FILE *out, const struct explanation *explanation, size_t
                         struct text_style style)
 {
     const struct finding *finding = &explanation->findings[index];
-    print_heading(out, explanation, index, style);
+    if (!style.headless)
+        print_heading(out, explanation, index, style);
     fputc('\n', out);
     print_accesses(out, finding, style);
     if (style.layout)
@@ -292,7 +305,7 @@ static void describe_outcome(struct text *text, const struct explanation *explan
                 text_plural(explanation->thread_count), (double)explanation->duration / 1e9);
     if (explanation->blindness)
         text_printf(text, " %s: %s.", count ? "There may be more" : "This run could not show any",
-                    blindness_labels[explanation->blindness].words);
+                    blindness_words(explanation));
     if (!unshown && !explanation->past_top)
         return;
     const char *joint = " Left out: ";
@@ -334,7 +347,7 @@ static void describe_timer(struct text *text, const struct explanation *explanat
     }
     text_printf(text, "%s.", lost ? ")" : "");
     double busy_cpus = explanation->duration ? (double)explanation->cost / (double)explanation->duration : 0;
-    if (!explanation->blindness && busy_cpus < LOW_CONCURRENCY)
+    if (!explanation->blindness && busy_cpus > 0 && busy_cpus < LOW_CONCURRENCY)
         text_printf(text,
                     " Only %.1f CPUs ran the program on average. If other work took the rest, contention is "
                     "understated.",

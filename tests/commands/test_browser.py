@@ -113,6 +113,7 @@ def test_functions(screen):
 def test_findings(screen):
     screen.press("BTab", see=["Findings, by share of load latency", "false-sharing", "Fix:"], on="false-sharing")
     assert not any(line.endswith(">") for line in screen.lines()), "the text fits"
+    assert not any("1. False sharing" in line for line in screen.lines()), "its row is the only heading"
     screen.press("e", gone="Fix:")
     screen.press("Enter", see=["sorted on Offset", "produce  scene.c:2", "consume  scene.c:5"], on="write")
     screen.press(">", ">", see="sorted on Cost", on="consume")

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -83,6 +84,48 @@ def test_these_are_one_finding(before, after):
 ])
 def test_these_are_two_findings(before, after):
     assert [kind for kind, _ in changes([before], [after])] == ["new", "fixed"]
+
+
+def built(found, **code):
+    return {**found, "accesses": [{**access, **code} for access in found["accesses"]]}
+
+
+def stripped(binary="app", **others):
+    return built(heap(None, fields=None, **others), function=None, file=None, binary=binary)
+
+
+@pytest.mark.parametrize("rich, poor", [
+    ([finding()], [stripped(place={"kind": "global"})]),
+    ([built(heap("struct queue"), binary="app.debug")], [stripped()]),
+    ([built(heap("struct queue"), binary="libq.so.1")], [stripped("libq.so.2")]),
+    ([heap("struct queue")], [built(heap(None, fields=None), function="inlined_into", file=None)]),
+    ([finding(), stripped(percent=0.5)], [stripped()]),
+])
+def test_a_finding_that_lost_its_names_is_neither_fixed_nor_new(rich, poor):
+    for before, after in (rich, poor), (poor, rich):
+        assert [kind for kind, _ in changes(before, after)] == ["unknown"] * 2
+        done = c2c("diff", "before.json", "after.json")
+        assert "cannot be compared" in done.stderr and "other names" in done.stdout
+        assert "cannot tell" in c2c("diff", "--fail-over", 5, "before.json", "after.json", status=1).stderr
+
+
+@pytest.mark.parametrize("before, after, kinds", [
+    ([finding()], [stripped("libc.so.6")], ["new", "fixed"]),
+    ([finding()], [stripped(place={"kind": "kernel"})], ["new", "fixed"]),
+    ([finding("a")], [built(finding("b"), file=None)], ["new", "fixed"]),
+    ([finding(), stripped()], [stripped()], ["fixed", "unchanged"]),
+])
+def test_missing_names_elsewhere_cast_no_doubt(before, after, kinds):
+    assert [kind for kind, _ in changes(before, after)] == kinds
+    assert not c2c("diff", "before.json", "after.json").stderr
+
+
+@pytest.mark.parametrize("name, warned", [("x.html", True), ("x.csv", True), ("x.pb.gz", True), ("x.txt", False),
+                                          ("x", False)])
+def test_a_suffix_that_diff_cannot_honour_is_pointed_out(name, warned):
+    paths = files([finding()], [])
+    assert ("gets text" in c2c("diff", *paths, "--output-report", name).stderr) == warned
+    assert "1 fixed" in Path(name).read_text()
 
 
 def test_a_finding_that_one_run_shows_as_two_is_neither_new_nor_fixed():

@@ -138,3 +138,18 @@ def test_it_agrees_with_perf_script(flags):
              plain(access["symbol"] or "[unknown]")) for access in records(*path, **source)]
     assert sum(access[-1] == "touch" for access in theirs) >= 190
     assert collections.Counter(ours) == collections.Counter(theirs)
+
+
+def test_a_filter_that_leaves_nothing_is_named():
+    write_one()
+    done = c2c("dump", "--tid", 12)
+    assert not done.stdout and "no samples pass the filters" in done.stderr
+    assert "no samples" not in c2c("dump", "--tid", 11).stderr
+
+
+@pytest.mark.parametrize("magic", [b"PERFILE2", b"2ELIFREP"])
+def test_a_recording_of_either_byte_order_is_known_as_one(magic):
+    Path("odd.json").write_bytes(magic + bytes(8))
+    assert "this is a perf.data recording" in c2c("dump", "--raw-spe", "odd.json", status=1).stderr
+    assert "JSON" not in c2c("explain", "-i", "odd.json", status=1).stderr
+    assert "would destroy" in c2c("explain", "--output-report", "odd.json", status=1).stderr

@@ -166,6 +166,20 @@ def test_pprof_has_the_stacks_and_labels():
                          rf"\s+verdict: +{found['verdict']}\s+\S+ +{frames}", traces)
 
 
+@pytest.mark.parametrize("options", [[], ["--output-report", "-"]])
+def test_a_profile_is_not_written_to_a_terminal(options):
+    ends = os.openpty()
+    done = c2c("explain", "-i", SCHEMA_1, "--format", "pprof", *options, stdout=ends[1], status=2)
+    for end in ends:
+        os.close(end)
+    assert "not for a terminal" in done.stderr
+
+
+def test_a_saved_file_without_a_duration_says_nothing_of_busy_cpus():
+    assert "CPUs ran" not in " ".join(c2c("explain", "-i", save("saved.json", finding())).stdout.split())
+    assert "Only 1.0 CPUs ran" in " ".join(c2c("explain", "-i", save("saved.json", duration_ns=50e9)).stdout.split())
+
+
 def test_hostile_names_stay_text():
     hostile_recording("perf.data")
     for command in (["explain", "--layout"], ["diff", "perf.data", "perf.data"], ["explain", "--format", "csv"]):

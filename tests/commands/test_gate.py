@@ -74,6 +74,17 @@ def test_events_that_do_not_sample_accesses_never_pass(event, address):
 def test_filters_that_leave_nothing_are_named_as_the_cause():
     pebs.write("perf.data", samples=200)
     assert "no samples pass the filters" in c2c("explain", "--comm", "nobody").stderr
+    c2c("explain", "--comm", "nobody", "--output-report", "saved.json")
+    for command in (["explain", "--comm", "nobody"], ["explain", "-i", "saved.json"],
+                    ["diff", "--comm", "nobody", "perf.data", "perf.data"]):
+        done = c2c(*command, "--fail-over", 5, status=1)
+        for text in done.stdout, done.stderr:
+            assert "widen them" in " ".join(text.split()) and "short" not in text
+
+
+def test_filters_that_leave_too_little_are_pointed_out():
+    pebs.write("perf.data", samples=200)
+    assert "samples that pass the filters cannot show" in c2c("explain", "--time", "0%-10%").stderr
 
 
 def test_a_file_that_was_saved_without_what_the_gate_asks_for_never_passes():

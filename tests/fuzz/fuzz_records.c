@@ -40,7 +40,7 @@ static void print_all(struct trace *trace, size_t variant)
                                       .show_all = variant >> 7 & 1,
                                       .by_phys = variant % 7 == 0 };
     FILE *out = fopen("/dev/null", "w");
-    REQUIRE(accesses_print(out, trace, ACCESS_FORMAT_TEXT, &error));
+    REQUIRE(accesses_print(out, trace, ACCESS_FORMAT_TEXT, &(uint64_t){ 0 }, &error));
     struct report *report = report_build(trace, &options, &error);
     if (report) {
         tables_print(out, report, &(struct table_style){ .nodes = variant % 3 }, "iaddr");

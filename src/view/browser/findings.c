@@ -68,14 +68,10 @@ static bool describe_finding(struct page *page, const struct finding *finding, s
     item->text = arena_printf(&page->arena, "%6s  %-13s  %8" PRIu64 "  %s", cost,
                               verdict_labels[finding->verdict].key, finding->samples, finding->object.title);
     bool accepted = page_accepts(page, item->text);
-    const struct finding_access *costliest = finding->accesses;
-    for (const struct finding_access *access = costliest; access < finding->accesses + finding->access_count;
-         access++) {
-        accepted = accepted || accepts_access(page, access);
-        costliest = access->cost > costliest->cost ? access : costliest;
-    }
+    for (size_t i = 0; !accepted && i < finding->access_count; i++)
+        accepted = accepts_access(page, &finding->accesses[i]);
     if (finding->access_count)
-        item->code = place_of(page, costliest);
+        item->code = place_of(page, findings_costliest_access(finding));
     return accepted;
 }
 
@@ -172,10 +168,7 @@ static void fill_accesses(struct page *page)
         const struct finding_access *access = item->id.thing;
         const char *cells[] = { access->label, code_of(page, &access->code), access->thread_summary };
         const char *start = arena_printf(&page->arena, "%6u  %-6s  %5.1f%%  ", access->offset,
-                                         access->writes  ? "write"
-                                         : access->reads ? "read"
-                                                         : "?",
-                                         access->cost_percent);
+                                         findings_access_word(access), access->cost_percent);
         item->text = access_line(page, start, cells, widths);
         if (page_add(page, *item))
             add_stacks(page, page->items.count - 1, access);
