@@ -316,31 +316,49 @@ static void fill_pairs(const struct description *description, struct finding *fi
     sort(finding->cpu_pairs, finding->cpu_pair_count, sizeof *finding->cpu_pairs, compare_pairs);
 }
 
-/* Under --double-cl: whether no half of the pair is used by two threads with one writing. */
-static bool only_adjacent(const struct finding *finding, unsigned half)
+/* Under --double-cl: whether one half of a pair is written, and goes from CPU to CPU, by itself. */
+static bool is_half_contended(const struct suspect *pair, unsigned half_size, unsigned half)
 {
-    for (unsigned side = 0; side < 2; side++) {
-        const struct finding_thread *user = NULL;
-        bool shared = false;
-        bool written = false;
-        for (const struct finding_access *access = finding->accesses;
-             access < finding->accesses + finding->access_count; access++) {
-            if (access->offset / half != side || !access->thread_count)
-                continue;
-            user = user ? user : access->threads;
-            written |= access->writes;
-            shared |= access->sharing != VERDICT_FALSE_SHARING || access->threads->tid != user->tid;
-        }
-        if (shared && written)
-            return false;
+    const struct touch *previous = NULL;
+    bool moves = false, written = false;
+    for (const struct touch *touch = pair->touches; touch < pair->touches + pair->touch_count; touch++) {
+        if (!(touch->flags & TOUCH_CONTENDED) || touch->offset / half_size != half)
+            continue;
+        moves |= previous && touch_moves(previous, touch);
+        written |= (touch->op & ACCESS_WRITE) != 0;
+        previous = touch;
     }
+    return moves && written;
+}
+
+static bool is_only_adjacent(const struct evidence *evidence, const struct group *group)
+{
+    unsigned half_size = evidence->trace->line_size;
+    if (evidence->line_size == half_size)
+        return false;
+    VEC_EACH(pair, &group->lines)
+        if (is_half_contended(*pair, half_size, 0) || is_half_contended(*pair, half_size, 1))
+            return false;
     return true;
+}
+
+static void description_free(struct description *description)
+{
+    TABLE_EACH(struct row, row, &description->rows) {
+        VEC_FREE(&row->threads);
+        VEC_FREE(&row->parts);
+    }
+    struct table *tables[] = { &description->sites,    &description->writers, &description->parts,
+                               &description->rows,     &description->threads, &description->pairs,
+                               &description->processes };
+    for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+        table_free(tables[i]);
 }
 
 struct witness *describe_group(const struct evidence *evidence, const struct group *group,
                                struct explanation *explanation, struct finding *finding)
 {
-    struct description description = { evidence, explanation };
+    CLEANUP(description_free) struct description description = { evidence, explanation };
     VEC_EACH(line, &group->lines)
         find_writers(&description, *line);
     VEC_EACH(line, &group->lines)
@@ -358,18 +376,9 @@ struct witness *describe_group(const struct evidence *evidence, const struct gro
         *witness = (struct witness){ row->parts.items[0]->witness,
                                      weight_share(row->weight, group->judgement.total) };
         memcpy(witness->by_sharing, row->by_sharing, sizeof row->by_sharing);
-        VEC_FREE(&row->threads);
-        VEC_FREE(&row->parts);
     }
     fill_pairs(&description, finding);
     finding->process_count = description.processes.count;
-    finding->adjacent =
-        evidence->line_size > evidence->trace->line_size && only_adjacent(finding, evidence->line_size / 2);
-
-    struct table *tables[] = { &description.sites,    &description.writers, &description.parts,
-                               &description.rows,     &description.threads, &description.pairs,
-                               &description.processes };
-    for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
-        table_free(tables[i]);
+    finding->adjacent = is_only_adjacent(evidence, group);
     return witnesses;
 }

@@ -1,6 +1,8 @@
 #include "analysis/evidence.h"
 #include "base/text.h"
 
+#include <ctype.h>
+
 /* Parts of the paths of source that comes with a compiler or a system, and not from the user. */
 static const char *const library_paths[] = {
     "/usr/include/",     "/usr/lib/gcc",  "/include/c++/",   "/lib/clang/",
@@ -44,19 +46,23 @@ size_t frames_first_own(const struct location *frames, size_t count)
     return first;
 }
 
-/* Without a symbol's version, and without the marks that gcc gives its specialised copies. */
+/* Whether the rest of a name is a symbol's version, or a mark that gcc gives its specialised copies. Go's
+ * names have dots too, but no number after them: "main.part.Add". */
+static bool is_mark(const char *rest)
+{
+    static const char *const numbered[] = { ".isra.", ".constprop.", ".part.", ".cold.", ".lto_priv." };
+    for (size_t i = 0; i < ARRAY_SIZE(numbered); i++)
+        if (text_starts_with(rest, numbered[i]))
+            return isdigit((unsigned char)rest[strlen(numbered[i])]);
+    return *rest == '@' ? strcmp(rest, "@plt") != 0 : strcmp(rest, ".cold") == 0;
+}
+
 static const char *plain_name(const char *function, struct arena *arena)
 {
-    static const char *const marks[] = { "@", ".isra.", ".constprop.", ".part.", ".cold", ".lto_priv." };
-    if (!function)
-        return NULL;
-    size_t length = strlen(function);
-    for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {
-        const char *mark = strstr(function, marks[i]);
-        if (mark && mark > function && !(i == 0 && strcmp(mark, "@plt") == 0))
-            length = MIN(length, (size_t)(mark - function));
-    }
-    return arena_strndup(arena, function, length);
+    for (const char *rest = function; rest && *rest && (rest = strpbrk(rest + 1, "@."));)
+        if (is_mark(rest))
+            return arena_strndup(arena, function, (size_t)(rest - function));
+    return arena_strdup(arena, function);
 }
 
 struct location frames_library_entry(struct symbols *symbols, struct place place,

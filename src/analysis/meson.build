@@ -21,6 +21,7 @@ sources += files(
   'report.c',
   'report_scan.c',
   'reuse.c',
+  'separation.c',
   'sharing.c',
   'source.c',
   'splits.c',

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 enum {
-    NAMED_ACCESSES = 256, /* of one finding; the rest are each below a share of 1/256 */
+    NAMED_ACCESSES = 256, /* the heaviest of a finding; each of the rest has at most a share of 1/256 */
     LISTED_NAMES = 4,
 };
 
@@ -163,40 +163,40 @@ static size_t name_object(const struct naming *naming)
     return variables.count;
 }
 
-static int compare_shares(const void *left, const void *right)
-{
-    return COMPARE(*(const double *)right, *(const double *)left);
-}
-
-static double least_named_share(const struct witness *witnesses, size_t count)
-{
-    if (count <= NAMED_ACCESSES)
-        return 0;
-    AUTO_FREE double *shares = xcalloc(count, sizeof *shares);
-    for (size_t i = 0; i < count; i++)
-        shares[i] = witnesses[i].share;
-    sort(shares, count, sizeof *shares, compare_shares);
-    return shares[NAMED_ACCESSES - 1];
-}
-
 /* The data of a finding's accesses, in their order. */
 struct found {
     struct datum *data;
     size_t count;
 };
 
+static int compare_positions(const void *left, const void *right)
+{
+    return COMPARE(*(const struct witness *const *)left, *(const struct witness *const *)right);
+}
+
+static int compare_shares(const void *left, const void *right)
+{
+    int order = COMPARE((*(const struct witness *const *)right)->share,
+                        (*(const struct witness *const *)left)->share);
+    return order ? order : compare_positions(left, right);
+}
+
 static struct found find_data(const struct evidence *evidence, struct resolver *resolver,
                               const struct finding *finding, const struct witness *witnesses)
 {
-    struct found found = { xcalloc(MIN(finding->access_count, NAMED_ACCESSES), sizeof *found.data) };
-    double least = least_named_share(witnesses, finding->access_count);
-    for (size_t i = 0; i < finding->access_count && found.count < NAMED_ACCESSES; i++)
-        if (witnesses[i].share >= least)
-            datum_find(&found.data[found.count++], evidence, resolver, &finding->accesses[i], witnesses[i]);
+    AUTO_FREE const struct witness **chosen = xcalloc(finding->access_count, sizeof *chosen);
+    for (size_t i = 0; i < finding->access_count; i++)
+        chosen[i] = &witnesses[i];
+    size_t count = MIN(finding->access_count, NAMED_ACCESSES);
+    sort(chosen, finding->access_count, sizeof *chosen, compare_shares);
+    sort(chosen, count, sizeof *chosen, compare_positions);
+
+    struct found found = { xcalloc(count, sizeof *found.data), count };
+    for (size_t i = 0; i < count; i++)
+        datum_find(&found.data[i], evidence, resolver, &finding->accesses[chosen[i] - witnesses], *chosen[i]);
     return found;
 }
 
-/* All at once, since each question reads the whole log. */
 static void find_blocks(const struct trace *trace, struct resolver *resolver, struct found *lists,
                         size_t count, struct arena *arena)
 {
@@ -266,24 +266,33 @@ static void name_finding(const struct evidence *evidence, struct arena *arena, s
     drawing_fill(&naming);
 }
 
-void naming_run(const struct evidence *evidence, struct explanation *explanation,
-                struct witness *const *witnesses)
+static void name_findings(const struct evidence *evidence, struct resolver *resolver, struct arena *arena,
+                          struct finding *findings, struct witness *const *witnesses, size_t count)
 {
-    struct resolver *resolver = resolver_new(evidence->trace->target);
-    size_t count = explanation->finding_count;
     AUTO_FREE struct found *lists = xcalloc(count, sizeof *lists);
     for (size_t i = 0; i < count; i++)
-        lists[i] = find_data(evidence, resolver, &explanation->findings[i], witnesses[i]);
+        lists[i] = find_data(evidence, resolver, &findings[i], witnesses[i]);
     if (evidence->trace->heap)
-        find_blocks(evidence->trace, resolver, lists, count, &explanation->arena);
+        find_blocks(evidence->trace, resolver, lists, count, arena);
     for (size_t i = 0; i < count; i++) {
         struct found found = lists[i];
         for (struct datum *datum = found.data; datum < found.data + found.count; datum++)
             for (size_t j = 0; j < found.count; j++)
                 datum_borrow_type(datum, &found.data[j]);
-        reconsider_verdict(&explanation->findings[i], witnesses[i], found);
-        name_finding(evidence, &explanation->arena, &explanation->findings[i], found);
+        reconsider_verdict(&findings[i], witnesses[i], found);
+        name_finding(evidence, arena, &findings[i], found);
         free(found.data);
     }
+}
+
+void naming_run(const struct evidence *evidence, struct explanation *explanation,
+                struct witness *const *witnesses)
+{
+    struct resolver *resolver = resolver_new(evidence->trace->target);
+    /* A datum takes 2 kB, so few are kept at once; but each question to a heap log reads all of it. */
+    size_t batch = evidence->trace->heap ? explanation->finding_count : 1;
+    for (size_t i = 0; i < explanation->finding_count; i += batch)
+        name_findings(evidence, resolver, &explanation->arena, explanation->findings + i, witnesses + i,
+                      batch);
     resolver_free(resolver);
 }
