@@ -63,7 +63,8 @@ static const struct option_spec specs[] = {
     { OPTION_CHAINS, 'g', "call-chains", NULL, "record callers, by frame pointers" },
     { OPTION_CALL_GRAPH, 0, "call-graph", "MODE", NULL },
     { OPTION_HEAP, 0, "heap", NULL, "log the command's heap blocks and their callers, in FILE.heap" },
-    { OPTION_COMPRESS, 'z', "compression-level", "[N]", "compress with zstd, at a level from 1 to 22 (1)" },
+    { OPTION_COMPRESS, 'z', "compression-level", "[N]",
+      "compress with zstd, at a level from 1 to 22, as in -z3 (1)" },
     { OPTION_PAGES, 'm', "mmap-pages", "N[,AUX]",
       "each CPU's buffers, in pages or with K, M or G (512K,4M)" },
     { OPTION_NO_CACHE, 'N', "no-buildid-cache", NULL, "keep no copies of the binaries in ~/.debug" },
@@ -212,6 +213,7 @@ static bool set_option(void *context, int id, const char *value, struct error *e
         if (value && !parse_number(value, 0, MAX_ZSTD_LEVEL, &level, error))
             return false;
         options->zstd_level = (int)level;
+        request->level_left_out = !value;
     } else if (id == OPTION_EVENT && strcmp(value, "list") == 0) {
         request->list_events = true;
     } else if (id == OPTION_EVENT) {
@@ -246,6 +248,12 @@ static const char *find_conflict(const struct record_request *request)
     return NULL;
 }
 
+static bool is_number(const char *word)
+{
+    uint64_t ignored;
+    return text_to_u64(word, 0, UINT64_MAX, &ignored);
+}
+
 int record_parse(const struct command *command, const struct option_group *groups, size_t group_count,
                  int argc, char **argv, struct record_request *request)
 {
@@ -261,6 +269,11 @@ int record_parse(const struct command *command, const struct option_group *group
         first += more - 1;
     } while (first < argc && argv[first][0] == '-' && argv[first][1]);
     options->command = first < argc ? argv + first : NULL;
+    if (options->command && request->level_left_out && is_number(argv[first]) &&
+        strcmp(argv[first - 1], "--") != 0)
+        return command_misuse(command,
+                              "-z takes its level without a space: write -z%s or --compression-level=%s",
+                              argv[first], argv[first]);
     const char *conflict = find_conflict(request);
     return conflict ? command_misuse(command, "%s", conflict) : STATUS_CONTINUE;
 }

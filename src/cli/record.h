@@ -8,6 +8,7 @@
 struct record_request {
     struct record_options options;
     bool verbose, quiet, dry_run, list_events;
+    bool level_left_out; /* -z came without a number */
 };
 
 struct record_outcome {

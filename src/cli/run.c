@@ -3,15 +3,39 @@
 #include "cli/limit.h"
 #include "cli/record.h"
 
+#include <sys/stat.h>
+
+/* The files of --symfs, --vmlinux and --kallsyms are opened with the symbols, for which no samples are
+ * needed. */
+static bool check_symbol_files(struct input *input, struct error *error)
+{
+    const struct recording nothing = { .name = "" };
+    struct symbols *symbols = symbols_new(&nothing, NULL, &input->options.symbols, &input->notes, error);
+    bool usable = symbols;
+    symbols_free(symbols);
+    return usable;
+}
+
+/* Whatever would stop the explaining must show before the recording, or it costs the user a run. */
+static int check_explaining(const char *recording, struct explain *explain)
+{
+    if (explain_names_report(recording))
+        return command_misuse(&run_command,
+                              "-o names the recording; for the findings, use --output-report %s", recording);
+    struct stat file;
+    if (stat(recording, &file) == 0 && S_ISCHR(file.st_mode))
+        return command_misuse(&run_command, "%s cannot be read back: name a regular file with -o", recording);
+    int status = explain_check(explain, &run_command);
+    struct error error;
+    return status != STATUS_CONTINUE || check_symbol_files(&explain->input, &error) ? status
+                                                                                    : command_fail(&error);
+}
+
 static int record_and_explain(const struct record_request *request, struct explain *explain)
 {
     VEC_PUSH(&explain->input.paths, request->options.output);
     explain->input.verbose = request->verbose;
-    if (explain_names_report(request->options.output))
-        return command_misuse(&run_command,
-                              "-o names the recording; for the findings, use --output-report %s",
-                              request->options.output);
-    int status = explain_check(explain, &run_command);
+    int status = check_explaining(request->options.output, explain);
     if (status != STATUS_CONTINUE)
         return status;
     struct record_outcome outcome = record_perform(request);

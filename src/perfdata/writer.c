@@ -45,10 +45,24 @@ struct writer {
     uint64_t bytes_in, bytes_out;
 };
 
+/* Like /dev/stdout. Where that leads to a regular file, publishing would replace the link itself. */
+static bool is_link_to_stream(const char *path)
+{
+    struct stat link, file, stream;
+    if (lstat(path, &link) != 0 || !S_ISLNK(link.st_mode) || stat(path, &file) != 0)
+        return false;
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fstat(fd, &stream) == 0 && stream.st_dev == file.st_dev && stream.st_ino == file.st_ino)
+            return S_ISREG(file.st_mode);
+    return false;
+}
+
 static bool open_output(struct writer *writer, struct error *error)
 {
     struct stat status;
-    if (stat(writer->path, &status) != 0 || S_ISREG(status.st_mode)) {
+    if (is_link_to_stream(writer->path)) {
+        errno = ESPIPE;
+    } else if (stat(writer->path, &status) != 0 || S_ISREG(status.st_mode)) {
         writer->draft = xasprintf("%s.XXXXXX", writer->path);
         writer->fd = mkostemp(writer->draft, O_CLOEXEC);
     } else if (S_ISCHR(status.st_mode)) {

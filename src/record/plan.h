@@ -23,7 +23,7 @@ struct plan {
 
 /* Plans what `options` ask for. Where they allow it and there is no hardware sampler, plans the timer. */
 bool plan_make(struct plan *plan, const struct record_options *options, struct error *error);
-/* Replaces a plan with the timer's, and notes why. */
+/* Replaces a plan with the timer's, and notes why unless `reason` is NULL. */
 bool plan_use_timer(struct plan *plan, const char *reason, struct error *error);
 void plan_free(struct plan *plan);
 

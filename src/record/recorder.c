@@ -331,7 +331,6 @@ bool recorder_run(struct recorder *recorder, struct record_result *result, struc
     enum ending ending = record_until_end(recorder);
     bool finished = finish(recorder, error);
     result->command_status = end_command(recorder, ending);
-    result->interrupted = ending == ENDING_SIGNAL;
     result->counts = recorder->intake.counts;
     result->bytes = writer_size(recorder->writer);
     note_losses(&result->counts, recorder->notes);

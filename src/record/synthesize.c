@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "perfdata/pack.h"
+#include "record/mapped_file.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -67,28 +68,23 @@ static void add_mapping(struct synthesis *synthesis, int32_t pid, char *line)
     uint64_t from = take_number(&line, 16), to = take_number(&line, 16);
     if (strlen(line) < 5 || strlen(line) > 2 * PATH_MAX)
         return;
-    uint32_t protection = (line[0] == 'r' ? PROT_READ : 0) | (line[1] == 'w' ? PROT_WRITE : 0) |
-                          (line[2] == 'x' ? PROT_EXEC : 0);
-    uint32_t flags = line[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
+    struct mmap2_body body = { pid, pid, from, to - from };
+    body.protection = (line[0] == 'r' ? PROT_READ : 0) | (line[1] == 'w' ? PROT_WRITE : 0) |
+                      (line[2] == 'x' ? PROT_EXEC : 0);
+    body.flags = line[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
     line += 5;
-    uint64_t offset = take_number(&line, 16), major = take_number(&line, 16), minor = take_number(&line, 16);
-    uint64_t inode = take_number(&line, 10);
+    body.offset = take_number(&line, 16);
+    body.file.major = (uint32_t)take_number(&line, 16);
+    body.file.minor = (uint32_t)take_number(&line, 16);
+    body.file.inode = take_number(&line, 10);
     const char *path = line + strspn(line, " ");
     if (!*path || text_starts_with(path, "[anon:"))
         path = "//anon";
 
     struct text *out = &synthesis->records;
-    uint16_t misc = PERF_RECORD_MISC_USER | (protection & PROT_EXEC ? 0 : PERF_RECORD_MISC_MMAP_DATA);
-    size_t start = begin_record(synthesis, PERF_RECORD_MMAP2, misc, pid, pid);
-    pack_u64(out, from);
-    pack_u64(out, to - from);
-    pack_u64(out, offset);
-    pack_u32(out, (uint32_t)major);
-    pack_u32(out, (uint32_t)minor);
-    pack_u64(out, inode);
-    pack_u64(out, 0);
-    pack_u32(out, protection);
-    pack_u32(out, flags);
+    uint16_t misc = PERF_RECORD_MISC_USER | (body.protection & PROT_EXEC ? 0 : PERF_RECORD_MISC_MMAP_DATA);
+    size_t start = pack_record(out, PERF_RECORD_MMAP2, misc);
+    pack_bytes(out, &body, sizeof body);
     pack_name(out, path, 8);
     end_record(synthesis, start, (struct task){ pid, pid });
 }

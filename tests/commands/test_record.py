@@ -343,6 +343,39 @@ def test_a_bad_output_is_refused_before_the_command_runs(output):
     assert os.listdir() == ["fifo"]
 
 
+def test_a_link_to_a_standard_stream_is_not_replaced():
+    os.symlink("/proc/self/fd/1", "stdout")
+    with open("redirected", "w") as stream:
+        assert "not a regular file" in record("-o", "stdout", "touch", "ran", stdout=stream, status=1).stderr
+    assert sorted(os.listdir()) == ["redirected", "stdout"] and os.path.islink("stdout")
+
+
+@pytest.mark.parametrize("arguments", ["record -z 3 true", "record -gz 3 -u true", "record --compression-level 3 true",
+                                       "record -- -z 3 true", "record -p 1 -z 3", "run -z 3 -- true"])
+def test_a_compression_level_after_a_space_is_not_taken_for_the_command(arguments):
+    assert "-z3 or --compression-level=3" in c2c(*arguments.split(), status=2).stderr
+    assert not os.listdir()
+
+
+@pytest.mark.parametrize("flags", [["-z", "--"], ["-z1"], []])
+def test_a_command_may_be_named_by_a_number(flags):
+    os.symlink(need("true"), "3")
+    record(*flags, "3", env=os.environ | {"PATH": "."})
+
+
+@pytest.mark.parametrize("option, value, status", [("--symfs", "absent", 1), ("--vmlinux", __file__, 1),
+                                                   ("--kallsyms", "absent", 1), ("-o", "/dev/null", 2)])
+def test_run_refuses_what_it_could_not_explain_before_the_command_runs(option, value, status):
+    assert value in c2c("run", option, value, "--", "touch", "ran", status=status).stderr
+    assert not os.listdir()
+
+
+def test_run_takes_usable_symbol_files():
+    Path("symbols").write_text("ffffffff81000000 T _text\n")
+    c2c("run", "--symfs", ".", "--vmlinux", C2C, "--kallsyms", "symbols", "--", "touch", "ran")
+    assert Path("ran").exists()
+
+
 @pytest.mark.parametrize("arguments", [
     "", "-F 0 true", "-F 9 -c 9 true", "-u -k true", "-a -p 1", "-p 1,x", "-C 3-1 true", "-m 2G true", "-z99 true",
     "--sampler best true", "--duration 0 true", "-o - true", "--heap -p 1", "-- --nonsense true",

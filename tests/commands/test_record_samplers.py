@@ -212,13 +212,22 @@ def test_a_pmu_that_never_opens_gives_way_to_the_timer(on, number):
     assert os.strerror(number) in c2c("record", "--sampler", "pmu", "true", env=environment, status=1).stderr
 
 
-@pytest.mark.parametrize("number, advice", [(errno.EACCES, "sysctl kernel.perf_event_paranoid=2"),
-                                            (errno.EPERM, "--cap-add PERFMON"), (errno.ENOSYS, "seccomp=unconfined")])
-def test_a_total_refusal_names_the_setting_to_change(on, number, advice):
-    if number != errno.EACCES and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
-        pytest.skip("kernel.perf_event_paranoid is the likelier cause here")
-    assert advice in c2c("record", "touch", "ran", env=on("skylake", f"errno={number}"), status=1).stderr
-    assert os.listdir() == ["sys-skylake"]
+@pytest.mark.parametrize("level, words, cause, advice", [
+    (3, f"errno={errno.EACCES}", "perf_event_paranoid is 3", "perf_event_paranoid=2`, or record as root"),
+    (4, f"errno={errno.EACCES}", "perf_event_paranoid is 4", "perf_event_paranoid=2`, or record as root"),
+    (4, f"errno={errno.EACCES} seccomp", "perf_event_paranoid is 4", "perf_event_paranoid=2`, or record as root"),
+    (3, f"errno={errno.EPERM}", "perf_event_paranoid is 3", "perf_event_paranoid=2`, or record as root"),
+    (2, f"errno={errno.EACCES}", "perf_event_paranoid is 2", "SELinux"),
+    (3, f"errno={errno.EPERM} seccomp", "seccomp filter", "--cap-add PERFMON"),
+    (2, f"errno={errno.EPERM}", "seccomp filter", "--cap-add PERFMON"),
+    (2, f"errno={errno.ENOSYS}", "CONFIG_PERF_EVENTS", "seccomp=unconfined"),
+])
+def test_a_total_refusal_names_the_setting_to_change(on, level, words, cause, advice):
+    Path("level").write_text(f"{level}\n")
+    done = c2c("record", "touch", "ran", env=on("skylake", words) | {"FAKE_PARANOID": "level"}, status=1)
+    first, second = done.stderr.splitlines()
+    assert cause in first and advice in second
+    assert sorted(os.listdir()) == ["level", "sys-skylake"]
 
 
 def test_rings_shrink_to_the_locked_memory_that_is_left(on):

@@ -13,6 +13,9 @@
  *   no_latency    SPE's min_latency is EOPNOTSUPP
  *   no_types      so are its load and store filters
  *   locked=N      mapping more than N bytes of an event is EPERM
+ *   seccomp       the process seems to be under a seccomp filter
+ *
+ * The file FAKE_PARANOID stands in for kernel.perf_event_paranoid.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -25,6 +28,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -165,4 +169,30 @@ int ioctl(int fd, unsigned long request, ...)
     if (fd >= 0 && fd == aux.fd && request == PERF_EVENT_IOC_ENABLE)
         feed(events[fd].page);
     return real(fd, request, argument);
+}
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+int open64(const char *path, int flags, ...)
+{
+    va_list args;
+    va_start(args, flags);
+    mode_t mode = va_arg(args, mode_t);
+    va_end(args);
+    const char *level = getenv("FAKE_PARANOID");
+    bool is_level = level && strcmp(path, "/proc/sys/kernel/perf_event_paranoid") == 0;
+    return openat(AT_FDCWD, is_level ? level : path, flags, mode);
+}
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+int prctl(int option, ...)
+{
+    if (option == PR_GET_SECCOMP)
+        return setting("seccomp") ? 2 : 0;
+    long words[4];
+    va_list args;
+    va_start(args, option);
+    for (int i = 0; i < 4; i++)
+        words[i] = va_arg(args, long);
+    va_end(args);
+    return (int)syscall(SYS_prctl, option, words[0], words[1], words[2], words[3]);
 }
