@@ -28,11 +28,6 @@ bool function_find(const struct function *function, uint64_t address, uint32_t *
     return low < function->instruction_count && function->offsets[low] == offset;
 }
 
-static bool falls_through(enum flow flow)
-{
-    return flow != FLOW_JUMP && flow != FLOW_RETURN && flow != FLOW_STOP;
-}
-
 static bool jump_target(const struct function *function, const struct outline *outline, uint32_t *index)
 {
     return (outline->flow == FLOW_JUMP || outline->flow == FLOW_BRANCH) && outline->has_target &&
@@ -45,9 +40,9 @@ static void mark_block_starts(struct function *function, struct outline *outline
     outlines[0].is_root = true;
     for (uint32_t i = 0, target; i < function->instruction_count; i++) {
         struct outline *outline = &outlines[i];
-        bool after_end = i && (outline[-1].flow == FLOW_BRANCH || !falls_through(outline[-1].flow));
+        bool after_end = i && (outline[-1].flow == FLOW_BRANCH || !flow_falls_through(outline[-1].flow));
         outline->begins_block |= outline->is_root || after_end || (in_gap && !outline->is_padding);
-        in_gap = !falls_through(outline->flow) || (in_gap && outline->is_padding);
+        in_gap = !flow_falls_through(outline->flow) || (in_gap && outline->is_padding);
         if (jump_target(function, outline, &target))
             outlines[target].begins_block = true;
         else if (outline->flow == FLOW_JUMP || outline->flow == FLOW_BRANCH)
@@ -78,7 +73,8 @@ static void cut_blocks(struct arena *arena, struct function *function, const str
         struct block *block = &function->blocks[i];
         const struct outline *last = &outlines[block->last];
         block->dominator = NO_BLOCK;
-        block->successors[0] = falls_through(last->flow) && i + 1 < function->block_count ? i + 1 : NO_BLOCK;
+        block->successors[0] =
+            flow_falls_through(last->flow) && i + 1 < function->block_count ? i + 1 : NO_BLOCK;
         block->successors[1] = jump_target(function, last, &target) ? function->block_of[target] : NO_BLOCK;
     }
 }
@@ -154,11 +150,12 @@ static uint32_t common_dominator(const struct block *blocks, uint32_t a, uint32_
     return a == b ? a : NO_BLOCK;
 }
 
-/* Over the predecessors whose order is below `known`. */
+/* Over the predecessors whose order is below `known`. From the last, since a run of branches to one label
+ * then costs a step each, and not a walk back to the first. */
 static uint32_t nearest_dominator(const struct block *blocks, const struct block *block, uint32_t known)
 {
     uint32_t dominator = NO_BLOCK;
-    for (uint32_t i = 0, seen = 0; i < block->predecessor_count; i++) {
+    for (uint32_t i = block->predecessor_count, seen = 0; i--;) {
         uint32_t from = block->predecessors[i];
         if (blocks[from].order < known)
             dominator = seen++ ? common_dominator(blocks, dominator, from) : from;

@@ -68,7 +68,7 @@ void path_ways(struct program *program, const struct position *position, struct 
         add_way_from(program, ways, from, false);
         return;
     }
-    for (uint32_t i = 0; i < block->predecessor_count; i++) {
+    for (uint32_t i = 0; i < block->predecessor_count && !(ways->is_open && ways->count == MAX_WAYS); i++) {
         from.index = function->blocks[block->predecessors[i]].last;
         add_way_from(program, ways, from, function_dominates(function, number, block->predecessors[i]));
     }

@@ -27,19 +27,21 @@ static struct site make_site(const struct planner *planner, const struct draft *
         register_bit(memory->base) | (memory->index.kind ? register_bit(memory->index.number) : 0);
     /* A string instruction that is not under way may have nothing to do. */
     bool is_idle = instruction->repeats && !draft->is_repeating;
+    struct use use = {
+        .ip = instruction->address,
+        .size = MIN(memory->size, UINT8_MAX),
+        .op = memory->use,
+        .operand = visit->operand,
+        .distance = visit->distance - draft->is_repeating,
+        .on_stack = visit->on_stack,
+        .in_other_function = step->function != path->after[0].function,
+    };
     return (struct site){
-        .use = {
-            .ip = instruction->address,
-            .size = MIN(memory->size, UINT8_MAX),
-            .op = memory->use,
-            .operand = visit->operand,
-            .distance = visit->distance - draft->is_repeating,
-            .on_stack = visit->on_stack,
-.in_other_function = step->function != path->after[0].function,
-        },
+        .use = use,
         .address = is_idle ? (struct sum){ CELL_NONE } : solver_find(&planner->solver, visit->address),
         .before_join = -visit->distance >= (int)draft->common_count,
-        .is_invariant = draft->loops && (visit->address.node <= NODE_BIAS || !(registers & draft->loop_written)),
+        .is_invariant =
+            draft->loops && (visit->address.node <= NODE_BIAS || !(registers & draft->loop_written)),
     };
 }
 

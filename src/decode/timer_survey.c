@@ -89,8 +89,7 @@ bool survey_infer(const struct survey *survey, const struct access *sample, stru
     if (use->certainty == ADDRESS_INVARIANT)
         return does_run;
 
-    /* Possible addresses may be meaningless, so they count only where there are too few others.
-     */
+    /* Possible addresses may be meaningless, so they count only where there are too few others. */
     struct sightings seen = aim->certain;
     if (seen.count < MIN_SIGHTINGS && does_run)
         seen = add(seen, aim->possible);

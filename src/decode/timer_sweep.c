@@ -6,6 +6,10 @@ enum {
     MAX_TABLE_MISSES = 8,   /* cases in a row that lie outside the function, in its cold part */
 };
 
+struct swept_part {
+    uint64_t key; /* its address */
+};
+
 void sweep_free(struct sweep *sweep)
 {
     VEC_FREE(&sweep->outlines);
@@ -103,7 +107,7 @@ void sweep_code(struct sweep *sweep, const struct isa *isa, const struct code *c
         VEC_PUSH(&sweep->outlines,
                  (struct outline){ instruction.target, at, instruction.written | clobbers, instruction.flow,
                                    instruction.has_target, instruction.is_padding });
-        sweep->has_indirect_jump |= instruction.flow == FLOW_JUMP && !instruction.has_target;
+        sweep->has_indirect_jump |= instruction_is_indirect_jump(&instruction);
         watch_frame_pointer(sweep, isa, &instruction);
         for (unsigned i = 0; i < instruction.effect_count; i++)
             watch_copies(sweep, isa, &instruction.effects[i]);
@@ -150,17 +154,17 @@ static void mark_jumps_from(struct sweep *sweep, const struct isa *isa, const st
 static void mark_other_part(struct sweep *sweep, const struct program *program,
                             const struct function *function)
 {
-    struct code other, part = { 0 };
+    CLEANUP(table_free) struct table swept = { 0 };
     VEC_EACH(outline, &sweep->outlines) {
+        struct code part;
         if (!outline->has_target || outline->flow == FLOW_CALL ||
             outline->target - function->code.address < function->code.size ||
-            outline->target - part.address < part.size)
+            !symbols_code(program->symbols, function_place(function, outline->target), &part) ||
+            !part.is_function || (!part.at && outline->flow != FLOW_BRANCH) ||
+            TABLE_FIND(&swept, struct swept_part, &part.address))
             continue;
-        if (symbols_code(program->symbols, function_place(function, outline->target), &other) &&
-            other.is_function && (other.at || outline->flow == FLOW_BRANCH)) {
-            part = other;
-            mark_jumps_from(sweep, program->isa, function, &part);
-        }
+        TABLE_GET(&swept, struct swept_part, &part.address);
+        mark_jumps_from(sweep, program->isa, function, &part);
     }
 }
 

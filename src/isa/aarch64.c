@@ -158,22 +158,6 @@ static void zero_block(const struct decoding *decoding)
     aarch64_say(decoding, "dc zva, %x", register_at(decoding, RD));
 }
 
-static void leaves_registers_alone(const struct decoding *decoding)
-{
-    decoding->instruction->writes_flags = true;
-}
-
-static void writes_destination(const struct decoding *decoding)
-{
-    decoding->instruction->writes_flags = true;
-    spoil(decoding, register_at(decoding, RD));
-}
-
-static void writes_destination_or_stack_pointer(const struct decoding *decoding)
-{
-    decoding->instruction->written |= register_bit(register_at(decoding, RD));
-}
-
 static void decode_by(const struct encoding *encoding, const struct decoding *decoding)
 {
     while ((decoding->word & encoding->mask) != encoding->bits)
@@ -254,8 +238,6 @@ const struct isa isa_aarch64 = {
     .link_register = LINK_REGISTER,
     .repeat_counter = ISA_NO_REGISTER,
     .result_register = 0,
-    .argument_count = 8,
-    .arguments = { 0, 1, 2, 3, 4, 5, 6, 7 },
     .call_clobbers = 0x7ffff | 1 << LINK_REGISTER,
     .perf_registers = { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
                         16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31 },

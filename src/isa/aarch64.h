@@ -67,6 +67,24 @@ static inline void spoil(const struct decoding *decoding, unsigned number)
     decoding->instruction->written |= number == STACK_POINTER ? 0 : register_bit(number);
 }
 
+/* Decoders for the instructions of which only this matters. The first two may set the flags. */
+
+static inline void leaves_registers_alone(const struct decoding *decoding)
+{
+    decoding->instruction->writes_flags = true;
+}
+
+static inline void writes_destination(const struct decoding *decoding)
+{
+    decoding->instruction->writes_flags = true;
+    spoil(decoding, register_at(decoding, RD));
+}
+
+static inline void writes_destination_or_stack_pointer(const struct decoding *decoding)
+{
+    decoding->instruction->written |= register_bit(register_at(decoding, RD));
+}
+
 /* Drops an effect on the zero register. */
 static inline void assign(const struct decoding *decoding, struct effect effect)
 {

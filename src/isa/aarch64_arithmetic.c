@@ -46,17 +46,6 @@ static void unknown_result(const struct decoding *decoding)
     spoil(decoding, register_at(decoding, RD));
 }
 
-static void unknown_flags(const struct decoding *decoding)
-{
-    decoding->instruction->writes_flags = true;
-}
-
-static void other(const struct decoding *decoding)
-{
-    unknown_result(decoding);
-    unknown_flags(decoding);
-}
-
 /* For the instructions that have a form that sets the flags. */
 static void operate(const struct decoding *decoding, bool sets_flags, struct effect effect)
 {
@@ -65,11 +54,6 @@ static void operate(const struct decoding *decoding, bool sets_flags, struct eff
     if (sets_flags && effect.operation != OPERATION_ADD)
         decoding->instruction->comparison =
             (struct comparison){ effect.operation, width(decoding), effect.left, effect.right };
-}
-
-static void tag_arithmetic(const struct decoding *decoding)
-{
-    decoding->instruction->written |= register_bit(register_at(decoding, RD));
 }
 
 static void form_address(const struct decoding *decoding)
@@ -287,7 +271,7 @@ static void select_by_flags(const struct decoding *decoding)
 {
     struct instruction *instruction = decoding->instruction;
     unsigned first = register_at(decoding, RN), second = register_at(decoding, RM);
-    other(decoding);
+    writes_destination(decoding);
     instruction->chooses = !bit(decoding, 10) && first != STACK_POINTER && second != STACK_POINTER;
     instruction->sets_boolean = bit(decoding, 10) && first == STACK_POINTER && second == STACK_POINTER;
     instruction->choices[0] = first;
@@ -295,13 +279,21 @@ static void select_by_flags(const struct decoding *decoding)
 }
 
 const struct encoding aarch64_arithmetic_encodings[] = {
-    { 0x1f000000, 0x10000000, form_address },    { 0x1f800000, 0x11000000, add_immediate },
-    { 0x1fc00000, 0x11800000, tag_arithmetic },  { 0xffe0fc00, 0x9ac01000, tag_arithmetic },
-    { 0x1f800000, 0x12000000, logic_immediate }, { 0x1f800000, 0x12800000, move_immediate },
-    { 0x3f800000, 0x13000000, bit_field },       { 0x7fe0ffe0, 0x2a0003e0, move_register },
-    { 0x1f000000, 0x0a000000, logic_shifted },   { 0x1f200000, 0x0b000000, add_shifted },
-    { 0x1f200000, 0x0b200000, add_extended },    { 0x7fe0f000, 0x1ac02000, shift_by_register },
-    { 0x7fe08000, 0x1b000000, multiply_add },    { 0xff608000, 0x9b200000, multiply_add_long },
-    { 0x1fe00000, 0x1a400000, unknown_flags }, /* conditional compares */
-    { 0x7fe00800, 0x1a800000, select_by_flags }, { 0, 0, other },
+    { 0x1f000000, 0x10000000, form_address },
+    { 0x1f800000, 0x11000000, add_immediate },
+    { 0x1fc00000, 0x11800000, writes_destination_or_stack_pointer }, /* addg, subg */
+    { 0xffe0fc00, 0x9ac01000, writes_destination_or_stack_pointer }, /* irg */
+    { 0x1f800000, 0x12000000, logic_immediate },
+    { 0x1f800000, 0x12800000, move_immediate },
+    { 0x3f800000, 0x13000000, bit_field },
+    { 0x7fe0ffe0, 0x2a0003e0, move_register },
+    { 0x1f000000, 0x0a000000, logic_shifted },
+    { 0x1f200000, 0x0b000000, add_shifted },
+    { 0x1f200000, 0x0b200000, add_extended },
+    { 0x7fe0f000, 0x1ac02000, shift_by_register },
+    { 0x7fe08000, 0x1b000000, multiply_add },
+    { 0xff608000, 0x9b200000, multiply_add_long },
+    { 0x1fe00000, 0x1a400000, leaves_registers_alone }, /* conditional compares */
+    { 0x7fe00800, 0x1a800000, select_by_flags },
+    { 0, 0, writes_destination },
 };

@@ -82,6 +82,12 @@ enum flow {
     FLOW_STOP,   /* a trap */
 };
 
+/* Whether the next instruction can follow. */
+static inline bool flow_falls_through(enum flow flow)
+{
+    return flow != FLOW_JUMP && flow != FLOW_RETURN && flow != FLOW_STOP;
+}
+
 /* What a branch asks of the flags. Each odd one is the opposite of the one before it. */
 enum condition {
     CONDITION_EQUAL,
@@ -144,12 +150,16 @@ struct instruction {
         comparison; /* that it leaves in the flags; for a branch, that it makes in place of them */
 };
 
+static inline bool instruction_is_indirect_jump(const struct instruction *instruction)
+{
+    return instruction->flow == FLOW_JUMP && !instruction->has_target;
+}
+
 struct isa {
     unsigned register_count;
     uint8_t stack_pointer, frame_pointer;
     uint8_t link_register, repeat_counter; /* or ISA_NO_REGISTER */
     uint8_t result_register;
-    uint8_t argument_count, arguments[8];       /* the registers that pass integers and pointers, in order */
     uint32_t call_clobbers;                     /* the registers that a called function need not preserve */
     uint8_t perf_registers[ISA_REGISTER_LIMIT]; /* each register's bit in sample_regs_user */
     uint8_t perf_pc, perf_flags;                /* the latter is ISA_NO_REGISTER if perf does not give them */

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support.accesses import accesses
 from support.perfdata import CONTEXT_USER, MISC_KERNEL, Field
-from support.run import c2c, need, run
+from support.run import c2c, limited, need, run
 from support.stepping import loaded_code
 from support.timer import AARCH64, PERIOD, X86_64, TimerWriter
 from support.workloads import Build, workloads
@@ -166,6 +166,13 @@ def test_a_lost_address_is_inferred_only_if_the_thread_always_aims_at_one_place(
     assert program.seen(*[usual] * 20, lost) == [("inferred", "read", DATA)]
     assert program.seen(*[usual] * 20, other, lost) == [("lost-register", "read", None)]
     assert program.seen(usual, lost) == [("lost-register", "read", None)]
+
+
+def test_a_loop_with_very_many_branches_to_its_head_is_read_in_linear_time():
+    program = Program("a_f: nop; top: add qword ptr [rdi], 1; here: .rept 100000; dec rax; je top; .endr; ret")
+    with program.recording() as out:
+        program.tick(out, "here", dict(rdi=DATA), time=1)
+    assert accesses(**limited("CPU", 10))[0]["address"] == DATA
 
 
 def test_samples_without_code_say_why():

@@ -29,6 +29,11 @@ def c2c(*arguments, **options):
     return run(C2C, *arguments, **options)
 
 
+def limited(resource_name, most):
+    """Options for `run` that set one of the command's resource limits, such as "CPU"."""
+    return dict(preexec_fn=lambda: resource.setrlimit(getattr(resource, f"RLIMIT_{resource_name}"), (most, most)))
+
+
 def need(program):
     """The path of a program, or a skipped test."""
     return shutil.which(program) or pytest.skip(f"{program} is not installed")
