@@ -56,20 +56,12 @@ static void load_elf_symbols(struct binary *binary)
         symtab_add_plt(symtab, binary->file);
 }
 
-const struct image *symbols_kernel_image(const struct symbols *symbols)
-{
-    for (size_t i = 0; i < target_image_count(symbols->target); i++)
-        if (target_image(symbols->target, i)->kind == IMAGE_KERNEL)
-            return target_image(symbols->target, i);
-    return NULL;
-}
-
 static const char *kallsyms(struct symbols *symbols)
 {
     if (symbols->kallsyms || symbols->sought_kallsyms)
         return symbols->kallsyms;
     symbols->sought_kallsyms = true;
-    const struct image *kernel = symbols_kernel_image(symbols);
+    const struct image *kernel = symbols->kernel;
     AUTO_FREE char *path =
         locate_kallsyms(&symbols->locator, kernel ? &kernel->build_id : &(struct build_id){ 0 });
     if (path)

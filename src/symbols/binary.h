@@ -22,7 +22,7 @@ struct binary {
 
 struct symbols {
     pthread_mutex_t lock;
-    const struct target *target;
+    const struct image *kernel; /* the recording's, or NULL */
     struct locator locator;
     struct elf_file *vmlinux; /* from the option, until the kernel's binary takes it */
     char *kallsyms;           /* the text */
@@ -45,8 +45,6 @@ void symbols_unlock(struct symbols **symbols);
 struct binary *binary_of(struct symbols *symbols, const struct image *image);
 /* The binary of a place, and the place's address as linked. NULL if either is unknown. */
 struct binary *binary_at(struct symbols *symbols, struct place place, uint64_t *address);
-/* The recording's kernel, or NULL. */
-const struct image *symbols_kernel_image(const struct symbols *symbols);
 void binaries_free(struct symbols *symbols);
 
 struct symtab *binary_symtab(struct binary *binary);

@@ -19,8 +19,7 @@ static bool attach_supplement(struct debug_info *info, struct locator *locator)
     ssize_t size = dwelf_dwarf_gnu_debugaltlink(info->dwarf, &name, &id_bytes);
     if (size <= 0)
         return true;
-    struct build_id id = { (uint8_t)MIN(size, BUILD_ID_MAX) };
-    memcpy(id.bytes, id_bytes, id.size);
+    struct build_id id = build_id_of(id_bytes, (size_t)size);
     info->supplement = locate_supplement(locator, info->file, name, &id);
     if (!info->supplement) {
         notes_add(info->notes, NOTE_WARNING, "%s is not used: its other half, %s, is missing",
@@ -60,26 +59,13 @@ void debug_info_close(struct debug_info *info)
     free(info);
 }
 
-static bool find_inner_scope(Dwarf_Die *outer, uint64_t address, Dwarf_Die *inner)
-{
-    DIE_EACH_CHILD(child, outer) {
-        int tag = dwarf_tag(&child);
-        if ((tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine) &&
-            dwarf_haspc(&child, address) > 0) {
-            *inner = child;
-            return true;
-        }
-    }
-    return false;
-}
-
 bool debug_info_scopes(struct debug_info *info, uint64_t address, struct scopes *scopes)
 {
     scopes->count = units_function_at(info, address, &scopes->dies[0]);
     if (!scopes->count)
         return false;
     while (scopes->count < ARRAY_SIZE(scopes->dies) &&
-           find_inner_scope(&scopes->dies[scopes->count - 1], address, &scopes->dies[scopes->count]))
+           units_inner_scope(info, &scopes->dies[scopes->count - 1], address, &scopes->dies[scopes->count]))
         scopes->count++;
     return true;
 }
@@ -161,11 +147,12 @@ const char *debug_info_name(struct debug_info *info, Dwarf_Die *die)
     const char *name = die_string(die, DW_AT_name);
     if (!name)
         return NULL;
-    if (!remembered(info, die->addr, info)->text) {
+    struct string *string = remembered(info, die->addr, info);
+    if (!string->text) {
         CLEANUP(text_free) struct text text = { 0 };
         append_scope(info, die, &text, 0);
-        text_printf(&text, "%s", name);
-        remembered(info, die->addr, info)->text = printable_copy(&info->arena, text_string(&text));
+        text_add(&text, name);
+        string->text = printable_copy(&info->arena, text_string(&text));
     }
-    return remembered(info, die->addr, info)->text;
+    return string->text;
 }

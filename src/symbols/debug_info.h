@@ -22,6 +22,7 @@ struct debug_info {
     debug_ranges unit_ranges;
     bool has_all_unit_ranges;
     struct table units;       /* of struct unit_slot */
+    struct table scopes;      /* of struct scope_slot */
     struct table statics;     /* by address, in the units read so far */
     struct table definitions; /* of C++ classes, by name, in those units */
     bool has_all_units;
@@ -59,6 +60,8 @@ void units_free(struct debug_info *info);
 /* The unit with the code at an address; with split DWARF, its skeleton. */
 bool units_find(struct debug_info *info, uint64_t address, Dwarf_Die *die);
 bool units_function_at(struct debug_info *info, uint64_t address, Dwarf_Die *function);
+/* The block or inlined call, directly within a function or another such scope, that holds an address. */
+bool units_inner_scope(struct debug_info *info, Dwarf_Die *outer, uint64_t address, Dwarf_Die *inner);
 /* The namespace or class that a DIE stands in. */
 bool units_parent(struct debug_info *info, Dwarf_Die die, Dwarf_Die *parent);
 

@@ -28,6 +28,11 @@ struct unit_slot {
     struct unit *unit;
 };
 
+struct scope_slot {
+    uint64_t key; /* the DIE's place in memory */
+    debug_ranges children;
+};
+
 struct definition {
     uint64_t key; /* the hash of its name, with those of its scopes */
     Dwarf_Die die;
@@ -55,7 +60,7 @@ static void add_ranges(const struct debug_info *info, debug_ranges *ranges, Dwar
         add_range(info, ranges, (struct debug_range){ start, end, *die });
 }
 
-static struct debug_range *find_range(const debug_ranges *ranges, uint64_t address)
+static bool find_range(const debug_ranges *ranges, uint64_t address, Dwarf_Die *die)
 {
     size_t low = 0, high = ranges->count;
     while (low < high) {
@@ -65,10 +70,13 @@ static struct debug_range *find_range(const debug_ranges *ranges, uint64_t addre
         else
             high = middle;
     }
-    for (size_t back = 1; back <= MIN(low, (size_t)MAX_OVERLAPPING_RANGES); back++)
-        if (address < ranges->items[low - back].end)
-            return &ranges->items[low - back];
-    return NULL;
+    for (size_t back = 1; back <= MIN(low, (size_t)MAX_OVERLAPPING_RANGES); back++) {
+        if (address < ranges->items[low - back].end) {
+            *die = ranges->items[low - back].die;
+            return true;
+        }
+    }
+    return false;
 }
 
 void units_read_address_index(struct debug_info *info)
@@ -104,14 +112,11 @@ static void read_unit_ranges(struct debug_info *info)
 
 bool units_find(struct debug_info *info, uint64_t address, Dwarf_Die *die)
 {
-    const struct debug_range *range = find_range(&info->unit_ranges, address);
-    if (!range && !info->has_all_unit_ranges) {
+    if (find_range(&info->unit_ranges, address, die))
+        return true;
+    if (!info->has_all_unit_ranges)
         read_unit_ranges(info);
-        range = find_range(&info->unit_ranges, address);
-    }
-    if (range)
-        *die = range->die;
-    return range;
+    return find_range(&info->unit_ranges, address, die);
 }
 
 static bool is_special_file(const char *directory, int length, const char *name)
@@ -243,11 +248,22 @@ static struct unit *read_unit(struct debug_info *info, Dwarf_CU *handle)
 bool units_function_at(struct debug_info *info, uint64_t address, Dwarf_Die *function)
 {
     Dwarf_Die unit;
-    const struct debug_range *range =
-        units_find(info, address, &unit) ? find_range(&read_unit(info, unit.cu)->functions, address) : NULL;
-    if (range)
-        *function = range->die;
-    return range;
+    return units_find(info, address, &unit) &&
+           find_range(&read_unit(info, unit.cu)->functions, address, function);
+}
+
+bool units_inner_scope(struct debug_info *info, Dwarf_Die *outer, uint64_t address, Dwarf_Die *inner)
+{
+    uint64_t key = (uintptr_t)outer->addr;
+    struct scope_slot *slot = TABLE_FIND(&info->scopes, struct scope_slot, &key);
+    if (!slot) {
+        slot = TABLE_GET(&info->scopes, struct scope_slot, &key);
+        DIE_EACH_CHILD(child, outer)
+            if (dwarf_tag(&child) == DW_TAG_lexical_block || dwarf_tag(&child) == DW_TAG_inlined_subroutine)
+                add_ranges(info, &slot->children, &child);
+        VEC_SORT(&slot->children, compare_ranges);
+    }
+    return find_range(&slot->children, address, inner);
 }
 
 static int compare_children(const void *left, const void *right)
@@ -275,7 +291,10 @@ void units_free(struct debug_info *info)
         VEC_FREE(&slot->unit->functions);
         VEC_FREE(&slot->unit->parents);
     }
+    TABLE_EACH(struct scope_slot, slot, &info->scopes)
+        VEC_FREE(&slot->children);
     table_free(&info->units);
+    table_free(&info->scopes);
     table_free(&info->statics);
     table_free(&info->definitions);
     VEC_FREE(&info->unit_ranges);
@@ -339,7 +358,7 @@ static void read_units_that_mention(struct debug_info *info, uint64_t address, c
                                     bool is_indexed)
 {
     uint8_t pattern[9] = { DW_OP_addr };
-    size_t size = info->file->header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
+    size_t size = elf_file_address_size(info->file);
     for (size_t i = 0; i < size; i++)
         pattern[info->file->header.e_ident[EI_DATA] == ELFDATA2MSB ? size - i : i + 1] =
             (uint8_t)(address >> 8 * i);

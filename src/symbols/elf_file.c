@@ -8,6 +8,7 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static void add_program_segments(struct elf_file *file)
 {
@@ -56,10 +57,8 @@ static struct elf_file *read_headers(struct elf_file *file)
     }
     const void *id;
     ssize_t size = dwelf_elf_gnu_build_id(file->elf, &id);
-    if (size > 0) {
-        file->build_id.size = (uint8_t)MIN(size, BUILD_ID_MAX);
-        memcpy(file->build_id.bytes, id, file->build_id.size);
-    }
+    if (size > 0)
+        file->build_id = build_id_of(id, (size_t)size);
     if (file->module)
         add_module_segments(file);
     else
@@ -75,8 +74,10 @@ struct elf_file *elf_file_open(const char *path)
     struct elf_file *file = new_file(path, fd);
     file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     file = read_headers(file);
-    /* A recording can name more files than a process may keep open. libdw finds .dwo files by the fd. */
-    if (file && !elf_file_has_dwarf(file) && elf_cntl(file->elf, ELF_C_FDREAD) == 0)
+    /* A recording can name more files than a process may keep open. libdw needs the fd only to look for .dwo
+     * files beside the binary, so it gets one while there are plenty. */
+    bool is_scarce = fd >= getdtablesize() / 2;
+    if (file && (is_scarce || !elf_file_has_dwarf(file)) && elf_cntl(file->elf, ELF_C_FDREAD) == 0)
         file_close(&file->fd);
     return file;
 }
@@ -162,6 +163,11 @@ bool elf_file_is_swapped(const struct elf_file *file)
     return (file->header.e_ident[EI_DATA] == ELFDATA2MSB) != HOST_IS_BIG_ENDIAN;
 }
 
+size_t elf_file_address_size(const struct elf_file *file)
+{
+    return file->header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
+}
+
 bool elf_file_has_dwarf(const struct elf_file *file)
 {
     return elf_file_section(file, ".debug_info", NULL) || elf_file_section(file, ".zdebug_info", NULL);
@@ -235,6 +241,13 @@ bool elf_file_bytes(const struct elf_file *file, uint64_t address, struct loaded
         return true;
     }
     return false;
+}
+
+struct build_id build_id_of(const void *bytes, size_t size)
+{
+    struct build_id id = { (uint8_t)MIN(size, (size_t)BUILD_ID_MAX) };
+    memcpy(id.bytes, bytes, id.size);
+    return id;
 }
 
 bool build_id_matches(const struct build_id *a, const struct build_id *b)

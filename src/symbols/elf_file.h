@@ -40,6 +40,8 @@ void elf_file_close(struct elf_file *file);
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
 const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header);
 bool elf_file_is_swapped(const struct elf_file *file);
+/* 4 or 8. */
+size_t elf_file_address_size(const struct elf_file *file);
 bool elf_file_has_dwarf(const struct elf_file *file);
 /* Opened on the first call. NULL if there is none, or it is damaged. */
 Dwarf *elf_file_dwarf(struct elf_file *file);
@@ -62,6 +64,8 @@ struct loaded_bytes {
 /* The contents of the section, or failing that of the segment, around a linked address. */
 bool elf_file_bytes(const struct elf_file *file, uint64_t address, struct loaded_bytes *loaded);
 
+/* A longer one is cut to what a recording can hold. */
+struct build_id build_id_of(const void *bytes, size_t size);
 /* Old recorders pad a short id with zeros. */
 bool build_id_matches(const struct build_id *a, const struct build_id *b);
 

@@ -5,6 +5,8 @@
 enum {
     MAX_TABLE_DISTANCE = 12, /* instructions from the mention of a jump table to its jump */
     MAX_CASES = 1 << 16,
+    /* A question runs its block from the start, and each instruction looks at all the block's variables. */
+    MAX_BLOCK_INSTRUCTIONS = 128,
 };
 
 /* A way through a jump table, between the indexes of two instructions. */
@@ -25,17 +27,15 @@ const struct isa *binary_isa(const struct binary *binary)
 
 bool function_locate(struct binary *binary, uint64_t address, struct function *function)
 {
-    struct scopes scopes;
     struct code code;
     struct debug_info *info = binary_debug_info(binary);
     *function = (struct function){ 0 };
     if (!binary_code(binary, address, &code))
         return false;
     function->entry = code.address;
-    if (!info || !debug_info_scopes(info, address, &scopes))
+    if (!info || !units_function_at(info, address, &function->die))
         return code.is_function;
     Dwarf_Addr base, end;
-    function->die = scopes.dies[0];
     return dwarf_ranges(&function->die, 0, &base, &function->entry, &end) > 0;
 }
 
@@ -100,14 +100,8 @@ static bool find_target(const struct function *function, const struct instructio
 static bool falls_through(const struct function *function, size_t index)
 {
     const struct instruction *instruction = &function->instructions.items[index];
-    return instruction->flow != FLOW_JUMP && instruction->flow != FLOW_RETURN &&
-           instruction->flow != FLOW_STOP && index + 1 < function->instructions.count &&
+    return flow_falls_through(instruction->flow) && index + 1 < function->instructions.count &&
            instruction[1].address == instruction->address + instruction->length;
-}
-
-static bool is_indirect_jump(const struct instruction *instruction)
-{
-    return instruction->flow == FLOW_JUMP && !instruction->has_target;
 }
 
 /* A fixed address that the instruction takes or indexes, or 0. */
@@ -128,7 +122,8 @@ static bool find_table_jump(const struct function *function, size_t mention, siz
         if (function->instructions.items[*jump].flow != FLOW_NEXT &&
             function->instructions.items[*jump].flow != FLOW_BRANCH)
             break;
-    if (*jump == function->instructions.count || !is_indirect_jump(&function->instructions.items[*jump]))
+    if (*jump == function->instructions.count ||
+        !instruction_is_indirect_jump(&function->instructions.items[*jump]))
         *jump = only_jump;
     return *jump != SIZE_MAX;
 }
@@ -159,7 +154,7 @@ static table_edges read_jump_tables(struct binary *binary, const struct function
     table_edges edges = { 0 };
     size_t jumps = 0, last_jump = 0, jump;
     for (size_t i = 0; i < function->instructions.count; i++) {
-        if (is_indirect_jump(&function->instructions.items[i])) {
+        if (instruction_is_indirect_jump(&function->instructions.items[i])) {
             jumps++;
             last_jump = i;
         }
@@ -185,7 +180,7 @@ static void cut_blocks(struct function *function, const table_edges *edges)
         begins[i + 1] |= !falls_through(function, i) || instruction->flow == FLOW_BRANCH;
     }
     for (size_t i = 0; i < count; i++) {
-        if (begins[i])
+        if (begins[i] || function->blocks.items[function->blocks.count - 1].count == MAX_BLOCK_INSTRUCTIONS)
             VEC_PUSH(&function->blocks, (struct block){ i });
         function->blocks.items[function->blocks.count - 1].count++;
     }

@@ -24,7 +24,7 @@ const struct isa *binary_isa(const struct binary *binary);
 bool function_locate(struct binary *binary, uint64_t address, struct function *function);
 /* Adds the instructions: none, for a function of more than MAX_FUNCTION_BYTES. */
 void function_decode(struct binary *binary, const struct isa *isa, struct function *function);
-/* Adds the blocks. */
+/* Adds the blocks. A very long one is cut into several. */
 void function_find_blocks(struct binary *binary, struct function *function);
 void function_free(struct function *function);
 

@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/file.h"
+#include "symbols/elf_file.h"
 
 #include <link.h>
 #include <sys/auxv.h>
@@ -23,10 +24,8 @@ struct build_id host_kernel_id(void)
         uint64_t name_size = cursor_u32(&notes), value_size = cursor_u32(&notes), type = cursor_u32(&notes);
         const uint8_t *name = cursor_take(&notes, (name_size + 3) / 4, 4);
         const uint8_t *value = cursor_take(&notes, (value_size + 3) / 4, 4);
-        if (!notes.overrun && type == NT_GNU_BUILD_ID && name_size == 4 && memcmp(name, "GNU", 4) == 0) {
-            id.size = (uint8_t)MIN(value_size, (uint64_t)BUILD_ID_MAX);
-            memcpy(id.bytes, value, id.size);
-        }
+        if (!notes.overrun && type == NT_GNU_BUILD_ID && name_size == 4 && memcmp(name, "GNU", 4) == 0)
+            id = build_id_of(value, value_size);
     }
     return id;
 }

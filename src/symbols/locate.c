@@ -10,6 +10,11 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+struct saved_copy {
+    uint64_t key; /* the hash of the recorded path */
+    const struct build_id_entry *entry;
+};
+
 struct search {
     struct locator *locator;
     struct build_id id; /* that a file must have, if known */
@@ -172,18 +177,30 @@ static void note_missing(const struct search *search, const struct image *image)
         notes_add(notes, NOTE_DETAIL, "%s: no ELF file was found for it", image->path);
 }
 
-char *locate_saved_copy(const struct locator *locator, const char *path)
+static void index_copies(struct locator *locator)
 {
-    AUTO_FREE char *name = xasprintf(SAVED_COPY_PREFIX "%s", path);
+    locator->has_copies = true;
     VEC_EACH(entry, &locator->features->build_ids) {
-        if (strcmp(entry->path, name) != 0 || !entry->id.size)
+        if (!entry->id.size || !text_starts_with(entry->path, SAVED_COPY_PREFIX))
             continue;
-        struct build_id_text id = build_id_text(&entry->id);
-        AUTO_FREE char *cache = host_cache_directory();
-        AUTO_FREE char *copy = xasprintf("%s/.build-id/%.2s/%s/elf", cache, id.digits, id.digits + 2);
-        return access(copy, R_OK) == 0 ? xstrdup(copy) : NULL;
+        uint64_t key = hash_text(0, entry->path + strlen(SAVED_COPY_PREFIX));
+        struct saved_copy *copy = TABLE_GET(&locator->copies, struct saved_copy, &key);
+        copy->entry = copy->entry ? copy->entry : entry;
     }
-    return NULL;
+}
+
+char *locate_saved_copy(struct locator *locator, const char *path)
+{
+    if (!locator->has_copies)
+        index_copies(locator);
+    uint64_t key = hash_text(0, path);
+    const struct saved_copy *copy = TABLE_FIND(&locator->copies, struct saved_copy, &key);
+    if (!copy || strcmp(copy->entry->path + strlen(SAVED_COPY_PREFIX), path) != 0)
+        return NULL;
+    struct build_id_text id = build_id_text(&copy->entry->id);
+    AUTO_FREE char *cache = host_cache_directory();
+    AUTO_FREE char *cached = xasprintf("%s/.build-id/%.2s/%s/elf", cache, id.digits, id.digits + 2);
+    return access(cached, R_OK) == 0 ? xstrdup(cached) : NULL;
 }
 
 static void note_if_newer(const struct locator *locator, const struct elf_file *file)
@@ -302,4 +319,5 @@ char *locate_kallsyms(struct locator *locator, const struct build_id *kernel)
 void locator_free(struct locator *locator)
 {
     debuginfod_free(locator->debuginfod);
+    table_free(&locator->copies);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/notes.h"
+#include "base/table.h"
 #include "symbols/elf_file.h"
 #include "target/mapping.h"
 
@@ -11,12 +12,14 @@ struct locator {
     struct notes *notes;
     time_t recorded_at;            /* 0 if unknown */
     struct debuginfod *debuginfod; /* started on first need */
+    struct table copies;           /* those that `c2c record` kept, indexed on first need */
+    bool has_copies;
 };
 
 void locator_free(struct locator *locator);
 
 /* The path of the copy that `c2c record` kept of a file without a build id, or NULL. The caller frees it. */
-char *locate_saved_copy(const struct locator *locator, const char *path);
+char *locate_saved_copy(struct locator *locator, const char *path);
 
 /* The file that was mapped, or NULL, with a note. */
 struct elf_file *locate_binary(struct locator *locator, const struct image *image);

@@ -64,5 +64,3 @@ bool symbols_typed_access(struct symbols *symbols, struct place code, bool is_wr
 
 /* The language of the code at a place. */
 enum language symbols_language(struct symbols *symbols, struct place code);
-/* Whether DWARF was found for an image, so that the user can be told how to get names. */
-bool symbols_have_debug_info(struct symbols *symbols, const struct image *image);

@@ -86,13 +86,14 @@ struct value point_register_plus(struct point *point, unsigned number, uint64_t 
 bool point_object(struct point *point, const struct value *address, uint64_t size, struct pointee *object,
                   struct typed_access *access);
 
+/* These three need only the instruction, not the state. */
+
 /* What the instruction calls, if that is fixed: a linked address, or else 0; and its name, if it goes by the
  * dynamic linker, or else NULL. */
 uint64_t point_callee(struct point *point, const char **raw_name);
-
 /* The description of that function. */
 bool point_callee_die(struct point *point, Dwarf_Die *callee);
-/* These three need only the instruction, not the state. */
+/* False only if it is known never to. */
 bool point_call_returns(struct point *point);
 
 /* point_execute.c */

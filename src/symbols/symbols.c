@@ -42,12 +42,20 @@ static bool open_chosen_files(struct symbols *symbols, const struct symbols_opti
     return true;
 }
 
+static const struct image *find_kernel(const struct target *target)
+{
+    for (size_t i = 0; i < target_image_count(target); i++)
+        if (target_image(target, i)->kind == IMAGE_KERNEL)
+            return target_image(target, i);
+    return NULL;
+}
+
 struct symbols *symbols_new(const struct recording *recording, const struct target *target,
                             const struct symbols_options *options, struct notes *notes, struct error *error)
 {
     struct symbols *symbols = xcalloc(1, sizeof *symbols);
     pthread_mutex_init(&symbols->lock, NULL);
-    symbols->target = target;
+    symbols->kernel = find_kernel(target);
     symbols->locator = (struct locator){ arena_strdup(&symbols->arena, options->symfs ? options->symfs : ""),
                                          &recording->features, notes };
     struct stat status;

@@ -100,7 +100,7 @@ static void add_stubs(struct symtab *symtab, const struct elf_file *file, const 
         return;
 
     GElf_Rela relocation;
-    uint64_t first_slot = UINT64_MAX, slot_size = file->header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
+    uint64_t first_slot = UINT64_MAX, slot_size = elf_file_address_size(file);
     for (int i = 0; read_relocation(relocations, i, &relocation); i++)
         first_slot = MIN(first_slot, relocation.r_offset);
     for (int i = 0; read_relocation(relocations, i, &relocation); i++) {
@@ -208,7 +208,7 @@ static uint64_t read_encoded(struct cursor *cursor, uint8_t encoding, const stru
 {
     switch (encoding & 0x0f) {
     case DW_EH_PE_absptr:
-        return file->header.e_ident[EI_CLASS] == ELFCLASS32 ? cursor_u32(cursor) : cursor_u64(cursor);
+        return elf_file_address_size(file) == 4 ? cursor_u32(cursor) : cursor_u64(cursor);
     case DW_EH_PE_udata4:
         return cursor_u32(cursor);
     case DW_EH_PE_sdata4:

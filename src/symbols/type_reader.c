@@ -8,6 +8,7 @@
 
 enum {
     MAX_NATURAL_ALIGNMENT = 16,
+    MAX_READING_DEPTH = 4 * MAX_TYPE_DEPTH, /* qualifiers and declarations count too */
 };
 
 #define MAX_TYPE_BYTES (UINT64_C(1) << 48)
@@ -89,8 +90,8 @@ static const char *pointer_name(struct reading reading, Dwarf_Die die)
     const char *target = "void";
     for (unsigned hops = 0; hops < MAX_TYPE_DEPTH; hops++) {
         int tag = dwarf_tag(&die);
-        if (dwarf_hasattr(&die, DW_AT_name) || tag == DW_TAG_structure_type ||
-            tag == DW_TAG_subroutine_type) {
+        if (dwarf_hasattr(&die, DW_AT_name) || tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
+            tag == DW_TAG_union_type || tag == DW_TAG_subroutine_type) {
             target = tag == DW_TAG_subroutine_type ? "function" : declared_name(reading, &die);
             break;
         }
@@ -104,7 +105,7 @@ static const char *pointer_name(struct reading reading, Dwarf_Die die)
 
 static struct type_record *read_pointer(struct reading reading, Dwarf_Die *die)
 {
-    uint64_t usual = reading.reader->info->file->header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
+    uint64_t usual = elf_file_address_size(reading.reader->info->file);
     struct type_record *pointer =
         new_leaf(reading, pointer_name(reading, *die), die_number(die, DW_AT_byte_size, usual));
     pointer->pointer = *die;
@@ -155,13 +156,15 @@ static uint64_t range_count(Dwarf_Die *range)
     return count < MAX_TYPE_BYTES && !is_computed ? count : 0;
 }
 
-/* `range` is the outermost of the dimensions that are left. */
+/* `range` is the outermost of the dimensions that are left. NULL if they are too many. */
 static struct type_record *read_dimensions(struct reading reading, const struct type_record *element,
                                            Dwarf_Die range)
 {
     Dwarf_Die next = range.addr ? die_next_sibling(&range) : range;
-    if (next.addr && reading.depth++ < MAX_TYPE_DEPTH)
-        element = read_dimensions(reading, element, next);
+    if (next.addr)
+        element = reading.depth++ < MAX_READING_DEPTH ? read_dimensions(reading, element, next) : NULL;
+    if (!element)
+        return NULL;
     uint64_t count = range.addr ? range_count(&range) : 0;
     if (element->type.size && count > MAX_TYPE_BYTES / element->type.size)
         count = 0;
@@ -177,11 +180,8 @@ static struct type_record *read_dimensions(struct reading reading, const struct 
 
 static struct type_record *read_array(struct reading reading, Dwarf_Die *die)
 {
-    const struct type_record *element = read_type_of(reading, die);
-    if (!element)
-        return NULL;
-    struct type_record *array = read_dimensions(reading, element, die_first_child(die));
-    if (dwarf_hasattr(die, DW_AT_GNU_vector))
+    struct type_record *array = read_dimensions(reading, read_type_of(reading, die), die_first_child(die));
+    if (array && dwarf_hasattr(die, DW_AT_GNU_vector))
         array->type.alignment = MAX(array->type.size, 1);
     return array;
 }
@@ -449,7 +449,7 @@ static const struct type_record *read_type(struct reading reading, Dwarf_Die *di
     struct table *types = &reading.reader->types;
     uint64_t key = (uintptr_t)die->addr;
     const struct known_type *known = TABLE_FIND(types, struct known_type, &key);
-    if (known || reading.depth > 4 * MAX_TYPE_DEPTH)
+    if (known || reading.depth > MAX_READING_DEPTH)
         return known ? known->record : NULL;
     TABLE_GET(types, struct known_type, &key);
 

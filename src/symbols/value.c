@@ -50,7 +50,7 @@ struct value value_add(struct value a, struct value b, uint32_t fresh)
     return a.base && a.base == a.index && !is_address(&a) ? as_index(a) : a;
 }
 
-struct value value_multiply(struct value a, uint64_t factor)
+static struct value multiply(struct value a, uint64_t factor)
 {
     if (factor == 1)
         return a;
@@ -61,7 +61,7 @@ struct value value_multiply(struct value a, uint64_t factor)
 
 struct value value_shift(struct value value, int shift, uint32_t fresh)
 {
-    return shift < 0 ? (struct value){ fresh } : value_multiply(value, UINT64_C(1) << shift);
+    return shift < 0 ? (struct value){ fresh } : multiply(value, UINT64_C(1) << shift);
 }
 
 static struct value subtract(struct value a, struct value b, uint32_t fresh)
@@ -74,7 +74,7 @@ static struct value subtract(struct value a, struct value b, uint32_t fresh)
     }
     if (value_is_in_stack(&a) && !value_is_constant(&b)) /* alloca */
         return (struct value){ fresh | UNKNOWN_STACK };
-    return is_address(&b) ? (struct value){ fresh } : value_add(a, value_multiply(b, UINT64_MAX), fresh);
+    return is_address(&b) ? (struct value){ fresh } : value_add(a, multiply(b, UINT64_MAX), fresh);
 }
 
 static struct value mask(struct value a, uint64_t bits, uint32_t fresh)
@@ -100,11 +100,11 @@ struct value value_operate(enum operation operation, struct value a, struct valu
     if (operation == OPERATION_SUBTRACT)
         return subtract(a, b, fresh);
     if (operation == OPERATION_MULTIPLY && value_is_constant(&a))
-        return value_multiply(b, a.constant);
+        return multiply(b, a.constant);
     if (operation == OPERATION_MULTIPLY && value_is_constant(&b))
-        return value_multiply(a, b.constant);
+        return multiply(a, b.constant);
     if (operation == OPERATION_SHIFT_LEFT && value_is_constant(&b))
-        return value_multiply(a, UINT64_C(1) << (b.constant & 63));
+        return multiply(a, UINT64_C(1) << (b.constant & 63));
     if (operation == OPERATION_AND && value_is_constant(&b))
         return mask(a, b.constant, fresh);
     return (struct value){ fresh };

@@ -26,7 +26,6 @@ struct value {
 
 /* In all of these, `fresh` is the unknown to use where the result needs a new one. */
 struct value value_add(struct value a, struct value b, uint32_t fresh);
-struct value value_multiply(struct value a, uint64_t factor);
 /* To the left, or if `shift` is negative to the right. */
 struct value value_shift(struct value value, int shift, uint32_t fresh);
 struct value value_operate(enum operation operation, struct value a, struct value b, uint32_t fresh);

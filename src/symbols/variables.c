@@ -131,7 +131,7 @@ static struct binary *binary_with_data(struct symbols *symbols, struct moment mo
     if (resolver_is_kernel(moment.resolver, addr)) { /* whose mapping may end with its code */
         const struct mapping *mapping = mapping_at(moment, addr);
         bool in_module = mapping && mapping->image->kind == IMAGE_MODULE;
-        struct binary *kernel = in_module ? NULL : binary_of(symbols, symbols_kernel_image(symbols));
+        struct binary *kernel = in_module ? NULL : binary_of(symbols, symbols->kernel);
         *bias = kernel ? kernel->bias : 0;
         return kernel;
     }
@@ -157,16 +157,8 @@ enum language symbols_language(struct symbols *symbols, struct place code)
 {
     SYMBOLS_LOCK(symbols);
     uint64_t address;
-    struct scopes scopes;
+    Dwarf_Die function;
     struct binary *binary = binary_at(symbols, code, &address);
     struct debug_info *info = binary ? binary_debug_info(binary) : NULL;
-    return info && debug_info_scopes(info, address, &scopes) ? die_language(&scopes.dies[0])
-                                                             : LANGUAGE_UNKNOWN;
-}
-
-bool symbols_have_debug_info(struct symbols *symbols, const struct image *image)
-{
-    SYMBOLS_LOCK(symbols);
-    struct binary *binary = binary_of(symbols, image);
-    return binary && binary_debug_info(binary);
+    return info && units_function_at(info, address, &function) ? die_language(&function) : LANGUAGE_UNKNOWN;
 }

@@ -12,7 +12,7 @@ import pytest
 from support import names, pebs
 from support.images import load, privilege, symbol_addresses
 from support.perfdata import MISC_KERNEL, Writer
-from support.run import C2C, PROGRAMS, ROOT, c2c, compile_to, need, run
+from support.run import C2C, PROGRAMS, ROOT, c2c, compile_to, limited, need, run
 
 describer = names.Describer(C2C)
 C_COMPILERS = ["gcc", "clang"]
@@ -103,6 +103,29 @@ def test_a_struct_that_the_optimiser_took_apart_is_named_by_its_parts():
     if "stats" in symbol_addresses("app"):
         pytest.skip("this clang leaves it whole")
     assert {"stats.in", "stats.out"} <= {row[0] for row in describer.rows("variables", "app")}
+
+
+def test_an_array_deep_in_a_type_keeps_all_its_dimensions():
+    levels = "".join(f"struct s{level + 1} {{ const struct s{level} in; }};\n" for level in range(40))
+    Path("app.c").write_text("struct s0 { int cells[4][8]; };\n" + levels + "struct s40 nest;\n")
+    compile_to("app", "app.c", "-shared")
+    assert paths("app", "nest", [(36, 4)]) == {(36, 4): "nest" + ".in" * 40 + ".cells[1][1] leaf plain"}
+
+
+def test_a_pointer_to_an_anonymous_union_is_no_void_pointer():
+    Path("app.c").write_text("union { int whole; char part; } *either;\n")
+    compile_to("app", "app.c", "-shared")
+    assert ["either", "-", "8", "union {...} *"] in [row[:4] for row in describer.rows("variables", "app")]
+
+
+def test_a_function_of_very_many_inlined_calls_is_read_in_linear_time():
+    Path("app.c").write_text(
+        "struct pair { long first, second; };\n"
+        "static inline __attribute__((always_inline)) void set(long *word) { *word = 1; }\n"
+        "void fill(struct pair *pair) { " + "set(&pair->second); " * 2000 + "}\n")
+    compile_to("app", "app.c", "-shared")
+    stores = [at for at in describer.accesses("app", **limited("CPU", 10)) if "$0x1," in at.instruction]
+    assert [(at.type, at.path) for at in stores] == [("struct pair", "second")] * 2000
 
 
 def contended_name(map_image, *options):

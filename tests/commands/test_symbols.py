@@ -18,7 +18,7 @@ from support.accesses import column
 from support.images import BASE, build_id, load, privilege, symbol_addresses
 from support.names import Describer
 from support.perfdata import MISC_KERNEL, Writer
-from support.run import C2C, PROGRAMS, c2c, compile_to, need, perf, run
+from support.run import C2C, PROGRAMS, c2c, compile_to, limited, need, perf, run
 
 SOURCE = """\
 static long counter;
@@ -209,6 +209,18 @@ def test_a_recorded_path_may_now_be_anything(make):
     app.unlink()
     make(app)
     assert "no ELF file" in assert_unnamed("-v")
+
+
+def test_more_binaries_than_may_be_open_at_once_all_have_names_and_lines():
+    app = build()
+    address, identity = symbol_addresses(app)["hidden"], build_id(app)
+    with Writer("perf.data", pebs.events()) as out:
+        for pid in range(1, 101):
+            os.link(app, f"{app}{pid}")
+            out.mmap(pid, BASE, 0x2000, f"{app}{pid}", prot="rx", build_id=identity)
+            sample(out, [BASE + address], pid)
+    rows = c2c("report", "--stdio", "-c", "pid,iaddr", "--show-all", **limited("NOFILE", 64)).stdout
+    assert len(re.findall(r"\] hidden .* app\.c:2 ", rows)) == 100
 
 
 def test_a_damaged_binary_costs_only_its_names():
