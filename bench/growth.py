@@ -1,4 +1,4 @@
-"""Time and memory of `c2c report --no-source` on the shapes that hurt, each at a tenth and at its full size."""
+"""Time and memory of `report --no-source` and `explain` on the shapes that hurt, at a tenth and at full size."""
 
 import random
 import struct
@@ -13,6 +13,7 @@ from .harness import Bench, print_table
 
 HITM, STORE = pebs.SOURCES["local-hitm"], pebs.SOURCES["store-hit"]
 PAGE = 4096
+STEP_NS = 1000
 
 
 def start(path: Path) -> Writer:
@@ -21,55 +22,65 @@ def start(path: Path) -> Writer:
     return out
 
 
-def write_pairs(out: Writer, accesses: Iterable[tuple[int, int, int, int]]) -> None:
-    """A store and a HITM on another CPU for each (pid, time, code address, data address)."""
+def write_turns(out: Writer, turns: int, accesses: Iterable[tuple[int, int, int, int]]) -> None:
+    """For each (pid, time, code address, data address), a HITM by one thread and a store by another, so many times."""
     sample = struct.Struct("<IHH QQiiQQiIQ QQQ")
     for number, (pid, time, ip, addr) in enumerate(accesses):
-        for store, source in enumerate((HITM, STORE)):
-            out.write(sample.pack(Record["SAMPLE"], MISC_USER, sample.size, 1 + store, ip, pid, pid, time, addr,
-                                  (number + store) % 64, 0, 4000, 100, source, addr % (1 << 36)))
+        for step in range(2 * turns):
+            store = step % 2
+            out.write(sample.pack(Record["SAMPLE"], MISC_USER, sample.size, 1 + store, ip, pid, pid + store,
+                                  time + step, addr, (number + store) % 64, 0, 4000, 100, (HITM, STORE)[store],
+                                  addr % (1 << 36)))
 
 
-def contended_lines(count: int, path: Path) -> None:
+def contended_lines(count: int, turns: int, path: Path) -> None:
     lines = random.Random(1).sample(range(pebs.HEAP_SIZE // 64), count)
     with start(path) as out:
-        write_pairs(out, ((pebs.PID, pebs.START_NS + 1, pebs.TEXT, pebs.HEAP + 64 * line) for line in lines))
+        write_turns(out, turns, ((pebs.PID, pebs.START_NS + STEP_NS * at, pebs.TEXT, pebs.HEAP + 64 * line)
+                                 for at, line in enumerate(lines, 1)))
 
 
-def code_addresses(count: int, path: Path) -> None:
+def code_addresses(count: int, turns: int, path: Path) -> None:
     first = pebs.code_addresses(pebs.system_libc())[0]
     with start(path) as out:
-        write_pairs(out, ((pebs.PID, pebs.START_NS + 1, first + 8 * at, pebs.HEAP + at % 8 * 8) for at in range(count)))
+        write_turns(out, turns, ((pebs.PID, pebs.START_NS + STEP_NS * at, first + 8 * at, pebs.HEAP + at % 8 * 8)
+                                 for at in range(1, count + 1)))
 
 
-def mappings(count: int, path: Path) -> None:
+def mappings(count: int, turns: int, path: Path) -> None:
     rng = random.Random(1)
     with start(path) as out:
         for at in range(count):
             out.mmap(pebs.PID, (1 << 40) + 2 * PAGE * at, PAGE, f"/data/{at}", inode=at + 100, shared=True,
                      time=pebs.START_NS + at)
-        write_pairs(out, ((pebs.PID, pebs.START_NS + count, pebs.TEXT, (1 << 40) + 2 * PAGE * rng.randrange(count))
-                          for _ in range(5 * count)))
+        write_turns(out, turns, ((pebs.PID, pebs.START_NS + count + STEP_NS * at, pebs.TEXT,
+                                  (1 << 40) + 2 * PAGE * rng.randrange(count)) for at in range(5 * count)))
 
 
-def processes(count: int, path: Path) -> None:
+def processes(count: int, turns: int, path: Path) -> None:
     with start(path) as out:
         for number in range(count):
-            pid, born = 10_000 + number % 5000, pebs.START_NS + 1000 * (number + 1)
+            pid, born = 10_000 + 2 * (number % 5000), pebs.START_NS + 100 * STEP_NS * (number + 1)
             out.fork(pid, pid, pebs.PID, time=born)
             out.comm(pid, "short", time=born + 1, is_exec=True)
             out.mmap(pid, pebs.TEXT, 1 << 24, pebs.system_libc(), inode=77, prot="rx", time=born + 2)
             for page in range(10):
                 out.mmap(pid, pebs.HEAP + page * PAGE, PAGE, time=born + 3)
-            write_pairs(out, ((pid, born + 4, pebs.TEXT, pebs.HEAP + at % 10 * PAGE) for at in range(50)))
-            out.exit(pid, pid, born + 5)
+            write_turns(out, turns, ((pid, born + STEP_NS * at, pebs.TEXT, pebs.HEAP + at % 10 * PAGE)
+                                     for at in range(1, 51)))
+            out.exit(pid, pid, born + 99 * STEP_NS)
 
 
-def cpus(count: int, path: Path) -> None:
-    pebs.write(path, samples=1000 * count, cpus=count, nodes=max(count // 64, 1))
+def cpus(count: int, turns: int, path: Path) -> None:
+    pebs.write(path, samples=1000 * count * turns, cpus=count, nodes=max(count // 64, 1))
 
 
-SHAPES: list[tuple[str, Callable[[int, Path], None], int]] = [
+def samples(count: int, turns: int, path: Path) -> None:
+    pebs.write(path, samples=count)
+
+
+SHAPES: list[tuple[str, Callable[[int, int, Path], None], int]] = [
+    ("samples", samples, 10_000_000),
     ("contended lines", contended_lines, 1_000_000),
     ("code addresses on one line", code_addresses, 100_000),
     ("mappings", mappings, 100_000),
@@ -77,12 +88,17 @@ SHAPES: list[tuple[str, Callable[[int, Path], None], int]] = [
     ("CPUs, 64 to a node", cpus, 1024),
 ]
 
+# explain looks no further at a line that was not seen to go to another thread and back.
+COMMANDS = [(["report", "--stdio", "--no-source"], 1), (["explain"], 2)]
+
 
 def run(bench: Bench) -> None:
-    rows = []
-    for title, write, count in SHAPES:
-        small, full = (bench.report(bench.recording(f"{write.__name__}-{size}", partial(write, size)), "--no-source")
-                       for size in (count // 10, count))
-        rows.append([f"{count:,} {title}", small, full, f"{full.seconds / small.seconds:.1f}",
-                     f"{full.megabytes / small.megabytes:.1f}"])
-    print_table(["Shape", "A tenth", "Full size", "Times the time", "Times the memory"], rows)
+    for command, turns in COMMANDS:
+        rows = []
+        for title, write, count in SHAPES:
+            paths = [bench.recording(f"{write.__name__}-{size}-{turns}", partial(write, size, turns))
+                     for size in (count // 10, count)]
+            small, full = (bench.measure([bench.c2c, *command, "-i", path]) for path in paths)
+            rows.append([f"{count:,} {title}", small, full, f"{full.seconds / small.seconds:.1f}",
+                         f"{full.megabytes / small.megabytes:.1f}"])
+        print_table([command[0], "A tenth", "Full size", "Times the time", "Times the memory"], rows)
