@@ -9,6 +9,7 @@ sources += files(
   'spe_packet.c',
   'spe_record.c',
   'spe_schedule.c',
+  'spe_shape.c',
   'spe_source.c',
   'timer.c',
   'timer_chain.c',

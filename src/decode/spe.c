@@ -101,7 +101,7 @@ static bool survey(const struct trace *trace, const struct spe *spe, unsigned *p
     for (size_t i = 0; i < trace->recording->aux_buffers.count && seen < SURVEYED_RECORDS && !failed; i++) {
         struct spe_reader reader = { trace->recording, &spe->buffers[i], &window, error };
         for (struct spe_record record; seen < SURVEYED_RECORDS && spe_reader_next(&reader, &record); seen++)
-            *present |= record.present;
+            *present |= record.fields->present;
         failed = reader.failed;
     }
     free(window.bytes);
@@ -118,10 +118,10 @@ static bool describe_sampler(struct trace *trace, struct spe *spe, struct error 
             break;
         }
     }
-    struct spe_record first = { 0 };
-    if (!survey(trace, spe, &first.present, error))
+    unsigned present = 0;
+    if (!survey(trace, spe, &present, error))
         return false;
-    bool has_timestamps = spe_record_has(&first, SPE_FIELD_TIMESTAMP);
+    bool has_timestamps = present >> SPE_FIELD_TIMESTAMP & 1;
     if (has_timestamps && !spe->machine.clock.known)
         notes_add(trace->notes, NOTE_INFO, "the SPE timestamps are not used: the recording lacks their rate");
     trace->sampler = (struct sampler){
@@ -132,7 +132,7 @@ static bool describe_sampler(struct trace *trace, struct spe *spe, struct error 
         .has_latencies = true,
         .has_stores = !(config & CONFIG_FILTERS) || config & CONFIG_STORES,
         .has_times = has_timestamps && spe->machine.clock.known,
-        .has_phys = config & CONFIG_PHYSICAL || spe_record_has(&first, SPE_FIELD_PHYSICAL),
+        .has_phys = config & CONFIG_PHYSICAL || present >> SPE_FIELD_PHYSICAL & 1,
     };
     return true;
 }
@@ -165,7 +165,7 @@ static void find_thread(struct origin *origin, const struct spe_record *record, 
     enum spe_field context =
         spe_record_has(record, SPE_FIELD_CONTEXT_EL2) ? SPE_FIELD_CONTEXT_EL2 : SPE_FIELD_CONTEXT_EL1;
     if (spe_record_has(record, context)) {
-        access->tid = (int32_t)record->payloads[context];
+        access->tid = (int32_t)spe_record_get(record, context);
     } else {
         const struct spe_turn *turn = timed ? spe_turns_find(&origin->turns, access->time) : NULL;
         if (turn) {
@@ -189,12 +189,12 @@ static void fill_access(struct origin *origin, const struct spe_record *record, 
     bool timed = spe_record_has(record, SPE_FIELD_TIMESTAMP) && clock->known;
     *access = origin->common;
     if (timed)
-        access->time = spe_clock_time(clock, record->payloads[SPE_FIELD_TIMESTAMP]);
+        access->time = spe_clock_time(clock, spe_record_get(record, SPE_FIELD_TIMESTAMP));
     access->ip = spe_record_pc(record);
     access->addr = spe_record_address(record);
-    access->phys = record->payloads[SPE_FIELD_PHYSICAL] & SPE_ADDRESS_MASK;
+    access->phys = spe_record_get(record, SPE_FIELD_PHYSICAL) & SPE_ADDRESS_MASK;
     access->data_src = data_src;
-    access->cost = record->payloads[SPE_FIELD_LATENCY];
+    access->cost = spe_record_get(record, SPE_FIELD_LATENCY);
     access->op = spe_record_is_atomic(record)  ? ACCESS_READ | ACCESS_WRITE | ACCESS_ATOMIC
                  : spe_record_is_store(record) ? ACCESS_WRITE
                                                : ACCESS_READ;

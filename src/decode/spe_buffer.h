@@ -37,7 +37,7 @@ struct spe_reader {
 bool spe_reader_refill(struct spe_reader *reader, struct spe_record *record);
 
 /* False at the end of the buffer, or with `failed` if the file cannot be read. */
-static inline bool spe_reader_next(struct spe_reader *reader, struct spe_record *record)
+static ALWAYS_INLINE bool spe_reader_next(struct spe_reader *reader, struct spe_record *record)
 {
     return spe_record_next(&reader->stream, record) || spe_reader_refill(reader, record);
 }

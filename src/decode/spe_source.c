@@ -118,7 +118,7 @@ static uint64_t level_by_source(const struct spe_family *family, const struct sp
         return LEVEL(NA, NA) | SNOOP(NA);
     if (!spe_record_has(record, SPE_FIELD_SOURCE))
         return 0;
-    uint64_t source = record->payloads[SPE_FIELD_SOURCE];
+    uint64_t source = spe_record_get(record, SPE_FIELD_SOURCE);
     return source < ARRAY_SIZE(family->sources) ? family->sources[source] : 0;
 }
 
@@ -139,7 +139,7 @@ static uint64_t snoop_by_events(const struct spe_core *core, uint64_t events)
 uint64_t spe_data_source(const struct spe_core *core, const struct spe_record *record)
 {
     bool store = spe_record_is_store(record);
-    uint64_t events = record->payloads[SPE_FIELD_EVENTS];
+    uint64_t events = spe_record_get(record, SPE_FIELD_EVENTS);
     uint64_t word = level_by_source(core->family, record);
     if (!word)
         word = level_by_events(store ? store_rules : load_rules, events);

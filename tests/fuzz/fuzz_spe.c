@@ -33,8 +33,10 @@ static long check_records(const uint8_t *data, size_t size)
     long count = 0;
     for (struct spe_record record, same; spe_record_next(&stream, &record); count++) {
         REQUIRE(spe_record_next(&by_shape, &same) && by_shape.at == stream.at &&
-                same.present == record.present);
-        REQUIRE(memcmp(same.payloads, record.payloads, sizeof same.payloads) == 0);
+                same.fields->present == record.fields->present &&
+                same.fields->operation_class == record.fields->operation_class);
+        for (int field = 0; field < SPE_FIELD_COUNT; field++)
+            REQUIRE(spe_record_get(&same, field) == spe_record_get(&record, field));
         REQUIRE(spe_record_has(&record, SPE_FIELD_PC));
         for (size_t i = 0; i < ARRAY_SIZE(cores) && spe_record_uses_memory(&record); i++)
             REQUIRE(spe_data_source(&cores[i], &record) >> PERF_MEM_LVLNUM_SHIFT & 0xf);

@@ -65,11 +65,16 @@ static void an_alignment_packet_reaches_the_next_boundary_of_the_stream(void **s
     }
 }
 
+struct expected_record {
+    unsigned present;
+    uint64_t payloads[SPE_FIELD_COUNT];
+};
+
 /* Records as a core writes them, with what they hold and where each packet starts. */
 struct sample_run {
     uint8_t bytes[ROOM];
     size_t size;
-    struct spe_record records[RECORDS];
+    struct expected_record records[RECORDS];
     struct {
         size_t at, record;
     } packets[ROOM];
@@ -83,7 +88,7 @@ static void add(struct sample_run *run, size_t record, int field, struct spe_pac
     run->size += spe_packet_write(&packet, run->bytes + run->size);
     if (field >= 0) {
         run->records[record].present |= 1U << field;
-        run->records[record].payloads[field] = packet.payload | (packet.type == SPE_OPERATION) << 8;
+        run->records[record].payloads[field] = packet.payload;
     }
 }
 
@@ -121,13 +126,14 @@ static struct spe_stream stream_over(const uint8_t *bytes, size_t size)
     return (struct spe_stream){ bytes, bytes + size, bytes + size, size };
 }
 
-static void assert_next_is(struct spe_stream *stream, const struct spe_record *expected)
+static void assert_next_is(struct spe_stream *stream, const struct expected_record *expected)
 {
     struct spe_record record;
     assert_true(spe_record_next(stream, &record));
-    assert_int_equal(record.present, expected->present);
+    assert_int_equal(record.fields->present, expected->present);
+    assert_true(spe_record_uses_memory(&record));
     for (int field = 0; field < SPE_FIELD_COUNT; field++)
-        assert_int_equal(record.payloads[field], expected->payloads[field]);
+        assert_int_equal(spe_record_get(&record, field), expected->payloads[field]);
 }
 
 static void a_cut_leaves_the_records_before_it_and_stops_at_the_one_that_it_hits(void **state)
