@@ -1,7 +1,8 @@
 #include "analysis/report_scan.h"
 
 enum {
-    CUT_OFF = 1000,      /* a line is shown if it has one in so many of the displayed snoops */
+    CUT_OFF = 1000, /* a line is shown if it has one in so many of the displayed snoops */
+    SIEVE_BITS_PER_LINE = 8,
     SETTLE_AFTER = 1024, /* samples, each of which adds at most 2 to a short counter */
 };
 
@@ -15,14 +16,45 @@ struct selection {
     char apart[128]; /* keeps two workers off one cache line */
 };
 
+/* A set of lines that may also hold some that were never added. It is far smaller than a table of them, and
+ * takes no branch to ask. */
+struct sieve {
+    uint64_t *words;
+    size_t mask;
+};
+
 struct scanner {
     const struct report *report;
     uint64_t line_mask;
     struct selection *selections; /* by worker; the first takes in the others */
     uint64_t least_snoops;        /* of a line that is shown */
-    struct gathered *gathered;    /* by worker */
+    struct sieve shared, shown;
+    struct gathered *gathered; /* by worker */
     bool by_phys;
 };
+
+static struct sieve sieve_new(size_t lines)
+{
+    size_t words = 64;
+    while (words * 64 < lines * SIEVE_BITS_PER_LINE)
+        words *= 2;
+    return (struct sieve){ xcalloc(words, sizeof(uint64_t)), words - 1 };
+}
+
+static uint64_t hash_line(struct memory_key line)
+{
+    return hash_mix(hash_mix(0, line.owner), line.offset);
+}
+
+static void sieve_add(struct sieve sieve, uint64_t hash)
+{
+    sieve.words[hash / 64 & sieve.mask] |= UINT64_C(1) << hash % 64;
+}
+
+static bool sieve_has(struct sieve sieve, uint64_t hash)
+{
+    return sieve.words[hash / 64 & sieve.mask] >> hash % 64 & 1;
+}
 
 static uint64_t kind_of(const struct access *access)
 {
@@ -64,22 +96,29 @@ static ALWAYS_INLINE struct kind_tally *tally_of(const struct scanner *scanner, 
     return TABLE_FIND(kinds, struct kind_tally, &kind) ?: add_kind(scanner, kinds, kind);
 }
 
+static void add_snoops(struct table *lines, const struct shared_line *parts, size_t count)
+{
+    TABLE_PREFETCH(lines, struct shared_line, parts, count);
+    for (size_t i = 0; i < count; i++)
+        TABLE_GET(lines, struct shared_line, &parts[i].key)->snoops += parts[i].snoops;
+}
+
 static bool select_batch(void *context, unsigned worker, struct resolver *resolver,
                          const struct access *accesses, size_t count)
 {
     const struct scanner *scanner = context;
-    struct selection *selection = &scanner->selections[worker];
+    struct shared_line lines[BATCH_SIZE], *line = lines;
     for (const struct access *access = accesses; access < accesses + count; access++) {
         if (!source_is_snoop(access->data_src) || lacks_line(scanner, access))
             continue;
         const struct kind_tally *kind = tally_of(scanner, &scanner->gathered[worker].kinds, kind_of(access));
         if (kind->mean >= MEAN_LOAD)
             continue; /* perf does not count its snoop */
-        struct memory_key line;
-        locate(scanner, resolver, access, &line);
-        line.offset &= scanner->line_mask;
-        TABLE_GET(&selection->lines, struct shared_line, &line)->snoops += kind->snoops;
+        locate(scanner, resolver, access, &line->key);
+        line->key.offset &= scanner->line_mask;
+        line++->snoops = kind->snoops;
     }
+    add_snoops(&scanner->selections[worker].lines, lines, line - lines);
     return true;
 }
 
@@ -87,9 +126,10 @@ static void merge_selections(struct scanner *scanner, unsigned jobs)
 {
     struct table *lines = &scanner->selections[0].lines;
     for (unsigned worker = 1; worker < jobs; worker++) {
-        TABLE_EACH(struct shared_line, line, &scanner->selections[worker].lines)
-            TABLE_GET(lines, struct shared_line, &line->key)->snoops += line->snoops;
-        table_free(&scanner->selections[worker].lines);
+        struct table *part = &scanner->selections[worker].lines;
+        for (size_t at = 0; at < part->count; at += BATCH_SIZE)
+            add_snoops(lines, TABLE_AT(part, struct shared_line, at), MIN(part->count - at, BATCH_SIZE));
+        table_free(part);
     }
     uint64_t snoops = 0;
     TABLE_EACH(struct shared_line, line, lines)
@@ -99,6 +139,14 @@ static void merge_selections(struct scanner *scanner, unsigned jobs)
         scanner->least_snoops = 0;
     if (scanner->report->options.totals_only)
         scanner->least_snoops = UINT64_MAX;
+
+    scanner->shared = sieve_new(lines->count);
+    scanner->shown = sieve_new((size_t)4 * CUT_OFF);
+    TABLE_EACH(struct shared_line, line, lines)
+        sieve_add(line->snoops < scanner->least_snoops ? scanner->shared : scanner->shown,
+                  hash_line(line->key));
+    if (!scanner->least_snoops)
+        memset(scanner->shown.words, 0xff, (scanner->shown.mask + 1) * sizeof *scanner->shown.words);
 }
 
 int first_sample_compare(const struct first_sample *a, const struct first_sample *b)
@@ -210,22 +258,30 @@ static void gather_row(const struct scanner *scanner, struct gathered *gathered,
         gather_chain(gathered, row, access);
 }
 
-/* A sample that may be on a shared line, or on one that is shown. Entries are known by their offsets, since
- * tables move as they grow. */
-struct candidate {
-    const struct access *access;
-    struct memory_key byte;
-    size_t kind, row;
-};
-
+/* Entries are known by their offsets, since tables move as they grow. */
 #define ENTRY_OFFSET(table, entry) ((size_t)((char *)(entry) - (table)->entries))
 #define ENTRY_AT(table, type, offset) ((type *)(void *)((table)->entries + (offset)))
 
+/* The samples of a batch that need more than a tally. */
+struct candidates {
+    struct hidden {
+        struct memory_key line;
+        size_t kind;
+    } hidden[BATCH_SIZE]; /* likely on a shared line that is not shown */
+    struct shown {
+        struct row_key key;
+        const struct access *access;
+        size_t kind, row;
+    } shown[BATCH_SIZE]; /* likely on one that is */
+    size_t hidden_count, shown_count;
+};
+
 /* Tallies the samples, and picks the candidates without a branch: which they are cannot be predicted. */
-static struct candidate *tally_samples(const struct scanner *scanner, struct gathered *gathered,
-                                       struct resolver *resolver, const struct access *accesses, size_t count,
-                                       struct candidate *end)
+static void tally_samples(const struct scanner *scanner, struct gathered *gathered, struct resolver *resolver,
+                          const struct access *accesses, size_t count, struct candidates *candidates)
 {
+    struct hidden *hidden = candidates->hidden;
+    struct shown *shown = candidates->shown;
     for (const struct access *access = accesses; access < accesses + count; access++) {
         struct memory_key byte;
         bool mapped = locate(scanner, resolver, access, &byte);
@@ -238,61 +294,75 @@ static struct candidate *tally_samples(const struct scanner *scanner, struct gat
             continue;
         }
         struct memory_key line = { byte.owner, byte.offset & scanner->line_mask };
-        end->access = access;
-        end->byte = byte;
-        end->kind = ENTRY_OFFSET(&gathered->kinds, kind);
-        end +=
-            !scanner->least_snoops | TABLE_MAY_HAVE(&scanner->selections[0].lines, struct shared_line, &line);
+        hidden->line = line;
+        shown->key.byte = byte;
+        shown->access = access;
+        hidden->kind = shown->kind = ENTRY_OFFSET(&gathered->kinds, kind);
+        bool may_be_shown = sieve_has(scanner->shown, hash_line(line));
+        hidden += sieve_has(scanner->shared, hash_line(line)) & !may_be_shown;
+        shown += may_be_shown;
     }
-    return end;
+    candidates->hidden_count = hidden - candidates->hidden;
+    candidates->shown_count = shown - candidates->shown;
 }
 
-/* NULL if the line is not shown. */
-static struct partial_row *add_row(const struct scanner *scanner, struct gathered *gathered,
-                                   const struct candidate *candidate, struct row_key key)
+static void count_hidden(const struct table *lines, struct gathered *gathered, const struct hidden *samples,
+                         size_t count)
 {
-    struct memory_key line_key = { key.byte.owner, key.byte.offset & scanner->line_mask };
-    const struct shared_line *line = TABLE_FIND(&scanner->selections[0].lines, struct shared_line, &line_key);
+    TABLE_PREFETCH(lines, struct shared_line, samples, count);
+    for (const struct hidden *sample = samples; sample < samples + count; sample++)
+        ENTRY_AT(&gathered->kinds, struct kind_tally, sample->kind)->hidden +=
+            TABLE_FIND(lines, struct shared_line, &sample->line) != NULL;
+}
+
+/* NULL if the line is not shown after all. */
+static struct partial_row *add_row(const struct scanner *scanner, struct gathered *gathered,
+                                   const struct shown *sample)
+{
+    struct memory_key key = { sample->key.byte.owner, sample->key.byte.offset & scanner->line_mask };
+    const struct shared_line *line = TABLE_FIND(&scanner->selections[0].lines, struct shared_line, &key);
     if ((line ? line->snoops : 0) < scanner->least_snoops) {
-        ENTRY_AT(&gathered->kinds, struct kind_tally, candidate->kind)->hidden += line != NULL;
+        ENTRY_AT(&gathered->kinds, struct kind_tally, sample->kind)->hidden += line != NULL;
         return NULL;
     }
-    struct partial_row *row = TABLE_GET(&gathered->rows, struct partial_row, &key);
+    struct partial_row *row = TABLE_GET(&gathered->rows, struct partial_row, &sample->key);
     row->on_shared_line = line;
     return row;
 }
 
-/* Keeps the candidates whose lines are shown, and gives each its row. */
-static struct candidate *find_rows(const struct scanner *scanner, struct gathered *gathered,
-                                   struct resolver *resolver, struct candidate *first,
-                                   const struct candidate *end)
+/* Keeps the samples whose lines are shown, gives each its row, and returns their number. */
+static size_t find_rows(const struct scanner *scanner, struct gathered *gathered, struct resolver *resolver,
+                        struct shown *samples, size_t count)
 {
-    struct candidate *kept = first;
-    for (const struct candidate *candidate = first; candidate < end; candidate++) {
-        struct row_key key =
-            /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): all candidates before `end` are filled */
-            row_key_of(scanner->report->options.coalesce, resolver, candidate->access, candidate->byte);
-        struct partial_row *row = TABLE_FIND(&gathered->rows, struct partial_row, &key);
-        if (!row && !(row = add_row(scanner, gathered, candidate, key)))
+    for (struct shown *sample = samples; sample < samples + count; sample++)
+        sample->key =
+            row_key_of(scanner->report->options.coalesce, resolver, sample->access, sample->key.byte);
+    TABLE_PREFETCH(&gathered->rows, struct partial_row, samples, count);
+    size_t kept = 0;
+    for (const struct shown *sample = samples; sample < samples + count; sample++) {
+        struct partial_row *row = TABLE_FIND(&gathered->rows, struct partial_row, &sample->key);
+        if (!row && !(row = add_row(scanner, gathered, sample)))
             continue;
-        *kept = *candidate;
-        kept++->row = ENTRY_OFFSET(&gathered->rows, row);
+        samples[kept].access = sample->access;
+        samples[kept].kind = sample->kind;
+        samples[kept++].row = ENTRY_OFFSET(&gathered->rows, row);
     }
     return kept;
 }
 
-/* In three short loops and not one long one, so that the CPU overlaps the cache misses of several samples. */
+/* In short loops and not one long one, so that the CPU overlaps the cache misses of several samples. */
 static bool gather_batch(void *context, unsigned worker, struct resolver *resolver,
                          const struct access *accesses, size_t count)
 {
     const struct scanner *scanner = context;
     struct gathered *gathered = &scanner->gathered[worker];
-    struct candidate candidates[BATCH_SIZE];
-    struct candidate *end = tally_samples(scanner, gathered, resolver, accesses, count, candidates);
-    end = find_rows(scanner, gathered, resolver, candidates, end);
-    for (const struct candidate *candidate = candidates; candidate < end; candidate++)
-        gather_row(scanner, gathered, ENTRY_AT(&gathered->rows, struct partial_row, candidate->row),
-                   candidate->access, ENTRY_AT(&gathered->kinds, struct kind_tally, candidate->kind));
+    struct candidates candidates;
+    tally_samples(scanner, gathered, resolver, accesses, count, &candidates);
+    count_hidden(&scanner->selections[0].lines, gathered, candidates.hidden, candidates.hidden_count);
+    count = find_rows(scanner, gathered, resolver, candidates.shown, candidates.shown_count);
+    for (const struct shown *sample = candidates.shown; sample < candidates.shown + count; sample++)
+        gather_row(scanner, gathered, ENTRY_AT(&gathered->rows, struct partial_row, sample->row),
+                   sample->access, ENTRY_AT(&gathered->kinds, struct kind_tally, sample->kind));
     return true;
 }
 
@@ -315,6 +385,8 @@ bool report_scan(struct report *report, struct gathered *by_worker, struct error
         TABLE_EACH(struct partial_row, row, &by_worker[worker].rows)
             settle_counters(row);
     table_free(&selections[0].lines);
+    free(scanner.shared.words);
+    free(scanner.shown.words);
     return done;
 }
 

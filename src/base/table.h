@@ -14,7 +14,9 @@
 struct table {
     char *entries;
     size_t count, capacity;
-    uint32_t *slots; /* an entry's index plus one, or 0 */
+    /* 0, or an entry's index plus one. The bits that this leaves free hold more of its hash, so that a
+     * collision seldom has to read the entry. */
+    uint32_t *slots;
     size_t slot_count;
 };
 
@@ -24,8 +26,11 @@ struct table {
 #define TABLE_FIND(table, type, key) ((type *)table_find(table, key, TABLE_SHAPE_(type)))
 /* The same, but a missing entry is added, zeroed apart from its key. */
 #define TABLE_GET(table, type, key) ((type *)table_get(table, key, TABLE_SHAPE_(type)))
-/* False only if there is no such entry. It takes no branch, so it suits keys that are there at random. */
-#define TABLE_MAY_HAVE(table, type, wanted) table_may_have(table, wanted, sizeof(((type *)0)->key))
+/* Starts loading what look-ups of `count` keys will read. The keys are the first members of the items of an
+ * array. In a table that has outgrown the caches their misses then overlap, which is several times faster. */
+#define TABLE_PREFETCH(table, type, items, count) \
+    table_prefetch(table, (const char *)(items), sizeof *(items), count, TABLE_SHAPE_(type))
+
 #define TABLE_AT(table, type, index) ((type *)(void *)(table)->entries + (index))
 #define TABLE_INDEX(table, entry) ((size_t)((const char *)(entry) - (table)->entries) / sizeof *(entry))
 #define TABLE_EACH(type, entry, table)                   \
@@ -51,10 +56,14 @@ static inline uint64_t hash_text(uint64_t hash, const char *text)
 
 /* The rest serves the macros. It is inline so that the sizes are constants. */
 
+enum {
+    TABLE_CACHED_BYTES = 64 << 10
+};
+
 void *table_add(struct table *table, const void *key, size_t key_size, size_t entry_size)
     __attribute__((returns_nonnull));
 
-static inline size_t table_first_slot(const struct table *table, const void *key, size_t key_size)
+static inline uint64_t table_hash(const void *key, size_t key_size)
 {
     uint64_t hash = 0x243f6a8885a308d3;
 #pragma GCC unroll 8
@@ -63,12 +72,36 @@ static inline size_t table_first_slot(const struct table *table, const void *key
         memcpy(&word, (const char *)key + at, 8);
         hash = hash_mix(hash, word);
     }
-    return hash & (table->slot_count - 1);
+    return hash;
 }
 
-static inline bool table_may_have(const struct table *table, const void *key, size_t key_size)
+static inline uint32_t table_tag(const struct table *table, uint64_t hash)
 {
-    return table->count && table->slots[table_first_slot(table, key, key_size)];
+    return (uint32_t)(hash >> 32 & ~(table->slot_count - 1));
+}
+
+/* From slot `*at` on, the index plus one of the first entry with a tag; or 0. Leaves `*at` after its slot. */
+static inline size_t table_probe(const struct table *table, uint32_t tag, size_t *at)
+{
+    size_t mask = table->slot_count - 1;
+    for (uint32_t slot; (slot = table->slots[(*at)++ & mask]);)
+        if ((slot ^ tag) <= mask)
+            return slot ^ tag;
+    return 0;
+}
+
+static ALWAYS_INLINE void table_prefetch(const struct table *table, const char *keys, size_t stride,
+                                         size_t count, size_t key_size, size_t entry_size)
+{
+    if (table->count * entry_size < TABLE_CACHED_BYTES)
+        return;
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&table->slots[table_hash(keys + i * stride, key_size) & (table->slot_count - 1)]);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t hash = table_hash(keys + i * stride, key_size);
+        size_t number = table_probe(table, table_tag(table, hash), &(size_t){ hash });
+        __builtin_prefetch(table->entries + (number - !!number) * entry_size);
+    }
 }
 
 static ALWAYS_INLINE void *table_find(const struct table *table, const void *key, size_t key_size,
@@ -76,9 +109,9 @@ static ALWAYS_INLINE void *table_find(const struct table *table, const void *key
 {
     if (!table->count)
         return NULL;
-    size_t slot = table_first_slot(table, key, key_size);
-    for (; table->slots[slot]; slot = (slot + 1) & (table->slot_count - 1)) {
-        char *entry = table->entries + (table->slots[slot] - 1) * entry_size;
+    uint64_t hash = table_hash(key, key_size);
+    for (size_t at = hash, number; (number = table_probe(table, table_tag(table, hash), &at));) {
+        char *entry = table->entries + (number - 1) * entry_size;
         if (memcmp(entry, key, key_size) == 0)
             return entry;
     }
