@@ -41,10 +41,12 @@ def contended_lines(count: int, turns: int, path: Path) -> None:
 
 
 def code_addresses(count: int, turns: int, path: Path) -> None:
+    """In stretches of 500 that lie all over 800 kB of the C library, so that fewer are a fair part of more."""
     first = pebs.code_addresses(pebs.system_libc())[0]
+    ips = (first + at // 500 * (500 * 800_000 // count) + at % 500 * 8 for at in range(count))
     with start(path) as out:
-        write_turns(out, turns, ((pebs.PID, pebs.START_NS + STEP_NS * at, first + 8 * at, pebs.HEAP + at % 8 * 8)
-                                 for at in range(1, count + 1)))
+        write_turns(out, turns, ((pebs.PID, pebs.START_NS + STEP_NS * at, ip, pebs.HEAP + at % 8 * 8)
+                                 for at, ip in enumerate(ips, 1)))
 
 
 def mappings(count: int, turns: int, path: Path) -> None:

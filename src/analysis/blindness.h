@@ -9,7 +9,7 @@
 static inline const char *blindness_words(const struct explanation *run)
 {
     for (size_t i = 0; !run->samples && i < run->note_count; i++)
-        if (text_ends_with(run->notes[i], "no samples pass the filters"))
-            return "no samples pass the filters; widen them, or leave them out";
+        if (text_ends_with(run->notes[i], NOTE_ALL_FILTERED))
+            return NOTE_ALL_FILTERED "; widen them, or leave them out";
     return blindness_labels[run->blindness].words;
 }

@@ -73,7 +73,7 @@ void datum_find(struct datum *datum, const struct evidence *evidence, struct res
                 const struct finding_access *access, struct witness witness)
 {
     const struct touch *touch = witness.touch;
-    const struct suspect *line = TABLE_AT(&evidence->suspects, struct suspect, touch->suspect);
+    const struct suspect *line = &evidence->suspects.items[touch->suspect];
     const struct site *site = &evidence->sites.items[touch->site];
     struct symbols *symbols = evidence->trace->symbols;
     /* Each process may have shared memory at an address of its own. The line knows only the first one's. */

@@ -63,10 +63,6 @@ struct pair_count {
     uint64_t count;
 };
 
-struct process {
-    uint64_t key;
-};
-
 struct description {
     const struct evidence *evidence;
     struct explanation *explanation;
@@ -140,8 +136,7 @@ static void add_touch(struct description *description, const struct touch *touch
         return;
     TABLE_GET(&description->threads, struct row_thread, &thread.key);
     int32_t pid = description->evidence->sites.items[touch->site].pid;
-    uint64_t process = (uint32_t)pid;
-    TABLE_GET(&description->processes, struct process, &process);
+    table_add_word(&description->processes, (uint32_t)pid);
     const char *name = target_thread_name(description->evidence->trace->target, touch->tid, touch->time);
     if (touch->tid >= 0)
         VEC_PUSH(&row->threads, (struct finding_thread){
@@ -243,10 +238,6 @@ static int compare_stacks(const void *left, const void *right)
     return a->cost != b->cost ? COMPARE(b->cost, a->cost) : COMPARE(b->samples, a->samples);
 }
 
-struct stack_index {
-    uint64_t key;
-};
-
 /* Parts whose frames read the same make one stack. */
 static void fill_stacks(struct description *description, const struct row *row, struct finding_access *access)
 {
@@ -257,8 +248,7 @@ static void fill_stacks(struct description *description, const struct row *row, 
         uint64_t key = 0;
         for (size_t i = 0; i < site->count; i++)
             key = hash_source(key, &site->frames[i]);
-        const struct stack_index *entry = TABLE_GET(&known, struct stack_index, &key);
-        struct finding_stack *stack = &access->stacks[TABLE_INDEX(&known, entry)];
+        struct finding_stack *stack = &access->stacks[table_add_word(&known, key)];
         if (!stack->frames)
             *stack = (struct finding_stack){ site->frames, site->count, site->caller };
         stack->samples += (*part)->weight.samples;

@@ -9,7 +9,7 @@
  *   groups.c       lines that are contended alike, as one
  *   describe.c     a group as a finding: its code, threads and times
  *   naming.c       its variables and fields
- *   advice.c       its fix, from the pairs of splits.c
+ *   advice.c       its fix; for false sharing by separation.c, from the pairs of splits.c
  *   drawing.c      its type's layout */
 #pragma once
 
@@ -82,7 +82,7 @@ struct evidence {
      * who uses which bytes. The others give their cost, and that they use and write a line. */
     uint64_t detail_step;
     uint64_t lone_snoops; /* lines with a snoop, but too few samples to be suspects */
-    struct table suspects;
+    VEC(struct suspect) suspects;
     struct touch *touches;
     VEC(struct site) sites;
     struct arena arena;

@@ -68,10 +68,10 @@ struct judging {
 static void judge_some(void *context, unsigned worker)
 {
     struct judging *judging = context;
-    const struct table *suspects = &judging->evidence->suspects;
-    for (size_t first; (first = atomic_fetch_add(&judging->next, JUDGING_BATCH)) < suspects->count;)
-        for (size_t i = first; i < MIN(first + JUDGING_BATCH, suspects->count); i++)
-            contention_judge(judging->evidence, TABLE_AT(suspects, struct suspect, i));
+    struct evidence *evidence = judging->evidence;
+    for (size_t first; (first = atomic_fetch_add(&judging->next, JUDGING_BATCH)) < evidence->suspects.count;)
+        for (size_t i = first; i < MIN(first + JUDGING_BATCH, evidence->suspects.count); i++)
+            contention_judge(evidence, &evidence->suspects.items[i]);
 }
 
 static bool has_enough_samples(const struct group *group)
@@ -172,7 +172,7 @@ static void fill_heading(struct explanation *explanation, const struct evidence 
 static void note_blind_spots(const struct trace *trace, const struct explanation *explanation)
 {
     if (!explanation->samples && !filter_is_empty(&trace->options->filter))
-        notes_add(trace->notes, NOTE_WARNING, "%s: no samples pass the filters", trace->recording->name);
+        notes_add(trace->notes, NOTE_WARNING, "%s: " NOTE_ALL_FILTERED, trace->recording->name);
     if (!trace->sampler.has_times)
         notes_add(trace->notes, NOTE_WARNING,
                   "%s: the samples have no times, so threads that used a line one after the other look "
@@ -195,7 +195,7 @@ static void copy_notes(struct explanation *explanation, const struct notes *note
 
 static void evidence_free(struct evidence *evidence)
 {
-    table_free(&evidence->suspects);
+    VEC_FREE(&evidence->suspects);
     free(evidence->touches);
     VEC_FREE(&evidence->sites);
     arena_free(&evidence->arena);

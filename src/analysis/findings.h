@@ -166,6 +166,9 @@ struct finding {
     size_t cpu_pair_count;
 };
 
+/* Ends the note of a run that the filters emptied. Saved findings have it too, so it must stay as it is. */
+#define NOTE_ALL_FILTERED "no samples pass the filters"
+
 struct explanation {
     const char *source;  /* the recording's name */
     const char *command; /* what was recorded */

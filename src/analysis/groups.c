@@ -103,26 +103,30 @@ static struct candidates key_of(const struct evidence *evidence, struct resolver
     return (struct candidates){ { variable.image, variable.linked_address } };
 }
 
-static int compare_identities(const struct suspect *a, const struct suspect *b)
+/* What orders lines, copied so that sorting stays in one array. */
+struct rank {
+    uint64_t touches;
+    struct memory_key key;
+    const struct suspect *line;
+};
+
+static struct rank rank_of(const struct suspect *line)
 {
-    return a->key.owner != b->key.owner ? COMPARE(a->key.owner, b->key.owner)
-                                        : COMPARE(a->key.offset, b->key.offset);
+    return (struct rank){ line->judgement.total.touches, line->key, line };
 }
 
-static int compare_lines(const void *left, const void *right)
+static int compare_ranks(const void *left, const void *right)
 {
-    const struct suspect *a = *(const struct suspect *const *)left;
-    const struct suspect *b = *(const struct suspect *const *)right;
-    int order = COMPARE(b->judgement.total.touches, a->judgement.total.touches);
-    return order ? order : compare_identities(a, b);
+    const struct rank *a = left, *b = right;
+    return COMPARE(b->touches, a->touches) ?: memory_key_compare(a->key, b->key);
 }
 
 static int compare_groups(const void *left, const void *right)
 {
     const struct group *a = left;
     const struct group *b = right;
-    int order = COMPARE(b->judgement.total.cost, a->judgement.total.cost);
-    return order ? order : compare_lines(a->lines.items, b->lines.items);
+    struct rank first = rank_of(a->lines.items[0]), second = rank_of(b->lines.items[0]);
+    return COMPARE(b->judgement.total.cost, a->judgement.total.cost) ?: compare_ranks(&first, &second);
 }
 
 struct grouping {
@@ -154,20 +158,21 @@ static size_t choose_group(struct grouping *grouping, struct candidates wanted, 
 
 void groups_make(struct groups *groups, const struct evidence *evidence)
 {
-    VEC(const struct suspect *) lines = { 0 };
-    TABLE_EACH(struct suspect, suspect, &evidence->suspects)
+    VEC(struct rank) lines = { 0 };
+    VEC_EACH(suspect, &evidence->suspects)
         if (suspect->judgement.overlap.visits)
-            VEC_PUSH(&lines, suspect);
-    VEC_SORT(&lines, compare_lines);
+            VEC_PUSH(&lines, rank_of(suspect));
+    VEC_SORT(&lines, compare_ranks);
 
     struct resolver *resolver = resolver_new(evidence->trace->target);
     struct grouping grouping = { groups };
-    VEC_EACH(line, &lines) {
-        struct profile profile = profile_of(evidence, *line);
-        size_t index = choose_group(&grouping, key_of(evidence, resolver, *line), &profile);
+    VEC_EACH(rank, &lines) {
+        const struct suspect *line = rank->line;
+        struct profile profile = profile_of(evidence, line);
+        size_t index = choose_group(&grouping, key_of(evidence, resolver, line), &profile);
         struct group *group = &groups->list.items[index];
-        VEC_PUSH(&group->lines, *line);
-        judgement_add(&group->judgement, &(*line)->judgement);
+        VEC_PUSH(&group->lines, line);
+        judgement_add(&group->judgement, &line->judgement);
     }
     VEC_SORT(&groups->list, compare_groups);
     resolver_free(resolver);

@@ -5,6 +5,7 @@
 enum {
     BUCKET_TOUCHES = 4, /* on average, at least */
     SMALL_BUCKET = 32,
+    BLOCK = 128, /* touches whose cache misses overlap */
 };
 
 /* A suspect's buckets. It is apart from the suspect so that many fit in the cache. */
@@ -24,10 +25,47 @@ static size_t bucket_of(const struct suspect *suspect, uint64_t time)
     return bucket_at(time, suspect->time, suspect->bucket_shift);
 }
 
-static size_t bucket_among_all(const struct spread *spreads, const struct touch *touch)
+/* Points at the start of each touch's bucket, and begins to load it. */
+static void find_buckets(const struct spread *spreads, size_t *starts, const struct touch *touches,
+                         size_t count, size_t **found)
 {
-    const struct spread *spread = &spreads[touch->suspect];
-    return spread->count + bucket_at(touch->time, spread->first, spread->shift);
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&spreads[touches[i].suspect]);
+    for (size_t i = 0; i < count; i++) {
+        const struct spread *spread = &spreads[touches[i].suspect];
+        found[i] = &starts[spread->count + bucket_at(touches[i].time, spread->first, spread->shift)];
+        __builtin_prefetch(found[i]);
+    }
+}
+
+static void count_buckets(const struct spread *spreads, size_t *counts, const struct touch_list *list)
+{
+    for (size_t at = 0; at < list->touches.count; at += BLOCK) {
+        size_t *found[BLOCK], count = MIN(list->touches.count - at, BLOCK);
+        find_buckets(spreads, counts, &list->touches.items[at], count, found);
+        for (size_t i = 0; i < count; i++)
+            ++*found[i];
+    }
+}
+
+static void scatter(const struct spread *spreads, size_t *starts, const struct touch_list *list,
+                    struct touch *all)
+{
+    for (size_t at = 0; at < list->touches.count; at += BLOCK) {
+        const struct touch *touches = &list->touches.items[at];
+        size_t *found[BLOCK], count = MIN(list->touches.count - at, BLOCK);
+        find_buckets(spreads, starts, touches, count, found);
+        for (size_t i = 0; i < count; i++) {
+            __builtin_prefetch(&all[*found[i]]);
+            __builtin_prefetch(&all[*found[i]].sharing);
+            __builtin_prefetch(&list->sites[touches[i].site]);
+        }
+        for (size_t i = 0; i < count; i++) {
+            struct touch *placed = &all[(*found[i])++];
+            *placed = touches[i];
+            placed->site = list->sites[touches[i].site];
+        }
+    }
 }
 
 /* Gives each suspect its part of evidence->touches, and returns the number of buckets. */
@@ -35,8 +73,8 @@ static size_t plan_buckets(struct evidence *evidence, struct spread *spreads)
 {
     struct touch *next = evidence->touches;
     size_t bucket_count = 0;
-    TABLE_EACH(struct suspect, suspect, &evidence->suspects) {
-        struct spread *spread = &spreads[TABLE_INDEX(&evidence->suspects, suspect)];
+    VEC_EACH(suspect, &evidence->suspects) {
+        struct spread *spread = &spreads[suspect - evidence->suspects.items];
         suspect->touches = next;
         suspect->touch_count = spread->count;
         next += spread->count;
@@ -64,16 +102,11 @@ void ordering_distribute(struct evidence *evidence, struct touch_list *lists, si
     size_t bucket_count = plan_buckets(evidence, spreads);
     AUTO_FREE size_t *starts = xcalloc(bucket_count + 1, sizeof *starts);
     for (struct touch_list *list = lists; list < lists + list_count; list++)
-        VEC_EACH(touch, &list->touches)
-            starts[bucket_among_all(spreads, touch) + 1]++;
+        count_buckets(spreads, starts + 1, list);
     for (size_t i = 1; i < bucket_count; i++)
         starts[i] += starts[i - 1];
     for (struct touch_list *list = lists; list < lists + list_count; list++) {
-        VEC_EACH(touch, &list->touches) {
-            struct touch *placed = &evidence->touches[starts[bucket_among_all(spreads, touch)]++];
-            *placed = *touch;
-            placed->site = list->sites[touch->site];
-        }
+        scatter(spreads, starts, list, evidence->touches);
         VEC_FREE(&list->touches);
     }
 }

@@ -100,11 +100,6 @@ static void average_latencies(struct report_row *row, const struct part *parts, 
     }
 }
 
-static int compare_words(const void *left, const void *right)
-{
-    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 /* Counts the distinct lines of the list, finds their nodes, and empties it. */
 static void count_physical(const struct target *target, struct usage *usage, struct physical_lines *lines)
 {
@@ -216,16 +211,11 @@ static void add_row(struct builder *builder, struct report_line *line, const str
     }
 }
 
-static int compare_keys(struct memory_key a, struct memory_key b)
-{
-    return COMPARE(a.owner, b.owner) ?: COMPARE(a.offset, b.offset);
-}
-
 static int compare_parts(const void *left, const void *right)
 {
     const struct row_key *a = &((const struct part *)left)->row->key,
                          *b = &((const struct part *)right)->row->key;
-    return compare_keys(a->byte, b->byte) ?: COMPARE(a->code, b->code) ?: COMPARE(a->task, b->task);
+    return memory_key_compare(a->byte, b->byte) ?: COMPARE(a->code, b->code) ?: COMPARE(a->task, b->task);
 }
 
 static int compare_snoops(const struct usage *a, const struct usage *b, enum counter snoops)
@@ -248,7 +238,7 @@ static int compare_lines(const void *left, const void *right, void *context)
     const struct report *report = context;
     const struct report_line *a = left, *b = right;
     return compare_snoops(&a->usage, &b->usage, report->snoops) ?: COMPARE(a->address, b->address) ?:
-           compare_keys(a->key, b->key);
+           memory_key_compare(a->key, b->key);
 }
 
 static struct memory_key line_of(const struct report *report, const struct part *part)
@@ -292,7 +282,7 @@ static void add_lines(struct builder *builder, const struct gathered *by_worker)
     VEC_SORT(&parts, compare_parts);
     for (size_t start = 0, end = 0; start < parts.count; start = end) {
         struct memory_key line = line_of(report, &parts.items[start]);
-        while (end < parts.count && compare_keys(line, line_of(report, &parts.items[end])) == 0)
+        while (end < parts.count && memory_key_compare(line, line_of(report, &parts.items[end])) == 0)
             end++;
         add_line(builder, parts.items + start, end - start);
         progress_update(&report->trace->options->progress, "naming", end, parts.count);

@@ -47,7 +47,7 @@ void reuse_clear(struct evidence *evidence)
     if (!trace->heap)
         return;
     struct probing probing = { 0 };
-    TABLE_EACH(struct suspect, line, &evidence->suspects)
+    VEC_EACH(line, &evidence->suspects)
         if (line->judgement.overlap.moves && line->mapping && !line->mapping->shared_memory)
             add_probes(&probing, line, probing.queries.count < MAX_PROBES ? PROBES : 1);
     if (probing.queries.count)

@@ -58,10 +58,6 @@ struct sample_mask {
     size_t cpu; /* dense */
 };
 
-struct dense_cpu {
-    uint64_t key;
-};
-
 static size_t mask_samples(const struct fields *fields, struct sample_mask *samples, struct table *cpus)
 {
     size_t count = 0;
@@ -70,8 +66,7 @@ static size_t mask_samples(const struct fields *fields, struct sample_mask *samp
         const struct touch *last = count ? samples[count - 1].touch : NULL;
         if (!last || last->time != touch->time || last->tid != touch->tid) {
             uint64_t key = (uint32_t)(touch->cpu >= 0 ? touch->cpu : ~actor_at(touch));
-            const struct dense_cpu *cpu = TABLE_GET(cpus, struct dense_cpu, &key);
-            samples[count++] = (struct sample_mask){ 0, touch, TABLE_INDEX(cpus, cpu) };
+            samples[count++] = (struct sample_mask){ 0, touch, table_add_word(cpus, key) };
         }
         for (unsigned byte = touch->offset; byte < touch->offset + MAX(touch->size, 1U); byte++)
             if (fields->at[byte])

@@ -30,10 +30,6 @@ struct tick {
     struct extremes actors, cpus;
 };
 
-struct seen {
-    uint64_t key;
-};
-
 struct tally {
     struct table lines, ticks, actors;
     struct bitset cpus;
@@ -77,6 +73,13 @@ static void add_line_use(struct table *lines, const struct line_use *use)
     line->written |= use->written;
 }
 
+static void add_line_uses(struct table *lines, const struct line_use *uses, size_t count)
+{
+    TABLE_PREFETCH(lines, struct line_use, uses, count);
+    for (size_t i = 0; i < count; i++)
+        add_line_use(lines, &uses[i]);
+}
+
 static void add_tick(struct table *ticks, const struct tick *part)
 {
     struct tick *tick = TABLE_GET(ticks, struct tick, &part->key);
@@ -101,8 +104,7 @@ static void count_sample(struct tally *tally, const struct sampler *sampler, con
     }
     int32_t actor = actor_of(access->tid, access->cpu);
     int32_t cpu = access->cpu >= 0 ? access->cpu : actor;
-    uint64_t key = (uint32_t)actor;
-    TABLE_GET(&tally->actors, struct seen, &key);
+    table_add_word(&tally->actors, (uint32_t)actor);
     add_tick(&tally->ticks, &(struct tick){ access->time / TICK_NS, 1, { actor, actor }, { cpu, cpu } });
 }
 
@@ -112,6 +114,8 @@ static bool visit(void *context, unsigned worker, struct resolver *resolver, con
     const struct survey *survey = context;
     struct tally *tally = &survey->tallies[worker];
     uint64_t line_mask = ~(uint64_t)(survey->evidence->line_size - 1);
+    struct line_use uses[BATCH_SIZE];
+    size_t use_count = 0;
     for (const struct access *access = accesses; access < accesses + count; access++) {
         if (!access->nearby)
             count_sample(tally, &survey->evidence->trace->sampler, access);
@@ -131,19 +135,21 @@ static bool visit(void *context, unsigned worker, struct resolver *resolver, con
         use.key.offset &= line_mask;
         /* Some cores call a clean forward a HITM. Where nobody can write, that is all it can be. */
         use.snoops = source_is_snoop(access->data_src) && (!use.mapping || use.mapping->writable);
-        add_line_use(&tally->lines, &use);
+        uses[use_count++] = use;
     }
+    add_line_uses(&tally->lines, uses, use_count);
     return true;
 }
 
 static void merge(struct tally *into, const struct tally *from)
 {
-    TABLE_EACH(struct line_use, line, &from->lines)
-        add_line_use(&into->lines, line);
+    for (size_t at = 0; at < from->lines.count; at += BATCH_SIZE)
+        add_line_uses(&into->lines, TABLE_AT(&from->lines, struct line_use, at),
+                      MIN(from->lines.count - at, BATCH_SIZE));
     TABLE_EACH(struct tick, tick, &from->ticks)
         add_tick(&into->ticks, tick);
-    TABLE_EACH(struct seen, actor, &from->actors)
-        TABLE_GET(&into->actors, struct seen, &actor->key);
+    TABLE_EACH(struct table_word, actor, &from->actors)
+        table_add_word(&into->actors, actor->key);
     bitset_merge(&into->cpus, &from->cpus);
     for (int origin = 0; origin < ORIGIN_COUNT; origin++)
         into->origins[origin] += from->origins[origin];
@@ -183,8 +189,8 @@ static void choose_suspects(struct evidence *evidence, const struct tally *tally
         bool shared = line->actors.least != line->actors.most;
         bool suspect = line->snoops || (shared && (line->written || writes_unknown));
         if (suspect && line->samples >= MIN_SUSPECT_SAMPLES)
-            *TABLE_GET(&evidence->suspects, struct suspect, &line->key) =
-                (struct suspect){ line->key, line->time, line->address, line->mapping, line->pid };
+            VEC_PUSH(&evidence->suspects,
+                     (struct suspect){ line->key, line->time, line->address, line->mapping, line->pid });
         else
             evidence->lone_snoops += line->snoops > 0;
     }

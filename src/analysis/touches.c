@@ -1,16 +1,16 @@
 #include "analysis/evidence.h"
 #include "analysis/source.h"
-#include "decode/decoder.h"
 #include "decode/width.h"
 
 enum {
     MAX_CALLERS = 64,
     /* The interrupt comes once the stalled instruction has retired, and a few others can retire with it. */
     MAX_SKID = 3,
+    CACHED_SUSPECTS = 4096,
 };
 
 struct site_entry {
-    struct {
+    struct site_key {
         const struct image *image;
         uint64_t offset, callers_hash;
         int32_t pid;
@@ -64,14 +64,20 @@ static void read_callers(const struct access *sample, struct callers *callers)
     }
 }
 
+static struct site_key site_key_of(struct resolver *resolver, const struct access *access,
+                                   uint64_t callers_hash)
+{
+    struct place place = resolver_place(resolver, access->pid, access->ip, access->time);
+    return (struct site_key){ place.image, place.offset, callers_hash, access->pid, access->op };
+}
+
 static const struct site_entry *find_site(struct gatherer *gatherer, const struct trace *trace,
                                           struct resolver *resolver, const struct access *access,
                                           const struct callers *callers)
 {
-    struct place place = resolver_place(resolver, access->pid, access->ip, access->time);
-    struct site_entry wanted = { { place.image, place.offset, callers->hash, access->pid, access->op } };
+    struct site_key key = site_key_of(resolver, access, callers->hash);
     size_t known = gatherer->sites.count;
-    struct site_entry *site = TABLE_GET(&gatherer->sites, struct site_entry, &wanted.key);
+    struct site_entry *site = TABLE_GET(&gatherer->sites, struct site_entry, &key);
     if (gatherer->sites.count == known)
         return site;
     struct place *places = ARENA_NEW(&gatherer->arena, struct place, callers->count);
@@ -85,7 +91,7 @@ static const struct site_entry *find_site(struct gatherer *gatherer, const struc
     }
     site->callers = places;
     if (!access->size && access->op)
-        access_shape_at(trace, place, access->op, &site->shape);
+        access_shape_at(trace, (struct place){ key.image, key.offset }, access->op, &site->shape);
     return site;
 }
 
@@ -186,10 +192,30 @@ static void gather_sample(const struct evidence *evidence, struct gatherer *gath
     }
 }
 
+/* Begins to load the suspects of a batch's sampled accesses, and the sites of those without callers. */
+static void prefetch(const struct evidence *evidence, const struct gatherer *gatherer,
+                     struct resolver *resolver, const struct access *accesses, size_t count)
+{
+    struct memory_key lines[BATCH_SIZE];
+    struct site_key sites[BATCH_SIZE];
+    size_t found = 0;
+    for (const struct access *access = accesses; access < accesses + count; access++) {
+        if (access->nearby || !access_has_address(access))
+            continue;
+        resolver_memory(resolver, access->pid, access->addr, access->time, &lines[found]);
+        lines[found].offset &= ~(uint64_t)(evidence->line_size - 1);
+        sites[found++] = site_key_of(resolver, access, 0);
+    }
+    TABLE_PREFETCH(gatherer->suspect_keys, struct suspect_key, lines, found);
+    TABLE_PREFETCH(&gatherer->sites, struct site_entry, sites, found);
+}
+
 static bool visit(void *context, unsigned worker, struct resolver *resolver, const struct access *accesses,
                   size_t count)
 {
     const struct gathering *gathering = context;
+    if (gathering->evidence->suspects.count > CACHED_SUSPECTS)
+        prefetch(gathering->evidence, &gathering->gatherers[worker], resolver, accesses, count);
     for (size_t first = 0, end = 1; first < count; first = end++) {
         while (end < count && accesses[end].nearby)
             end++;
@@ -290,8 +316,13 @@ bool touches_gather(struct evidence *evidence, struct error *error)
         return true;
     AUTO_FREE struct gatherer *gatherers = xcalloc(trace->jobs, sizeof *gatherers);
     CLEANUP(table_free) struct table suspect_keys = { 0 };
-    TABLE_EACH(struct suspect, suspect, &evidence->suspects)
+    VEC_EACH(suspect, &evidence->suspects) {
+        size_t at = suspect - evidence->suspects.items;
+        if (at % BATCH_SIZE == 0)
+            TABLE_PREFETCH(&suspect_keys, struct suspect_key, suspect,
+                           MIN(evidence->suspects.count - at, BATCH_SIZE));
         TABLE_GET(&suspect_keys, struct suspect_key, &suspect->key);
+    }
     for (unsigned i = 0; i < trace->jobs; i++)
         gatherers[i].suspect_keys = &suspect_keys;
     struct gathering gathering = { evidence, gatherers };

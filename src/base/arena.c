@@ -4,6 +4,7 @@
 #include <string.h>
 
 enum {
+    LEAST_BLOCK_SIZE = 512,
     BLOCK_SIZE = 64 * 1024,
     ALIGNMENT = 8,
 };
@@ -20,7 +21,8 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
         bytes = PTRDIFF_MAX / 2; /* fails below, as any other request that is too large */
     bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     if (!arena->blocks || bytes > arena->size - arena->used) {
-        arena->size = MAX(bytes, BLOCK_SIZE);
+        /* Blocks start small, since there can be an arena for each of many thousand binaries. */
+        arena->size = MAX(bytes, MIN(MAX(2 * arena->size, LEAST_BLOCK_SIZE), BLOCK_SIZE));
         arena->used = 0;
         struct arena_block *block = xcalloc(1, sizeof *block + arena->size);
         block->older = arena->blocks;

@@ -50,6 +50,20 @@ static bool parse_number(const char **text, size_t limit, size_t *number)
     return *number < limit;
 }
 
+/* By whole words, or a list of many wide ranges would take minutes. */
+static void add_range(struct bitset *set, size_t first, size_t last)
+{
+    bitset_grow(set, last / 64 + 1);
+    uint64_t from_first = UINT64_MAX << first % 64, to_last = UINT64_MAX >> (63 - last % 64);
+    if (first / 64 == last / 64) {
+        set->words[first / 64] |= from_first & to_last;
+        return;
+    }
+    set->words[first / 64] |= from_first;
+    memset(set->words + first / 64 + 1, 0xff, (last / 64 - first / 64 - 1) * sizeof *set->words);
+    set->words[last / 64] |= to_last;
+}
+
 bool bitset_parse(struct bitset *set, const char *list, size_t limit)
 {
     while (*list && *list != '\n') {
@@ -62,8 +76,7 @@ bool bitset_parse(struct bitset *set, const char *list, size_t limit)
             if (!parse_number(&list, limit, &last) || last < first)
                 return false;
         }
-        for (size_t number = last + 1; number-- > first;)
-            bitset_add(set, number);
+        add_range(set, first, last);
         if (*list == ',')
             list++;
         else if (*list && *list != '\n')

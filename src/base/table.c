@@ -40,6 +40,12 @@ void *table_add(struct table *table, const void *key, size_t key_size, size_t en
     return entry;
 }
 
+size_t table_add_word(struct table *table, uint64_t word)
+{
+    const struct table_word *entry = TABLE_GET(table, struct table_word, &word);
+    return TABLE_INDEX(table, entry);
+}
+
 void table_free(struct table *table)
 {
     free(table->entries);

@@ -39,6 +39,14 @@ struct table {
 
 void table_free(struct table *table);
 
+/* The entry of a table that is only a set of words. */
+struct table_word {
+    uint64_t key;
+};
+
+/* Adds a word to such a set unless it is there, and returns its index. */
+size_t table_add_word(struct table *table, uint64_t word);
+
 /* For keys of other shapes, such as strings. */
 uint64_t hash_bytes(const void *bytes, size_t size);
 

@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 
+#include <stdint.h>
 #include <string.h>
 
 #define VEC(type)               \
@@ -33,6 +34,12 @@ static inline void *vec_reserve(void *items, size_t *capacity, size_t needed, si
         return items;
     *capacity = MAX(needed, MAX(*capacity * 2, 4));
     return xreallocarray(items, *capacity, item_size);
+}
+
+/* Orders uint64_t. */
+static inline int compare_words(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
 /* qsort that accepts an empty array at NULL. */

@@ -1,6 +1,7 @@
 #include "cli/input.h"
 
 #include "base/bounds.h"
+#include "base/clock.h"
 #include "base/parallel.h"
 #include "base/text.h"
 
@@ -156,17 +157,10 @@ int input_open_bytes(const char *path)
                                   : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 }
 
-static uint64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
-
 static void draw_progress(void *context, const char *phase, uint64_t done, uint64_t total)
 {
     struct input *input = context;
-    uint64_t now = now_ms();
+    uint64_t now = clock_now_ms();
     if (now - input->started < PROGRESS_DELAY_MS || now - input->drawn < PROGRESS_STEP_MS)
         return;
     input->drawn = now;
@@ -185,7 +179,7 @@ struct trace *input_open(struct input *input, const char *path, struct error *er
     if (isatty(STDERR_FILENO))
         input->options.progress = (struct progress){ draw_progress, input };
     if (!input->started)
-        input->started = now_ms();
+        input->started = clock_now_ms();
     input->options.path = path;
     return trace_open(&input->options, &input->notes, error);
 }

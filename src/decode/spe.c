@@ -44,7 +44,7 @@ struct origin {
 
 static bool spe_accepts(const struct recording *recording)
 {
-    return spe_find_info(recording) &&
+    return recording_spe_info(recording) &&
            (recording->aux_buffers.count || !recording->record_counts[PERF_RECORD_SAMPLE]);
 }
 

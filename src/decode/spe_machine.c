@@ -12,16 +12,6 @@ struct cpu_core {
     struct spe_core core;
 };
 
-const struct record *spe_find_info(const struct recording *recording)
-{
-    VEC_EACH(side, &recording->side_records) {
-        struct cursor body = side->record.body;
-        if (side->record.type == RECORD_AUXTRACE_INFO && cursor_u32(&body) == AUXTRACE_TYPE_ARM_SPE)
-            return &side->record;
-    }
-    return NULL;
-}
-
 static struct spe_clock read_clock(struct cursor body)
 {
     struct spe_clock clock = { .mask = UINT64_MAX };
@@ -96,7 +86,7 @@ bool spe_machine_read(struct spe_machine *machine, const struct recording *recor
         if (side->record.type == RECORD_TIME_CONV)
             machine->clock = read_clock(side->record.body);
 
-    struct cursor body = spe_find_info(recording)->body;
+    struct cursor body = recording_spe_info(recording)->body;
     cursor_take(&body, 2, 4);
     if (cursor_left(&body) == VERSION_1_SIZE) {
         machine->pmu_type = cursor_u64(&body);

@@ -17,10 +17,7 @@ struct spe_machine {
     struct table cores;       /* by CPU, from version 2 of the metadata on */
 };
 
-/* The recording's AUXTRACE_INFO if that announces SPE, or NULL. */
-const struct record *spe_find_info(const struct recording *recording);
-
-/* For a recording that has such a record. Free the machine even on failure. */
+/* For a recording that has a recording_spe_info. Free the machine even on failure. */
 bool spe_machine_read(struct spe_machine *machine, const struct recording *recording, struct error *error);
 void spe_machine_free(struct spe_machine *machine);
 

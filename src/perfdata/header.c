@@ -1,5 +1,4 @@
 #include "base/bounds.h"
-#include "base/file.h"
 #include "perfdata/reader.h"
 
 #include <inttypes.h>
@@ -50,8 +49,7 @@ static bool load(const struct header_file *file, struct section section, uint8_t
         return fail_cut_off(file);
     *memory = xmalloc(section.size);
     *bytes = cursor_over(*memory, section.size, reader->recording->swap);
-    return file_read_at(file->fd, *memory, section.size, section.offset) == (ssize_t)section.size ||
-           reader_fail_to_read(reader->recording, reader->error);
+    return reader_read(reader->recording, file->fd, *memory, section.size, section.offset, reader->error);
 }
 
 static bool read_events(const struct header_file *file, struct section section, uint64_t entry_size)

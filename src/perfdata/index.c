@@ -1,5 +1,4 @@
 #include "base/bounds.h"
-#include "base/file.h"
 #include "perfdata/reader.h"
 
 #include <inttypes.h>
@@ -227,8 +226,8 @@ static bool step(struct walk *walk, uint64_t limit)
     size_t side_records = reader->recording->side_records.count;
     size_t wanted = MIN(walk->read_size, limit);
     bool peeked = wanted < MIN(WINDOW_SIZE, walk->end - start);
-    if (file_read_at(walk->fd, walk->window, wanted, start) != (ssize_t)wanted)
-        return reader_fail_to_read(reader->recording, reader->error);
+    if (!reader_read(reader->recording, walk->fd, walk->window, wanted, start, reader->error))
+        return false;
     walk->read_size = WINDOW_SIZE;
     if (!walk_window(walk, cursor_over(walk->window, wanted, reader->recording->swap)))
         return false;

@@ -21,6 +21,9 @@ void reader_write_rejection(struct reader *reader, const char *format, ...) PRIN
 /* Fails with errno's cause, for the recording or for the temporary file. */
 bool reader_fail_to_read(const struct recording *recording, struct error *error);
 bool reader_fail_to_spool(struct reader *reader);
+/* Fails unless all `size` bytes are there. */
+bool reader_read(const struct recording *recording, int fd, void *buffer, size_t size, uint64_t offset,
+                 struct error *error);
 
 /* Appends an event, given its attributes and its ids. */
 bool reader_add_event(struct reader *reader, const uint8_t *attr, size_t attr_size, struct cursor ids);

@@ -26,6 +26,13 @@ bool reader_fail_to_read(const struct recording *recording, struct error *error)
     return error_hint(error, "check that the disk is sound and that nothing is writing the file");
 }
 
+bool reader_read(const struct recording *recording, int fd, void *buffer, size_t size, uint64_t offset,
+                 struct error *error)
+{
+    errno = 0;
+    return file_read_at(fd, buffer, size, offset) == (ssize_t)size || reader_fail_to_read(recording, error);
+}
+
 bool reader_fail_to_spool(struct reader *reader)
 {
     error_set(reader->error, "%s: cannot copy it to a temporary file: %s", reader->recording->name,
@@ -66,9 +73,7 @@ bool recording_read(const struct recording *recording, struct extent extent, str
 {
     buffer->bytes = vec_reserve(buffer->bytes, &buffer->capacity, extent.size, 1);
     *bytes = cursor_over(buffer->bytes, extent.size, recording->swap);
-    errno = 0;
-    return file_read_at(extent.fd, buffer->bytes, extent.size, extent.offset) == (ssize_t)extent.size ||
-           reader_fail_to_read(recording, error);
+    return reader_read(recording, extent.fd, buffer->bytes, extent.size, extent.offset, error);
 }
 
 void recording_close(struct recording *recording)
@@ -86,6 +91,16 @@ void recording_close(struct recording *recording)
     table_free(&recording->event_ids);
     arena_free(&recording->arena);
     free(recording);
+}
+
+const struct record *recording_spe_info(const struct recording *recording)
+{
+    VEC_EACH(side, &recording->side_records) {
+        struct cursor body = side->record.body;
+        if (side->record.type == RECORD_AUXTRACE_INFO && cursor_u32(&body) == AUXTRACE_TYPE_ARM_SPE)
+            return &side->record;
+    }
+    return NULL;
 }
 
 const char *record_type_name(uint32_t type)

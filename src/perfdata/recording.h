@@ -89,6 +89,9 @@ static inline uint64_t recording_sample_id(const struct recording *recording, st
 /* The event that a sample with this id belongs to, or NULL if the id is unknown. */
 const struct event *recording_sample_event(const struct recording *recording, uint64_t id);
 
+/* The AUXTRACE_INFO record if it announces Arm SPE, or NULL. */
+const struct record *recording_spe_info(const struct recording *recording);
+
 /* perf's name for a type of record, such as "SAMPLE", or NULL. */
 const char *record_type_name(uint32_t type);
 

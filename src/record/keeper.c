@@ -49,10 +49,6 @@ struct generator {
     int directory;
 };
 
-struct number {
-    uint64_t key;
-};
-
 struct keeper {
     struct writer *writer;
     struct notes *notes;
@@ -213,30 +209,26 @@ void keeper_see_address(struct keeper *keeper, uint64_t address)
     if ((int64_t)address < 0)
         keeper->kernel_sampled |= address < PERF_CONTEXT_MAX;
     else if (keeper->keep)
-        TABLE_GET(&keeper->pages, struct number, &page);
+        TABLE_GET(&keeper->pages, struct table_word, &page);
 }
 
 void keeper_see_process(struct keeper *keeper, int32_t pid)
 {
     uint64_t key = (uint32_t)pid;
-    TABLE_GET(&keeper->pids, struct number, &key);
+    TABLE_GET(&keeper->pids, struct table_word, &key);
 }
 
 static bool is_of_interest(const struct keeper *keeper, int32_t pid)
 {
     uint64_t key = (uint32_t)pid;
-    return !keeper->whole_machine || !keeper->pids.count || TABLE_FIND(&keeper->pids, struct number, &key);
-}
-
-static int compare_numbers(const void *a, const void *b)
-{
-    return COMPARE(((const struct number *)a)->key, ((const struct number *)b)->key);
+    return !keeper->whole_machine || !keeper->pids.count ||
+           TABLE_FIND(&keeper->pids, struct table_word, &key);
 }
 
 static int compare_range_with_page(const void *range_pointer, const void *page_pointer)
 {
     const struct file_range *range = range_pointer;
-    uint64_t address = ((const struct number *)page_pointer)->key << PAGE_SHIFT;
+    uint64_t address = ((const struct table_word *)page_pointer)->key << PAGE_SHIFT;
     return range->end <= address ? -1 : range->start > address;
 }
 
@@ -245,12 +237,12 @@ static int compare_range_with_page(const void *range_pointer, const void *page_p
 static void mark_sampled_files(struct keeper *keeper)
 {
     struct table *pages = &keeper->pages;
-    sort(pages->entries, pages->count, sizeof(struct number), compare_numbers);
+    sort(pages->entries, pages->count, sizeof(struct table_word), compare_words);
     VEC_EACH(range, &keeper->ranges) {
         struct known_file *file = TABLE_AT(&keeper->files, struct known_file, range->file);
         file->sampled |= file->identity.is_program && is_of_interest(keeper, range->pid);
-        file->sampled |= pages->count && bsearch(range, pages->entries, pages->count, sizeof(struct number),
-                                                 compare_range_with_page);
+        file->sampled |= pages->count && bsearch(range, pages->entries, pages->count,
+                                                 sizeof(struct table_word), compare_range_with_page);
     }
     table_free(pages);
 }

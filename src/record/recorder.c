@@ -1,5 +1,6 @@
 #include "record/recorder.h"
 
+#include "base/clock.h"
 #include "record/child.h"
 #include "record/heap_log.h"
 #include "record/machine.h"
@@ -44,13 +45,6 @@ struct recorder {
     struct pollfd *watched;
     size_t *watched_counter;
 };
-
-static int64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 static bool prepare_command(struct recorder *recorder, struct error *error)
 {
@@ -249,10 +243,10 @@ static enum ending record_until_end(struct recorder *recorder)
     recorder->watched = xcalloc(recorder->counters.cpus.count + 1, sizeof *recorder->watched);
     recorder->watched_counter = xcalloc(recorder->counters.cpus.count, sizeof *recorder->watched_counter);
     recorder->pause_ms = FIRST_PAUSE_MS;
-    int64_t begins = now_ms() + (int64_t)options->delay_ms;
+    int64_t begins = clock_now_ms() + (int64_t)options->delay_ms;
     int64_t ends = options->duration_ms ? begins + (int64_t)options->duration_ms : INT64_MAX;
     for (struct error ignored; writer_check(recorder->writer, &ignored); drain(recorder)) {
-        int64_t now = now_ms();
+        int64_t now = clock_now_ms();
         if (!recorder->sampling && now >= begins) {
             recorder->sampling = true;
             counters_enable(&recorder->counters, true);

@@ -12,15 +12,10 @@ struct build_id_by_path {
     bool ambiguous; /* the header has several ids for the path */
 };
 
-static uint64_t hash_string(const char *text)
-{
-    return hash_bytes(text, strlen(text));
-}
-
 void image_index_init(struct image_index *index, const struct features *features)
 {
     VEC_EACH(entry, &features->build_ids) {
-        uint64_t key = hash_string(entry->path);
+        uint64_t key = hash_text(0, entry->path);
         struct build_id_by_path *known = TABLE_GET(&index->build_ids, struct build_id_by_path, &key);
         known->ambiguous |=
             known->entry && memcmp(known->entry->id.bytes, entry->id.bytes, BUILD_ID_MAX) != 0;
@@ -99,7 +94,7 @@ static char *describe(struct image_index *index, struct target *target, struct i
         return xasprintf("[JIT] tid %d", image->pid);
     }
     image->path = arena_strdup(&target->arena, path);
-    uint64_t key = hash_string(path);
+    uint64_t key = hash_text(0, path);
     const struct build_id_by_path *known = TABLE_FIND(&index->build_ids, struct build_id_by_path, &key);
     if (known && !known->ambiguous && !image->build_id.size)
         image->build_id = known->entry->id;
@@ -114,7 +109,7 @@ struct image *image_index_get(struct image_index *index, struct target *target,
     if (kind == IMAGE_GENERATED)
         key[1] = (uint32_t)file->pid;
     else if (kind != IMAGE_KERNEL)
-        key[0] = hash_string(file->path);
+        key[0] = hash_text(0, file->path);
     if (kind == IMAGE_FILE)
         key[1] = file->build_id.size ? hash_bytes(file->build_id.bytes, BUILD_ID_MAX) : file->inode;
     struct image_entry *entry = TABLE_GET(&index->images, struct image_entry, key);

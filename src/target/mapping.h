@@ -63,3 +63,8 @@ struct memory_key {
     uint64_t owner;  /* the kernel (0), one address space, or one shared file */
     uint64_t offset; /* the address, or the offset in that file */
 };
+
+static inline int memory_key_compare(struct memory_key a, struct memory_key b)
+{
+    return COMPARE(a.owner, b.owner) ?: COMPARE(a.offset, b.offset);
+}

@@ -1,19 +1,31 @@
 #include "target/space.h"
 
-static int compare_bounds(const void *left, const void *right)
+enum {
+    STRIDE = 32, /* bounds from one fence to the next */
+    BOUNDS_PER_LINE = 8,
+};
+
+/* How many of some sorted words are at or below `addr`. There is at least one word. */
+static size_t count_up_to(const uint64_t *words, size_t count, uint64_t addr)
 {
-    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+    const uint64_t *low = words;
+    for (size_t left = count; left > 1; left -= left / 2)
+        low += low[left / 2] <= addr ? left / 2 : 0; /* no branch to mispredict */
+    return (size_t)(low - words) + (*low <= addr);
 }
 
-/* The interval of an address: the number of bounds at or below it. */
+/* The interval of an address: the number of bounds at or below it. The fences stay in the cache, and what
+ * lies between two of them is loaded at once, where a plain search would wait for memory at each step. */
 static size_t interval_of(const struct space *space, uint64_t addr)
 {
-    if (!space->bounds.count)
-        return 0;
-    const uint64_t *low = space->bounds.items;
-    for (size_t left = space->bounds.count; left > 1; left -= left / 2)
-        low += low[left / 2] <= addr ? left / 2 : 0; /* no branch to mispredict */
-    return (size_t)(low - space->bounds.items) + (*low <= addr);
+    size_t first =
+        space->fences.count ? STRIDE * count_up_to(space->fences.items, space->fences.count, addr) : 0;
+    size_t count = MIN(space->bounds.count - first, STRIDE);
+    for (size_t at = first; at < first + count; at += BOUNDS_PER_LINE) {
+        __builtin_prefetch(&space->bounds.items[at]);
+        __builtin_prefetch(&space->list_starts[space->bounds.count + 1 + at]);
+    }
+    return first + count_up_to(&space->bounds.items[first], count, addr);
 }
 
 static size_t leaf_of(const struct space *space, size_t interval)
@@ -48,12 +60,14 @@ void space_index(struct space *space)
         VEC_PUSH(&space->bounds, (*mapping)->start);
         VEC_PUSH(&space->bounds, (*mapping)->end);
     }
-    VEC_SORT(&space->bounds, compare_bounds);
+    VEC_SORT(&space->bounds, compare_words);
     size_t distinct = 1;
     VEC_EACH(bound, &space->bounds)
         if (*bound != space->bounds.items[distinct - 1])
             space->bounds.items[distinct++] = *bound;
     space->bounds.count = distinct;
+    for (size_t at = STRIDE; at < distinct; at += STRIDE)
+        VEC_PUSH(&space->fences, space->bounds.items[at]);
 
     size_t node_count = 2 * (distinct + 1);
     space->list_starts = xcalloc(node_count + 1, sizeof *space->list_starts);
@@ -70,6 +84,7 @@ void space_free(struct space *space)
 {
     VEC_FREE(&space->mappings);
     VEC_FREE(&space->bounds);
+    VEC_FREE(&space->fences);
     free(space->list_starts);
     free(space->listed);
 }

@@ -17,6 +17,7 @@ struct space {
      * the few nodes that together cover its intervals; node n lists listed[list_starts[n]...], oldest first.
      */
     VEC(uint64_t) bounds;
+    VEC(uint64_t) fences; /* some of them, at even steps */
     uint32_t *list_starts, *listed;
     unsigned levels; /* how many, from the leaves up, list anything: one, unless mappings overlap */
 };

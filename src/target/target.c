@@ -28,11 +28,8 @@ static enum arch find_arch(const struct recording *recording)
     if (name)
         return ARCH_OTHER;
     /* A killed recorder leaves no name. */
-    VEC_EACH(side, &recording->side_records) {
-        struct cursor body = side->record.body;
-        if (side->record.type == RECORD_AUXTRACE_INFO && cursor_u32(&body) == AUXTRACE_TYPE_ARM_SPE)
-            return ARCH_AARCH64;
-    }
+    if (recording_spe_info(recording))
+        return ARCH_AARCH64;
     return recording->swap ? ARCH_OTHER : HOST_ARCH;
 }
 

@@ -23,7 +23,7 @@ static void print_buffer(FILE *out, struct cursor bytes, uint64_t stream_offset,
 
 bool packets_print_recording(FILE *out, const struct recording *recording, struct error *error)
 {
-    if (!spe_find_info(recording)) {
+    if (!recording_spe_info(recording)) {
         error_set(error, "%s: it holds no Arm SPE data", recording->name);
         return error_hint(error, "leave out --packets to see its samples");
     }
