@@ -156,6 +156,17 @@ static size_t choose_group(struct grouping *grouping, struct candidates wanted, 
     return index;
 }
 
+/* In order of rank, lines and their touches lie all over memory. */
+static ALWAYS_INLINE void prefetch_ahead(const struct rank *rank, const struct rank *end)
+{
+    if (end - rank <= 4)
+        return;
+    for (size_t at = 0; at < sizeof *rank->line; at += 64)
+        __builtin_prefetch((const char *)rank[4].line + at);
+    __builtin_prefetch(rank[2].line->touches);
+    __builtin_prefetch(rank[2].line->touches + 2);
+}
+
 void groups_make(struct groups *groups, const struct evidence *evidence)
 {
     VEC(struct rank) lines = { 0 };
@@ -167,6 +178,7 @@ void groups_make(struct groups *groups, const struct evidence *evidence)
     struct resolver *resolver = resolver_new(evidence->trace->target);
     struct grouping grouping = { groups };
     VEC_EACH(rank, &lines) {
+        prefetch_ahead(rank, lines.items + lines.count);
         const struct suspect *line = rank->line;
         struct profile profile = profile_of(evidence, line);
         size_t index = choose_group(&grouping, key_of(evidence, resolver, line), &profile);

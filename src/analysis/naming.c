@@ -169,16 +169,23 @@ struct found {
     size_t count;
 };
 
-static int compare_positions(const void *left, const void *right)
-{
-    return COMPARE(*(const struct witness *const *)left, *(const struct witness *const *)right);
-}
-
 static int compare_shares(const void *left, const void *right)
 {
-    int order = COMPARE((*(const struct witness *const *)right)->share,
-                        (*(const struct witness *const *)left)->share);
-    return order ? order : compare_positions(left, right);
+    const struct witness *a = *(const struct witness *const *)left,
+                         *b = *(const struct witness *const *)right;
+    return COMPARE(b->share, a->share) ?: COMPARE(a, b);
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+    const struct witness *a = *(const struct witness *const *)left,
+                         *b = *(const struct witness *const *)right;
+    return COMPARE(a->touch->site, b->touch->site) ?: COMPARE(a, b);
+}
+
+static int compare_positions(const void *left, const void *right)
+{
+    return COMPARE(((const struct datum *)left)->access, ((const struct datum *)right)->access);
 }
 
 static struct found find_data(const struct evidence *evidence, struct resolver *resolver,
@@ -189,11 +196,13 @@ static struct found find_data(const struct evidence *evidence, struct resolver *
         chosen[i] = &witnesses[i];
     size_t count = MIN(finding->access_count, NAMED_ACCESSES);
     sort(chosen, finding->access_count, sizeof *chosen, compare_shares);
-    sort(chosen, count, sizeof *chosen, compare_positions);
+    /* In the order of their code, since the analysis of only a few functions is kept at a time. */
+    sort(chosen, count, sizeof *chosen, compare_sites);
 
     struct found found = { xcalloc(count, sizeof *found.data), count };
     for (size_t i = 0; i < count; i++)
         datum_find(&found.data[i], evidence, resolver, &finding->accesses[chosen[i] - witnesses], *chosen[i]);
+    sort(found.data, count, sizeof *found.data, compare_positions);
     return found;
 }
 

@@ -23,6 +23,16 @@ struct pass {
     struct error *error; /* of the first worker that fails */
 };
 
+static void prefetch_mappings(const struct decode_worker *worker, size_t count)
+{
+    struct resolver_query queries[BATCH_SIZE];
+    size_t used = 0;
+    for (const struct access *access = worker->batch; access < worker->batch + count; access++)
+        if (!used || (access->addr ^ queries[used - 1].addr) >> 12)
+            queries[used++] = (struct resolver_query){ access->pid, access->addr, access->time };
+    resolver_prefetch(worker->resolver, queries, used);
+}
+
 void decode_flush(struct decode_worker *worker)
 {
     struct pass *pass = worker->pass;
@@ -30,6 +40,8 @@ void decode_flush(struct decode_worker *worker)
     size_t count = worker->batch_count;
     if (pass->filtered)
         count = filter_apply(&trace->options->filter, trace->target, trace->span, worker->batch, count);
+    if (count && worker->resolver->has_large_space)
+        prefetch_mappings(worker, count);
     if (count && !atomic_load_explicit(&pass->stopped, memory_order_relaxed) &&
         !pass->scan->visit(pass->scan->context, worker->index, worker->resolver, worker->batch, count))
         pass->stopped = true;

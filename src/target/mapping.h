@@ -31,6 +31,7 @@ struct mapping {
     uint64_t time;        /* when it was made; 0 if before the recording */
     const struct image *image;
     uint64_t shared_memory; /* the memory_key owner if other processes see the same bytes, else 0 */
+    uint32_t order;         /* among those of its address space, oldest first */
     bool writable, executable;
     bool shared; /* MAP_SHARED */
 };

@@ -24,6 +24,7 @@ struct target {
     struct space kernel;
     struct table processes, threads; /* of struct history */
     VEC(struct space *) spaces;
+    bool has_large_space;
     VEC(struct image *) images;
 
     const struct features *features;

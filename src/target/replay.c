@@ -236,6 +236,7 @@ void target_replay(struct target *target, const struct recording *recording, str
     VEC_EACH(space, &target->spaces) {
         space_index(*space);
         unshare_written_pages(*space);
+        target->has_large_space |= space_is_large(*space);
     }
     if (replay.bad_records)
         notes_add(notes, NOTE_WARNING, "%s: left out %zu damaged record%s of threads or mappings",

@@ -9,6 +9,7 @@ struct resolver *resolver_new(const struct target *target)
 {
     struct resolver *resolver = xcalloc(1, sizeof *resolver);
     resolver->target = target;
+    resolver->has_large_space = target->has_large_space;
     for (size_t i = 0; i < ARRAY_SIZE(resolver->wide); i++)
         resolver->wide[i].region.first = resolver->narrow[i].region.first = 1; /* holds no address */
     return resolver;
@@ -72,4 +73,21 @@ const struct answer *resolver_ask_again(struct resolver *resolver, int32_t pid, 
     if (!answer_holds(narrow, pid, addr, time))
         resolver->wide[resolver_slot(pid, addr >> 30)] = *narrow = look_up(resolver->target, pid, addr, time);
     return narrow;
+}
+
+void resolver_prefetch(const struct resolver *resolver, const struct resolver_query *queries, size_t count)
+{
+    AUTO_FREE struct space_query *misses = xreallocarray(NULL, count, sizeof *misses);
+    size_t miss_count = 0;
+    for (const struct resolver_query *query = queries; query < queries + count; query++) {
+        if (answer_holds(&resolver->wide[resolver_slot(query->pid, query->addr >> 30)], query->pid,
+                         query->addr, query->time))
+            continue;
+        uint64_t from, until;
+        const struct era *era =
+            history_find(&resolver->target->processes, query->pid, query->time, &from, &until);
+        if (era && space_is_large(era->space))
+            misses[miss_count++] = (struct space_query){ era->space, query->addr };
+    }
+    space_prefetch(misses, miss_count);
 }

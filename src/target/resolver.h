@@ -20,6 +20,7 @@ struct answer {
  * most data, and `narrow` by page, for small ones that lie close together. */
 struct resolver {
     const struct target *target;
+    bool has_large_space; /* else resolver_prefetch gains nothing */
     struct answer wide[1 << RESOLVER_CACHE_BITS], narrow[1 << RESOLVER_CACHE_BITS];
 };
 
@@ -28,6 +29,14 @@ void resolver_free(struct resolver *resolver);
 
 /* Whether `addr` lies in the kernel's part of the address space. */
 bool resolver_is_kernel(const struct resolver *resolver, uint64_t addr);
+
+struct resolver_query {
+    int32_t pid;
+    uint64_t addr, time;
+};
+
+/* Starts loading what these look-ups will read in processes with very many mappings. */
+void resolver_prefetch(const struct resolver *resolver, const struct resolver_query *queries, size_t count);
 
 /* These three serve resolver_ask, which is inline because it runs for every sample. */
 const struct answer *resolver_ask_again(struct resolver *resolver, int32_t pid, uint64_t addr, uint64_t time);

@@ -5,6 +5,11 @@ enum {
     BOUNDS_PER_LINE = 8,
 };
 
+static size_t leaf_of(const struct space *space, size_t interval)
+{
+    return space->bounds.count + 1 + interval;
+}
+
 /* How many of some sorted words are at or below `addr`. There is at least one word. */
 static size_t count_up_to(const uint64_t *words, size_t count, uint64_t addr)
 {
@@ -14,30 +19,28 @@ static size_t count_up_to(const uint64_t *words, size_t count, uint64_t addr)
     return (size_t)(low - words) + (*low <= addr);
 }
 
-/* The interval of an address: the number of bounds at or below it. The fences stay in the cache, and what
- * lies between two of them is loaded at once, where a plain search would wait for memory at each step. */
-static size_t interval_of(const struct space *space, uint64_t addr)
+/* The first of the bounds between the two fences around an address. */
+static size_t stretch_of(const struct space *space, uint64_t addr)
 {
-    size_t first =
-        space->fences.count ? STRIDE * count_up_to(space->fences.items, space->fences.count, addr) : 0;
-    size_t count = MIN(space->bounds.count - first, STRIDE);
-    for (size_t at = first; at < first + count; at += BOUNDS_PER_LINE) {
-        __builtin_prefetch(&space->bounds.items[at]);
-        __builtin_prefetch(&space->list_starts[space->bounds.count + 1 + at]);
-    }
-    return first + count_up_to(&space->bounds.items[first], count, addr);
+    return space->fences.count ? STRIDE * count_up_to(space->fences.items, space->fences.count, addr) : 0;
 }
 
-static size_t leaf_of(const struct space *space, size_t interval)
+static size_t interval_in(const struct space *space, size_t stretch, uint64_t addr)
 {
-    return space->bounds.count + 1 + interval;
+    return stretch +
+           count_up_to(&space->bounds.items[stretch], MIN(space->bounds.count - stretch, STRIDE), addr);
+}
+
+/* The interval of an address: the number of bounds at or below it. */
+static size_t interval_of(const struct space *space, uint64_t addr)
+{
+    return interval_in(space, stretch_of(space, addr), addr);
 }
 
 /* Before `listed` exists, counts the mapping at each of its nodes. Afterwards, puts it at their lists' front.
  */
-static void list_mapping(struct space *space, uint32_t index)
+static void list_mapping(struct space *space, struct mapping *mapping)
 {
-    const struct mapping *mapping = space->mappings.items[index];
     size_t left = leaf_of(space, interval_of(space, mapping->start));
     size_t right = leaf_of(space, interval_of(space, mapping->end));
     for (unsigned levels = 1; left < right; left /= 2, right /= 2, levels++) {
@@ -45,7 +48,7 @@ static void list_mapping(struct space *space, uint32_t index)
         size_t nodes[2] = { left % 2 ? left++ : 0, right % 2 ? --right : 0 };
         for (int i = 0; i < 2; i++) {
             if (nodes[i] && space->listed)
-                space->listed[--space->list_starts[nodes[i]]] = index;
+                space->listed[--space->list_starts[nodes[i]]] = mapping;
             else if (nodes[i])
                 space->list_starts[nodes[i]]++;
         }
@@ -71,13 +74,15 @@ void space_index(struct space *space)
 
     size_t node_count = 2 * (distinct + 1);
     space->list_starts = xcalloc(node_count + 1, sizeof *space->list_starts);
-    for (uint32_t i = 0; i < space->mappings.count; i++)
-        list_mapping(space, i);
+    VEC_EACH(mapping, &space->mappings) {
+        (*mapping)->order = (uint32_t)(mapping - space->mappings.items);
+        list_mapping(space, *mapping);
+    }
     for (size_t node = 1; node <= node_count; node++)
         space->list_starts[node] += space->list_starts[node - 1];
-    space->listed = xcalloc(space->list_starts[node_count], sizeof *space->listed);
-    for (uint32_t i = (uint32_t)space->mappings.count; i-- > 0;)
-        list_mapping(space, i);
+    space->listed = xcalloc(space->list_starts[node_count] + 1, sizeof *space->listed);
+    for (size_t i = space->mappings.count; i-- > 0;)
+        list_mapping(space, space->mappings.items[i]);
 }
 
 void space_free(struct space *space)
@@ -100,25 +105,24 @@ static void find_own(const struct space *space, uint64_t addr, uint64_t time, st
     if (interval < space->bounds.count)
         region->last = MIN(region->last, space->bounds.items[interval] - 1);
 
-    struct mapping *const *mappings = space->mappings.items;
-    int64_t newest = -1;
+    struct mapping *newest = NULL;
     size_t node = leaf_of(space, interval);
     for (unsigned level = 0; level < space->levels && node > 0; level++, node /= 2) {
         uint32_t low = space->list_starts[node];
         for (uint32_t high = space->list_starts[node + 1]; low < high;) {
             uint32_t middle = low + (high - low) / 2;
-            if (mappings[space->listed[middle]]->time <= time)
+            if (space->listed[middle]->time <= time)
                 low = middle + 1;
             else
                 high = middle;
         }
-        if (low > space->list_starts[node])
-            newest = MAX(newest, (int64_t)space->listed[low - 1]);
+        if (low > space->list_starts[node] && (!newest || space->listed[low - 1]->order > newest->order))
+            newest = space->listed[low - 1];
         if (low < space->list_starts[node + 1])
-            region->until = MIN(region->until, mappings[space->listed[low]]->time - 1);
+            region->until = MIN(region->until, space->listed[low]->time - 1);
     }
-    if (newest >= 0) {
-        region->mapping = mappings[newest];
+    if (newest) {
+        region->mapping = newest;
         region->from = region->mapping->time;
     }
 }
@@ -134,4 +138,29 @@ struct region space_find(const struct space *space, uint64_t addr, uint64_t time
     region.from = from;
     region.until = until;
     return region;
+}
+
+void space_prefetch(struct space_query *queries, size_t count)
+{
+    for (struct space_query *query = queries; query < queries + count; query++) {
+        const struct space *space = query->space;
+        query->at = stretch_of(space, query->addr);
+        for (size_t at = query->at; at < MIN(query->at + STRIDE, space->bounds.count);
+             at += BOUNDS_PER_LINE) {
+            __builtin_prefetch(&space->bounds.items[at]);
+            __builtin_prefetch(&space->list_starts[leaf_of(space, at)]);
+        }
+    }
+    for (struct space_query *query = queries; query < queries + count; query++) {
+        const struct space *space = query->space;
+        query->at = space->list_starts[leaf_of(space, interval_in(space, query->at, query->addr))];
+        __builtin_prefetch(&space->listed[query->at]);
+    }
+    for (const struct space_query *query = queries; query < queries + count; query++) {
+        const struct mapping *mapping = query->space->listed[query->at];
+        if (mapping) {
+            __builtin_prefetch(&mapping->start);
+            __builtin_prefetch(&mapping->shared);
+        }
+    }
 }

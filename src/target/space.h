@@ -17,8 +17,9 @@ struct space {
      * the few nodes that together cover its intervals; node n lists listed[list_starts[n]...], oldest first.
      */
     VEC(uint64_t) bounds;
-    VEC(uint64_t) fences; /* some of them, at even steps */
-    uint32_t *list_starts, *listed;
+    VEC(uint64_t) fences; /* some of them, at even steps: few enough to stay in the cache */
+    uint32_t *list_starts;
+    struct mapping **listed;
     unsigned levels; /* how many, from the leaves up, list anything: one, unless mappings overlap */
 };
 
@@ -27,3 +28,18 @@ void space_index(struct space *space);
 void space_free(struct space *space);
 
 struct region space_find(const struct space *space, uint64_t addr, uint64_t time);
+
+/* Whether its index has outgrown the caches. */
+static inline bool space_is_large(const struct space *space)
+{
+    return space->mappings.count > 4096;
+}
+
+struct space_query {
+    const struct space *space; /* a large one */
+    uint64_t addr;
+    size_t at; /* private */
+};
+
+/* Starts loading what space_find will read for each, step by step for all, so that the misses overlap. */
+void space_prefetch(struct space_query *queries, size_t count);
