@@ -44,6 +44,17 @@ static struct finding_edit new_edit(const struct advice *advice, const char *kin
                                   position.line, alignment(advice) };
 }
 
+/* C and C++ forbid alignas on a bit-field, but gcc and clang take the attribute. */
+static struct finding_edit field_edit(const struct advice *advice, const char *name,
+                                      const struct member *member, struct source_position position)
+{
+    struct finding_edit edit = new_edit(advice, "field", name, position);
+    if (member->bit_size && dialect_of(advice)->aligns_fields)
+        edit.insert =
+            arena_printf(advice->naming->arena, "__attribute__((aligned(%u)))", advice->naming->line_size);
+    return edit;
+}
+
 static int compare_edits(const void *left, const void *right)
 {
     const struct finding_edit *a = left;
@@ -89,9 +100,10 @@ static void say_aligned_type(struct advice *advice, const struct type *type)
         text_printf(&advice->text, "end `%s` with the field `%s`", type->name, alignment(advice));
         add_edit(advice, new_edit(advice, "type", type->name, type->declared));
     } else if (dialect_of(advice)->aligns_fields && first && first->declared.line) {
-        text_printf(&advice->text, "%s on `%s`, the first field of `%s`,%s", alignment(advice), first->name,
+        struct finding_edit edit = field_edit(advice, first->name, first, first->declared);
+        text_printf(&advice->text, "%s on `%s`, the first field of `%s`,%s", edit.insert, first->name,
                     type->name, advice_place(advice, first->declared));
-        add_edit(advice, new_edit(advice, "field", first->name, first->declared));
+        add_edit(advice, edit);
     } else {
         text_printf(&advice->text, "%s on `%s`%s", alignment(advice), type->name,
                     advice_place(advice, type->declared));
@@ -129,15 +141,17 @@ static void say_own_lines(struct advice *advice, struct finding_edit *edits, siz
         if (!count || compare_edits(&edits[count - 1], &edits[i]) != 0)
             edits[count++] = edits[i];
 
+    const char *insert = alignment(advice); /* one that suits them all */
     text_printf(&advice->text, "give ");
     for (size_t i = 0; i < count; i++) {
         text_printf(&advice->text, "%s`%s`", joint(i, count), edits[i].name);
         add_edit(advice, edits[i]);
+        insert = strcmp(edits[i].insert, alignment(advice)) != 0 ? edits[i].insert : insert;
     }
     text_printf(&advice->text, " %s: ", count > 1 ? "lines of their own" : "its own line");
     const char *them = count > 1 ? "each" : "it";
     if (dialect_of(advice)->aligns_fields)
-        text_printf(&advice->text, "%s", alignment(advice));
+        text_printf(&advice->text, "%s", insert);
     else if (advice->naming->heaviest->language == LANGUAGE_GO && strcmp(edits->kind, "field") == 0)
         text_printf(&advice->text, "put the field `%s` before %s", alignment(advice), them);
     else
@@ -169,8 +183,8 @@ static void say_fields(struct advice *advice, const struct split *splits, size_t
     for (const struct split *split = splits; split < splits + count; split++) {
         const struct member *member = split->member;
         if (member && split->pattern != PATTERN_UNALIGNED)
-            edits[listed++] = new_edit(advice, "field", member_name(member),
-                                       member->declared.line ? member->declared : split->type->declared);
+            edits[listed++] = field_edit(advice, member_name(member), member,
+                                         member->declared.line ? member->declared : split->type->declared);
     }
     say_own_lines(advice, edits, listed);
     say_allocation(advice, main->high);

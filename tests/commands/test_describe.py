@@ -66,6 +66,21 @@ def test_every_field_that_needs_a_line_gets_an_edit():
     assert "`field14` and `field15` lines of their own" in finding["advice"]
 
 
+@pytest.mark.parametrize("source, step", [
+    ("struct { long first;\nunsigned bits : 20;\nlong last; } all = { 1 };", 8),
+    ("struct slot {\nunsigned bits : 20; } all[16] = { { 1 } };", 4)], ids=["field", "element"])
+def test_the_edit_of_a_bit_field_compiles_and_parts_the_threads(source, step):
+    symbols = build_library("_Alignas(64) " + source)
+    record(updates(0, symbols["all"]) + updates(1, symbols["all"] + step))
+    [finding] = explain()["findings"]
+    [edit] = finding["fix"]["edits"]
+    assert edit["name"] == "bits" and edit["insert"] in finding["advice"]
+    lines = source.splitlines()
+    lines[edit["line"] - 1] = f"{edit['insert']} {lines[edit['line'] - 1]}"
+    apart = "offsetof(__typeof__(all), last) > 64" if step == 8 else "sizeof *all == 64"
+    build_library("#include <stdalign.h>\n#include <stddef.h>\n" + "\n".join(lines) + f'_Static_assert({apart}, "");')
+
+
 def test_the_advice_lists_the_declarations_that_are_known():
     symbols = build_library("/* bare */ _Alignas(64) long bare = 1;", "long known = 1;")
     record(updates(0, symbols["bare"]) + updates(1, symbols["known"]))
