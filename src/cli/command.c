@@ -163,11 +163,12 @@ int command_misuse(const struct command *command, const char *format, ...)
     return STATUS_USAGE;
 }
 
-void command_print_notes(struct notes *notes, bool verbose)
+void command_print_notes(struct notes *notes, bool verbose, bool quiet)
 {
+    enum note_level last = verbose ? NOTE_DETAIL : quiet ? NOTE_WARNING : NOTE_INFO;
     for (; notes->printed < notes->list.count; notes->printed++) {
         const struct note *note = &notes->list.items[notes->printed];
-        if (verbose || note->level != NOTE_DETAIL)
+        if (note->level <= last)
             fprintf(stderr, "c2c: %s: %s\n", note->level == NOTE_WARNING ? "warning" : "note", note->text);
     }
 }

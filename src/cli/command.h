@@ -51,8 +51,8 @@ int command_fail(const struct error *error);
 int command_misuse(const struct command *command, const char *format, ...) PRINTF_LIKE(2, 3);
 int command_reject_word(const struct command *command, const char *word);
 
-/* Prints the notes that have not been printed yet. */
-void command_print_notes(struct notes *notes, bool verbose);
+/* Prints the notes that have not been printed yet: with `verbose` all, else with `quiet` only warnings. */
+void command_print_notes(struct notes *notes, bool verbose, bool quiet);
 
 /* Whether to colour what goes to `fd`: only a terminal, and not under NO_COLOR. */
 bool command_wants_colour(int fd);

@@ -190,7 +190,7 @@ void input_flush(struct input *input)
         fputs("\r\033[K", stderr);
     input->drawn = 0;
     input->options.progress.update = NULL;
-    command_print_notes(&input->notes, input->verbose);
+    command_print_notes(&input->notes, input->verbose, input->quiet);
 }
 
 void input_free(struct input *input)

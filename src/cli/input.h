@@ -8,7 +8,7 @@
 struct input {
     VEC(const char *) paths; /* from each -i */
     struct trace_options options;
-    bool verbose;
+    bool verbose, quiet;
     struct notes notes;
 
     uint64_t started, drawn; /* the progress bar's times, in ms */

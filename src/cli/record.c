@@ -286,14 +286,6 @@ void record_request_free(struct record_request *request)
     bitset_free(&request->options.cpus);
 }
 
-static void print_notes(const struct record_request *request, struct notes *notes)
-{
-    VEC_EACH(note, &notes->list)
-        if (request->quiet && note->level == NOTE_INFO)
-            note->level = NOTE_DETAIL;
-    command_print_notes(notes, request->verbose);
-}
-
 static void print_and_free(char *text, FILE *out)
 {
     fputs(text, out);
@@ -307,7 +299,7 @@ static int dry_run(const struct record_request *request, struct notes *notes)
     if (!plan_make(&plan, &request->options, &error))
         return command_fail(&error);
     plan_report(&plan, notes);
-    print_notes(request, notes);
+    command_print_notes(notes, request->verbose, request->quiet);
     print_and_free(describe_plan(&plan), stdout);
     return STATUS_DONE;
 }
@@ -336,12 +328,12 @@ struct record_outcome record_perform(const struct record_request *request)
         outcome.status = command_fail(&error);
         return outcome;
     }
-    print_notes(request, &notes);
+    command_print_notes(&notes, request->verbose, request->quiet);
     if (request->verbose)
         print_and_free(describe_plan(recorder_plan(recorder)), stderr);
     struct record_result result;
     bool succeeded = recorder_run(recorder, &result, &error);
-    print_notes(request, &notes);
+    command_print_notes(&notes, request->verbose, request->quiet);
     if (succeeded && result.command_status && !request->quiet)
         fprintf(stderr, "c2c: note: the command ended with status %d\n", result.command_status);
     if (!succeeded)

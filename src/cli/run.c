@@ -35,6 +35,7 @@ static int record_and_explain(const struct record_request *request, struct expla
 {
     VEC_PUSH(&explain->input.paths, request->options.output);
     explain->input.verbose = request->verbose;
+    explain->input.quiet = request->quiet;
     int status = check_explaining(request->options.output, explain);
     if (status != STATUS_CONTINUE)
         return status;
