@@ -15,7 +15,7 @@ import pytest
 
 from support import layouts, pebs, spe, tables
 from support.accesses import accesses, column
-from support.perfdata import BASIC_FIELDS, MEMORY_FIELDS, MISC_KERNEL, Event, Feature, Field, Record, Writer
+from support.perfdata import BASIC_FIELDS, MEMORY_FIELDS, MISC_KERNEL, Event, Feature, Field, Machine, Record, Writer
 from support.run import C2C, c2c, shared_recording
 
 SHAPE = dict(samples=200, hot_lines=3, cold_lines=5, cpus=4)
@@ -248,6 +248,18 @@ def test_a_long_stretch_of_empty_rounds_is_indexed_cheaply():
             out.sample(addr=8)
         out.write(out.pack("IHH", Record.FINISHED_ROUND, 0, 8) * 500000)
     assert re.search(r"FINISHED_ROUND events: +500000", c2c("dump", "--stats", "-j2", **frugally()).stdout)
+
+
+def test_a_cpu_list_of_many_wide_ranges_is_read_cheaply():
+    with Writer("perf.data", pebs.events(), Machine(cpus=4, nodes={0: ",".join(["0-16383"] * 500_000)})) as out:
+        out.sample(addr=8, data_src=HITM, cpu=3)
+    assert len(tables.parse(c2c("report", "--stdio", **frugally()).stdout).lines) == 1
+
+
+def test_bytes_that_begin_an_spe_record_everywhere_and_end_none_are_passed_over_cheaply():
+    with spe.SpeWriter("perf.data") as out:
+        out.buffer(b"\xff" + spe.packet(0x99, 1) * 30_000 + spe.record(ticks=1))
+    assert len(json.loads(f"[{c2c('dump', '--format', 'jsonl', **frugally()).stdout}]")) == 1
 
 
 def test_the_deepest_chain_that_a_record_holds_is_reported():

@@ -110,6 +110,37 @@ def test_the_newest_mapping_of_the_moment_wins(seed):
               if made <= time and page <= offset // 4096 < page + pages), None) for time, offset in probes]
 
 
+def test_each_of_many_thousand_mappings_is_found_and_the_gaps_are_not():
+    rng = random.Random(1)
+    pages = [rng.randrange(-2, 10_010) for _ in range(20_000)]
+    with writer() as out:
+        for page in range(0, 10_000, 2):
+            code(out, 1, f"page-{page}", 1, CODE + page * 4096, 4096)
+        for page in pages:
+            touch(out, 1, 2, addr=CODE + page * 4096, ip=CODE + page * 4096 + rng.choice([0, 4095]))
+    assert column("object") == [f"page-{page}" if page in range(0, 10_000, 2) else None for page in pages]
+
+
+@pytest.mark.parametrize("first, last", [(0, 0), (3, 62), (63, 64), (1, 191), (64, 127), (65, 199)])
+def test_a_range_of_cpus_keeps_just_those(first, last):
+    with writer(Machine.even(200, 1)) as out:
+        for cpu in range(200):
+            touch(out, 1, 1, cpu=cpu)
+    assert [access["cpu"] for access in accesses("--cpu", f"{first}-{last}")] == list(range(first, last + 1))
+
+
+def test_lines_that_are_too_many_to_show_still_count_as_shared():
+    hot, cold = 20, 30_000
+    with writer() as out:
+        for line in [*range(hot)] * 100 + [*range(hot, hot + cold)]:
+            touch(out, 1, 1, addr=DATA + 64 * line)
+        for line in range(hot + 2 * cold):
+            out.sample(pid=1, time=1, addr=DATA + 64 * line, data_src=pebs.SOURCES["l1"])
+    report = tables.parse(c2c("report", "--stdio", "--no-source").stdout)
+    assert [int(line.cells["LclHitm"]) for line in report.lines] == [100] * hot
+    assert report.shared["Total Shared Cache Lines"] == report.shared["L1D hits on shared lines"] == hot + cold
+
+
 @pytest.mark.parametrize("memory, is_one_line", [
     (dict(), False),
     (dict(path="/absent/app", inode=5), False),

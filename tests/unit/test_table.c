@@ -27,10 +27,19 @@ static void entries_keep_their_index_and_value_as_the_table_grows(void **state)
     table_free(&table);
 }
 
+static void a_word_keeps_the_index_of_its_first_addition(void **state)
+{
+    struct table table = { 0 };
+    for (uint64_t i = 0; i < 300000; i++)
+        assert_int_equal(table_add_word(&table, i % 100000 << 40), i % 100000);
+    table_free(&table);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(entries_keep_their_index_and_value_as_the_table_grows),
+        cmocka_unit_test(a_word_keeps_the_index_of_its_first_addition),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
