@@ -5,17 +5,6 @@
 
 #include <sys/stat.h>
 
-/* The files of --symfs, --vmlinux and --kallsyms are opened with the symbols, for which no samples are
- * needed. */
-static bool check_symbol_files(struct input *input, struct error *error)
-{
-    const struct recording nothing = { .name = "" };
-    struct symbols *symbols = symbols_new(&nothing, NULL, &input->options.symbols, &input->notes, error);
-    bool usable = symbols;
-    symbols_free(symbols);
-    return usable;
-}
-
 /* Whatever would stop the explaining must show before the recording, or it costs the user a run. */
 static int check_explaining(const char *recording, struct explain *explain)
 {
@@ -27,8 +16,9 @@ static int check_explaining(const char *recording, struct explain *explain)
         return command_misuse(&run_command, "%s cannot be read back: name a regular file with -o", recording);
     int status = explain_check(explain, &run_command);
     struct error error;
-    return status != STATUS_CONTINUE || check_symbol_files(&explain->input, &error) ? status
-                                                                                    : command_fail(&error);
+    if (status == STATUS_CONTINUE && !symbols_check_options(&explain->input.options.symbols, &error))
+        return command_fail(&error);
+    return status;
 }
 
 static int record_and_explain(const struct record_request *request, struct explain *explain)

@@ -42,6 +42,18 @@ static bool open_chosen_files(struct symbols *symbols, const struct symbols_opti
     return true;
 }
 
+static void close_chosen_files(struct symbols *symbols)
+{
+    elf_file_close(symbols->vmlinux);
+    free(symbols->kallsyms);
+}
+
+bool symbols_check_options(const struct symbols_options *options, struct error *error)
+{
+    CLEANUP(close_chosen_files) struct symbols symbols = { 0 };
+    return open_chosen_files(&symbols, options, error);
+}
+
 static const struct image *find_kernel(const struct target *target)
 {
     for (size_t i = 0; i < target_image_count(target); i++)
@@ -74,8 +86,7 @@ void symbols_free(struct symbols *symbols)
     trackers_free(symbols);
     binaries_free(symbols);
     locator_free(&symbols->locator);
-    elf_file_close(symbols->vmlinux);
-    free(symbols->kallsyms);
+    close_chosen_files(symbols);
     table_free(&symbols->frames);
     arena_free(&symbols->arena);
     pthread_mutex_destroy(&symbols->lock);

@@ -15,7 +15,8 @@ struct symbols_options {
 
 struct symbols;
 
-/* Fails if a file that an option names cannot be used. */
+/* Both fail if a file that an option names cannot be used. */
+bool symbols_check_options(const struct symbols_options *options, struct error *error);
 struct symbols *symbols_new(const struct recording *recording, const struct target *target,
                             const struct symbols_options *options, struct notes *notes, struct error *error);
 void symbols_free(struct symbols *symbols);
