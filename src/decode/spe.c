@@ -1,4 +1,4 @@
-/* Accesses from Arm SPE. A piece is one AUX buffer. */
+/* Accesses from Arm SPE. A piece is one AUX buffer, or several small ones that are read at once. */
 #include "decode/decoder.h"
 #include "decode/spe_buffer.h"
 #include "decode/spe_machine.h"
@@ -12,7 +12,8 @@
 #define CONFIG_STORES (UINT64_C(1) << 34)
 
 enum {
-    SURVEYED_RECORDS = 256
+    SURVEYED_RECORDS = 256,
+    PIECE_BYTES = 128 << 10,
 };
 
 struct tally {
@@ -21,10 +22,16 @@ struct tally {
     uint64_t assumed;    /* and those given to the thread that a CPU's buffer was opened for */
 };
 
+struct piece {
+    size_t first, count; /* buffers */
+    struct extent bytes; /* all of theirs, and the records between */
+};
+
 struct spe {
     struct spe_machine machine;
     struct spe_schedule schedule;
     struct spe_buffer *buffers;
+    VEC(struct piece) pieces;
     struct tally *tallies;     /* by buffer */
     struct spe_shapes *shapes; /* by worker */
     uint16_t event;
@@ -137,6 +144,21 @@ static bool describe_sampler(struct trace *trace, struct spe *spe, struct error 
     return true;
 }
 
+static void cut_pieces(struct spe *spe, size_t buffer_count)
+{
+    for (size_t i = 0; i < buffer_count; i++) {
+        struct extent bytes = spe->buffers[i].aux.bytes;
+        struct piece *last = spe->pieces.count ? &spe->pieces.items[spe->pieces.count - 1] : NULL;
+        if (last && last->bytes.fd == bytes.fd &&
+            bytes.offset + bytes.size - last->bytes.offset <= PIECE_BYTES) {
+            last->bytes.size = (uint32_t)(bytes.offset + bytes.size - last->bytes.offset);
+            last->count++;
+        } else {
+            VEC_PUSH(&spe->pieces, (struct piece){ i, 1, bytes });
+        }
+    }
+}
+
 static bool spe_open(struct trace *trace, struct error *error)
 {
     struct spe *spe = trace->decoder_state = xcalloc(1, sizeof *spe);
@@ -144,6 +166,7 @@ static bool spe_open(struct trace *trace, struct error *error)
         return false;
     spe_schedule_read(&spe->schedule, trace->recording);
     spe->buffers = spe_buffers_link(trace->recording);
+    cut_pieces(spe, trace->recording->aux_buffers.count);
     spe->tallies = xcalloc(trace->recording->aux_buffers.count, sizeof *spe->tallies);
     spe->shapes = xcalloc(trace->jobs, sizeof *spe->shapes);
     VEC_EACH(side, &trace->recording->side_records)
@@ -155,7 +178,8 @@ static bool spe_open(struct trace *trace, struct error *error)
 
 static size_t spe_piece_count(const struct trace *trace)
 {
-    return trace->recording->aux_buffers.count;
+    const struct spe *spe = trace->decoder_state;
+    return spe->pieces.count;
 }
 
 static void find_thread(struct origin *origin, const struct spe_record *record, bool timed,
@@ -212,10 +236,10 @@ static void tally_add(struct tally *sum, struct tally part)
     sum->assumed += part.assumed;
 }
 
-static bool spe_decode(struct decode_worker *worker, size_t piece)
+static bool decode_buffer(struct decode_worker *worker, size_t index)
 {
     const struct spe *spe = worker->trace->decoder_state;
-    const struct spe_buffer *buffer = &spe->buffers[piece];
+    const struct spe_buffer *buffer = &spe->buffers[index];
     int32_t cpu = buffer->aux.cpu;
     struct origin origin = {
         .spe = spe,
@@ -241,10 +265,22 @@ static bool spe_decode(struct decode_worker *worker, size_t piece)
         }
     }
     /* A pass that leaves accesses out has not seen all their threads. */
-    spe->tallies[piece] = wanted == UINT64_MAX
+    spe->tallies[index] = wanted == UINT64_MAX
                               ? (struct tally){ reader.losses, origin.threadless, origin.assumed }
                               : (struct tally){ reader.losses };
     return !reader.failed;
+}
+
+static bool spe_decode(struct decode_worker *worker, size_t index)
+{
+    const struct spe *spe = worker->trace->decoder_state;
+    const struct piece *piece = &spe->pieces.items[index];
+    struct cursor all;
+    bool done = piece->count == 1 ||
+                recording_read(worker->trace->recording, piece->bytes, &worker->buffer, &all, &worker->error);
+    for (size_t i = piece->first; done && i < piece->first + piece->count; i++)
+        done = decode_buffer(worker, i);
+    return done;
 }
 
 static void note_records(struct notes *notes, uint64_t count, const char *fate)
@@ -276,6 +312,7 @@ static void spe_close(struct trace *trace)
     spe_machine_free(&spe->machine);
     spe_schedule_free(&spe->schedule);
     free(spe->buffers);
+    VEC_FREE(&spe->pieces);
     free(spe->tallies);
     free(spe->shapes);
     free(spe);

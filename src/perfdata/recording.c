@@ -71,9 +71,17 @@ const struct event *recording_sample_event(const struct recording *recording, ui
 bool recording_read(const struct recording *recording, struct extent extent, struct read_buffer *buffer,
                     struct cursor *bytes, struct error *error)
 {
-    buffer->bytes = vec_reserve(buffer->bytes, &buffer->capacity, extent.size, 1);
-    *bytes = cursor_over(buffer->bytes, extent.size, recording->swap);
-    return reader_read(recording, extent.fd, buffer->bytes, extent.size, extent.offset, error);
+    struct extent held = buffer->held;
+    if (!held.size || extent.fd != held.fd || extent.offset < held.offset ||
+        extent.offset + extent.size > held.offset + held.size) {
+        buffer->held.size = 0;
+        buffer->bytes = vec_reserve(buffer->bytes, &buffer->capacity, extent.size, 1);
+        if (!reader_read(recording, extent.fd, buffer->bytes, extent.size, extent.offset, error))
+            return false;
+        buffer->held = extent;
+    }
+    *bytes = cursor_over(buffer->bytes + (extent.offset - buffer->held.offset), extent.size, recording->swap);
+    return true;
 }
 
 void recording_close(struct recording *recording)

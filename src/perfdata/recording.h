@@ -73,9 +73,10 @@ void recording_close(struct recording *recording);
 struct read_buffer {
     uint8_t *bytes;
     size_t capacity;
+    struct extent held;
 };
 
-/* Reads an extent into `buffer`, and points `bytes` at it. */
+/* Reads an extent into `buffer`, unless it is part of the one that is there, and points `bytes` at it. */
 bool recording_read(const struct recording *recording, struct extent extent, struct read_buffer *buffer,
                     struct cursor *bytes, struct error *error);
 
