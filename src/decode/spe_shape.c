@@ -47,8 +47,8 @@ void spe_shapes_learn(struct spe_shapes *shapes, const uint8_t *bytes, size_t le
             return; /* an alignment packet's length depends on its place */
         struct spe_packet packet = spe_packet_read(bytes + at, length - at, 0);
         for (size_t end = at + packet.length - packet.payload_size; at < end; at++) {
-            shape.header_mask[at] = 0xff;
-            shape.headers[at] = bytes[at];
+            shape.header_mask.bytes[at] = 0xff;
+            shape.headers.bytes[at] = bytes[at];
         }
         if (spe_field_of(&packet) != SPE_FIELD_COUNT) {
             spe_fields_add(&shape.fields, &packet, at);

@@ -33,9 +33,13 @@ struct spe_fields {
     unsigned present; /* a bit for each */
 };
 
+typedef uint64_t spe_vector __attribute__((vector_size(16)));
+
 struct spe_shape {
-    _Alignas(16) uint8_t header_mask[SPE_SHAPE_BYTES];
-    uint8_t headers[SPE_SHAPE_BYTES];
+    union {
+        uint8_t bytes[SPE_SHAPE_BYTES];
+        spe_vector vectors[SPE_SHAPE_BYTES / sizeof(spe_vector)];
+    } header_mask, headers;
     struct spe_fields fields;
     unsigned length;
     unsigned reach; /* how many bytes must be there to use it: at least `length` */
@@ -55,15 +59,17 @@ void spe_fields_add(struct spe_fields *fields, const struct spe_packet *packet, 
 /* Remembers the shape of a whole record of `length` bytes, with the padding before it, that begins `size`. */
 void spe_shapes_learn(struct spe_shapes *shapes, const uint8_t *bytes, size_t length, size_t size);
 
-/* Written so that the compiler uses vectors, and no branch. */
 static inline bool spe_block_matches(const struct spe_shape *shape, const uint8_t *bytes, size_t start)
 {
-    uint64_t differences = 0;
+    spe_vector differences = { 0 };
 #pragma GCC unroll 4
-    for (size_t at = start; at < start + SPE_SHAPE_BLOCK; at += 8)
-        differences |= (load_u64(bytes + at, false) & load_u64(shape->header_mask + at, false)) ^
-                       load_u64(shape->headers + at, false);
-    return !differences;
+    for (size_t at = start; at < start + SPE_SHAPE_BLOCK; at += sizeof differences) {
+        spe_vector actual;
+        memcpy(&actual, bytes + at, sizeof actual);
+        differences |= (actual & shape->header_mask.vectors[at / sizeof actual]) ^
+                       shape->headers.vectors[at / sizeof actual];
+    }
+    return !(differences[0] | differences[1]);
 }
 
 /* The shape of the record that begins `size` bytes, or NULL if it is not known. */
