@@ -19,7 +19,7 @@ LATENCY = 300
 
 def write_directory(directory: Path) -> None:
     with Writer(directory / "data", pebs.events(), Machine.even(2, 1)) as out:
-        out.feature(Feature.DIR_FORMAT, out.words([1]))
+        out.feature(Feature["DIR_FORMAT"], out.words([1]))
         pebs.Workload(cpus=2).write_process(out)
     layout = struct.Struct("<IHH QQiiQQiIQ QQQ")
     sample = layout.pack(Record["SAMPLE"], MISC_USER, layout.size, 1, pebs.TEXT, pebs.PID, pebs.PID,

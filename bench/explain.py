@@ -8,7 +8,7 @@ from support import pebs, spe
 from support.perfdata import Field, Record
 from support.workloads import Build, workloads
 
-from .harness import Bench, Command, print_table, run_once
+from .harness import Bench, Command, plain_read, print_table, run_once
 
 SAMPLES = 1_000_000
 
@@ -59,5 +59,5 @@ def run(bench: Bench) -> None:
         "timer: g++": bench.recording("timer-1m-compiler", partial(record_compiler, bench)),
     }
     print_table(["1M samples of", "File", "Plain read", "c2c explain"],
-                [[name, f"{path.stat().st_size / 1e6:.0f} MB", f"{bench.plain_read(path).seconds:.3f} s",
+                [[name, f"{path.stat().st_size / 1e6:.0f} MB", f"{bench.measure(plain_read(path)).seconds:.3f} s",
                   bench.measure([bench.c2c, "explain", "-i", path])] for name, path in recordings.items()])

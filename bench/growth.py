@@ -100,7 +100,7 @@ def run(bench: Bench) -> None:
         for title, write, count in SHAPES:
             paths = [bench.recording(f"{write.__name__}-{size}-{turns}", partial(write, size, turns))
                      for size in (count // 10, count)]
-            small, full = (bench.measure([bench.c2c, *command, "-i", path]) for path in paths)
+            small, full = bench.compare([[bench.c2c, *command, "-i", path] for path in paths])
             rows.append([f"{count:,} {title}", small, full, f"{full.seconds / small.seconds:.1f}",
                          f"{full.megabytes / small.megabytes:.1f}"])
         print_table([command[0], "A tenth", "Full size", "Times the time", "Times the memory"], rows)

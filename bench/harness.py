@@ -46,18 +46,23 @@ class Bench:
         return path
 
     def measure(self, command: Command, runs: int | None = None) -> Cost:
-        """The medians of several runs, after one that warms the caches; or just one run, if that is asked for."""
+        return self.compare([command], runs)[0]
+
+    def compare(self, commands: Sequence[Command], runs: int | None = None) -> list[Cost]:
+        """The medians of several runs, after one that warms the caches; or just one run, if that is asked for. The
+        commands take turns, so that a slow spell of the machine falls on all."""
         runs = runs or self.runs
-        costs = [run_once(command) for _ in range(runs + (runs > 1))][-runs:]
-        return Cost(statistics.median(cost.seconds for cost in costs),
-                    statistics.median(cost.megabytes for cost in costs))
+        rounds = [[run_once(command) for command in commands] for _ in range(runs + (runs > 1))][-runs:]
+        return [Cost(statistics.median(cost.seconds for cost in costs),
+                     statistics.median(cost.megabytes for cost in costs)) for costs in zip(*rounds)]
 
     def report(self, recording: Path, *flags: str) -> Cost:
         return self.measure([self.c2c, "report", "--stdio", "-i", recording, *flags])
 
-    def plain_read(self, path: Path) -> Cost:
-        """Reading a file from the page cache, and doing nothing with it."""
-        return self.measure(["dd", f"if={path}", "of=/dev/null", "bs=128k"])
+
+def plain_read(path: Path) -> Command:
+    """Reading a file from the page cache, and doing nothing with it."""
+    return ["dd", f"if={path}", "of=/dev/null", "bs=128k"]
 
 
 def run_once(command: Command) -> Cost:

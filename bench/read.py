@@ -1,20 +1,18 @@
-"""`c2c report --no-source` on 1M and 10M PEBS samples of the same lines, beside a plain read."""
+"""`c2c report --no-source` on 10M samples of PEBS and of SPE, beside a plain read."""
 
 from functools import partial
 
-from support import pebs
+from support import pebs, spe
 
-from .harness import Bench, print_table
+from .harness import Bench, plain_read, print_table
 
 
 def run(bench: Bench) -> None:
-    rows, costs = [], []
-    for millions in (1, 10):
-        recording = bench.recording(f"pebs-{millions}m", partial(pebs.write, samples=millions * 1_000_000))
-        read = bench.plain_read(recording)
-        costs.append(bench.report(recording, "--no-source"))
-        rows.append([f"{millions}M", f"{recording.stat().st_size / 1e6:.0f} MB", f"{read.seconds:.3f} s", costs[-1],
-                     f"{costs[-1].seconds / read.seconds:.1f}", bench.report(recording, "--no-source", "-j1")])
-    print_table(["Samples", "File", "Plain read", "c2c", "Times the read", "c2c -j1"], rows)
-    print(f"Ten times the samples take {costs[1].seconds / costs[0].seconds:.1f} times the time "
-          f"and {costs[1].megabytes / costs[0].megabytes:.2f} times the memory.\n")
+    rows = []
+    for name, write in ("PEBS", pebs.write), ("SPE", spe.write):
+        path = bench.recording(f"{name.lower()}-10m", partial(write, samples=10_000_000))
+        report = [str(bench.c2c), "report", "--stdio", "--no-source", "-i", str(path)]
+        read, ours, alone = bench.compare([plain_read(path), report, [*report, "-j1"]])
+        rows.append([name, f"{path.stat().st_size / 1e6:.0f} MB", f"{read.seconds:.3f} s", ours,
+                     f"{ours.seconds / read.seconds:.1f}", alone])
+    print_table(["10M samples", "File", "Plain read", "c2c", "Times the read", "c2c -j1"], rows)
