@@ -12,10 +12,13 @@ static int check_explaining(const char *recording, struct explain *explain)
         return command_misuse(&run_command,
                               "-o names the recording; for the findings, use --output-report %s", recording);
     struct stat file;
-    if (stat(recording, &file) == 0 && S_ISCHR(file.st_mode))
-        return command_misuse(&run_command, "%s cannot be read back: name a regular file with -o", recording);
-    int status = explain_check(explain, &run_command);
     struct error error;
+    if (stat(recording, &file) == 0 && S_ISCHR(file.st_mode)) {
+        error_set(&error, "%s: a recording cannot be read back from a device", recording);
+        error_hint(&error, "name a regular file with -o");
+        return command_fail(&error);
+    }
+    int status = explain_check(explain, &run_command);
     if (status == STATUS_CONTINUE && !symbols_check_options(&explain->input.options.symbols, &error))
         return command_fail(&error);
     return status;

@@ -363,10 +363,10 @@ def test_a_command_may_be_named_by_a_number(flags):
     record(*flags, "3", env=os.environ | {"PATH": "."})
 
 
-@pytest.mark.parametrize("option, value, status", [("--symfs", "absent", 1), ("--vmlinux", __file__, 1),
-                                                   ("--kallsyms", "absent", 1), ("-o", "/dev/null", 2)])
-def test_run_refuses_what_it_could_not_explain_before_the_command_runs(option, value, status):
-    assert value in c2c("run", option, value, "--", "touch", "ran", status=status).stderr
+@pytest.mark.parametrize("option, value", [("--symfs", "absent"), ("--vmlinux", __file__), ("--kallsyms", "absent"),
+                                           ("-o", "/dev/null")])
+def test_run_refuses_what_it_could_not_explain_before_the_command_runs(option, value):
+    assert value in c2c("run", option, value, "--", "touch", "ran", status=1).stderr
     assert not os.listdir()
 
 
