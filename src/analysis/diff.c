@@ -127,12 +127,15 @@ static void excuse_moved_shares(struct diff *diff)
     }
 }
 
-/* The findings of one home that are costlier on one side. Each level of names among them is a bit. */
+/* A change is in doubt if findings with other names could be this part of it. */
+#define DOUBTFUL_PART 0.25
+
+/* The findings of one home that are costlier on one side, and by how many points. */
 struct movers {
     struct {
         uint64_t home, side;
     } key;
-    unsigned levels, levels_without_variable;
+    double with_variable[NAME_LEVEL_COUNT], without_variable[NAME_LEVEL_COUNT];
 };
 
 static enum side costlier_side(const struct change *change)
@@ -156,8 +159,8 @@ static void doubt_unlike_names(struct diff *diff)
         struct footing footing = matching_footing(change->sides[side].finding);
         uint64_t key[] = { footing.home, side };
         struct movers *movers = TABLE_GET(&table, struct movers, key);
-        movers->levels |= 1U << footing.level;
-        movers->levels_without_variable |= footing.has_variable ? 0 : 1U << footing.level;
+        (footing.has_variable ? movers->with_variable : movers->without_variable)[footing.level] +=
+            fabs(change->growth);
     }
     VEC_EACH(change, &diff->changes) {
         if (!claims_a_move(change))
@@ -166,8 +169,12 @@ static void doubt_unlike_names(struct diff *diff)
         struct footing footing = matching_footing(change->sides[side].finding);
         uint64_t key[] = { footing.home, !side };
         const struct movers *others = TABLE_GET(&table, struct movers, key);
-        unsigned levels = footing.has_variable ? others->levels_without_variable : others->levels;
-        if (levels & ~(1U << footing.level)) {
+        double unlike = 0;
+        for (enum name_level level = 0; level < NAME_LEVEL_COUNT; level++)
+            if (level != footing.level)
+                unlike += others->without_variable[level] +
+                          (footing.has_variable ? 0 : others->with_variable[level]);
+        if (unlike > DOUBTFUL_PART * fabs(change->growth)) {
             change->kind = CHANGE_UNKNOWN;
             change->names_differ = diff->names_differ = true;
         }

@@ -94,7 +94,9 @@ bool gate_can_judge_diff(const struct gate *gate, const struct diff *diff, struc
         const struct finding *after = change->sides[AFTER].finding;
         if (change->kind != CHANGE_UNKNOWN || !after || !counts(gate, after))
             continue;
-        if (change->names_differ && change->growth > 0) {
+        bool may_be_over =
+            change->growth > (change->sides[BEFORE].percent > DIFF_LEAST_PERCENT ? gate->limit : 0);
+        if (change->names_differ && may_be_over) {
             error_set(error, "%s: --fail-over cannot tell whether this is new: %s", diff->runs[AFTER].source,
                       after->object.title);
             return error_hint(error, "build both programs with -g, and strip neither");

@@ -35,6 +35,7 @@ enum name_level {
     NAMES_NONE,    /* stripped code */
     NAMES_SYMBOLS, /* functions, but not those that were inlined */
     NAMES_DEBUG,
+    NAME_LEVEL_COUNT,
 };
 
 /* What a finding can be recognised by. Two of one home and different levels may be the same although they do

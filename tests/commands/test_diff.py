@@ -120,6 +120,15 @@ def test_missing_names_elsewhere_cast_no_doubt(before, after, kinds):
     assert not c2c("diff", "before.json", "after.json").stderr
 
 
+@pytest.mark.parametrize("before, after, status", [
+    ([finding(percent=40), stripped(percent=2)], [stripped(percent=4.5)], 0),
+    ([stripped(percent=1.2)], [finding(percent=40)], 3),
+])
+def test_a_small_nameless_finding_casts_no_doubt_on_a_large_change(before, after, status):
+    assert ("new" if status else "fixed", "stats") in changes(before, after)
+    c2c("diff", "--fail-over", 5, "before.json", "after.json", status=status)
+
+
 @pytest.mark.parametrize("name, warned", [("x.html", True), ("x.csv", True), ("x.pb.gz", True), ("x.txt", False),
                                           ("x", False)])
 def test_a_suffix_that_diff_cannot_honour_is_pointed_out(name, warned):
