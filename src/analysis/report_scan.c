@@ -311,6 +311,7 @@ static void count_hidden(const struct table *lines, struct gathered *gathered, c
 {
     TABLE_PREFETCH(lines, struct shared_line, samples, count);
     for (const struct hidden *sample = samples; sample < samples + count; sample++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): all `count` are filled */
         ENTRY_AT(&gathered->kinds, struct kind_tally, sample->kind)->hidden +=
             TABLE_FIND(lines, struct shared_line, &sample->line) != NULL;
 }
