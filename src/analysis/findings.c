@@ -60,6 +60,15 @@ double explanation_percent(const struct explanation *explanation, uint64_t cost)
     return explanation->cost ? 100 * (double)cost / (double)explanation->cost : 0;
 }
 
+const struct finding_access *finding_costliest_access(const struct finding *finding)
+{
+    const struct finding_access *best = NULL;
+    for (size_t i = 0; i < finding->access_count; i++)
+        if (!best || finding->accesses[i].cost_percent > best->cost_percent)
+            best = &finding->accesses[i];
+    return best;
+}
+
 struct judging {
     struct evidence *evidence;
     atomic_size_t next;

@@ -223,6 +223,9 @@ static inline double finding_share(const struct finding *finding)
     return finding->stores_alone ? finding->store_percent : finding->cost_percent;
 }
 
+/* The access that stands for a finding, or NULL if it has none. */
+const struct finding_access *finding_costliest_access(const struct finding *finding);
+
 /* Threads in a few words: see finding_access.thread_summary. */
 const char *describe_threads(const struct finding_thread *threads, size_t count, struct arena *arena);
 /* Orders struct finding_thread by tid. */

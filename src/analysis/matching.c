@@ -316,15 +316,8 @@ void matches_free(struct matches *matches)
 
 struct footing matching_footing(const struct finding *finding)
 {
-    struct location code = { 0 };
-    double most = -1;
-    for (size_t i = 0; i < finding->access_count; i++) {
-        const struct finding_access *access = &finding->accesses[i];
-        if (access->cost_percent > most) {
-            most = access->cost_percent;
-            code = *deciding_code(access, access->stacks);
-        }
-    }
+    const struct finding_access *access = finding_costliest_access(finding);
+    struct location code = access ? *deciding_code(access, access->stacks) : (struct location){ 0 };
     const char *suffix = code.binary ? strstr(code.binary, ".so") : NULL;
     return (struct footing){
         .home = suffix ? hash_bytes(code.binary, (size_t)(suffix - code.binary))

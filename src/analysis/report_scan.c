@@ -28,8 +28,8 @@ struct scanner {
     uint64_t line_mask;
     struct selection *selections; /* by worker; the first takes in the others */
     uint64_t least_snoops;        /* of a line that is shown */
-    struct sieve shared, shown;
-    struct gathered *gathered; /* by worker */
+    struct sieve hidden, shown;   /* the shared lines that are left out, and the lines that are not */
+    struct gathered *gathered;    /* by worker */
     bool by_phys;
 };
 
@@ -140,10 +140,10 @@ static void merge_selections(struct scanner *scanner, unsigned jobs)
     if (scanner->report->options.totals_only)
         scanner->least_snoops = UINT64_MAX;
 
-    scanner->shared = sieve_new(lines->count);
+    scanner->hidden = sieve_new(lines->count);
     scanner->shown = sieve_new((size_t)4 * CUT_OFF);
     TABLE_EACH(struct shared_line, line, lines)
-        sieve_add(line->snoops < scanner->least_snoops ? scanner->shared : scanner->shown,
+        sieve_add(line->snoops < scanner->least_snoops ? scanner->hidden : scanner->shown,
                   hash_line(line->key));
     if (!scanner->least_snoops)
         memset(scanner->shown.words, 0xff, (scanner->shown.mask + 1) * sizeof *scanner->shown.words);
@@ -299,7 +299,7 @@ static void tally_samples(const struct scanner *scanner, struct gathered *gather
         shown->access = access;
         hidden->kind = shown->kind = ENTRY_OFFSET(&gathered->kinds, kind);
         bool may_be_shown = sieve_has(scanner->shown, hash_line(line));
-        hidden += sieve_has(scanner->shared, hash_line(line)) & !may_be_shown;
+        hidden += sieve_has(scanner->hidden, hash_line(line)) & !may_be_shown;
         shown += may_be_shown;
     }
     candidates->hidden_count = hidden - candidates->hidden;
@@ -386,7 +386,7 @@ bool report_scan(struct report *report, struct gathered *by_worker, struct error
         TABLE_EACH(struct partial_row, row, &by_worker[worker].rows)
             settle_counters(row);
     table_free(&selections[0].lines);
-    free(scanner.shared.words);
+    free(scanner.hidden.words);
     free(scanner.shown.words);
     return done;
 }

@@ -6,10 +6,6 @@ enum {
     MAX_TABLE_MISSES = 8,   /* cases in a row that lie outside the function, in its cold part */
 };
 
-struct swept_part {
-    uint64_t key; /* its address */
-};
-
 void sweep_free(struct sweep *sweep)
 {
     VEC_FREE(&sweep->outlines);
@@ -161,9 +157,9 @@ static void mark_other_part(struct sweep *sweep, const struct program *program,
             outline->target - function->code.address < function->code.size ||
             !symbols_code(program->symbols, function_place(function, outline->target), &part) ||
             !part.is_function || (!part.at && outline->flow != FLOW_BRANCH) ||
-            TABLE_FIND(&swept, struct swept_part, &part.address))
+            TABLE_FIND(&swept, struct table_word, &part.address))
             continue;
-        TABLE_GET(&swept, struct swept_part, &part.address);
+        table_add_word(&swept, part.address);
         mark_jumps_from(sweep, program->isa, function, &part);
     }
 }

@@ -205,17 +205,15 @@ void keeper_see_mapping(struct keeper *keeper, uint8_t *record, size_t size)
 
 void keeper_see_address(struct keeper *keeper, uint64_t address)
 {
-    uint64_t page = address >> PAGE_SHIFT;
     if ((int64_t)address < 0)
         keeper->kernel_sampled |= address < PERF_CONTEXT_MAX;
     else if (keeper->keep)
-        TABLE_GET(&keeper->pages, struct table_word, &page);
+        table_add_word(&keeper->pages, address >> PAGE_SHIFT);
 }
 
 void keeper_see_process(struct keeper *keeper, int32_t pid)
 {
-    uint64_t key = (uint32_t)pid;
-    TABLE_GET(&keeper->pids, struct table_word, &key);
+    table_add_word(&keeper->pids, (uint32_t)pid);
 }
 
 static bool is_of_interest(const struct keeper *keeper, int32_t pid)

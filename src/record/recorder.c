@@ -8,7 +8,6 @@
 
 #include <inttypes.h>
 #include <poll.h>
-#include <time.h>
 
 /* The kernel wakes the recorder when a ring is half full. It also looks in by itself: soon after an exec, to
  * get hold of the new program's files, and then ever more rarely, so as to leave the CPUs to the program. */

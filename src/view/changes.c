@@ -37,7 +37,7 @@ static void print_details(FILE *out, struct arena *arena, const struct change *c
 {
     const struct finding *finding = change_finding(change);
     const struct finding *before = change->sides[BEFORE].finding;
-    const struct finding_access *access = findings_costliest_access(finding);
+    const struct finding_access *access = finding_costliest_access(finding);
     AUTO_FREE char *place = access ? location_describe(&access->code) : NULL;
     CLEANUP(text_free) struct text text = { 0 };
     if (place)

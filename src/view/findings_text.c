@@ -41,15 +41,6 @@ const char *findings_access_word(const struct finding_access *access)
     return access->writes ? "write" : access->reads ? "read" : "?";
 }
 
-const struct finding_access *findings_costliest_access(const struct finding *finding)
-{
-    const struct finding_access *best = NULL;
-    for (size_t i = 0; i < finding->access_count; i++)
-        if (!best || finding->accesses[i].cost_percent > best->cost_percent)
-            best = &finding->accesses[i];
-    return best;
-}
-
 static const char *byte_range(struct arena *arena, uint64_t first, uint64_t size)
 {
     if (size > 1)

@@ -20,5 +20,3 @@ const char *findings_percent(struct arena *arena, double value);
 const char *findings_code_text(struct arena *arena, const struct location *code);
 /* "write", "read" or "?". */
 const char *findings_access_word(const struct finding_access *access);
-/* The access that stands for a finding, or NULL if it has none. */
-const struct finding_access *findings_costliest_access(const struct finding *finding);

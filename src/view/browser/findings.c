@@ -71,7 +71,7 @@ static bool describe_finding(struct page *page, const struct finding *finding, s
     for (size_t i = 0; !accepted && i < finding->access_count; i++)
         accepted = accepts_access(page, &finding->accesses[i]);
     if (finding->access_count)
-        item->code = place_of(page, findings_costliest_access(finding));
+        item->code = place_of(page, finding_costliest_access(finding));
     return accepted;
 }
 
