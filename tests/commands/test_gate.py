@@ -11,6 +11,7 @@ import pytest
 
 from support import pebs
 from support.findings import explain, run_program
+from support.machine import need_sampling
 from support.perfdata import Event, Writer
 from support.run import C2C, c2c
 from support.saved import finding, save
@@ -102,8 +103,7 @@ def test_wrong_usage_is_refused(options):
 
 @pytest.fixture
 def sampling():
-    if c2c("record", "-o", "probe.data", "true", status=None).returncode:
-        pytest.skip("this machine does not allow sampling")
+    need_sampling()
 
 
 def test_run_leaves_the_output_alone_and_keeps_the_recording(sampling):

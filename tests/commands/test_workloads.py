@@ -9,6 +9,8 @@ from support.findings import run_program, verdicts
 from support.workloads import workloads
 
 SCALE = 0.5
+TWIN_SCALE = 2  # a twin is several times as fast, and must still run long enough to be judged
+BLIND_BY_DESIGN = {"control_one_cpu": "never-at-once"}
 
 
 def build(workload, directory, fixed=False):
@@ -32,4 +34,5 @@ def test_a_contended_program_gets_its_verdict_and_names(name, tmp_path):
 def test_a_control_or_a_fixed_twin_gets_no_finding(name, tmp_path):
     workload = workloads()[name]
     program = build(workload, tmp_path, fixed=bool(workload.verdict))
-    assert verdicts(run_program(program, SCALE, needs_overlap=False)) == []
+    scale = TWIN_SCALE if workload.verdict else SCALE
+    assert verdicts(run_program(program, scale, blindness=BLIND_BY_DESIGN.get(name))) == []

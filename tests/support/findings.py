@@ -1,10 +1,10 @@
 """The findings of a recording, or of a program that is run for them."""
 
 import json
-import os
 
 import pytest
 
+from .machine import need_sampling, two_cpus, two_cpus_are_free
 from .run import c2c
 
 ATTEMPTS = 4
@@ -19,18 +19,20 @@ def verdicts(report):
     return [finding["verdict"] for finding in report["findings"]]
 
 
-def run_program(*command, options=(), needs_overlap=True):
-    """The report of a run in which the threads ran at once. A busy machine gets further tries, and then a skip."""
-    if len(os.sched_getaffinity(0)) < 2:
-        pytest.skip("needs two CPUs")
+def run_program(*command, options=(), blindness=None):
+    """The report of a run on two free CPUs, which must have this `blindness`. A run that may have been disturbed is
+    tried again. Only the machine's own word that it is busy skips the test."""
+    need_sampling()
+    two_cpus()
+    always_free = True
     for _ in range(ATTEMPTS):
-        done = c2c("run", "--sampler", "timer", "--format", "json", "--output-report", "report.json", *options, "--",
-                   *command, status=None)
-        if done.returncode and "perf_event" in done.stderr:
-            pytest.skip("this machine does not allow sampling")
-        assert done.returncode == 0, done.stderr
+        c2c("run", "--sampler", "timer", "--format", "json", "--output-report", "report.json", *options, "--", *command)
         with open("report.json") as file:
             report = json.load(file)
-        if not needs_overlap or (not report["blindness"] and report["cost"] > LEAST_OVERLAP * report["duration_ns"]):
+        if report["blindness"] == blindness and (blindness or report["cost"] > LEAST_OVERLAP * report["duration_ns"]):
             return report
-    pytest.skip("the machine is too busy for threads to run at once")
+        always_free = always_free and two_cpus_are_free()
+    if not always_free:
+        pytest.skip("the machine is too busy for threads to run at once")
+    assert report["blindness"] == blindness
+    return report
