@@ -197,8 +197,7 @@ static void add_tracking(struct plan *plan, const struct bitset *online)
                       .config = PERF_COUNT_SW_DUMMY,
                       .sample_period = 1,
                       .sample_type = STAMP_FIELDS,
-                      .exclude_kernel = true,
-                      .context_switch = has_spe },
+                      .exclude_kernel = true },
         };
         bitset_merge(&dummy.cpus, online);
         VEC_PUSH(&plan->list.events, dummy);
@@ -206,6 +205,7 @@ static void add_tracking(struct plan *plan, const struct bitset *online)
     }
     struct perf_event_attr *attr = &tracker->attr;
     attr->mmap = attr->mmap2 = attr->mmap_data = attr->comm = attr->comm_exec = attr->task = true;
+    attr->context_switch = true;
 }
 
 static void set_scope(struct plan *plan)
