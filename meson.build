@@ -24,7 +24,7 @@ add_project_arguments(
 subdir('src')
 c2c = executable('c2c', cli_sources, dependencies: core, install: true)
 shared_module(
-  'c2c-heap', tracker_sources,
+  'c2c-heap', preload_sources,
   include_directories: includes,
   dependencies: [dependency('dl'), dependency('threads')],
   c_args: ['-fno-builtin', '-fasynchronous-unwind-tables', '-fno-sanitize=all'],

@@ -1,13 +1,14 @@
 # Unit tests: one cmocka program a module, named after it. Whole commands are tested by pytest.
 cmocka = dependency('cmocka', required: get_option('tests'), disabler: true)
 
-foreach name : [
-  'source',
-  'source_text',
-  'spe',
-  'table',
+foreach path : [
+  'base/test_table.c',
+  'decode/test_source.c',
+  'decode/test_spe.c',
+  'symbols/test_source_text.c',
 ]
-  test(name, executable('test_' + name, 'unit/test_' + name + '.c', dependencies: [core, cmocka], build_by_default: false))
+  name = path.underscorify()
+  test(name, executable(name, path, dependencies: [core, cmocka], build_by_default: false))
 endforeach
 
 # Programs that the tests of isa/ and of the timer sampler run.
@@ -21,5 +22,5 @@ executable('describe', 'support/describe.c', dependencies: core, build_by_defaul
 
 subdir('fuzz')
 
-# For tests/commands/test_heap.py.
+# For tests/preload/test_heap.py.
 executable('find_blocks', 'support/find_blocks.c', dependencies: core, build_by_default: get_option('tests').enabled())

@@ -4,7 +4,7 @@
 #include "cli/limit.h"
 #include "cli/load.h"
 #include "cli/output.h"
-#include "view/changes.h"
+#include "view/findings/changes.h"
 
 /* Recordings are explained well below what is listed, so that a finding near that limit is seen in both. */
 #define EXPLAINED_PERCENT (DIFF_LEAST_PERCENT / 10)

@@ -2,8 +2,8 @@
 #include "base/file.h"
 #include "cli/commands.h"
 #include "cli/input.h"
-#include "view/accesses.h"
-#include "view/packets.h"
+#include "view/dump/accesses.h"
+#include "view/dump/packets.h"
 
 #include <errno.h>
 #include <unistd.h>

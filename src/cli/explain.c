@@ -1,17 +1,17 @@
 #include "cli/explain.h"
 
-#include "analysis/blindness.h"
-#include "analysis/merge.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/limit.h"
 #include "cli/load.h"
 #include "cli/output.h"
-#include "view/findings_csv.h"
-#include "view/findings_html.h"
-#include "view/findings_json.h"
-#include "view/findings_pprof.h"
-#include "view/findings_text.h"
+#include "compare/merge.h"
+#include "findings/blindness.h"
+#include "findings/json.h"
+#include "view/findings/csv.h"
+#include "view/findings/html.h"
+#include "view/findings/pprof.h"
+#include "view/findings/text.h"
 
 #include <unistd.h>
 

@@ -1,8 +1,8 @@
 /* What `explain` shares with `run`: its options, and its work. */
 #pragma once
 
-#include "analysis/gate.h"
 #include "cli/input.h"
+#include "compare/gate.h"
 
 struct explain {
     struct input input;

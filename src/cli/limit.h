@@ -1,8 +1,8 @@
 /* --fail-over and its companions: the options of a gate, and its outcome as a message and an exit status. */
 #pragma once
 
-#include "analysis/gate.h"
 #include "cli/command.h"
+#include "compare/gate.h"
 
 struct option_group limit_finding_options(struct gate *gate);
 struct option_group limit_change_options(struct gate *gate);

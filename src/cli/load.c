@@ -3,7 +3,7 @@
 #include "base/bounds.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "view/findings_saved.h"
+#include "findings/saved.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* The findings of an input, which is a recording or the JSON that `explain` saved. */
 #pragma once
 
-#include "analysis/findings.h"
 #include "cli/input.h"
+#include "findings/findings.h"
 
 /* Fills a zeroed explanation, and prints the notes of reading. Saved findings are taken as they are, whatever
  * the options. Free the explanation even after a failure. */

@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "view/browser/browser.h"
-#include "view/tables.h"
+#include "view/report/tables.h"
 
 #include <unistd.h>
 

@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "symbols/elf_file.h"
-#include "symbols/host.h"
+#include "symbols/elf/file.h"
+#include "symbols/elf/host.h"
 
 #include <errno.h>
 #include <fcntl.h>

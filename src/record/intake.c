@@ -1,6 +1,6 @@
 #include "record/intake.h"
 
-#include "decode/spe_packet.h"
+#include "decode/spe/packet.h"
 #include "perfdata/pack.h"
 #include "perfdata/recording.h"
 #include "record/machine.h"

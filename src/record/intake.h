@@ -1,10 +1,10 @@
 /* The way from the rings into the file. Records are stored raw; on their way they are counted, and shown to
- * record/keeper.h. */
+ * record/binaries.h. */
 #pragma once
 
 #include "base/table.h"
+#include "record/binaries.h"
 #include "record/counters.h"
-#include "record/keeper.h"
 
 struct intake_counts {
     uint64_t samples;   /* SPE records too */

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/table.h"
-#include "symbols/elf_file.h"
+#include "symbols/elf/file.h"
 
 #include <elfutils/libdwelf.h>
 #include <inttypes.h>

@@ -1,4 +1,5 @@
 sources += files(
+  'binaries.c',
   'cache.c',
   'child.c',
   'counters.c',
@@ -6,7 +7,6 @@ sources += files(
   'event_list.c',
   'heap_log.c',
   'intake.c',
-  'keeper.c',
   'machine.c',
   'mapped_file.c',
   'plan.c',

@@ -3,8 +3,8 @@
  * Each part is loaded on first need. Callers hold the lock of the symbols. */
 #pragma once
 
-#include "symbols/names.h"
-#include "symbols/type_reader.h"
+#include "names/names.h"
+#include "symbols/dwarf/type_reader.h"
 
 struct binary {
     struct symbols *symbols;

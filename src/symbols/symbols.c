@@ -1,7 +1,7 @@
 #include "symbols/binary.h"
 
 #include "base/file.h"
-#include "symbols/tracker.h"
+#include "names/dwarf/dataflow.h"
 
 #include <dwarf.h>
 #include <errno.h>

@@ -1,5 +1,4 @@
 sources += files(
-  'accesses.c',
   'browser/browser.c',
   'browser/draw.c',
   'browser/findings.c',
@@ -7,30 +6,26 @@ sources += files(
   'browser/page.c',
   'browser/screen.c',
   'browser/texts.c',
-  'calls.c',
-  'changes.c',
-  'columns.c',
   'csv.c',
-  'findings_csv.c',
-  'findings_html.c',
-  'findings_json.c',
-  'findings_pprof.c',
-  'findings_saved.c',
-  'findings_schema.c',
-  'findings_text.c',
-  'layout.c',
-  'location.c',
-  'packets.c',
-  'tables.c',
+  'dump/accesses.c',
+  'dump/packets.c',
+  'findings/changes.c',
+  'findings/csv.c',
+  'findings/html.c',
+  'findings/pprof.c',
+  'findings/text.c',
+  'report/calls.c',
+  'report/columns.c',
+  'report/layout.c',
+  'report/tables.c',
   'typeset.c',
 )
-libraries += dependency('jansson')
 libraries += [dependency('libprotobuf-c'), dependency('zlib')]
 
 sources += custom_target(
-  input: 'pprof.proto',
+  input: 'findings/pprof.proto',
   output: ['pprof.pb-c.c', 'pprof.pb-c.h'],
-  command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', '@INPUT@'],
+  command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@/findings', '--c_out=@OUTDIR@', '@INPUT@'],
 )
 
 # The page's style and script, as lists of bytes for an initialiser.
@@ -39,12 +34,12 @@ sources += generator(
   output: '@PLAINNAME@.inc',
   arguments: ['-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g" > "$1"', '@INPUT@', '@OUTPUT@'],
 ).process(
-  'page/base.js',
-  'page/charts.js',
-  'page/details.js',
-  'page/line.js',
-  'page/main.js',
-  'page/table.js',
-  'page/style.css',
+  'findings/page/base.js',
+  'findings/page/charts.js',
+  'findings/page/details.js',
+  'findings/page/line.js',
+  'findings/page/main.js',
+  'findings/page/table.js',
+  'findings/page/style.css',
 )
 libraries += dependency('ncursesw')

@@ -1,7 +1,7 @@
 /* Any bytes as a JIT compiler's perf map, and as a kallsyms file. */
 #include "fuzz.h"
 
-#include "symbols/symtab.h"
+#include "symbols/elf/symtab.h"
 
 static void check_table(struct symtab *symtab)
 {

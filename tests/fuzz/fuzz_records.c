@@ -3,10 +3,10 @@
 #include "fuzz.h"
 
 #include "base/bounds.h"
-#include "view/accesses.h"
-#include "view/findings_json.h"
-#include "view/findings_text.h"
-#include "view/tables.h"
+#include "findings/json.h"
+#include "view/dump/accesses.h"
+#include "view/findings/text.h"
+#include "view/report/tables.h"
 
 static void check_access(const struct trace *trace, struct resolver *resolver, const struct access *access)
 {

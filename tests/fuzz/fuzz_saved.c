@@ -1,13 +1,13 @@
 /* Any bytes as saved findings, through every view, a diff and a merge. */
 #include "fuzz.h"
 
-#include "analysis/merge.h"
-#include "view/changes.h"
-#include "view/findings_csv.h"
-#include "view/findings_html.h"
-#include "view/findings_pprof.h"
-#include "view/findings_saved.h"
-#include "view/findings_text.h"
+#include "compare/merge.h"
+#include "findings/saved.h"
+#include "view/findings/changes.h"
+#include "view/findings/csv.h"
+#include "view/findings/html.h"
+#include "view/findings/pprof.h"
+#include "view/findings/text.h"
 
 static void show(FILE *out, const struct explanation *explanation)
 {

@@ -1,8 +1,8 @@
 /* Any bytes as SPE packets: one by one, as records, and as two buffers of one ring. */
 #include "fuzz.h"
 
-#include "decode/spe_buffer.h"
-#include "decode/spe_source.h"
+#include "decode/spe/buffer.h"
+#include "decode/spe/source.h"
 
 static void check_packets(const uint8_t *data, size_t size)
 {

@@ -7,7 +7,7 @@
  *   describe path BINARY VARIABLE (OFFSET SIZE)...
  *   describe access BINARY ADDRESS [RETURN_ADDRESS...]
  */
-#include "symbols/function.h"
+#include "code/function.h"
 
 #include <inttypes.h>
 #include <stdio.h>

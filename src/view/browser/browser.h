@@ -1,7 +1,7 @@
 /* The terminal browser of `c2c report`. */
 #pragma once
 
-#include "view/layout.h"
+#include "view/report/layout.h"
 
 /* Whether standard output is a terminal that can show it, and there is a keyboard. */
 bool browser_is_possible(void);

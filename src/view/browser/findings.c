@@ -1,6 +1,6 @@
 /* The pages of the findings, and of one finding's accesses. */
 #include "view/browser/page.h"
-#include "view/findings_text.h"
+#include "view/findings/text.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 /* The pages of the line table, of one line's rows, and of the functions. */
 #include "view/browser/page.h"
-#include "view/calls.h"
+#include "view/report/calls.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -4,12 +4,12 @@
  * anew from those whenever one changes. */
 #pragma once
 
-#include "analysis/findings.h"
-#include "analysis/functions.h"
-#include "analysis/listing.h"
+#include "findings/findings.h"
+#include "report/functions.h"
+#include "report/listing.h"
 #include "symbols/source_text.h"
 #include "view/browser/screen.h"
-#include "view/layout.h"
+#include "view/report/layout.h"
 
 /* What all pages show. The findings and the functions are made on first need. */
 struct subject {

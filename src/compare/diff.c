@@ -1,0 +1,242 @@
+#include "compare/diff.h"
+
+#include "base/table.h"
+#include "compare/matching.h"
+#include "compare/merge.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Beyond sampling error, runs of one program differ by up to this part of the larger share: how well the
+ * threads overlap, and on which cores, is up to the machine. `scripts/bench diff` measures it. */
+#define RUN_NOISE 0.35
+#define STANDARD_ERRORS 3
+/* A finding is gone, or was not there, if it is under DIFF_LEAST_PERCENT and this part of its other share. */
+#define REMNANT 0.2
+/* Runs are unlike if one kept less than this part of the other's CPUs busy. */
+#define LIKE_BUSY 0.75
+
+const char *const change_names[CHANGE_KIND_COUNT] = {
+    [CHANGE_NEW] = "new",       [CHANGE_WORSE] = "worse", [CHANGE_UNKNOWN] = "unknown",
+    [CHANGE_BETTER] = "better", [CHANGE_FIXED] = "fixed", [CHANGE_UNCHANGED] = "unchanged",
+};
+
+static double noise_between(const struct explanation *runs, double before, double after)
+{
+    double shares[SIDE_COUNT] = { MIN(before / 100, 1), MIN(after / 100, 1) };
+    double samples[SIDE_COUNT] = { MAX((double)runs[BEFORE].samples, 1),
+                                   MAX((double)runs[AFTER].samples, 1) };
+    double pooled = (shares[BEFORE] * samples[BEFORE] + shares[AFTER] * samples[AFTER]) /
+                    (samples[BEFORE] + samples[AFTER]);
+    double sampling =
+        STANDARD_ERRORS * 100 * sqrt(pooled * (1 - pooled) * (1 / samples[BEFORE] + 1 / samples[AFTER]));
+    return MAX(DIFF_LEAST_PERCENT, sampling + RUN_NOISE * MAX(before, after));
+}
+
+static struct change gather(const struct explanation *runs, const struct match *match)
+{
+    struct change change = { 0 };
+    VEC_EACH(member, &match->members) {
+        struct change_side *side = &change.sides[member->run];
+        double share = finding_share(member->finding);
+        if (!side->finding || share > finding_share(side->finding))
+            side->finding = member->finding;
+    }
+    VEC_EACH(member, &match->members) {
+        struct change_side *side = &change.sides[member->run];
+        double share = finding_share(member->finding);
+        /* A further part counts only if the other run would have shown it too. */
+        if (member->finding != side->finding && share < explanation_hidden_share(&runs[!member->run]))
+            continue;
+        side->percent += share;
+        side->false_percent += share * member->finding->false_share;
+        side->cost += member->finding->cost;
+    }
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+        if (!change.sides[side].finding)
+            change.sides[side].percent = explanation_hidden_share(&runs[side]);
+    return change;
+}
+
+/* True sharing that gains a bystander, or loses one, may cost what it did and still be news. */
+static void judge_false_part(const struct explanation *runs, struct change *change)
+{
+    const struct change_side *before = &change->sides[BEFORE];
+    const struct change_side *after = &change->sides[AFTER];
+    if (!before->finding || !after->finding || before->finding->verdict == after->finding->verdict ||
+        before->finding->verdict == VERDICT_UNKNOWN || after->finding->verdict == VERDICT_UNKNOWN)
+        return;
+    double growth = after->false_percent - before->false_percent;
+    if (fabs(growth) <= change->noise || runs[BEFORE].blindness || runs[AFTER].blindness)
+        return;
+    change->kind = growth > 0 ? CHANGE_WORSE : CHANGE_BETTER;
+    change->growth = growth;
+    change->only_false_part = true;
+}
+
+static void judge(const struct explanation *runs, struct change *change)
+{
+    const struct change_side *before = &change->sides[BEFORE];
+    const struct change_side *after = &change->sides[AFTER];
+    bool grew = !before->finding || (after->finding && after->percent > before->percent);
+    enum side low_side = grew ? BEFORE : AFTER;
+    const struct change_side *low = &change->sides[low_side];
+    const struct change_side *high = grew ? after : before;
+    double distance = MAX(high->percent - low->percent, 0);
+    change->growth = grew ? distance : -distance;
+    change->noise = noise_between(runs, before->percent, after->percent);
+    bool beyond_noise = distance > change->noise;
+    bool maybe_hidden = !low->finding && low->percent > DIFF_LEAST_PERCENT;
+
+    if (runs[low_side].blindness && (beyond_noise || !low->finding))
+        change->kind = CHANGE_UNKNOWN;
+    else if (!beyond_noise)
+        change->kind = maybe_hidden ? CHANGE_UNKNOWN : CHANGE_UNCHANGED;
+    else if (low->percent <= MIN(DIFF_LEAST_PERCENT, REMNANT * high->percent))
+        change->kind = grew ? CHANGE_NEW : CHANGE_FIXED;
+    else
+        change->kind = grew ? CHANGE_WORSE : CHANGE_BETTER;
+    if (change->kind == CHANGE_UNCHANGED)
+        judge_false_part(runs, change);
+}
+
+static bool costs_the_same(const struct change *change)
+{
+    double before = (double)change->sides[BEFORE].cost;
+    double after = (double)change->sides[AFTER].cost;
+    return before && after && fabs(after - before) <= RUN_NOISE * MAX(before, after);
+}
+
+/* Fixing one finding shortens the run, and so raises the share of every other. A new one lowers it. */
+static void excuse_moved_shares(struct diff *diff)
+{
+    bool any_grew = false;
+    bool any_shrank = false;
+    VEC_EACH(change, &diff->changes) {
+        if (costs_the_same(change))
+            continue;
+        any_grew |= change->kind == CHANGE_NEW || change->kind == CHANGE_WORSE;
+        any_shrank |= change->kind == CHANGE_FIXED || change->kind == CHANGE_BETTER;
+    }
+    VEC_EACH(change, &diff->changes) {
+        bool pushed =
+            (change->kind == CHANGE_WORSE && any_shrank) || (change->kind == CHANGE_BETTER && any_grew);
+        change->only_share = pushed && !change->only_false_part && costs_the_same(change);
+        if (change->only_share)
+            change->kind = CHANGE_UNCHANGED;
+    }
+}
+
+/* A change is in doubt if findings with other names could be this part of it. */
+#define DOUBTFUL_PART 0.25
+
+/* The findings of one home that are costlier on one side, and by how many points. */
+struct movers {
+    struct {
+        uint64_t home, side;
+    } key;
+    double with_variable[NAME_LEVEL_COUNT], without_variable[NAME_LEVEL_COUNT];
+};
+
+static enum side costlier_side(const struct change *change)
+{
+    return !change->sides[BEFORE].finding || change->growth > 0 ? AFTER : BEFORE;
+}
+
+static bool claims_a_move(const struct change *change)
+{
+    return change->kind != CHANGE_UNCHANGED && change->kind != CHANGE_UNKNOWN && !change->only_false_part;
+}
+
+/* A finding that loses its names, as in a stripped build, would pass for one fixed and one new. */
+static void doubt_unlike_names(struct diff *diff)
+{
+    CLEANUP(table_free) struct table table = { 0 };
+    VEC_EACH(change, &diff->changes) {
+        if (!claims_a_move(change) && change->sides[BEFORE].finding && change->sides[AFTER].finding)
+            continue;
+        enum side side = costlier_side(change);
+        struct footing footing = matching_footing(change->sides[side].finding);
+        uint64_t key[] = { footing.home, side };
+        struct movers *movers = TABLE_GET(&table, struct movers, key);
+        (footing.has_variable ? movers->with_variable : movers->without_variable)[footing.level] +=
+            fabs(change->growth);
+    }
+    VEC_EACH(change, &diff->changes) {
+        if (!claims_a_move(change))
+            continue;
+        enum side side = costlier_side(change);
+        struct footing footing = matching_footing(change->sides[side].finding);
+        uint64_t key[] = { footing.home, !side };
+        const struct movers *others = TABLE_GET(&table, struct movers, key);
+        double unlike = 0;
+        for (enum name_level level = 0; level < NAME_LEVEL_COUNT; level++)
+            if (level != footing.level)
+                unlike += others->without_variable[level] +
+                          (footing.has_variable ? 0 : others->with_variable[level]);
+        if (unlike > DOUBTFUL_PART * fabs(change->growth)) {
+            change->kind = CHANGE_UNKNOWN;
+            change->names_differ = diff->names_differ = true;
+        }
+    }
+}
+
+static void compare_busy_cpus(struct diff *diff)
+{
+    double busy[SIDE_COUNT];
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        const struct explanation *run = &diff->runs[side];
+        if (!run->duration || !run->cost || strcmp(run->cost_unit, "ns") != 0)
+            return;
+        busy[side] = (double)run->cost / (double)run->duration;
+    }
+    if ((diff->counts[CHANGE_WORSE] && busy[BEFORE] < LIKE_BUSY * busy[AFTER]) ||
+        (diff->counts[CHANGE_BETTER] && busy[AFTER] < LIKE_BUSY * busy[BEFORE]))
+        memcpy(diff->busy_cpus, busy, sizeof busy);
+}
+
+static double largest_seen(const struct change *change)
+{
+    double largest = 0;
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+        if (change->sides[side].finding)
+            largest = MAX(largest, change->sides[side].percent);
+    return largest;
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+    const struct change *a = left;
+    const struct change *b = right;
+    if (a->kind != b->kind)
+        return COMPARE(a->kind, b->kind);
+    int order = COMPARE(largest_seen(b), largest_seen(a));
+    return order ? order : strcmp(change_finding(a)->object.title, change_finding(b)->object.title);
+}
+
+bool diff_make(struct diff *diff, const struct explanation runs[SIDE_COUNT], struct error *error)
+{
+    if (!explanations_agree(&runs[BEFORE], &runs[AFTER], error))
+        return false;
+    diff->runs = runs;
+    CLEANUP(matches_free) struct matches matches = { 0 };
+    matches_make(&matches, runs, SIDE_COUNT, MATCH_FOLD_LEFTOVERS);
+    VEC_EACH(match, &matches.list) {
+        struct change change = gather(runs, match);
+        judge(runs, &change);
+        if (largest_seen(&change) >= DIFF_LEAST_PERCENT)
+            VEC_PUSH(&diff->changes, change);
+    }
+    excuse_moved_shares(diff);
+    doubt_unlike_names(diff);
+    VEC_SORT(&diff->changes, compare_changes);
+    VEC_EACH(change, &diff->changes)
+        diff->counts[change->kind]++;
+    compare_busy_cpus(diff);
+    return true;
+}
+
+void diff_free(struct diff *diff)
+{
+    VEC_FREE(&diff->changes);
+}

@@ -1,0 +1,22 @@
+/* Whether findings, or their changes, are within a limit: the check that a CI job makes. */
+#pragma once
+
+#include "compare/diff.h"
+
+/* A zeroed one lets everything pass. */
+struct gate {
+    bool active;
+    double limit;              /* in percent */
+    unsigned verdicts;         /* a bit for each that counts; 0 for false sharing and mixed */
+    VEC(const char *) ignored; /* shell patterns for variables, fields, types and functions */
+};
+
+void gate_free(struct gate *gate);
+
+bool gate_stops_finding(const struct gate *gate, const struct finding *finding);
+/* It stops what is new, and what has grown beyond both noise and the limit. */
+bool gate_stops_change(const struct gate *gate, const struct change *change);
+
+/* Each fails if something could be over the limit unseen, so that stopping nothing is no pass. */
+bool gate_can_judge_run(const struct gate *gate, const struct explanation *run, struct error *error);
+bool gate_can_judge_diff(const struct gate *gate, const struct diff *diff, struct error *error);

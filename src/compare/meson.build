@@ -1,0 +1,6 @@
+sources += files(
+  'diff.c',
+  'gate.c',
+  'matching.c',
+  'merge.c',
+)

@@ -1,0 +1,328 @@
+/* Accesses from Arm SPE. A piece is one AUX buffer, or several small ones that are read at once. */
+#include "decode/decoder.h"
+#include "decode/spe/buffer.h"
+#include "decode/spe/machine.h"
+#include "decode/spe/schedule.h"
+
+#include <inttypes.h>
+
+/* Bits of the event's config. */
+#define CONFIG_PHYSICAL (UINT64_C(1) << 1)
+#define CONFIG_FILTERS (UINT64_C(7) << 32)
+#define CONFIG_STORES (UINT64_C(1) << 34)
+
+enum {
+    SURVEYED_RECORDS = 256,
+    PIECE_BYTES = 128 << 10,
+};
+
+struct tally {
+    struct spe_losses losses;
+    uint64_t threadless; /* accesses of no known thread */
+    uint64_t assumed;    /* and those given to the thread that a CPU's buffer was opened for */
+};
+
+struct piece {
+    size_t first, count; /* buffers */
+    struct extent bytes; /* all of theirs, and the records between */
+};
+
+struct spe {
+    struct spe_machine machine;
+    struct spe_schedule schedule;
+    struct spe_buffer *buffers;
+    VEC(struct piece) pieces;
+    struct tally *tallies;     /* by buffer */
+    struct spe_shapes *shapes; /* by worker */
+    uint16_t event;
+    uint64_t last_time; /* stands in for a missing timestamp, so that the final mappings apply */
+};
+
+/* What the records of one buffer have in common. */
+struct origin {
+    const struct spe *spe;
+    const struct target *target;
+    const struct spe_core *core;
+    struct spe_turns turns;
+    struct access common;          /* with the time and thread that hold unless a record tells better */
+    struct thread_process process; /* the last that was looked up */
+    uint64_t threadless, assumed;
+};
+
+static bool spe_accepts(const struct recording *recording)
+{
+    return recording_spe_info(recording) &&
+           (recording->aux_buffers.count || !recording->record_counts[PERF_RECORD_SAMPLE]);
+}
+
+static void note_unknown_cores(const struct trace *trace, const struct spe *spe)
+{
+    const uint64_t none = UINT64_MAX;
+    uint64_t midr = none;
+    VEC_EACH(aux, &trace->recording->aux_buffers) {
+        const struct spe_core *core = spe_machine_core(&spe->machine, aux->cpu);
+        if (!core->family && midr == none)
+            midr = core->midr;
+    }
+    if (midr == none)
+        return;
+    AUTO_FREE char *cause =
+        midr ? xasprintf("the SPE data sources of the core with MIDR %#" PRIx64 " are unknown", midr)
+             : xstrdup("the recording does not say which kind of core made its SPE records");
+    notes_add(trace->notes, NOTE_WARNING,
+              "%s: levels come from the event bits alone, and peer snoops may be invisible there", cause);
+}
+
+static void note_side_records(const struct trace *trace)
+{
+    uint64_t truncated = 0, collided = 0;
+    VEC_EACH(side, &trace->recording->side_records) {
+        struct cursor body = side->record.body;
+        if (side->record.type != PERF_RECORD_AUX || !cursor_take(&body, 2, 8))
+            continue;
+        uint64_t flags = cursor_u64(&body);
+        truncated += !!(flags & (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL));
+        collided += !!(flags & PERF_AUX_FLAG_COLLISION);
+    }
+    if (truncated)
+        notes_add(trace->notes, NOTE_WARNING,
+                  "%" PRIu64 " truncated SPE buffer%s: records were lost; use a larger AUX area or period",
+                  truncated, text_plural(truncated));
+    if (collided)
+        notes_add(trace->notes, NOTE_WARNING,
+                  "%" PRIu64 " SPE buffer%s with collisions: the core dropped samples while it followed slow "
+                  "ones; use a larger period",
+                  collided, text_plural(collided));
+    uint64_t samples = trace->recording->record_counts[PERF_RECORD_SAMPLE];
+    if (samples)
+        notes_add(trace->notes, NOTE_INFO, "left out %" PRIu64 " sample%s of events other than SPE", samples,
+                  text_plural(samples));
+}
+
+/* Which fields the first records have: a core may leave out what the event asked for. */
+static bool survey(const struct trace *trace, const struct spe *spe, unsigned *present, struct error *error)
+{
+    struct read_buffer window = { 0 };
+    size_t seen = 0;
+    bool failed = false;
+    for (size_t i = 0; i < trace->recording->aux_buffers.count && seen < SURVEYED_RECORDS && !failed; i++) {
+        struct spe_reader reader = { trace->recording, &spe->buffers[i], &window, error };
+        for (struct spe_record record; seen < SURVEYED_RECORDS && spe_reader_next(&reader, &record); seen++)
+            *present |= record.fields->present;
+        failed = reader.failed;
+    }
+    free(window.bytes);
+    return !failed;
+}
+
+static bool describe_sampler(struct trace *trace, struct spe *spe, struct error *error)
+{
+    uint64_t config = 0;
+    VEC_EACH(event, &trace->recording->events) {
+        if (event->attr.type == spe->machine.pmu_type) {
+            spe->event = event->index;
+            config = event->attr.config;
+            break;
+        }
+    }
+    unsigned present = 0;
+    if (!survey(trace, spe, &present, error))
+        return false;
+    bool has_timestamps = present >> SPE_FIELD_TIMESTAMP & 1;
+    if (has_timestamps && !spe->machine.clock.known)
+        notes_add(trace->notes, NOTE_INFO, "the SPE timestamps are not used: the recording lacks their rate");
+    trace->sampler = (struct sampler){
+        .name = "spe",
+        .extra_event = "memory",
+        .has_addresses = true,
+        .has_data_sources = true,
+        .has_latencies = true,
+        .has_stores = !(config & CONFIG_FILTERS) || config & CONFIG_STORES,
+        .has_times = has_timestamps && spe->machine.clock.known,
+        .has_phys = config & CONFIG_PHYSICAL || present >> SPE_FIELD_PHYSICAL & 1,
+    };
+    return true;
+}
+
+static void cut_pieces(struct spe *spe, size_t buffer_count)
+{
+    for (size_t i = 0; i < buffer_count; i++) {
+        struct extent bytes = spe->buffers[i].aux.bytes;
+        struct piece *last = spe->pieces.count ? &spe->pieces.items[spe->pieces.count - 1] : NULL;
+        if (last && last->bytes.fd == bytes.fd &&
+            bytes.offset + bytes.size - last->bytes.offset <= PIECE_BYTES) {
+            last->bytes.size = (uint32_t)(bytes.offset + bytes.size - last->bytes.offset);
+            last->count++;
+        } else {
+            VEC_PUSH(&spe->pieces, (struct piece){ i, 1, bytes });
+        }
+    }
+}
+
+static bool spe_open(struct trace *trace, struct error *error)
+{
+    struct spe *spe = trace->decoder_state = xcalloc(1, sizeof *spe);
+    if (!spe_machine_read(&spe->machine, trace->recording, error))
+        return false;
+    spe_schedule_read(&spe->schedule, trace->recording);
+    spe->buffers = spe_buffers_link(trace->recording);
+    cut_pieces(spe, trace->recording->aux_buffers.count);
+    spe->tallies = xcalloc(trace->recording->aux_buffers.count, sizeof *spe->tallies);
+    spe->shapes = xcalloc(trace->jobs, sizeof *spe->shapes);
+    VEC_EACH(side, &trace->recording->side_records)
+        spe->last_time = MAX(spe->last_time, side->stamp.time);
+    note_unknown_cores(trace, spe);
+    note_side_records(trace);
+    return describe_sampler(trace, spe, error);
+}
+
+static size_t spe_piece_count(const struct trace *trace)
+{
+    const struct spe *spe = trace->decoder_state;
+    return spe->pieces.count;
+}
+
+static void find_thread(struct origin *origin, const struct spe_record *record, bool timed,
+                        struct access *access)
+{
+    /* With both, the kernel that recorded is the one at EL2. */
+    enum spe_field context =
+        spe_record_has(record, SPE_FIELD_CONTEXT_EL2) ? SPE_FIELD_CONTEXT_EL2 : SPE_FIELD_CONTEXT_EL1;
+    if (spe_record_has(record, context)) {
+        access->tid = (int32_t)spe_record_get(record, context);
+    } else {
+        const struct spe_turn *turn = timed ? spe_turns_find(&origin->turns, access->time) : NULL;
+        if (turn) {
+            access->pid = turn->pid;
+            access->tid = turn->tid;
+            return;
+        }
+        origin->threadless += access->tid == -1;
+        origin->assumed += access->tid != -1 && access->cpu != -1;
+    }
+    struct thread_process *known = &origin->process;
+    if (access->tid != known->tid || access->time < known->from || access->time > known->until)
+        *known = target_thread_process(origin->target, access->tid, access->time);
+    access->pid = known->pid;
+}
+
+static void fill_access(struct origin *origin, const struct spe_record *record, uint64_t data_src,
+                        struct access *access)
+{
+    const struct spe_clock *clock = &origin->spe->machine.clock;
+    bool timed = spe_record_has(record, SPE_FIELD_TIMESTAMP) && clock->known;
+    *access = origin->common;
+    if (timed)
+        access->time = spe_clock_time(clock, spe_record_get(record, SPE_FIELD_TIMESTAMP));
+    access->ip = spe_record_pc(record);
+    access->addr = spe_record_address(record);
+    access->phys = spe_record_get(record, SPE_FIELD_PHYSICAL) & SPE_ADDRESS_MASK;
+    access->data_src = data_src;
+    access->cost = spe_record_get(record, SPE_FIELD_LATENCY);
+    access->op = spe_record_is_atomic(record)  ? ACCESS_READ | ACCESS_WRITE | ACCESS_ATOMIC
+                 : spe_record_is_store(record) ? ACCESS_WRITE
+                                               : ACCESS_READ;
+    access->cpumode = access->ip >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+    access->origin = access->addr ? ORIGIN_SAMPLED : ORIGIN_NO_ACCESS;
+    find_thread(origin, record, timed, access);
+}
+
+static void tally_add(struct tally *sum, struct tally part)
+{
+    sum->losses.damaged += part.losses.damaged;
+    sum->losses.cut += part.losses.cut;
+    sum->losses.joined += part.losses.joined;
+    sum->threadless += part.threadless;
+    sum->assumed += part.assumed;
+}
+
+static bool decode_buffer(struct decode_worker *worker, size_t index)
+{
+    const struct spe *spe = worker->trace->decoder_state;
+    const struct spe_buffer *buffer = &spe->buffers[index];
+    int32_t cpu = buffer->aux.cpu;
+    struct origin origin = {
+        .spe = spe,
+        .target = worker->trace->target,
+        .core = spe_machine_core(&spe->machine, cpu),
+        .turns = spe_schedule_cpu(&spe->schedule, cpu),
+        .common = { .time = spe->last_time,
+                    .period = 1,
+                    .tid = buffer->aux.tid,
+                    .cpu = cpu,
+                    .event = spe->event },
+        .process = { .from = 1, .until = 0 },
+    };
+    struct spe_shapes *shapes = &spe->shapes[worker->index];
+    shapes->count %= SPE_SHAPE_LIMIT; /* a full list may have none of this buffer's */
+    struct spe_reader reader = { worker->trace->recording, buffer, &worker->buffer, &worker->error, shapes };
+    uint64_t wanted = worker->scan->wanted_sources ?: UINT64_MAX;
+    for (struct spe_record record; spe_reader_next(&reader, &record);) {
+        uint64_t data_src = spe_record_uses_memory(&record) ? spe_data_source(origin.core, &record) : 0;
+        if (data_src & wanted) {
+            fill_access(&origin, &record, data_src, decode_reserve(worker, 1));
+            worker->batch_count++;
+        }
+    }
+    /* A pass that leaves accesses out has not seen all their threads. */
+    spe->tallies[index] = wanted == UINT64_MAX
+                              ? (struct tally){ reader.losses, origin.threadless, origin.assumed }
+                              : (struct tally){ reader.losses };
+    return !reader.failed;
+}
+
+static bool spe_decode(struct decode_worker *worker, size_t index)
+{
+    const struct spe *spe = worker->trace->decoder_state;
+    const struct piece *piece = &spe->pieces.items[index];
+    struct cursor all;
+    bool done = piece->count == 1 ||
+                recording_read(worker->trace->recording, piece->bytes, &worker->buffer, &all, &worker->error);
+    for (size_t i = piece->first; done && i < piece->first + piece->count; i++)
+        done = decode_buffer(worker, i);
+    return done;
+}
+
+static void note_records(struct notes *notes, uint64_t count, const char *fate)
+{
+    if (count)
+        notes_add(notes, NOTE_WARNING, "%" PRIu64 " SPE record%s %s", count, text_plural(count), fate);
+}
+
+static void spe_finish_pass(struct trace *trace)
+{
+    const struct spe *spe = trace->decoder_state;
+    struct tally sum = { 0 };
+    for (size_t i = 0; i < trace->recording->aux_buffers.count; i++)
+        tally_add(&sum, spe->tallies[i]);
+    note_records(trace->notes, sum.losses.damaged - MIN(sum.losses.joined, sum.losses.damaged),
+                 "skipped for a bad packet; `c2c dump --packets` shows where");
+    note_records(trace->notes, sum.losses.cut, "cut off by the end of a buffer, and skipped");
+    note_records(
+        trace->notes, sum.threadless,
+        "of no known thread: record with timestamps and --switch-events, or as root for context packets");
+    note_records(trace->notes, sum.assumed,
+                 "taken for the first thread's, for lack of context packets and switches: "
+                 "sharing between threads may be hidden");
+}
+
+static void spe_close(struct trace *trace)
+{
+    struct spe *spe = trace->decoder_state;
+    spe_machine_free(&spe->machine);
+    spe_schedule_free(&spe->schedule);
+    free(spe->buffers);
+    VEC_FREE(&spe->pieces);
+    free(spe->tallies);
+    free(spe->shapes);
+    free(spe);
+}
+
+const struct decoder spe_decoder = {
+    .accepts = spe_accepts,
+    .open = spe_open,
+    .piece_count = spe_piece_count,
+    .decode = spe_decode,
+    .finish_pass = spe_finish_pass,
+    .close = spe_close,
+};

@@ -1,0 +1,374 @@
+#include "base/text.h"
+#include "contention/evidence.h"
+
+enum {
+    LISTED_THREADS = 3
+};
+
+/* A site's frames, and the one by which it is shown. */
+struct site_frames {
+    uint64_t key;
+    struct location *frames;
+    size_t count, caller;
+    struct location shown;
+    uint64_t source; /* a hash of the shown frame's function, file and line */
+};
+
+/* The touches of some bytes from one site. */
+struct part {
+    struct {
+        uint32_t site;
+        uint16_t offset;
+        uint8_t size, by_writer;
+    } key;
+    size_t row;
+    struct weight weight;
+    const struct touch *witness;
+};
+
+/* The parts of one line of source: a finding_access in the making. */
+struct row {
+    struct {
+        uint64_t source;
+        uint32_t offset;
+        uint16_t size, by_writer;
+    } key;
+    uint8_t op;
+    struct weight weight, by_sharing[VERDICT_COUNT];
+    VEC(struct finding_thread) threads;
+    VEC(const struct part *) parts;
+};
+
+/* A thread that writes some bytes at a line of source. Its reads there go with its writes; those of a thread
+ * that only reads make a row of their own. */
+struct writer {
+    struct {
+        uint64_t source;
+        uint32_t offset;
+        int32_t tid;
+    } key;
+};
+
+struct row_thread {
+    struct {
+        uint32_t row;
+        int32_t tid;
+    } key;
+};
+
+struct pair_count {
+    struct {
+        int32_t low, high;
+    } key;
+    uint64_t count;
+};
+
+struct description {
+    const struct evidence *evidence;
+    struct explanation *explanation;
+    struct table sites, writers, parts, rows, threads, pairs, processes;
+};
+
+uint64_t hash_source(uint64_t hash, const struct location *frame)
+{
+    hash = hash_text(hash_text(hash_text(hash, frame->binary), frame->function), frame->file);
+    return hash_mix(hash, frame->function ? frame->line : frame->offset);
+}
+
+static const struct site_frames *frames_of(struct description *description, uint32_t index)
+{
+    uint64_t key = index;
+    struct site_frames *entry = TABLE_GET(&description->sites, struct site_frames, &key);
+    if (entry->frames)
+        return entry;
+    const struct site *site = &description->evidence->sites.items[index];
+    entry->count = frames_unfold(description->evidence->trace->symbols, &site->place, site->callers,
+                                 site->caller_count, &description->explanation->arena, &entry->frames);
+    size_t own = frames_first_own(entry->frames, entry->count);
+    const char *binary = entry->frames[0].binary;
+    if (own < entry->count && binary && strcmp(entry->frames[own].binary, binary) == 0) {
+        entry->shown = entry->frames[own]; /* perhaps around a header's code, compiled into the user's */
+    } else {
+        entry->caller = own < entry->count ? own : 0;
+        entry->shown = frames_library_entry(description->evidence->trace->symbols, site->place, entry->frames,
+                                            &description->explanation->arena);
+    }
+    entry->source = hash_source(0, &entry->shown);
+    return entry;
+}
+
+static struct writer writer_of(struct description *description, const struct touch *touch)
+{
+    return (struct writer){ { frames_of(description, touch->site)->source, touch->offset, touch->tid } };
+}
+
+static void find_writers(struct description *description, const struct suspect *line)
+{
+    for (const struct touch *touch = line->touches; touch < line->touches + line->touch_count; touch++) {
+        if (touch->flags & TOUCH_CONTENDED && touch->op & ACCESS_WRITE) {
+            struct writer writer = writer_of(description, touch);
+            TABLE_GET(&description->writers, struct writer, &writer.key);
+        }
+    }
+}
+
+static void add_touch(struct description *description, const struct touch *touch)
+{
+    struct writer writer = writer_of(description, touch);
+    bool by_writer =
+        touch->op & ACCESS_WRITE || TABLE_FIND(&description->writers, struct writer, &writer.key);
+    struct part wanted = { { touch->site, touch->offset, touch->size, by_writer } };
+    struct part *part = TABLE_GET(&description->parts, struct part, &wanted.key);
+    if (!part->witness) {
+        struct row key = { { writer.key.source, touch->offset, touch->size, by_writer } };
+        const struct row *row = TABLE_GET(&description->rows, struct row, &key.key);
+        part->row = TABLE_INDEX(&description->rows, row);
+        part->witness = touch;
+    }
+    weight_add_touch(&part->weight, touch);
+    struct row *row = TABLE_AT(&description->rows, struct row, part->row);
+    row->op |= touch->op;
+    weight_add_touch(&row->weight, touch);
+    weight_add_touch(&row->by_sharing[touch->sharing], touch);
+
+    struct row_thread thread = { { (uint32_t)part->row, touch->tid } };
+    if (TABLE_FIND(&description->threads, struct row_thread, &thread.key))
+        return;
+    TABLE_GET(&description->threads, struct row_thread, &thread.key);
+    int32_t pid = description->evidence->sites.items[touch->site].pid;
+    table_add_word(&description->processes, (uint32_t)pid);
+    const char *name = target_thread_name(description->evidence->trace->target, touch->tid, touch->time);
+    if (touch->tid >= 0)
+        VEC_PUSH(&row->threads, (struct finding_thread){
+                                    pid, touch->tid, arena_strdup(&description->explanation->arena, name) });
+}
+
+static void add_line(struct description *description, const struct suspect *line, struct finding *finding)
+{
+    const struct evidence *evidence = description->evidence;
+    double step = (double)(evidence->last_time - evidence->first_time) / TIMELINE_STEPS + 1;
+    const struct touch *previous = NULL;
+    for (const struct touch *touch = line->touches; touch < line->touches + line->touch_count; touch++) {
+        if (!(touch->flags & TOUCH_CONTENDED))
+            continue;
+        add_touch(description, touch);
+        size_t at = (size_t)((double)(touch->time - evidence->first_time) / step);
+        finding->timeline[MIN(at, TIMELINE_STEPS - 1)] +=
+            explanation_percent(description->explanation, touch->cost);
+        if (previous && previous->cpu != touch->cpu && MIN(previous->cpu, touch->cpu) >= 0) {
+            struct pair_count pair = { { MIN(previous->cpu, touch->cpu), MAX(previous->cpu, touch->cpu) } };
+            TABLE_GET(&description->pairs, struct pair_count, &pair.key)->count++;
+        }
+        previous = touch;
+    }
+}
+
+const char *describe_threads(const struct finding_thread *threads, size_t count, struct arena *arena)
+{
+    if (!count)
+        return "?";
+    if (count > LISTED_THREADS)
+        return arena_printf(arena, "%zu threads", count);
+    CLEANUP(text_free) struct text list = { 0 };
+    for (size_t i = 0; i < count; i++) {
+        text_printf(&list, "%s", i ? ", " : "");
+        if (threads[i].distinct_name)
+            text_printf(&list, "%s", threads[i].name);
+        else
+            text_printf(&list, "%d", threads[i].tid);
+    }
+    return arena_strdup(arena, text_string(&list));
+}
+
+struct name_use {
+    uint64_t key;
+    int32_t tid;
+    bool several;
+};
+
+/* A name stands for a thread only if no other thread of the finding has it. */
+static void find_distinct_names(struct table *rows)
+{
+    CLEANUP(table_free) struct table names = { 0 };
+    for (int pass = 0; pass < 2; pass++) {
+        TABLE_EACH(struct row, row, rows) {
+            VEC_EACH(thread, &row->threads) {
+                uint64_t key = hash_text(0, thread->name);
+                size_t known = names.count;
+                struct name_use *use = TABLE_GET(&names, struct name_use, &key);
+                use->several |= names.count == known && use->tid != thread->tid;
+                use->tid = thread->tid;
+                thread->distinct_name = thread->name && *thread->name && !use->several;
+            }
+        }
+    }
+}
+
+int compare_threads(const void *left, const void *right)
+{
+    return COMPARE(((const struct finding_thread *)left)->tid, ((const struct finding_thread *)right)->tid);
+}
+
+static int compare_weights(struct weight a, struct weight b)
+{
+    return a.cost != b.cost ? COMPARE(b.cost, a.cost) : COMPARE(b.touches, a.touches);
+}
+
+static int compare_parts(const void *left, const void *right)
+{
+    const struct part *a = *(const struct part *const *)left;
+    const struct part *b = *(const struct part *const *)right;
+    int order = compare_weights(a->weight, b->weight);
+    return order ? order : COMPARE(a->key.site, b->key.site);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *a = left;
+    const struct row *b = right;
+    int order = a->key.offset != b->key.offset ? COMPARE(a->key.offset, b->key.offset)
+                                               : compare_weights(a->weight, b->weight);
+    return order ? order : memcmp(&a->key, &b->key, sizeof a->key);
+}
+
+static int compare_stacks(const void *left, const void *right)
+{
+    const struct finding_stack *a = left;
+    const struct finding_stack *b = right;
+    return a->cost != b->cost ? COMPARE(b->cost, a->cost) : COMPARE(b->samples, a->samples);
+}
+
+/* Parts whose frames read the same make one stack. */
+static void fill_stacks(struct description *description, const struct row *row, struct finding_access *access)
+{
+    CLEANUP(table_free) struct table known = { 0 };
+    access->stacks = ARENA_NEW(&description->explanation->arena, struct finding_stack, row->parts.count);
+    VEC_EACH(part, &row->parts) {
+        const struct site_frames *site = frames_of(description, (*part)->key.site);
+        uint64_t key = 0;
+        for (size_t i = 0; i < site->count; i++)
+            key = hash_source(key, &site->frames[i]);
+        struct finding_stack *stack = &access->stacks[table_add_word(&known, key)];
+        if (!stack->frames)
+            *stack = (struct finding_stack){ site->frames, site->count, site->caller };
+        stack->samples += (*part)->weight.samples;
+        stack->cost += (*part)->weight.cost;
+        stack->cost_percent = explanation_percent(description->explanation, stack->cost);
+    }
+    access->stack_count = known.count;
+    sort(access->stacks, access->stack_count, sizeof *access->stacks, compare_stacks);
+}
+
+static void fill_access(struct description *description, struct row *row, struct finding_access *access)
+{
+    struct arena *arena = &description->explanation->arena;
+    VEC_SORT(&row->threads, compare_threads);
+    VEC_SORT(&row->parts, compare_parts);
+    const struct site_frames *site = frames_of(description, row->parts.items[0]->key.site);
+    *access = (struct finding_access){
+        .offset = row->key.offset,
+        .size = row->key.size,
+        .reads = row->op & ACCESS_READ,
+        .writes = row->op & ACCESS_WRITE,
+        .atomic = row->op & ACCESS_ATOMIC,
+        .sharing = verdict_of(row->by_sharing, NULL),
+        .threads = arena_copy(arena, row->threads.items, row->threads.count * sizeof *row->threads.items),
+        .thread_count = row->threads.count,
+        .thread_summary = describe_threads(row->threads.items, row->threads.count, arena),
+        .code = site->shown,
+        .samples = row->weight.samples,
+        .cost = row->weight.cost,
+        .cost_percent = explanation_percent(description->explanation, row->weight.cost),
+    };
+    fill_stacks(description, row, access);
+}
+
+static int compare_pairs(const void *left, const void *right)
+{
+    const struct cpu_pair *a = left;
+    const struct cpu_pair *b = right;
+    return a->cpus[0] != b->cpus[0] ? COMPARE(a->cpus[0], b->cpus[0]) : COMPARE(a->cpus[1], b->cpus[1]);
+}
+
+static void fill_pairs(const struct description *description, struct finding *finding)
+{
+    const struct target *target = description->evidence->trace->target;
+    finding->cpu_pairs =
+        ARENA_NEW(&description->explanation->arena, struct cpu_pair, description->pairs.count);
+    TABLE_EACH(struct pair_count, counted, &description->pairs) {
+        struct cpu_pair pair = { { counted->key.low, counted->key.high }, .count = counted->count };
+        for (int side = 0; side < 2; side++) {
+            int position = target_cpu_node(target, pair.cpus[side]);
+            pair.nodes[side] = position < 0 ? -1 : (int32_t)target_node_id(target, position);
+        }
+        finding->cpu_pairs[finding->cpu_pair_count++] = pair;
+    }
+    sort(finding->cpu_pairs, finding->cpu_pair_count, sizeof *finding->cpu_pairs, compare_pairs);
+}
+
+/* Under --double-cl: whether one half of a pair is written, and goes from CPU to CPU, by itself. */
+static bool is_half_contended(const struct suspect *pair, unsigned half_size, unsigned half)
+{
+    const struct touch *previous = NULL;
+    bool moves = false, written = false;
+    for (const struct touch *touch = pair->touches; touch < pair->touches + pair->touch_count; touch++) {
+        if (!(touch->flags & TOUCH_CONTENDED) || touch->offset / half_size != half)
+            continue;
+        moves |= previous && touch_moves(previous, touch);
+        written |= (touch->op & ACCESS_WRITE) != 0;
+        previous = touch;
+    }
+    return moves && written;
+}
+
+static bool is_only_adjacent(const struct evidence *evidence, const struct group *group)
+{
+    unsigned half_size = evidence->trace->line_size;
+    if (evidence->line_size == half_size)
+        return false;
+    VEC_EACH(pair, &group->lines)
+        if (is_half_contended(*pair, half_size, 0) || is_half_contended(*pair, half_size, 1))
+            return false;
+    return true;
+}
+
+static void description_free(struct description *description)
+{
+    TABLE_EACH(struct row, row, &description->rows) {
+        VEC_FREE(&row->threads);
+        VEC_FREE(&row->parts);
+    }
+    struct table *tables[] = { &description->sites,    &description->writers, &description->parts,
+                               &description->rows,     &description->threads, &description->pairs,
+                               &description->processes };
+    for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+        table_free(tables[i]);
+}
+
+struct witness *describe_group(const struct evidence *evidence, const struct group *group,
+                               struct explanation *explanation, struct finding *finding)
+{
+    CLEANUP(description_free) struct description description = { evidence, explanation };
+    VEC_EACH(line, &group->lines)
+        find_writers(&description, *line);
+    VEC_EACH(line, &group->lines)
+        add_line(&description, *line, finding);
+    TABLE_EACH(struct part, part, &description.parts)
+        VEC_PUSH(&TABLE_AT(&description.rows, struct row, part->row)->parts, part);
+    find_distinct_names(&description.rows);
+    sort(description.rows.entries, description.rows.count, sizeof(struct row), compare_rows);
+
+    struct witness *witnesses = xcalloc(description.rows.count, sizeof *witnesses);
+    finding->accesses = ARENA_NEW(&explanation->arena, struct finding_access, description.rows.count);
+    TABLE_EACH(struct row, row, &description.rows) {
+        fill_access(&description, row, &finding->accesses[finding->access_count]);
+        struct witness *witness = &witnesses[finding->access_count++];
+        *witness = (struct witness){ row->parts.items[0]->witness,
+                                     weight_share(row->weight, group->judgement.total) };
+        memcpy(witness->by_sharing, row->by_sharing, sizeof row->by_sharing);
+    }
+    fill_pairs(&description, finding);
+    finding->process_count = description.processes.count;
+    finding->adjacent = is_only_adjacent(evidence, group);
+    return witnesses;
+}

@@ -1,0 +1,307 @@
+#include "findings/naming.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+
+enum {
+    NAMED_ACCESSES = 256, /* the heaviest of a finding; each of the rest has at most a share of 1/256 */
+    LISTED_NAMES = 4,
+};
+
+/* An access with less of a finding's weight has no say in its object and advice. */
+#define REAL_SHARE 0.02
+
+static bool covers_members(const struct type_path *path)
+{
+    return path->end == PATH_SEVERAL && path->type->kind == TYPE_STRUCT;
+}
+
+static bool has_named_step(const struct type_path *path)
+{
+    for (size_t i = 0; i < path->count; i++)
+        if (path->steps[i].member && path->steps[i].member->name)
+            return true;
+    return covers_members(path);
+}
+
+/* An index is that of one line, and says nothing about the finding's others. */
+static char *path_text(const struct naming *naming, const char *root, const struct datum *datum)
+{
+    return type_path_label(root, &datum->path, naming->finding->line_count > 1);
+}
+
+static void name_variable_access(const struct naming *naming, const struct datum *datum, bool one_variable,
+                                 struct finding_access *access)
+{
+    struct arena *arena = naming->arena;
+    access->variable = arena_strdup(arena, datum->variable.name);
+    if (!datum->type) {
+        uint64_t offset = datum->address - datum->start;
+        bool whole = offset == 0 && datum->variable.size <= MAX(access->size, 8U);
+        access->label =
+            whole ? access->variable : arena_printf(arena, "%s+%" PRIu64, access->variable, offset);
+        return;
+    }
+    AUTO_FREE char *field = path_text(naming, datum->variable.name, datum);
+    AUTO_FREE char *inner = path_text(naming, NULL, datum);
+    access->field = arena_strdup(arena, field);
+    access->label = one_variable && *inner && *inner != '[' ? arena_strdup(arena, inner) : access->field;
+}
+
+static void name_access(const struct naming *naming, const struct datum *datum, bool one_variable,
+                        struct finding_access *access)
+{
+    if (datum->is_variable) {
+        name_variable_access(naming, datum, one_variable, access);
+    } else if (datum->type &&
+               (has_named_step(&datum->path) || (datum->pointer && datum->path.end == PATH_LEAF))) {
+        /* Without a member to name, the pointer is all the name that there is. */
+        const char *pointer = has_named_step(&datum->path) ? NULL : datum->pointer;
+        AUTO_FREE char *field = path_text(naming, pointer, datum);
+        bool bare = pointer && !datum->path.count && datum->kind != OBJECT_STACK;
+        access->field = access->label = arena_printf(naming->arena,
+                                                     !bare               ? "%s"
+                                                     : datum->is_element ? "%s[]"
+                                                                         : "*%s",
+                                                     field);
+    }
+}
+
+/* A list of names without repeats. */
+struct name_list {
+    const char *names[LISTED_NAMES];
+    size_t count;
+    bool more;
+};
+
+static void add_name(struct name_list *list, const char *name)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->names[i], name) == 0)
+            return;
+    if (list->count < LISTED_NAMES)
+        list->names[list->count++] = name;
+    else
+        list->more = true;
+}
+
+static const char *join_names(const struct name_list *list, struct arena *arena)
+{
+    CLEANUP(text_free) struct text text = { 0 };
+    for (size_t i = 0; i < list->count; i++)
+        text_printf(&text, "%s%s", i ? ", " : "", list->names[i]);
+    return list->count ? arena_printf(arena, "%s%s", text_string(&text), list->more ? ", ..." : "") : NULL;
+}
+
+static struct location location_of(struct source_position position, struct arena *arena)
+{
+    return (struct location){ .file = arena_strdup(arena, position.file), .line = position.line };
+}
+
+static const char *title_of(const struct naming *naming, size_t variable_count)
+{
+    const struct finding_object *object = &naming->finding->object;
+    const struct location *allocation = &object->allocated_at;
+    const struct datum *datum = naming->heaviest;
+    CLEANUP(text_free) struct text title = { 0 };
+    if (object->name || object->type)
+        text_printf(&title, "%s", datum->is_variable || !object->type ? object->name : object->type);
+    else if (object->kind == OBJECT_GLOBAL && datum->line->mapping)
+        text_printf(&title, "%s+0x%" PRIx64, object->mapping,
+                    mapping_place(datum->line->mapping, datum->line->address).offset);
+    else
+        text_printf(&title, "0x%" PRIx64, naming->finding->address);
+    text_printf(&title, " (%s%s", object_kind_labels[object->kind].words,
+                variable_count > 1 && object->kind == OBJECT_GLOBAL ? "s" : "");
+    if (allocation->function && allocation->file)
+        text_printf(&title, ", allocated in %s, %s:%u", allocation->function, text_basename(allocation->file),
+                    allocation->line);
+    else if (allocation->function || allocation->binary)
+        text_printf(&title, ", allocated in %s",
+                    allocation->function ? allocation->function : allocation->binary);
+    else if (object->size)
+        text_printf(&title, ", %" PRIu64 " byte%s", object->size, text_plural(object->size));
+    return arena_printf(naming->arena, "%s)", text_string(&title));
+}
+
+/* Returns the number of variables. */
+static size_t name_object(const struct naming *naming)
+{
+    struct finding_object *object = &naming->finding->object;
+    const struct datum *heaviest = naming->heaviest;
+    struct name_list variables = { 0 };
+    struct name_list types = { 0 };
+    const struct datum *typed = NULL;
+    bool several = false;
+    for (const struct datum *datum = naming->data; datum < naming->data + naming->count; datum++) {
+        if (datum->is_variable)
+            add_name(&variables, datum->variable.name);
+        if (datum->type && (!typed || !type_equal(typed->type, datum->type)))
+            add_name(&types, datum->type->name);
+        several |= datum->is_element || (typed && datum->line == typed->line && datum_apart(datum, typed));
+        typed = datum->type ? datum : typed;
+    }
+    *object = (struct finding_object){
+        .kind = heaviest->kind,
+        .name = join_names(&variables, naming->arena),
+        .type = join_names(&types, naming->arena),
+        .mapping = heaviest->line->mapping ? arena_strdup(naming->arena, heaviest->line->mapping->image->name)
+                                           : NULL,
+        .allocated_at = heaviest->allocated_at,
+    };
+    if (variables.count == 1 && heaviest->is_variable) {
+        object->size = heaviest->variable.size_is_guessed ? 0 : heaviest->variable.size;
+        object->declared_at = location_of(heaviest->variable.declared, naming->arena);
+    } else if (!variables.count && types.count == 1 && typed) {
+        object->size = several ? 0 : typed->type->size;
+        object->declared_at = location_of(typed->type->declared, naming->arena);
+    } else if (!variables.count) {
+        object->size = heaviest->block_size;
+    }
+    object->title = title_of(naming, variables.count);
+    return variables.count;
+}
+
+/* The data of a finding's accesses, in their order. */
+struct found {
+    struct datum *data;
+    size_t count;
+};
+
+static int compare_shares(const void *left, const void *right)
+{
+    const struct witness *a = *(const struct witness *const *)left,
+                         *b = *(const struct witness *const *)right;
+    return COMPARE(b->share, a->share) ?: COMPARE(a, b);
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+    const struct witness *a = *(const struct witness *const *)left,
+                         *b = *(const struct witness *const *)right;
+    return COMPARE(a->touch->site, b->touch->site) ?: COMPARE(a, b);
+}
+
+static int compare_positions(const void *left, const void *right)
+{
+    return COMPARE(((const struct datum *)left)->access, ((const struct datum *)right)->access);
+}
+
+static struct found find_data(const struct evidence *evidence, struct resolver *resolver,
+                              const struct finding *finding, const struct witness *witnesses)
+{
+    AUTO_FREE const struct witness **chosen = xcalloc(finding->access_count, sizeof *chosen);
+    for (size_t i = 0; i < finding->access_count; i++)
+        chosen[i] = &witnesses[i];
+    size_t count = MIN(finding->access_count, NAMED_ACCESSES);
+    sort(chosen, finding->access_count, sizeof *chosen, compare_shares);
+    /* In the order of their code, since the analysis of only a few functions is kept at a time. */
+    sort(chosen, count, sizeof *chosen, compare_sites);
+
+    struct found found = { xcalloc(count, sizeof *found.data), count };
+    for (size_t i = 0; i < count; i++)
+        datum_find(&found.data[i], evidence, resolver, &finding->accesses[chosen[i] - witnesses], *chosen[i]);
+    sort(found.data, count, sizeof *found.data, compare_positions);
+    return found;
+}
+
+static void find_blocks(const struct trace *trace, struct resolver *resolver, struct found *lists,
+                        size_t count, struct arena *arena)
+{
+    VEC(struct heap_query) queries = { 0 };
+    VEC(struct datum *) askers = { 0 };
+    for (const struct found *found = lists; found < lists + count; found++) {
+        for (struct datum *datum = found->data; datum < found->data + found->count; datum++) {
+            if (datum->is_variable)
+                continue;
+            VEC_PUSH(&queries, (struct heap_query){ datum->pid, datum->address, datum->time });
+            VEC_PUSH(&askers, datum);
+        }
+    }
+    if (queries.count)
+        heap_find(trace->heap, queries.items, queries.count);
+    for (size_t i = 0; i < queries.count; i++)
+        if (queries.items[i].found)
+            datum_take_block(askers.items[i], &queries.items[i].block, trace->symbols, resolver, arena);
+    VEC_FREE(&queries);
+    VEC_FREE(&askers);
+}
+
+/* What cannot be parted from truly shared bytes is no bystander, though it is only read, like a mutex's kind.
+ */
+static void reconsider_verdict(struct finding *finding, const struct witness *witnesses, struct found found)
+{
+    AUTO_FREE bool *bound = xcalloc(finding->access_count, sizeof *bound);
+    for (const struct datum *a = found.data; a < found.data + found.count; a++)
+        for (const struct datum *b = found.data; b < found.data + found.count; b++)
+            if (b->access->sharing == VERDICT_TRUE_SHARING && a->address != b->address &&
+                datum_inseparable(a, b))
+                bound[a->access - finding->accesses] = true;
+    struct weight by_sharing[VERDICT_COUNT] = { 0 };
+    for (size_t i = 0; i < finding->access_count; i++) {
+        if (bound[i])
+            finding->accesses[i].sharing = VERDICT_TRUE_SHARING;
+        for (int verdict = 0; verdict < VERDICT_COUNT; verdict++)
+            weight_add(&by_sharing[bound[i] ? VERDICT_TRUE_SHARING : verdict],
+                       witnesses[i].by_sharing[verdict]);
+    }
+    finding->verdict = verdict_of(by_sharing, &finding->false_share);
+}
+
+static void name_finding(const struct evidence *evidence, struct arena *arena, struct finding *finding,
+                         struct found found)
+{
+    AUTO_FREE struct datum *weighty = xcalloc(found.count, sizeof *weighty);
+    struct naming naming = { evidence, arena, finding, weighty, 0, weighty, evidence->line_size };
+    double most = 0;
+    for (size_t i = 0; i < found.count; i++)
+        most = MAX(most, found.data[i].share);
+    for (size_t i = 0; i < found.count; i++) {
+        if (found.data[i].share < MIN(REAL_SHARE, most / 10))
+            continue;
+        weighty[naming.count] = found.data[i];
+        if (found.data[i].share > naming.heaviest->share)
+            naming.heaviest = &weighty[naming.count];
+        naming.count++;
+    }
+    size_t variables = name_object(&naming);
+    for (const struct datum *datum = found.data; datum < found.data + found.count; datum++) {
+        bool only =
+            variables == 1 && datum->is_variable && strcmp(datum->variable.name, finding->object.name) == 0;
+        name_access(&naming, datum, only, &finding->accesses[datum->access - finding->accesses]);
+    }
+    advice_give(&naming);
+    drawing_fill(&naming);
+}
+
+static void name_findings(const struct evidence *evidence, struct resolver *resolver, struct arena *arena,
+                          struct finding *findings, struct witness *const *witnesses, size_t count)
+{
+    AUTO_FREE struct found *lists = xcalloc(count, sizeof *lists);
+    for (size_t i = 0; i < count; i++)
+        lists[i] = find_data(evidence, resolver, &findings[i], witnesses[i]);
+    if (evidence->trace->heap)
+        find_blocks(evidence->trace, resolver, lists, count, arena);
+    for (size_t i = 0; i < count; i++) {
+        struct found found = lists[i];
+        for (struct datum *datum = found.data; datum < found.data + found.count; datum++)
+            for (size_t j = 0; j < found.count; j++)
+                datum_borrow_type(datum, &found.data[j]);
+        reconsider_verdict(&findings[i], witnesses[i], found);
+        name_finding(evidence, arena, &findings[i], found);
+        free(found.data);
+    }
+}
+
+void naming_run(const struct evidence *evidence, struct explanation *explanation,
+                struct witness *const *witnesses)
+{
+    struct resolver *resolver = resolver_new(evidence->trace->target);
+    /* A datum takes 2 kB, so few are kept at once; but each question to a heap log reads all of it. */
+    size_t batch = evidence->trace->heap ? explanation->finding_count : 1;
+    for (size_t i = 0; i < explanation->finding_count; i += batch)
+        name_findings(evidence, resolver, &explanation->arena, explanation->findings + i, witnesses + i,
+                      batch);
+    resolver_free(resolver);
+}

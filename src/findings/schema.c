@@ -1,0 +1,187 @@
+#include "findings/schema.h"
+
+#include "findings/location.h"
+
+#define AT(owner, name) offsetof(struct owner, name), sizeof(((struct owner *)0)->name)
+#define LIST(owner, name, count, item) \
+    MEMBER_LIST, offsetof(struct owner, name), .inner = (item), .count_offset = offsetof(struct owner, count)
+#define LABELS(table) .labels = (table), .label_count = ARRAY_SIZE(table)
+#define ITEM(type, members) \
+    (&(const struct member){ "", MEMBER_OBJECT, 0, sizeof(struct type), .inner = (members) })
+
+static json_t *derive_place(const void *value)
+{
+    AUTO_FREE char *place = location_describe(value);
+    return place ? json_string(place) : json_null();
+}
+
+static json_t *derive_tids(const void *value)
+{
+    const struct finding_access *access = value;
+    json_t *tids = json_array();
+    for (size_t i = 0; i < access->thread_count; i++)
+        json_array_append_new(tids, json_integer(access->threads[i].tid));
+    return tids;
+}
+
+static const struct member text_item = { "", MEMBER_TEXT, 0, sizeof(char *), REQUIRED };
+static const struct member id_item = { "", MEMBER_ID, 0, sizeof(int32_t) };
+static const struct member percent_item = { "", MEMBER_PERCENT, 0, sizeof(double), REQUIRED };
+
+static const struct member location_members[] = {
+    { "function", MEMBER_TEXT, AT(location, function) },
+    { "file", MEMBER_TEXT, AT(location, file) },
+    { "line", MEMBER_UNSIGNED, AT(location, line), ZERO_IS_NULL },
+    { "binary", MEMBER_TEXT, AT(location, binary) },
+    { "binary_offset", MEMBER_ADDRESS, AT(location, offset), ZERO_IS_NULL },
+    { 0 },
+};
+
+static const struct member stack_members[] = {
+    { "samples", MEMBER_UNSIGNED, AT(finding_stack, samples) },
+    { "cost", MEMBER_UNSIGNED, AT(finding_stack, cost) },
+    { "cost_percent", MEMBER_PERCENT, AT(finding_stack, cost_percent) },
+    { "caller", MEMBER_UNSIGNED, AT(finding_stack, caller) },
+    { "frames", LIST(finding_stack, frames, frame_count, ITEM(location, location_members)) },
+    { 0 },
+};
+
+static const struct member thread_members[] = {
+    { "pid", MEMBER_ID, AT(finding_thread, pid) },
+    { "tid", MEMBER_ID, AT(finding_thread, tid) },
+    { "name", MEMBER_TEXT, AT(finding_thread, name) },
+    { 0 },
+};
+
+static const struct member access_members[] = {
+    { "offset", MEMBER_UNSIGNED, AT(finding_access, offset), REQUIRED },
+    { "size", MEMBER_UNSIGNED, AT(finding_access, size), ZERO_IS_NULL },
+    { "reads", MEMBER_FLAG, AT(finding_access, reads) },
+    { "writes", MEMBER_FLAG, AT(finding_access, writes), REQUIRED },
+    { "atomic", MEMBER_FLAG, AT(finding_access, atomic) },
+    { "sharing", MEMBER_LABEL, AT(finding_access, sharing), LABELS(verdict_labels),
+      .fallback = VERDICT_UNKNOWN },
+    { "variable", MEMBER_TEXT, AT(finding_access, variable) },
+    { "field", MEMBER_TEXT, AT(finding_access, field) },
+    { "label", MEMBER_TEXT, AT(finding_access, label) },
+    { "samples", MEMBER_UNSIGNED, AT(finding_access, samples) },
+    { "cost", MEMBER_UNSIGNED, AT(finding_access, cost) },
+    { "cost_percent", MEMBER_PERCENT, AT(finding_access, cost_percent), REQUIRED },
+    { "", MEMBER_INLINE, AT(finding_access, code), .inner = location_members },
+    { "tids", MEMBER_DERIVED, .derive = derive_tids },
+    { "thread_summary", MEMBER_TEXT, AT(finding_access, thread_summary) },
+    { "threads", LIST(finding_access, threads, thread_count, ITEM(finding_thread, thread_members)) },
+    { "stacks", LIST(finding_access, stacks, stack_count, ITEM(finding_stack, stack_members)) },
+    { 0 },
+};
+
+static const struct member object_members[] = {
+    { "name", MEMBER_TEXT, AT(finding_object, name) },
+    { "kind", MEMBER_LABEL, AT(finding_object, kind), LABELS(object_kind_labels) },
+    { "type", MEMBER_TEXT, AT(finding_object, type) },
+    { "size", MEMBER_UNSIGNED, AT(finding_object, size), ZERO_IS_NULL },
+    { "mapping", MEMBER_TEXT, AT(finding_object, mapping) },
+    { "title", MEMBER_TEXT, AT(finding_object, title) },
+    { "allocated_at", MEMBER_DERIVED, AT(finding_object, allocated_at), .derive = derive_place },
+    { "allocation", MEMBER_OBJECT, AT(finding_object, allocated_at), ZERO_IS_NULL, location_members },
+    { "declaration", MEMBER_OBJECT, AT(finding_object, declared_at), ZERO_IS_NULL, location_members },
+    { 0 },
+};
+
+static const struct member edit_members[] = {
+    { "kind", MEMBER_TEXT, AT(finding_edit, kind), REQUIRED },
+    { "name", MEMBER_TEXT, AT(finding_edit, name) },
+    { "file", MEMBER_TEXT, AT(finding_edit, file) },
+    { "line", MEMBER_UNSIGNED, AT(finding_edit, line), ZERO_IS_NULL },
+    { "insert", MEMBER_TEXT, AT(finding_edit, insert) },
+    { 0 },
+};
+
+static const struct member fix_members[] = {
+    { "pattern", MEMBER_TEXT, AT(finding_advice, pattern) },
+    { "edits", LIST(finding_advice, edits, edit_count, ITEM(finding_edit, edit_members)) },
+    { "more", MEMBER_TEXT, AT(finding_advice, more) },
+    { 0 },
+};
+
+static const struct member field_members[] = {
+    { "name", MEMBER_TEXT, AT(layout_field, name) },
+    { "type", MEMBER_TEXT, AT(layout_field, type) },
+    { "offset", MEMBER_UNSIGNED, AT(layout_field, offset) },
+    { "size", MEMBER_UNSIGNED, AT(layout_field, size) },
+    { "readers", MEMBER_TEXT, AT(layout_field, readers) },
+    { "writers", MEMBER_TEXT, AT(layout_field, writers) },
+    { "elided", MEMBER_FLAG, AT(layout_field, elided) },
+    { 0 },
+};
+
+static const struct member layout_members[] = {
+    { "name", MEMBER_TEXT, AT(finding_layout, name) },
+    { "size", MEMBER_UNSIGNED, AT(finding_layout, size) },
+    { "start", MEMBER_UNSIGNED, AT(finding_layout, start) },
+    { "fields", LIST(finding_layout, fields, field_count, ITEM(layout_field, field_members)) },
+    { 0 },
+};
+
+static const struct member pair_members[] = {
+    { "cpus", MEMBER_ARRAY, AT(cpu_pair, cpus), REQUIRED, &id_item },
+    { "nodes", MEMBER_ARRAY, AT(cpu_pair, nodes), REQUIRED, &id_item },
+    { "count", MEMBER_UNSIGNED, AT(cpu_pair, count) },
+    { 0 },
+};
+
+const struct member finding_members[] = {
+    { "verdict", MEMBER_LABEL, AT(finding, verdict), REQUIRED, LABELS(verdict_labels) },
+    { "cost_percent", MEMBER_PERCENT, AT(finding, cost_percent), REQUIRED },
+    { "inferred_percent", MEMBER_PERCENT, AT(finding, inferred_percent) },
+    { "false_share", MEMBER_PERCENT, AT(finding, false_share) },
+    { "samples", MEMBER_UNSIGNED, AT(finding, samples) },
+    { "cost", MEMBER_UNSIGNED, AT(finding, cost) },
+    { "snoops", MEMBER_UNSIGNED, AT(finding, snoops) },
+    { "remote_snoops", MEMBER_UNSIGNED, AT(finding, remote_snoops) },
+    { "store_percent", MEMBER_PERCENT, AT(finding, store_percent) },
+    { "stores_alone", MEMBER_FLAG, AT(finding, stores_alone) },
+    { "address", MEMBER_ADDRESS, AT(finding, address), ZERO_IS_NULL },
+    { "line_count", MEMBER_UNSIGNED, AT(finding, line_count) },
+    { "adjacent", MEMBER_FLAG, AT(finding, adjacent) },
+    { "process_count", MEMBER_UNSIGNED, AT(finding, process_count) },
+    { "object", MEMBER_OBJECT, AT(finding, object), REQUIRED, object_members },
+    { "advice", MEMBER_TEXT, AT(finding, advice.text) },
+    { "fix", MEMBER_OBJECT, AT(finding, advice), .inner = fix_members },
+    { "accesses", LIST(finding, accesses, access_count, ITEM(finding_access, access_members)),
+      .flags = REQUIRED },
+    { "layout", MEMBER_OBJECT, AT(finding, layout), ZERO_IS_NULL, layout_members },
+    { "timeline", MEMBER_ARRAY, AT(finding, timeline), .inner = &percent_item },
+    { "cpu_pairs", LIST(finding, cpu_pairs, cpu_pair_count, ITEM(cpu_pair, pair_members)) },
+    { 0 },
+};
+
+static const struct member left_out_members[] = {
+    { "too_cheap", MEMBER_UNSIGNED, AT(explanation, too_cheap) },
+    { "too_few_samples", MEMBER_UNSIGNED, AT(explanation, too_few_samples) },
+    { "past_top", MEMBER_UNSIGNED, AT(explanation, past_top) },
+    { 0 },
+};
+
+const struct member explanation_members[] = {
+    { "source", MEMBER_TEXT, AT(explanation, source) },
+    { "command", MEMBER_TEXT, AT(explanation, command) },
+    { "sampler", MEMBER_TEXT, AT(explanation, sampler), REQUIRED },
+    { "samples", MEMBER_UNSIGNED, AT(explanation, samples), REQUIRED },
+    { "cost", MEMBER_UNSIGNED, AT(explanation, cost) },
+    { "cost_unit", MEMBER_TEXT, AT(explanation, cost_unit) },
+    { "cost_name", MEMBER_TEXT, AT(explanation, cost_words) },
+    { "snoop_name", MEMBER_TEXT, AT(explanation, snoop_words) },
+    { "line_size", MEMBER_UNSIGNED, AT(explanation, line_size) },
+    { "duration_ns", MEMBER_UNSIGNED, AT(explanation, duration), ZERO_IS_NULL },
+    { "thread_count", MEMBER_UNSIGNED, AT(explanation, thread_count) },
+    { "cpu_count", MEMBER_UNSIGNED, AT(explanation, cpu_count), ZERO_IS_NULL },
+    { "origins", MEMBER_TALLY, AT(explanation, origins), LABELS(origin_labels) },
+    { "blindness", MEMBER_LABEL, AT(explanation, blindness), ZERO_IS_NULL, LABELS(blindness_labels) },
+    { "min_percent", MEMBER_PERCENT, AT(explanation, min_percent) },
+    { "left_out", MEMBER_OBJECT, .inner = left_out_members },
+    { "notes", LIST(explanation, notes, note_count, &text_item) },
+    { "findings", LIST(explanation, findings, finding_count, ITEM(finding, finding_members)),
+      .flags = REQUIRED },
+    { 0 },
+};

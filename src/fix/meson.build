@@ -1,0 +1,5 @@
+sources += files(
+  'advice.c',
+  'separation.c',
+  'splits.c',
+)

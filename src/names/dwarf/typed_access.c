@@ -1,0 +1,122 @@
+#include "names/dwarf/dataflow.h"
+
+#include "base/text.h"
+
+enum {
+    MAX_CALLERS = 16
+};
+
+/* An address in terms of what a function was called with. */
+struct argument {
+    struct binary *binary;
+    uint64_t entry;  /* of the function */
+    unsigned number; /* of the register */
+    uint64_t offset, stride;
+};
+
+static bool as_argument(const struct point *point, const struct value *address, struct argument *argument)
+{
+    *argument = (struct argument){ point->binary, point->function->entry, address->base - UNKNOWN_ENTRY,
+                                   address->constant, value_stride(address) };
+    return argument->number < ISA_REGISTER_LIMIT;
+}
+
+static bool calls(struct point *point, const struct argument *callee)
+{
+    if (point->instruction->flow != FLOW_CALL)
+        return false;
+    const char *name;
+    uint64_t target = point_callee(point, &name);
+    if (name)
+        return symtab_has_alias(binary_symtab(callee->binary), callee->entry, name);
+    return point->binary == callee->binary && target == callee->entry;
+}
+
+/* A caller's answer is better if it has the callee's inside it; for a mere lock or counter, also if it only
+ * has the caller's name for it. */
+static bool improves(const struct typed_access *outer, const struct typed_access *inner)
+{
+    if (!inner->type)
+        return true;
+    if (type_equal(outer->type, inner->type))
+        return outer->offset == inner->offset &&
+               (inner->type->kind == TYPE_LEAF || outer->is_element || outer->reach != REACH_POINTER);
+    return outer->offset >= inner->offset &&
+           type_contains(outer->type, outer->offset - inner->offset, inner->type);
+}
+
+/* Rust keeps what an Arc or an Rc holds after its counts, in a struct that no program mentions. */
+static void leave_out_counts(struct typed_access *access)
+{
+    const struct member *member = access->path.count ? access->path.steps[0].member : NULL;
+    const char *name = access->type->name;
+    if (!member || member->offset < 16 ||
+        (!text_starts_with(name, "alloc::sync::ArcInner<") && !text_starts_with(name, "alloc::rc::Rc")))
+        return;
+    access->type = member->type;
+    access->offset -= member->offset;
+    memmove(access->path.steps, access->path.steps + 1, --access->path.count * sizeof *access->path.steps);
+}
+
+static void consider(struct point *point, const struct value *address, uint64_t size, size_t callers_used,
+                     struct typed_access *best)
+{
+    struct typed_access found = { .callers_used = callers_used };
+    struct pointee object;
+    if (!point_object(point, address, size, &object, &found))
+        return;
+    leave_out_counts(&found);
+    pointee_name(&object, point->binary, &found);
+    if (improves(&found, best))
+        *best = found;
+}
+
+static const struct memory_operand *choose_operand(const struct instruction *instruction, bool is_write)
+{
+    for (unsigned i = 0; i < instruction->memory_count; i++)
+        if (instruction->memory[i].use & (is_write ? MEMORY_WRITE : MEMORY_READ))
+            return &instruction->memory[i];
+    return instruction->memory_count ? instruction->memory : NULL;
+}
+
+/* A push or a call writes to what is no variable yet. */
+static bool is_stack_traffic(const struct point *point, const struct memory_operand *memory)
+{
+    unsigned stack_pointer = point->tracker->isa->stack_pointer;
+    return memory->base == stack_pointer && point->instruction->written & register_bit(stack_pointer);
+}
+
+static bool seek(struct symbols *symbols, struct place place, struct point *point)
+{
+    uint64_t address;
+    struct binary *binary = binary_at(symbols, place, &address);
+    return binary && tracker_seek(binary, address, point);
+}
+
+bool symbols_typed_access(struct symbols *symbols, struct place code, bool is_write,
+                          const struct place *callers, size_t caller_count, struct typed_access *access)
+{
+    SYMBOLS_LOCK(symbols);
+    struct point point;
+    *access = (struct typed_access){ 0 };
+    const struct memory_operand *memory =
+        seek(symbols, code, &point) ? choose_operand(point.instruction, is_write) : NULL;
+    if (!memory)
+        return false;
+    uint64_t size = memory->size;
+    struct value address = point_address(&point, memory);
+    if (is_stack_traffic(&point, memory))
+        return false;
+    consider(&point, &address, size, 0, access);
+
+    struct argument argument;
+    for (size_t i = 0; i < MIN(caller_count, (size_t)MAX_CALLERS) && as_argument(&point, &address, &argument);
+         i++) {
+        if (!seek(symbols, (struct place){ callers[i].image, callers[i].offset - 1 }, &point) ||
+            !calls(&point, &argument))
+            break;
+        address = point_register_plus(&point, argument.number, argument.offset, argument.stride);
+        consider(&point, &address, size, i + 1, access);
+    }
+    return access->type;
+}

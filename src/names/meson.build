@@ -1,0 +1,10 @@
+sources += files(
+  'dwarf/dataflow.c',
+  'dwarf/execute.c',
+  'dwarf/locations.c',
+  'dwarf/pointee.c',
+  'dwarf/state.c',
+  'dwarf/typed_access.c',
+  'dwarf/value.c',
+  'dwarf/variables.c',
+)

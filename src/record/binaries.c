@@ -1,0 +1,316 @@
+#include "record/binaries.h"
+
+#include "base/file.h"
+#include "base/table.h"
+#include "record/cache.h"
+#include "record/mapped_file.h"
+#include "record/tasks.h"
+#include "symbols/elf/file.h"
+#include "symbols/elf/host.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    PAGE_SHIFT = 12,
+    MAX_HELD_FILES = 4096, /* further ones are opened again at the end */
+};
+
+struct known_file {
+    struct inode_key key;
+    char *path;
+    struct mmap2_body mapping; /* the one through which it was last sought */
+    struct file_identity identity;
+    int fd, debug_fd;
+    bool reached;
+    bool id_in_records; /* another file had its path first */
+    bool sampled;
+};
+
+struct known_path {
+    uint64_t key; /* the path's hash */
+    struct build_id id;
+};
+
+struct file_range {
+    uint64_t start, end;
+    uint32_t file;
+    int32_t pid;
+};
+
+/* A process with generated code. Its /tmp is held, since a container's goes away with it. */
+struct generator {
+    uint64_t key;    /* the pid */
+    int32_t own_pid; /* in its namespace */
+    int directory;
+};
+
+struct keeper {
+    struct writer *writer;
+    struct notes *notes;
+    bool keep, whole_machine;
+    int64_t since;
+    struct table files, paths, generators;
+    struct table pages, pids; /* of numbers: those that were sampled */
+    VEC(struct file_range) ranges;
+    bool kernel_sampled;
+    struct build_id vdso_id, kernel_id;
+};
+
+struct keeper *keeper_new(struct writer *writer, bool keep, bool whole_machine, struct notes *notes)
+{
+    struct keeper *keeper = xmalloc(sizeof *keeper);
+    *keeper =
+        (struct keeper){ writer, notes, keep, whole_machine, time(NULL), .kernel_id = host_kernel_id() };
+    size_t size;
+    const void *vdso = host_vdso(&size);
+    struct elf_file *file =
+        vdso ? elf_file_from_memory("[vdso]", memcpy(xmalloc(size), vdso, size), size) : NULL;
+    if (file)
+        keeper->vdso_id = file->build_id;
+    elf_file_close(file);
+    if (keeper->kernel_id.size)
+        writer_build_id(writer, "[kernel.kallsyms]", &keeper->kernel_id, true);
+    if (keeper->vdso_id.size)
+        writer_build_id(writer, "[vdso]", &keeper->vdso_id, false);
+    return keeper;
+}
+
+void keeper_free(struct keeper *keeper)
+{
+    if (!keeper)
+        return;
+    TABLE_EACH(struct known_file, file, &keeper->files) {
+        file_close(&file->fd);
+        file_close(&file->debug_fd);
+        free(file->path);
+    }
+    TABLE_EACH(struct generator, generator, &keeper->generators)
+        file_close(&generator->directory);
+    table_free(&keeper->files);
+    table_free(&keeper->paths);
+    table_free(&keeper->generators);
+    table_free(&keeper->pages);
+    table_free(&keeper->pids);
+    VEC_FREE(&keeper->ranges);
+    free(keeper);
+}
+
+static char *listed_name(const char *path, const struct file_identity *identity)
+{
+    return xasprintf("%s%s", identity->has_build_id ? "" : SAVED_COPY_PREFIX, path);
+}
+
+static void list_file(struct keeper *keeper, struct known_file *file)
+{
+    uint64_t key = hash_bytes(file->path, strlen(file->path));
+    struct known_path *path = TABLE_GET(&keeper->paths, struct known_path, &key);
+    if (path->id.size) {
+        file->id_in_records = !build_id_matches(&path->id, &file->identity.id);
+        return;
+    }
+    path->id = file->identity.id;
+    AUTO_FREE char *name = listed_name(file->path, &file->identity);
+    writer_build_id(keeper->writer, name, &path->id, false);
+}
+
+static void reach_file(struct keeper *keeper, struct known_file *file, const struct mmap2_body *mapping)
+{
+    file->mapping = *mapping;
+    file->fd = mapped_file_open(mapping, file->path, keeper->since);
+    file->reached = file->fd >= 0;
+    if (!file->reached)
+        return;
+    file->identity = mapped_file_identify(file->fd);
+    if (file->identity.is_elf)
+        list_file(keeper, file);
+    if (!file->identity.is_elf || !keeper->keep || keeper->files.count > MAX_HELD_FILES)
+        file_close(&file->fd);
+    else if (file->identity.has_build_id)
+        file->debug_fd = mapped_file_open_debug(mapping->tid, &file->identity.id);
+}
+
+static void put_id_in_record(uint8_t *record, struct mmap2_body mapping, const struct build_id *id)
+{
+    struct perf_event_header header;
+    memcpy(&header, record, sizeof header);
+    header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
+    memcpy(record, &header, sizeof header);
+    mapping.file = (struct inode_key){ 0 };
+    mapping.build_id.size = id->size;
+    memcpy(mapping.build_id.bytes, id->bytes, id->size);
+    memcpy(record + sizeof header, &mapping, sizeof mapping);
+}
+
+static void see_file(struct keeper *keeper, uint8_t *record, const struct mmap2_body *mapping,
+                     const char *path)
+{
+    /* One file can have several paths, by hard links or in several containers. */
+    struct inode_key key = mapping->file;
+    key.generation ^= hash_bytes(path, strlen(path));
+    struct known_file *file = TABLE_GET(&keeper->files, struct known_file, &key);
+    if (!file->path) {
+        file->path = xstrdup(path);
+        file->fd = file->debug_fd = -1;
+    }
+    bool is_code = mapping->protection & PROT_EXEC;
+    if (!file->reached && (is_code || file->mapping.pid != mapping->pid))
+        reach_file(keeper, file, mapping);
+
+    if (file->id_in_records) {
+        put_id_in_record(record, *mapping, &file->identity.id);
+    } else if (!file->reached && is_code && access(path, R_OK) == 0) {
+        /* What is at that path now is another file, whose symbols would be wrong. */
+        struct build_id unknown = mapped_file_made_up_id(&key, sizeof key);
+        put_id_in_record(record, *mapping, &unknown);
+    }
+    if (keeper->keep && (file->identity.is_elf || (!file->reached && is_code)))
+        VEC_PUSH(&keeper->ranges,
+                 (struct file_range){ mapping->start, mapping->start + mapping->size,
+                                      (uint32_t)TABLE_INDEX(&keeper->files, file), mapping->pid });
+}
+
+static void see_generated_code(struct keeper *keeper, int32_t pid)
+{
+    uint64_t key = (uint32_t)pid;
+    if (!keeper->keep || keeper->generators.count > MAX_HELD_FILES ||
+        TABLE_FIND(&keeper->generators, struct generator, &key))
+        return;
+    AUTO_FREE char *directory = xasprintf("/proc/%d/root/tmp", pid);
+    struct generator *generator = TABLE_GET(&keeper->generators, struct generator, &key);
+    generator->own_pid = task_status(pid, "NSpid");
+    generator->directory = open(directory, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+void keeper_see_mapping(struct keeper *keeper, uint8_t *record, size_t size)
+{
+    struct mmap2_body mapping;
+    const size_t path_offset = RECORD_HEADER_SIZE + sizeof mapping;
+    if (size <= path_offset || !memchr(record + path_offset, '\0', size - path_offset))
+        return;
+    memcpy(&mapping, record + RECORD_HEADER_SIZE, sizeof mapping);
+    const char *path = (const char *)record + path_offset;
+    bool is_code = mapping.protection & PROT_EXEC;
+    bool is_anonymous = !mapping.file.inode || text_starts_with(path, "/dev/zero") ||
+                        text_starts_with(path, "/anon_hugepage");
+    if (is_anonymous && is_code && !text_starts_with(path, "[v"))
+        see_generated_code(keeper, mapping.pid);
+    else if (!is_anonymous && path[0] == '/' && !(mapping.flags & MAP_SHARED))
+        see_file(keeper, record, &mapping, path);
+}
+
+void keeper_see_address(struct keeper *keeper, uint64_t address)
+{
+    if ((int64_t)address < 0)
+        keeper->kernel_sampled |= address < PERF_CONTEXT_MAX;
+    else if (keeper->keep)
+        table_add_word(&keeper->pages, address >> PAGE_SHIFT);
+}
+
+void keeper_see_process(struct keeper *keeper, int32_t pid)
+{
+    table_add_word(&keeper->pids, (uint32_t)pid);
+}
+
+static bool is_of_interest(const struct keeper *keeper, int32_t pid)
+{
+    uint64_t key = (uint32_t)pid;
+    return !keeper->whole_machine || !keeper->pids.count ||
+           TABLE_FIND(&keeper->pids, struct table_word, &key);
+}
+
+static int compare_range_with_page(const void *range_pointer, const void *page_pointer)
+{
+    const struct file_range *range = range_pointer;
+    uint64_t address = ((const struct table_word *)page_pointer)->key << PAGE_SHIFT;
+    return range->end <= address ? -1 : range->start > address;
+}
+
+/* Which process an address was in is ignored: at worst, a file too many is kept. A program counts as sampled
+ * along with its process, since it names the data that its libraries touch. */
+static void mark_sampled_files(struct keeper *keeper)
+{
+    struct table *pages = &keeper->pages;
+    sort(pages->entries, pages->count, sizeof(struct table_word), compare_words);
+    VEC_EACH(range, &keeper->ranges) {
+        struct known_file *file = TABLE_AT(&keeper->files, struct known_file, range->file);
+        file->sampled |= file->identity.is_program && is_of_interest(keeper, range->pid);
+        file->sampled |= pages->count && bsearch(range, pages->entries, pages->count,
+                                                 sizeof(struct table_word), compare_range_with_page);
+    }
+    table_free(pages);
+}
+
+static bool is_unchanged(struct keeper *keeper, struct known_file *file)
+{
+    if (file->reached && file->fd < 0)
+        file->fd = mapped_file_open(&file->mapping, file->path, keeper->since);
+    if (file->fd < 0)
+        return false;
+    struct file_identity now = mapped_file_identify(file->fd);
+    return build_id_matches(&now.id, &file->identity.id);
+}
+
+static void save_file(struct keeper *keeper, struct known_file *file)
+{
+    if (!is_unchanged(keeper, file)) {
+        notes_add(keeper->notes, NOTE_WARNING, "%s was gone or changed before it could be kept", file->path);
+        return;
+    }
+    AUTO_FREE char *name = listed_name(file->path, &file->identity);
+    cache_add_file(&(struct cache_entry){ name, file->identity.id, "elf" }, file->fd, keeper->notes);
+    if (file->debug_fd >= 0)
+        cache_add_file(&(struct cache_entry){ name, file->identity.id, "debug" }, file->debug_fd,
+                       keeper->notes);
+    file_close(&file->fd);
+}
+
+static void save_perf_map(struct keeper *keeper, const struct generator *generator)
+{
+    int32_t pid = (int32_t)generator->key;
+    AUTO_FREE char *own_name = xasprintf("perf-%d.map", generator->own_pid > 0 ? generator->own_pid : pid);
+    /* A link in a container's /tmp would be followed in the host's tree. */
+    struct stat status;
+    if (fstatat(generator->directory, own_name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+        !S_ISREG(status.st_mode))
+        return;
+    AUTO_CLOSE int fd =
+        openat(generator->directory, own_name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    AUTO_FREE char *name = xasprintf(SAVED_COPY_PREFIX "/tmp/perf-%d.map", pid);
+    struct cache_entry entry = { name, mapped_file_identify(fd).id, "elf" };
+    writer_build_id(keeper->writer, name, &entry.id, false);
+    cache_add_file(&entry, fd, keeper->notes);
+}
+
+void keeper_save(struct keeper *keeper)
+{
+    if (!keeper->keep)
+        return;
+    mark_sampled_files(keeper);
+    TABLE_EACH(struct known_file, file, &keeper->files)
+        if (file->sampled)
+            save_file(keeper, file);
+    TABLE_EACH(struct generator, generator, &keeper->generators)
+        if (is_of_interest(keeper, (int32_t)generator->key))
+            save_perf_map(keeper, generator);
+
+    size_t size;
+    const void *vdso = host_vdso(&size);
+    if (vdso)
+        cache_add_bytes(&(struct cache_entry){ "[vdso]", keeper->vdso_id, "vdso" }, vdso, size,
+                        keeper->notes);
+}
+
+void keeper_save_kernel(struct keeper *keeper)
+{
+    AUTO_CLOSE int fd = keeper->keep && keeper->kernel_sampled ? file_open_regular("/proc/kallsyms") : -1;
+    if (fd >= 0)
+        cache_add_file(&(struct cache_entry){ "[kernel.kallsyms]", keeper->kernel_id, "kallsyms" }, fd,
+                       keeper->notes);
+}

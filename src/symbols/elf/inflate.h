@@ -1,0 +1,10 @@
+/* Decompressing debug sections. Internal to symbols/.
+ *
+ * libdw would do it itself, but on one thread, with zlib, and before 0.189 not at all for zstd. For a large
+ * program that is most of the time that c2c takes. */
+#pragma once
+
+#include "symbols/elf/file.h"
+
+/* Makes each compressed debug section look like a plain one. A damaged one stays as it is. */
+void inflate_debug_sections(struct elf_file *file);

@@ -1,7 +1,0 @@
-# The library that --heap preloads. It runs inside other programs, so it links nothing of c2c's.
-tracker_sources = files(
-  'frame_rule.c',
-  'interpose.c',
-  'log.c',
-  'unwind.c',
-)

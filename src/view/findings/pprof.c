@@ -1,0 +1,233 @@
+#include "view/findings/pprof.h"
+
+#include "base/table.h"
+#include "base/vec.h"
+#include "findings/blindness.h"
+#include "findings/location.h"
+#include "pprof.pb-c.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+enum {
+    GZIP_WINDOW_BITS = 15 + 16,
+    ZLIB_MEMORY_LEVEL = 8,
+};
+
+/* What a unit of cost is called in a profile. */
+static const struct {
+    const char *cost_unit, *name, *unit;
+} cost_measures[] = {
+    { "ns", "contended_cpu", "nanoseconds" },
+    { "cycles", "contended_latency", "cycles" },
+};
+
+/* An entry's index in its table is its place in the profile's list. */
+struct known {
+    uint64_t key[4];
+};
+
+struct profile {
+    struct arena arena;
+    struct table known_strings, known_binaries, known_functions, known_frames;
+    VEC(char *) strings;
+    VEC(Pprof__Binary *) binaries;
+    VEC(Pprof__Function *) functions;
+    VEC(Pprof__Frame *) frames;
+    VEC(Pprof__Sample *) samples;
+    VEC(Pprof__Measure *) measures;
+    VEC(int64_t) comments;
+};
+
+#define KEEP(profile, message) \
+    ((__typeof__(message) *)arena_copy(&(profile)->arena, &(message), sizeof(message)))
+
+static void profile_free(struct profile *profile)
+{
+    table_free(&profile->known_strings);
+    table_free(&profile->known_binaries);
+    table_free(&profile->known_functions);
+    table_free(&profile->known_frames);
+    VEC_FREE(&profile->strings);
+    VEC_FREE(&profile->binaries);
+    VEC_FREE(&profile->functions);
+    VEC_FREE(&profile->frames);
+    VEC_FREE(&profile->samples);
+    VEC_FREE(&profile->measures);
+    VEC_FREE(&profile->comments);
+    arena_free(&profile->arena);
+}
+
+/* From 1. A new key gets the next. */
+static uint64_t id_of(struct table *table, struct known wanted)
+{
+    const struct known *entry = TABLE_GET(table, struct known, wanted.key);
+    return TABLE_INDEX(table, entry) + 1;
+}
+
+static int64_t add_string(struct profile *profile, const char *text)
+{
+    text = text ? text : "";
+    uint64_t id =
+        id_of(&profile->known_strings, (struct known){ { hash_bytes(text, strlen(text)), strlen(text) } });
+    if (id > profile->strings.count)
+        VEC_PUSH(&profile->strings, arena_strdup(&profile->arena, text));
+    return (int64_t)id - 1;
+}
+
+/* It claims to have all names, so that pprof does not look for more in whatever file has this one's name. */
+static uint64_t add_binary(struct profile *profile, const char *name)
+{
+    Pprof__Binary binary = PPROF__BINARY__INIT;
+    binary.name = add_string(profile, name ? name : "unknown");
+    binary.id = id_of(&profile->known_binaries, (struct known){ { binary.name } });
+    binary.end = UINT64_MAX;
+    binary.has_functions = binary.has_files = binary.has_lines = binary.has_inlined_frames = true;
+    if (binary.id > profile->binaries.count)
+        VEC_PUSH(&profile->binaries, KEEP(profile, binary));
+    return binary.id;
+}
+
+static uint64_t add_function(struct profile *profile, const struct location *location)
+{
+    AUTO_FREE char *place = location->function ? NULL : location_describe(location);
+    Pprof__Function function = PPROF__FUNCTION__INIT;
+    function.name = add_string(profile, location->function ? location->function : place ? place : "unknown");
+    function.file = add_string(profile, location->file);
+    function.id = id_of(&profile->known_functions, (struct known){ { function.name, function.file } });
+    if (function.id > profile->functions.count)
+        VEC_PUSH(&profile->functions, KEEP(profile, function));
+    return function.id;
+}
+
+static uint64_t add_frame(struct profile *profile, const struct location *location)
+{
+    Pprof__Line line = PPROF__LINE__INIT;
+    line.function_id = add_function(profile, location);
+    line.number = location->line;
+    Pprof__Frame frame = PPROF__FRAME__INIT;
+    frame.binary_id = add_binary(profile, location->binary);
+    frame.address = location->offset;
+    frame.id = id_of(&profile->known_frames,
+                     (struct known){ { line.function_id, line.number, frame.binary_id, frame.address } });
+    if (frame.id > profile->frames.count) {
+        frame.lines = ARENA_NEW(&profile->arena, Pprof__Line *, 1);
+        frame.lines[frame.n_lines++] = KEEP(profile, line);
+        VEC_PUSH(&profile->frames, KEEP(profile, frame));
+    }
+    return frame.id;
+}
+
+static void add_labels(struct profile *profile, Pprof__Sample *sample, const struct finding *finding,
+                       const struct finding_access *access)
+{
+    const struct finding_object *object = &finding->object;
+    const char *const labels[][2] = {
+        { "verdict", verdict_labels[finding->verdict].key },
+        /* Never an address, which would make each run a series of its own in a store. */
+        { "object", object->name   ? object->name
+                    : object->type ? object->type
+                                   : object_kind_labels[object->kind].key },
+        { "field", access->field ? access->field : access->label },
+        { "access", access->writes  ? "write"
+                    : access->reads ? "read"
+                                    : NULL },
+    };
+    sample->labels = ARENA_NEW(&profile->arena, Pprof__Label *, ARRAY_SIZE(labels));
+    for (size_t i = 0; i < ARRAY_SIZE(labels); i++) {
+        Pprof__Label label = PPROF__LABEL__INIT;
+        label.key = add_string(profile, labels[i][0]);
+        label.text = add_string(profile, labels[i][1]);
+        if (label.text)
+            sample->labels[sample->n_labels++] = KEEP(profile, label);
+    }
+}
+
+static void add_samples(struct profile *profile, const struct finding *finding,
+                        const struct finding_access *access)
+{
+    for (const struct finding_stack *stack = access->stacks; stack < access->stacks + access->stack_count;
+         stack++) {
+        if (!stack->samples && !stack->cost)
+            continue;
+        int64_t values[] = { (int64_t)stack->samples, (int64_t)stack->cost };
+        Pprof__Sample sample = PPROF__SAMPLE__INIT;
+        sample.values = arena_copy(&profile->arena, values, sizeof values);
+        sample.n_values = profile->measures.count;
+        sample.frame_ids = ARENA_NEW(&profile->arena, uint64_t, stack->frame_count);
+        for (size_t i = 0; i < stack->frame_count; i++)
+            sample.frame_ids[sample.n_frame_ids++] = add_frame(profile, &stack->frames[i]);
+        add_labels(profile, &sample, finding, access);
+        VEC_PUSH(&profile->samples, KEEP(profile, sample));
+    }
+}
+
+static void add_measure(struct profile *profile, const char *name, const char *unit)
+{
+    Pprof__Measure measure = PPROF__MEASURE__INIT;
+    measure.name = add_string(profile, name);
+    measure.unit = add_string(profile, unit);
+    VEC_PUSH(&profile->measures, KEEP(profile, measure));
+}
+
+static void add_heading(struct profile *profile, const struct explanation *explanation)
+{
+    add_string(profile, "");
+    add_measure(profile, "samples", "count");
+    for (size_t i = 0; i < ARRAY_SIZE(cost_measures); i++)
+        if (strcmp(explanation->cost_unit, cost_measures[i].cost_unit) == 0)
+            add_measure(profile, cost_measures[i].name, cost_measures[i].unit);
+    if (explanation->blindness)
+        VEC_PUSH(&profile->comments, add_string(profile, blindness_words(explanation)));
+    for (size_t i = 0; i < explanation->note_count; i++)
+        VEC_PUSH(&profile->comments, add_string(profile, explanation->notes[i]));
+}
+
+static void *zlib_allocate(void *context, unsigned count, unsigned size)
+{
+    return xcalloc(count, size);
+}
+
+static void zlib_free(void *context, void *memory)
+{
+    free(memory);
+}
+
+static void write_gzipped(FILE *out, const uint8_t *bytes, size_t size)
+{
+    z_stream stream = {
+        .next_in = bytes, .avail_in = (uInt)size, .zalloc = zlib_allocate, .zfree = zlib_free
+    };
+    int state = deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, ZLIB_MEMORY_LEVEL,
+                             Z_DEFAULT_STRATEGY);
+    while (state == Z_OK) {
+        uint8_t piece[16384];
+        stream.next_out = piece;
+        stream.avail_out = sizeof piece;
+        state = deflate(&stream, Z_FINISH);
+        fwrite(piece, 1, sizeof piece - stream.avail_out, out);
+    }
+    deflateEnd(&stream);
+}
+
+void findings_print_pprof(FILE *out, const struct explanation *explanation)
+{
+    CLEANUP(profile_free) struct profile profile = { 0 };
+    add_heading(&profile, explanation);
+    for (size_t i = 0; i < explanation->finding_count; i++)
+        for (size_t j = 0; j < explanation->findings[i].access_count; j++)
+            add_samples(&profile, &explanation->findings[i], &explanation->findings[i].accesses[j]);
+
+    Pprof__Profile message = PPROF__PROFILE__INIT;
+#define LEND(list) (message.list = profile.list.items, message.n_##list = profile.list.count)
+    LEND(measures);
+    LEND(samples);
+    LEND(binaries);
+    LEND(frames);
+    LEND(functions);
+    LEND(strings);
+    LEND(comments);
+    message.duration_ns = (int64_t)explanation->duration;
+    AUTO_FREE uint8_t *bytes = xmalloc(pprof__profile__get_packed_size(&message));
+    write_gzipped(out, bytes, pprof__profile__pack(&message, bytes));
+}

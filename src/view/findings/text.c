@@ -1,0 +1,369 @@
+#include "view/findings/text.h"
+
+#include "base/text.h"
+#include "findings/blindness.h"
+#include "view/typeset.h"
+
+#include <inttypes.h>
+
+enum {
+    SHOWN_ROWS = 12,
+    FEW_ROWS = 6, /* are all shown; of more, those below one TRIFLE_PART of the cost are not */
+    TRIFLE_PART = 25,
+    SHOWN_CALLERS = 3,
+};
+
+#define LOW_CONCURRENCY 1.4
+
+const char *findings_percent(struct arena *arena, double value)
+{
+    return arena_printf(arena,
+                        value > 0 && value < 0.05   ? "<0.1%%"
+                        : value > 0 && value < 9.95 ? "%.1f%%"
+                                                    : "%.0f%%",
+                        value);
+}
+
+const char *findings_code_text(struct arena *arena, const struct location *code)
+{
+    const char *binary = code->binary ? code->binary : "unknown code";
+    if (code->function && code->file)
+        return arena_printf(arena, "%s  %s:%u", code->function, text_basename(code->file), code->line);
+    if (code->function)
+        return arena_printf(arena, "%s  %s", code->function, binary);
+    if (code->binary)
+        return arena_printf(arena, "%s+0x%" PRIx64, binary, code->offset);
+    return arena_printf(arena, "0x%" PRIx64, code->offset);
+}
+
+const char *findings_access_word(const struct finding_access *access)
+{
+    return access->writes ? "write" : access->reads ? "read" : "?";
+}
+
+static const char *byte_range(struct arena *arena, uint64_t first, uint64_t size)
+{
+    if (size > 1)
+        return arena_printf(arena, "%" PRIu64 "-%" PRIu64, first, first + size - 1);
+    return arena_printf(arena, "%" PRIu64, first);
+}
+
+static void add_callers(struct grid *grid, const struct finding_access *access)
+{
+    const char *callers[SHOWN_CALLERS];
+    double costs[SHOWN_CALLERS] = { 0 };
+    size_t count = 0;
+    for (const struct finding_stack *stack = access->stacks; stack < access->stacks + access->stack_count;
+         stack++) {
+        if (!stack->caller)
+            continue;
+        const char *caller = findings_code_text(&grid->arena, &stack->frames[stack->caller]);
+        size_t i = 0;
+        while (i < count && strcmp(callers[i], caller) != 0)
+            i++;
+        if (i == SHOWN_CALLERS)
+            continue;
+        callers[i] = caller;
+        costs[i] += stack->cost_percent;
+        count = MAX(count, i + 1);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const char *cost =
+            count > 1 ? arena_printf(&grid->arena, " (%s)", findings_percent(&grid->arena, costs[i])) : "";
+        VEC_PUSH(&grid->rows, (struct grid_row){ .remark = arena_printf(&grid->arena, "    called from %s%s",
+                                                                        callers[i], cost) });
+    }
+}
+
+/* Accesses that read the same but for their bytes, as in a lock or along an array, make one row. */
+struct row {
+    const struct finding_access *access; /* the first */
+    unsigned end;
+    double cost_percent;
+    bool leads; /* it is the first of its field, and so a part of the story however cheap it is */
+    bool shown;
+};
+
+struct rows {
+    VEC(struct row) list;
+};
+
+static bool same_text(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static bool continues(const struct row *row, const struct finding_access *access)
+{
+    const struct finding_access *first = row->access;
+    return first->label && same_text(first->label, access->label) && first->sharing == VERDICT_TRUE_SHARING &&
+           same_text(first->code.function, access->code.function) && first->code.line == access->code.line &&
+           first->writes == access->writes && same_text(first->thread_summary, access->thread_summary);
+}
+
+static void add_row(struct rows *rows, const struct finding *finding, const struct finding_access *access)
+{
+    for (size_t back = 1; back <= MIN(rows->list.count, SHOWN_ROWS); back++) {
+        struct row *row = &rows->list.items[rows->list.count - back];
+        if (continues(row, access) && (access->offset <= row->end || finding->line_count == 1)) {
+            row->end = MAX(row->end, access->offset + access->size);
+            row->cost_percent += access->cost_percent;
+            return;
+        }
+    }
+    const struct finding_access *last =
+        rows->list.count ? rows->list.items[rows->list.count - 1].access : NULL;
+    bool same_field =
+        last && (last->offset == access->offset || (last->label && same_text(last->label, access->label) &&
+                                                    access->sharing == VERDICT_TRUE_SHARING));
+    VEC_PUSH(&rows->list, (struct row){ access, access->offset + access->size, access->cost_percent,
+                                        !same_field || (access->writes && !last->writes) });
+}
+
+/* Returns how many are not shown. */
+static size_t choose_rows(struct rows *rows, double total)
+{
+    size_t count = 0;
+    for (; count < SHOWN_ROWS; count++) {
+        struct row *best = NULL;
+        double best_rank = rows->list.count > FEW_ROWS ? total / TRIFLE_PART : 0;
+        VEC_EACH(row, &rows->list) {
+            double rank = row->cost_percent + row->leads * total / SHOWN_ROWS;
+            if (!row->shown && (best ? rank > best_rank : rank >= best_rank)) {
+                best = row;
+                best_rank = rank;
+            }
+        }
+        if (!best)
+            break;
+        best->shown = true;
+    }
+    return rows->list.count - count;
+}
+
+static void print_accesses(FILE *out, const struct finding *finding, struct text_style style)
+{
+    struct rows rows = { 0 };
+    for (size_t i = 0; i < finding->access_count; i++)
+        add_row(&rows, finding, &finding->accesses[i]);
+    size_t hidden = choose_rows(&rows, finding->cost_percent);
+
+    CLEANUP(grid_free) struct grid grid = { .right = 1 << 4 };
+    struct arena *arena = &grid.arena;
+    VEC_PUSH(&grid.rows, (struct grid_row){ { "bytes", NULL, "access", "threads", "cost", "code" } });
+    double hidden_cost = 0;
+    VEC_EACH(row, &rows.list) {
+        const struct finding_access *access = row->access;
+        if (!row->shown) {
+            hidden_cost += row->cost_percent;
+            continue;
+        }
+        if (access->label)
+            grid.rows.items[0].cells[1] = "field";
+        VEC_PUSH(&grid.rows,
+                 (struct grid_row){ { byte_range(arena, access->offset, row->end - access->offset),
+                                      access->label, findings_access_word(access), access->thread_summary,
+                                      findings_percent(arena, row->cost_percent),
+                                      findings_code_text(arena, &access->code) } });
+        add_callers(&grid, access);
+    }
+    const char *rest = arena_printf(arena, "and %zu more, with %s; --format json has all", hidden,
+                                    findings_percent(arena, hidden_cost));
+    if (hidden)
+        VEC_PUSH(&grid.rows, (struct grid_row){ .remark = rest });
+    grid_print(out, style, &grid);
+    VEC_FREE(&rows.list);
+}
+
+static void print_layout(FILE *out, const struct finding *finding, unsigned line_size,
+                         struct text_style style)
+{
+    const struct finding_layout *layout = &finding->layout;
+    fputc('\n', out);
+    if (!layout->field_count) {
+        typeset_paragraph(out, style,
+                          "No layout: the type of this data, or where its object begins, is unknown.",
+                          PAGE_INDENT);
+        return;
+    }
+    CLEANUP(grid_free) struct grid grid = { 0 };
+    struct arena *arena = &grid.arena;
+    typeset_paragraph(
+        out, style,
+        arena_printf(arena, "Layout of %s, from byte %u of a line in this run:", layout->name, layout->start),
+        PAGE_INDENT);
+    VEC_PUSH(&grid.rows, (struct grid_row){ { "offset", "field", "type", "read by", "written by" } });
+    uint64_t line = UINT64_MAX;
+    for (const struct layout_field *field = layout->fields; field < layout->fields + layout->field_count;
+         field++) {
+        uint64_t first = (layout->start + field->offset) / line_size;
+        uint64_t last = (layout->start + field->offset + field->size - 1) / line_size;
+        if (first != line && !field->elided)
+            VEC_PUSH(&grid.rows,
+                     (struct grid_row){ .remark = arena_printf(arena, "---- line %" PRIu64 " ----", first) });
+        line = field->elided ? UINT64_MAX : first;
+        const char *name = field->name ? field->name : "(hole)";
+        if (last != first && !field->elided)
+            name = arena_printf(arena, "%s (into line %" PRIu64 ")", name, last);
+        VEC_PUSH(&grid.rows, (struct grid_row){ { byte_range(arena, field->offset, field->size), name,
+                                                  field->type, field->readers, field->writers } });
+    }
+    grid_print(out, style, &grid);
+}
+
+static void print_heading(FILE *out, const struct explanation *explanation, size_t index,
+                          struct text_style style)
+{
+    const struct finding *finding = &explanation->findings[index];
+    CLEANUP(arena_free) struct arena arena = { 0 };
+    const char *heading =
+        arena_printf(&arena, "%zu. %s, %s of %s", index + 1, verdict_labels[finding->verdict].words,
+                     findings_percent(&arena, finding_share(finding)),
+                     finding->stores_alone ? "sampled stores" : explanation->cost_words);
+    fprintf(out, "%s%s%s", typeset_code(style.colour, CODE_BOLD), heading,
+            typeset_code(style.colour, CODE_PLAIN));
+    if (strlen(heading) + 4 + text_width(finding->object.title) <= typeset_width(style)) {
+        fprintf(out, "    %s\n", finding->object.title);
+        return;
+    }
+    fputc('\n', out);
+    typeset_paragraph(out, style, finding->object.title, PAGE_INDENT);
+}
+
+void findings_print_evidence(FILE *out, const struct explanation *explanation, const struct finding *finding,
+                             struct text_style style)
+{
+    CLEANUP(arena_free) struct arena arena = { 0 };
+    CLEANUP(text_free) struct text text = { 0 };
+    text_printf(&text, "Seen in %" PRIu64 " sample%s", finding->samples, text_plural(finding->samples));
+    if (finding->line_count > 1)
+        text_printf(&text, " on %" PRIu64 " lines", finding->line_count);
+    if (finding->process_count > 1)
+        text_printf(&text, " of %zu processes", finding->process_count);
+    if (explanation->snoop_words)
+        text_printf(&text, ", with %" PRIu64 " %s%s (%" PRIu64 " remote)", finding->snoops,
+                    explanation->snoop_words, text_plural(finding->snoops), finding->remote_snoops);
+    text_printf(&text, ".");
+    if (finding->verdict == VERDICT_MIXED)
+        text_printf(&text, " About %s of it is false sharing.",
+                    findings_percent(&arena, 100 * finding->false_share));
+    if (finding->inferred_percent > finding->cost_percent / 10)
+        text_printf(
+            &text,
+            " Of the cost, %s was sampled at these accesses, and %s is inferred from samples beside them.",
+            findings_percent(&arena, finding->cost_percent - finding->inferred_percent),
+            findings_percent(&arena, finding->inferred_percent));
+    if (finding->stores_alone)
+        text_printf(&text, " The hardware gives stores no latency, so the cost is unknown.");
+    if (finding->adjacent)
+        text_printf(
+            &text, " The threads use adjacent lines, which matters only on cores that fetch lines in pairs.");
+    typeset_paragraph(out, style, text_string(&text), PAGE_INDENT);
+}
+
+void findings_print_one(FILE *out, const struct explanation *explanation, size_t index,
+                        struct text_style style)
+{
+    const struct finding *finding = &explanation->findings[index];
+    if (!style.headless)
+        print_heading(out, explanation, index, style);
+    fputc('\n', out);
+    print_accesses(out, finding, style);
+    if (style.layout)
+        print_layout(out, finding, explanation->line_size, style);
+    fputc('\n', out);
+    findings_print_evidence(out, explanation, finding, style);
+    const char *label = finding->verdict == VERDICT_UNKNOWN ? "Next:" : "Fix:";
+    fprintf(out, "%*s%s%s%s ", PAGE_INDENT, "", typeset_code(style.colour, CODE_BOLD), label,
+            typeset_code(style.colour, CODE_PLAIN));
+    typeset_words(out, style, finding->advice.text, PAGE_INDENT + strlen(label) + 1,
+                  PAGE_INDENT + strlen(label) + 1);
+    if (finding->advice.more)
+        typeset_paragraph(out, style, finding->advice.more, PAGE_INDENT);
+}
+
+static void describe_outcome(struct text *text, const struct explanation *explanation)
+{
+    size_t count = explanation->finding_count;
+    uint64_t unshown = explanation->too_cheap + explanation->too_few_samples;
+    if (count)
+        text_printf(text, "%zu finding%s in", count, text_plural(count));
+    else
+        text_printf(text, "No contention was seen%s in",
+                    explanation->too_cheap && explanation->min_percent > 1 ? " above the limit" : "");
+    text_printf(text, " %" PRIu64 " sample%s of %zu thread%s over %.2f s.", explanation->samples,
+                text_plural(explanation->samples), explanation->thread_count,
+                text_plural(explanation->thread_count), (double)explanation->duration / 1e9);
+    if (explanation->blindness)
+        text_printf(text, " %s: %s.", count ? "There may be more" : "This run could not show any",
+                    blindness_words(explanation));
+    if (!unshown && !explanation->past_top)
+        return;
+    const char *joint = " Left out: ";
+    if (explanation->past_top) {
+        text_printf(text, "%s%" PRIu64 " past --top", joint, explanation->past_top);
+        joint = ", ";
+    }
+    if (explanation->too_cheap) {
+        text_printf(text, "%s%" PRIu64 " under %g%%", joint, explanation->too_cheap,
+                    explanation->min_percent);
+        joint = ", ";
+    }
+    if (explanation->too_few_samples)
+        text_printf(text, "%s%" PRIu64 " with too few samples to judge", joint, explanation->too_few_samples);
+    text_printf(text, ".");
+}
+
+static void describe_timer(struct text *text, const struct explanation *explanation)
+{
+    CLEANUP(arena_free) struct arena arena = { 0 };
+    const uint64_t *origins = explanation->origins;
+    double scale = 100 / (double)explanation->samples;
+    uint64_t lost = 0;
+    for (int origin = ORIGIN_NO_ACCESS + 1; origin < ORIGIN_COUNT; origin++)
+        lost += origins[origin];
+    uint64_t known = explanation->samples - lost - origins[ORIGIN_NO_ACCESS];
+    text_printf(text,
+                "The timer found an address in %s of the samples, and no memory access in %s; %s could not "
+                "be attributed",
+                findings_percent(&arena, scale * (double)known),
+                findings_percent(&arena, scale * (double)origins[ORIGIN_NO_ACCESS]),
+                findings_percent(&arena, scale * (double)lost));
+    const char *joint = " (";
+    for (int origin = ORIGIN_NO_ACCESS + 1; origin < ORIGIN_COUNT; origin++) {
+        if (origins[origin])
+            text_printf(text, "%s%s: %s", joint, origin_labels[origin].words,
+                        findings_percent(&arena, scale * (double)origins[origin]));
+        joint = origins[origin] ? ", " : joint;
+    }
+    text_printf(text, "%s.", lost ? ")" : "");
+    double busy_cpus = explanation->duration ? (double)explanation->cost / (double)explanation->duration : 0;
+    if (!explanation->blindness && busy_cpus > 0 && busy_cpus < LOW_CONCURRENCY)
+        text_printf(text,
+                    " Only %.1f CPUs ran the program on average. If other work took the rest, contention is "
+                    "understated.",
+                    busy_cpus);
+    if (explanation->finding_count)
+        text_printf(text, " A cost is the CPU time seen at the accesses; a fix may save less, or more.");
+}
+
+void findings_print_summary(FILE *out, const struct explanation *explanation, struct text_style style)
+{
+    CLEANUP(text_free) struct text outcome = { 0 };
+    describe_outcome(&outcome, explanation);
+    typeset_paragraph(out, style, text_string(&outcome), 0);
+    if (strcmp(explanation->sampler, "timer") == 0 && explanation->samples) {
+        CLEANUP(text_free) struct text method = { 0 };
+        describe_timer(&method, explanation);
+        typeset_paragraph(out, style, text_string(&method), 0);
+    }
+}
+
+void findings_print(FILE *out, const struct explanation *explanation, struct text_style style)
+{
+    for (size_t i = 0; i < explanation->finding_count; i++) {
+        findings_print_one(out, explanation, i, style);
+        fputc('\n', out);
+    }
+    findings_print_summary(out, explanation, style);
+}

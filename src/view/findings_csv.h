@@ -1,8 +1,0 @@
-/* Findings as CSV: a row for each access, so that the costs of all rows add up to those of the findings. */
-#pragma once
-
-#include "analysis/findings.h"
-
-#include <stdio.h>
-
-void findings_print_csv(FILE *out, const struct explanation *explanation);

@@ -1,8 +1,0 @@
-/* Findings as a gzipped pprof profile: a sample for each call stack of each access. */
-#pragma once
-
-#include "analysis/findings.h"
-
-#include <stdio.h>
-
-void findings_print_pprof(FILE *out, const struct explanation *explanation);
