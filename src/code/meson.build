@@ -1,3 +1,4 @@
 sources += files(
+  'bytes.c',
   'function.c',
 )

@@ -53,6 +53,12 @@ struct access {
      */
     bool nearby;
     int8_t distance;
+    /* It could have caused the stall that the sample measured. Of a sample's accesses that could, the
+     * likeliest comes first. */
+    bool may_stall;
+    /* A nearby access that the code can make from here, but on an arm of a branch that the sample does not
+     * show to be taken. It tells who may use the bytes, not how often. */
+    bool conditional;
 };
 
 static inline bool access_has_address(const struct access *access)

@@ -85,6 +85,7 @@ static ALWAYS_INLINE struct access *next_access(struct decode_worker *worker, st
         access->cpu = sample->cpu;
         access->event = event->index;
         access->size = access->op = access->origin = access->distance = access->nearby = 0;
+        access->may_stall = access->conditional = false;
         access->cpumode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
         if (sample->chain && worker->scan->chains)
             copy_chain(worker, sample->chain, sample->chain_length, chunk->swap, access);
@@ -106,6 +107,7 @@ static ALWAYS_INLINE void decode_chunk(struct decode_worker *worker, struct curs
          worker->batch_count++) {
         access->op = operation(sample.data_src);
         access->origin = sample.addr ? ORIGIN_SAMPLED : ORIGIN_NO_ACCESS;
+        access->may_stall = sample.addr;
     }
 }
 

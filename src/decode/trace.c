@@ -153,6 +153,7 @@ static bool open_layers(struct trace *trace, struct error *error)
     trace->heap = heap_open(options->path, trace->recording, trace->target, trace->notes);
     trace->line_size = choose_line_size(trace);
     trace->symbols = symbols_new(trace->recording, trace->target, &options->symbols, trace->notes, error);
+    trace->code.symbols = trace->symbols;
     if (!trace->symbols)
         return false;
     size_t chosen = 0;

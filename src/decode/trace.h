@@ -1,9 +1,9 @@
 /* A recording opened as accesses. Above this, no code knows which sampler ran, only what it can tell. */
 #pragma once
 
+#include "code/bytes.h"
 #include "decode/access.h"
 #include "decode/filter.h"
-#include "symbols/symbols.h"
 #include "target/heap.h"
 #include "target/resolver.h"
 
@@ -40,6 +40,7 @@ struct trace {
     struct recording *recording;
     struct target *target;
     struct symbols *symbols;
+    struct code_store code;
     struct heap *heap; /* NULL without a log from --heap */
     struct notes *notes;
     struct sampler sampler;

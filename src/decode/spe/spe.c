@@ -224,6 +224,7 @@ static void fill_access(struct origin *origin, const struct spe_record *record, 
                                                : ACCESS_READ;
     access->cpumode = access->ip >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
     access->origin = access->addr ? ORIGIN_SAMPLED : ORIGIN_NO_ACCESS;
+    access->may_stall = access->addr;
     find_thread(origin, record, timed, access);
 }
 

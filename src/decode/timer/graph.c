@@ -8,7 +8,7 @@ enum {
 
 struct function_entry {
     struct {
-        uint64_t image, offset;
+        uint64_t image, offset, version;
     } key;
     struct function *function;
 };
@@ -224,10 +224,10 @@ static struct function *read_function(struct program *program, struct place star
 struct function *program_function(struct program *program, struct place place, uint32_t *index)
 {
     struct code code;
-    if (!symbols_code(program->symbols, place, &code) || !code.is_function)
+    if (!code_at(program->store, place, program->time, &code) || !code.is_function)
         return NULL;
     struct place start = { place.image, place.offset - code.at };
-    uint64_t key[] = { place.image->index, start.offset };
+    uint64_t key[] = { place.image->index, start.offset, code_version(program->store, place, program->time) };
     struct function_entry *entry = TABLE_GET(&program->functions, struct function_entry, key);
     if (!entry->function)
         entry->function = read_function(program, start, &code);
@@ -240,13 +240,13 @@ struct function *program_callee(struct program *program, const struct function *
     if (!call->has_target)
         return NULL;
     struct place place = function_place(caller, call->target);
-    uint64_t key[] = { place.image->index, place.offset };
+    uint64_t key[] = { place.image->index, place.offset, code_version(program->store, place, program->time) };
     struct function_entry *entry = TABLE_FIND(&program->callees, struct function_entry, key);
     if (!entry) {
         struct code code;
         uint32_t index;
         entry = TABLE_GET(&program->callees, struct function_entry, key);
-        if (symbols_code(program->symbols, place, &code) && code.address == call->target &&
+        if (code_at(program->store, place, program->time, &code) && code.address == call->target &&
             code.size <= MAX_CALLEE_BYTES)
             entry->function = program_function(program, place, &index);
     }

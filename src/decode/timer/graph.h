@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/arena.h"
+#include "code/bytes.h"
 #include "isa/isa.h"
-#include "symbols/symbols.h"
 
 #define NO_BLOCK UINT32_MAX
 
@@ -40,7 +40,8 @@ struct function {
 /* The functions read so far. Set the first two members and zero the rest. For one thread at a time. */
 struct program {
     const struct isa *isa;
-    struct symbols *symbols;
+    const struct code_store *store;
+    uint64_t time; /* at which code is read */
     struct table functions, callees;
     struct arena arena;
 };

@@ -115,8 +115,8 @@ static bool load_constant(const struct machine *machine, struct value address, u
     size_t available;
     const uint8_t *bytes = address.node != NODE_BIAS || !machine->function
                                ? NULL
-                               : symbols_constants(machine->program->symbols, machine->function->place.image,
-                                                   address.offset, &available);
+                               : code_constants(machine->program->store, machine->function->place.image,
+                                                address.offset, machine->program->time, &available);
     if (!bytes || available < size)
         return false;
     *number = isa_load(bytes, size);

@@ -252,7 +252,7 @@ const struct timer_plan *timer_plan_make(struct planner *planner, struct place p
         return plan_position(planner, position);
 
     struct code code;
-    if (!symbols_code(planner->program.symbols, place, &code))
+    if (!code_at(planner->program.store, place, planner->program.time, &code))
         return plan_without_code(planner, ORIGIN_NO_BINARY);
     struct draft draft = { .common_count = PATH_BEFORE };
     path_read_forward(&planner->program, &draft.path, &code);

@@ -124,7 +124,8 @@ static void mark_cases(struct sweep *sweep, const struct program *program, const
                        const struct case_table *table)
 {
     size_t size;
-    const uint8_t *bytes = symbols_constants(program->symbols, function->place.image, table->address, &size);
+    const uint8_t *bytes =
+        code_constants(program->store, function->place.image, table->address, program->time, &size);
     size_t limit = table->entry_size == 1 ? MAX_BYTE_ENTRIES : MAX_TABLE_ENTRIES;
     size_t count = bytes ? MIN(size / table->entry_size, limit) : 0;
     for (size_t i = 0, misses = 0; i < count && misses < MAX_TABLE_MISSES; i++) {
@@ -155,7 +156,7 @@ static void mark_other_part(struct sweep *sweep, const struct program *program,
         struct code part;
         if (!outline->has_target || outline->flow == FLOW_CALL ||
             outline->target - function->code.address < function->code.size ||
-            !symbols_code(program->symbols, function_place(function, outline->target), &part) ||
+            !code_at(program->store, function_place(function, outline->target), program->time, &part) ||
             !part.is_function || (!part.at && outline->flow != FLOW_BRANCH) ||
             TABLE_FIND(&swept, struct table_word, &part.address))
             continue;

@@ -6,12 +6,13 @@
 enum {
     SURVEY_SAMPLES = 1 << 17, /* of a longer recording, the survey reads about this many, evenly spread */
     NS_PER_SECOND = 1000000000,
+    MAX_SKID = 3,
     SHARD_COUNT = 8,
     SHARD_BITS = 18, /* of a stretch of code that belongs to one shard */
 };
 
 struct plan_key {
-    uint64_t image, offset;
+    uint64_t image, offset, version;
     uint64_t to_caller; /* the return address less the program counter, or 0 for any caller */
 };
 
@@ -105,6 +106,7 @@ static const struct timer_plan *shared_plan(struct timer *timer, struct place pl
     pthread_mutex_lock(&shard->lock);
     struct known_plan *known = TABLE_FIND(&shard->plans, struct known_plan, key);
     if (!known) {
+        shard->planner.program.time = key->version;
         struct place return_place = { place.image, place.offset + key->to_caller };
         known = TABLE_GET(&shard->plans, struct known_plan, key);
         known->plan = key->to_caller ? timer_plan_make_called(&shard->planner, place, return_place)
@@ -116,9 +118,9 @@ static const struct timer_plan *shared_plan(struct timer *timer, struct place pl
 }
 
 static const struct timer_plan *find_plan(struct timer *timer, struct timer_worker *own, struct place place,
-                                          uint64_t to_caller)
+                                          uint64_t version, uint64_t to_caller)
 {
-    struct plan_key key = { place.image->index, place.offset, to_caller };
+    struct plan_key key = { place.image->index, place.offset, version, to_caller };
     struct known_plan *known = TABLE_FIND(&own->plans, struct known_plan, &key);
     if (!known) {
         known = TABLE_GET(&own->plans, struct known_plan, &key);
@@ -156,11 +158,12 @@ static void read_sample(struct decode_worker *worker, const struct access *acces
         return;
     load_cells(timer->isa, &timer->layouts[access->event], sample, &own->cells);
     struct place place = mapping_place(mapping, access->ip);
-    const struct timer_plan *plan = find_plan(timer, own, place, 0), *called = NULL;
+    uint64_t version = code_version(&worker->trace->code, place, access->time);
+    const struct timer_plan *plan = find_plan(timer, own, place, version, 0), *called = NULL;
     uint64_t caller;
     if (timer_plan_return_address(plan, access->ip, &own->cells, &caller) && caller >= mapping->start &&
         caller < mapping->end)
-        called = find_plan(timer, own, place, caller - access->ip);
+        called = find_plan(timer, own, place, version, caller - access->ip);
     timer_plan_read(called ? called : plan, access->ip, &own->cells, reading);
 }
 
@@ -194,6 +197,15 @@ static const struct use *own_use(const struct reading *reading, const bool *beli
     return own;
 }
 
+/* The interrupt comes once the stalled instruction has retired, and a few others can retire with it. Stores
+ * leave the core in order, so one that waits for its line holds up all after it. */
+static bool may_stall(const struct access *sample, const struct access *access)
+{
+    if (sample->origin == ORIGIN_NO_ACCESS)
+        return access->distance < 0 && access->distance >= -MAX_SKID;
+    return access_has_address(sample) && sample->op == ACCESS_WRITE && access->op & ACCESS_WRITE;
+}
+
 /* Turns the sample in accesses[0] into all its accesses, and returns their number. */
 static size_t spread(const struct timer *timer, struct reading *reading, struct access *accesses)
 {
@@ -217,6 +229,9 @@ static size_t spread(const struct timer *timer, struct reading *reading, struct 
     accesses[0].origin = reading->origin;
     if (own)
         describe(own, believed[own - reading->uses], accesses);
+    accesses[0].may_stall = access_has_address(accesses);
+    for (size_t i = 1; i < count; i++)
+        accesses[i].may_stall = may_stall(accesses, &accesses[i]);
     return count;
 }
 
@@ -313,7 +328,7 @@ static bool timer_open(struct trace *trace, struct error *error)
     struct timer *timer = trace->decoder_state = xcalloc(1, sizeof *timer);
     timer->isa = isa;
     for (struct shard *shard = timer->shards; shard < timer->shards + SHARD_COUNT; shard++) {
-        shard->planner.program = (struct program){ isa, trace->symbols };
+        shard->planner.program = (struct program){ isa, &trace->code };
         pthread_mutex_init(&shard->lock, NULL);
     }
     timer->layouts = xcalloc(recording->events.count, sizeof *timer->layouts);
