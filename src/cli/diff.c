@@ -98,6 +98,8 @@ static int compare(struct comparison *comparison, char *const paths[SIDE_COUNT])
     for (enum side side = BEFORE; done && side < SIDE_COUNT; side++)
         done = load_findings(&comparison->runs[side], &comparison->input, paths[side], &comparison->options,
                              &error);
+    for (enum side side = BEFORE; done && side < SIDE_COUNT; side++)
+        gate_weigh_side(&comparison->gate, &comparison->runs[side]);
     if (!done || !diff_make(&comparison->diff, comparison->runs, &error) ||
         !write_changes(comparison, &error))
         return command_fail(&error);
@@ -134,8 +136,7 @@ const struct command diff_command = {
         "are matched by the names of their data and code, so the program may be rebuilt in between. A "
         "change\n"
         "that two runs of one program could show is \"unchanged\".\n",
-    .examples =
-        "  c2c diff old.data perf.data                    did the fix work?\n"
-        "  c2c diff --fail-over 5 main.json perf.data     in CI: nothing new, nothing 5 points worse\n",
+    .examples = "  c2c diff old.data perf.data                    did the fix work?\n"
+                "  c2c diff --fail-over 5 main.json perf.data     in CI: nothing new, nothing that adds 5%\n",
     .main = diff_main,
 };

@@ -187,12 +187,13 @@ static int explain_into(struct explain *explain, struct explanation *runs, size_
     CLEANUP(explanation_free) struct explanation merged = { 0 };
     if (count > 1 && !explanations_merge(&merged, runs, count, &error))
         return command_fail(&error);
+    struct explanation *whole = count > 1 ? &merged : runs;
+    gate_weigh_run(&explain->gate, whole);
     for (size_t i = 0; i < count; i++)
         if (runs[i].blindness && (count > 1 || !chosen_format(explain)->tells_blindness))
             notes_add(&explain->input.notes, NOTE_WARNING, "%s could not show contention: %s", runs[i].source,
                       blindness_words(&runs[i]));
     input_flush(&explain->input);
-    const struct explanation *whole = count > 1 ? &merged : runs;
     if (!write_report(explain, whole, &error))
         return command_fail(&error);
     return limit_judge_findings(&explain->gate, whole, runs, count);

@@ -33,8 +33,8 @@ static const struct option_spec finding_specs[] = {
 
 static const struct option_spec change_specs[] = {
     { FAIL_OVER, 0, "fail-over", "PERCENT",
-      "exit with 3 if a finding is new, or worse by more percentage points, and with 1 if a run could not "
-      "show any" },
+      "exit with 3 if a finding is new, or adds more than this share of the earlier run's cost, and with 1 "
+      "if a run could not show any" },
     COMPANIONS,
     { 0 },
 };
@@ -110,7 +110,8 @@ int limit_judge_findings(const struct gate *gate, const struct explanation *whol
     for (size_t i = 0; !stopped && i < run_count; i++)
         if (!gate_can_judge_run(gate, &runs[i], &error))
             return command_fail(&error);
-    return conclude(stopped);
+    return stopped || !whole->blindness || gate_can_judge_run(gate, whole, &error) ? conclude(stopped)
+                                                                                   : command_fail(&error);
 }
 
 int limit_judge_changes(const struct gate *gate, const struct diff *diff)
@@ -119,8 +120,8 @@ int limit_judge_changes(const struct gate *gate, const struct diff *diff)
     VEC_EACH(change, &diff->changes) {
         const struct finding *finding = change_finding(change);
         if (gate_stops_change(gate, change) && stopped++ < NAMED_FINDINGS)
-            fprintf(stderr, "c2c: over the limit: %s %s, up %.3g points: %s\n", change_names[change->kind],
-                    verdict_labels[finding->verdict].key, change->growth, finding->object.title);
+            fprintf(stderr, "c2c: over the limit: %s %s, adding %.1f%%: %s\n", change_names[change->kind],
+                    verdict_labels[finding->verdict].key, change->added, finding->object.title);
     }
     struct error error;
     return stopped || gate_can_judge_diff(gate, diff, &error) ? conclude(stopped) : command_fail(&error);

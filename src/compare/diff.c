@@ -10,6 +10,10 @@
 /* Beyond sampling error, runs of one program differ by up to this part of the larger share: how well the
  * threads overlap, and on which cores, is up to the machine. `scripts/bench diff` measures it. */
 #define RUN_NOISE 0.35
+/* A large share cannot grow by that much. But beside the uncontended work, a cost does not double by chance,
+ * unless that work is so little that the share moves by under this many points. */
+#define RATIO_NOISE 2.0
+#define RATIO_LEAST_POINTS 5.0
 #define STANDARD_ERRORS 3
 /* A finding is gone, or was not there, if it is under DIFF_LEAST_PERCENT and this part of its other share. */
 #define REMNANT 0.2
@@ -21,16 +25,31 @@ const char *const change_names[CHANGE_KIND_COUNT] = {
     [CHANGE_BETTER] = "better", [CHANGE_FIXED] = "fixed", [CHANGE_UNCHANGED] = "unchanged",
 };
 
-static double noise_between(const struct explanation *runs, double before, double after)
+/* The share of a run that is in no finding: the work that is the same whatever the contention. */
+static double uncontended_share(const struct explanation *run, const struct change_side *side)
+{
+    double rest = 100;
+    for (size_t i = 0; i < run->finding_count; i++)
+        rest -= run->findings[i].cost_percent;
+    bool of_stores = side->finding && side->finding->stores_alone;
+    return MAX(of_stores ? 100 - side->percent : rest, DIFF_LEAST_PERCENT);
+}
+
+/* `stretch` is how many times longer the later run takes for the same uncontended work. */
+static double noise_between(const struct explanation *runs, double before, double after, double stretch)
 {
     double shares[SIDE_COUNT] = { MIN(before / 100, 1), MIN(after / 100, 1) };
-    double samples[SIDE_COUNT] = { MAX((double)runs[BEFORE].samples, 1),
-                                   MAX((double)runs[AFTER].samples, 1) };
+    double samples[SIDE_COUNT];
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+        samples[side] = MAX((double)(runs[side].effective_samples ?: runs[side].samples), 1);
     double pooled = (shares[BEFORE] * samples[BEFORE] + shares[AFTER] * samples[AFTER]) /
                     (samples[BEFORE] + samples[AFTER]);
     double sampling =
         STANDARD_ERRORS * 100 * sqrt(pooled * (1 - pooled) * (1 / samples[BEFORE] + 1 / samples[AFTER]));
-    return MAX(DIFF_LEAST_PERCENT, sampling + RUN_NOISE * MAX(before, after));
+    double high = MAX(before, after);
+    double half_as_costly = (after > before ? after * stretch : before / stretch) / RATIO_NOISE;
+    return MAX(DIFF_LEAST_PERCENT,
+               sampling + MIN(RUN_NOISE * high, MAX(high - half_as_costly, RATIO_LEAST_POINTS)));
 }
 
 static struct change gather(const struct explanation *runs, const struct match *match)
@@ -67,10 +86,10 @@ static void judge_false_part(const struct explanation *runs, struct change *chan
         before->finding->verdict == VERDICT_UNKNOWN || after->finding->verdict == VERDICT_UNKNOWN)
         return;
     double growth = after->false_percent - before->false_percent;
-    if (fabs(growth) <= change->noise || runs[BEFORE].blindness || runs[AFTER].blindness)
+    if (fabs(growth) <= change->noise)
         return;
     change->kind = growth > 0 ? CHANGE_WORSE : CHANGE_BETTER;
-    change->growth = growth;
+    change->growth = change->added = growth;
     change->only_false_part = true;
 }
 
@@ -84,11 +103,15 @@ static void judge(const struct explanation *runs, struct change *change)
     const struct change_side *high = grew ? after : before;
     double distance = MAX(high->percent - low->percent, 0);
     change->growth = grew ? distance : -distance;
-    change->noise = noise_between(runs, before->percent, after->percent);
+    double stretch = uncontended_share(&runs[BEFORE], before) / uncontended_share(&runs[AFTER], after);
+    if (before->finding && after->finding && before->percent > 0)
+        change->ratio = after->percent * stretch / before->percent;
+    change->added = MAX(change->growth, after->percent * stretch - before->percent);
+    change->noise = noise_between(runs, before->percent, after->percent, stretch);
     bool beyond_noise = distance > change->noise;
     bool maybe_hidden = !low->finding && low->percent > DIFF_LEAST_PERCENT;
 
-    if (runs[low_side].blindness && (beyond_noise || !low->finding))
+    if (runs[low_side].blindness || (runs[!low_side].blindness && !beyond_noise))
         change->kind = CHANGE_UNKNOWN;
     else if (!beyond_noise)
         change->kind = maybe_hidden ? CHANGE_UNKNOWN : CHANGE_UNCHANGED;

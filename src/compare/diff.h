@@ -33,7 +33,10 @@ struct change_side {
 struct change {
     enum change_kind kind;
     struct change_side sides[SIDE_COUNT];
-    double growth;        /* in percentage points, at least; negative if it shrank */
+    double growth; /* in percentage points, at least; negative if it shrank */
+    /* With the uncontended work held equal: the cost after over the cost before, or 0 if a run lacks it; and
+     * the cost that was added, in percent of all the earlier run's, or `growth` if that is more. */
+    double ratio, added;
     double noise;         /* the growth that two runs of one program may show */
     bool only_false_part; /* the cost is as it was, and the growth is that of its false sharing */
     bool only_share;      /* its share moved because other findings did, and its own cost is as it was */

@@ -60,8 +60,37 @@ bool gate_stops_finding(const struct gate *gate, const struct finding *finding)
 
 bool gate_stops_change(const struct gate *gate, const struct change *change)
 {
-    bool over = change->kind == CHANGE_NEW || (change->kind == CHANGE_WORSE && change->growth > gate->limit);
+    bool over = change->kind == CHANGE_NEW || (change->kind == CHANGE_WORSE && change->added > gate->limit);
     return over && counts(gate, change->sides[AFTER].finding);
+}
+
+/* No number of samples rules out every share, so a lower limit counts as DIFF_LEAST_PERCENT. */
+static void weigh(const struct gate *gate, struct explanation *run, bool for_change)
+{
+    if (!gate->active || !run->effective_samples)
+        return;
+    double most = explanation_range(run, 0).most;
+    for (const struct finding *finding = run->findings; finding < run->findings + run->finding_count;
+         finding++) {
+        if (!counts(gate, finding))
+            continue;
+        if (!for_change && gate_stops_finding(gate, finding))
+            return;
+        most = MAX(most,
+                   explanation_range(run, finding->cost_percent).most - for_change * finding->cost_percent);
+    }
+    if (most > MAX(gate->limit, DIFF_LEAST_PERCENT))
+        blindness_set_uncertain(run, most, gate->limit);
+}
+
+void gate_weigh_run(const struct gate *gate, struct explanation *run)
+{
+    weigh(gate, run, false);
+}
+
+void gate_weigh_side(const struct gate *gate, struct explanation *run)
+{
+    weigh(gate, run, true);
 }
 
 static bool sees_down_to(const struct explanation *run, double percent, struct error *error)

@@ -14,8 +14,13 @@ struct gate {
 void gate_free(struct gate *gate);
 
 bool gate_stops_finding(const struct gate *gate, const struct finding *finding);
-/* It stops what is new, and what has grown beyond both noise and the limit. */
+/* It stops what is new, and what has grown beyond noise and added more than the limit. */
 bool gate_stops_change(const struct gate *gate, const struct change *change);
+
+/* Each makes a run blind if its shares are too uncertain: to say that they are within the limit, or that they
+ * have moved by no more than it. */
+void gate_weigh_run(const struct gate *gate, struct explanation *run);
+void gate_weigh_side(const struct gate *gate, struct explanation *run);
 
 /* Each fails if something could be over the limit unseen, so that stopping nothing is no pass. */
 bool gate_can_judge_run(const struct gate *gate, const struct explanation *run, struct error *error);

@@ -262,8 +262,11 @@ static void add_run(struct explanation *merged, const struct explanation *run)
     merged->too_cheap += run->too_cheap + run->past_top;
     merged->too_few_samples += run->too_few_samples;
     merged->min_percent = MAX(merged->min_percent, explanation_hidden_share(run));
-    if (!run->blindness)
-        merged->blindness = BLIND_NOT;
+    if (run->blindness && !merged->blindness) {
+        merged->blindness = run->blindness;
+        merged->blindness_reason =
+            arena_printf(&merged->arena, "in %s, %s", run->source, blindness_words(run));
+    }
     if (!run->command || texts_differ(merged->command, run->command))
         merged->command = NULL;
     for (size_t i = 0; i < run->note_count; i++)
@@ -280,8 +283,7 @@ static void merge_headings(struct explanation *merged, const struct explanation 
                                     .cost_unit = runs->cost_unit,
                                     .cost_words = runs->cost_words,
                                     .snoop_words = runs->snoop_words,
-                                    .line_size = runs->line_size,
-                                    .blindness = runs->blindness };
+                                    .line_size = runs->line_size };
     size_t notes = run_count;
     size_t findings = 0;
     CLEANUP(text_free) struct text sources = { 0 };
@@ -300,6 +302,16 @@ static void merge_headings(struct explanation *merged, const struct explanation 
         add_run(merged, &runs[i]);
 }
 
+static uint64_t merge_effective_samples(const struct explanation *runs, const double *scales,
+                                        size_t run_count)
+{
+    double variance = 0;
+    for (size_t i = 0; i < run_count; i++)
+        if (runs[i].effective_samples)
+            variance += scales[i] * scales[i] / (double)runs[i].effective_samples;
+    return variance > 0 ? (uint64_t)MIN(1 / variance + 0.5, (double)INT64_MAX) : 0;
+}
+
 bool explanations_merge(struct explanation *merged, const struct explanation *runs, size_t run_count,
                         struct error *error)
 {
@@ -314,6 +326,9 @@ bool explanations_merge(struct explanation *merged, const struct explanation *ru
     for (size_t i = 0; i < run_count; i++)
         scales[i] = by_cost ? explanation_percent(merged, runs[i].cost) / 100
                             : (double)runs[i].samples / (double)MAX(merged->samples, 1);
+
+    merged->effective_samples = merge_effective_samples(runs, scales, run_count);
+    hot_code_merge_runs(merged, runs, scales, run_count);
 
     CLEANUP(matches_free) struct matches matches = { 0 };
     matches_make(&matches, runs, run_count, MATCH_ONE_EACH);

@@ -15,6 +15,7 @@
 
 #include "contention/overlap.h"
 #include "findings/findings.h"
+#include "findings/hot_code.h"
 
 enum touch_flag {
     TOUCH_CHARGED = 1,  /* it bears its sample's cost; no other touch of that sample does */
@@ -82,6 +83,7 @@ struct evidence {
      * who uses which bytes. The others give their cost, and that they use and write a line. */
     uint64_t detail_step;
     uint64_t lone_snoops; /* lines with a snoop, but too few samples to be suspects */
+    struct hot_code_tally hot_code;
     VEC(struct suspect) suspects;
     struct touch *touches;
     VEC(struct site) sites;

@@ -61,6 +61,12 @@ struct access {
     bool conditional;
 };
 
+/* User code that may have used memory unseen. */
+static inline bool origin_is_undecoded(enum access_origin origin)
+{
+    return origin > ORIGIN_KERNEL;
+}
+
 static inline bool access_has_address(const struct access *access)
 {
     return access->origin < ORIGIN_NO_ACCESS;

@@ -2,6 +2,7 @@ sources += files(
   'filter.c',
   'pmu/pmu.c',
   'samples.c',
+  'schedule.c',
   'source.c',
   'spe/buffer.c',
   'spe/describe.c',

@@ -1,15 +1,34 @@
-/* Why a run could not have shown contention, for people. */
+/* Whether a run could have shown contention, and if not, why. */
 #pragma once
 
-#include "base/text.h"
 #include "findings/findings.h"
 
-/* For a blind run. One that the filters emptied counts as too short, but a longer run would not help. Only
- * its note tells the two apart, in saved findings too. */
+/* What one worker's samples show of the run as a whole. A zeroed one is empty. */
+struct coverage {
+    struct table ticks, actors;
+    struct bitset cpus;
+    uint64_t origins[ORIGIN_COUNT];
+    uint64_t samples, idle, cost, first_time, last_time;
+    unsigned __int128 squared_cost;
+};
+
+/* For each access that is not `nearby`. `idle` if it is of a CPU that had nothing to do. */
+void coverage_add(struct coverage *coverage, const struct access *access, uint32_t cost, bool idle);
+void coverage_merge(struct coverage *into, const struct coverage *from);
+void coverage_free(struct coverage *coverage);
+
+/* Fills in the run's totals and its blindness, from all the samples. Fails only if the file cannot be read.
+ */
+bool coverage_conclude(const struct coverage *coverage, const struct trace *trace, struct explanation *run,
+                       struct error *error);
+
+/* Makes a run blind that is not yet, if its `origins` show that too little of it was decoded. */
+void blindness_check_decoding(struct explanation *run);
+/* The same if its weighted samples are so few that they leave room for `percent`, beyond `limit`. */
+void blindness_set_uncertain(struct explanation *run, double percent, double limit);
+
+/* For a blind run: the cause and the next step, as a clause. */
 static inline const char *blindness_words(const struct explanation *run)
 {
-    for (size_t i = 0; !run->samples && i < run->note_count; i++)
-        if (text_ends_with(run->notes[i], NOTE_ALL_FILTERED))
-            return NOTE_ALL_FILTERED "; widen them, or leave them out";
-    return blindness_labels[run->blindness].words;
+    return run->blindness_reason ?: blindness_labels[run->blindness].words;
 }

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "findings/naming.h"
 
+#include <math.h>
 #include <stdatomic.h>
 
 enum {
@@ -31,18 +32,6 @@ const struct label object_kind_labels[OBJECT_KIND_COUNT] = {
     [OBJECT_KERNEL] = { "kernel", "kernel" },
 };
 
-const struct label blindness_labels[BLIND_COUNT] = {
-    [BLIND_NOT] = { NULL, NULL },
-    [BLIND_TOO_SHORT] = { "too-short", "the run is too short to judge; let it work for a second or more" },
-    [BLIND_ONE_THREAD] = { "one-thread", "only one thread ran" },
-    [BLIND_NEVER_AT_ONCE] = { "never-at-once", "its threads never ran at once on different CPUs; give it at "
-                                               "least two idle CPUs" },
-    [BLIND_NO_ADDRESSES] = { "no-code", "most samples are in generated code or in binaries that were not "
-                                        "found; -v names those, and --symfs says where they are" },
-    [BLIND_WRONG_EVENT] = { "wrong-event", "its events do not sample memory accesses; record with `c2c "
-                                           "record`, without -e" },
-};
-
 const struct label origin_labels[ORIGIN_COUNT] = {
     [ORIGIN_SAMPLED] = { "sampled", "sampled with their address" },
     [ORIGIN_REGISTERS] = { "registers", "with an address from registers" },
@@ -58,6 +47,18 @@ const struct label origin_labels[ORIGIN_COUNT] = {
 double explanation_percent(const struct explanation *explanation, uint64_t cost)
 {
     return explanation->cost ? 100 * (double)cost / (double)explanation->cost : 0;
+}
+
+/* Wilson's interval. */
+struct percent_range explanation_range(const struct explanation *explanation, double percent)
+{
+    if (!explanation->effective_samples)
+        return (struct percent_range){ percent, percent };
+    double share = MIN(percent / 100, 1);
+    double spread = 1.96 * 1.96 / (double)explanation->effective_samples;
+    double middle = (share + spread / 2) / (1 + spread);
+    double reach = sqrt(spread * share * (1 - share) + spread * spread / 4) / (1 + spread);
+    return (struct percent_range){ 100 * MAX(middle - reach, 0), 100 * MIN(middle + reach, 1) };
 }
 
 const struct finding_access *finding_costliest_access(const struct finding *finding)
@@ -181,7 +182,7 @@ static void fill_heading(struct explanation *explanation, const struct evidence 
 static void note_blind_spots(const struct trace *trace, const struct explanation *explanation)
 {
     if (!explanation->samples && !filter_is_empty(&trace->options->filter))
-        notes_add(trace->notes, NOTE_WARNING, "%s: " NOTE_ALL_FILTERED, trace->recording->name);
+        notes_add(trace->notes, NOTE_WARNING, "%s: no samples pass the filters", trace->recording->name);
     if (!trace->sampler.has_times)
         notes_add(trace->notes, NOTE_WARNING,
                   "%s: the samples have no times, so threads that used a line one after the other look "
@@ -205,6 +206,7 @@ static void copy_notes(struct explanation *explanation, const struct notes *note
 static void evidence_free(struct evidence *evidence)
 {
     VEC_FREE(&evidence->suspects);
+    hot_code_free(&evidence->hot_code);
     free(evidence->touches);
     VEC_FREE(&evidence->sites);
     arena_free(&evidence->arena);
@@ -225,6 +227,7 @@ bool explanation_make(struct explanation *explanation, struct trace *trace,
     fill_heading(explanation, &evidence);
     explanation->min_percent = options->min_percent;
     fill_findings(explanation, &evidence, &groups, options);
+    hot_code_list(&evidence.hot_code, trace->symbols, explanation);
     note_blind_spots(trace, explanation);
     copy_notes(explanation, trace->notes);
     return true;

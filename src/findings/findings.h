@@ -31,8 +31,14 @@ enum blindness {
     BLIND_TOO_SHORT,
     BLIND_ONE_THREAD,
     BLIND_NEVER_AT_ONCE,
-    BLIND_NO_ADDRESSES, /* the code of most samples is missing */
+    BLIND_NO_CODE,
     BLIND_WRONG_EVENT,
+    BLIND_UNDECODED,
+    BLIND_LOST_SAMPLES,
+    BLIND_CUT_OFF,
+    BLIND_BUSY_MACHINE,
+    BLIND_LEFT_RUNNING,
+    BLIND_FEW_WEIGHTS,
     BLIND_COUNT,
 };
 
@@ -166,8 +172,17 @@ struct finding {
     size_t cpu_pair_count;
 };
 
-/* Ends the note of a run that the filters emptied. Saved findings have it too, so it must stay as it is. */
-#define NOTE_ALL_FILTERED "no samples pass the filters"
+/* Code in which contention could hide. Where that is more than one instruction, `code` is the hottest. */
+struct hot_code {
+    struct location code;
+    uint64_t samples;
+    double cost_percent;
+};
+
+struct hot_code_list {
+    struct hot_code *items; /* costliest first */
+    size_t count;
+};
 
 struct explanation {
     const char *source;  /* the recording's name */
@@ -179,10 +194,15 @@ struct explanation {
     const char *snoop_words; /* "HITM" or "peer snoop"; NULL for the timer */
     unsigned line_size;      /* doubled under --double-cl */
     uint64_t samples, cost;
+    /* Where costs are latencies: how many samples of equal weight would make the shares as certain. */
+    uint64_t effective_samples;
     uint64_t origins[ORIGIN_COUNT]; /* the samples, by how their address is known or why it is not */
     uint64_t duration;              /* in ns, from the first sample to the last */
     size_t thread_count, cpu_count;
     enum blindness blindness;
+    const char *blindness_reason; /* see blindness_words */
+    struct hot_code_list undecoded;
+    struct hot_code_list atomics; /* that no finding explains */
 
     struct finding *findings; /* costliest first */
     size_t finding_count;
@@ -209,6 +229,13 @@ bool explanation_make(struct explanation *explanation, struct trace *trace,
 void explanation_free(struct explanation *explanation);
 
 double explanation_percent(const struct explanation *explanation, uint64_t cost);
+
+struct percent_range {
+    double least, most;
+};
+
+/* Where a share of the cost lies, with 95% confidence. Without `effective_samples`, just the share. */
+struct percent_range explanation_range(const struct explanation *explanation, double percent);
 
 /* Sorts the findings, costliest first. */
 void explanation_rank(struct explanation *explanation);

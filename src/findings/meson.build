@@ -1,7 +1,9 @@
 sources += files(
+  'blindness.c',
   'describe.c',
   'findings.c',
   'frames.c',
+  'hot_code.c',
   'json.c',
   'location.c',
   'members.c',

@@ -2,6 +2,7 @@
 
 #include "base/bounds.h"
 #include "base/text.h"
+#include "findings/blindness.h"
 #include "findings/schema.h"
 
 #include <ctype.h>
@@ -265,6 +266,18 @@ static bool complete_finding(struct reader *reader, struct finding *finding, con
     return true;
 }
 
+/* A file of 0.1.0 has no `blindness_reason`, and was judged by laxer rules. */
+static void complete_blindness(struct explanation *run)
+{
+    if (!run->blindness)
+        run->blindness_reason = NULL;
+    if (!run->samples && !run->blindness_reason && run->blindness <= BLIND_TOO_SHORT) {
+        run->blindness = BLIND_TOO_SHORT;
+        run->blindness_reason = "it has no samples; let it work for a second or more, or widen the filters";
+    }
+    blindness_check_decoding(run);
+}
+
 static bool complete(struct reader *reader, struct explanation *explanation, const json_t *root)
 {
     bool timer = strcmp(explanation->sampler, "timer") == 0;
@@ -275,8 +288,7 @@ static bool complete(struct reader *reader, struct explanation *explanation, con
         explanation->cost_words = timer ? "CPU time" : "load latency";
     if (!explanation->line_size)
         explanation->line_size = USUAL_LINE_SIZE;
-    if (!explanation->samples && !explanation->blindness)
-        explanation->blindness = BLIND_TOO_SHORT;
+    complete_blindness(explanation);
     if (explanation->line_size > 2 * MAX_LINE_SIZE) {
         text_printf(&reader->path, ".line_size");
         return expected(reader, json_object_get(root, "line_size"), "the size of a cache line");

@@ -156,6 +156,13 @@ const struct member finding_members[] = {
     { 0 },
 };
 
+static const struct member hot_code_members[] = {
+    { "samples", MEMBER_UNSIGNED, AT(hot_code, samples) },
+    { "cost_percent", MEMBER_PERCENT, AT(hot_code, cost_percent), REQUIRED },
+    { "", MEMBER_INLINE, AT(hot_code, code), .inner = location_members },
+    { 0 },
+};
+
 static const struct member left_out_members[] = {
     { "too_cheap", MEMBER_UNSIGNED, AT(explanation, too_cheap) },
     { "too_few_samples", MEMBER_UNSIGNED, AT(explanation, too_few_samples) },
@@ -169,6 +176,7 @@ const struct member explanation_members[] = {
     { "sampler", MEMBER_TEXT, AT(explanation, sampler), REQUIRED },
     { "samples", MEMBER_UNSIGNED, AT(explanation, samples), REQUIRED },
     { "cost", MEMBER_UNSIGNED, AT(explanation, cost) },
+    { "effective_samples", MEMBER_UNSIGNED, AT(explanation, effective_samples), ZERO_IS_NULL },
     { "cost_unit", MEMBER_TEXT, AT(explanation, cost_unit) },
     { "cost_name", MEMBER_TEXT, AT(explanation, cost_words) },
     { "snoop_name", MEMBER_TEXT, AT(explanation, snoop_words) },
@@ -178,6 +186,10 @@ const struct member explanation_members[] = {
     { "cpu_count", MEMBER_UNSIGNED, AT(explanation, cpu_count), ZERO_IS_NULL },
     { "origins", MEMBER_TALLY, AT(explanation, origins), LABELS(origin_labels) },
     { "blindness", MEMBER_LABEL, AT(explanation, blindness), ZERO_IS_NULL, LABELS(blindness_labels) },
+    { "blindness_reason", MEMBER_TEXT, AT(explanation, blindness_reason) },
+    { "undecoded", LIST(explanation, undecoded.items, undecoded.count, ITEM(hot_code, hot_code_members)) },
+    { "unexplained_atomics",
+      LIST(explanation, atomics.items, atomics.count, ITEM(hot_code, hot_code_members)) },
     { "min_percent", MEMBER_PERCENT, AT(explanation, min_percent) },
     { "left_out", MEMBER_OBJECT, .inner = left_out_members },
     { "notes", LIST(explanation, notes, note_count, &text_item) },

@@ -30,7 +30,7 @@ static void end_chunk(struct walk *walk)
     walk->chunk.size = 0;
 }
 
-static void add_sample(struct walk *walk, uint64_t start, uint64_t end)
+static void add_to_chunk(struct walk *walk, uint64_t start, uint64_t end)
 {
     if (!walk->chunk.size || end - walk->chunk.offset > CHUNK_SIZE) {
         end_chunk(walk);
@@ -137,8 +137,6 @@ static bool visit(struct walk *walk, struct record record)
     case PERF_RECORD_COMM:
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT:
-    case PERF_RECORD_SWITCH:
-    case PERF_RECORD_SWITCH_CPU_WIDE:
     case PERF_RECORD_AUX:
     case PERF_RECORD_ITRACE_START:
     case PERF_RECORD_KSYMBOL:
@@ -146,6 +144,11 @@ static bool visit(struct walk *walk, struct record record)
     case RECORD_AUXTRACE_INFO:
     case RECORD_TIME_CONV:
         keep(reader->recording, record);
+        return true;
+    case PERF_RECORD_SWITCH:
+    case PERF_RECORD_SWITCH_CPU_WIDE:
+        if (reader->recording->record_counts[RECORD_AUXTRACE_INFO])
+            keep(reader->recording, record);
         return true;
     case PERF_RECORD_LOST:
         cursor_u64(&record.body);
@@ -185,10 +188,10 @@ static bool walk_window(struct walk *walk, struct cursor window)
         uint64_t end = start + RECORD_HEADER_SIZE + cursor_left(&record.body);
         walk->offset = end;
         counts[MIN(record.type, RECORD_TYPE_LIMIT)]++;
-        if (record.type == PERF_RECORD_SAMPLE) {
-            add_sample(walk, start, end);
+        if (record.type == PERF_RECORD_SAMPLE || record_shows_scheduling(record.type))
+            add_to_chunk(walk, start, end);
+        if (record.type == PERF_RECORD_SAMPLE)
             continue;
-        }
         if (!visit(walk, record))
             return false;
         if (!cursor_take(&window, walk->offset - end, 1))
@@ -211,6 +214,8 @@ static uint64_t take_runs(struct walk *walk)
         VEC_PUSH(&recording->chunks, (struct extent){ walk->fd, run->size, run->offset });
         recording->record_counts[PERF_RECORD_SAMPLE] += run->samples;
         recording->record_counts[RECORD_FINISHED_ROUND] += run->rounds;
+        recording->record_counts[PERF_RECORD_SWITCH] += run->switches;
+        recording->record_counts[PERF_RECORD_SWITCH_CPU_WIDE] += run->cpu_switches;
         walk->offset += run->size;
     }
     return walk->end - walk->offset;
@@ -240,7 +245,8 @@ static bool step(struct walk *walk, uint64_t limit)
         walk->next_run++; /* it was guessed to begin inside this record */
     }
     bool only_samples = counts[PERF_RECORD_SAMPLE] > samples &&
-                        reader->recording->side_records.count == side_records && !peeked;
+                        reader->recording->side_records.count == side_records && !peeked &&
+                        !counts[RECORD_AUXTRACE_INFO];
     if (only_samples && !walk->runs && reader->jobs > 1)
         walk->runs = runs_find(reader, walk->fd, walk->offset, walk->end, &walk->run_count);
     return true;

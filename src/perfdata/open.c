@@ -217,11 +217,26 @@ static const struct event *stamp_event(const struct recording *recording, struct
     return event ? event : first;
 }
 
+bool recording_read_stamp(const struct recording *recording, struct record *record,
+                          struct record_stamp *stamp)
+{
+    return event_read_stamp(stamp_event(recording, record->body), &record->body, stamp);
+}
+
+double recording_lost_share(const struct recording *recording)
+{
+    const uint64_t *counts = recording->record_counts;
+    uint64_t kept =
+        counts[PERF_RECORD_SAMPLE] + counts[PERF_RECORD_SWITCH] + counts[PERF_RECORD_SWITCH_CPU_WIDE];
+    double lost = (double)recording->lost_samples;
+    return recording->lost_samples ? lost / (lost + (double)kept) : 0;
+}
+
 static void read_stamps(struct recording *recording)
 {
     VEC_EACH(side, &recording->side_records)
         if (side->record.type < RECORD_ATTR)
-            event_read_stamp(stamp_event(recording, side->record.body), &side->record.body, &side->stamp);
+            recording_read_stamp(recording, &side->record, &side->stamp);
 }
 
 /* perf ends a recording with LOST_SAMPLES totals that have no time and repeat the rings' LOST records. Those
@@ -236,13 +251,12 @@ static void count_losses(struct reader *reader)
             *(side->stamp.time ? &recording->lost_samples : &totals) += cursor_u64(&record.body);
     }
     recording->lost_samples += MAX(totals, reader->ring_losses);
-    double all = (double)recording->lost_samples + (double)recording->record_counts[PERF_RECORD_SAMPLE];
     if (recording->lost_samples)
         notes_add(reader->notes, NOTE_WARNING,
                   "%s: %" PRIu64
                   " sample%s lost while recording (%.1f%%); a larger -m or a lower rate avoids that",
                   recording->name, recording->lost_samples, recording->lost_samples == 1 ? " was" : "s were",
-                  100 * (double)recording->lost_samples / all);
+                  100 * recording_lost_share(recording));
 }
 
 static bool finish(struct reader *reader)

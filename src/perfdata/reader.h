@@ -46,11 +46,11 @@ bool features_read_build_id(struct reader *reader, struct record record);
 /* index.c: walks the records of `size` bytes of a file, and those that they hold compressed. */
 bool index_records(struct reader *reader, int fd, uint64_t offset, uint64_t size);
 
-/* runs.c: records that are all samples or ends of rounds, if a record begins at `offset` at all. */
+/* runs.c: records that are all samples, switches or ends of rounds, if a record begins at `offset` at all. */
 struct sample_run {
     uint64_t offset; /* 0 for none */
     uint32_t size;
-    uint16_t samples, rounds;
+    uint16_t samples, rounds, switches, cpu_switches;
 };
 /* Such runs of a range of a file, in order. The caller frees them. */
 struct sample_run *runs_find(const struct reader *reader, int fd, uint64_t offset, uint64_t end,

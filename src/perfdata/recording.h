@@ -46,10 +46,11 @@ struct recording {
     bool incomplete; /* cut off, or its recorder was killed */
     struct features features;
     VEC(struct event) events;
-    /* MMAP, MMAP2, COMM, FORK, EXIT, SWITCH, SWITCH_CPU_WIDE, AUX, ITRACE_START, KSYMBOL, LOST_SAMPLES,
-     * AUXTRACE_INFO and TIME_CONV, in the file's order. */
+    /* MMAP, MMAP2, COMM, FORK, EXIT, AUX, ITRACE_START, KSYMBOL, LOST_SAMPLES, AUXTRACE_INFO and TIME_CONV,
+     * in the file's order. After an AUXTRACE_INFO, also SWITCH and SWITCH_CPU_WIDE. */
     VEC(struct side_record) side_records;
-    VEC(struct extent) chunks; /* runs of whole records that hold all the samples, in the file's order */
+    /* Runs of whole records, in the file's order, that hold all the samples and all that show scheduling. */
+    VEC(struct extent) chunks;
     VEC(struct aux_buffer) aux_buffers;
     uint64_t record_counts[RECORD_TYPE_LIMIT + 1];
     uint64_t lost_samples;
@@ -89,6 +90,20 @@ static inline uint64_t recording_sample_id(const struct recording *recording, st
 
 /* The event that a sample with this id belongs to, or NULL if the id is unknown. */
 const struct event *recording_sample_event(const struct recording *recording, uint64_t id);
+
+/* Takes the stamp off the end of one of the kernel's records. False if the record is too short for it. */
+bool recording_read_stamp(const struct recording *recording, struct record *record,
+                          struct record_stamp *stamp);
+
+/* From 0 to 1. The kernel counts lost records of all kinds, so this is of the samples and the switches. */
+double recording_lost_share(const struct recording *recording);
+
+/* Whether a record says that a task came to a CPU or left it, or that samples are missing there. */
+static inline bool record_shows_scheduling(uint32_t type)
+{
+    return type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE || type == PERF_RECORD_EXIT ||
+           type == PERF_RECORD_LOST || type == PERF_RECORD_THROTTLE;
+}
 
 /* The AUXTRACE_INFO record if it announces Arm SPE, or NULL. */
 const struct record *recording_spe_info(const struct recording *recording);

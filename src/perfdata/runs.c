@@ -30,11 +30,14 @@ static struct sample_run follow(const uint8_t *block, size_t size, size_t at, ui
     while (at + RECORD_HEADER_SIZE <= size) {
         uint32_t type = load_u32(block + at, swap);
         size_t record_size = load_u16(block + at + 6, swap);
-        if ((type != PERF_RECORD_SAMPLE && type != RECORD_FINISHED_ROUND) ||
-            record_size < RECORD_HEADER_SIZE || at + record_size > room)
+        uint16_t *count = type == PERF_RECORD_SAMPLE            ? &run.samples
+                          : type == RECORD_FINISHED_ROUND       ? &run.rounds
+                          : type == PERF_RECORD_SWITCH          ? &run.switches
+                          : type == PERF_RECORD_SWITCH_CPU_WIDE ? &run.cpu_switches
+                                                                : NULL;
+        if (!count || record_size < RECORD_HEADER_SIZE || at + record_size > room)
             break;
-        run.samples += type == PERF_RECORD_SAMPLE;
-        run.rounds += type == RECORD_FINISHED_ROUND;
+        ++*count;
         at += record_size;
     }
     run.size = (uint32_t)(at - run.offset);
@@ -52,8 +55,9 @@ static void search_blocks(void *context, unsigned worker)
         if (file_read_at(search->fd, block, BLOCK_SIZE, start) != BLOCK_SIZE)
             return; /* the walk will say why */
         struct sample_run run = { 0 };
-        /* Skipping as many places as there were rounds keeps a block that is full of them linear. */
-        for (size_t at = 0; at < BLOCK_SIZE && run.samples < LEAST_RUN; at += 8 * (1 + run.rounds))
+        /* Skipping as many places as there were other records keeps a block that is full of them linear. */
+        for (size_t at = 0; at < BLOCK_SIZE && run.samples < LEAST_RUN;
+             at += 8 * (size_t)(1 + run.rounds + run.switches + run.cpu_switches))
             run = follow(block, BLOCK_SIZE, at, search->end - start, search->reader->recording->swap);
         run.offset += start;
         if (run.samples >= LEAST_RUN)

@@ -1,6 +1,7 @@
 sources += files(
   'heap.c',
   'images.c',
+  'leftovers.c',
   'replay.c',
   'resolver.c',
   'space.c',

@@ -183,6 +183,15 @@ def test_fixing_one_finding_does_not_make_the_other_worse():
         ("fixed", "gone"), ("unchanged", "kept")]
 
 
+@pytest.mark.parametrize("before, after, kind, ratio", [
+    (60, 90, "worse", 6), (90, 60, "better", 1 / 6), (60, 70, "unchanged", 14 / 9), (97, 99, "unchanged", 297 / 97)])
+def test_a_large_share_is_compared_beside_the_other_work(before, after, kind, ratio):
+    paths = files([finding(percent=before)], [finding(percent=after)])
+    [change] = diff(*paths)
+    assert (change["change"], change["cost_ratio"]) == (kind, pytest.approx(ratio))
+    c2c("diff", "--fail-over", 5, *paths, status=3 * (kind == "worse"))
+
+
 def test_true_sharing_that_gains_a_bystander_is_worse():
     paths = files([finding(verdict="true-sharing")], [finding(verdict="mixed", false_share=0.6)])
     text = c2c("diff", "--fail-over", 5, *paths, status=3).stdout

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from support.perfdata import BASIC_FIELDS, Event, Field, Machine, Writer
+from support.perfdata import BASIC_FIELDS, TRACKING, Event, Field, Machine, Writer
 
 PERIOD = 500_000
 STACK_BYTES = 256
@@ -23,14 +23,14 @@ AARCH64 = Architecture("aarch64", {**{f"x{number}": number for number in range(3
 
 
 class TimerWriter(Writer):
-    """`only` names the registers to record, if not all. `fields` are further fields of the samples."""
+    """`only` names the registers to record, if not all. `fields` and `flags` are added to the event's."""
 
-    def __init__(self, path, architecture, only=None, fields=0, **options):
+    def __init__(self, path, architecture, only=None, fields=0, flags=0, **options):
         self.architecture = architecture
         self.names = [name for name in architecture.registers if only is None or name in only]
         event = Event("cpu-clock", BASIC_FIELDS | Field.PERIOD | Field.REGS_USER | Field.STACK_USER | fields, pmu=1,
                       period=PERIOD, regs_user=sum(1 << architecture.registers[name] for name in self.names),
-                      stack_user=STACK_BYTES)
+                      stack_user=STACK_BYTES, flags=TRACKING | flags)
         super().__init__(path, [event], Machine(arch=architecture.name), **options)
 
     def tick(self, registers, stack=b"", **values):

@@ -305,8 +305,11 @@ static bool run_survey(struct trace *trace, struct timer *timer, struct error *e
 static struct sampler describe_sampler(const struct recording *recording)
 {
     uint64_t fields = 0;
-    VEC_EACH(event, &recording->events)
+    bool omits_kernel = false;
+    VEC_EACH(event, &recording->events) {
         fields |= is_clock(event) ? event->attr.sample_type : 0;
+        omits_kernel |= is_clock(event) && event->attr.exclude_kernel;
+    }
     return (struct sampler){
         .name = "timer",
         .has_addresses = true,
@@ -314,6 +317,8 @@ static struct sampler describe_sampler(const struct recording *recording)
         .has_times = fields & PERF_SAMPLE_TIME,
         .has_chains = fields & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER),
         .cost_is_time = true,
+        .decodes_code = true,
+        .omits_kernel = omits_kernel,
     };
 }
 

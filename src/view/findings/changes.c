@@ -49,6 +49,9 @@ static void print_details(FILE *out, struct arena *arena, const struct change *c
         text_printf(&text, "Its false sharing went from %s to %s. ",
                     findings_percent(arena, change->sides[BEFORE].false_percent),
                     findings_percent(arena, change->sides[AFTER].false_percent));
+    else if (change->ratio > 0 && (change->kind == CHANGE_WORSE || change->kind == CHANGE_BETTER))
+        text_printf(&text, "Beside the uncontended work, it costs %.*f times what it did. ",
+                    change->ratio < 1 ? 2 : 1, change->ratio);
     if (change->names_differ)
         text_printf(&text, "The other run may have it under other names, or none. ");
     if (change->only_share)
@@ -84,7 +87,11 @@ static void print_summary(FILE *out, const struct diff *diff)
     if (text.length)
         text_printf(&text, ". Costs are shares of %s", diff->runs[AFTER].cost_words);
     else
-        text_printf(&text, "Neither run has a finding of %g%% or more", DIFF_LEAST_PERCENT);
+        text_printf(&text, "%s a finding of %g%% or more",
+                    diff->runs[BEFORE].blindness || diff->runs[AFTER].blindness
+                        ? "The outcome is unknown. Neither run shows"
+                        : "Neither run has",
+                    DIFF_LEAST_PERCENT);
     text_printf(&text, ", in %" PRIu64 " samples before and %" PRIu64 " after.", diff->runs[BEFORE].samples,
                 diff->runs[AFTER].samples);
     if (diff->busy_cpus[BEFORE])
@@ -117,8 +124,9 @@ void changes_print_text(FILE *out, const struct diff *diff, bool colour)
 
 static json_t *pack_run(const struct explanation *run)
 {
-    return json_pack("{ss ss sI ss?}", "source", run->source, "sampler", run->sampler, "samples",
-                     (json_int_t)run->samples, "blindness", blindness_labels[run->blindness].key);
+    return json_pack("{ss ss sI ss? ss?}", "source", run->source, "sampler", run->sampler, "samples",
+                     (json_int_t)run->samples, "blindness", blindness_labels[run->blindness].key,
+                     "blindness_reason", blindness_words(run));
 }
 
 static json_t *pack_change(const struct change *change)
@@ -132,6 +140,7 @@ static json_t *pack_change(const struct change *change)
         AUTO_FREE char *key = xasprintf("%s_percent", side_names[which]);
         json_object_set_new(object, key, side->finding ? json_real(side->percent) : json_null());
     }
+    json_object_set_new(object, "cost_ratio", change->ratio > 0 ? json_real(change->ratio) : json_null());
     json_object_set_new(object, "noise_percent", json_real(change->noise));
     for (enum side which = BEFORE; which < SIDE_COUNT; which++) {
         const struct finding *seen = change->sides[which].finding;

@@ -211,15 +211,27 @@ static void print_layout(FILE *out, const struct finding *finding, unsigned line
     grid_print(out, style, &grid);
 }
 
+/* "20% to 69%", or NULL for a share that is certain to within a fifth of itself. */
+static const char *uncertain_range(struct arena *arena, const struct explanation *explanation,
+                                   const struct finding *finding)
+{
+    struct percent_range range = explanation_range(explanation, finding->cost_percent);
+    if (finding->stores_alone || range.most - finding->cost_percent <= finding->cost_percent / 5)
+        return NULL;
+    return arena_printf(arena, "%s to %s", findings_percent(arena, range.least),
+                        findings_percent(arena, range.most));
+}
+
 static void print_heading(FILE *out, const struct explanation *explanation, size_t index,
                           struct text_style style)
 {
     const struct finding *finding = &explanation->findings[index];
     CLEANUP(arena_free) struct arena arena = { 0 };
-    const char *heading =
-        arena_printf(&arena, "%zu. %s, %s of %s", index + 1, verdict_labels[finding->verdict].words,
-                     findings_percent(&arena, finding_share(finding)),
-                     finding->stores_alone ? "sampled stores" : explanation->cost_words);
+    const char *range = uncertain_range(&arena, explanation, finding);
+    const char *heading = arena_printf(
+        &arena, "%zu. %s, %s%s of %s", index + 1, verdict_labels[finding->verdict].words,
+        findings_percent(&arena, finding_share(finding)), range ? arena_printf(&arena, " (%s)", range) : "",
+        finding->stores_alone ? "sampled stores" : explanation->cost_words);
     fprintf(out, "%s%s%s", typeset_code(style.colour, CODE_BOLD), heading,
             typeset_code(style.colour, CODE_PLAIN));
     if (strlen(heading) + 4 + text_width(finding->object.title) <= typeset_width(style)) {
@@ -244,6 +256,12 @@ void findings_print_evidence(FILE *out, const struct explanation *explanation, c
         text_printf(&text, ", with %" PRIu64 " %s%s (%" PRIu64 " remote)", finding->snoops,
                     explanation->snoop_words, text_plural(finding->snoops), finding->remote_snoops);
     text_printf(&text, ".");
+    const char *range = uncertain_range(&arena, explanation, finding);
+    if (range)
+        text_printf(&text,
+                    " The run's latencies are as good as %" PRIu64
+                    " sample%s of equal weight, so the cost may be from %s.",
+                    explanation->effective_samples, text_plural(explanation->effective_samples), range);
     if (finding->verdict == VERDICT_MIXED)
         text_printf(&text, " About %s of it is false sharing.",
                     findings_percent(&arena, 100 * finding->false_share));
@@ -294,9 +312,8 @@ static void describe_outcome(struct text *text, const struct explanation *explan
     text_printf(text, " %" PRIu64 " sample%s of %zu thread%s over %.2f s.", explanation->samples,
                 text_plural(explanation->samples), explanation->thread_count,
                 text_plural(explanation->thread_count), (double)explanation->duration / 1e9);
-    if (explanation->blindness)
-        text_printf(text, " %s: %s.", count ? "There may be more" : "This run could not show any",
-                    blindness_words(explanation));
+    if (count && explanation->blindness)
+        text_printf(text, " There may be more: %s.", blindness_words(explanation));
     if (!unshown && !explanation->past_top)
         return;
     const char *joint = " Left out: ";
@@ -349,6 +366,10 @@ static void describe_timer(struct text *text, const struct explanation *explanat
 
 void findings_print_summary(FILE *out, const struct explanation *explanation, struct text_style style)
 {
+    if (!explanation->finding_count && explanation->blindness) {
+        AUTO_FREE char *headline = xasprintf("This run cannot be judged: %s.", blindness_words(explanation));
+        typeset_paragraph(out, style, headline, 0);
+    }
     CLEANUP(text_free) struct text outcome = { 0 };
     describe_outcome(&outcome, explanation);
     typeset_paragraph(out, style, text_string(&outcome), 0);
@@ -359,6 +380,20 @@ void findings_print_summary(FILE *out, const struct explanation *explanation, st
     }
 }
 
+static void print_hot_code(FILE *out, const char *title, struct hot_code_list list, struct text_style style)
+{
+    if (!list.count)
+        return;
+    fputc('\n', out);
+    typeset_paragraph(out, style, title, 0);
+    CLEANUP(grid_free) struct grid grid = { .right = 1 };
+    VEC_PUSH(&grid.rows, (struct grid_row){ { "cost", "code" } });
+    for (const struct hot_code *hot = list.items; hot < list.items + list.count; hot++)
+        VEC_PUSH(&grid.rows, (struct grid_row){ { findings_percent(&grid.arena, hot->cost_percent),
+                                                  findings_code_text(&grid.arena, &hot->code) } });
+    grid_print(out, style, &grid);
+}
+
 void findings_print(FILE *out, const struct explanation *explanation, struct text_style style)
 {
     for (size_t i = 0; i < explanation->finding_count; i++) {
@@ -366,4 +401,9 @@ void findings_print(FILE *out, const struct explanation *explanation, struct tex
         fputc('\n', out);
     }
     findings_print_summary(out, explanation, style);
+    if (explanation->finding_count && !explanation->blindness)
+        return;
+    print_hot_code(out, "The hottest code that was not decoded:", explanation->undecoded, style);
+    print_hot_code(out, "The hottest atomic instructions that no finding explains:", explanation->atomics,
+                   style);
 }

@@ -209,6 +209,11 @@ function themeButton() {
   return button;
 }
 
+function hotCode(id, title, list) {
+  const row = (hot) => html("p", {}, html("b", {}, percent(hot.cost_percent)), " ", html("code", {}, place(hot)));
+  return list.length > 0 && html("div.card", { id }, html("h3", {}, title), list.map(row));
+}
+
 function drawPage() {
   const subject = report.command ?? report.source;
   const some = report.findings.length > 0;
@@ -224,6 +229,10 @@ function drawPage() {
         report.notes.map((note) => html("p", {}, note)),
       ),
     some && browser.node,
+    (!some || report.blindness) && [
+      hotCode("undecoded", "The hottest code that was not decoded", report.undecoded),
+      hotCode("atomics", "The hottest atomic instructions that no finding explains", report.unexplained_atomics),
+    ],
     html(
       "footer.faint.small",
       {},

@@ -1,0 +1,240 @@
+#include "findings/blindness.h"
+
+#include "base/text.h"
+#include "contention/evidence.h"
+#include "decode/schedule.h"
+#include "target/leftovers.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum {
+    TICK_NS = 10000000, /* threads that are sampled on two CPUs within one tick ran at once */
+    MIN_SAMPLES = 100,
+    MIN_CONCURRENT_SAMPLES = 50,
+    MIN_EFFECTIVE_SAMPLES = 30, /* with fewer, even a share of a tenth can go unseen */
+    MOST_UNSEEN_PERCENT = 20,   /* of a run: lost, not decoded, or crowded out */
+};
+
+const struct label blindness_labels[BLIND_COUNT] = {
+    [BLIND_NOT] = { NULL, NULL },
+    [BLIND_TOO_SHORT] = { "too-short", "the run is too short; let it work for a second or more" },
+    [BLIND_ONE_THREAD] = { "one-thread", "only one thread ran" },
+    [BLIND_NEVER_AT_ONCE] = { "never-at-once", "its threads never ran at once on different CPUs; give it at "
+                                               "least two idle CPUs" },
+    [BLIND_NO_CODE] = { "no-code", "much of it is in generated code or in binaries that were not found; -v "
+                                   "names those, and --symfs says where they are" },
+    [BLIND_WRONG_EVENT] = { "wrong-event", "its events do not sample memory accesses; record with `c2c "
+                                           "record`, without -e" },
+    [BLIND_UNDECODED] = { "undecoded", "much of its code could not be decoded; use a 64-bit build that is "
+                                       "not stripped, or a hardware sampler" },
+    [BLIND_LOST_SAMPLES] = { "lost-samples",
+                             "many samples were lost; record again with a larger -m or a lower rate" },
+    [BLIND_CUT_OFF] = { "cut-off", "the file is cut off, or its recorder was killed or ran out of disk; copy "
+                                   "it again, or record again" },
+    [BLIND_BUSY_MACHINE] = { "busy-machine", "a busy machine kept its threads from running at once; give it "
+                                             "CPUs that nothing else uses" },
+    [BLIND_LEFT_RUNNING] = { "left-running", "the command ended while processes that it started still ran; "
+                                             "make it wait for them, or record them with -p" },
+    [BLIND_FEW_WEIGHTS] = { "few-weighted-samples", "its costs rest on too few samples with a latency; "
+                                                    "record for longer, or at a higher rate" },
+};
+
+struct extremes {
+    int32_t least, most;
+};
+
+struct tick {
+    uint64_t key;
+    uint64_t samples;
+    struct extremes actors, cpus;
+};
+
+static struct extremes widest(struct extremes a, struct extremes b)
+{
+    return (struct extremes){ MIN(a.least, b.least), MAX(a.most, b.most) };
+}
+
+static void add_tick(struct table *ticks, const struct tick *part)
+{
+    struct tick *tick = TABLE_GET(ticks, struct tick, &part->key);
+    tick->actors = tick->samples ? widest(tick->actors, part->actors) : part->actors;
+    tick->cpus = tick->samples ? widest(tick->cpus, part->cpus) : part->cpus;
+    tick->samples += part->samples;
+}
+
+void coverage_add(struct coverage *coverage, const struct access *access, uint32_t cost, bool idle)
+{
+    coverage->first_time = coverage->samples++ ? MIN(coverage->first_time, access->time) : access->time;
+    coverage->last_time = MAX(coverage->last_time, access->time);
+    coverage->origins[access->origin]++;
+    coverage->cost += cost;
+    coverage->squared_cost += (unsigned __int128)cost * cost;
+    coverage->idle += idle;
+    if (access->cpu >= 0)
+        bitset_add(&coverage->cpus, (size_t)access->cpu);
+    if (idle)
+        return;
+    int32_t actor = actor_of(access->tid, access->cpu);
+    int32_t cpu = access->cpu >= 0 ? access->cpu : actor;
+    table_add_word(&coverage->actors, (uint32_t)actor);
+    add_tick(&coverage->ticks, &(struct tick){ access->time / TICK_NS, 1, { actor, actor }, { cpu, cpu } });
+}
+
+void coverage_merge(struct coverage *into, const struct coverage *from)
+{
+    if (!from->samples)
+        return;
+    TABLE_EACH(struct tick, tick, &from->ticks)
+        add_tick(&into->ticks, tick);
+    TABLE_EACH(struct table_word, actor, &from->actors)
+        table_add_word(&into->actors, actor->key);
+    bitset_merge(&into->cpus, &from->cpus);
+    for (int origin = 0; origin < ORIGIN_COUNT; origin++)
+        into->origins[origin] += from->origins[origin];
+    into->first_time = into->samples ? MIN(into->first_time, from->first_time) : from->first_time;
+    into->last_time = MAX(into->last_time, from->last_time);
+    into->samples += from->samples;
+    into->idle += from->idle;
+    into->cost += from->cost;
+    into->squared_cost += from->squared_cost;
+}
+
+void coverage_free(struct coverage *coverage)
+{
+    table_free(&coverage->ticks);
+    table_free(&coverage->actors);
+    bitset_free(&coverage->cpus);
+}
+
+/* The first cause stands. `figure` may be NULL. */
+static void set_blind(struct explanation *run, enum blindness cause, const char *figure)
+{
+    if (run->blindness)
+        return;
+    const char *words = blindness_labels[cause].words;
+    int length = (int)strcspn(words, ";");
+    run->blindness = cause;
+    run->blindness_reason =
+        figure ? arena_printf(&run->arena, "%.*s (%s)%s", length, words, figure, words + length) : words;
+}
+
+static void check_unseen(struct explanation *run, enum blindness cause, double part, double whole,
+                         const char *whole_words)
+{
+    if (100 * part > MOST_UNSEEN_PERCENT * whole)
+        set_blind(run, cause, arena_printf(&run->arena, "%.0f%% of %s", 100 * part / whole, whole_words));
+}
+
+void blindness_check_decoding(struct explanation *run)
+{
+    double user = 0, undecoded = 0;
+    for (enum access_origin origin = 0; origin < ORIGIN_COUNT; origin++) {
+        user += origin == ORIGIN_KERNEL ? 0 : (double)run->origins[origin];
+        undecoded += origin_is_undecoded(origin) ? (double)run->origins[origin] : 0;
+    }
+    double absent = (double)run->origins[ORIGIN_NO_BINARY] + (double)run->origins[ORIGIN_GENERATED_CODE];
+    check_unseen(run, BLIND_NO_CODE, absent, user, "user time");
+    check_unseen(run, BLIND_UNDECODED, undecoded, user, "user time");
+}
+
+void blindness_set_uncertain(struct explanation *run, double percent, double limit)
+{
+    set_blind(run, BLIND_FEW_WEIGHTS,
+              arena_printf(&run->arena, "they leave room for %.3g%%, and the limit is %g%%", percent, limit));
+}
+
+/* Nothing tells how much a full AUX buffer lost, so each counts as lost whole. */
+static void check_aux_buffers(struct explanation *run, const struct recording *recording)
+{
+    uint64_t truncated = 0;
+    VEC_EACH(side, &recording->side_records) {
+        struct cursor body = side->record.body;
+        if (side->record.type == PERF_RECORD_AUX && cursor_take(&body, 2, sizeof(uint64_t)))
+            truncated += !!(cursor_u64(&body) & PERF_AUX_FLAG_TRUNCATED);
+    }
+    check_unseen(run, BLIND_LOST_SAMPLES, (double)truncated,
+                 (double)recording->record_counts[PERF_RECORD_AUX], "the buffers overflowed");
+}
+
+static void check_recording(struct explanation *run, const struct recording *recording)
+{
+    if (recording->incomplete)
+        set_blind(run, BLIND_CUT_OFF, NULL);
+    check_unseen(run, BLIND_LOST_SAMPLES, recording_lost_share(recording), 1, "all");
+    check_aux_buffers(run, recording);
+    uint64_t left = leftovers_count(recording);
+    if (left)
+        set_blind(run, BLIND_LEFT_RUNNING,
+                  arena_printf(&run->arena, "%" PRIu64 " thread%s", left, text_plural(left)));
+}
+
+static uint64_t concurrent_samples(const struct coverage *coverage)
+{
+    uint64_t concurrent = 0;
+    TABLE_EACH(struct tick, tick, &coverage->ticks)
+        if (tick->actors.least != tick->actors.most && tick->cpus.least != tick->cpus.most)
+            concurrent += tick->samples;
+    return concurrent;
+}
+
+/* A clock that sampled only the kernel saw no access; and neither did hardware that gave no address. */
+static bool saw_no_access(const struct coverage *coverage, const struct sampler *sampler)
+{
+    if (coverage->samples - coverage->idle < MIN_SAMPLES)
+        return false;
+    return sampler->decodes_code ? coverage->origins[ORIGIN_KERNEL] == coverage->samples
+                                 : !coverage->origins[ORIGIN_SAMPLED];
+}
+
+static void find_blindness(struct explanation *run, const struct coverage *coverage,
+                           const struct trace *trace, const struct schedule *schedule)
+{
+    if (trace->sampler.only_software)
+        set_blind(run, BLIND_WRONG_EVENT, NULL);
+    if (!run->blindness && !coverage->samples && !filter_is_empty(&trace->options->filter)) {
+        run->blindness = BLIND_TOO_SHORT;
+        run->blindness_reason = "no samples pass the filters; widen them, or leave them out";
+    }
+    check_recording(run, trace->recording);
+    if (saw_no_access(coverage, &trace->sampler))
+        set_blind(run, BLIND_WRONG_EVENT, NULL);
+    if (coverage->samples - coverage->idle < MIN_SAMPLES)
+        set_blind(run, BLIND_TOO_SHORT, NULL);
+    if (coverage->actors.count < 2)
+        set_blind(run, BLIND_ONE_THREAD, NULL);
+    if (concurrent_samples(coverage) < MIN_CONCURRENT_SAMPLES)
+        set_blind(run, BLIND_NEVER_AT_ONCE, NULL);
+    blindness_check_decoding(run);
+    check_unseen(run, BLIND_BUSY_MACHINE, schedule->crowded_out, 1, "their CPU time");
+    if (run->effective_samples && run->effective_samples < MIN_EFFECTIVE_SAMPLES)
+        set_blind(
+            run, BLIND_FEW_WEIGHTS,
+            arena_printf(&run->arena, "as good as %" PRIu64 " of equal weight", run->effective_samples));
+}
+
+bool coverage_conclude(const struct coverage *coverage, const struct trace *trace, struct explanation *run,
+                       struct error *error)
+{
+    const struct sampler *sampler = &trace->sampler;
+    struct schedule schedule;
+    if (!schedule_read(&schedule, trace, &coverage->cpus,
+                       (struct time_range){ coverage->first_time, coverage->last_time }, error))
+        return false;
+    run->samples = coverage->samples;
+    run->cost = sampler->cost_is_time ? MAX(coverage->cost, schedule.cpu_time)
+                                      : coverage->cost ?: coverage->samples;
+    if (sampler->has_latencies && coverage->cost)
+        run->effective_samples = (uint64_t)llround((double)coverage->cost * (double)coverage->cost /
+                                                   (double)coverage->squared_cost);
+    memcpy(run->origins, coverage->origins, sizeof run->origins);
+    run->duration = coverage->last_time - coverage->first_time;
+    run->thread_count = coverage->actors.count;
+    run->cpu_count = bitset_count(&coverage->cpus);
+    if (sampler->omits_kernel && !schedule.cpu_time && coverage->samples > 1)
+        notes_add(trace->notes, NOTE_INFO,
+                  "%s: it has neither kernel samples nor context switches, so shares are of user time alone",
+                  trace->recording->name);
+    find_blindness(run, coverage, trace, &schedule);
+    return true;
+}

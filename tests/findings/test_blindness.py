@@ -1,0 +1,224 @@
+"""Runs that could not have shown contention: each names its cause, fails the gate, and fixes nothing in a diff."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from support import pebs
+from support.findings import explain, run_program
+from support.machine import need_sampling, two_cpus
+from support.perfdata import MISC_KERNEL, MISC_SWITCH_OUT, MISC_SWITCH_OUT_PREEMPT, Flag, Machine, Record, Writer
+from support.recorder import record, started
+from support.run import PROGRAMS, c2c, compile_to, need, run, shared_recording
+from support.saved import finding, save
+from support.timer import PERIOD, X86_64, TimerWriter
+from support.workloads import workloads
+
+STEP_NS = 100_000
+STEPS = 1000
+
+
+def words(text):
+    return " ".join(text.split())
+
+
+def assert_blind(path, cause, phrase):
+    report = json.loads(c2c("explain", "-i", path, "--format", "json", "--fail-over", 5, status=1).stdout)
+    assert report["blindness"] == cause and phrase in report["blindness_reason"]
+    done = c2c("explain", "-i", path, "--fail-over", 5, status=1)
+    assert words(done.stdout).startswith(f"This run cannot be judged: {report['blindness_reason']}.")
+    assert phrase in words(done.stderr)
+    Path("again.json").write_text(json.dumps(report))
+    before = save("before.json", finding(), sampler=report["sampler"], cost_unit=report["cost_unit"])
+    for after in path, "again.json":
+        diff = json.loads(c2c("diff", "--format", "json", "--fail-over", 5, before, after, status=1).stdout)
+        assert [change["change"] for change in diff["changes"]] == ["unknown"]
+        assert diff["after"]["blindness"] == cause
+
+
+def assert_passes(path):
+    assert json.loads(c2c("explain", "-i", path, "--format", "json", "--fail-over", 5).stdout)["blindness"] is None
+
+
+class Loads(Writer):
+    """A hardware recording of a command whose threads each load from a line of their own."""
+
+    def __init__(self, threads=2):
+        events = pebs.events()
+        events[0].flags |= Flag.CONTEXT_SWITCH | Flag.ENABLE_ON_EXEC
+        super().__init__("perf.data", events, Machine.even(2, 1))
+        self.comm(pebs.PID, "server", time=1, is_exec=True)
+        self.mmap(pebs.PID, pebs.HEAP, 1 << 20, time=1)
+        for thread in range(1, threads):
+            self.fork(pebs.PID, pebs.PID + thread, pebs.PID, time=2)
+
+    @staticmethod
+    def stamp(step, thread, cpu):
+        return dict(pid=pebs.PID, tid=pebs.PID + thread, cpu=cpu, time=pebs.START_NS + step * STEP_NS)
+
+    def load(self, step, thread, cpu, cycles=50):
+        self.sample(addr=pebs.HEAP + 4096 * thread, weight=cycles, data_src=pebs.SOURCES["llc"],
+                    **self.stamp(step, thread, cpu))
+
+    def turn(self, steps, thread, cpu, leaving):
+        self.stamped(Record.SWITCH, b"", **self.stamp(steps.start, thread, cpu))
+        for step in steps:
+            self.load(step, thread, cpu)
+        self.stamped(Record.SWITCH, b"", MISC_SWITCH_OUT | leaving, **self.stamp(steps.stop, thread, cpu))
+
+    def steady(self, cycles=lambda step: 50):
+        for step in range(STEPS):
+            for thread in 0, 1:
+                self.load(step, thread, thread, cycles(step))
+
+
+@pytest.mark.parametrize("origins, cause", [
+    ({"generated-code": 21}, "no-code"), ({"no-binary": 11, "generated-code": 10}, "no-code"),
+    ({"unknown-instruction": 21}, "undecoded"), ({"lost-register": 11, "no-binary": 10}, "undecoded")])
+def test_over_a_fifth_of_user_time_must_not_be_undecoded(origins, cause):
+    assert_blind(save("run.json", origins={**origins, "no-access": 79, "kernel": 900}), cause, "21% of user time")
+    assert_passes(save("run.json", origins={**origins, "no-access": 84}))
+
+
+def test_a_32_bit_program_is_not_decoded_and_its_hot_code_is_named():
+    need_sampling()
+    two_cpus()
+    Path("spin.s").write_text(""".globl _start
+        .type _start, @function
+        _start: mov $100000000, %ecx
+        1: incl (%esp); dec %ecx; jnz 1b
+        mov $1, %eax; xor %ebx, %ebx; int $0x80
+        .size _start, . - _start
+        """)
+    compile_to("spin", "spin.s", "-m32", "-nostdlib", "-static", compiler="x86_64-linux-gnu-gcc")
+    try:
+        run("./spin")
+    except OSError:
+        pytest.skip("this machine does not run 32-bit x86 programs")
+    report = run_program("sh", "-c", "taskset -c %d ./spin & taskset -c %d ./spin; wait" % tuple(two_cpus()),
+                         blindness="undecoded")
+    assert_blind("perf.data", "undecoded", "of user time")
+    assert report["undecoded"][0]["function"] == "_start" and report["undecoded"][0]["cost_percent"] > 50
+    assert "_start" in c2c("explain").stdout.partition("The hottest code that was not decoded")[2]
+
+
+@pytest.mark.parametrize("lost, blind", [(499, False), (550, True)])
+def test_over_a_fifth_of_the_samples_must_not_be_lost(lost, blind):
+    with Loads() as out:
+        out.steady()
+        out.lost(lost)
+    assert_blind("perf.data", "lost-samples", "22% of all") if blind else assert_passes("perf.data")
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_file_that_was_not_finished_never_passes(killed):
+    with Loads() as out:
+        out.steady()
+        end = out.tell()
+    assert_passes("perf.data")
+    with open("perf.data", "r+b") as file:
+        file.truncate(end if killed else end - 1000)
+        file.seek(48)  # the size of the data, which a recorder writes last
+        file.write(bytes(8 * killed))
+    assert_blind("perf.data", "cut-off", "cut off")
+
+
+@pytest.mark.parametrize("leaving, blind", [(MISC_SWITCH_OUT_PREEMPT, True), (0, False)])
+def test_threads_that_take_turns_are_blind_only_if_they_were_kept_waiting(leaving, blind):
+    with Loads() as out:
+        for cpu in 0, 1:
+            for start in range(20 * cpu, STEPS, 40):
+                out.turn(range(start, start + 20), cpu, cpu, leaving)
+    assert_blind("perf.data", "busy-machine", "busy machine") if blind else assert_passes("perf.data")
+
+
+def test_threads_that_only_wait_for_each_other_pass():
+    with Loads(threads=8) as out:
+        for cpu in 0, 1:
+            for turn, start in enumerate(range(0, STEPS, 20)):
+                out.turn(range(start, start + 20), 4 * cpu + turn % 4, cpu, MISC_SWITCH_OUT_PREEMPT)
+    assert_passes("perf.data")
+
+
+def test_a_run_beside_busy_loops_never_passes(tmp_path):
+    need_sampling()
+    program = workloads()["struct_fields"].build(tmp_path, fixed=True)
+    loops = [started("taskset", "-c", cpu, "sh", "-c", "while :; do :; done") for cpu in two_cpus() * 2]
+    with loops[0], loops[1], loops[2], loops[3]:
+        record("--", program)
+    assert_blind("perf.data", "busy-machine", "busy machine")
+
+
+@pytest.mark.parametrize("child_ends", [False, True])
+def test_a_command_must_outlive_what_it_started(child_ends):
+    with Loads() as out:
+        out.fork(9000, 9000, pebs.PID, time=3)
+        out.steady()
+        for pid, tid in [(pebs.PID, pebs.PID), (pebs.PID, pebs.PID + 1), (9000, 9000)][:2 + child_ends]:
+            out.exit(pid, tid, 2 * pebs.START_NS)
+    assert_passes("perf.data") if child_ends else assert_blind("perf.data", "left-running", "1 thread")
+
+
+def test_run_fails_the_gate_if_the_command_leaves_a_process_behind():
+    need_sampling()
+    os.mkfifo("release")
+    try:
+        c2c("run", "--fail-over", 5, "--", "sh", "-c", "cat release >/dev/null 2>&1 &", status=1)
+    finally:
+        Path("release").write_text("")
+    assert_blind("perf.data", "left-running", "still ran")
+
+
+def test_a_few_heavy_samples_cannot_be_compared_with_a_limit():
+    with Loads() as out:
+        out.steady(lambda step: 100 * (step % 200 == 0))
+    assert explain()["effective_samples"] == 10
+    assert_blind("perf.data", "few-weighted-samples", "as good as 10")
+
+
+@pytest.mark.parametrize("samples, limit, status", [(100, 5, 1), (100, 10, 0), (10_000, 5, 0), (100, 3, 3)])
+def test_a_share_passes_only_if_its_whole_range_is_within_the_limit(samples, limit, status):
+    """Wilson's 95% interval for 4 of 100 is from 1.6% to 9.8%."""
+    saved = save("run.json", finding(percent=4), sampler="pmu", effective_samples=samples)
+    text = c2c("explain", "-i", saved, "--fail-over", limit, status=status).stdout
+    assert ("4.0% (1.6% to 9.8%)" in text) == (samples == 100)
+    assert ("too few samples" in words(text)) == (status == 1)
+
+
+def test_a_real_cost_from_few_samples_has_its_range():
+    text = c2c("explain", "-i", shared_recording("amd-ring.data"), "--fail-over", 50, status=1).stdout
+    assert "% to " in text.splitlines()[0]
+
+
+@pytest.mark.parametrize("samples_kernel", [False, True])
+def test_shares_are_of_all_cpu_time_whether_or_not_the_kernel_is_sampled(samples_kernel):
+    with TimerWriter("perf.data", X86_64, flags=Flag.CONTEXT_SWITCH | Flag.EXCLUDE_KERNEL * (not samples_kernel)) as out:
+        stamp = dict(pid=10, cpu=0)
+        out.stamped(Record.SWITCH, b"", time=pebs.START_NS, **stamp)
+        for tick in range(1, 1002):
+            in_user = tick % 10 == 1
+            if in_user or samples_kernel:
+                out.tick({"rip": 0x1000}, time=pebs.START_NS + tick * PERIOD, **stamp,
+                         **({} if in_user else {"misc": MISC_KERNEL}))
+    assert explain()["cost"] == pytest.approx(1000 * PERIOD, rel=0.002)
+
+
+def test_atomic_instructions_that_no_finding_explains_are_listed(tmp_path):
+    workload = workloads()["one_counter"]
+    assert run_program(workload.build(tmp_path), 0.5)["unexplained_atomics"] == []
+    report = run_program(compile_to("./private", PROGRAMS / "private_atomics.c", "-O2", "-pthread"))
+    hottest = report["unexplained_atomics"][0]
+    assert report["findings"] == [] and hottest["function"] == "count_alone" and hottest["cost_percent"] > 50
+    assert "count_alone" in c2c("explain", "--fail-over", 5).stdout.partition("that no finding explains")[2]
+
+
+@pytest.mark.parametrize("command", [
+    "xz -T2 -1 --block-size=256KiB -k numbers", "zstd -q -T2 -9 -B512KiB numbers",
+    "sort --parallel=2 -S 200M -o sorted numbers"])
+def test_ordinary_programs_pass(command):
+    need(command.split()[0])
+    Path("numbers").write_text("".join(f"{number * 2654435761 % (1 << 32)}\n" for number in range(1_000_000)))
+    run_program("sh", "-c", f"rm -f numbers.*; {command}")
+    assert_passes("perf.data")
