@@ -5,6 +5,7 @@ foreach path : [
   'base/test_table.c',
   'decode/test_source.c',
   'decode/test_spe.c',
+  'record/test_redact.c',
   'symbols/test_source_text.c',
 ]
   name = path.underscorify()

@@ -36,6 +36,11 @@ struct sample {
     uint32_t user_stack_size;
 };
 
+/* What `c2c record` leaves of a register, or of four bytes of the stack, that held the program's data. The
+ * word is no valid address on any machine. */
+#define REDACTED_HALF UINT32_C(0xc2cdc2cd)
+#define REDACTED_WORD UINT64_C(0xc2cdc2cdc2cdc2cd)
+
 /* Who, when and where, as sample_id_all appends it to the kernel's other records. */
 struct record_stamp {
     uint64_t time;

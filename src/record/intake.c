@@ -14,6 +14,7 @@ void intake_begin(struct intake *intake, struct writer *writer, const struct cou
 {
     const struct event_list *list = &counters->plan->list;
     *intake = (struct intake){ writer, .has_ids = list->events.count > 1, .first_time = UINT64_MAX };
+    intake->keeps_data = counters->plan->options->stack_bytes != 0;
     size_t total = 0;
     VEC_EACH(cpu, &counters->cpus)
         total += cpu->counters.count;
@@ -40,6 +41,7 @@ void intake_free(struct intake *intake)
 {
     table_free(&intake->events);
     text_free(&intake->bytes);
+    redactor_free(&intake->redactor);
 }
 
 static void see_sample(struct intake *intake, struct cursor body)
@@ -50,6 +52,8 @@ static void see_sample(struct intake *intake, struct cursor body)
     struct sample sample;
     if (!known || !event_read_sample(&known->event, body, &sample))
         return;
+    if (!intake->keeps_data)
+        redactor_apply(&intake->redactor, &known->event, &sample);
     intake->counts.samples++;
     intake->first_time = MIN(intake->first_time, sample.time);
     intake->last_time = MAX(intake->last_time, sample.time);
@@ -66,6 +70,7 @@ static void see_record(struct intake *intake, struct record record, uint8_t *byt
         see_sample(intake, record.body);
         break;
     case PERF_RECORD_MMAP2:
+        redactor_see_mapping(&intake->redactor, record.body);
         keeper_see_mapping(intake->keeper, bytes, RECORD_HEADER_SIZE + cursor_left(&record.body));
         break;
     case PERF_RECORD_COMM:

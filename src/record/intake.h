@@ -1,10 +1,11 @@
-/* The way from the rings into the file. Records are stored raw; on their way they are counted, and shown to
+/* The way from the rings into the file. On their way, records are counted, redacted, and shown to
  * record/binaries.h. */
 #pragma once
 
 #include "base/table.h"
 #include "record/binaries.h"
 #include "record/counters.h"
+#include "record/redact.h"
 
 struct intake_counts {
     uint64_t samples;   /* SPE records too */
@@ -21,6 +22,8 @@ struct intake {
 
     struct table events; /* by id */
     bool has_ids;
+    bool keeps_data; /* perf unwinds from the stack, and needs all of it */
+    struct redactor redactor;
     uint64_t first_time, last_time;
     struct text bytes;
 };

@@ -12,6 +12,7 @@ sources += files(
   'plan.c',
   'pmu.c',
   'recorder.c',
+  'redact.c',
   'ring.c',
   'samplers.c',
   'synthesize.c',

@@ -4,13 +4,18 @@
  * come from the registers just before it, and the true callers from the calls and returns so far. On the way
  * this checks what isa/ says of each instruction against the registers just after it.
  *
- * Usage: check_steps RECORDING. Prints counts as JSON, and each fault on stderr. */
+ * Usage: check_steps RECORDING. Prints counts as JSON, and each fault on stderr. Once it has read the truth,
+ * it redacts the file as the recorder would, so the decoder sees no more than it does in use. */
 #include "base/cursor.h"
+#include "base/file.h"
 #include "decode/trace.h"
 #include "isa/isa.h"
+#include "record/redact.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 enum {
     STACK_BYTES = 256,
@@ -61,25 +66,36 @@ static void add_step(struct checker *checker, struct resolver *resolver, const s
     VEC_PUSH(&checker->steps, step);
 }
 
-static bool read_steps(struct checker *checker, struct error *error)
+static bool read_steps(struct checker *checker, const char *path, struct error *error)
 {
     const struct recording *recording = checker->trace->recording;
+    const struct event *event = recording->events.items;
+    CLEANUP(redactor_free) struct redactor redactor = { 0 };
+    VEC_EACH(side, &recording->side_records)
+        if (side->record.type == PERF_RECORD_MMAP2)
+            redactor_see_mapping(&redactor, side->record.body);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
     struct resolver *resolver = resolver_new(checker->trace->target);
     struct read_buffer buffer = { 0 };
-    struct cursor chunk;
+    struct cursor chunk = { 0 };
     struct record record;
     struct sample sample;
-    bool readable = true;
+    bool done = true;
     VEC_EACH(extent, &recording->chunks) {
-        readable = readable && recording_read(recording, *extent, &buffer, &chunk, error);
-        while (readable && record_next(&chunk, &record))
-            if (record.type == PERF_RECORD_SAMPLE &&
-                event_read_sample(recording->events.items, record.body, &sample))
-                add_step(checker, resolver, recording->events.items, &sample);
+        done = done && recording_read(recording, *extent, &buffer, &chunk, error);
+        const uint8_t *bytes = chunk.at;
+        while (done && record_next(&chunk, &record)) {
+            if (record.type == PERF_RECORD_SAMPLE && event_read_sample(event, record.body, &sample)) {
+                add_step(checker, resolver, event, &sample);
+                redactor_apply(&redactor, event, &sample);
+            }
+        }
+        if (done && pwrite(fd, bytes, extent->size, (off_t)extent->offset) != extent->size)
+            done = error_set(error, "%s: cannot be written", path);
     }
     free(buffer.bytes);
     resolver_free(resolver);
-    return readable;
+    return done;
 }
 
 /* qemu's single step runs a system call together with the next instruction. */
@@ -294,9 +310,10 @@ static bool check(const char *path, struct notes *notes, struct error *error)
         return false;
     struct checker checker = { trace, isa_for(target_arch(trace->target)), .current = -1 };
     struct scan scan = { "checking", check_batch, &checker, .in_order = true, .chains = true };
-    bool done = read_steps(&checker, error);
+    bool done = read_steps(&checker, path, error);
     follow_steps(&checker);
-    done = done && trace_scan(trace, &scan, error);
+    AUTO_TRACE struct trace *redacted = done ? trace_open(&options, notes, error) : NULL;
+    done = redacted && trace_scan(redacted, &scan, error);
     print_counts(&checker);
     VEC_FREE(&checker.steps);
     return done;

@@ -67,13 +67,12 @@ class Tracee:
         registers = dict(zip(USER_REGS, self.words))
         return registers, os.pread(self.memory, STACK_BYTES, registers["rsp"])
 
-    def code(self):
-        """The start, size, path and file offset of each executable mapping."""
+    def mappings(self):
+        """The start, size, path, file offset and rights of each mapping."""
         for line in Path(f"/proc/{self.pid}/maps").read_text().splitlines():
             span, rights, offset, _, _, *path = line.split()
             start, end = (int(part, 16) for part in span.split("-"))
-            if "x" in rights and path:
-                yield start, end - start, path[0], int(offset, 16)
+            yield start, end - start, path[0] if path else "//anon", int(offset, 16), rights[:3].replace("-", "")
 
     def close(self):
         os.close(self.memory)
@@ -91,8 +90,8 @@ def step_x86_64(path, command, steps, pauses=(None,)):
             for burst, pause in enumerate(pauses, 1):
                 if not tracee.alive or not tracee.run(pause):
                     break
-                for start, size, file, offset in tracee.code():
-                    out.mmap(tracee.pid, start, size, file, offset, inode=1 + hash(file) % 65521, prot="rx",
+                for start, size, file, offset, rights in tracee.mappings():
+                    out.mmap(tracee.pid, start, size, file, offset, inode=1 + hash(file) % 65521, prot=rights,
                              time=burst * BURST_TIME - 1)
                 for step in range(steps):
                     out.tick(*tracee.state(), pid=tracee.pid, time=burst * BURST_TIME + step)
@@ -152,6 +151,6 @@ def step_aarch64(path, program, steps):
 
 
 def judge(checker, path):
-    """The checker's counts, and under "faults" what it said."""
+    """The checker's counts, and under "faults" what it said. It leaves the recording redacted."""
     done = subprocess.run([checker, path], capture_output=True, text=True, check=True)
     return {**json.loads(done.stdout), "faults": done.stderr}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decode/timer/model.h"
+#include "perfdata/event.h"
 
 /* A sample's cells are its registers, then these, then the results of the formulas. */
 enum {
@@ -59,13 +60,16 @@ struct sum solver_find(const struct solver *solver, struct value value);
 /* Adds the formulas behind a sum to those that are needed, and gives the sum in terms of them. */
 struct sum solver_need(struct solver *solver, struct sum sum);
 
-/* The little-endian number at `address` in the sample's copy of the stack. */
+/* The little-endian number at `address` in the sample's copy of the stack, unless it was redacted. */
 static inline bool cells_read_stack(const struct cells *cells, uint64_t address, unsigned size,
                                     uint64_t *value)
 {
     uint64_t at = address - cells->stack_pointer;
     if (at >= cells->stack_size || size > cells->stack_size - at)
         return false;
+    for (uint64_t half = at - at % 4; half < at + size; half += 4)
+        if (half + 4 <= cells->stack_size && isa_load(cells->stack + half, 4) == REDACTED_HALF)
+            return false;
     *value = isa_load(cells->stack + at, size);
     return true;
 }

@@ -90,9 +90,10 @@ static void load_cells(const struct isa *isa, const struct layout *layout, const
                        struct cells *cells)
 {
     const uint8_t *block = sample->user_regs;
-    memcpy(cells->valid, layout->recorded, sizeof layout->recorded);
-    for (unsigned i = 0, count = isa->register_count; i < count; i++)
+    for (unsigned i = 0, count = isa->register_count; i < count; i++) {
         cells->values[i] = isa_load(block + layout->registers[i], 8);
+        cells->valid[i] = layout->recorded[i] && cells->values[i] != REDACTED_WORD;
+    }
     cells->conditions = layout->flags < 0 ? UINT32_MAX : isa->read_flags(isa_load(block + layout->flags, 8));
     cells->stack = sample->user_stack;
     cells->stack_pointer = cells->values[isa->stack_pointer];
