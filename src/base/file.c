@@ -4,8 +4,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum {
+    MAX_LINKS = 40
+};
 
 void file_close(int *fd)
 {
@@ -91,6 +97,52 @@ bool file_write(int fd, const void *bytes, size_t size)
         done += put < 0 ? 0 : (size_t)put;
     }
     return true;
+}
+
+bool file_copy(int from, int to)
+{
+    char piece[1 << 16];
+    ssize_t got;
+    for (uint64_t at = 0; (got = file_read_at(from, piece, sizeof piece, at)) > 0; at += (uint64_t)got)
+        if (!file_write(to, piece, (size_t)got))
+            return false;
+    return got == 0;
+}
+
+char *file_directory(const char *path)
+{
+    AUTO_FREE char *copy = xstrdup(path);
+    return xstrdup(dirname(copy));
+}
+
+char *file_resolve(const char *path)
+{
+    AUTO_FREE char *name = xstrdup(path);
+    for (int links = 0; links < MAX_LINKS; links++) {
+        AUTO_FREE char *given = file_directory(name);
+        AUTO_FREE char *directory = realpath(given, NULL);
+        if (!directory)
+            return NULL;
+        char link[PATH_MAX] = { 0 };
+        if (readlink(name, link, sizeof link - 1) < 0)
+            return xasprintf("%s/%s", directory, text_basename(name));
+        free(name);
+        name = link[0] == '/' ? xstrdup(link) : xasprintf("%s/%s", directory, link);
+    }
+    errno = ELOOP;
+    return NULL;
+}
+
+bool file_has_name(int fd, const char *path)
+{
+    struct stat held, named;
+    return fstat(fd, &held) == 0 && stat(path, &named) == 0 && held.st_dev == named.st_dev &&
+           held.st_ino == named.st_ino;
+}
+
+char *file_descriptor_path(int fd)
+{
+    return xasprintf("/proc/self/fd/%d", fd);
 }
 
 int file_temporary(struct error *error)

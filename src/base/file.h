@@ -28,6 +28,17 @@ ssize_t file_read(int fd, void *buffer, size_t size);
 ssize_t file_read_at(int fd, void *buffer, size_t size, uint64_t offset);
 /* False, with errno set, unless all was written. */
 bool file_write(int fd, const void *bytes, size_t size);
+/* Writes all of `from`, whatever its position. False with errno set. */
+bool file_copy(int from, int to);
+
+/* The caller frees each path that these return. */
+char *file_directory(const char *path);
+/* The absolute name of the file behind any symbolic links, even if it is not there yet; or NULL and errno. */
+char *file_resolve(const char *path);
+/* A path that opens an open file again, even after it was renamed or removed. */
+char *file_descriptor_path(int fd);
+/* Whether `path` leads to the open file. */
+bool file_has_name(int fd, const char *path);
 
 /* A nameless file in $TMPDIR, or -1. */
 int file_temporary(struct error *error);

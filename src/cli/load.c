@@ -98,7 +98,8 @@ static bool load_recording(struct explanation *explanation, struct input *input,
 bool load_findings(struct explanation *explanation, struct input *input, const char *path,
                    const struct explain_options *options, struct error *error)
 {
-    bool loaded = (is_saved(path) ? load_saved : load_recording)(explanation, input, path, options, error);
+    bool saved = !input->options.held_recording && is_saved(path);
+    bool loaded = (saved ? load_saved : load_recording)(explanation, input, path, options, error);
     input_flush(input);
     /* An explanation takes a copy of the notes, and those of one input are not about the next. */
     notes_free(&input->notes);

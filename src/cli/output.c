@@ -6,14 +6,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
-#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum {
-    MAX_LINKS = 40
-};
 
 bool output_is_standard(const char *path)
 {
@@ -25,31 +19,6 @@ static bool is_written_in_place(const char *path)
     struct stat status;
     return strcmp(path, "/dev/stderr") == 0 || text_starts_with(path, "/dev/fd/") ||
            text_starts_with(path, "/proc/") || (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
-}
-
-static char *directory_of(const char *path)
-{
-    AUTO_FREE char *copy = xstrdup(path);
-    return xstrdup(dirname(copy));
-}
-
-/* The absolute name of the file behind any symbolic links, even if it is not there yet; or NULL and errno. */
-static char *find_target(const char *path)
-{
-    AUTO_FREE char *name = xstrdup(path);
-    for (int links = 0; links < MAX_LINKS; links++) {
-        AUTO_FREE char *given = directory_of(name);
-        AUTO_FREE char *directory = realpath(given, NULL);
-        if (!directory)
-            return NULL;
-        char link[PATH_MAX] = { 0 };
-        if (readlink(name, link, sizeof link - 1) < 0)
-            return xasprintf("%s/%s", directory, text_basename(name));
-        free(name);
-        name = link[0] == '/' ? xstrdup(link) : xasprintf("%s/%s", directory, link);
-    }
-    errno = ELOOP;
-    return NULL;
 }
 
 static bool cannot_write(const char *path, struct error *error)
@@ -84,8 +53,8 @@ bool output_check(const char *path, struct error *error)
         error_set(error, "%s: this is a recording, which a report would destroy", path);
         return error_hint(error, "choose another name for the report");
     }
-    AUTO_FREE char *target = find_target(path);
-    AUTO_FREE char *directory = target ? directory_of(target) : NULL;
+    AUTO_FREE char *target = file_resolve(path);
+    AUTO_FREE char *directory = target ? file_directory(target) : NULL;
     return (directory && access(directory, W_OK | X_OK) == 0) || cannot_write(path, error);
 }
 
@@ -93,8 +62,8 @@ bool output_would_replace(const char *path, const char *other)
 {
     if (output_is_standard(path) || is_written_in_place(path))
         return false;
-    AUTO_FREE char *target = find_target(path);
-    AUTO_FREE char *other_target = find_target(other);
+    AUTO_FREE char *target = file_resolve(path);
+    AUTO_FREE char *other_target = file_resolve(other);
     return target && other_target && strcmp(target, other_target) == 0;
 }
 
@@ -118,10 +87,10 @@ static void forget_draft(struct output *output)
 
 static FILE *open_draft(struct output *output)
 {
-    output->target = find_target(output->path);
+    output->target = file_resolve(output->path);
     if (!output->target)
         return NULL;
-    AUTO_FREE char *directory = directory_of(output->target);
+    AUTO_FREE char *directory = file_directory(output->target);
     output->draft = xasprintf("%s/.c2c-XXXXXX", directory);
     int fd = mkostemp(output->draft, O_CLOEXEC);
     if (fd < 0)

@@ -311,9 +311,9 @@ static void print_summary(const char *path, const struct record_result *result)
             text_plural(result->counts.samples), name, (double)result->bytes / 1e6);
 }
 
-struct record_outcome record_perform(const struct record_request *request)
+struct record_outcome record_perform(const struct record_request *request, struct destination *destination)
 {
-    struct record_outcome outcome = { .path = request->options.output };
+    struct record_outcome outcome = { 0 };
     CLEANUP(notes_free) struct notes notes = { 0 };
     if (request->list_events)
         print_and_free(describe_events(&request->options), stdout);
@@ -323,7 +323,7 @@ struct record_outcome record_perform(const struct record_request *request)
         return outcome;
 
     struct error error = { 0 };
-    struct recorder *recorder = recorder_open(&request->options, &notes, &error);
+    struct recorder *recorder = recorder_open(&request->options, destination, &notes, &error);
     if (!recorder) {
         outcome.status = command_fail(&error);
         return outcome;
@@ -339,7 +339,7 @@ struct record_outcome record_perform(const struct record_request *request)
     if (!succeeded)
         outcome.status = command_fail(&error);
     else if (!request->quiet)
-        print_summary(outcome.path, &result);
+        print_summary(destination->name, &result);
     recorder_close(recorder);
     outcome.recorded = result.recorded;
     if (result.command_status)
@@ -353,7 +353,8 @@ static int record_main(int argc, char **argv)
     const struct option_group groups[] = { record_options(&request),
                                            { "", perf_specs, set_option, &request } };
     int status = record_parse(&record_command, groups, ARRAY_SIZE(groups), argc, argv, &request);
-    return status != STATUS_CONTINUE ? status : record_perform(&request).status;
+    CLEANUP(destination_free) struct destination destination = { 0 };
+    return status != STATUS_CONTINUE ? status : record_perform(&request, &destination).status;
 }
 
 const struct command record_command = {

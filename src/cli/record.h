@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "record/destination.h"
 #include "record/options.h"
 
 /* A zeroed one has the defaults. */
@@ -14,8 +15,7 @@ struct record_request {
 struct record_outcome {
     /* To exit with: a failing command's own, 127 if it could not start, else 0 or c2c's failure. */
     int status;
-    bool recorded; /* `path` was written and can be read; not after --dry-run or `-e list` */
-    const char *path;
+    bool recorded; /* the destination was written and can be read; not after --dry-run or `-e list` */
 };
 
 struct option_group record_options(struct record_request *request);
@@ -25,6 +25,7 @@ struct option_group record_options(struct record_request *request);
 int record_parse(const struct command *command, const struct option_group *groups, size_t group_count,
                  int argc, char **argv, struct record_request *request);
 
-/* Does what was asked. Notes, errors and one line of summary go to stderr; stdout is the command's. */
-struct record_outcome record_perform(const struct record_request *request);
+/* Does what was asked. Notes, errors and one line of summary go to stderr; stdout is the command's. The
+ * caller frees `destination`. */
+struct record_outcome record_perform(const struct record_request *request, struct destination *destination);
 void record_request_free(struct record_request *request);

@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "cli/commands.h"
 #include "cli/explain.h"
 #include "cli/limit.h"
@@ -24,6 +25,22 @@ static int check_explaining(const char *recording, struct explain *explain)
     return status;
 }
 
+/* By now, the names may be those of another run's files. */
+static int explain_held(const struct destination *destination, struct explain *explain)
+{
+    struct trace_options *options = &explain->input.options;
+    explain->input.paths.items[0] = destination->name;
+    options->held_recording = file_descriptor_path(destination->recording.fd);
+    for (size_t side = 0; side < SIDE_FILE_COUNT; side++)
+        if (destination->sides[side].is_open)
+            options->held_sides[side] = file_descriptor_path(destination->sides[side].fd);
+    int status = explain_run(explain);
+    free(options->held_recording);
+    for (size_t side = 0; side < SIDE_FILE_COUNT; side++)
+        free(options->held_sides[side]);
+    return status;
+}
+
 static int record_and_explain(const struct record_request *request, struct explain *explain)
 {
     VEC_PUSH(&explain->input.paths, request->options.output);
@@ -32,10 +49,11 @@ static int record_and_explain(const struct record_request *request, struct expla
     int status = check_explaining(request->options.output, explain);
     if (status != STATUS_CONTINUE)
         return status;
-    struct record_outcome outcome = record_perform(request);
+    CLEANUP(destination_free) struct destination destination = { 0 };
+    struct record_outcome outcome = record_perform(request, &destination);
     if (!outcome.recorded)
         return outcome.status;
-    status = explain_run(explain);
+    status = explain_held(&destination, explain);
     return outcome.status ? outcome.status : status;
 }
 

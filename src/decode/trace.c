@@ -146,11 +146,14 @@ static unsigned choose_line_size(const struct trace *trace)
 static bool open_layers(struct trace *trace, struct error *error)
 {
     const struct trace_options *options = trace->options;
-    trace->recording = recording_open(options->path, trace->jobs, trace->notes, &options->progress, error);
+    const char *source = options->held_recording ? options->held_recording : options->path;
+    trace->recording =
+        recording_open(source, options->path, trace->jobs, trace->notes, &options->progress, error);
     if (!trace->recording)
         return false;
     trace->target = target_build(trace->recording, trace->notes);
-    trace->heap = heap_open(options->path, trace->recording, trace->target, trace->notes);
+    trace->heap = heap_open(options->path, options->held_sides[SIDE_FILE_HEAP], trace->recording,
+                            trace->target, trace->notes);
     trace->line_size = choose_line_size(trace);
     trace->symbols = symbols_new(trace->recording, trace->target, &options->symbols, trace->notes, error);
     trace->code.symbols = trace->symbols;

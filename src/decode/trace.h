@@ -6,6 +6,7 @@
 #include "decode/filter.h"
 #include "target/heap.h"
 #include "target/resolver.h"
+#include "target/side_file.h"
 
 /* What a recording's accesses can tell. */
 struct sampler {
@@ -31,6 +32,8 @@ enum {
 
 struct trace_options {
     const char *path;
+    char *held_recording,
+        *held_sides[SIDE_FILE_COUNT]; /* to open instead of `path` and its side files; or NULL */
     struct symbols_options symbols;
     struct filter filter;
     unsigned line_size; /* 0: as recorded, else as usual for the architecture */

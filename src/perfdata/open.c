@@ -274,11 +274,11 @@ static bool finish(struct reader *reader)
     return true;
 }
 
-struct recording *recording_open(const char *path, unsigned jobs, struct notes *notes,
+struct recording *recording_open(const char *path, const char *name, unsigned jobs, struct notes *notes,
                                  const struct progress *progress, struct error *error)
 {
     struct recording *recording = xcalloc(1, sizeof *recording);
-    recording->name = arena_strdup(&recording->arena, strcmp(path, "-") == 0 ? "standard input" : path);
+    recording->name = arena_strdup(&recording->arena, strcmp(path, "-") == 0 ? "standard input" : name);
     struct reader reader = { recording, notes, progress, error, jobs, .spool = -1 };
     if (index_path(&reader, path) && finish(&reader))
         return recording;

@@ -64,9 +64,9 @@ struct recording {
 /* Whether the first `size` bytes of a file begin a perf.data, of either byte order. */
 bool recording_has_magic(const void *bytes, size_t size);
 
-/* `path` is "-" for stdin. Up to `jobs` threads read it. A recording that is cut off opens with what is
- * whole, and a note. */
-struct recording *recording_open(const char *path, unsigned jobs, struct notes *notes,
+/* `path` is "-" for stdin; `name` is what messages call it. Up to `jobs` threads read it. A recording that is
+ * cut off opens with what is whole, and a note. */
+struct recording *recording_open(const char *path, const char *name, unsigned jobs, struct notes *notes,
                                  const struct progress *progress, struct error *error);
 void recording_close(struct recording *recording);
 

@@ -4,9 +4,6 @@
 #include "perfdata/pack.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -31,8 +28,7 @@ struct file_header {
 };
 
 struct writer {
-    char *path;
-    char *draft; /* the file's name until it is published; NULL for a device */
+    char *name;
     int fd;
     int failure; /* an errno */
     uint64_t size;
@@ -45,49 +41,11 @@ struct writer {
     uint64_t bytes_in, bytes_out;
 };
 
-/* Like /dev/stdout. Where that leads to a regular file, publishing would replace the link itself. */
-static bool is_link_to_stream(const char *path)
-{
-    struct stat link, file, stream;
-    if (lstat(path, &link) != 0 || !S_ISLNK(link.st_mode) || stat(path, &file) != 0)
-        return false;
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fstat(fd, &stream) == 0 && stream.st_dev == file.st_dev && stream.st_ino == file.st_ino)
-            return S_ISREG(file.st_mode);
-    return false;
-}
-
-static bool open_output(struct writer *writer, struct error *error)
-{
-    struct stat status;
-    if (is_link_to_stream(writer->path)) {
-        errno = ESPIPE;
-    } else if (stat(writer->path, &status) != 0 || S_ISREG(status.st_mode)) {
-        writer->draft = xasprintf("%s.XXXXXX", writer->path);
-        writer->fd = mkostemp(writer->draft, O_CLOEXEC);
-    } else if (S_ISCHR(status.st_mode)) {
-        writer->fd = open(writer->path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-        if (writer->fd >= 0 && lseek(writer->fd, 0, SEEK_SET) < 0)
-            file_close(&writer->fd);
-    } else {
-        errno = S_ISDIR(status.st_mode) ? EISDIR : ESPIPE;
-    }
-    if (writer->fd >= 0)
-        return true;
-    error_set(error, "%s: cannot write a recording there: %s", writer->path,
-              errno == ESPIPE ? "not a regular file" : strerror(errno));
-    return error_hint(error, "name a file in a directory that you can write to, with -o");
-}
-
-struct writer *writer_create(const char *path, int zstd_level, struct error *error)
+struct writer *writer_new(int fd, const char *name, int zstd_level)
 {
     struct writer *writer = xcalloc(1, sizeof *writer);
-    writer->path = xstrdup(path);
-    writer->fd = -1;
-    if (!open_output(writer, error)) {
-        writer_free(writer);
-        return NULL;
-    }
+    writer->name = xstrdup(name);
+    writer->fd = fd;
     writer->zstd_level = zstd_level;
     if (zstd_level) {
         writer->zstd = ZSTD_createCCtx();
@@ -103,15 +61,11 @@ void writer_free(struct writer *writer)
 {
     if (!writer)
         return;
-    if (writer->draft && writer->fd >= 0)
-        unlink(writer->draft);
-    file_close(&writer->fd);
     for (size_t i = 0; i < FEATURES_WRITTEN; i++)
         text_free(&writer->features[i]);
     VEC_FREE(&writer->aux_index);
     ZSTD_freeCCtx(writer->zstd);
-    free(writer->draft);
-    free(writer->path);
+    free(writer->name);
     free(writer);
 }
 
@@ -268,33 +222,8 @@ bool writer_check(const struct writer *writer, struct error *error)
 {
     if (!writer->failure)
         return true;
-    error_set(error, "%s: cannot write: %s", writer->path, strerror(writer->failure));
-    if (writer->draft || writer->size <= writer->header.data.offset)
-        return error_hint(error, "make room, or record elsewhere with -o");
-    return error_hint(error,
-                      "c2c can read what was written; for more, make room, or use -z, a lower -F or -o");
-}
-
-bool writer_publish(struct writer *writer, bool *rotated, struct error *error)
-{
-    *rotated = false;
-    if (!writer_check(writer, error))
-        return false;
-    if (!writer->draft)
-        return true;
-    struct stat status;
-    AUTO_FREE char *old = xasprintf("%s.old", writer->path);
-    *rotated = stat(writer->path, &status) == 0 && status.st_size > 0;
-    const char *target = *rotated && rename(writer->path, old) != 0 ? old : NULL;
-    if (!target && rename(writer->draft, writer->path) != 0)
-        target = writer->path;
-    if (target) {
-        error_set(error, "%s: cannot be replaced: %s", target, strerror(errno));
-        return error_hint(error, "remove it, or record elsewhere with -o");
-    }
-    free(writer->draft);
-    writer->draft = NULL;
-    return true;
+    error_set(error, "%s: cannot write: %s", writer->name, strerror(writer->failure));
+    return error_hint(error, "make room, or record elsewhere with -o");
 }
 
 static void describe_contents(struct writer *writer)

@@ -32,10 +32,9 @@ struct writer_aux {
 
 struct writer;
 
-/* Starts a file of mode 0600 beside `path`, which is left alone until writer_publish. `zstd_level` is 0 for
- * no compression. */
-struct writer *writer_create(const char *path, int zstd_level, struct error *error);
-/* Removes the file unless it was published. */
+/* Writes to an empty file, which stays the caller's. `name` is for messages. `zstd_level` is 0 for no
+ * compression. */
+struct writer *writer_new(int fd, const char *name, int zstd_level);
 void writer_free(struct writer *writer);
 
 /* Comes first, once. */
@@ -50,8 +49,6 @@ void writer_record(struct writer *writer, enum record_type type, const void *bod
 void writer_aux(struct writer *writer, const struct writer_aux *aux);
 
 bool writer_check(const struct writer *writer, struct error *error);
-/* Gives the file its name. A recording that had it becomes PATH.old, and `*rotated` says so. */
-bool writer_publish(struct writer *writer, bool *rotated, struct error *error);
 /* Adds the header's sections, and marks the file as whole. */
 bool writer_finish(struct writer *writer, struct error *error);
 uint64_t writer_size(const struct writer *writer);

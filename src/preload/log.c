@@ -36,7 +36,7 @@ static _Alignas(128) struct {
     struct heap_header *header;
     __typeof__(((struct heap_header *)0)->ticks) ticks;
     uint64_t token;
-    char draft[PATH_MAX], path[PATH_MAX];
+    char draft[PATH_MAX], path[PATH_MAX], held[64];
 } shared;
 
 /* Files are reached by system calls: libc's functions are cancellation points, and others interpose them. */
@@ -48,11 +48,9 @@ static void close_log(int fd)
     errno = saved;
 }
 
-static int open_log(void)
+static int open_log_at(const char *path)
 {
-    int fd = (int)syscall(SYS_openat, AT_FDCWD, shared.draft, O_RDWR | O_CLOEXEC);
-    if (fd < 0)
-        fd = (int)syscall(SYS_openat, AT_FDCWD, shared.path, O_RDWR | O_CLOEXEC);
+    int fd = (int)syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     uint64_t token;
     if (fd < 0 || (syscall(SYS_pread64, fd, &token, sizeof token, offsetof(struct heap_header, token)) ==
                        sizeof token &&
@@ -61,6 +59,16 @@ static int open_log(void)
     close_log(fd);
     errno = ESTALE;
     return -1;
+}
+
+static int open_log(void)
+{
+    int fd = open_log_at(shared.draft);
+    if (fd < 0)
+        fd = open_log_at(shared.path);
+    if (fd < 0 && (errno == ENOENT || errno == ESTALE))
+        fd = open_log_at(shared.held);
+    return fd;
 }
 
 static void *map(size_t size, int fd, uint64_t offset, int advice)
@@ -111,6 +119,9 @@ void log_start(void)
     memcpy(shared.draft, draft, length + 1);
     memcpy(shared.path, draft, length - HEAP_TOKEN_DIGITS - 1);
     shared.token = strtoull(draft + length - HEAP_TOKEN_DIGITS, NULL, 16);
+    const char *held = getenv(HEAP_HELD_VARIABLE);
+    if (held && strlen(held) < sizeof shared.held)
+        memcpy(shared.held, held, strlen(held) + 1);
     int fd = open_log();
     if (fd >= 0) {
         shared.header = map(sizeof *shared.header, fd, 0, MADV_NORMAL);

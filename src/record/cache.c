@@ -33,14 +33,7 @@ static bool copy(const struct source *source, int to)
 {
     if (source->fd < 0)
         return file_write(to, source->bytes, source->size);
-    if (ioctl(to, FICLONE, source->fd) == 0)
-        return true;
-    char piece[1 << 16];
-    ssize_t got;
-    for (uint64_t at = 0; (got = file_read_at(source->fd, piece, sizeof piece, at)) > 0; at += (uint64_t)got)
-        if (!file_write(to, piece, (size_t)got))
-            return false;
-    return got == 0;
+    return ioctl(to, FICLONE, source->fd) == 0 || file_copy(source->fd, to);
 }
 
 /* perf caches by hard link, which follows a change of the original; such an entry does not count. */

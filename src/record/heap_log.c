@@ -4,12 +4,6 @@
 #include "target/heap_format.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
-#include <sys/random.h>
-#include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #define TRACKER_NAME "libc2c-heap.so"
@@ -30,7 +24,7 @@ static char *find_tracker(void)
     return realpath(C2C_TRACKER_PATH "/" TRACKER_NAME, NULL);
 }
 
-bool heap_log_plan(struct heap_log *log, const char *output, struct error *error)
+bool heap_log_plan(struct heap_log *log, struct destination *destination, struct error *error)
 {
     AUTO_FREE char *tracker = find_tracker();
     if (!tracker) {
@@ -42,19 +36,16 @@ bool heap_log_plan(struct heap_log *log, const char *output, struct error *error
         error_set(error, "%s: LD_PRELOAD cannot hold a path with a space or a colon", tracker);
         return error_hint(error, "install c2c elsewhere");
     }
-    struct stat status;
-    AUTO_FREE char *here = output[0] == '/' ? xstrdup("") : getcwd(NULL, 0);
-    if (!here || (stat(output, &status) == 0 && !S_ISREG(status.st_mode))) {
-        error_set(error, "%s: there can be no heap log beside it", output);
-        return error_hint(error, "name a regular file with -o");
-    }
-    if (getrandom(&log->token, sizeof log->token, GRND_NONBLOCK) != sizeof log->token)
-        log->token = (uint64_t)time(NULL) << 32 | (uint32_t)getpid();
-    log->path = xasprintf("%s%s%s" HEAP_SUFFIX, here, *here ? "/" : "", output);
-    log->draft = xasprintf("%s.%0*" PRIx64, log->path, HEAP_TOKEN_DIGITS, log->token);
+    if (!destination_add(destination, SIDE_FILE_HEAP, error))
+        return false;
+    const struct output_file *file = &destination->sides[SIDE_FILE_HEAP];
+    log->token = destination->token;
+    log->path = xasprintf("%s" HEAP_SUFFIX, destination->target);
+    log->fd = file->fd;
     const char *others = getenv("LD_PRELOAD");
     log->environment[0] = xasprintf("LD_PRELOAD=%s%s%s", tracker, others ? ":" : "", others ? others : "");
-    log->environment[1] = xasprintf(HEAP_VARIABLE "=%s", log->draft);
+    log->environment[1] = xasprintf(HEAP_VARIABLE "=%s", file->draft);
+    log->environment[2] = xasprintf(HEAP_HELD_VARIABLE "=/proc/%d/fd/%d", getpid(), log->fd);
     return true;
 }
 
@@ -76,9 +67,8 @@ bool heap_log_create(struct heap_log *log, struct writer *writer, const struct t
         header.ticks.cycles = ticks->is_short ? ticks->cycles : 0;
         header.ticks.mask = ticks->is_short ? ticks->mask : UINT64_MAX;
     }
-    log->fd = open(log->draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    log->exists = log->fd >= 0;
-    if (!log->exists || !file_write(log->fd, &header, sizeof header)) {
+    log->exists = true;
+    if (!file_write(log->fd, &header, sizeof header)) {
         error_set(error, "%s: cannot write: %s", log->path, strerror(errno));
         return error_hint(error, "make room, or record elsewhere with -o");
     }
@@ -86,26 +76,6 @@ bool heap_log_create(struct heap_log *log, struct writer *writer, const struct t
     memcpy(id.bytes, &log->token, sizeof log->token);
     writer_build_id(writer, HEAP_TOKEN_NAME, &id, false);
     return true;
-}
-
-static bool is_log(const char *path)
-{
-    uint64_t magic = 0;
-    AUTO_CLOSE int fd = file_open_regular(path);
-    return file_read(fd, &magic, sizeof magic) == sizeof magic && magic == HEAP_MAGIC;
-}
-
-void heap_log_publish(struct heap_log *log, const char *output, bool rotated, struct notes *notes)
-{
-    AUTO_FREE char *current = xasprintf("%s" HEAP_SUFFIX, output);
-    AUTO_FREE char *old = xasprintf("%s.old" HEAP_SUFFIX, output);
-    if (rotated && is_log(current))
-        rename(current, old);
-    else if (rotated && is_log(old))
-        unlink(old);
-    if (log->exists && rename(log->draft, log->path) != 0)
-        notes_add(notes, NOTE_WARNING, "%s: cannot be replaced (%s), so there is no heap log", log->path,
-                  strerror(errno));
 }
 
 void heap_log_finish(struct heap_log *log, struct notes *notes)
@@ -129,12 +99,7 @@ void heap_log_finish(struct heap_log *log, struct notes *notes)
 
 void heap_log_free(struct heap_log *log)
 {
-    if (log->exists) {
-        unlink(log->draft);
-        file_close(&log->fd);
-    }
     free(log->path);
-    free(log->draft);
-    free(log->environment[0]);
-    free(log->environment[1]);
+    for (char **variable = log->environment; *variable; variable++)
+        free(*variable);
 }

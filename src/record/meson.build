@@ -4,6 +4,7 @@ sources += files(
   'child.c',
   'counters.c',
   'describe.c',
+  'destination.c',
   'event_list.c',
   'heap_log.c',
   'intake.c',

@@ -34,6 +34,7 @@ struct recorder {
     struct tasks tasks;
     struct plan plan;
     struct counters counters;
+    struct destination *destination;
     struct writer *writer;
     struct intake intake;
     struct heap_log heap_log;
@@ -50,7 +51,7 @@ static bool prepare_command(struct recorder *recorder, struct error *error)
     const struct record_options *options = recorder->options;
     if (!options->command)
         return true;
-    if (options->heap && !heap_log_plan(&recorder->heap_log, options->output, error))
+    if (options->heap && !heap_log_plan(&recorder->heap_log, recorder->destination, error))
         return false;
     if (!child_prepare(&recorder->child, options->command, recorder->heap_log.environment, &recorder->signals,
                        error))
@@ -73,9 +74,7 @@ static bool open_events(struct recorder *recorder, struct error *error)
 static bool open_output(struct recorder *recorder, struct error *error)
 {
     const struct record_options *options = recorder->options;
-    recorder->writer = writer_create(options->output, options->zstd_level, error);
-    if (!recorder->writer)
-        return false;
+    recorder->writer = writer_new(recorder->destination->recording.fd, options->output, options->zstd_level);
     intake_begin(&recorder->intake, recorder->writer, &recorder->counters);
     machine_write_features(recorder->writer, options->command_line);
     recorder->intake.keeper =
@@ -90,13 +89,14 @@ static bool open_output(struct recorder *recorder, struct error *error)
     return writer_check(recorder->writer, error);
 }
 
-struct recorder *recorder_open(const struct record_options *options, struct notes *notes, struct error *error)
+struct recorder *recorder_open(const struct record_options *options, struct destination *destination,
+                               struct notes *notes, struct error *error)
 {
     struct recorder *recorder = xmalloc(sizeof *recorder);
-    *recorder = (struct recorder){ options, notes, .signals.fd = -1 };
+    *recorder = (struct recorder){ options, notes, .signals.fd = -1, .destination = destination };
     if (plan_make(&recorder->plan, options, error) && tasks_named(&recorder->tasks, options, error) &&
-        signals_hold(&recorder->signals, error) && prepare_command(recorder, error) &&
-        open_events(recorder, error) && open_output(recorder, error)) {
+        signals_hold(&recorder->signals, error) && destination_open(destination, options->output, error) &&
+        prepare_command(recorder, error) && open_events(recorder, error) && open_output(recorder, error)) {
         plan_report(&recorder->plan, notes);
         return recorder;
     }
@@ -169,7 +169,7 @@ static void write_running_tasks(struct recorder *recorder)
             hidden, hidden == 1 ? "" : "es");
 }
 
-static bool start(struct recorder *recorder, struct record_result *result, struct error *error)
+static bool start(struct recorder *recorder, struct error *error)
 {
     const struct record_options *options = recorder->options;
     recorder->sampling = !options->delay_ms;
@@ -183,13 +183,8 @@ static bool start(struct recorder *recorder, struct record_result *result, struc
         return false;
     if (options->command && !child_start(&recorder->child, options->command[0], error))
         return false;
-    bool rotated;
-    result->recorded = writer_publish(recorder->writer, &rotated, error);
-    if (result->recorded)
-        heap_log_publish(&recorder->heap_log, options->output, rotated, recorder->notes);
-    else
-        child_terminate(&recorder->child);
-    return result->recorded;
+    destination_publish(recorder->destination);
+    return true;
 }
 
 static void drain(struct recorder *recorder)
@@ -284,7 +279,9 @@ static bool finish(struct recorder *recorder, struct error *error)
     if (recorder->sees_kernel)
         keeper_save_kernel(recorder->intake.keeper);
     intake_end(&recorder->intake);
-    return writer_finish(recorder->writer, error);
+    return writer_finish(recorder->writer, error) ||
+           error_hint(error,
+                      "c2c can read what was written; for more, make room, or use -z, a lower -F or -o");
 }
 
 /* After a failure to write, the command is left to run its course. */
@@ -317,15 +314,17 @@ static void note_losses(const struct intake_counts *counts, struct notes *notes)
 bool recorder_run(struct recorder *recorder, struct record_result *result, struct error *error)
 {
     *result = (struct record_result){ 0 };
-    if (!start(recorder, result, error)) {
+    if (!start(recorder, error)) {
         result->command_status = recorder->child.status == STATUS_CANNOT_START ? STATUS_CANNOT_START : 0;
         return false;
     }
     enum ending ending = record_until_end(recorder);
     bool finished = finish(recorder, error);
     result->command_status = end_command(recorder, ending);
+    result->recorded = true;
+    bool is_named = destination_finish(recorder->destination, recorder->notes, error);
     result->counts = recorder->intake.counts;
     result->bytes = writer_size(recorder->writer);
     note_losses(&result->counts, recorder->notes);
-    return finished;
+    return finished && is_named;
 }

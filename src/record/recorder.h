@@ -1,6 +1,7 @@
 /* One recording, from opening the events to the command's end. */
 #pragma once
 
+#include "record/destination.h"
 #include "record/intake.h"
 
 struct record_result {
@@ -13,9 +14,10 @@ struct record_result {
 struct recorder;
 
 /* Gets ready: nothing runs yet, and no file has changed. Until recorder_close, the signals that would end c2c
- * end the recording instead. `options` and `notes` must outlive the recorder. */
-struct recorder *recorder_open(const struct record_options *options, struct notes *notes,
-                               struct error *error);
+ * end the recording instead. It opens `destination`, which the caller frees. The arguments must outlive the
+ * recorder. */
+struct recorder *recorder_open(const struct record_options *options, struct destination *destination,
+                               struct notes *notes, struct error *error);
 void recorder_close(struct recorder *recorder);
 
 /* The events as they were opened. */

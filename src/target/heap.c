@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "target/model.h"
+#include "target/side_file.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -59,10 +60,10 @@ static const struct build_id *find_token(const struct recording *recording)
     return NULL;
 }
 
-static const char *read_header(struct heap *heap, const struct build_id *token)
+static const char *read_header(struct heap *heap, const char *held, const struct build_id *token)
 {
     struct heap_header *header = &heap->header;
-    heap->fd = file_open_regular(heap->path);
+    heap->fd = file_open_regular(held ? held : heap->path);
     if (heap->fd < 0)
         return strerror(errno);
     if (file_read_at(heap->fd, header, sizeof *header, 0) != sizeof *header || header->magic != HEAP_MAGIC)
@@ -76,15 +77,16 @@ static const char *read_header(struct heap *heap, const struct build_id *token)
                : "it belongs to another recording";
 }
 
-struct heap *heap_open(const char *path, const struct recording *recording, const struct target *target,
-                       struct notes *notes)
+struct heap *heap_open(const char *path, const char *held, const struct recording *recording,
+                       const struct target *target, struct notes *notes)
 {
     const struct build_id *token = find_token(recording);
     if (!token)
         return NULL;
     struct heap *heap = xmalloc(sizeof *heap);
-    *heap = (struct heap){ xasprintf("%s" HEAP_SUFFIX, path), -1, .target = target, .notes = notes };
-    const char *fault = strcmp(path, "-") == 0 ? "the recording comes from stdin" : read_header(heap, token);
+    *heap = (struct heap){ side_file_find(path, SIDE_FILE_HEAP), -1, .target = target, .notes = notes };
+    const char *fault =
+        strcmp(path, "-") == 0 ? "the recording comes from stdin" : read_header(heap, held, token);
     if (!fault)
         return heap;
     notes_add(notes, NOTE_WARNING,

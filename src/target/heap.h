@@ -27,9 +27,10 @@ struct heap_query {
 struct heap;
 
 /* NULL if the recording was made without --heap; also, with a note, if its log is missing or is another
- * recording's. `path` is the recording's. `target` and `notes` must outlive the heap. */
-struct heap *heap_open(const char *path, const struct recording *recording, const struct target *target,
-                       struct notes *notes);
+ * recording's. `path` is the recording's. Unless `held` is NULL, it is opened instead of the log beside that.
+ * `target` and `notes` must outlive the heap. */
+struct heap *heap_open(const char *path, const char *held, const struct recording *recording,
+                       const struct target *target, struct notes *notes);
 void heap_close(struct heap *heap);
 
 /* Answers queries, which may come in any order. Each call reads the whole log twice, and its memory grows

@@ -10,6 +10,8 @@
 #define HEAP_TOKEN_NAME "[c2c-heap]"
 /* Holds the log's path, a dot and its token in 16 hex digits: the log's name until the recording starts. */
 #define HEAP_VARIABLE "C2C_HEAP_LOG"
+/* The recorder's descriptor for the log, as a path in /proc: for when the log was moved or removed. */
+#define HEAP_HELD_VARIABLE "C2C_HEAP_HELD"
 
 enum {
     HEAP_VERSION = 1,

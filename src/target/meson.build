@@ -5,5 +5,6 @@ sources += files(
   'replay.c',
   'resolver.c',
   'space.c',
+  'side_file.c',
   'target.c',
 )

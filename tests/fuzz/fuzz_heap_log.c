@@ -61,7 +61,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                    .side_records = { sides, 2 } };
     CLEANUP(notes_free) struct notes notes = { 0 };
     struct target *target = target_build(&recording, &notes);
-    struct heap *heap = heap_open("fuzzed", &recording, target, &notes);
+    struct heap *heap = heap_open("fuzzed", NULL, &recording, target, &notes);
     REQUIRE(unlink("fuzzed" HEAP_SUFFIX) == 0 && heap);
     check_answers(heap);
     heap_close(heap);

@@ -326,14 +326,15 @@ def test_the_streams_signals_and_status_are_the_commands_own():
 
 
 def test_an_earlier_recording_becomes_old_only_once_recording_has_started():
-    Path("perf.data").write_text("earlier")
+    record("-N", "true")
+    earlier = Path("perf.data").read_bytes()
     assert "no-such-program: cannot start" in record("no-such-program", status=127).stderr
     assert "Permission denied" in record("./perf.data", status=127).stderr
     assert "no process" in record("-p", 2**31 - 1, status=1).stderr
     assert "no event named" in c2c("record", "-e", "nonsense", "true", status=1).stderr
     assert os.listdir() == ["perf.data"]
     record("true")
-    assert Path("perf.data.old").read_text() == "earlier"
+    assert Path("perf.data.old").read_bytes() == earlier
 
 
 @pytest.mark.parametrize("output", [".", "missing/perf.data", "fifo"])
