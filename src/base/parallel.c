@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <unistd.h>
 
-struct job {
+struct worker_thread {
     void (*work)(void *context, unsigned worker);
     void *context;
     unsigned worker;
@@ -26,7 +26,7 @@ unsigned parallel_cpu_count(void)
 
 static void *run_job(void *argument)
 {
-    struct job *job = argument;
+    struct worker_thread *job = argument;
     if (job->allowed)
         sched_setaffinity(0, sizeof *job->allowed, job->allowed);
     job->work(job->context, job->worker);
@@ -34,7 +34,7 @@ static void *run_job(void *argument)
 }
 
 /* A new thread may wait on its busy parent's CPU for tens of milliseconds, so it starts on another. */
-static bool start_job(struct job *job, const cpu_set_t *allowed)
+static bool start_job(struct worker_thread *job, const cpu_set_t *allowed)
 {
     cpu_set_t others = *allowed;
     CPU_CLR((unsigned)sched_getcpu(), &others);
@@ -49,12 +49,12 @@ static bool start_job(struct job *job, const cpu_set_t *allowed)
 
 void parallel_run(unsigned workers, void (*work)(void *context, unsigned worker), void *context)
 {
-    AUTO_FREE struct job *jobs = xcalloc(workers, sizeof *jobs);
+    AUTO_FREE struct worker_thread *jobs = xcalloc(workers, sizeof *jobs);
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
         CPU_ZERO(&allowed);
     for (unsigned i = 0; i < workers; i++) {
-        jobs[i] = (struct job){ .work = work, .context = context, .worker = i };
+        jobs[i] = (struct worker_thread){ .work = work, .context = context, .worker = i };
         jobs[i].started = i > 0 && start_job(&jobs[i], &allowed);
     }
     for (unsigned i = 0; i < workers; i++) {

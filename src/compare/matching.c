@@ -151,14 +151,14 @@ static struct identity identify(const struct finding *finding, size_t run)
     return identity;
 }
 
-struct common {
+struct token_overlap {
     double covered; /* the shares of both that lie in common tokens: up to 2 */
     double alike;   /* the share that both have in the same tokens: up to 1 */
 };
 
-static struct common in_common(const struct tokens *a, const struct tokens *b)
+static struct token_overlap in_common(const struct tokens *a, const struct tokens *b)
 {
-    struct common common = { 0 };
+    struct token_overlap common = { 0 };
     for (size_t i = 0, j = 0; i < a->list.count && j < b->list.count;) {
         const struct token *left = &a->list.items[i];
         const struct token *right = &b->list.items[j];

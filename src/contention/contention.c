@@ -11,33 +11,32 @@ enum {
 /* The least share of the evidence that is a real part of it. */
 #define REAL_PART 0.2
 
-/* Collects touches into moments: those of one sample make one. */
-struct moments {
-    struct moment *items;
+/* Collects touches into uses: those of one sample make one. */
+struct timed_uses {
+    struct timed_use *items;
     size_t count;
     uint8_t snoops; /* the flags that stand for a write */
     bool timeless;
 };
 
-static void add_moment(struct moments *moments, const struct touch *touch, size_t tag)
+static void add_use(struct timed_uses *uses, const struct touch *touch, size_t tag)
 {
     struct user user = touch_user(touch);
-    struct moment *moment = moments->items + moments->count;
-    if (moments->count && !moments->timeless && moment[-1].time == touch->time &&
-        moment[-1].user.actor == user.actor) {
-        moment--;
+    struct timed_use *use = uses->items + uses->count;
+    if (uses->count && !uses->timeless && use[-1].time == touch->time && use[-1].user.actor == user.actor) {
+        use--;
     } else {
-        *moment = (struct moment){ .time = touch->time, .tag = tag, .user = user };
-        moments->count++;
+        *use = (struct timed_use){ .time = touch->time, .tag = tag, .user = user };
+        uses->count++;
     }
-    moment->snoops |= (touch->flags & moments->snoops) != 0;
-    moment->writes |= touch->op & ACCESS_WRITE || moment->snoops;
+    use->snoops |= (touch->flags & uses->snoops) != 0;
+    use->writes |= touch->op & ACCESS_WRITE || use->snoops;
 }
 
-/* The tag after a moment's last, when there are `total` touches. */
-static size_t moment_end(const struct moments *moments, size_t index, size_t total)
+/* The tag after a use's last, when there are `total` touches. */
+static size_t use_end(const struct timed_uses *uses, size_t index, size_t total)
 {
-    return index + 1 < moments->count ? moments->items[index + 1].tag : total;
+    return index + 1 < uses->count ? uses->items[index + 1].tag : total;
 }
 
 /* A peer snoop says that another core had the line, not that anyone wrote it. */
@@ -79,15 +78,15 @@ void contention_judge(const struct evidence *evidence, struct suspect *suspect)
     ordering_finish(suspect);
     struct overlap_rule rule = { sampler->cost_is_time ? TIMER_REACH : HARDWARE_REACH, evidence->near,
                                  !sampler->has_times };
-    AUTO_FREE struct moment *room = xreallocarray(NULL, count, sizeof *room);
-    struct moments moments = { room, 0, telling_snoops(sampler, suspect), rule.timeless };
+    AUTO_FREE struct timed_use *room = xreallocarray(NULL, count, sizeof *room);
+    struct timed_uses uses = { room, 0, telling_snoops(sampler, suspect), rule.timeless };
     for (size_t i = 0; i < count; i++)
-        add_moment(&moments, &suspect->touches[i], i);
-    suspect->judgement.overlap = overlap_mark(moments.items, moments.count, rule);
+        add_use(&uses, &suspect->touches[i], i);
+    suspect->judgement.overlap = overlap_mark(uses.items, uses.count, rule);
     if (!suspect->judgement.overlap.visits)
         return;
-    for (size_t i = 0; i < moments.count; i++)
-        for (size_t at = room[i].tag; room[i].contended && at < moment_end(&moments, i, count); at++)
+    for (size_t i = 0; i < uses.count; i++)
+        for (size_t at = room[i].tag; room[i].contended && at < use_end(&uses, i, count); at++)
             suspect->touches[at].flags |= TOUCH_CONTENDED;
     sharing_judge(sampler, suspect);
     sum_up(suspect);

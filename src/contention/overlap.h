@@ -21,7 +21,7 @@ struct user {
 };
 
 /* One sample's use of the memory. */
-struct moment {
+struct timed_use {
     uint64_t time;
     size_t tag; /* the caller's own */
     struct user user;
@@ -36,15 +36,15 @@ struct overlap_rule {
     bool timeless;  /* the samples have no times, so all are taken to be simultaneous */
 };
 
-/* What the contended moments show. */
+/* What the contended uses show. */
 struct overlap {
     uint64_t visits;
-    /* Pairs of consecutive moments, and those between which the memory moved: all, and those near in time. */
+    /* Pairs of consecutive uses, and those between which the memory moved: all, and those near in time. */
     uint64_t pairs, moves, near_pairs, near_moves;
 };
 
-/* Marks moments that are in order of time. */
-struct overlap overlap_mark(struct moment *moments, size_t count, struct overlap_rule rule);
+/* Marks uses that are in order of time. */
+struct overlap overlap_mark(struct timed_use *uses, size_t count, struct overlap_rule rule);
 void overlap_add(struct overlap *sum, struct overlap part);
 
 /* Whether threads were seen on the memory at the same time often enough to rule out chance, and that they

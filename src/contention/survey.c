@@ -30,7 +30,7 @@ struct tally {
     char padding[128]; /* from the next worker's */
 };
 
-struct survey {
+struct survey_pass {
     const struct evidence *evidence;
     struct tally *tallies;
 };
@@ -84,7 +84,7 @@ static void count_sample(struct tally *tally, const struct sampler *sampler, str
 static bool visit(void *context, unsigned worker, struct resolver *resolver, const struct access *accesses,
                   size_t count)
 {
-    const struct survey *survey = context;
+    const struct survey_pass *survey = context;
     struct tally *tally = &survey->tallies[worker];
     uint64_t line_mask = ~(uint64_t)(survey->evidence->line_size - 1);
     struct line_use uses[BATCH_SIZE];
@@ -165,7 +165,7 @@ bool survey_run(struct evidence *evidence, struct explanation *explanation, stru
 {
     struct trace *trace = evidence->trace;
     AUTO_FREE struct tally *tallies = xcalloc(trace->jobs, sizeof *tallies);
-    struct survey survey = { evidence, tallies };
+    struct survey_pass survey = { evidence, tallies };
     bool ok = trace_scan(trace, &(struct scan){ "surveying", visit, &survey }, error);
     for (unsigned i = 1; i < trace->jobs; i++) {
         merge(&tallies[0], &tallies[i]);

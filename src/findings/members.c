@@ -150,7 +150,7 @@ static void narrow_to_element(struct datum *datum)
 {
     uint64_t offset = datum->path.offset;
     for (size_t i = datum->path.count; i-- > 0;) {
-        const struct step *step = &datum->path.steps[i];
+        const struct type_step *step = &datum->path.steps[i];
         if (step->any_index) {
             datum->type = step->from->element;
             datum->start = datum->address - offset;

@@ -55,7 +55,7 @@ static bool disturb(const struct naming *naming, const struct datum *a, const st
 static uint64_t path_offset(const struct type_path *path)
 {
     uint64_t offset = path->offset;
-    for (const struct step *step = path->steps; step < path->steps + path->count; step++)
+    for (const struct type_step *step = path->steps; step < path->steps + path->count; step++)
         offset += step->member      ? step->member->offset
                   : step->any_index ? 0
                                     : step->index * step->from->element->size;
@@ -71,7 +71,8 @@ static struct split split_elements(const struct naming *naming, struct split spl
     return split;
 }
 
-static struct split split_fields(const struct naming *naming, struct split split, const struct step *step)
+static struct split split_fields(const struct naming *naming, struct split split,
+                                 const struct type_step *step)
 {
     split.type = step->from;
     split.member = step->member;
@@ -99,8 +100,8 @@ static struct split split_paths(const struct naming *naming, struct split split)
     uint64_t distance = split.high->access->offset - split.low->access->offset;
     bool same_element = path_offset(high) - path_offset(low) == distance;
     for (size_t i = 0; i < MIN(low->count, high->count); i++) {
-        const struct step *a = &low->steps[i];
-        const struct step *b = &high->steps[i];
+        const struct type_step *a = &low->steps[i];
+        const struct type_step *b = &high->steps[i];
         if (a->member && b->member && a->member->offset != b->member->offset && same_element)
             return split_fields(naming, split, b);
         bool computed = a->any_index || b->any_index;

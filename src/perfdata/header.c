@@ -9,7 +9,7 @@ enum {
     MAX_ATTR_SIZE = 4096,
 };
 
-struct section {
+struct file_section {
     uint64_t offset, size;
 };
 
@@ -19,13 +19,13 @@ struct header_file {
     uint64_t size;
 };
 
-static struct section take_section(struct cursor *bytes)
+static struct file_section take_section(struct cursor *bytes)
 {
     uint64_t offset = cursor_u64(bytes);
-    return (struct section){ offset, cursor_u64(bytes) };
+    return (struct file_section){ offset, cursor_u64(bytes) };
 }
 
-static bool is_inside(const struct header_file *file, struct section section)
+static bool is_inside(const struct header_file *file, struct file_section section)
 {
     return section.offset <= file->size && section.size <= file->size - section.offset;
 }
@@ -38,7 +38,7 @@ static bool fail_cut_off(const struct header_file *file)
 }
 
 /* The caller frees `*memory`, even after a failure. */
-static bool load(const struct header_file *file, struct section section, uint8_t **memory,
+static bool load(const struct header_file *file, struct file_section section, uint8_t **memory,
                  struct cursor *bytes)
 {
     struct reader *reader = file->reader;
@@ -52,7 +52,7 @@ static bool load(const struct header_file *file, struct section section, uint8_t
     return reader_read(reader->recording, file->fd, *memory, section.size, section.offset, reader->error);
 }
 
-static bool read_events(const struct header_file *file, struct section section, uint64_t entry_size)
+static bool read_events(const struct header_file *file, struct file_section section, uint64_t entry_size)
 {
     if (entry_size < PERF_ATTR_SIZE_VER0 + SECTION_SIZE || entry_size > MAX_ATTR_SIZE)
         return reader_reject(file->reader, "its events claim a size of %" PRIu64 " bytes", entry_size);
@@ -63,7 +63,7 @@ static bool read_events(const struct header_file *file, struct section section, 
     uint64_t id_bytes = 0;
     while (cursor_left(&entries) >= entry_size) {
         const uint8_t *attr = cursor_take(&entries, 1, entry_size - SECTION_SIZE);
-        struct section id_section = take_section(&entries);
+        struct file_section id_section = take_section(&entries);
         AUTO_FREE uint8_t *id_memory = NULL;
         struct cursor ids;
         if (!load(file, id_section, &id_memory, &ids))
@@ -92,7 +92,7 @@ static void read_feature_bits(struct cursor bytes, struct bitset *bits)
 static bool read_features(const struct header_file *file, const struct bitset *bits, uint64_t table_offset)
 {
     struct reader *reader = file->reader;
-    struct section table = { table_offset, bitset_count(bits) * SECTION_SIZE };
+    struct file_section table = { table_offset, bitset_count(bits) * SECTION_SIZE };
     bool whole = is_inside(file, table);
     if (whole) {
         AUTO_FREE uint8_t *table_memory = NULL;
@@ -100,7 +100,7 @@ static bool read_features(const struct header_file *file, const struct bitset *b
         if (!load(file, table, &table_memory, &entries))
             return false;
         BITSET_EACH(bit, bits) {
-            struct section section = take_section(&entries);
+            struct file_section section = take_section(&entries);
             AUTO_FREE uint8_t *memory = NULL;
             struct cursor bytes;
             if (!is_inside(file, section) && section.size <= MAX_FEATURE_BYTES)
@@ -126,15 +126,15 @@ bool header_read(struct reader *reader, int fd, uint64_t file_size, struct data_
     struct header_file file = { reader, fd, file_size };
     AUTO_FREE uint8_t *memory = NULL;
     struct cursor header;
-    if (!load(&file, (struct section){ 0, PERFDATA_HEADER_SIZE }, &memory, &header))
+    if (!load(&file, (struct file_section){ 0, PERFDATA_HEADER_SIZE }, &memory, &header))
         return false;
     cursor_u64(&header);
     uint64_t header_size = cursor_u64(&header);
     if (header_size < HEADER_SIZE_WITHOUT_FEATURES)
         return reader_reject(reader, "its header claims a size of %" PRIu64 " bytes", header_size);
     uint64_t entry_size = cursor_u64(&header);
-    struct section events = take_section(&header);
-    struct section records = take_section(&header);
+    struct file_section events = take_section(&header);
+    struct file_section records = take_section(&header);
     take_section(&header); /* event types, long unused */
     CLEANUP(bitset_free) struct bitset bits = { 0 };
     if (header_size >= PERFDATA_HEADER_SIZE)

@@ -1,6 +1,6 @@
 /* Writing a perf.data in the file layout, which perf 6.1 and later read.
  *
- * What has been written is a readable recording at every moment: the header's sections that come before
+ * What has been written is a readable recording at all times: the header's sections that come before
  * any record go into the data too, and nothing is held back. The first failure to write sticks, and
  * writer_check reports it. */
 #pragma once

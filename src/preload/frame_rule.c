@@ -32,14 +32,14 @@ struct common {
     struct cursor instructions;
 };
 
-struct row {
+struct rule_row {
     uint64_t base_register;
     int64_t base_offset, return_address_at, frame_pointer_at;
 };
 
-struct machine {
+struct rule_machine {
     const struct common *common;
-    struct row row, initial, remembered[MAX_REMEMBERED];
+    struct rule_row row, initial, remembered[MAX_REMEMBERED];
     size_t depth;
     uint64_t distance; /* from the function's start, of the row */
 };
@@ -110,7 +110,7 @@ static bool read_common(struct cursor bytes, struct common *common)
     return !bytes.overrun;
 }
 
-static void set_saved(struct machine *machine, uint64_t number, int64_t at)
+static void set_saved(struct rule_machine *machine, uint64_t number, int64_t at)
 {
     if (number == machine->common->return_register)
         machine->row.return_address_at = at;
@@ -118,15 +118,15 @@ static void set_saved(struct machine *machine, uint64_t number, int64_t at)
         machine->row.frame_pointer_at = at;
 }
 
-static void restore(struct machine *machine, uint64_t number)
+static void restore(struct rule_machine *machine, uint64_t number)
 {
-    const struct row *initial = &machine->initial;
+    const struct rule_row *initial = &machine->initial;
     set_saved(machine, number,
               number == FRAME_POINTER ? initial->frame_pointer_at : initial->return_address_at);
 }
 
 /* The instructions whose first operand is a register. */
-static bool step_register(struct machine *machine, uint8_t operation, struct cursor *bytes)
+static bool step_register(struct rule_machine *machine, uint8_t operation, struct cursor *bytes)
 {
     uint64_t number = read_leb(bytes, false);
     int64_t unit = machine->common->data_unit;
@@ -162,7 +162,7 @@ static bool step_register(struct machine *machine, uint8_t operation, struct cur
     }
 }
 
-static bool step(struct machine *machine, struct cursor *bytes)
+static bool step(struct rule_machine *machine, struct cursor *bytes)
 {
     const struct common *common = machine->common;
     uint8_t byte = cursor_u8(bytes), operand = byte & 0x3f;
@@ -210,7 +210,7 @@ static bool step(struct machine *machine, struct cursor *bytes)
     }
 }
 
-static bool run(struct machine *machine, struct cursor bytes, uint64_t distance)
+static bool run(struct rule_machine *machine, struct cursor bytes, uint64_t distance)
 {
     while (cursor_left(&bytes) && machine->distance <= distance)
         if (!step(machine, &bytes))
@@ -231,13 +231,13 @@ static bool read_rule(struct cursor bytes, uint64_t distance, struct frame_rule 
     if (common.has_augmentation)
         cursor_take(&bytes, read_leb(&bytes, false), 1);
 
-    struct machine machine = { &common };
+    struct rule_machine machine = { &common };
     if (!run(&machine, common.instructions, UINT64_MAX))
         return false;
     machine.initial = machine.row;
     if (!run(&machine, bytes, distance))
         return false;
-    struct row row = machine.row;
+    struct rule_row row = machine.row;
     *rule = (struct frame_rule){ row.base_register == FRAME_POINTER, row.base_offset, row.return_address_at,
                                  row.frame_pointer_at };
     return (rule->from_frame_pointer || row.base_register == STACK_POINTER) && row.return_address_at < 0 &&

@@ -24,7 +24,7 @@ enum {
 /* A forked child finds this zeroed, however it was forked. */
 struct process {
     atomic_bool stopped;
-    struct slot {
+    struct log_slot {
         _Atomic uintptr_t thread;
         struct thread_log *log;
     } slots[1 << THREAD_BITS];
@@ -137,11 +137,11 @@ void log_start(void)
 }
 
 /* Slots are never given up. A thread that gets the stack of an ended one gets its pthread_t, and its slot. */
-static struct slot *find_slot(uintptr_t thread)
+static struct log_slot *find_slot(uintptr_t thread)
 {
     size_t first = thread * HASH_FACTOR >> (64 - THREAD_BITS);
     for (size_t i = 0; i < THREAD_PROBES; i++) {
-        struct slot *slot = &shared.process->slots[(first + i) % (1 << THREAD_BITS)];
+        struct log_slot *slot = &shared.process->slots[(first + i) % (1 << THREAD_BITS)];
         uintptr_t owner = atomic_load_explicit(&slot->thread, memory_order_relaxed);
         if (owner == thread || (!owner && atomic_compare_exchange_strong(&slot->thread, &owner, thread)))
             return slot;
@@ -154,7 +154,7 @@ struct thread_log *log_of_thread(void)
     if (!shared.process || atomic_load_explicit(&shared.process->stopped, memory_order_relaxed))
         return NULL;
     pthread_t self = pthread_self();
-    struct slot *slot = find_slot((uintptr_t)self);
+    struct log_slot *slot = find_slot((uintptr_t)self);
     if (slot && !slot->log) {
         int saved = errno;
         slot->log = map(sizeof *slot->log, -1, 0, MADV_WIPEONFORK);

@@ -49,7 +49,7 @@ struct generator {
     int directory;
 };
 
-struct keeper {
+struct binaries {
     struct writer *writer;
     struct notes *notes;
     bool keep, whole_machine;
@@ -61,43 +61,43 @@ struct keeper {
     struct build_id vdso_id, kernel_id;
 };
 
-struct keeper *keeper_new(struct writer *writer, bool keep, bool whole_machine, struct notes *notes)
+struct binaries *binaries_new(struct writer *writer, bool keep, bool whole_machine, struct notes *notes)
 {
-    struct keeper *keeper = xmalloc(sizeof *keeper);
-    *keeper =
-        (struct keeper){ writer, notes, keep, whole_machine, time(NULL), .kernel_id = host_kernel_id() };
+    struct binaries *binaries = xmalloc(sizeof *binaries);
+    *binaries =
+        (struct binaries){ writer, notes, keep, whole_machine, time(NULL), .kernel_id = host_kernel_id() };
     size_t size;
     const void *vdso = host_vdso(&size);
     struct elf_file *file =
         vdso ? elf_file_from_memory("[vdso]", memcpy(xmalloc(size), vdso, size), size) : NULL;
     if (file)
-        keeper->vdso_id = file->build_id;
+        binaries->vdso_id = file->build_id;
     elf_file_close(file);
-    if (keeper->kernel_id.size)
-        writer_build_id(writer, "[kernel.kallsyms]", &keeper->kernel_id, true);
-    if (keeper->vdso_id.size)
-        writer_build_id(writer, "[vdso]", &keeper->vdso_id, false);
-    return keeper;
+    if (binaries->kernel_id.size)
+        writer_build_id(writer, "[kernel.kallsyms]", &binaries->kernel_id, true);
+    if (binaries->vdso_id.size)
+        writer_build_id(writer, "[vdso]", &binaries->vdso_id, false);
+    return binaries;
 }
 
-void keeper_free(struct keeper *keeper)
+void binaries_free(struct binaries *binaries)
 {
-    if (!keeper)
+    if (!binaries)
         return;
-    TABLE_EACH(struct known_file, file, &keeper->files) {
+    TABLE_EACH(struct known_file, file, &binaries->files) {
         file_close(&file->fd);
         file_close(&file->debug_fd);
         free(file->path);
     }
-    TABLE_EACH(struct generator, generator, &keeper->generators)
+    TABLE_EACH(struct generator, generator, &binaries->generators)
         file_close(&generator->directory);
-    table_free(&keeper->files);
-    table_free(&keeper->paths);
-    table_free(&keeper->generators);
-    table_free(&keeper->pages);
-    table_free(&keeper->pids);
-    VEC_FREE(&keeper->ranges);
-    free(keeper);
+    table_free(&binaries->files);
+    table_free(&binaries->paths);
+    table_free(&binaries->generators);
+    table_free(&binaries->pages);
+    table_free(&binaries->pids);
+    VEC_FREE(&binaries->ranges);
+    free(binaries);
 }
 
 static char *listed_name(const char *path, const struct file_identity *identity)
@@ -105,30 +105,30 @@ static char *listed_name(const char *path, const struct file_identity *identity)
     return xasprintf("%s%s", identity->has_build_id ? "" : SAVED_COPY_PREFIX, path);
 }
 
-static void list_file(struct keeper *keeper, struct known_file *file)
+static void list_file(struct binaries *binaries, struct known_file *file)
 {
     uint64_t key = hash_bytes(file->path, strlen(file->path));
-    struct known_path *path = TABLE_GET(&keeper->paths, struct known_path, &key);
+    struct known_path *path = TABLE_GET(&binaries->paths, struct known_path, &key);
     if (path->id.size) {
         file->id_in_records = !build_id_matches(&path->id, &file->identity.id);
         return;
     }
     path->id = file->identity.id;
     AUTO_FREE char *name = listed_name(file->path, &file->identity);
-    writer_build_id(keeper->writer, name, &path->id, false);
+    writer_build_id(binaries->writer, name, &path->id, false);
 }
 
-static void reach_file(struct keeper *keeper, struct known_file *file, const struct mmap2_body *mapping)
+static void reach_file(struct binaries *binaries, struct known_file *file, const struct mmap2_body *mapping)
 {
     file->mapping = *mapping;
-    file->fd = mapped_file_open(mapping, file->path, keeper->since);
+    file->fd = mapped_file_open(mapping, file->path, binaries->since);
     file->reached = file->fd >= 0;
     if (!file->reached)
         return;
     file->identity = mapped_file_identify(file->fd);
     if (file->identity.is_elf)
-        list_file(keeper, file);
-    if (!file->identity.is_elf || !keeper->keep || keeper->files.count > MAX_HELD_FILES)
+        list_file(binaries, file);
+    if (!file->identity.is_elf || !binaries->keep || binaries->files.count > MAX_HELD_FILES)
         file_close(&file->fd);
     else if (file->identity.has_build_id)
         file->debug_fd = mapped_file_open_debug(mapping->tid, &file->identity.id);
@@ -146,20 +146,20 @@ static void put_id_in_record(uint8_t *record, struct mmap2_body mapping, const s
     memcpy(record + sizeof header, &mapping, sizeof mapping);
 }
 
-static void see_file(struct keeper *keeper, uint8_t *record, const struct mmap2_body *mapping,
+static void see_file(struct binaries *binaries, uint8_t *record, const struct mmap2_body *mapping,
                      const char *path)
 {
     /* One file can have several paths, by hard links or in several containers. */
     struct inode_key key = mapping->file;
     key.generation ^= hash_bytes(path, strlen(path));
-    struct known_file *file = TABLE_GET(&keeper->files, struct known_file, &key);
+    struct known_file *file = TABLE_GET(&binaries->files, struct known_file, &key);
     if (!file->path) {
         file->path = xstrdup(path);
         file->fd = file->debug_fd = -1;
     }
     bool is_code = mapping->protection & PROT_EXEC;
     if (!file->reached && (is_code || file->mapping.pid != mapping->pid))
-        reach_file(keeper, file, mapping);
+        reach_file(binaries, file, mapping);
 
     if (file->id_in_records) {
         put_id_in_record(record, *mapping, &file->identity.id);
@@ -168,25 +168,25 @@ static void see_file(struct keeper *keeper, uint8_t *record, const struct mmap2_
         struct build_id unknown = mapped_file_made_up_id(&key, sizeof key);
         put_id_in_record(record, *mapping, &unknown);
     }
-    if (keeper->keep && (file->identity.is_elf || (!file->reached && is_code)))
-        VEC_PUSH(&keeper->ranges,
+    if (binaries->keep && (file->identity.is_elf || (!file->reached && is_code)))
+        VEC_PUSH(&binaries->ranges,
                  (struct file_range){ mapping->start, mapping->start + mapping->size,
-                                      (uint32_t)TABLE_INDEX(&keeper->files, file), mapping->pid });
+                                      (uint32_t)TABLE_INDEX(&binaries->files, file), mapping->pid });
 }
 
-static void see_generated_code(struct keeper *keeper, int32_t pid)
+static void see_generated_code(struct binaries *binaries, int32_t pid)
 {
     uint64_t key = (uint32_t)pid;
-    if (!keeper->keep || keeper->generators.count > MAX_HELD_FILES ||
-        TABLE_FIND(&keeper->generators, struct generator, &key))
+    if (!binaries->keep || binaries->generators.count > MAX_HELD_FILES ||
+        TABLE_FIND(&binaries->generators, struct generator, &key))
         return;
     AUTO_FREE char *directory = xasprintf("/proc/%d/root/tmp", pid);
-    struct generator *generator = TABLE_GET(&keeper->generators, struct generator, &key);
+    struct generator *generator = TABLE_GET(&binaries->generators, struct generator, &key);
     generator->own_pid = task_status(pid, "NSpid");
     generator->directory = open(directory, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-void keeper_see_mapping(struct keeper *keeper, uint8_t *record, size_t size)
+void binaries_see_mapping(struct binaries *binaries, uint8_t *record, size_t size)
 {
     struct mmap2_body mapping;
     const size_t path_offset = RECORD_HEADER_SIZE + sizeof mapping;
@@ -198,29 +198,29 @@ void keeper_see_mapping(struct keeper *keeper, uint8_t *record, size_t size)
     bool is_anonymous = !mapping.file.inode || text_starts_with(path, "/dev/zero") ||
                         text_starts_with(path, "/anon_hugepage");
     if (is_anonymous && is_code && !text_starts_with(path, "[v"))
-        see_generated_code(keeper, mapping.pid);
+        see_generated_code(binaries, mapping.pid);
     else if (!is_anonymous && path[0] == '/' && !(mapping.flags & MAP_SHARED))
-        see_file(keeper, record, &mapping, path);
+        see_file(binaries, record, &mapping, path);
 }
 
-void keeper_see_address(struct keeper *keeper, uint64_t address)
+void binaries_see_address(struct binaries *binaries, uint64_t address)
 {
     if ((int64_t)address < 0)
-        keeper->kernel_sampled |= address < PERF_CONTEXT_MAX;
-    else if (keeper->keep)
-        table_add_word(&keeper->pages, address >> PAGE_SHIFT);
+        binaries->kernel_sampled |= address < PERF_CONTEXT_MAX;
+    else if (binaries->keep)
+        table_add_word(&binaries->pages, address >> PAGE_SHIFT);
 }
 
-void keeper_see_process(struct keeper *keeper, int32_t pid)
+void binaries_see_process(struct binaries *binaries, int32_t pid)
 {
-    table_add_word(&keeper->pids, (uint32_t)pid);
+    table_add_word(&binaries->pids, (uint32_t)pid);
 }
 
-static bool is_of_interest(const struct keeper *keeper, int32_t pid)
+static bool is_of_interest(const struct binaries *binaries, int32_t pid)
 {
     uint64_t key = (uint32_t)pid;
-    return !keeper->whole_machine || !keeper->pids.count ||
-           TABLE_FIND(&keeper->pids, struct table_word, &key);
+    return !binaries->whole_machine || !binaries->pids.count ||
+           TABLE_FIND(&binaries->pids, struct table_word, &key);
 }
 
 static int compare_range_with_page(const void *range_pointer, const void *page_pointer)
@@ -232,44 +232,45 @@ static int compare_range_with_page(const void *range_pointer, const void *page_p
 
 /* Which process an address was in is ignored: at worst, a file too many is kept. A program counts as sampled
  * along with its process, since it names the data that its libraries touch. */
-static void mark_sampled_files(struct keeper *keeper)
+static void mark_sampled_files(struct binaries *binaries)
 {
-    struct table *pages = &keeper->pages;
+    struct table *pages = &binaries->pages;
     sort(pages->entries, pages->count, sizeof(struct table_word), compare_words);
-    VEC_EACH(range, &keeper->ranges) {
-        struct known_file *file = TABLE_AT(&keeper->files, struct known_file, range->file);
-        file->sampled |= file->identity.is_program && is_of_interest(keeper, range->pid);
+    VEC_EACH(range, &binaries->ranges) {
+        struct known_file *file = TABLE_AT(&binaries->files, struct known_file, range->file);
+        file->sampled |= file->identity.is_program && is_of_interest(binaries, range->pid);
         file->sampled |= pages->count && bsearch(range, pages->entries, pages->count,
                                                  sizeof(struct table_word), compare_range_with_page);
     }
     table_free(pages);
 }
 
-static bool is_unchanged(struct keeper *keeper, struct known_file *file)
+static bool is_unchanged(struct binaries *binaries, struct known_file *file)
 {
     if (file->reached && file->fd < 0)
-        file->fd = mapped_file_open(&file->mapping, file->path, keeper->since);
+        file->fd = mapped_file_open(&file->mapping, file->path, binaries->since);
     if (file->fd < 0)
         return false;
     struct file_identity now = mapped_file_identify(file->fd);
     return build_id_matches(&now.id, &file->identity.id);
 }
 
-static void save_file(struct keeper *keeper, struct known_file *file)
+static void save_file(struct binaries *binaries, struct known_file *file)
 {
-    if (!is_unchanged(keeper, file)) {
-        notes_add(keeper->notes, NOTE_WARNING, "%s was gone or changed before it could be kept", file->path);
+    if (!is_unchanged(binaries, file)) {
+        notes_add(binaries->notes, NOTE_WARNING, "%s was gone or changed before it could be kept",
+                  file->path);
         return;
     }
     AUTO_FREE char *name = listed_name(file->path, &file->identity);
-    cache_add_file(&(struct cache_entry){ name, file->identity.id, "elf" }, file->fd, keeper->notes);
+    cache_add_file(&(struct cache_entry){ name, file->identity.id, "elf" }, file->fd, binaries->notes);
     if (file->debug_fd >= 0)
         cache_add_file(&(struct cache_entry){ name, file->identity.id, "debug" }, file->debug_fd,
-                       keeper->notes);
+                       binaries->notes);
     file_close(&file->fd);
 }
 
-static void save_perf_map(struct keeper *keeper, const struct generator *generator)
+static void save_perf_map(struct binaries *binaries, const struct generator *generator)
 {
     int32_t pid = (int32_t)generator->key;
     AUTO_FREE char *own_name = xasprintf("perf-%d.map", generator->own_pid > 0 ? generator->own_pid : pid);
@@ -284,33 +285,33 @@ static void save_perf_map(struct keeper *keeper, const struct generator *generat
         return;
     AUTO_FREE char *name = xasprintf(SAVED_COPY_PREFIX "/tmp/perf-%d.map", pid);
     struct cache_entry entry = { name, mapped_file_identify(fd).id, "elf" };
-    writer_build_id(keeper->writer, name, &entry.id, false);
-    cache_add_file(&entry, fd, keeper->notes);
+    writer_build_id(binaries->writer, name, &entry.id, false);
+    cache_add_file(&entry, fd, binaries->notes);
 }
 
-void keeper_save(struct keeper *keeper)
+void binaries_save(struct binaries *binaries)
 {
-    if (!keeper->keep)
+    if (!binaries->keep)
         return;
-    mark_sampled_files(keeper);
-    TABLE_EACH(struct known_file, file, &keeper->files)
+    mark_sampled_files(binaries);
+    TABLE_EACH(struct known_file, file, &binaries->files)
         if (file->sampled)
-            save_file(keeper, file);
-    TABLE_EACH(struct generator, generator, &keeper->generators)
-        if (is_of_interest(keeper, (int32_t)generator->key))
-            save_perf_map(keeper, generator);
+            save_file(binaries, file);
+    TABLE_EACH(struct generator, generator, &binaries->generators)
+        if (is_of_interest(binaries, (int32_t)generator->key))
+            save_perf_map(binaries, generator);
 
     size_t size;
     const void *vdso = host_vdso(&size);
     if (vdso)
-        cache_add_bytes(&(struct cache_entry){ "[vdso]", keeper->vdso_id, "vdso" }, vdso, size,
-                        keeper->notes);
+        cache_add_bytes(&(struct cache_entry){ "[vdso]", binaries->vdso_id, "vdso" }, vdso, size,
+                        binaries->notes);
 }
 
-void keeper_save_kernel(struct keeper *keeper)
+void binaries_save_kernel(struct binaries *binaries)
 {
-    AUTO_CLOSE int fd = keeper->keep && keeper->kernel_sampled ? file_open_regular("/proc/kallsyms") : -1;
+    AUTO_CLOSE int fd = binaries->keep && binaries->kernel_sampled ? file_open_regular("/proc/kallsyms") : -1;
     if (fd >= 0)
-        cache_add_file(&(struct cache_entry){ "[kernel.kallsyms]", keeper->kernel_id, "kallsyms" }, fd,
-                       keeper->notes);
+        cache_add_file(&(struct cache_entry){ "[kernel.kallsyms]", binaries->kernel_id, "kallsyms" }, fd,
+                       binaries->notes);
 }

@@ -5,20 +5,20 @@
 #include "base/notes.h"
 #include "perfdata/writer.h"
 
-struct keeper;
+struct binaries;
 
 /* Without `keep`, nothing goes into the cache. With `whole_machine`, most processes are of no interest. */
-struct keeper *keeper_new(struct writer *writer, bool keep, bool whole_machine, struct notes *notes);
-void keeper_free(struct keeper *keeper);
+struct binaries *binaries_new(struct writer *writer, bool keep, bool whole_machine, struct notes *notes);
+void binaries_free(struct binaries *binaries);
 
 /* Takes an MMAP2 record before it is written. The header has one build id for each path, so a second file at
  * a path gets its id in the record, which is changed in place. */
-void keeper_see_mapping(struct keeper *keeper, uint8_t *record, size_t size);
+void binaries_see_mapping(struct binaries *binaries, uint8_t *record, size_t size);
 /* An address of code or data in a sample. */
-void keeper_see_address(struct keeper *keeper, uint64_t address);
-void keeper_see_process(struct keeper *keeper, int32_t pid);
+void binaries_see_address(struct binaries *binaries, uint64_t address);
+void binaries_see_process(struct binaries *binaries, int32_t pid);
 
 /* Fills the cache, with the perf maps of generated code too. Comes before writer_finish. */
-void keeper_save(struct keeper *keeper);
+void binaries_save(struct binaries *binaries);
 /* The kernel's symbols, if it was sampled. Only for a user who may see their addresses. */
-void keeper_save_kernel(struct keeper *keeper);
+void binaries_save_kernel(struct binaries *binaries);

@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct source {
+struct cache_source {
     int fd; /* or -1, for the bytes */
     const void *bytes;
     size_t size; /* 0 for a file in /proc */
@@ -29,7 +29,7 @@ static void make_parents(char *path)
     }
 }
 
-static bool copy(const struct source *source, int to)
+static bool copy(const struct cache_source *source, int to)
 {
     if (source->fd < 0)
         return file_write(to, source->bytes, source->size);
@@ -37,14 +37,14 @@ static bool copy(const struct source *source, int to)
 }
 
 /* perf caches by hard link, which follows a change of the original; such an entry does not count. */
-static bool holds_copy(const char *path, const struct source *source)
+static bool holds_copy(const char *path, const struct cache_source *source)
 {
     struct stat status;
     return stat(path, &status) == 0 && status.st_nlink == 1 &&
            (!source->size || (size_t)status.st_size == source->size);
 }
 
-static bool store(char *path, const struct source *source)
+static bool store(char *path, const struct cache_source *source)
 {
     make_parents(path);
     AUTO_FREE char *draft = xasprintf("%s.XXXXXX", path);
@@ -59,7 +59,7 @@ static bool store(char *path, const struct source *source)
     return false;
 }
 
-static bool add(const char *cache, const struct cache_entry *entry, const struct source *source)
+static bool add(const char *cache, const struct cache_entry *entry, const struct cache_source *source)
 {
     struct build_id_text id = build_id_text(&entry->id);
     AUTO_FREE char *link = xasprintf("%s/.build-id/%.2s/%s", cache, id.digits, id.digits + 2);
@@ -83,7 +83,8 @@ static bool add(const char *cache, const struct cache_entry *entry, const struct
     return symlink(target, link) == 0 || errno == EEXIST;
 }
 
-static void add_or_note(const struct cache_entry *entry, const struct source *source, struct notes *notes)
+static void add_or_note(const struct cache_entry *entry, const struct cache_source *source,
+                        struct notes *notes)
 {
     AUTO_FREE char *cache = host_cache_directory();
     if (entry->id.size > 1 && !strstr(entry->name, "/../") && !add(cache, entry, source))
@@ -97,10 +98,10 @@ void cache_add_file(const struct cache_entry *entry, int fd, struct notes *notes
 {
     struct stat status;
     if (fstat(fd, &status) == 0)
-        add_or_note(entry, &(struct source){ .fd = fd, .size = (size_t)status.st_size }, notes);
+        add_or_note(entry, &(struct cache_source){ .fd = fd, .size = (size_t)status.st_size }, notes);
 }
 
 void cache_add_bytes(const struct cache_entry *entry, const void *bytes, size_t size, struct notes *notes)
 {
-    add_or_note(entry, &(struct source){ -1, bytes, size }, notes);
+    add_or_note(entry, &(struct cache_source){ -1, bytes, size }, notes);
 }

@@ -246,7 +246,7 @@ void counters_enable(const struct counters *counters, bool sampling)
 {
     VEC_EACH(cpu, &counters->cpus)
         VEC_EACH(counter, &cpu->counters)
-            if (sampling || event_of(counters, counter)->kind == EVENT_TRACKER)
+            if (sampling || event_of(counters, counter)->kind == EVENT_SIDE_BAND)
                 ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 

@@ -28,7 +28,7 @@ bool counters_open(struct counters *counters, struct plan *plan, const struct ta
                    struct error *error);
 void counters_close(struct counters *counters);
 
-/* Starts the tracker alone, or all events. */
+/* Starts the side-band event alone, or all events. */
 void counters_enable(const struct counters *counters, bool sampling);
 void counters_disable(const struct counters *counters);
 /* The kernel stops SPE when its buffer is full. */

@@ -16,7 +16,7 @@ static const struct {
     { "faults", PERF_COUNT_SW_PAGE_FAULTS, EVENT_MEMORY },
     { "minor-faults", PERF_COUNT_SW_PAGE_FAULTS_MIN, EVENT_MEMORY },
     { "major-faults", PERF_COUNT_SW_PAGE_FAULTS_MAJ, EVENT_MEMORY },
-    { "dummy", PERF_COUNT_SW_DUMMY, EVENT_TRACKER },
+    { "dummy", PERF_COUNT_SW_DUMMY, EVENT_SIDE_BAND },
 };
 
 static bool suggest_list(struct error *error)

@@ -11,7 +11,7 @@ enum event_kind {
     EVENT_IBS,
     EVENT_SPE,
     EVENT_TIMER,
-    EVENT_TRACKER, /* takes no samples: reports tasks and mappings */
+    EVENT_SIDE_BAND, /* takes no samples: reports tasks and mappings */
 };
 
 struct planned_event {

@@ -57,10 +57,10 @@ static void see_sample(struct intake *intake, struct cursor body)
     intake->counts.samples++;
     intake->first_time = MIN(intake->first_time, sample.time);
     intake->last_time = MAX(intake->last_time, sample.time);
-    keeper_see_process(intake->keeper, sample.pid);
-    keeper_see_address(intake->keeper, sample.ip);
+    binaries_see_process(intake->binaries, sample.pid);
+    binaries_see_address(intake->binaries, sample.ip);
     for (uint32_t i = 0; i < sample.chain_length; i++)
-        keeper_see_address(intake->keeper, load_u64(sample.chain + i * sizeof(uint64_t), false));
+        binaries_see_address(intake->binaries, load_u64(sample.chain + i * sizeof(uint64_t), false));
 }
 
 static void see_record(struct intake *intake, struct record record, uint8_t *bytes)
@@ -71,7 +71,7 @@ static void see_record(struct intake *intake, struct record record, uint8_t *byt
         break;
     case PERF_RECORD_MMAP2:
         redactor_see_mapping(&intake->redactor, record.body);
-        keeper_see_mapping(intake->keeper, bytes, RECORD_HEADER_SIZE + cursor_left(&record.body));
+        binaries_see_mapping(intake->binaries, bytes, RECORD_HEADER_SIZE + cursor_left(&record.body));
         break;
     case PERF_RECORD_COMM:
         intake->saw_exec |= (record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
@@ -112,7 +112,7 @@ static void see_packets(struct intake *intake, const uint8_t *bytes, size_t size
         struct spe_packet packet = spe_packet_read(bytes + at, size - at, stream_offset + at);
         intake->counts.samples += packet.type == SPE_END || packet.type == SPE_TIMESTAMP;
         if (packet.type == SPE_ADDRESS && packet.index == SPE_ADDRESS_PC)
-            keeper_see_address(intake->keeper, (uint64_t)((int64_t)(packet.payload << 8) >> 8));
+            binaries_see_address(intake->binaries, (uint64_t)((int64_t)(packet.payload << 8) >> 8));
         at += MAX(packet.length, 1);
     }
 }

@@ -16,7 +16,7 @@ struct intake_counts {
 
 struct intake {
     struct writer *writer;
-    struct keeper *keeper;
+    struct binaries *binaries;
     struct intake_counts counts;
     bool saw_exec; /* in the last ring */
 
@@ -28,7 +28,7 @@ struct intake {
     struct text bytes;
 };
 
-/* Writes the events to the header, so it comes first for the writer. Set `keeper` next. */
+/* Writes the events to the header, so it comes first for the writer. Set `binaries` next. */
 void intake_begin(struct intake *intake, struct writer *writer, const struct counters *counters);
 void intake_free(struct intake *intake);
 

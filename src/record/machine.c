@@ -14,7 +14,7 @@
 #define NODE_DIRECTORY "devices/system/node"
 #define SPE_CPU_MAGIC UINT64_C(0x1010101010101010)
 
-struct machine {
+struct host_cpus {
     struct bitset online;
     long cpu_count;     /* offline ones too */
     char cpuinfo[4096]; /* its start: reading it all asks every CPU for its speed */
@@ -38,13 +38,13 @@ static uint64_t read_midr(long cpu)
     return (uint64_t)sysfs_number(0, CPU_DIRECTORY "/regs/identification/midr_el1", cpu);
 }
 
-static void pack_cpu_counts(struct text *out, const struct machine *machine)
+static void pack_cpu_counts(struct text *out, const struct host_cpus *machine)
 {
     pack_u32(out, (uint32_t)machine->cpu_count);
     pack_u32(out, (uint32_t)bitset_count(&machine->online));
 }
 
-static void pack_cpu_description(struct text *out, const struct machine *machine)
+static void pack_cpu_description(struct text *out, const struct host_cpus *machine)
 {
     AUTO_FREE char *x86 = keyed_value(machine->cpuinfo, "model name");
     AUTO_FREE char *power = keyed_value(machine->cpuinfo, "cpu");
@@ -52,7 +52,7 @@ static void pack_cpu_description(struct text *out, const struct machine *machine
         pack_string(out, x86 ? x86 : power);
 }
 
-static char *read_cpuid(const struct machine *machine)
+static char *read_cpuid(const struct host_cpus *machine)
 {
     uint64_t midr = read_midr(bitset_next(&machine->online, 0));
     if (midr)
@@ -71,7 +71,7 @@ static char *read_cpuid(const struct machine *machine)
     return xasprintf("%lu,%lu", version, strtoul(pvr, NULL, 16));
 }
 
-static void pack_cpuid(struct text *out, const struct machine *machine)
+static void pack_cpuid(struct text *out, const struct host_cpus *machine)
 {
     AUTO_FREE char *cpuid = read_cpuid(machine);
     if (cpuid)
@@ -85,7 +85,7 @@ static uint64_t total_memory_kb(void)
     return (uint64_t)info.totalram * info.mem_unit / 1024;
 }
 
-static void pack_total_memory(struct text *out, const struct machine *machine)
+static void pack_total_memory(struct text *out, const struct host_cpus *machine)
 {
     pack_u64(out, total_memory_kb());
 }
@@ -100,7 +100,7 @@ static char *read_own_list(long cpu, const char *file)
     return NULL;
 }
 
-static struct counted read_siblings(const struct machine *machine, const char *file)
+static struct counted read_siblings(const struct host_cpus *machine, const char *file)
 {
     struct counted lists = { 0 };
     BITSET_EACH(cpu, &machine->online) {
@@ -113,7 +113,7 @@ static struct counted read_siblings(const struct machine *machine, const char *f
     return lists;
 }
 
-static void pack_cpu_topology(struct text *out, const struct machine *machine)
+static void pack_cpu_topology(struct text *out, const struct host_cpus *machine)
 {
     struct counted packages = read_siblings(machine, "topology/core_siblings_list");
     struct counted cores = read_siblings(machine, "topology/thread_siblings_list");
@@ -138,7 +138,7 @@ static uint64_t number_after(const char *text, const char *label)
 }
 
 /* A kernel without NUMA gets one node, since perf c2c demands a topology. */
-static void pack_numa_topology(struct text *out, const struct machine *machine)
+static void pack_numa_topology(struct text *out, const struct host_cpus *machine)
 {
     CLEANUP(bitset_free) struct bitset nodes = { 0 };
     bool has_numa = sysfs_list(&nodes, NODE_DIRECTORY "/online") && bitset_count(&nodes);
@@ -174,7 +174,7 @@ static void pack_node_memory(struct text *out, long node)
     pack_bytes(out, blocks.words, (end + 63) / 64 * sizeof *blocks.words);
 }
 
-static void pack_memory_topology(struct text *out, const struct machine *machine)
+static void pack_memory_topology(struct text *out, const struct host_cpus *machine)
 {
     AUTO_FREE char *block_size = sysfs_text("devices/system/memory/block_size_bytes");
     CLEANUP(bitset_free) struct bitset nodes = { 0 };
@@ -206,7 +206,7 @@ static void add_cache(struct counted *caches, long cpu, const char *index)
     }
 }
 
-static void pack_caches(struct text *out, const struct machine *machine)
+static void pack_caches(struct text *out, const struct host_cpus *machine)
 {
     struct counted caches = { 0 };
     BITSET_EACH(cpu, &machine->online) {
@@ -220,7 +220,7 @@ static void pack_caches(struct text *out, const struct machine *machine)
     }
 }
 
-static void pack_pmus(struct text *out, const struct machine *machine)
+static void pack_pmus(struct text *out, const struct host_cpus *machine)
 {
     CLEANUP(names_free) struct names pmus = sysfs_names("", PMU_DIRECTORY);
     if (pmus.list.count)
@@ -258,7 +258,7 @@ void machine_write_features(struct writer *writer, char *const *command_line)
 {
     static const struct {
         enum feature_bit feature;
-        void (*pack)(struct text *out, const struct machine *machine);
+        void (*pack)(struct text *out, const struct host_cpus *machine);
     } sections[] = {
         { FEATURE_NRCPUS, pack_cpu_counts },
         { FEATURE_CPUDESC, pack_cpu_description },
@@ -270,7 +270,7 @@ void machine_write_features(struct writer *writer, char *const *command_line)
         { FEATURE_CACHE, pack_caches },
         { FEATURE_MEM_TOPOLOGY, pack_memory_topology },
     };
-    struct machine machine = { 0 };
+    struct host_cpus machine = { 0 };
     sysfs_online_cpus(&machine.online);
     CLEANUP(bitset_free) struct bitset present = { 0 };
     sysfs_list(&present, "devices/system/cpu/present");

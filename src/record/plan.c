@@ -157,7 +157,7 @@ static bool place_events(struct plan *plan, const struct bitset *online, struct 
     size_t kept = 0;
     VEC_EACH(event, &plan->list.events) {
         choose_cpus(event, &wanted);
-        if (bitset_count(&event->cpus) && event->kind != EVENT_TRACKER)
+        if (bitset_count(&event->cpus) && event->kind != EVENT_SIDE_BAND)
             plan->list.events.items[kept++] = *event;
         else
             bitset_free(&event->cpus);
@@ -187,12 +187,12 @@ static void move_spe_first(struct event_list *list)
  */
 static void add_tracking(struct plan *plan, const struct bitset *online)
 {
-    struct planned_event *tracker = &plan->list.events.items[0];
-    bool has_spe = tracker->kind == EVENT_SPE;
-    if (has_spe || plan->options->delay_ms || bitset_count(&tracker->cpus) < bitset_count(online)) {
+    struct planned_event *side_band = &plan->list.events.items[0];
+    bool has_spe = side_band->kind == EVENT_SPE;
+    if (has_spe || plan->options->delay_ms || bitset_count(&side_band->cpus) < bitset_count(online)) {
         struct planned_event dummy = {
             .name = "dummy:u",
-            .kind = EVENT_TRACKER,
+            .kind = EVENT_SIDE_BAND,
             .attr = { .type = PERF_TYPE_SOFTWARE,
                       .config = PERF_COUNT_SW_DUMMY,
                       .sample_period = 1,
@@ -201,9 +201,9 @@ static void add_tracking(struct plan *plan, const struct bitset *online)
         };
         bitset_merge(&dummy.cpus, online);
         VEC_PUSH(&plan->list.events, dummy);
-        tracker = &plan->list.events.items[plan->list.events.count - 1];
+        side_band = &plan->list.events.items[plan->list.events.count - 1];
     }
-    struct perf_event_attr *attr = &tracker->attr;
+    struct perf_event_attr *attr = &side_band->attr;
     attr->mmap = attr->mmap2 = attr->mmap_data = attr->comm = attr->comm_exec = attr->task = true;
     attr->context_switch = true;
 }
@@ -211,7 +211,7 @@ static void add_tracking(struct plan *plan, const struct bitset *online)
 static void set_scope(struct plan *plan)
 {
     VEC_EACH(event, &plan->list.events) {
-        bool waits = plan->options->delay_ms && event->kind != EVENT_TRACKER;
+        bool waits = plan->options->delay_ms && event->kind != EVENT_SIDE_BAND;
         event->attr.inherit = !plan->cpu_wide;
         event->attr.disabled = !event->in_group;
         event->attr.enable_on_exec = plan_follows_command(plan) && !event->in_group && !waits;

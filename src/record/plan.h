@@ -14,7 +14,7 @@ enum concession {
 
 struct plan {
     const struct record_options *options;
-    struct event_list list; /* SPE events come first, and the tracker last */
+    struct event_list list; /* SPE events come first, and the side-band event last */
     bool cpu_wide;          /* the events watch CPUs, not tasks */
     bool may_use_timer;     /* if they do not open */
     unsigned concessions;

@@ -77,8 +77,8 @@ static bool open_output(struct recorder *recorder, struct error *error)
     recorder->writer = writer_new(recorder->destination->recording.fd, options->output, options->zstd_level);
     intake_begin(&recorder->intake, recorder->writer, &recorder->counters);
     machine_write_features(recorder->writer, options->command_line);
-    recorder->intake.keeper =
-        keeper_new(recorder->writer, !options->no_cache, recorder->plan.cpu_wide, recorder->notes);
+    recorder->intake.binaries =
+        binaries_new(recorder->writer, !options->no_cache, recorder->plan.cpu_wide, recorder->notes);
     bool has_spe = plan_has(&recorder->plan, EVENT_SPE);
     struct tick_clock ticks = ring_clock(&recorder->counters.cpus.items[0].ring);
     if (has_spe)
@@ -108,7 +108,7 @@ void recorder_close(struct recorder *recorder)
 {
     child_cancel(&recorder->child);
     counters_close(&recorder->counters);
-    keeper_free(recorder->intake.keeper);
+    binaries_free(recorder->intake.binaries);
     intake_free(&recorder->intake);
     writer_free(recorder->writer);
     heap_log_free(&recorder->heap_log);
@@ -275,9 +275,9 @@ static bool finish(struct recorder *recorder, struct error *error)
     write_last_losses(recorder);
     heap_log_finish(&recorder->heap_log, recorder->notes);
     counters_close(&recorder->counters);
-    keeper_save(recorder->intake.keeper);
+    binaries_save(recorder->intake.binaries);
     if (recorder->sees_kernel)
-        keeper_save_kernel(recorder->intake.keeper);
+        binaries_save_kernel(recorder->intake.binaries);
     intake_end(&recorder->intake);
     return writer_finish(recorder->writer, error) ||
            error_hint(error,

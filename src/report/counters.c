@@ -15,7 +15,7 @@ static const uint32_t terms[COUNTER_COUNT] = {
     [COUNTER_MERGED] = OF(LOCAL_HITM) | OF(REMOTE_HITM) | OF(STORES),
 };
 
-uint64_t counters_get(const struct counters *counters, enum counter counter)
+uint64_t counters_get(const struct report_counters *counters, enum report_counter counter)
 {
     if (counter < COUNTER_STORED)
         return counters->stored[counter];
@@ -25,13 +25,13 @@ uint64_t counters_get(const struct counters *counters, enum counter counter)
     return sum;
 }
 
-static void count_local_cache(uint64_t *count, struct source_fields fields, enum counter clean_hit)
+static void count_local_cache(uint64_t *count, struct source_fields fields, enum report_counter clean_hit)
 {
     count[fields.snoop & PERF_MEM_SNOOP_HITM ? COUNTER_LOCAL_HITM : clean_hit]++;
     count[COUNTER_LOCAL_PEER] += (fields.snoopx & SOURCE_SNOOPX_PEER) != 0;
 }
 
-static void count_memory(uint64_t *count, struct source_fields fields, enum counter memory)
+static void count_memory(uint64_t *count, struct source_fields fields, enum report_counter memory)
 {
     count[memory]++;
     count[fields.snoop & PERF_MEM_SNOOP_HIT ? COUNTER_SHARED_STATE : COUNTER_EXCLUSIVE_STATE]++;
@@ -77,7 +77,7 @@ static void count_load(uint64_t *count, struct source_fields fields)
 /* For a load that perf's rules leave in no level. */
 static void place_load(uint64_t *count, struct source_fields fields, enum source_level level)
 {
-    static const enum counter counters[SOURCE_LEVEL_COUNT] = {
+    static const enum report_counter counters[SOURCE_LEVEL_COUNT] = {
         [SOURCE_L1] = COUNTER_L1,
         [SOURCE_FILL_BUFFER] = COUNTER_FILL_BUFFER,
         [SOURCE_L2] = COUNTER_L2,
@@ -113,10 +113,10 @@ static void count_store(uint64_t *count, unsigned level)
     count[COUNTER_STORE_NO_LEVEL] = (level & PERF_MEM_LVL_NA) != 0;
 }
 
-struct counters counters_of_kind(uint64_t kind)
+struct report_counters counters_of_kind(uint64_t kind)
 {
     struct source_fields fields = source_fields(kind);
-    struct counters counters = { .stored[COUNTER_SAMPLES] = 1 };
+    struct report_counters counters = { .stored[COUNTER_SAMPLES] = 1 };
     uint64_t *count = counters.stored;
     count[COUNTER_LOCKED] = (fields.lock & PERF_MEM_LOCK_LOCKED) != 0;
     count[COUNTER_BLOCKED_BY_DATA] = (fields.block & SOURCE_BLOCKED_BY_DATA) != 0;
@@ -143,9 +143,9 @@ struct counters counters_of_kind(uint64_t kind)
     return counters;
 }
 
-enum mean counters_mean(const struct counters *sample)
+enum mean counters_mean(const struct report_counters *sample)
 {
-    static const enum counter deciders[MEAN_COUNT] = {
+    static const enum report_counter deciders[MEAN_COUNT] = {
         COUNTER_REMOTE_HITM, COUNTER_LOCAL_HITM, COUNTER_REMOTE_PEER, COUNTER_LOCAL_PEER, COUNTER_LOADS,
     };
     enum mean mean = 0;

@@ -4,7 +4,7 @@
 
 #include "decode/source.h"
 
-enum counter {
+enum report_counter {
     COUNTER_SAMPLES,
     COUNTER_LOCKED,
     COUNTER_BLOCKED_BY_DATA,
@@ -50,7 +50,7 @@ enum counter {
     COUNTER_COUNT,
 };
 
-struct counters {
+struct report_counters {
     uint64_t stored[COUNTER_STORED];
 };
 
@@ -70,14 +70,14 @@ enum mean {
 #define KIND_UNMAPPED (UINT64_C(1) << 62)
 
 /* What one sample of a kind counts as. */
-struct counters counters_of_kind(uint64_t kind);
+struct report_counters counters_of_kind(uint64_t kind);
 /* The mean that a sample with these counters enters, or MEAN_COUNT. */
-enum mean counters_mean(const struct counters *sample);
+enum mean counters_mean(const struct report_counters *sample);
 
-uint64_t counters_get(const struct counters *counters, enum counter counter);
+uint64_t counters_get(const struct report_counters *counters, enum report_counter counter);
 
-static inline void counters_add(struct counters *restrict into, const struct counters *restrict from,
-                                uint64_t times)
+static inline void counters_add(struct report_counters *restrict into,
+                                const struct report_counters *restrict from, uint64_t times)
 {
 #pragma GCC unroll COUNTER_STORED
     for (int i = 0; i < COUNTER_STORED; i++)

@@ -192,7 +192,7 @@ static void row_free(struct report_row *row)
 static void add_row(struct builder *builder, struct report_line *line, const struct part *parts, size_t count)
 {
     struct report_row row = { 0 };
-    struct counters *counters = &row.usage.counters;
+    struct report_counters *counters = &row.usage.counters;
     builder->row_physical.list.count = 0;
     for (const struct part *part = parts; part < parts + count; part++) {
         counters_add(counters, &part->row->counters, 1);
@@ -218,7 +218,7 @@ static int compare_parts(const void *left, const void *right)
     return memory_key_compare(a->byte, b->byte) ?: COMPARE(a->code, b->code) ?: COMPARE(a->task, b->task);
 }
 
-static int compare_snoops(const struct usage *a, const struct usage *b, enum counter snoops)
+static int compare_snoops(const struct usage *a, const struct usage *b, enum report_counter snoops)
 {
     return COMPARE(counters_get(&b->counters, snoops), counters_get(&a->counters, snoops));
 }
@@ -227,7 +227,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 {
     const struct report *report = context;
     const struct report_row *a = left, *b = right;
-    enum counter second = report->options.display == DISPLAY_PEER ? COUNTER_PEER : COUNTER_HITM;
+    enum report_counter second = report->options.display == DISPLAY_PEER ? COUNTER_PEER : COUNTER_HITM;
     return COMPARE(a->offset, b->offset) ?: compare_snoops(&a->usage, &b->usage, report->snoops) ?:
            compare_snoops(&a->usage, &b->usage, second) ?: COMPARE(a->ip, b->ip) ?:
            COMPARE(a->pid, b->pid) ?: COMPARE(a->tid, b->tid);
@@ -300,7 +300,7 @@ static void add_notes(const struct builder *builder)
     uint64_t without_phys = builder->without_phys;
     const struct report *report = builder->report;
     struct notes *notes = report->trace->notes;
-    const struct counters *total = &report->total;
+    const struct report_counters *total = &report->total;
     if (builder->overlapping)
         notes_add(notes, NOTE_INFO,
                   "perf's counters overlap: %" PRIu64
@@ -349,7 +349,7 @@ static void assemble(struct report *report, const struct gathered *by_worker)
 
 struct report *report_build(struct trace *trace, const struct report_options *options, struct error *error)
 {
-    static const enum counter displayed[DISPLAY_COUNT] = {
+    static const enum report_counter displayed[DISPLAY_COUNT] = {
         [DISPLAY_TOTAL] = COUNTER_HITM,
         [DISPLAY_LOCAL] = COUNTER_LOCAL_HITM,
         [DISPLAY_REMOTE] = COUNTER_REMOTE_HITM,

@@ -37,7 +37,7 @@ struct report_options {
 
 /* What lines and rows both have. */
 struct usage {
-    struct counters counters;
+    struct report_counters counters;
     uint64_t period;
     uint64_t physical_lines;
     struct bitset memory_nodes; /* by id */
@@ -81,10 +81,10 @@ struct report_line {
 struct report {
     struct trace *trace;
     struct report_options options; /* without DISPLAY_DEFAULT */
-    enum counter snoops;           /* the displayed ones */
+    enum report_counter snoops;    /* the displayed ones */
     unsigned line_size;
-    struct counters total;
-    struct counters shared; /* of all lines with a HITM or a peer snoop */
+    struct report_counters total;
+    struct report_counters shared; /* of all lines with a HITM or a peer snoop */
     uint64_t shared_line_count;
     VEC(struct report_line) lines; /* most snoops first */
     struct arena arena;

@@ -263,7 +263,7 @@ static void gather_row(const struct scanner *scanner, struct gathered *gathered,
 #define ENTRY_AT(table, type, offset) ((type *)(void *)((table)->entries + (offset)))
 
 /* The samples of a batch that need more than a tally. */
-struct candidates {
+struct line_candidates {
     struct hidden {
         struct memory_key line;
         size_t kind;
@@ -278,7 +278,7 @@ struct candidates {
 
 /* Tallies the samples, and picks the candidates without a branch: which they are cannot be predicted. */
 static void tally_samples(const struct scanner *scanner, struct gathered *gathered, struct resolver *resolver,
-                          const struct access *accesses, size_t count, struct candidates *candidates)
+                          const struct access *accesses, size_t count, struct line_candidates *candidates)
 {
     struct hidden *hidden = candidates->hidden;
     struct shown *shown = candidates->shown;
@@ -357,7 +357,7 @@ static bool gather_batch(void *context, unsigned worker, struct resolver *resolv
 {
     const struct scanner *scanner = context;
     struct gathered *gathered = &scanner->gathered[worker];
-    struct candidates candidates;
+    struct line_candidates candidates;
     tally_samples(scanner, gathered, resolver, accesses, count, &candidates);
     count_hidden(&scanner->selections[0].lines, gathered, candidates.hidden, candidates.hidden_count);
     count = find_rows(scanner, gathered, resolver, candidates.shown, candidates.shown_count);

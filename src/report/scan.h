@@ -18,7 +18,7 @@ struct kind_tally {
     enum mean mean;
     uint64_t snoops; /* the displayed ones of one sample */
     struct short_counters short_sample;
-    struct counters sample;
+    struct report_counters sample;
 };
 
 /* The members that `coalesce` leaves out are 0. */
@@ -49,7 +49,7 @@ struct partial_row {
     struct first_sample first;
     struct short_counters recent;             /* empty after the scan */
     struct latency latencies[MEAN_COUNT + 1]; /* the last takes what is no load */
-    struct counters counters;
+    struct report_counters counters;
 };
 
 struct row_node {

@@ -262,7 +262,7 @@ bool binary_code(struct binary *binary, uint64_t address, struct code *code)
     return true;
 }
 
-void binaries_free(struct symbols *symbols)
+void binary_free_all(struct symbols *symbols)
 {
     TABLE_EACH(struct binary_slot, slot, &symbols->binaries) {
         struct binary *binary = slot->binary;

@@ -45,7 +45,7 @@ void symbols_unlock(struct symbols **symbols);
 struct binary *binary_of(struct symbols *symbols, const struct image *image);
 /* The binary of a place, and the place's address as linked. NULL if either is unknown. */
 struct binary *binary_at(struct symbols *symbols, struct place place, uint64_t *address);
-void binaries_free(struct symbols *symbols);
+void binary_free_all(struct symbols *symbols);
 
 struct symtab *binary_symtab(struct binary *binary);
 /* NULL if there is none. */

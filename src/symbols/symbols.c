@@ -84,7 +84,7 @@ void symbols_free(struct symbols *symbols)
     if (!symbols)
         return;
     trackers_free(symbols);
-    binaries_free(symbols);
+    binary_free_all(symbols);
     locator_free(&symbols->locator);
     close_chosen_files(symbols);
     table_free(&symbols->frames);

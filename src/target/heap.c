@@ -46,7 +46,7 @@ struct probes {
 };
 
 /* The probes of one space, and the thread whose events are being read. */
-struct scope {
+struct heap_scope {
     struct probe *first, *end;
     const struct bitset *filter;
     int32_t pid, tid;
@@ -179,7 +179,7 @@ static struct probe *seek(struct probe *first, struct probe *end, uint64_t space
     return first;
 }
 
-static bool may_hold_probe(const struct scope *scope, uint64_t start, uint64_t size)
+static bool may_hold_probe(const struct heap_scope *scope, uint64_t start, uint64_t size)
 {
     if (size > FILTER_MAX_BLOCK)
         return true;
@@ -190,7 +190,7 @@ static bool may_hold_probe(const struct scope *scope, uint64_t start, uint64_t s
 }
 
 /* At each address, only the next probe in time is told. The later ones learn from it afterwards. */
-static void see_allocation(const struct scope *scope, const uint64_t *event)
+static void see_allocation(const struct heap_scope *scope, const uint64_t *event)
 {
     struct allocation block = {
         event[0] & HEAP_VALUE_MASK, event[2], event[1], event[3], scope->pid, scope->tid
@@ -211,7 +211,7 @@ static void see_allocation(const struct scope *scope, const uint64_t *event)
 }
 
 /* Now a probe's place is its block's start and allocation time. Only the last before the free is told. */
-static void see_free(const struct scope *scope, const uint64_t *event)
+static void see_free(const struct heap_scope *scope, const uint64_t *event)
 {
     uint64_t start = event[0] & HEAP_VALUE_MASK, time = event[1];
     if (!may_hold_probe(scope, start, 1))
@@ -239,7 +239,7 @@ static size_t event_words(uint64_t head)
     }
 }
 
-static bool read_events(struct scope *scope, const uint64_t *event, const uint64_t *end,
+static bool read_events(struct heap_scope *scope, const uint64_t *event, const uint64_t *end,
                         enum heap_event wanted)
 {
     for (size_t words; event < end && *event; event += words) {
@@ -264,8 +264,8 @@ static bool read_chunk(const struct heap *heap, struct probes *probes, const str
     if (!space)
         return true;
     struct probe *first = probes->list.items, *end = first + probes->list.count;
-    struct scope scope = { seek(first, end, space->owner, 0, 0), seek(first, end, space->owner + 1, 0, 0),
-                           &probes->filter, chunk->pid };
+    struct heap_scope scope = { seek(first, end, space->owner, 0, 0),
+                                seek(first, end, space->owner + 1, 0, 0), &probes->filter, chunk->pid };
     size_t size = chunk->size - sizeof *chunk;
     return scope.first == scope.end ||
            (file_read_at(heap->fd, words, size, offset + sizeof *chunk) == (ssize_t)size &&

@@ -1,4 +1,4 @@
-/* The address space of one process, as it was at any moment of the recording. Private to target/.
+/* The address space of one process, as it was at any time of the recording. Private to target/.
  *
  * There are no records of unmapping, so a mapping lasts until a newer one covers its addresses. */
 #pragma once

@@ -44,7 +44,7 @@ static void each_word_has_one_level(void **state)
 
 static void counts_pass_32_bits(void **state)
 {
-    struct counters total = { 0 }, remote_hitm = counters_of_kind(0x3600800042);
+    struct report_counters total = { 0 }, remote_hitm = counters_of_kind(0x3600800042);
     counters_add(&total, &remote_hitm, UINT32_MAX);
     counters_add(&total, &remote_hitm, 2);
     assert_int_equal(counters_get(&total, COUNTER_HITM), 0x100000001);

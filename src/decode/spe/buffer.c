@@ -5,7 +5,7 @@ enum {
     RECORDER_ALIGNMENT = 8,
 };
 
-struct ring {
+struct spe_ring {
     struct {
         uint32_t ring;
         int32_t cpu;
@@ -21,8 +21,8 @@ struct spe_buffer *spe_buffers_link(const struct recording *recording)
     for (size_t i = 0; i < recording->aux_buffers.count; i++) {
         const struct aux_buffer *aux = &recording->aux_buffers.items[i];
         buffers[i].aux = *aux;
-        struct ring wanted = { .key = { aux->ring, aux->cpu, aux->tid } };
-        struct ring *ring = TABLE_GET(&rings, struct ring, &wanted.key);
+        struct spe_ring wanted = { .key = { aux->ring, aux->cpu, aux->tid } };
+        struct spe_ring *ring = TABLE_GET(&rings, struct spe_ring, &wanted.key);
         struct spe_buffer *last = ring->last;
         ring->last = &buffers[i];
         if (!last)

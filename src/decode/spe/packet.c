@@ -8,7 +8,7 @@ enum {
 };
 
 /* A header is `bits`, and any of the index and size bits that its type leaves free. */
-static const struct layout {
+static const struct header_layout {
     uint8_t bits, index_bits, size_bits;
     bool has_payload, extends;
 } layouts[] = {
@@ -34,7 +34,7 @@ static enum spe_packet_type type_of(uint8_t header)
     return SPE_BAD;
 }
 
-static uint8_t payload_size_of(uint8_t header, const struct layout *layout)
+static uint8_t payload_size_of(uint8_t header, const struct header_layout *layout)
 {
     return layout->has_payload ? 1 << ((header & SIZE_BITS) >> SIZE_SHIFT) : 0;
 }
@@ -60,7 +60,7 @@ struct spe_packet spe_packet_read(const uint8_t *bytes, size_t size, uint64_t of
         size_t alignment = extended ? 2U << extension : 1;
         return read_padding(bytes, size, alignment - offset % alignment);
     }
-    const struct layout *layout = &layouts[packet.type];
+    const struct header_layout *layout = &layouts[packet.type];
     if (packet.type == SPE_BAD || (extended && !layout->extends))
         return bad_packet;
 
@@ -80,7 +80,7 @@ size_t spe_packet_write(const struct spe_packet *packet, uint8_t bytes[SPE_PACKE
         memset(bytes, SPE_HEADER_PADDING, packet->length);
         return packet->length;
     }
-    const struct layout *layout = &layouts[packet->type];
+    const struct header_layout *layout = &layouts[packet->type];
     size_t length = 0;
     if (layout->extends && packet->index > layout->index_bits)
         bytes[length++] = SPE_HEADER_EXTENDED | packet->index >> SHORT_INDEX_WIDTH;

@@ -16,13 +16,13 @@ enum {
     PIECE_BYTES = 128 << 10,
 };
 
-struct tally {
+struct spe_tally {
     struct spe_losses losses;
     uint64_t threadless; /* accesses of no known thread */
     uint64_t assumed;    /* and those given to the thread that a CPU's buffer was opened for */
 };
 
-struct piece {
+struct spe_piece {
     size_t first, count; /* buffers */
     struct extent bytes; /* all of theirs, and the records between */
 };
@@ -31,15 +31,15 @@ struct spe {
     struct spe_machine machine;
     struct spe_schedule schedule;
     struct spe_buffer *buffers;
-    VEC(struct piece) pieces;
-    struct tally *tallies;     /* by buffer */
+    VEC(struct spe_piece) pieces;
+    struct spe_tally *tallies; /* by buffer */
     struct spe_shapes *shapes; /* by worker */
     uint16_t event;
     uint64_t last_time; /* stands in for a missing timestamp, so that the final mappings apply */
 };
 
 /* What the records of one buffer have in common. */
-struct origin {
+struct buffer_context {
     const struct spe *spe;
     const struct target *target;
     const struct spe_core *core;
@@ -148,13 +148,13 @@ static void cut_pieces(struct spe *spe, size_t buffer_count)
 {
     for (size_t i = 0; i < buffer_count; i++) {
         struct extent bytes = spe->buffers[i].aux.bytes;
-        struct piece *last = spe->pieces.count ? &spe->pieces.items[spe->pieces.count - 1] : NULL;
+        struct spe_piece *last = spe->pieces.count ? &spe->pieces.items[spe->pieces.count - 1] : NULL;
         if (last && last->bytes.fd == bytes.fd &&
             bytes.offset + bytes.size - last->bytes.offset <= PIECE_BYTES) {
             last->bytes.size = (uint32_t)(bytes.offset + bytes.size - last->bytes.offset);
             last->count++;
         } else {
-            VEC_PUSH(&spe->pieces, (struct piece){ i, 1, bytes });
+            VEC_PUSH(&spe->pieces, (struct spe_piece){ i, 1, bytes });
         }
     }
 }
@@ -182,7 +182,7 @@ static size_t spe_piece_count(const struct trace *trace)
     return spe->pieces.count;
 }
 
-static void find_thread(struct origin *origin, const struct spe_record *record, bool timed,
+static void find_thread(struct buffer_context *origin, const struct spe_record *record, bool timed,
                         struct access *access)
 {
     /* With both, the kernel that recorded is the one at EL2. */
@@ -206,7 +206,7 @@ static void find_thread(struct origin *origin, const struct spe_record *record, 
     access->pid = known->pid;
 }
 
-static void fill_access(struct origin *origin, const struct spe_record *record, uint64_t data_src,
+static void fill_access(struct buffer_context *origin, const struct spe_record *record, uint64_t data_src,
                         struct access *access)
 {
     const struct spe_clock *clock = &origin->spe->machine.clock;
@@ -228,7 +228,7 @@ static void fill_access(struct origin *origin, const struct spe_record *record, 
     find_thread(origin, record, timed, access);
 }
 
-static void tally_add(struct tally *sum, struct tally part)
+static void tally_add(struct spe_tally *sum, struct spe_tally part)
 {
     sum->losses.damaged += part.losses.damaged;
     sum->losses.cut += part.losses.cut;
@@ -242,7 +242,7 @@ static bool decode_buffer(struct decode_worker *worker, size_t index)
     const struct spe *spe = worker->trace->decoder_state;
     const struct spe_buffer *buffer = &spe->buffers[index];
     int32_t cpu = buffer->aux.cpu;
-    struct origin origin = {
+    struct buffer_context origin = {
         .spe = spe,
         .target = worker->trace->target,
         .core = spe_machine_core(&spe->machine, cpu),
@@ -267,15 +267,15 @@ static bool decode_buffer(struct decode_worker *worker, size_t index)
     }
     /* A pass that leaves accesses out has not seen all their threads. */
     spe->tallies[index] = wanted == UINT64_MAX
-                              ? (struct tally){ reader.losses, origin.threadless, origin.assumed }
-                              : (struct tally){ reader.losses };
+                              ? (struct spe_tally){ reader.losses, origin.threadless, origin.assumed }
+                              : (struct spe_tally){ reader.losses };
     return !reader.failed;
 }
 
 static bool spe_decode(struct decode_worker *worker, size_t index)
 {
     const struct spe *spe = worker->trace->decoder_state;
-    const struct piece *piece = &spe->pieces.items[index];
+    const struct spe_piece *piece = &spe->pieces.items[index];
     struct cursor all;
     bool done = piece->count == 1 ||
                 recording_read(worker->trace->recording, piece->bytes, &worker->buffer, &all, &worker->error);
@@ -293,7 +293,7 @@ static void note_records(struct notes *notes, uint64_t count, const char *fate)
 static void spe_finish_pass(struct trace *trace)
 {
     const struct spe *spe = trace->decoder_state;
-    struct tally sum = { 0 };
+    struct spe_tally sum = { 0 };
     for (size_t i = 0; i < trace->recording->aux_buffers.count; i++)
         tally_add(&sum, spe->tallies[i]);
     note_records(trace->notes, sum.losses.damaged - MIN(sum.losses.joined, sum.losses.damaged),

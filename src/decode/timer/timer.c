@@ -22,7 +22,7 @@ struct known_plan {
 };
 
 /* Where an event's samples hold each register: the offset in their block. For the flags, -1 is none. */
-struct layout {
+struct register_layout {
     int16_t registers[ISA_REGISTER_LIMIT], flags;
     bool recorded[ISA_REGISTER_LIMIT];
 };
@@ -44,7 +44,7 @@ struct shard {
 
 struct timer {
     const struct isa *isa;
-    struct layout *layouts; /* by event */
+    struct register_layout *layouts; /* by event */
     struct timer_worker *workers;
     struct survey survey;
     size_t survey_stride; /* in pieces; 0 once the survey is over */
@@ -74,10 +74,10 @@ static int16_t register_offset(uint64_t mask, unsigned bit)
     return bit < 64 && mask >> bit & 1 ? 8 * __builtin_popcountll(mask & ((UINT64_C(1) << bit) - 1)) : -1;
 }
 
-static struct layout layout_of(const struct isa *isa, const struct event *event)
+static struct register_layout layout_of(const struct isa *isa, const struct event *event)
 {
     uint64_t mask = event->attr.sample_regs_user;
-    struct layout layout = { .flags = register_offset(mask, isa->perf_flags) };
+    struct register_layout layout = { .flags = register_offset(mask, isa->perf_flags) };
     for (unsigned i = 0; i < isa->register_count; i++) {
         int16_t offset = register_offset(mask, isa->perf_registers[i]);
         layout.recorded[i] = offset >= 0;
@@ -86,8 +86,8 @@ static struct layout layout_of(const struct isa *isa, const struct event *event)
     return layout;
 }
 
-static void load_cells(const struct isa *isa, const struct layout *layout, const struct sample *sample,
-                       struct cells *cells)
+static void load_cells(const struct isa *isa, const struct register_layout *layout,
+                       const struct sample *sample, struct cells *cells)
 {
     const uint8_t *block = sample->user_regs;
     for (unsigned i = 0, count = isa->register_count; i < count; i++) {

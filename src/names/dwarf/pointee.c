@@ -172,7 +172,7 @@ static bool can_index(const struct type *array, uint64_t stride, uint64_t size)
 static bool mark_indexes(struct typed_access *access)
 {
     struct type_path *path = &access->path;
-    for (struct step *step = path->steps; step < path->steps + path->count; step++) {
+    for (struct type_step *step = path->steps; step < path->steps + path->count; step++) {
         step->any_index = !step->member;
         if (can_index(step->from, access->stride, access->size))
             return true;
@@ -248,7 +248,7 @@ static const char *variable_name(const struct origin *origin, struct binary *bin
 static const char *origin_text(const struct origin *origin, struct binary *binary, unsigned loads,
                                struct source_position *declared);
 
-static bool is_reserved(const struct step *step)
+static bool is_reserved(const struct type_step *step)
 {
     const char *name = step->member ? step->member->name : NULL;
     return name && name[0] == '_' && (name[1] == '_' || isupper((unsigned char)name[1]));
@@ -257,7 +257,7 @@ static bool is_reserved(const struct step *step)
 /* A lambda is a class without a name. gcc puts two underscores before the names of its captures. */
 static const char *captured_name(const struct type_path *path)
 {
-    const struct step *last = path->count ? &path->steps[path->count - 1] : NULL;
+    const struct type_step *last = path->count ? &path->steps[path->count - 1] : NULL;
     if (!last || !last->member || !last->member->name || !record_of(last->from)->is_anonymous ||
         last->from->language != LANGUAGE_CPP || last->from->kind != TYPE_STRUCT)
         return NULL;

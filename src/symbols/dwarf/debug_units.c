@@ -192,14 +192,14 @@ static uint64_t hash_name(uint64_t scope, Dwarf_Die *die)
     return hash_mix(scope, name ? hash_bytes(name, strlen(name)) : (uintptr_t)die->addr);
 }
 
-struct walk {
+struct unit_walk {
     struct unit *unit;
     Dwarf_Die function;
     uint64_t scope; /* as the key of a definition */
     unsigned depth;
 };
 
-static void index_children(struct debug_info *info, Dwarf_Die *parent, struct walk walk)
+static void index_children(struct debug_info *info, Dwarf_Die *parent, struct unit_walk walk)
 {
     bool is_scope = gives_scope(dwarf_tag(parent));
     DIE_EACH_CHILD(child, parent) {
@@ -208,7 +208,7 @@ static void index_children(struct debug_info *info, Dwarf_Die *parent, struct wa
         bool is_static_member = tag == DW_TAG_member && dwarf_hasattr(&child, DW_AT_declaration);
         if (is_scope && (takes_scope(tag) || is_static_member))
             VEC_PUSH(&walk.unit->parents, (struct parent){ child.addr, *parent });
-        struct walk inner = { walk.unit, walk.function, 0, walk.depth + 1 };
+        struct unit_walk inner = { walk.unit, walk.function, 0, walk.depth + 1 };
         if (tag == DW_TAG_variable) {
             index_variable(info, &child, &walk.function);
         } else if (tag == DW_TAG_subprogram && !dwarf_hasattr(&child, DW_AT_declaration)) {
@@ -240,7 +240,7 @@ static struct unit *read_unit(struct debug_info *info, Dwarf_CU *handle)
     follow_split_unit(info, &die);
     uint64_t split_key = (uintptr_t)die.cu;
     TABLE_GET(&info->units, struct unit_slot, &split_key)->unit = unit;
-    index_children(info, &die, (struct walk){ unit });
+    index_children(info, &die, (struct unit_walk){ unit });
     VEC_SORT(&unit->functions, compare_ranges);
     return unit;
 }

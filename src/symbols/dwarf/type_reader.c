@@ -33,27 +33,27 @@ struct home {
     uint64_t address;
 };
 
-struct reading {
+struct type_reading {
     struct type_reader *reader;
     enum language language;
     unsigned depth;
 };
 
-static const struct type_record *read_type(struct reading reading, Dwarf_Die *die);
+static const struct type_record *read_type(struct type_reading reading, Dwarf_Die *die);
 
-static const struct type_record *read_type_of(struct reading reading, Dwarf_Die *die)
+static const struct type_record *read_type_of(struct type_reading reading, Dwarf_Die *die)
 {
     Dwarf_Die type;
     reading.depth++;
     return die_reference(die, DW_AT_type, &type) ? read_type(reading, &type) : NULL;
 }
 
-static struct type_record *copy_record(struct reading reading, const struct type_record *record)
+static struct type_record *copy_record(struct type_reading reading, const struct type_record *record)
 {
     return arena_copy(&reading.reader->arena, record, sizeof *record);
 }
 
-static struct type_record *new_leaf(struct reading reading, const char *name, uint64_t size)
+static struct type_record *new_leaf(struct type_reading reading, const char *name, uint64_t size)
 {
     struct type_record leaf = { { name, TYPE_LEAF, CLASS_PLAIN, reading.language, size },
                                 .reader = reading.reader };
@@ -62,7 +62,7 @@ static struct type_record *new_leaf(struct reading reading, const char *name, ui
     return copy_record(reading, &leaf);
 }
 
-static const char *keyword(struct reading reading, int tag)
+static const char *keyword(struct type_reading reading, int tag)
 {
     if (reading.language != LANGUAGE_C)
         return "";
@@ -72,7 +72,7 @@ static const char *keyword(struct reading reading, int tag)
                                             : "";
 }
 
-static const char *declared_name(struct reading reading, Dwarf_Die *die)
+static const char *declared_name(struct type_reading reading, Dwarf_Die *die)
 {
     const char *name = debug_info_name(reading.reader->info, die), *prefix = keyword(reading, dwarf_tag(die));
     if (name && !*prefix)
@@ -81,7 +81,7 @@ static const char *declared_name(struct reading reading, Dwarf_Die *die)
 }
 
 /* A pointer's name needs only the name of its target, and reading all of that would never end. */
-static const char *pointer_name(struct reading reading, Dwarf_Die die)
+static const char *pointer_name(struct type_reading reading, Dwarf_Die die)
 {
     if (dwarf_hasattr(&die, DW_AT_name))
         return declared_name(reading, &die);
@@ -103,7 +103,7 @@ static const char *pointer_name(struct reading reading, Dwarf_Die die)
     return arena_printf(&reading.reader->arena, "%s %s", target, marks + first);
 }
 
-static struct type_record *read_pointer(struct reading reading, Dwarf_Die *die)
+static struct type_record *read_pointer(struct type_reading reading, Dwarf_Die *die)
 {
     uint64_t usual = elf_file_address_size(reading.reader->info->file);
     struct type_record *pointer =
@@ -112,7 +112,7 @@ static struct type_record *read_pointer(struct reading reading, Dwarf_Die *die)
     return pointer;
 }
 
-static struct type_record *read_member_pointer(struct reading reading, Dwarf_Die *die)
+static struct type_record *read_member_pointer(struct type_reading reading, Dwarf_Die *die)
 {
     Dwarf_Die target;
     bool is_method = die_reference(die, DW_AT_type, &target) && dwarf_tag(&target) == DW_TAG_subroutine_type;
@@ -123,7 +123,7 @@ static struct type_record *read_member_pointer(struct reading reading, Dwarf_Die
     return pointer;
 }
 
-static struct type_record *read_number(struct reading reading, Dwarf_Die *die)
+static struct type_record *read_number(struct type_reading reading, Dwarf_Die *die)
 {
     const struct type_record *underlying = read_type_of(reading, die);
     uint64_t size = die_number(die, DW_AT_byte_size, underlying ? underlying->type.size : 0);
@@ -136,7 +136,7 @@ static struct type_record *read_number(struct reading reading, Dwarf_Die *die)
     return number;
 }
 
-static const char *array_name(struct reading reading, const char *element, uint64_t count)
+static const char *array_name(struct type_reading reading, const char *element, uint64_t count)
 {
     struct arena *arena = &reading.reader->arena;
     if (reading.language == LANGUAGE_RUST)
@@ -157,7 +157,7 @@ static uint64_t range_count(Dwarf_Die *range)
 }
 
 /* `range` is the outermost of the dimensions that are left. NULL if they are too many. */
-static struct type_record *read_dimensions(struct reading reading, const struct type_record *element,
+static struct type_record *read_dimensions(struct type_reading reading, const struct type_record *element,
                                            Dwarf_Die range)
 {
     Dwarf_Die next = range.addr ? die_next_sibling(&range) : range;
@@ -178,7 +178,7 @@ static struct type_record *read_dimensions(struct reading reading, const struct 
     return array;
 }
 
-static struct type_record *read_array(struct reading reading, Dwarf_Die *die)
+static struct type_record *read_array(struct type_reading reading, Dwarf_Die *die)
 {
     struct type_record *array = read_dimensions(reading, read_type_of(reading, die), die_first_child(die));
     if (array && dwarf_hasattr(die, DW_AT_GNU_vector))
@@ -201,7 +201,7 @@ static bool member_offset(Dwarf_Die *die, uint64_t *offset)
     return *offset < MAX_TYPE_BYTES;
 }
 
-static void place_bit_field(struct reading reading, Dwarf_Die *die, struct member *member)
+static void place_bit_field(struct type_reading reading, Dwarf_Die *die, struct member *member)
 {
     uint64_t bits = die_number(die, DW_AT_bit_size, 0);
     if (!bits || bits > UINT8_MAX)
@@ -218,7 +218,7 @@ static void place_bit_field(struct reading reading, Dwarf_Die *die, struct membe
     member->size = (first % 8 + bits + 7) / 8;
 }
 
-static bool read_member(struct reading reading, Dwarf_Die *die, struct member *member)
+static bool read_member(struct type_reading reading, Dwarf_Die *die, struct member *member)
 {
     int tag = dwarf_tag(die);
     *member = (struct member){ .is_base = tag == DW_TAG_inheritance };
@@ -254,7 +254,7 @@ static void sort_members(struct member *members, size_t count)
 
 /* Works out what DWARF leaves unsaid: whether the struct is packed, and the size of a class that this program
  * only declares. */
-static void complete_layout(struct reading reading, struct type *type, struct member *members)
+static void complete_layout(struct type_reading reading, struct type *type, struct member *members)
 {
     uint64_t packing = type->size ? type->size & (0 - type->size) : UINT64_MAX;
     type->alignment = 1;
@@ -307,7 +307,7 @@ static bool find_definition(struct type_reader *reader, Dwarf_Die *declaration, 
     return units_definition(reader->info, declaration, home ? home->address : 0, definition);
 }
 
-static const struct type_record *read_declaration(struct reading reading, Dwarf_Die *die)
+static const struct type_record *read_declaration(struct type_reading reading, Dwarf_Die *die)
 {
     Dwarf_Die definition;
     reading.depth++;
@@ -319,7 +319,7 @@ static const struct type_record *read_declaration(struct reading reading, Dwarf_
     return incomplete;
 }
 
-static struct type_record *read_struct(struct reading reading, Dwarf_Die *die)
+static struct type_record *read_struct(struct type_reading reading, Dwarf_Die *die)
 {
     struct type_record *record =
         new_leaf(reading, declared_name(reading, die), die_number(die, DW_AT_byte_size, 0));
@@ -344,7 +344,7 @@ static struct type_record *read_struct(struct reading reading, Dwarf_Die *die)
     return record;
 }
 
-static void make_leaf(struct reading reading, struct type_record *record, enum type_class class)
+static void make_leaf(struct type_reading reading, struct type_record *record, enum type_class class)
 {
     if (!record->inside && record->type.kind != TYPE_LEAF)
         record->inside = &copy_record(reading, record)->type;
@@ -355,7 +355,7 @@ static void make_leaf(struct reading reading, struct type_record *record, enum t
     record->type.member_count = 0;
 }
 
-static void unwrap(struct reading reading, struct type_record *record)
+static void unwrap(struct type_reading reading, struct type_record *record)
 {
     struct type *type = &record->type;
     for (size_t i = 0; i < type->member_count; i++) {
@@ -371,7 +371,7 @@ static void unwrap(struct reading reading, struct type_record *record)
     }
 }
 
-static struct type_record *apply_library_rules(struct reading reading, struct type_record *record)
+static struct type_record *apply_library_rules(struct type_reading reading, struct type_record *record)
 {
     const struct library_type *known = library_type_find(record->type.name, record->type.size);
     if (known && known->is_wrapper)
@@ -381,7 +381,7 @@ static struct type_record *apply_library_rules(struct reading reading, struct ty
     return record;
 }
 
-static struct type_record *read_typedef(struct reading reading, Dwarf_Die *die)
+static struct type_record *read_typedef(struct type_reading reading, Dwarf_Die *die)
 {
     const struct type_record *target = read_type_of(reading, die);
     if (!target)
@@ -396,7 +396,7 @@ static struct type_record *read_typedef(struct reading reading, Dwarf_Die *die)
     return apply_library_rules(reading, record);
 }
 
-static struct type_record *read_atomic(struct reading reading, Dwarf_Die *die)
+static struct type_record *read_atomic(struct type_reading reading, Dwarf_Die *die)
 {
     const struct type_record *target = read_type_of(reading, die);
     if (!target)
@@ -407,7 +407,7 @@ static struct type_record *read_atomic(struct reading reading, Dwarf_Die *die)
     return record;
 }
 
-static const struct type_record *read_by_tag(struct reading reading, Dwarf_Die *die)
+static const struct type_record *read_by_tag(struct type_reading reading, Dwarf_Die *die)
 {
     switch (dwarf_tag(die)) {
     case DW_TAG_base_type:
@@ -444,7 +444,7 @@ static const struct type_record *read_by_tag(struct reading reading, Dwarf_Die *
     }
 }
 
-static const struct type_record *read_type(struct reading reading, Dwarf_Die *die)
+static const struct type_record *read_type(struct type_reading reading, Dwarf_Die *die)
 {
     struct table *types = &reading.reader->types;
     uint64_t key = (uintptr_t)die->addr;
@@ -468,7 +468,7 @@ static const struct type_record *read_type(struct reading reading, Dwarf_Die *di
 
 const struct type *type_read(struct type_reader *reader, Dwarf_Die *die, enum language language)
 {
-    const struct type_record *record = read_type((struct reading){ reader, language }, die);
+    const struct type_record *record = read_type((struct type_reading){ reader, language }, die);
     return record && !record->is_incomplete ? &record->type : NULL;
 }
 

@@ -25,20 +25,20 @@ bool type_is_bytes(const struct type *type)
 }
 
 /* Bytes from `start` up to `end`. */
-struct span {
+struct byte_span {
     uint64_t start, end;
 };
 
 /* The part of a span that lies in a member, from the member's start. */
-static bool overlap(const struct type *type, const struct member *member, struct span span,
-                    struct span *inside)
+static bool overlap(const struct type *type, const struct member *member, struct byte_span span,
+                    struct byte_span *inside)
 {
     bool is_last = member == &type->members[type->member_count - 1];
     uint64_t end = is_last && type_is_open_ended(member->type) ? UINT64_MAX : member->offset + member->size;
     if (member->type->is_empty || span.end <= member->offset || span.start >= end || end == member->offset)
         return false;
-    *inside = (struct span){ MAX(span.start, member->offset) - member->offset,
-                             MIN(span.end, end) - member->offset };
+    *inside = (struct byte_span){ MAX(span.start, member->offset) - member->offset,
+                                  MIN(span.end, end) - member->offset };
     return true;
 }
 
@@ -54,13 +54,13 @@ static bool is_tail_padding(const struct type *type, uint64_t offset)
 
 /* Counts the members that hold some of the span, and gives the last. An array of bytes in a union is there to
  * pad it or to copy it, so it yields to the others when a wider value is accessed. */
-static size_t find_members(const struct type *type, struct span span, const struct member **found,
-                           struct span *inside)
+static size_t find_members(const struct type *type, struct byte_span span, const struct member **found,
+                           struct byte_span *inside)
 {
     size_t count = 0, fillers = 0;
     for (const struct member *member = type->members; member && member < type->members + type->member_count;
          member++) {
-        struct span part;
+        struct byte_span part;
         if (!overlap(type, member, span, &part) ||
             (member->is_base && is_tail_padding(member->type, part.start)))
             continue;
@@ -76,10 +76,10 @@ static size_t find_members(const struct type *type, struct span span, const stru
     return count ? count : fillers;
 }
 
-static enum path_end take_step(struct type_path *path, struct span *span)
+static enum path_end take_step(struct type_path *path, struct byte_span *span)
 {
     const struct type *type = path->type;
-    struct step step = { type };
+    struct type_step step = { type };
     if (type->kind == TYPE_ARRAY) {
         uint64_t size = type->element->size;
         if (!size || (span->start >= type->size && !type_is_open_ended(type)))
@@ -87,9 +87,9 @@ static enum path_end take_step(struct type_path *path, struct span *span)
         step.index = span->start / size;
         if ((span->end - 1) / size != step.index)
             return PATH_SEVERAL;
-        *span = (struct span){ span->start - step.index * size, span->end - step.index * size };
+        *span = (struct byte_span){ span->start - step.index * size, span->end - step.index * size };
     } else {
-        struct span inside = { 0 };
+        struct byte_span inside = { 0 };
         size_t count = find_members(type, *span, &step.member, &inside);
         if (count != 1)
             return count || (type->kind == TYPE_UNION && span->start < type->size) ? PATH_SEVERAL : PATH_HOLE;
@@ -104,7 +104,7 @@ static enum path_end take_step(struct type_path *path, struct span *span)
 
 void type_path_find(const struct type *type, uint64_t offset, uint64_t size, struct type_path *path)
 {
-    struct span span = { offset, offset + MAX(size, 1) };
+    struct byte_span span = { offset, offset + MAX(size, 1) };
     path->count = 0;
     path->type = type;
     path->offset = offset;
@@ -120,7 +120,7 @@ char *type_path_text(const char *root, const struct type_path *path, bool hide_i
     struct text text = { 0 };
     if (root)
         text_printf(&text, "%s", root);
-    for (const struct step *step = path->steps; step < path->steps + path->count; step++) {
+    for (const struct type_step *step = path->steps; step < path->steps + path->count; step++) {
         if (step->member && step->member->name)
             text_printf(&text, "%s%s", text.length ? "." : "", step->member->name);
         else if (!step->member && (hide_indexes || step->any_index))
@@ -138,7 +138,7 @@ char *type_path_label(const char *root, const struct type_path *path, bool hide_
     if (path->end != PATH_SEVERAL || type->kind != TYPE_STRUCT)
         return xstrdup(stem);
     CLEANUP(text_free) struct text list = { 0 };
-    struct span span = { path->offset, path->offset + path->size }, inside;
+    struct byte_span span = { path->offset, path->offset + path->size }, inside;
     for (const struct member *member = type->members; member < type->members + type->member_count; member++)
         if (overlap(type, member, span, &inside))
             text_printf(&list, "%s%s", list.length ? "," : "",

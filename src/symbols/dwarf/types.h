@@ -79,7 +79,7 @@ bool type_is_open_ended(const struct type *type);
 /* Whether it is a plain byte or an array of them, which may hold anything. */
 bool type_is_bytes(const struct type *type);
 
-struct step {
+struct type_step {
     const struct type *from;
     const struct member *member; /* NULL for an element of an array */
     uint64_t index;
@@ -95,7 +95,7 @@ enum path_end {
 /* The way from a type to the smallest part that certainly holds some bytes. Base classes and anonymous
  * members are steps too. */
 struct type_path {
-    struct step steps[MAX_TYPE_DEPTH];
+    struct type_step steps[MAX_TYPE_DEPTH];
     size_t count;
     const struct type *type; /* of that part */
     uint64_t offset, size;   /* of the bytes in it */
@@ -109,6 +109,6 @@ void type_path_find(const struct type *type, uint64_t offset, uint64_t size, str
  * "workers[3].stats.hits", or "" without steps. A computed index is "[]", and so are all with `hide_indexes`.
  * The caller frees it. */
 char *type_path_text(const char *root, const struct type_path *path, bool hide_indexes);
-/* The same, but where the bytes belong to several members of a struct, with those: "moments[].{sum,squares}".
+/* The same, but where the bytes belong to several members of a struct, with those: "totals[].{sum,squares}".
  */
 char *type_path_label(const char *root, const struct type_path *path, bool hide_indexes);

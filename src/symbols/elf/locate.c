@@ -15,7 +15,7 @@ struct saved_copy {
     const struct build_id_entry *entry;
 };
 
-struct search {
+struct file_search {
     struct locator *locator;
     struct build_id id; /* that a file must have, if known */
     bool for_module;
@@ -25,7 +25,7 @@ struct search {
     struct elf_file *refused; /* the first with another id */
 };
 
-static bool is_over(const struct search *search)
+static bool is_over(const struct file_search *search)
 {
     return search->found && (!search->for_debug || elf_file_has_dwarf(search->found));
 }
@@ -37,7 +37,7 @@ static bool has_checksum(const struct elf_file *file, uint32_t checksum)
     return bytes && libdeflate_crc32(0, bytes, size) == checksum;
 }
 
-static bool is_wanted(const struct search *search, const struct elf_file *file)
+static bool is_wanted(const struct file_search *search, const struct elf_file *file)
 {
     if (!search->for_debug)
         return true;
@@ -46,7 +46,7 @@ static bool is_wanted(const struct search *search, const struct elf_file *file)
     return elf_file_has_dwarf(file) || (!search->found && elf_file_section(file, ".symtab", NULL));
 }
 
-static void consider(struct search *search, struct elf_file *file)
+static void consider(struct file_search *search, struct elf_file *file)
 {
     struct elf_file **slot = NULL;
     if (file && search->id.size && !build_id_matches(&search->id, &file->build_id))
@@ -58,7 +58,7 @@ static void consider(struct search *search, struct elf_file *file)
         *slot = file;
 }
 
-PRINTF_LIKE(2, 3) static void try_path(struct search *search, const char *format, ...)
+PRINTF_LIKE(2, 3) static void try_path(struct file_search *search, const char *format, ...)
 {
     if (is_over(search))
         return;
@@ -70,7 +70,7 @@ PRINTF_LIKE(2, 3) static void try_path(struct search *search, const char *format
 }
 
 /* `leaf` is "/elf", "/debug" or "/vdso"; old caches have the file itself in place of the directory. */
-static void try_cache(struct search *search, const char *leaf)
+static void try_cache(struct file_search *search, const char *leaf)
 {
     if (!search->id.size)
         return;
@@ -82,7 +82,7 @@ static void try_cache(struct search *search, const char *leaf)
     try_path(search, "%s/.build-id/%.2s/%s%s", cache, id.digits, id.digits + 2, leaf);
 }
 
-static void try_system_index(struct search *search, const char *suffix)
+static void try_system_index(struct file_search *search, const char *suffix)
 {
     if (!search->id.size)
         return;
@@ -93,7 +93,7 @@ static void try_system_index(struct search *search, const char *suffix)
     try_path(search, "/usr/lib/debug/.build-id/%.2s/%s%s", id.digits, id.digits + 2, suffix);
 }
 
-static void try_servers(struct search *search)
+static void try_servers(struct file_search *search)
 {
     if (!search->id.size || is_over(search))
         return;
@@ -119,7 +119,7 @@ static bool ran_on_this_kernel(const struct locator *locator)
            same_or_unknown(locator->features->arch, here.machine);
 }
 
-static void try_own_vdso(struct search *search)
+static void try_own_vdso(struct file_search *search)
 {
     size_t size;
     const void *header = host_vdso(&size);
@@ -128,7 +128,7 @@ static void try_own_vdso(struct search *search)
     consider(search, elf_file_from_memory("[vdso]", memcpy(xmalloc(size), header, size), size));
 }
 
-static void try_kernel_paths(struct search *search)
+static void try_kernel_paths(struct file_search *search)
 {
     static const char *const patterns[] = {
         "%s/boot/vmlinux-%s",
@@ -146,7 +146,7 @@ static void try_kernel_paths(struct search *search)
         try_path(search, patterns[i], symfs, release);
 }
 
-static void try_recorded_path(struct search *search, const struct image *image)
+static void try_recorded_path(struct file_search *search, const struct image *image)
 {
     const char *symfs = search->locator->symfs;
     if (image->path[0] == '[')
@@ -162,7 +162,7 @@ static void try_recorded_path(struct search *search, const struct image *image)
         try_path(search, "/proc/%d/root%s", image->pid, image->path);
 }
 
-static void note_missing(const struct search *search, const struct image *image)
+static void note_missing(const struct file_search *search, const struct image *image)
 {
     struct notes *notes = search->locator->notes;
     if (search->refused && image->kind != IMAGE_VDSO)
@@ -215,7 +215,7 @@ static void note_if_newer(const struct locator *locator, const struct elf_file *
 
 struct elf_file *locate_binary(struct locator *locator, const struct image *image)
 {
-    struct search search = { locator, image->build_id, .for_module = image->kind == IMAGE_MODULE };
+    struct file_search search = { locator, image->build_id, .for_module = image->kind == IMAGE_MODULE };
     if (image->kind == IMAGE_VDSO) {
         try_cache(&search, "/vdso");
         try_own_vdso(&search);
@@ -245,7 +245,8 @@ static int directory_length(const char *path)
     return (int)(text_basename(path) - path);
 }
 
-static void try_debug_link(struct search *search, const struct image *image, const struct elf_file *binary)
+static void try_debug_link(struct file_search *search, const struct image *image,
+                           const struct elf_file *binary)
 {
     GElf_Word checksum;
     const char *link = dwelf_elf_gnu_debuglink(binary->elf, &checksum);
@@ -264,8 +265,8 @@ static void try_debug_link(struct search *search, const struct image *image, con
 struct elf_file *locate_debug_file(struct locator *locator, const struct image *image,
                                    const struct elf_file *binary, bool remote)
 {
-    struct search search = { locator, binary ? binary->build_id : image->build_id,
-                             .for_module = image->kind == IMAGE_MODULE, .for_debug = true };
+    struct file_search search = { locator, binary ? binary->build_id : image->build_id,
+                                  .for_module = image->kind == IMAGE_MODULE, .for_debug = true };
     try_system_index(&search, ".debug");
     if (binary)
         try_debug_link(&search, image, binary);
@@ -290,7 +291,7 @@ struct elf_file *locate_debug_file(struct locator *locator, const struct image *
 struct elf_file *locate_supplement(struct locator *locator, const struct elf_file *debug, const char *name,
                                    const struct build_id *id)
 {
-    struct search search = { locator, *id };
+    struct file_search search = { locator, *id };
     AUTO_FREE char *real = realpath(debug->path, NULL);
     if (name[0] == '/')
         try_path(&search, "%s%s", locator->symfs, name);

@@ -27,7 +27,7 @@ struct known {
     uint64_t key[4];
 };
 
-struct profile {
+struct pprof_profile {
     struct arena arena;
     struct table known_strings, known_binaries, known_functions, known_frames;
     VEC(char *) strings;
@@ -42,7 +42,7 @@ struct profile {
 #define KEEP(profile, message) \
     ((__typeof__(message) *)arena_copy(&(profile)->arena, &(message), sizeof(message)))
 
-static void profile_free(struct profile *profile)
+static void profile_free(struct pprof_profile *profile)
 {
     table_free(&profile->known_strings);
     table_free(&profile->known_binaries);
@@ -65,7 +65,7 @@ static uint64_t id_of(struct table *table, struct known wanted)
     return TABLE_INDEX(table, entry) + 1;
 }
 
-static int64_t add_string(struct profile *profile, const char *text)
+static int64_t add_string(struct pprof_profile *profile, const char *text)
 {
     text = text ? text : "";
     uint64_t id =
@@ -76,7 +76,7 @@ static int64_t add_string(struct profile *profile, const char *text)
 }
 
 /* It claims to have all names, so that pprof does not look for more in whatever file has this one's name. */
-static uint64_t add_binary(struct profile *profile, const char *name)
+static uint64_t add_binary(struct pprof_profile *profile, const char *name)
 {
     Pprof__Binary binary = PPROF__BINARY__INIT;
     binary.name = add_string(profile, name ? name : "unknown");
@@ -88,7 +88,7 @@ static uint64_t add_binary(struct profile *profile, const char *name)
     return binary.id;
 }
 
-static uint64_t add_function(struct profile *profile, const struct location *location)
+static uint64_t add_function(struct pprof_profile *profile, const struct location *location)
 {
     AUTO_FREE char *place = location->function ? NULL : location_describe(location);
     Pprof__Function function = PPROF__FUNCTION__INIT;
@@ -100,7 +100,7 @@ static uint64_t add_function(struct profile *profile, const struct location *loc
     return function.id;
 }
 
-static uint64_t add_frame(struct profile *profile, const struct location *location)
+static uint64_t add_frame(struct pprof_profile *profile, const struct location *location)
 {
     Pprof__Line line = PPROF__LINE__INIT;
     line.function_id = add_function(profile, location);
@@ -118,7 +118,7 @@ static uint64_t add_frame(struct profile *profile, const struct location *locati
     return frame.id;
 }
 
-static void add_labels(struct profile *profile, Pprof__Sample *sample, const struct finding *finding,
+static void add_labels(struct pprof_profile *profile, Pprof__Sample *sample, const struct finding *finding,
                        const struct finding_access *access)
 {
     const struct finding_object *object = &finding->object;
@@ -143,7 +143,7 @@ static void add_labels(struct profile *profile, Pprof__Sample *sample, const str
     }
 }
 
-static void add_samples(struct profile *profile, const struct finding *finding,
+static void add_samples(struct pprof_profile *profile, const struct finding *finding,
                         const struct finding_access *access)
 {
     for (const struct finding_stack *stack = access->stacks; stack < access->stacks + access->stack_count;
@@ -162,7 +162,7 @@ static void add_samples(struct profile *profile, const struct finding *finding,
     }
 }
 
-static void add_measure(struct profile *profile, const char *name, const char *unit)
+static void add_measure(struct pprof_profile *profile, const char *name, const char *unit)
 {
     Pprof__Measure measure = PPROF__MEASURE__INIT;
     measure.name = add_string(profile, name);
@@ -170,7 +170,7 @@ static void add_measure(struct profile *profile, const char *name, const char *u
     VEC_PUSH(&profile->measures, KEEP(profile, measure));
 }
 
-static void add_heading(struct profile *profile, const struct explanation *explanation)
+static void add_heading(struct pprof_profile *profile, const struct explanation *explanation)
 {
     add_string(profile, "");
     add_measure(profile, "samples", "count");
@@ -212,7 +212,7 @@ static void write_gzipped(FILE *out, const uint8_t *bytes, size_t size)
 
 void findings_print_pprof(FILE *out, const struct explanation *explanation)
 {
-    CLEANUP(profile_free) struct profile profile = { 0 };
+    CLEANUP(profile_free) struct pprof_profile profile = { 0 };
     add_heading(&profile, explanation);
     for (size_t i = 0; i < explanation->finding_count; i++)
         for (size_t j = 0; j < explanation->findings[i].access_count; j++)

@@ -33,7 +33,7 @@ struct column {
     const char *upper, *lower;
     unsigned width; /* at least */
     enum cell_kind kind;
-    int which;         /* an enum counter, or an enum mean */
+    int which;         /* an enum report_counter, or an enum mean */
     const char *help;  /* only the columns for --fields have it */
     const char *joins; /* after the column with this key, it takes that one's upper header */
 };

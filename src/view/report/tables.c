@@ -9,7 +9,7 @@
 
 struct total {
     const char *label;
-    enum counter counter;
+    enum report_counter counter;
     bool of_misses; /* as a share of the LLC misses */
 };
 
@@ -73,7 +73,7 @@ static void print_count(FILE *out, const char *label, uint64_t count)
     fprintf(out, "  %-34s: %10" PRIu64 "\n", label, count);
 }
 
-static void print_totals(FILE *out, const struct total *totals, const struct counters *counters)
+static void print_totals(FILE *out, const struct total *totals, const struct report_counters *counters)
 {
     uint64_t misses = counters_get(counters, COUNTER_LLC_MISSES);
     for (const struct total *total = totals; total->label; total++) {
