@@ -19,6 +19,8 @@ struct dump {
     struct input input;
     enum access_format format;
     bool stats, packets, raw_spe;
+    const struct trace *trace;
+    uint64_t printed;
 };
 
 static const struct option_spec specs[] = {
@@ -83,6 +85,16 @@ static bool print_undecoded(struct dump *dump, struct error *error)
     return done;
 }
 
+static bool print_batch(void *context, unsigned worker, struct resolver *resolver,
+                        const struct access *accesses, size_t count)
+{
+    struct dump *dump = context;
+    dump->printed += count;
+    for (size_t i = 0; i < count; i++)
+        accesses_print_one(stdout, dump->format, dump->trace, resolver, &accesses[i]);
+    return !ferror(stdout);
+}
+
 static bool print_accesses(struct dump *dump, struct error *error)
 {
     AUTO_TRACE struct trace *trace = input_open(&dump->input, input_path(&dump->input), error);
@@ -92,10 +104,13 @@ static bool print_accesses(struct dump *dump, struct error *error)
     input_flush(&dump->input);
     if (!isatty(STDOUT_FILENO))
         dump->input.options.progress = progress;
-    uint64_t count;
-    if (!trace_require_addresses(trace, error) || !accesses_print(stdout, trace, dump->format, &count, error))
+    if (!trace_require_addresses(trace, error))
         return false;
-    if (!count)
+    dump->trace = trace;
+    accesses_print_heading(stdout, dump->format);
+    if (!trace_scan(trace, &(struct scan){ "decoding", print_batch, dump, .in_order = true }, error))
+        return false;
+    if (!dump->printed)
         notes_add(&dump->input.notes, NOTE_WARNING, "%s: no samples %s", trace->recording->name,
                   filter_is_empty(&dump->input.options.filter) ? "were recorded" : "pass the filters");
     return true;

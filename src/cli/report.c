@@ -206,23 +206,38 @@ static bool set_option(void *context, int id, const char *value, struct error *e
     return true;
 }
 
+static bool explain(struct explanation *explanation, struct trace *trace, const struct report *report,
+                    struct progress progress, struct error *error)
+{
+    struct explain_options options = EXPLAIN_DEFAULTS;
+    options.double_lines = report && report->options.double_lines;
+    const struct trace_options *before = trace->options;
+    struct trace_options with_progress = *before;
+    with_progress.progress = progress;
+    trace->options = &with_progress;
+    bool done = explanation_make(explanation, trace, &options, error);
+    trace->options = before;
+    return done;
+}
+
 static bool show(struct request *request, struct trace *trace, struct error *error)
 {
-    bool browse = !request->stdio && browser_is_possible(), timed = trace->sampler.cost_is_time;
+    bool browse = !request->stdio && browser_is_possible(), has_tables = trace->sampler.snoop_words;
     if (!trace_require_addresses(trace, error))
         return false;
-    if (timed && !browse) {
-        error_set(error, "%s: the timer sees no snoops, which these tables count", trace->recording->name);
+    if (!has_tables && !browse) {
+        error_set(error, "%s: the %s sees no snoops, which these tables count", trace->recording->name,
+                  trace->sampler.name);
         return error_hint(error, "`c2c explain -i %s` says which lines are contended",
                           input_path(&request->input));
     }
     request->options.node_shares = browse || request->style.nodes == NODES_WITH_SHARES;
     request->style.colour = command_wants_colour(STDOUT_FILENO);
-    struct report *report = timed ? NULL : report_build(trace, &request->options, error);
-    if (!timed && !report)
+    struct report *report = has_tables ? report_build(trace, &request->options, error) : NULL;
+    if (has_tables && !report)
         return false;
     input_flush(&request->input);
-    bool done = !browse || browser_run(trace, report, request->style, error);
+    bool done = !browse || browser_run(trace, report, request->style, explain, error);
     if (!browse)
         tables_print(stdout, report, &request->style, request->grouping);
     report_free(report);

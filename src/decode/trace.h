@@ -12,12 +12,15 @@
 struct sampler {
     const char *name;        /* "pmu", "spe" or "timer" */
     const char *extra_event; /* one that perf lists beside the recorded ones, or NULL */
+    /* Of an access's cost: "cycles" of "load latency", "ns" of "CPU time". NULL if accesses have none. */
+    const char *cost_unit, *cost_words;
+    const char *snoop_words; /* "HITM" or "peer snoop"; NULL if it cannot see snoops at all */
     bool has_addresses;
     bool has_data_sources;
-    bool has_latencies;
     bool has_stores;
+    bool stores_are_free; /* they have no cost, so they are counted apart */
     bool has_times;
-    bool has_chains;
+    bool has_whole_chains; /* and not just what a short copy of the stack gives */
     bool has_phys;
     bool only_software; /* page faults and the like, whose addresses are no sample of the accesses */
     bool cost_is_time;  /* else it is load latency */

@@ -224,7 +224,7 @@ bool coverage_conclude(const struct coverage *coverage, const struct trace *trac
     run->samples = coverage->samples;
     run->cost = sampler->cost_is_time ? MAX(coverage->cost, schedule.cpu_time)
                                       : coverage->cost ?: coverage->samples;
-    if (sampler->has_latencies && coverage->cost)
+    if (!sampler->cost_is_time && coverage->cost)
         run->effective_samples = (uint64_t)llround((double)coverage->cost * (double)coverage->cost /
                                                    (double)coverage->squared_cost);
     memcpy(run->origins, coverage->origins, sizeof run->origins);

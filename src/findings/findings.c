@@ -109,7 +109,7 @@ static struct finding outline(const struct evidence *evidence, const struct grou
         .address = group->lines.items[0]->address,
     };
 
-    if (!evidence->trace->sampler.cost_is_time && evidence->stores)
+    if (evidence->trace->sampler.stores_are_free && evidence->stores)
         finding.store_percent = 100 * (double)judgement->stores / (double)evidence->stores;
     return finding;
 }
@@ -166,16 +166,13 @@ static const char *recorded_command(const struct features *features, struct aren
 static void fill_heading(struct explanation *explanation, const struct evidence *evidence)
 {
     const struct trace *trace = evidence->trace;
-    bool timer = trace->sampler.cost_is_time;
     AUTO_FREE char *source = text_printable(trace->recording->name);
     explanation->source = arena_strdup(&explanation->arena, source);
     explanation->command = recorded_command(&trace->recording->features, &explanation->arena);
     explanation->sampler = trace->sampler.name;
-    explanation->cost_unit = timer ? "ns" : evidence->count_samples ? "samples" : "cycles";
-    explanation->cost_words = timer ? "CPU time" : evidence->count_samples ? "samples" : "load latency";
-    explanation->snoop_words = timer                                        ? NULL
-                               : target_arch(trace->target) == ARCH_AARCH64 ? "peer snoop"
-                                                                            : "HITM";
+    explanation->cost_unit = evidence->count_samples ? "samples" : trace->sampler.cost_unit;
+    explanation->cost_words = evidence->count_samples ? "samples" : trace->sampler.cost_words;
+    explanation->snoop_words = trace->sampler.snoop_words;
     explanation->line_size = evidence->line_size;
 }
 

@@ -127,7 +127,7 @@ static const char *suggest_more(const struct naming *naming)
     if (datum_is_lock(datum) && naming->finding->verdict != VERDICT_FALSE_SHARING)
         text_printf(&more, "Time that threads wait for a lock asleep or in the kernel is not in the cost. ");
     const struct sampler *sampler = &naming->evidence->trace->sampler;
-    if (in_library && (sampler->cost_is_time || !sampler->has_chains))
+    if (in_library && !sampler->has_whole_chains)
         text_printf(&more, "Record with -g to see who calls %s. ", code->function);
     if (datum->kind == OBJECT_KERNEL && !datum->type)
         text_printf(&more, "For names, give the kernel with its debug information: --vmlinux FILE. ");

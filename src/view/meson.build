@@ -20,7 +20,7 @@ sources += files(
   'report/tables.c',
   'typeset.c',
 )
-libraries += [dependency('libprotobuf-c'), dependency('zlib')]
+libraries += [dependency('libprotobuf-c'), dependency('libdeflate')]
 
 sources += custom_target(
   input: 'findings/pprof.proto',

@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "decode/spe/record.h"
+#include "support/spe_packet.h"
 
 enum {
     RECORDS = 3,

@@ -1,6 +1,7 @@
 /* Any bytes as SPE packets: one by one, as records, and as two buffers of one ring. */
 #include "fuzz.h"
 
+#include "../support/spe_packet.h"
 #include "decode/spe/buffer.h"
 #include "decode/spe/source.h"
 

@@ -25,12 +25,15 @@ static bool pmu_open(struct trace *trace, struct error *error)
     }
     trace->sampler = (struct sampler){
         .name = "pmu",
+        .cost_unit = fields & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT) ? "cycles" : NULL,
+        .cost_words = "load latency",
+        .snoop_words = target_arch(trace->target) == ARCH_AARCH64 ? "peer snoop" : "HITM",
         .has_addresses = fields & PERF_SAMPLE_ADDR,
         .has_data_sources = fields & PERF_SAMPLE_DATA_SRC,
-        .has_latencies = fields & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT),
         .has_stores = !loads_only,
+        .stores_are_free = true,
         .has_times = fields & PERF_SAMPLE_TIME,
-        .has_chains = fields & PERF_SAMPLE_CALLCHAIN,
+        .has_whole_chains = fields & PERF_SAMPLE_CALLCHAIN,
         .has_phys = fields & PERF_SAMPLE_PHYS_ADDR,
         .only_software = only_software,
     };

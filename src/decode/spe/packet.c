@@ -73,22 +73,3 @@ struct spe_packet spe_packet_read(const uint8_t *bytes, size_t size, uint64_t of
         packet.payload = packet.payload << 8 | bytes[packet.length - i];
     return packet;
 }
-
-size_t spe_packet_write(const struct spe_packet *packet, uint8_t bytes[SPE_PACKET_MAX])
-{
-    if (packet->type == SPE_PADDING) {
-        memset(bytes, SPE_HEADER_PADDING, packet->length);
-        return packet->length;
-    }
-    const struct header_layout *layout = &layouts[packet->type];
-    size_t length = 0;
-    if (layout->extends && packet->index > layout->index_bits)
-        bytes[length++] = SPE_HEADER_EXTENDED | packet->index >> SHORT_INDEX_WIDTH;
-    uint8_t header = layout->bits | (packet->index & layout->index_bits);
-    if (layout->size_bits)
-        header |= __builtin_ctz(packet->payload_size) << SIZE_SHIFT;
-    bytes[length++] = header;
-    for (size_t i = 0; i < payload_size_of(header, layout); i++)
-        bytes[length++] = packet->payload >> 8 * i;
-    return length;
-}

@@ -88,10 +88,6 @@ struct spe_packet {
  * an alignment packet's length depends. That packet counts as padding, and so do the zeros after padding. */
 struct spe_packet spe_packet_read(const uint8_t *bytes, size_t size, uint64_t offset);
 
-/* Writes a packet, with an extended header if its index needs one, and returns its length. `payload_size`
- * matters for SPE_EVENTS and SPE_SOURCE alone, and `length` for SPE_PADDING. */
-size_t spe_packet_write(const struct spe_packet *packet, uint8_t bytes[SPE_PACKET_MAX]);
-
 /* Appends the description that `perf report -D` gives. `midr` may be 0: it names the bits that belong to one
  * kind of core. */
 void spe_packet_describe(const struct spe_packet *packet, uint64_t midr, struct text *text);

@@ -134,10 +134,13 @@ static bool describe_sampler(struct trace *trace, struct spe *spe, struct error 
     trace->sampler = (struct sampler){
         .name = "spe",
         .extra_event = "memory",
+        .cost_unit = "cycles",
+        .cost_words = "load latency",
+        .snoop_words = "peer snoop",
         .has_addresses = true,
         .has_data_sources = true,
-        .has_latencies = true,
         .has_stores = !(config & CONFIG_FILTERS) || config & CONFIG_STORES,
+        .stores_are_free = true,
         .has_times = has_timestamps && spe->machine.clock.known,
         .has_phys = config & CONFIG_PHYSICAL || present >> SPE_FIELD_PHYSICAL & 1,
     };

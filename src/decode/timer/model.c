@@ -123,7 +123,7 @@ static bool load_constant(const struct machine *machine, struct value address, u
     return true;
 }
 
-/* Other memory can change at any time, so each load of it gives a value of its own. */
+/* Other memory can change at any moment, so each load of it gives a value of its own. */
 static struct value load(struct machine *machine, struct value address, unsigned size)
 {
     uint64_t number;

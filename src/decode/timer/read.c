@@ -2,7 +2,7 @@
 #include "decode/timer/route.h"
 
 /* The ways that a sample does not contradict. */
-struct instruction_candidates {
+struct candidates {
     const struct route *list[MAX_WAYS];
     unsigned count;
     bool use_memory; /* the last instruction of some way may */
@@ -82,8 +82,7 @@ static void read_possible(const struct route *way, struct cells *cells, struct r
     }
 }
 
-static void find_candidates(const struct timer_plan *plan, struct cells *cells,
-                            struct instruction_candidates *candidates)
+static void find_candidates(const struct timer_plan *plan, struct cells *cells, struct candidates *candidates)
 {
     candidates->count = 0;
     candidates->use_memory = candidates->skip = plan->is_open;
@@ -108,7 +107,7 @@ void timer_plan_read(const struct timer_plan *plan, uint64_t ip, struct cells *c
         read_route(plan->repeating, 0, cells, reading);
         return;
     }
-    struct instruction_candidates candidates;
+    struct candidates candidates;
     find_candidates(plan, cells, &candidates);
     if (candidates.count == 1 && !plan->is_open) {
         read_route(candidates.list[0], 0, cells, reading);

@@ -313,10 +313,11 @@ static struct sampler describe_sampler(const struct recording *recording)
     }
     return (struct sampler){
         .name = "timer",
+        .cost_unit = "ns",
+        .cost_words = "CPU time",
         .has_addresses = true,
         .has_stores = true,
         .has_times = fields & PERF_SAMPLE_TIME,
-        .has_chains = fields & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER),
         .cost_is_time = true,
         .decodes_code = true,
         .omits_kernel = omits_kernel,

@@ -7,7 +7,7 @@ enum {
     MAX_SCOPE_DEPTH = 4 * MAX_TYPE_DEPTH,
 };
 
-struct expression_reader {
+struct reader {
     struct locations *locations;
     struct binary *binary;
     enum language language;
@@ -59,8 +59,8 @@ static bool read_entry_register(Dwarf_Attribute *attribute, const Dwarf_Op *oper
 
 /* Understands a register, and a register plus constants as a value, an address or the address of an address.
  */
-static bool read_expression(const struct expression_reader *reader, Dwarf_Attribute *attribute,
-                            const struct piece *piece, struct dwarf_location *location)
+static bool read_expression(const struct reader *reader, Dwarf_Attribute *attribute,
+                            const struct piece *piece, struct location *location)
 {
     const Dwarf_Op *at = piece->operations, *end = at + piece->count;
     unsigned number;
@@ -87,7 +87,7 @@ static bool read_expression(const struct expression_reader *reader, Dwarf_Attrib
     return !is_entry && (at == end || (at + 1 == end && at->atom == DW_OP_deref));
 }
 
-static const struct origin *origin_of(struct expression_reader *reader, struct variable_reading *variable,
+static const struct origin *origin_of(struct reader *reader, struct variable_reading *variable,
                                       bool is_object)
 {
     if (!variable->origins) {
@@ -100,8 +100,8 @@ static const struct origin *origin_of(struct expression_reader *reader, struct v
     return &variable->origins[is_object];
 }
 
-static bool describe(struct expression_reader *reader, struct variable_reading *variable,
-                     const struct piece *piece, struct dwarf_location *location)
+static bool describe(struct reader *reader, struct variable_reading *variable, const struct piece *piece,
+                     struct location *location)
 {
     if (!variable->type &&
         !(variable->type = type_of_die(reader->binary->types, variable->die, reader->language)))
@@ -124,13 +124,13 @@ static bool describe(struct expression_reader *reader, struct variable_reading *
     return true;
 }
 
-static void add_location(struct expression_reader *reader, struct dwarf_location location)
+static void add_location(struct reader *reader, struct location location)
 {
     if (reader->locations->list.count < MAX_LOCATIONS)
         VEC_PUSH(&reader->locations->list, location);
 }
 
-static void add_throughout(struct expression_reader *reader, Dwarf_Die scope, struct dwarf_location location)
+static void add_throughout(struct reader *reader, Dwarf_Die scope, struct location location)
 {
     Dwarf_Addr base;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(&scope, at, &base, &location.start, &location.end)) > 0;)
@@ -138,7 +138,7 @@ static void add_throughout(struct expression_reader *reader, Dwarf_Die scope, st
             add_location(reader, location);
 }
 
-static void read_variable(struct expression_reader *reader, Dwarf_Die *die, const struct scope *scope)
+static void read_variable(struct reader *reader, Dwarf_Die *die, const struct scope *scope)
 {
     struct variable_reading variable = { die, .scope = scope };
     if (!die_location(die, DW_AT_location, &variable.attribute))
@@ -149,7 +149,7 @@ static void read_variable(struct expression_reader *reader, Dwarf_Die *die, cons
     for (ptrdiff_t at = 0;
          (at = dwarf_getlocations(&variable.attribute, at, &base, &start, &end, &operations, &count)) > 0;) {
         for (struct piece piece = { 0 }; count && piece_next(operations, count, &piece);) {
-            struct dwarf_location location = { start, end };
+            struct location location = { start, end };
             if (!read_expression(reader, &variable.attribute, &piece, &location) ||
                 !describe(reader, &variable, &piece, &location))
                 continue;
@@ -161,7 +161,7 @@ static void read_variable(struct expression_reader *reader, Dwarf_Die *die, cons
     }
 }
 
-static void read_call_site(struct expression_reader *reader, Dwarf_Die *die)
+static void read_call_site(struct reader *reader, Dwarf_Die *die)
 {
     bool is_standard = dwarf_tag(die) == DW_TAG_call_site;
     Dwarf_Attribute attribute;
@@ -169,12 +169,12 @@ static void read_call_site(struct expression_reader *reader, Dwarf_Die *die)
     if (dwarf_formaddr(dwarf_attr(die, is_standard ? DW_AT_call_return_pc : DW_AT_low_pc, &attribute),
                        &after) != 0)
         return;
-    struct dwarf_call_site *site = TABLE_GET(&reader->locations->call_sites, struct dwarf_call_site, &after);
+    struct call_site *site = TABLE_GET(&reader->locations->call_sites, struct call_site, &after);
     if (!die_reference(die, is_standard ? DW_AT_call_origin : DW_AT_abstract_origin, &site->function))
         site->function = (Dwarf_Die){ 0 };
 }
 
-static void read_scope(struct expression_reader *reader, Dwarf_Die *parent, struct scope scope)
+static void read_scope(struct reader *reader, Dwarf_Die *parent, struct scope scope)
 {
     if (dwarf_hasattr(parent, DW_AT_low_pc) || dwarf_hasattr(parent, DW_AT_ranges))
         scope.code = *parent;
@@ -209,7 +209,7 @@ static unsigned read_frame_base(Dwarf_Die *function)
 
 void locations_read(struct locations *locations, struct binary *binary, Dwarf_Die *function)
 {
-    struct expression_reader reader = { locations, binary, die_language(function) };
+    struct reader reader = { locations, binary, die_language(function) };
     locations->frame_base = read_frame_base(function);
     read_scope(&reader, function, (struct scope){ *function });
 }

@@ -7,7 +7,7 @@ enum {
     LOCATION_FRAME = 0xfe /* in place of a register: the canonical frame address */
 };
 
-struct dwarf_location {
+struct location {
     uint64_t start, end; /* of the code; equal for what holds only just before the instruction at `start` */
     enum {
         LOCATION_VALUE,       /* register + displacement is a pointer to `type` */
@@ -22,13 +22,13 @@ struct dwarf_location {
     const struct origin *origin;
 };
 
-struct dwarf_call_site {
+struct call_site {
     uint64_t key; /* the return address */
     Dwarf_Die function;
 };
 
 struct locations {
-    VEC(struct dwarf_location) list;
+    VEC(struct location) list;
     struct table call_sites;
     unsigned frame_base; /* a register, LOCATION_FRAME or ISA_NO_REGISTER */
     struct arena arena;

@@ -10,7 +10,7 @@ uint32_t point_unknown(const struct point *point, unsigned which)
     return (uint32_t)(UNKNOWN_FIRST_FREE + point_index(point) * UNKNOWNS_PER_INSTRUCTION + which);
 }
 
-bool point_is_live(const struct point *point, const struct dwarf_location *location)
+bool point_is_live(const struct point *point, const struct location *location)
 {
     uint64_t address = point->instruction->address;
     if (location->start != location->end)
@@ -21,7 +21,7 @@ bool point_is_live(const struct point *point, const struct dwarf_location *locat
            (block->first != point_index(point) || address == point->function->entry);
 }
 
-bool point_distance_in_stack(const struct point *point, const struct dwarf_location *location,
+bool point_distance_in_stack(const struct point *point, const struct location *location,
                              const struct value *address, int64_t *distance)
 {
     struct value start = location->number == LOCATION_FRAME ? (struct value){ UNKNOWN_FRAME }
@@ -73,7 +73,7 @@ static struct pointee find_global(const struct point *point, const struct value 
     return pointee_moved(global->object, 0, value_stride(address));
 }
 
-struct pointee point_stated_by(const struct point *point, const struct dwarf_location *location)
+struct pointee point_stated_by(const struct point *point, const struct location *location)
 {
     bool says = location->kind == LOCATION_VALUE;
     if (location->kind == LOCATION_MEMORY && location->number != LOCATION_FRAME)
@@ -177,7 +177,7 @@ bool point_callee_die(struct point *point, Dwarf_Die *callee)
 {
     const struct locations *locations = &point->tracker->locations;
     uint64_t after = point->instruction->address + point->instruction->length;
-    const struct dwarf_call_site *site = TABLE_FIND(&locations->call_sites, struct dwarf_call_site, &after);
+    const struct call_site *site = TABLE_FIND(&locations->call_sites, struct call_site, &after);
     if (site)
         *callee = site->function;
     if (locations->call_sites.count || !point->function->die.addr)

@@ -16,7 +16,7 @@ enum {
 
 struct block_facts {
     struct state state; /* at its start */
-    VEC(const struct dwarf_location *) locations;
+    VEC(const struct location *) locations;
     bool is_reached, is_pending;
     bool has_frame_rule;
     unsigned frame_register;
@@ -60,17 +60,17 @@ struct point {
 size_t point_index(const struct point *point);
 uint32_t point_unknown(const struct point *point, unsigned which);
 
-bool point_is_live(const struct point *point, const struct dwarf_location *location);
+bool point_is_live(const struct point *point, const struct location *location);
 
-#define EACH_LIVE_LOCATION(location, point)                                                               \
-    VEC_EACH(entry_, &(point)->tracker->blocks[(point)->block].locations)                                 \
-        for (const struct dwarf_location *location = *entry_; location && point_is_live(point, location); \
+#define EACH_LIVE_LOCATION(location, point)                                                         \
+    VEC_EACH(entry_, &(point)->tracker->blocks[(point)->block].locations)                           \
+        for (const struct location *location = *entry_; location && point_is_live(point, location); \
              location = NULL)
 
 /* What a location says of the value in its register, if anything. */
-struct pointee point_stated_by(const struct point *point, const struct dwarf_location *location);
+struct pointee point_stated_by(const struct point *point, const struct location *location);
 /* How far an address lies past the start of a location in the stack. */
-bool point_distance_in_stack(const struct point *point, const struct dwarf_location *location,
+bool point_distance_in_stack(const struct point *point, const struct location *location,
                              const struct value *address, int64_t *distance);
 /* The variable at an address in the stack, and how many of its bytes are left from there. */
 struct pointee point_local(const struct point *point, const struct value *address, uint64_t *bytes_left);

@@ -1,6 +1,6 @@
 #include "view/browser/browser.h"
 
-#include "view/browser/page.h"
+#include "view/browser/draw.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -27,6 +27,7 @@ static const struct {
 
 struct browser {
     struct subject subject;
+    browser_explain *explain;
     struct screen screen;
     enum tab tab;
     struct page tabs[TAB_COUNT];   /* without a type until they are first shown */
@@ -78,7 +79,7 @@ static void draw(struct browser *browser)
         page_refill(page);
     }
     if (page->type)
-        browser->page_length = page_draw(page, screen, 1, screen->height - 1);
+        browser->page_length = draw_page(page, screen, 1, screen->height - 1);
 
     AUTO_FREE char *filter =
         xasprintf(browser->typing ? "/%s_" : "Filter: %s  (Esc clears it)", text_string(&page->filter));
@@ -100,12 +101,10 @@ static void start_page(struct browser *browser, struct page *page, const struct 
     page_refill(page);
 }
 
-static bool find_findings(struct browser *browser)
+static bool find_findings(struct browser *browser, struct progress progress)
 {
     struct subject *subject = &browser->subject;
-    struct explain_options options = EXPLAIN_DEFAULTS;
-    options.double_lines = subject->report && subject->report->options.double_lines;
-    if (!explanation_make(&subject->explanation, subject->trace, &options, browser->error))
+    if (!browser->explain(&subject->explanation, subject->trace, subject->report, progress, browser->error))
         return false;
     if (subject->explanation.finding_count)
         page_toggle_id(&browser->tabs[TAB_FINDINGS], (struct item_id){ subject->explanation.findings });
@@ -121,19 +120,6 @@ static void draw_progress(void *context, const char *phase, uint64_t done, uint6
         return;
     browser->message = memcpy(browser->progress, message, sizeof message);
     draw(browser);
-}
-
-/* With the progress on the screen, where the trace would show it on stderr. */
-static bool find_findings_on_screen(struct browser *browser)
-{
-    struct trace *trace = browser->subject.trace;
-    const struct trace_options *before = trace->options;
-    struct trace_options options = *before;
-    options.progress = (struct progress){ draw_progress, browser };
-    trace->options = &options;
-    bool found = find_findings(browser);
-    trace->options = before;
-    return found;
 }
 
 static void go_back(struct browser *browser)
@@ -154,7 +140,8 @@ static void show_tab(struct browser *browser, enum tab tab)
     draw(browser);
     if (tab == TAB_FUNCTIONS && subject->report->options.coalesce & COALESCE_CODE)
         functions_build(&subject->functions, subject->report);
-    if (tab == TAB_FINDINGS && subject->report && !find_findings_on_screen(browser))
+    if (tab == TAB_FINDINGS && subject->report &&
+        !find_findings(browser, (struct progress){ draw_progress, browser }))
         browser->failed = browser->done = true;
     else
         start_page(browser, &browser->tabs[tab], tabs[tab].type);
@@ -204,7 +191,7 @@ static void restyle(struct browser *browser, int key)
     else
         style->full_symbols = !style->full_symbols;
     page_refill(page);
-    page_reveal(page, layout_find(&page->layout, column_named(key == 'n' ? "node" : "symbol")));
+    draw_reveal(page, layout_find(&page->layout, column_named(key == 'n' ? "node" : "symbol")));
 }
 
 static void set_filter_length(struct page *page, size_t length)
@@ -250,7 +237,7 @@ static bool move(struct page *page, int key, size_t page_length)
     } else if (key == PRESS_HOME || key == PRESS_END) {
         page->selected = key == PRESS_END ? last : 0;
     } else if (key == PRESS_LEFT || key == PRESS_RIGHT) {
-        page_scroll_sideways(page, key == PRESS_RIGHT);
+        draw_scroll_sideways(page, key == PRESS_RIGHT);
     } else {
         return false;
     }
@@ -306,6 +293,8 @@ static void press(struct browser *browser, int key)
     case 'r':
         if (!page_change_order(page, (key == '>') - (key == '<')))
             browser->message = "This page has only one order.";
+        else
+            draw_reveal(page, page->order);
         break;
     case '/':
         browser->typing = true;
@@ -345,12 +334,14 @@ bool browser_is_possible(void)
 }
 
 bool browser_run(struct trace *trace, const struct report *report, struct table_style style,
-                 struct error *error)
+                 browser_explain *explain, struct error *error)
 {
     struct browser browser = { { trace, report, style, .sources.symfs = trace->options->symbols.symfs },
+                               explain,
                                .error = error };
     browser.subject.style.colour = false;
-    bool opened = (report || find_findings(&browser)) && screen_open(&browser.screen, style.colour, error);
+    bool opened = (report || find_findings(&browser, trace->options->progress)) &&
+                  screen_open(&browser.screen, style.colour, error);
     if (opened) {
         browse(&browser);
         screen_close(&browser.screen);

@@ -1,11 +1,16 @@
 /* The terminal browser of `c2c report`. */
 #pragma once
 
+#include "findings/findings.h"
 #include "view/report/layout.h"
 
 /* Whether standard output is a terminal that can show it, and there is a keyboard. */
 bool browser_is_possible(void);
 
+/* How the browser gets the findings, when they are first shown. */
+typedef bool browser_explain(struct explanation *explanation, struct trace *trace,
+                             const struct report *report, struct progress progress, struct error *error);
+
 /* Runs until the user quits. Without a report, there are only the findings. */
 bool browser_run(struct trace *trace, const struct report *report, struct table_style style,
-                 struct error *error);
+                 browser_explain *explain, struct error *error);

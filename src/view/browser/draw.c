@@ -1,5 +1,4 @@
-/* Where a page's columns and items go on the screen. */
-#include "view/browser/page.h"
+#include "view/browser/draw.h"
 
 enum {
     SIDEWAYS_STEP = 20, /* in text, and within a column that is wider than the screen */
@@ -44,7 +43,7 @@ static size_t full_width(const struct page *page)
     return width;
 }
 
-void page_scroll_sideways(struct page *page, bool right)
+void draw_scroll_sideways(struct page *page, bool right)
 {
     size_t first = page->fixed_columns + page->first_column;
     if (!right) {
@@ -64,7 +63,7 @@ void page_scroll_sideways(struct page *page, bool right)
     }
 }
 
-void page_reveal(struct page *page, size_t column)
+void draw_reveal(struct page *page, size_t column)
 {
     if (column >= page->layout.columns.count || column < page->fixed_columns)
         return;
@@ -133,7 +132,7 @@ static void draw_title(const struct page *page, const struct screen *screen, siz
     screen_put(screen, y, 0, text_string(&title), 0, INK_STRONG);
 }
 
-size_t page_draw(struct page *page, const struct screen *screen, size_t y, size_t end)
+size_t draw_page(struct page *page, const struct screen *screen, size_t y, size_t end)
 {
     draw_title(page, screen, y++);
     if (page->first_column || page->shift)

@@ -143,6 +143,5 @@ bool page_change_order(struct page *page, int step)
     page->sorted = true;
     page_refill(page);
     page->selected = 0;
-    page_reveal(page, page->order);
     return true;
 }

@@ -14,7 +14,7 @@
 /* What all pages show. The findings and the functions are made on first need. */
 struct subject {
     struct trace *trace;
-    const struct report *report; /* NULL for a timer recording */
+    const struct report *report; /* NULL if the sampler sees no snoops */
     struct table_style style;
     struct functions functions;
     struct explanation explanation;
@@ -35,6 +35,10 @@ struct item {
     enum ink ink;
     bool folds;
     size_t owner; /* how many items above is the one that it unfolds from; 0 for none */
+};
+
+enum {
+    MARGIN = 2 /* before each item, for the sign of folding */
 };
 
 struct page;
@@ -100,13 +104,3 @@ void page_toggle_id(struct page *page, struct item_id id);
 void page_unfold_all(struct page *page, bool unfolded);
 /* Sorts on the column `step` after the present one. False if the page has only one order. */
 bool page_change_order(struct page *page, int step);
-
-/* draw.c */
-enum {
-    MARGIN = 2 /* for the sign of folding */
-};
-/* Between the rows `y` and `end`. Returns how many items fit. */
-size_t page_draw(struct page *page, const struct screen *screen, size_t y, size_t end);
-void page_scroll_sideways(struct page *page, bool right);
-/* Scrolls so that the column with an index is seen, if there is one. */
-void page_reveal(struct page *page, size_t column);

@@ -84,13 +84,6 @@ struct values {
     uint64_t time, symbol_offset;
 };
 
-struct printer {
-    FILE *out;
-    struct trace *trace;
-    void (*print)(FILE *out, const struct values *values);
-    uint64_t count;
-};
-
 static void set_number(struct values *values, enum field_index field, bool known, uint64_t number)
 {
     if (!known)
@@ -120,7 +113,7 @@ static void describe(struct values *values, const struct trace *trace, struct re
     set_number(values, FIELD_SIZE, access->size, access->size);
     set_number(values, FIELD_PHYS, access->phys, access->phys);
     set_number(values, FIELD_DATA_SRC, access->data_src, access->data_src);
-    set_number(values, FIELD_COST, sampler->has_latencies || sampler->cost_is_time, access->cost);
+    set_number(values, FIELD_COST, sampler->cost_unit, access->cost);
     set_number(values, FIELD_IP, true, access->ip);
     set_number(values, FIELD_SYMBOL_OFFSET, named, symbol.offset);
     values->of[FIELD_COMM] = target_thread_name(trace->target, access->tid, access->time);
@@ -192,36 +185,23 @@ static void print_json(FILE *out, const struct values *values)
     fputs("}\n", out);
 }
 
-static bool print_batch(void *context, unsigned worker, struct resolver *resolver,
-                        const struct access *accesses, size_t count)
+void accesses_print_heading(FILE *out, enum access_format format)
 {
-    struct printer *printer = context;
-    printer->count += count;
-    for (size_t i = 0; i < count; i++) {
-        struct values values;
-        describe(&values, printer->trace, resolver, &accesses[i]);
-        printer->print(printer->out, &values);
-    }
-    return !ferror(printer->out);
+    for (int i = 0; format == ACCESS_FORMAT_CSV && i < FIELD_COUNT; i++)
+        fprintf(out, "%s%c", fields[i].key, i + 1 < FIELD_COUNT ? ',' : '\n');
 }
 
-bool accesses_print(FILE *out, struct trace *trace, enum access_format format, uint64_t *count,
-                    struct error *error)
+void accesses_print_one(FILE *out, enum access_format format, const struct trace *trace,
+                        struct resolver *resolver, const struct access *access)
 {
-    struct printer printer = { out, trace, print_text };
-    if (format == ACCESS_FORMAT_JSONL)
-        printer.print = print_json;
-    if (format == ACCESS_FORMAT_CSV) {
-        struct values header;
-        for (int i = 0; i < FIELD_COUNT; i++)
-            header.of[i] = fields[i].key;
-        printer.print = print_csv;
-        print_csv(out, &header);
-    }
-    struct scan scan = { "decoding", print_batch, &printer, .in_order = true };
-    bool done = trace_scan(trace, &scan, error);
-    *count = printer.count;
-    return done;
+    static void (*const printers[])(FILE * out, const struct values *values) = {
+        [ACCESS_FORMAT_TEXT] = print_text,
+        [ACCESS_FORMAT_CSV] = print_csv,
+        [ACCESS_FORMAT_JSONL] = print_json,
+    };
+    struct values values;
+    describe(&values, trace, resolver, access);
+    printers[format](out, &values);
 }
 
 static void print_count(FILE *out, const char *name, uint64_t count, uint64_t total)

@@ -11,8 +11,8 @@ enum access_format {
     ACCESS_FORMAT_JSONL,
 };
 
-/* In the file's order, which is not that of time. Stops early if `out` fails. Tells how many it printed. */
-bool accesses_print(FILE *out, struct trace *trace, enum access_format format, uint64_t *count,
-                    struct error *error);
+void accesses_print_heading(FILE *out, enum access_format format);
+void accesses_print_one(FILE *out, enum access_format format, const struct trace *trace,
+                        struct resolver *resolver, const struct access *access);
 
 void accesses_print_record_counts(FILE *out, const struct recording *recording);

@@ -6,12 +6,10 @@
 #include "findings/location.h"
 #include "pprof.pb-c.h"
 
-#define ZLIB_CONST
-#include <zlib.h>
+#include <libdeflate.h>
 
 enum {
-    GZIP_WINDOW_BITS = 15 + 16,
-    ZLIB_MEMORY_LEVEL = 8,
+    GZIP_LEVEL = 6,
 };
 
 /* What a unit of cost is called in a profile. */
@@ -183,31 +181,14 @@ static void add_heading(struct pprof_profile *profile, const struct explanation 
         VEC_PUSH(&profile->comments, add_string(profile, explanation->notes[i]));
 }
 
-static void *zlib_allocate(void *context, unsigned count, unsigned size)
-{
-    return xcalloc(count, size);
-}
-
-static void zlib_free(void *context, void *memory)
-{
-    free(memory);
-}
-
 static void write_gzipped(FILE *out, const uint8_t *bytes, size_t size)
 {
-    z_stream stream = {
-        .next_in = bytes, .avail_in = (uInt)size, .zalloc = zlib_allocate, .zfree = zlib_free
-    };
-    int state = deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, ZLIB_MEMORY_LEVEL,
-                             Z_DEFAULT_STRATEGY);
-    while (state == Z_OK) {
-        uint8_t piece[16384];
-        stream.next_out = piece;
-        stream.avail_out = sizeof piece;
-        state = deflate(&stream, Z_FINISH);
-        fwrite(piece, 1, sizeof piece - stream.avail_out, out);
-    }
-    deflateEnd(&stream);
+    libdeflate_set_memory_allocator(xmalloc, free);
+    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(GZIP_LEVEL);
+    size_t room = libdeflate_gzip_compress_bound(compressor, size);
+    AUTO_FREE uint8_t *packed = xmalloc(room);
+    fwrite(packed, 1, libdeflate_gzip_compress(compressor, bytes, size, packed, room), out);
+    libdeflate_free_compressor(compressor);
 }
 
 void findings_print_pprof(FILE *out, const struct explanation *explanation)
