@@ -10,7 +10,6 @@ struct era {
     struct space *space; /* of a pid: a fork or an exec begins a new one */
     const char *name;    /* of a tid, like the rest */
     int32_t pid;
-    uint64_t birth;
 };
 
 struct history {

@@ -66,7 +66,7 @@ static void replay_fork(struct replay *replay, struct record *record, uint64_t t
     if (record->body.overrun)
         return;
     const char *name = current(&target->threads, parent_tid).name;
-    begin_era(&target->threads, tid, (struct era){ .time = time, .name = name, .pid = pid, .birth = time });
+    begin_era(&target->threads, tid, (struct era){ .time = time, .name = name, .pid = pid });
     if (pid == parent_pid || pid != tid)
         return;
     const struct space *parent =
@@ -88,10 +88,8 @@ static void replay_comm(struct replay *replay, struct record *record, uint64_t t
         return;
     AUTO_FREE char *raw = xasprintf("%.*s", (int)cursor_left(&record->body), (const char *)record->body.at);
     AUTO_FREE char *name = text_printable(raw);
-    uint64_t birth = current(&target->threads, tid).birth;
-    begin_era(
-        &target->threads, tid,
-        (struct era){ .time = time, .name = arena_strdup(&target->arena, name), .pid = pid, .birth = birth });
+    begin_era(&target->threads, tid,
+              (struct era){ .time = time, .name = arena_strdup(&target->arena, name), .pid = pid });
     /* Without times, the samples from before and after an exec cannot be told apart, so both keep their maps.
      */
     if (record->misc & PERF_RECORD_MISC_COMM_EXEC && time) {

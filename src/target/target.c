@@ -190,8 +190,3 @@ struct thread_process target_thread_process(const struct target *target, int32_t
     history_find(&target->threads, tid, time, &process.from, &process.until);
     return process;
 }
-
-uint64_t target_thread_birth(const struct target *target, int32_t tid, uint64_t time)
-{
-    return thread_era(target, tid, time).birth;
-}

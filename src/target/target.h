@@ -41,5 +41,3 @@ struct thread_process {
     uint64_t from, until;
 };
 struct thread_process target_thread_process(const struct target *target, int32_t tid, uint64_t time);
-/* When the thread that had `tid` at `time` was made; 0 if before the recording. */
-uint64_t target_thread_birth(const struct target *target, int32_t tid, uint64_t time);
