@@ -3,7 +3,6 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "symbols/elf/inflate.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
@@ -179,7 +178,7 @@ Dwarf *elf_file_dwarf(struct elf_file *file)
     if (!file->dwarf && file->module)
         file->dwarf = dwfl_module_getdwarf(file->module, &bias);
     if (!file->dwarf && !file->module) {
-        inflate_debug_sections(file);
+        inflate_debug_sections(file->elf, &file->buffers);
         file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
     }
     return file->dwarf;

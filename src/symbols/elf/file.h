@@ -2,6 +2,7 @@
 #pragma once
 
 #include "perfdata/features.h"
+#include "symbols/elf/inflate.h"
 
 #include <elfutils/libdwfl.h>
 #include <gelf.h>
@@ -25,7 +26,7 @@ struct elf_file {
     Dwarf_CFI *unwind_tables; /* read on first need */
     Dwfl *linker;             /* lays out and relocates a kernel module */
     Dwfl_Module *module;
-    VEC(void *) buffers;
+    elf_buffers buffers;
 };
 
 /* NULL, with errno set, unless `path` is a regular ELF file. */

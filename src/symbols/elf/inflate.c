@@ -64,26 +64,28 @@ static void work(void *context, unsigned worker)
     }
 }
 
-static bool prepare(const struct elf_file *file, Elf_Scn *section, struct job *job)
+static bool prepare(Elf *elf, Elf_Scn *section, struct job *job)
 {
     GElf_Shdr header;
-    if (!gelf_getshdr(section, &header) ||
-        !text_starts_with(elf_file_section_name(file, &header), ".debug_") ||
-        !gelf_getchdr(section, &job->header))
+    size_t names;
+    if (!gelf_getshdr(section, &header) || elf_getshdrstrndx(elf, &names) != 0)
+        return false;
+    const char *name = elf_strptr(elf, names, header.sh_name);
+    if (!name || !text_starts_with(name, ".debug_") || !gelf_getchdr(section, &job->header))
         return false;
     const Elf_Data *data = elf_getdata(section, NULL);
-    size_t skipped = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
+    size_t skipped = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
     job->section = section;
     job->packed = (const uint8_t *)data->d_buf + skipped;
     job->packed_size = data->d_size - skipped;
     return job->header.ch_size && job->header.ch_size / MAX_DECOMPRESSION_RATIO <= job->packed_size;
 }
 
-static void replace(struct elf_file *file, const struct job *job)
+static void replace(elf_buffers *buffers, const struct job *job)
 {
     GElf_Shdr header;
     Elf_Data *data = elf_getdata(job->section, NULL);
-    VEC_PUSH(&file->buffers, job->bytes);
+    VEC_PUSH(buffers, job->bytes);
     gelf_getshdr(job->section, &header);
     header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
     if (gelf_update_shdr(job->section, &header))
@@ -95,18 +97,18 @@ static int largest_first(const void *left, const void *right)
     return COMPARE(((const struct job *)right)->packed_size, ((const struct job *)left)->packed_size);
 }
 
-void inflate_debug_sections(struct elf_file *file)
+void inflate_debug_sections(Elf *elf, elf_buffers *buffers)
 {
     struct jobs jobs = { 0 };
     struct job job = { 0 };
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
-        if (prepare(file, section, &job))
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (prepare(elf, section, &job))
             VEC_PUSH(&jobs.list, job);
     VEC_SORT(&jobs.list, largest_first);
     if (jobs.list.count)
         parallel_run((unsigned)MIN(jobs.list.count, MIN(parallel_cpu_count(), 4)), work, &jobs);
     VEC_EACH(done, &jobs.list)
         if (done->bytes)
-            replace(file, done);
+            replace(buffers, done);
     VEC_FREE(&jobs.list);
 }

@@ -4,7 +4,12 @@
  * program that is most of the time that c2c takes. */
 #pragma once
 
-#include "symbols/elf/file.h"
+#include "base/vec.h"
 
-/* Makes each compressed debug section look like a plain one. A damaged one stays as it is. */
-void inflate_debug_sections(struct elf_file *file);
+#include <gelf.h>
+
+typedef VEC(void *) elf_buffers;
+
+/* Makes each compressed debug section look like a plain one. A damaged one stays as it is. The new
+ * contents are added to `buffers`, to be freed after `elf`. */
+void inflate_debug_sections(Elf *elf, elf_buffers *buffers);
