@@ -46,4 +46,5 @@ struct features {
     VEC(struct pmu_name) pmus;
 };
 
+void features_forget_nodes(struct features *features);
 void features_free(struct features *features);

@@ -1,6 +1,7 @@
 sources += files(
   'decompress.c',
   'event.c',
+  'feature_sections.c',
   'features.c',
   'header.c',
   'index.c',

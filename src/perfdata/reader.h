@@ -38,7 +38,7 @@ struct data_section {
 };
 bool header_read(struct reader *reader, int fd, uint64_t file_size, struct data_section *data);
 
-/* features.c: whether c2c reads a feature, and reading it. A later copy replaces an earlier one. */
+/* feature_sections.c: whether c2c reads a feature, and reading it. A later copy replaces an earlier one. */
 bool features_wanted(uint64_t bit);
 bool features_read(struct reader *reader, uint64_t bit, struct cursor bytes);
 bool features_read_build_id(struct reader *reader, struct record record);
