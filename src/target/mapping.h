@@ -61,11 +61,13 @@ static inline struct place mapping_place(const struct mapping *mapping, uint64_t
 /* The identity of a byte of memory: equal keys are the same byte, by whatever address it was reached.
  * Clearing low bits of `offset` gives the identity of its line. */
 struct memory_key {
-    uint64_t owner;  /* the kernel (0), one address space, or one shared file */
+    /* The high half is the kernel (0), one address space, or one shared file. The low half tells apart the
+     * files that an address space had at one address in turn. */
+    uint64_t owner;
     uint64_t offset; /* the address, or the offset in that file */
 };
 
 static inline int memory_key_compare(struct memory_key a, struct memory_key b)
 {
-    return COMPARE(a.owner, b.owner) ?: COMPARE(a.offset, b.offset);
+    return COMPARE(a.owner >> 32, b.owner >> 32) ?: COMPARE(a.offset, b.offset) ?: COMPARE(a.owner, b.owner);
 }

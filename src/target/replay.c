@@ -40,11 +40,17 @@ static void begin_era(struct table *histories, int32_t number, struct era era)
     VEC_PUSH(&history->eras, era);
 }
 
+static uint64_t new_owner(struct replay *replay)
+{
+    return ++replay->owner_count << 32;
+}
+
 static struct space *begin_space(struct replay *replay, int32_t pid, uint64_t time)
 {
     struct target *target = replay->target;
     struct space *space = ARENA_NEW(&target->arena, struct space, 1);
-    space->owner = ++replay->owner_count;
+    space->owner = new_owner(replay);
+    space->files = ARENA_NEW(&target->arena, struct space, 1);
     VEC_PUSH(&target->spaces, space);
     begin_era(&target->processes, pid, (struct era){ .time = time, .space = space });
     return space;
@@ -77,6 +83,8 @@ static void replay_fork(struct replay *replay, struct record *record, uint64_t t
     space->parent = pass_over ? parent->parent : parent;
     space->replaced = parent ? parent->replaced : NULL;
     space->fork_time = pass_over ? parent->fork_time : time;
+    space->files->parent = space->parent ? space->parent->files : NULL;
+    space->files->fork_time = space->fork_time;
 }
 
 static void replay_comm(struct replay *replay, struct record *record, uint64_t time)
@@ -106,7 +114,7 @@ static uint64_t shared_file_owner(struct replay *replay, const struct mapped_fil
     uint64_t key[3] = { file->device, file->inode, file->inode ? 0 : image->index };
     struct shared_file *shared = TABLE_GET(&replay->shared_files, struct shared_file, key);
     if (!shared->owner)
-        shared->owner = ++replay->owner_count;
+        shared->owner = new_owner(replay);
     return shared->owner;
 }
 
@@ -146,6 +154,7 @@ static void place_in_kernel(struct target *target, struct mapping *mapping, stru
     }
     mapping->file_offset = image->kind == IMAGE_KERNEL ? mapping->start : 0;
     mapping->writable = true;
+    mapping->order = (uint32_t)target->kernel.mappings.count;
     VEC_PUSH(&target->kernel.mappings, mapping);
 }
 
@@ -186,7 +195,10 @@ static void replay_mmap(struct replay *replay, struct record *record, uint64_t t
     else if (image->kind == IMAGE_VDSO)
         mapping->file_offset = 0;
     struct space *space = current_space(replay, file.pid);
+    mapping->order = (uint32_t)space->mappings.count;
     VEC_PUSH(&space->mappings, mapping);
+    if (image->kind == IMAGE_FILE && !mapping->shared)
+        VEC_PUSH(&space->files->mappings, mapping);
 }
 
 /* Private file pages that were writable before, as relocated constants were, are copies by now. */
@@ -233,6 +245,7 @@ void target_replay(struct target *target, const struct recording *recording, str
     space_index(&target->kernel);
     VEC_EACH(space, &target->spaces) {
         space_index(*space);
+        space_index((*space)->files);
         unshare_written_pages(*space);
         target->has_large_space |= space_is_large(*space);
     }

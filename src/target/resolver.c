@@ -3,7 +3,7 @@
 #include "target/model.h"
 
 /* The owner of the memory of a process about which there is no record. */
-#define UNKNOWN_PROCESS(pid) (UINT64_C(1) << 63 | (uint32_t)(pid))
+#define UNKNOWN_PROCESS(pid) (UINT64_C(1) << 63 | (uint64_t)(uint32_t)(pid) << 32)
 
 struct resolver *resolver_new(const struct target *target)
 {
@@ -38,6 +38,24 @@ static bool mapped_before_exec(const struct space *space, uint64_t addr, struct 
     return false;
 }
 
+/* The low half of the owner of private memory: which file was loaded there, and where it began. A library's
+ * .bss is anonymous memory over a mapping of the file, so the file beneath counts too. That goes by address
+ * and not by mapping, because the kernel joins anonymous neighbours into one. */
+static uint32_t loaded_file(const struct space *space, uint64_t addr, uint64_t time, struct region *region)
+{
+    const struct mapping *mapping = region->mapping, *file = mapping;
+    if (mapping->image->kind != IMAGE_FILE) {
+        struct region beneath = space_find(space->files, addr, time);
+        region->first = MAX(region->first, beneath.first);
+        region->last = MIN(region->last, beneath.last);
+        file = beneath.mapping;
+    }
+    if (!file)
+        return 0;
+    uint64_t which = hash_mix(0, 2 * (uint64_t)file->image->index + (file == mapping));
+    return (uint32_t)hash_mix(which, file->start - file->file_offset);
+}
+
 static struct answer look_up(const struct target *target, int32_t pid, uint64_t addr, uint64_t time)
 {
     struct answer answer = { .region = { 0, UINT64_MAX, 0, UINT64_MAX, NULL }, .pid = pid };
@@ -63,6 +81,8 @@ static struct answer look_up(const struct target *target, int32_t pid, uint64_t 
     if (region->mapping && region->mapping->shared_memory) {
         answer.owner = region->mapping->shared_memory;
         answer.bias = region->mapping->file_offset - region->mapping->start;
+    } else if (era && region->mapping) {
+        answer.owner |= loaded_file(era->space, addr, time, region);
     }
     return answer;
 }

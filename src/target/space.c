@@ -74,10 +74,8 @@ void space_index(struct space *space)
 
     size_t node_count = 2 * (distinct + 1);
     space->list_starts = xcalloc(node_count + 1, sizeof *space->list_starts);
-    VEC_EACH(mapping, &space->mappings) {
-        (*mapping)->order = (uint32_t)(mapping - space->mappings.items);
+    VEC_EACH(mapping, &space->mappings)
         list_mapping(space, *mapping);
-    }
     for (size_t node = 1; node <= node_count; node++)
         space->list_starts[node] += space->list_starts[node - 1];
     space->listed = xcalloc(space->list_starts[node_count] + 1, sizeof *space->listed);
@@ -87,6 +85,8 @@ void space_index(struct space *space)
 
 void space_free(struct space *space)
 {
+    if (space->files)
+        space_free(space->files);
     VEC_FREE(&space->mappings);
     VEC_FREE(&space->bounds);
     VEC_FREE(&space->fences);

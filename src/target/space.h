@@ -12,6 +12,7 @@ struct space {
     uint64_t fork_time;
     const struct space *replaced;   /* by the last exec of this process or of its ancestors, or NULL */
     VEC(struct mapping *) mappings; /* oldest first */
+    struct space *files; /* of a process: its private mappings of files alone, without what covers them */
 
     /* A segment tree. `bounds` cut the addresses into intervals, which are its leaves. A mapping is listed at
      * the few nodes that together cover its intervals; node n lists listed[list_starts[n]...], oldest first.

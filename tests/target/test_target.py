@@ -254,3 +254,34 @@ def test_a_filter_that_keeps_nothing_says_so(mixed):
                                      "--time 2,1", "--time soon", "--time 10%/11", "--time 50%-150%", "--time 1,2,3"])
 def test_a_malformed_filter_is_wrong_usage(options):
     assert options in c2c("report", *options.split(), status=2).stderr
+
+
+def load_library(out, name, time, start=DATA):
+    """As the loader does: the whole span, then the data, then .bss."""
+    inode = sum(name.encode())
+    out.mmap(1, start, 0x8000, f"/absent/{name}", inode=inode, prot="r", time=time)
+    out.mmap(1, start + 0x2000, 0x2000, f"/absent/{name}", 0x2000, inode, time=time + 1)
+    out.mmap(1, start + 0x4000, 0x4000, time=time + 2)
+
+
+@pytest.mark.parametrize("offset", [0x3000, 0x7000], ids=["data", "bss"])
+def test_libraries_loaded_at_one_address_in_turn_have_a_line_each(offset):
+    with writer() as out:
+        for time, name, start, count in [(10, "a.so", DATA, 3), (20, "b.so", DATA, 2), (30, "a.so", DATA, 4),
+                                         (40, "a.so", DATA + 0x1000, 1)]:
+            load_library(out, name, time, start)
+            for _ in range(count):
+                touch(out, 1, time + 5, DATA + offset)
+    assert line_sizes() == [7, 2, 1]
+
+
+def test_memory_that_the_kernel_joins_to_a_bss_keeps_its_lines():
+    with writer() as out:
+        out.mmap(1, DATA + 0x8000, 0x1000, time=1)
+        touch(out, 1, 5, DATA + 0x8000)
+        load_library(out, "a.so", 10)
+        touch(out, 1, 15, DATA + 0x4000)
+        out.mmap(1, DATA + 0x4000, 0x5000, time=20)
+        for address in (DATA + 0x4000, DATA + 0x8000, DATA + 0x8000):
+            touch(out, 1, 25, address)
+    assert line_sizes() == [3, 2]
