@@ -1,244 +1,248 @@
 #include "code/function.h"
 
-#include "base/cursor.h"
+#include "code/sweep.h"
 
 enum {
-    MAX_TABLE_DISTANCE = 12, /* instructions from the mention of a jump table to its jump */
-    MAX_CASES = 1 << 16,
-    /* A question runs its block from the start, and each instruction looks at all the block's variables. */
-    MAX_BLOCK_INSTRUCTIONS = 128,
+    MAX_BLOCK_INSTRUCTIONS = 128 /* since a question about one instruction may run its block from the start */
 };
 
-/* A way through a jump table, between the indexes of two instructions. */
-struct table_edge {
-    size_t jump, target;
-};
-
-typedef VEC(struct table_edge) table_edges;
-
-const struct isa *binary_isa(const struct binary *binary)
+bool function_find(const struct function *function, uint64_t address, uint32_t *index)
 {
-    const struct elf_file *file = binary->file;
-    if (!file || file->header.e_ident[EI_CLASS] != ELFCLASS64)
-        return NULL;
-    unsigned machine = file->header.e_machine;
-    return isa_for(machine == EM_X86_64 ? ARCH_X86_64 : machine == EM_AARCH64 ? ARCH_AARCH64 : ARCH_OTHER);
-}
-
-bool function_locate(struct binary *binary, uint64_t address, struct function *function)
-{
-    struct code code;
-    struct debug_info *info = binary_debug_info(binary);
-    *function = (struct function){ 0 };
-    if (!binary_code(binary, address, &code))
-        return false;
-    function->entry = code.address;
-    if (!info || !units_function_at(info, address, &function->die))
-        return code.is_function;
-    Dwarf_Addr base, end;
-    return dwarf_ranges(&function->die, 0, &base, &function->entry, &end) > 0;
-}
-
-static void decode_range(struct binary *binary, const struct isa *isa, struct function *function,
-                         uint64_t start, uint64_t end)
-{
-    struct loaded_bytes loaded;
-    if (!elf_file_bytes(binary->file, start, &loaded) || end - loaded.address > loaded.size ||
-        end - start > MAX_FUNCTION_BYTES || function->instructions.count > MAX_FUNCTION_BYTES)
-        return;
-    struct instruction instruction;
-    for (uint64_t at = start;
-         at < end && isa->decode(loaded.bytes + (at - loaded.address), end - at, at, &instruction);
-         at += instruction.length)
-        VEC_PUSH(&function->instructions, instruction);
-}
-
-static int compare_instructions(const void *left, const void *right)
-{
-    return COMPARE(((const struct instruction *)left)->address, ((const struct instruction *)right)->address);
-}
-
-size_t function_instruction_at(const struct function *function, uint64_t address)
-{
-    size_t low = 0, high = function->instructions.count;
+    uint32_t low = 0, high = function->instruction_count;
     while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct instruction *instruction = &function->instructions.items[middle];
-        if (instruction->address + instruction->length <= address)
+        uint32_t middle = low + (high - low) / 2;
+        if (function->addresses[middle] < address)
             low = middle + 1;
         else
             high = middle;
     }
-    return low;
+    *index = low;
+    return low < function->instruction_count && function->addresses[low] == address;
 }
 
-size_t function_block_of(const struct function *function, size_t instruction)
+static bool jump_target(const struct function *function, const struct outline *outline, uint32_t *index)
 {
-    size_t low = 0, high = function->blocks.count;
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        if (function->blocks.items[middle].first <= instruction)
-            low = middle;
-        else
-            high = middle;
-    }
-    return low;
+    return (outline->flow == FLOW_JUMP || outline->flow == FLOW_BRANCH) && outline->has_target &&
+           function_find(function, outline->target, index);
 }
 
-static bool find_instruction(const struct function *function, uint64_t address, size_t *index)
+static void mark_block_starts(struct function *function, struct outline *outlines)
 {
-    *index = function_instruction_at(function, address);
-    return *index < function->instructions.count && function->instructions.items[*index].address == address;
-}
-
-static bool find_target(const struct function *function, const struct instruction *instruction, size_t *index)
-{
-    return instruction->has_target && instruction->flow != FLOW_CALL &&
-           find_instruction(function, instruction->target, index);
-}
-
-static bool falls_through(const struct function *function, size_t index)
-{
-    const struct instruction *instruction = &function->instructions.items[index];
-    return flow_falls_through(instruction->flow) && index + 1 < function->instructions.count &&
-           instruction[1].address == instruction->address + instruction->length;
-}
-
-/* A fixed address that the instruction takes or indexes, or 0. */
-static uint64_t mentioned_address(const struct instruction *instruction)
-{
-    if (instruction->effect_count && instruction->effects[0].left.kind == TERM_ADDRESS)
-        return (uint64_t)instruction->effects[0].left.value;
-    const struct memory_operand *memory = &instruction->memory[0];
-    return instruction->memory_count && memory->base == ISA_NO_REGISTER && memory->index.kind
-               ? (uint64_t)memory->displacement
-               : 0;
-}
-
-/* The jump that follows soon, or else the only one: a table's address may be loaded before a loop. */
-static bool find_table_jump(const struct function *function, size_t mention, size_t only_jump, size_t *jump)
-{
-    for (*jump = mention; *jump < MIN(mention + MAX_TABLE_DISTANCE, function->instructions.count); ++*jump)
-        if (function->instructions.items[*jump].flow != FLOW_NEXT &&
-            function->instructions.items[*jump].flow != FLOW_BRANCH)
-            break;
-    if (*jump == function->instructions.count ||
-        !instruction_is_indirect_jump(&function->instructions.items[*jump]))
-        *jump = only_jump;
-    return *jump != SIZE_MAX;
-}
-
-/* x86-64 has tables of addresses, and of 32-bit distances from the table. One ends where its entries stop
- * leading to instructions. */
-static void read_table(struct binary *binary, const struct function *function, size_t mention, size_t jump,
-                       table_edges *edges)
-{
-    uint64_t table = mentioned_address(&function->instructions.items[mention]);
-    bool is_absolute = function->instructions.items[mention].memory_count;
-    struct loaded_bytes loaded;
-    if (!elf_file_bytes(binary->file, table, &loaded) || loaded.executable)
-        return;
-    struct cursor entries = cursor_over(loaded.bytes, loaded.size, elf_file_is_swapped(binary->file));
-    cursor_take(&entries, table - loaded.address, 1);
-    for (size_t target; edges->count < MAX_CASES;) {
-        uint64_t address =
-            is_absolute ? cursor_u64(&entries) : table + (uint64_t)(int32_t)cursor_u32(&entries);
-        if (entries.overrun || !find_instruction(function, address, &target))
-            return;
-        VEC_PUSH(edges, (struct table_edge){ jump, target });
+    bool in_gap = false;
+    for (uint32_t i = 0, target; i < function->instruction_count; i++) {
+        struct outline *outline = &outlines[i];
+        bool after_end = !i || outline[-1].flow == FLOW_BRANCH || !outline[-1].falls_through;
+        outline->begins_block |= outline->is_root || after_end || (in_gap && !outline->is_padding);
+        in_gap = !outline->falls_through || (in_gap && outline->is_padding);
+        if (jump_target(function, outline, &target))
+            outlines[target].begins_block = true;
+        else if (outline->flow == FLOW_JUMP || outline->flow == FLOW_BRANCH)
+            function->jumps_away = true;
+        function->is_leaf &= outline->flow != FLOW_CALL;
+        function->return_count += outline->flow == FLOW_RETURN;
     }
 }
 
-static table_edges read_jump_tables(struct binary *binary, const struct function *function)
+static void cut_blocks(struct arena *arena, struct function *function, struct outline *outlines)
 {
-    table_edges edges = { 0 };
-    size_t jumps = 0, last_jump = 0, jump;
-    for (size_t i = 0; i < function->instructions.count; i++) {
-        if (instruction_is_indirect_jump(&function->instructions.items[i])) {
-            jumps++;
-            last_jump = i;
+    for (uint32_t i = 0, first = 0; i < function->instruction_count; i++) {
+        outlines[i].begins_block |= i - first == MAX_BLOCK_INSTRUCTIONS;
+        first = outlines[i].begins_block ? i : first;
+        function->block_count += outlines[i].begins_block;
+    }
+    function->blocks = ARENA_NEW(arena, struct block, function->block_count);
+    function->returns = ARENA_NEW(arena, uint32_t, function->return_count);
+    for (uint32_t i = 0, blocks = 0, returns = 0; i < function->instruction_count; i++) {
+        if (outlines[i].begins_block)
+            function->blocks[blocks++] = (struct block){ .first = i, .is_root = outlines[i].is_root };
+        function->blocks[blocks - 1].last = i;
+        function->blocks[blocks - 1].written |= outlines[i].written;
+        function->blocks[blocks - 1].calls |=
+            outlines[i].flow == FLOW_CALL || outlines[i].flow == FLOW_SYSTEM;
+        function->block_of[i] = blocks - 1;
+        if (outlines[i].flow == FLOW_RETURN)
+            function->returns[returns++] = i;
+    }
+    for (uint32_t i = 0, target; i < function->block_count; i++) {
+        struct block *block = &function->blocks[i];
+        const struct outline *last = &outlines[block->last];
+        block->dominator = NO_BLOCK;
+        block->successors[0] = last->falls_through ? i + 1 : NO_BLOCK;
+        block->successors[1] = jump_target(function, last, &target) ? function->block_of[target] : NO_BLOCK;
+    }
+}
+
+/* Numbers the blocks that `root` leads to and that have no number yet, downwards from `*next`. */
+static void number_from(struct function *function, uint32_t root, uint32_t *next, uint32_t *stack)
+{
+    size_t depth = 0;
+    stack[depth++] = root;
+    function->blocks[root].order = NO_BLOCK;
+    while (depth) {
+        struct block *block = &function->blocks[stack[depth - 1]];
+        uint32_t fresh = NO_BLOCK;
+        for (int i = 0; i < 2; i++)
+            if (block->successors[i] != NO_BLOCK && !function->blocks[block->successors[i]].order)
+                fresh = block->successors[i];
+        if (fresh == NO_BLOCK) {
+            block->order = (*next)--;
+            depth--;
+        } else {
+            function->blocks[fresh].order = NO_BLOCK;
+            stack[depth++] = fresh;
         }
     }
-    for (size_t i = 0; jumps && i < function->instructions.count; i++)
-        if (mentioned_address(&function->instructions.items[i]) &&
-            find_table_jump(function, i, jumps == 1 ? last_jump : SIZE_MAX, &jump))
-            read_table(binary, function, i, jump, &edges);
-    return edges;
 }
 
-static void cut_blocks(struct function *function, const table_edges *edges)
+/* Code that nothing leads to is entered in some other way, unless it is padding. */
+static void order_blocks(struct function *function, const struct outline *outlines)
 {
-    size_t count = function->instructions.count, target;
-    AUTO_FREE bool *begins = xcalloc(count + 1, sizeof *begins);
-    VEC_EACH(edge, edges)
-        begins[edge->target] = true;
-    for (size_t i = 0; i < count; i++) {
-        const struct instruction *instruction = &function->instructions.items[i];
-        if (find_target(function, instruction, &target))
-            begins[target] = true;
-        begins[i] |= !i || instruction->address == function->entry;
-        begins[i + 1] |= !falls_through(function, i) || instruction->flow == FLOW_BRANCH;
-    }
-    for (size_t i = 0; i < count; i++) {
-        if (begins[i] || function->blocks.items[function->blocks.count - 1].count == MAX_BLOCK_INSTRUCTIONS)
-            VEC_PUSH(&function->blocks, (struct block){ i });
-        function->blocks.items[function->blocks.count - 1].count++;
+    AUTO_FREE uint32_t *stack = xcalloc(function->block_count + 1, sizeof *stack);
+    uint32_t next = function->block_count;
+    for (uint32_t i = 0; i < function->block_count; i++)
+        if (function->blocks[i].is_root && !function->blocks[i].order)
+            number_from(function, i, &next, stack);
+    for (uint32_t i = 0; i < function->block_count; i++) {
+        struct block *block = &function->blocks[i];
+        if (!block->order && !outlines[block->first].is_padding) {
+            block->is_root = true;
+            number_from(function, i, &next, stack);
+        }
     }
 }
 
-static void link_block(struct function *function, struct block *from, size_t instruction)
+static void link_predecessors(struct arena *arena, struct function *function)
 {
-    size_t to = function_block_of(function, instruction);
-    if (from->successors.count && from->successors.items[from->successors.count - 1] == to)
-        return;
-    VEC_PUSH(&from->successors, to);
-    function->blocks.items[to].predecessor_count++;
-}
-
-/* The padding before a label is never run, so it must not count as a way to that label. */
-static bool is_gap(const struct function *function, const struct block *block)
-{
-    for (size_t i = block->first; i < block->first + block->count; i++)
-        if (!function->instructions.items[i].is_padding)
-            return false;
-    return block->first && !falls_through(function, block->first - 1) && !block->predecessor_count &&
-           function->instructions.items[block->first].address != function->entry;
-}
-
-void function_find_blocks(struct binary *binary, struct function *function)
-{
-    table_edges edges = read_jump_tables(binary, function);
-    cut_blocks(function, &edges);
-    VEC_EACH(edge, &edges)
-        link_block(function, &function->blocks.items[function_block_of(function, edge->jump)], edge->target);
-    VEC_FREE(&edges);
-    VEC_EACH(block, &function->blocks) {
-        size_t last = block->first + block->count - 1, target;
-        if (falls_through(function, last) && !is_gap(function, block))
-            link_block(function, block, last + 1);
-        if (find_target(function, &function->instructions.items[last], &target))
-            link_block(function, block, target);
+    struct block *blocks = function->blocks;
+    for (uint32_t i = 0; i < function->block_count; i++)
+        for (int way = 0; way < 2 && blocks[i].order; way++)
+            if (blocks[i].successors[way] != NO_BLOCK)
+                blocks[blocks[i].successors[way]].predecessor_count++;
+    for (uint32_t i = 0; i < function->block_count; i++) {
+        blocks[i].predecessors = ARENA_NEW(arena, uint32_t, blocks[i].predecessor_count);
+        blocks[i].predecessor_count = 0;
+    }
+    for (uint32_t i = 0; i < function->block_count; i++) {
+        for (int way = 0; way < 2 && blocks[i].order; way++) {
+            if (blocks[i].successors[way] == NO_BLOCK)
+                continue;
+            struct block *successor = &blocks[blocks[i].successors[way]];
+            successor->predecessors[successor->predecessor_count++] = i;
+        }
     }
 }
 
-void function_decode(struct binary *binary, const struct isa *isa, struct function *function)
+static uint32_t common_dominator(const struct block *blocks, uint32_t a, uint32_t b)
 {
-    Dwarf_Addr base, start, end;
-    struct code code;
-    unsigned parts = 0;
-    for (ptrdiff_t at = 0;
-         function->die.addr && (at = dwarf_ranges(&function->die, at, &base, &start, &end)) > 0; parts++)
-        decode_range(binary, isa, function, start, end);
-    if (!function->die.addr && binary_code(binary, function->entry, &code))
-        decode_range(binary, isa, function, code.address, code.address + code.size);
-    if (parts > 1)
-        VEC_SORT(&function->instructions, compare_instructions);
+    while (a != b && a != NO_BLOCK && b != NO_BLOCK) {
+        if (blocks[a].order > blocks[b].order)
+            a = blocks[a].dominator;
+        else
+            b = blocks[b].dominator;
+    }
+    return a == b ? a : NO_BLOCK;
 }
 
-void function_free(struct function *function)
+/* Over the predecessors whose order is below `known`. From the last, since a run of branches to one label
+ * then costs a step each, and not a walk back to the first. */
+static uint32_t nearest_dominator(const struct block *blocks, const struct block *block, uint32_t known)
 {
-    VEC_FREE(&function->instructions);
-    VEC_EACH(block, &function->blocks)
-        VEC_FREE(&block->successors);
-    VEC_FREE(&function->blocks);
+    uint32_t dominator = NO_BLOCK;
+    for (uint32_t i = block->predecessor_count, seen = 0; i--;) {
+        uint32_t from = block->predecessors[i];
+        if (blocks[from].order < known)
+            dominator = seen++ ? common_dominator(blocks, dominator, from) : from;
+    }
+    return dominator;
+}
+
+/* The iteration of Cooper, Harvey and Kennedy. */
+static void find_dominators(struct function *function)
+{
+    struct block *blocks = function->blocks;
+    AUTO_FREE struct block **ordered = xcalloc(function->block_count + 1, sizeof *ordered);
+    for (uint32_t i = 0; i < function->block_count; i++)
+        ordered[blocks[i].order] = blocks[i].is_root ? NULL : &blocks[i];
+    for (bool changed = true, first_round = true; changed; first_round = false) {
+        changed = first_round;
+        for (uint32_t order = 1; order <= function->block_count; order++) {
+            if (!ordered[order])
+                continue;
+            uint32_t dominator = nearest_dominator(blocks, ordered[order], first_round ? order : NO_BLOCK);
+            changed |= dominator != ordered[order]->dominator;
+            ordered[order]->dominator = dominator;
+        }
+    }
+}
+
+bool function_dominates(const struct function *function, uint32_t dominator, uint32_t block)
+{
+    while (block != NO_BLOCK && function->blocks[block].order > function->blocks[dominator].order)
+        block = function->blocks[block].dominator;
+    return block == dominator;
+}
+
+static void keep_cases(struct arena *arena, struct function *function, const struct linear_sweep *sweep)
+{
+    function->cases = ARENA_NEW(arena, struct case_edge, sweep->cases.count);
+    VEC_EACH(edge, &sweep->cases)
+        if (edge == sweep->cases.items || memcmp(edge, edge - 1, sizeof *edge) != 0)
+            function->cases[function->case_count++] =
+                (struct case_edge){ function->block_of[edge->from], function->block_of[edge->to] };
+}
+
+struct function *function_read(struct function_reader *reader, struct place place, uint64_t entry,
+                               const struct code *parts, size_t part_count)
+{
+    CLEANUP(sweep_free) struct linear_sweep sweep = { 0 };
+    for (size_t i = 0; i < part_count; i++)
+        sweep_code(&sweep, reader, &parts[i]);
+    uint32_t count = sweep.outlines.count;
+    struct arena *arena = &reader->arena;
+    struct function *function = ARENA_NEW(arena, struct function, 1);
+    *function = (struct function){
+        .reader = reader,
+        .place = place,
+        .entry = entry,
+        .parts = arena_copy(arena, parts, part_count * sizeof *parts),
+        .part_count = part_count,
+        .addresses = ARENA_NEW(arena, uint64_t, count),
+        .block_of = ARENA_NEW(arena, uint32_t, count),
+        .decoded = ARENA_NEW(arena, const struct instruction *, count),
+        .instruction_count = count,
+        .is_leaf = true,
+        .has_frame_pointer = sweep.sets_frame_pointer && !sweep.reuses_frame_pointer,
+        .exposes_frame =
+            sweep.copies_stack_pointer || (sweep.sets_frame_pointer && sweep.copies_frame_pointer),
+    };
+    for (uint32_t i = 0; i < count; i++)
+        function->addresses[i] = sweep.outlines.items[i].address;
+    sweep_mark_entries(&sweep, function);
+    mark_block_starts(function, sweep.outlines.items);
+    cut_blocks(arena, function, sweep.outlines.items);
+    keep_cases(arena, function, &sweep);
+    order_blocks(function, sweep.outlines.items);
+    link_predecessors(arena, function);
+    find_dominators(function);
+    return function;
+}
+
+const struct code *function_part(const struct function *function, uint64_t address)
+{
+    for (const struct code *part = function->parts; part < function->parts + function->part_count; part++)
+        if (address - part->address < part->size)
+            return part;
+    return NULL;
+}
+
+const struct instruction *function_instruction(struct function *function, uint32_t index)
+{
+    if (!function->decoded[index]) {
+        struct instruction *instruction = ARENA_NEW(&function->reader->arena, struct instruction, 1);
+        const struct code *part = function_part(function, function->addresses[index]);
+        size_t at = function->addresses[index] - part->address;
+        function->reader->isa->decode(part->bytes + at, part->size - at, part->address + at, instruction);
+        function->decoded[index] = instruction;
+    }
+    return function->decoded[index];
 }

@@ -1,34 +1,77 @@
-/* A function's machine code, decoded and cut into basic blocks. Internal to symbols/. */
+/* A function's control-flow graph: which instruction can run before which. */
 #pragma once
 
+#include "base/arena.h"
+#include "code/bytes.h"
 #include "isa/isa.h"
-#include "symbols/binary.h"
 
+#define NO_BLOCK UINT32_MAX
+
+/* Instructions that run one after the other. A call does not end a block, and a very long one is cut. */
 struct block {
-    size_t first, count; /* of its instructions */
-    VEC(size_t) successors;
-    size_t predecessor_count;
+    uint32_t first, last; /* indexes of instructions */
+    uint32_t *predecessors;
+    uint32_t predecessor_count;
+    uint32_t successors[2]; /* the next block and the target, or NO_BLOCK */
+    uint32_t dominator;     /* the nearest block that every way here leads through, or NO_BLOCK */
+    uint32_t order;         /* in reverse postorder, from 1; 0 for padding that never runs */
+    uint32_t written;       /* the registers that it changes, with those that its calls may */
+    bool calls;             /* a function or the kernel */
+    bool is_root;           /* also entered from elsewhere: the entry, a case of a switch, a landing pad */
+};
+
+/* A likely way through a jump table, between blocks. It is not among their successors and predecessors. */
+struct case_edge {
+    uint32_t from, to;
+};
+
+/* Where functions are read from and kept. For one thread at a time. */
+struct function_reader {
+    const struct isa *isa;
+    const struct code_store *store;
+    uint64_t time;
+    struct arena arena;
+    /* Optional. False for a call that is known never to return. */
+    bool (*call_returns)(void *context, const struct instruction *call);
+    void *context;
 };
 
 struct function {
-    uint64_t entry;
-    Dwarf_Die die;                        /* zeroed without debug information */
-    VEC(struct instruction) instructions; /* by address; cold parts too */
-    VEC(struct block) blocks;
+    struct function_reader *reader;
+    struct place place; /* of the entry */
+    uint64_t entry;     /* as linked */
+    const struct code *parts;
+    uint64_t *addresses; /* of each instruction, ascending */
+    uint32_t *block_of;
+    const struct instruction **decoded;
+    struct block *blocks;
+    struct case_edge *cases; /* by `from` */
+    uint32_t *returns;       /* the instructions that return */
+    uint32_t part_count, instruction_count, block_count, case_count, return_count;
+    bool jumps_away; /* so it may return through another function */
+    bool is_leaf;
+    bool has_frame_pointer;
+    bool exposes_frame; /* it takes the address of a local, so a write through any pointer may change one */
 };
 
-/* NULL if the binary is missing, or its instructions cannot be decoded. */
-const struct isa *binary_isa(const struct binary *binary);
+/* `parts` are by address: the whole function, or only its hot or its cold part. Each is decoded up to the
+ * first bytes that are no instruction. The result lies in the reader's arena. */
+struct function *function_read(struct function_reader *reader, struct place place, uint64_t entry,
+                               const struct code *parts, size_t part_count);
 
-/* Sets `entry` and `die` alone, which is quick. False if no function is known at the address. */
-bool function_locate(struct binary *binary, uint64_t address, struct function *function);
-/* Adds the instructions: none, for a function of more than MAX_FUNCTION_BYTES. */
-void function_decode(struct binary *binary, const struct isa *isa, struct function *function);
-/* Adds the blocks. A very long one is cut into several. */
-void function_find_blocks(struct binary *binary, struct function *function);
-void function_free(struct function *function);
+const struct instruction *function_instruction(struct function *function, uint32_t index);
 
-/* The index of the first instruction that ends after `address`, or their count. */
-size_t function_instruction_at(const struct function *function, uint64_t address);
-/* The index of an instruction's block. */
-size_t function_block_of(const struct function *function, size_t instruction);
+/* Whether an instruction begins at an address as linked. Either way, `index` is that of the first which
+ * begins there or later, or their count. */
+bool function_find(const struct function *function, uint64_t address, uint32_t *index);
+
+/* The part that holds an address as linked, or NULL. */
+const struct code *function_part(const struct function *function, uint64_t address);
+
+bool function_dominates(const struct function *function, uint32_t dominator, uint32_t block);
+
+/* The place of an address, as linked, in the function's segment. */
+static inline struct place function_place(const struct function *function, uint64_t address)
+{
+    return (struct place){ function->place.image, function->place.offset + address - function->entry };
+}

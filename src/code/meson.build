@@ -1,4 +1,6 @@
 sources += files(
   'bytes.c',
   'function.c',
+  'program.c',
+  'sweep.c',
 )

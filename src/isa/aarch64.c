@@ -85,8 +85,8 @@ static void test_bits(const struct decoding *decoding, uint64_t mask)
     unsigned size = bit(decoding, 31) ? 8 : 4;
     decoding->instruction->condition = bit(decoding, 24) ? CONDITION_NOT_EQUAL : CONDITION_EQUAL;
     decoding->instruction->comparison =
-        (struct comparison){ OPERATION_AND, size, register_or_zero(register_at(decoding, RD), size),
-                             term_constant((int64_t)mask) };
+        (struct flag_comparison){ OPERATION_AND, size, register_or_zero(register_at(decoding, RD), size),
+                                  term_constant((int64_t)mask) };
 }
 
 static void branch_on_zero(const struct decoding *decoding)

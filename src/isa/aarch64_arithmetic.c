@@ -53,7 +53,7 @@ static void operate(const struct decoding *decoding, bool sets_flags, struct eff
     decoding->instruction->writes_flags = sets_flags;
     if (sets_flags && effect.operation != OPERATION_ADD)
         decoding->instruction->comparison =
-            (struct comparison){ effect.operation, width(decoding), effect.left, effect.right };
+            (struct flag_comparison){ effect.operation, width(decoding), effect.left, effect.right };
 }
 
 static void form_address(const struct decoding *decoding)

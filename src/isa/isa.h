@@ -118,7 +118,7 @@ static inline uint32_t conditions_met(bool zero, bool below, bool negative, bool
 }
 
 /* What a condition is about: `left` less `right`, or `left` AND `right` less 0. */
-struct comparison {
+struct flag_comparison {
     uint8_t operation; /* OPERATION_SUBTRACT or OPERATION_AND */
     uint8_t size;      /* 0 if there is none, or it is of another kind */
     struct term left, right;
@@ -146,7 +146,7 @@ struct instruction {
      * prefetches and cache maintenance have none. */
     struct memory_operand memory[ISA_MAX_MEMORY];
     struct effect effects[ISA_MAX_EFFECTS];
-    struct comparison
+    struct flag_comparison
         comparison; /* that it leaves in the flags; for a branch, that it makes in place of them */
 };
 

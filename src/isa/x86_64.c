@@ -367,15 +367,15 @@ static void add_effects(const struct decoded *decoded, struct instruction *instr
     }
 }
 
-static struct comparison comparison_of(const struct decoded *decoded)
+static struct flag_comparison comparison_of(const struct decoded *decoded)
 {
     ZydisMnemonic mnemonic = decoded->info.mnemonic;
     bool subtracts = mnemonic == ZYDIS_MNEMONIC_CMP || mnemonic == ZYDIS_MNEMONIC_SUB;
     if (!subtracts && mnemonic != ZYDIS_MNEMONIC_TEST && mnemonic != ZYDIS_MNEMONIC_AND)
-        return (struct comparison){ 0 };
+        return (struct flag_comparison){ 0 };
     struct term left = term_of(decoded, 0), right = term_of(decoded, 1);
-    return (struct comparison){ subtracts ? OPERATION_SUBTRACT : OPERATION_AND, right.kind ? left.size : 0,
-                                left, right };
+    return (struct flag_comparison){ subtracts ? OPERATION_SUBTRACT : OPERATION_AND,
+                                     right.kind ? left.size : 0, left, right };
 }
 
 static void note_choice(const struct decoded *decoded, struct instruction *instruction)

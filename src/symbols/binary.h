@@ -1,10 +1,10 @@
-/* What is known of each image: its files, symbols and debug information. Internal to symbols/.
+/* What is known of each image: its files, symbols and debug information. For symbols/ and names/.
  *
  * Each part is loaded on first need. Callers hold the lock of the symbols. */
 #pragma once
 
-#include "names/names.h"
 #include "symbols/dwarf/type_reader.h"
+#include "symbols/symbols.h"
 
 struct binary {
     struct symbols *symbols;
@@ -29,12 +29,13 @@ struct symbols {
     bool kallsyms_is_chosen, sought_kallsyms;
     struct table binaries;
     struct table frames;
-    struct table trackers; /* of the functions that were analysed lately */
-    size_t tracked_blocks;
+    struct table analyses; /* that names/ keeps of functions, for as long as their binaries are open */
+    size_t analysed_blocks;
+    void (*forget_analyses)(struct symbols *symbols);
     struct arena arena;
 };
 
-/* Holds the lock until the end of the scope. */
+/* Holds the lock, which is recursive, until the end of the scope. */
 #define SYMBOLS_LOCK(symbols) \
     CLEANUP(symbols_unlock) __attribute__((unused)) struct symbols *locked_ = symbols_lock(symbols)
 
@@ -52,7 +53,5 @@ struct symtab *binary_symtab(struct binary *binary);
 struct debug_info *binary_debug_info(struct binary *binary);
 /* The slot of the GOT at an address, or NULL. */
 const struct symtab_entry *binary_got_slot(struct binary *binary, uint64_t address);
-/* As symbols_variable, with `start` as linked. */
-bool binary_variable(struct binary *binary, uint64_t address, struct variable *variable);
 /* As symbols_code. */
 bool binary_code(struct binary *binary, uint64_t address, struct code *code);

@@ -1,7 +1,6 @@
 #include "symbols/binary.h"
 
 #include "base/file.h"
-#include "names/dwarf/dataflow.h"
 
 #include <dwarf.h>
 #include <errno.h>
@@ -66,7 +65,11 @@ struct symbols *symbols_new(const struct recording *recording, const struct targ
                             const struct symbols_options *options, struct notes *notes, struct error *error)
 {
     struct symbols *symbols = xcalloc(1, sizeof *symbols);
-    pthread_mutex_init(&symbols->lock, NULL);
+    pthread_mutexattr_t recursive;
+    pthread_mutexattr_init(&recursive);
+    pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
+    pthread_mutex_init(&symbols->lock, &recursive);
+    pthread_mutexattr_destroy(&recursive);
     symbols->kernel = find_kernel(target);
     symbols->locator = (struct locator){ arena_strdup(&symbols->arena, options->symfs ? options->symfs : ""),
                                          &recording->features, notes };
@@ -83,7 +86,8 @@ void symbols_free(struct symbols *symbols)
 {
     if (!symbols)
         return;
-    trackers_free(symbols);
+    if (symbols->forget_analyses)
+        symbols->forget_analyses(symbols);
     binary_free_all(symbols);
     locator_free(&symbols->locator);
     close_chosen_files(symbols);

@@ -7,7 +7,7 @@
  *   describe path BINARY VARIABLE (OFFSET SIZE)...
  *   describe access BINARY ADDRESS [RETURN_ADDRESS...]
  */
-#include "code/function.h"
+#include "names/dwarf/dataflow.h"
 
 #include <inttypes.h>
 #include <stdio.h>

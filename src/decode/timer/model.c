@@ -1,39 +1,40 @@
 #include "decode/timer/model.h"
 
-struct machine {
+struct symbolic_machine {
     struct model *model;
     struct program *program;
     const struct isa *isa;
     const struct function *function; /* of the current step, or NULL */
-    struct value registers[ISA_REGISTER_LIMIT];
-    struct value addresses[ISA_MAX_MEMORY]; /* of the current instruction's operands */
-    struct decision flags;                  /* what they were last set from */
+    struct symbolic registers[ISA_REGISTER_LIMIT];
+    struct symbolic addresses[ISA_MAX_MEMORY]; /* of the current instruction's operands */
+    struct decision flags;                     /* what they were last set from */
     bool past_sample;
     bool frame_is_exposed; /* by a function on the path */
 };
 
-static struct value constant(uint64_t number)
+static struct symbolic constant(uint64_t number)
 {
-    return (struct value){ NODE_ZERO, number };
+    return (struct symbolic){ NODE_ZERO, number };
 }
 
-static struct value plus(struct value value, uint64_t offset)
+static struct symbolic plus(struct symbolic value, uint64_t offset)
 {
-    return (struct value){ value.node, value.offset + offset };
+    return (struct symbolic){ value.node, value.offset + offset };
 }
 
-static struct value add_node(struct machine *machine, struct node node)
+static struct symbolic add_node(struct symbolic_machine *machine, struct node node)
 {
     VEC_PUSH(&machine->model->nodes, node);
-    return (struct value){ machine->model->nodes.count - 1 };
+    return (struct symbolic){ machine->model->nodes.count - 1 };
 }
 
-static struct value unknown(struct machine *machine)
+static struct symbolic unknown(struct symbolic_machine *machine)
 {
     return add_node(machine, (struct node){ OPERATION_UNKNOWN });
 }
 
-static struct value extend(struct machine *machine, struct value value, unsigned size, bool is_signed)
+static struct symbolic extend(struct symbolic_machine *machine, struct symbolic value, unsigned size,
+                              bool is_signed)
 {
     if (size == 8)
         return value;
@@ -46,8 +47,8 @@ static struct value extend(struct machine *machine, struct value value, unsigned
     return add_node(machine, (struct node){ operation, size, .left = value });
 }
 
-static struct value operate(struct machine *machine, enum operation operation, struct value left,
-                            struct value right)
+static struct symbolic operate(struct symbolic_machine *machine, enum operation operation,
+                               struct symbolic left, struct symbolic right)
 {
     if (operation == OPERATION_MOVE)
         return left;
@@ -62,19 +63,19 @@ static struct value operate(struct machine *machine, enum operation operation, s
     return add_node(machine, (struct node){ operation, .left = left, .right = right });
 }
 
-static bool is_frame(const struct machine *machine, struct value address)
+static bool is_frame(const struct symbolic_machine *machine, struct symbolic address)
 {
     return machine->model->nodes.items[address.node].is_frame;
 }
 
-static bool is_frame_register(const struct machine *machine, unsigned number)
+static bool is_frame_register(const struct symbolic_machine *machine, unsigned number)
 {
     return number == machine->isa->stack_pointer ||
            (number == machine->isa->frame_pointer && machine->function &&
             machine->function->has_frame_pointer);
 }
 
-static bool slot_overlaps(const struct slot *slot, struct value address, uint32_t size)
+static bool slot_overlaps(const struct stack_slot *slot, struct symbolic address, uint32_t size)
 {
     return !slot->size ||
            (slot->address.node == address.node && (address.offset - slot->address.offset < slot->size ||
@@ -86,37 +87,38 @@ static bool is_word(uint32_t size)
     return size == 1 || size == 2 || size == 4 || size == 8;
 }
 
-static void forget_stack(struct machine *machine)
+static void forget_stack(struct symbolic_machine *machine)
 {
-    VEC_PUSH(&machine->model->history, (struct slot){ 0 });
+    VEC_PUSH(&machine->model->history, (struct stack_slot){ 0 });
 }
 
-static struct value load_stack(struct machine *machine, struct value address, unsigned size)
+static struct symbolic load_stack(struct symbolic_machine *machine, struct symbolic address, unsigned size)
 {
     struct model *model = machine->model;
     bool overwritten = false;
     for (size_t i = model->history.count; i-- && !overwritten;) {
-        const struct slot *slot = &model->history.items[i];
+        const struct stack_slot *slot = &model->history.items[i];
         overwritten = slot_overlaps(slot, address, size);
         if (overwritten && slot->address.offset == address.offset && slot->size >= size &&
             is_word(slot->size))
             return slot->value;
     }
-    struct slot slot = { address, unknown(machine), size };
+    struct stack_slot slot = { address, unknown(machine), size };
     VEC_PUSH(&model->history, slot);
     if (machine->past_sample && !overwritten)
         VEC_PUSH(&model->stack, slot);
     return slot.value;
 }
 
-static bool load_constant(const struct machine *machine, struct value address, unsigned size,
+static bool load_constant(const struct symbolic_machine *machine, struct symbolic address, unsigned size,
                           uint64_t *number)
 {
     size_t available;
-    const uint8_t *bytes = address.node != NODE_BIAS || !machine->function
-                               ? NULL
-                               : code_constants(machine->program->store, machine->function->place.image,
-                                                address.offset, machine->program->time, &available);
+    const uint8_t *bytes =
+        address.node != NODE_BIAS || !machine->function
+            ? NULL
+            : code_constants(machine->program->reader.store, machine->function->place.image, address.offset,
+                             machine->program->reader.time, &available);
     if (!bytes || available < size)
         return false;
     *number = isa_load(bytes, size);
@@ -124,7 +126,7 @@ static bool load_constant(const struct machine *machine, struct value address, u
 }
 
 /* Other memory can change at any moment, so each load of it gives a value of its own. */
-static struct value load(struct machine *machine, struct value address, unsigned size)
+static struct symbolic load(struct symbolic_machine *machine, struct symbolic address, unsigned size)
 {
     uint64_t number;
     if (is_frame(machine, address))
@@ -133,15 +135,15 @@ static struct value load(struct machine *machine, struct value address, unsigned
 }
 
 /* Only the low `needed` bytes of the result are right. */
-static struct value read_term(struct machine *machine, struct term term, unsigned needed)
+static struct symbolic read_term(struct symbolic_machine *machine, struct term term, unsigned needed)
 {
-    struct value value;
+    struct symbolic value;
     if (term.kind == TERM_REGISTER)
         value = machine->registers[term.number];
     else if (term.kind == TERM_MEMORY)
         value = load(machine, plus(machine->addresses[term.number], term.value), term.size);
     else
-        return (struct value){ term.kind == TERM_ADDRESS ? NODE_BIAS : NODE_ZERO, term.value };
+        return (struct symbolic){ term.kind == TERM_ADDRESS ? NODE_BIAS : NODE_ZERO, term.value };
     if (term.size < needed || term.shift < 0)
         value = extend(machine, value, term.size, term.is_signed);
     if (!term.shift)
@@ -150,25 +152,25 @@ static struct value read_term(struct machine *machine, struct term term, unsigne
                    constant(abs(term.shift)));
 }
 
-static struct value compute(struct machine *machine, const struct effect *effect)
+static struct symbolic compute(struct symbolic_machine *machine, const struct effect *effect)
 {
     unsigned size = effect->target.size;
-    struct value left = read_term(machine, effect->left, size),
-                 right = read_term(machine, effect->right, size);
+    struct symbolic left = read_term(machine, effect->left, size),
+                    right = read_term(machine, effect->right, size);
     if (effect->operation >= OPERATION_SHIFT_LEFT)
         right = operate(machine, OPERATION_AND, right, constant(size == 8 ? 63 : 31));
     if (effect->operation >= OPERATION_SHIFT_RIGHT)
         left = extend(machine, left, size, effect->operation == OPERATION_SHIFT_RIGHT_SIGNED);
-    struct value result = operate(machine, effect->operation, left, right);
+    struct symbolic result = operate(machine, effect->operation, left, right);
     result = operate(machine, OPERATION_ADD, result, read_term(machine, effect->addend, size));
     return effect->target.kind == TERM_REGISTER ? extend(machine, result, size, false) : result;
 }
 
-static struct value address_of(struct machine *machine, const struct memory_operand *memory)
+static struct symbolic address_of(struct symbolic_machine *machine, const struct memory_operand *memory)
 {
     if (memory->unknowable)
         return unknown(machine);
-    struct value base = { memory->pc_relative ? NODE_BIAS : NODE_ZERO };
+    struct symbolic base = { memory->pc_relative ? NODE_BIAS : NODE_ZERO };
     if (memory->base != ISA_NO_REGISTER)
         base = machine->registers[memory->base];
     if (is_frame_register(machine, memory->base) && base.node > NODE_BIAS)
@@ -177,36 +179,36 @@ static struct value address_of(struct machine *machine, const struct memory_oper
                 memory->displacement);
 }
 
-static bool is_based_on_frame(const struct machine *machine, const struct memory_operand *memory)
+static bool is_based_on_frame(const struct symbolic_machine *machine, const struct memory_operand *memory)
 {
     return memory->base != ISA_NO_REGISTER && is_frame(machine, machine->registers[memory->base]);
 }
 
-static void spoil(struct machine *machine, const struct instruction *instruction, unsigned operand)
+static void spoil(struct symbolic_machine *machine, const struct instruction *instruction, unsigned operand)
 {
     const struct memory_operand *memory = &instruction->memory[operand];
-    struct value address = machine->addresses[operand];
+    struct symbolic address = machine->addresses[operand];
     if (!(memory->use & MEMORY_WRITE))
         return;
     if (is_frame(machine, address) && memory->size && !instruction->repeats)
-        VEC_PUSH(&machine->model->history, (struct slot){ address, unknown(machine), memory->size });
+        VEC_PUSH(&machine->model->history, (struct stack_slot){ address, unknown(machine), memory->size });
     else if (is_based_on_frame(machine, memory) || (machine->frame_is_exposed && address.node > NODE_BIAS))
         forget_stack(machine);
 }
 
-static void spoil_registers(struct machine *machine, uint32_t registers)
+static void spoil_registers(struct symbolic_machine *machine, uint32_t registers)
 {
     for (; registers; registers &= registers - 1)
         machine->registers[__builtin_ctz(registers)] = unknown(machine);
 }
 
-static struct decision compare(struct machine *machine, const struct comparison *comparison)
+static struct decision compare(struct symbolic_machine *machine, const struct flag_comparison *comparison)
 {
     unsigned size = comparison->size;
     if (!size || machine->past_sample)
         return (struct decision){ 0 };
-    struct value left = read_term(machine, comparison->left, size),
-                 right = read_term(machine, comparison->right, size);
+    struct symbolic left = read_term(machine, comparison->left, size),
+                    right = read_term(machine, comparison->right, size);
     if (comparison->operation == OPERATION_SUBTRACT)
         return (struct decision){ left, right, size };
     bool with_itself = left.node == right.node && left.offset == right.offset;
@@ -214,7 +216,8 @@ static struct decision compare(struct machine *machine, const struct comparison 
                               size };
 }
 
-static void take_branch(struct machine *machine, const struct instruction *branch, uint64_t to, int distance)
+static void take_branch(struct symbolic_machine *machine, const struct instruction *branch, uint64_t to,
+                        int distance)
 {
     if (branch->condition == CONDITION_OTHER || branch->target == branch->address + branch->length)
         return;
@@ -228,24 +231,25 @@ static void take_branch(struct machine *machine, const struct instruction *branc
         machine->model->conditions |= 1U << decision.condition;
 }
 
-static void set_flags(struct machine *machine, const struct comparison *comparison)
+static void set_flags(struct symbolic_machine *machine, const struct flag_comparison *comparison)
 {
     machine->flags = compare(machine, comparison);
     if (!machine->past_sample)
         machine->model->conditions = 0;
 }
 
-static void execute(struct machine *machine, const struct instruction *instruction, int distance)
+static void execute(struct symbolic_machine *machine, const struct instruction *instruction, int distance)
 {
     struct model *model = machine->model;
     for (unsigned i = 0; i < instruction->memory_count; i++) {
         machine->addresses[i] = address_of(machine, &instruction->memory[i]);
-        VEC_PUSH(&model->visits, (struct visit){ instruction, machine->addresses[i], i, distance,
-                                                 is_frame_register(machine, instruction->memory[i].base) });
+        VEC_PUSH(&model->visits,
+                 (struct symbolic_use){ instruction, machine->addresses[i], i, distance,
+                                        is_frame_register(machine, instruction->memory[i].base) });
     }
     if (instruction->writes_flags || instruction->flow == FLOW_SYSTEM)
         set_flags(machine, &instruction->comparison);
-    struct value results[ISA_MAX_EFFECTS];
+    struct symbolic results[ISA_MAX_EFFECTS];
     for (unsigned i = 0; i < instruction->effect_count; i++)
         results[i] = compute(machine, &instruction->effects[i]);
     for (unsigned i = 0; i < instruction->memory_count; i++)
@@ -260,14 +264,15 @@ static void execute(struct machine *machine, const struct instruction *instructi
             machine->registers[target.number] = results[i];
             unexplained &= ~register_bit(target.number);
         } else if (is_frame(machine, machine->addresses[target.number])) {
-            struct value address = plus(machine->addresses[target.number], target.value);
-            VEC_PUSH(&model->history, (struct slot){ address, results[i], target.size });
+            struct symbolic address = plus(machine->addresses[target.number], target.value);
+            VEC_PUSH(&model->history, (struct stack_slot){ address, results[i], target.size });
         }
     }
     spoil_registers(machine, unexplained);
 }
 
-static void spoil_in_gap(struct machine *machine, const struct instruction *instruction, uint32_t written)
+static void spoil_in_gap(struct symbolic_machine *machine, const struct instruction *instruction,
+                         uint32_t written)
 {
     if (instruction->flow == FLOW_SYSTEM)
         forget_stack(machine);
@@ -282,15 +287,15 @@ static void spoil_in_gap(struct machine *machine, const struct instruction *inst
     }
 }
 
-static void cross_gap(struct machine *machine, const struct step *step)
+static void cross_gap(struct symbolic_machine *machine, const struct path_step *step)
 {
-    const struct gap *gap = step->gap;
+    const struct block_set *gap = step->gap;
     spoil_registers(machine, gap->written);
-    set_flags(machine, &(struct comparison){ 0 });
+    set_flags(machine, &(struct flag_comparison){ 0 });
     for (uint32_t i = 0; i < gap->count; i++) {
         const struct block *block = &step->function->blocks[gap->blocks[i]];
         for (uint32_t index = block->first; index <= block->last; index++)
-            spoil_in_gap(machine, program_instruction(machine->program, step->function, index), gap->written);
+            spoil_in_gap(machine, function_instruction(step->function, index), gap->written);
     }
     if (!machine->past_sample)
         machine->model->visits.count = 0;
@@ -299,7 +304,7 @@ static void cross_gap(struct machine *machine, const struct step *step)
 static void note_stack_at_sample(struct model *model)
 {
     for (size_t i = model->history.count; i-- && model->history.items[i].size;) {
-        const struct slot *slot = &model->history.items[i];
+        const struct stack_slot *slot = &model->history.items[i];
         bool is_current = is_word(slot->size);
         for (size_t later = i + 1; is_current && later < model->history.count; later++)
             is_current = !slot_overlaps(&model->history.items[later], slot->address, slot->size);
@@ -308,15 +313,15 @@ static void note_stack_at_sample(struct model *model)
     }
 }
 
-static bool exposes_frame(const struct step *steps, size_t count)
+static bool exposes_frame(const struct path_step *steps, size_t count)
 {
-    for (const struct step *step = steps; step < steps + count; step++)
+    for (const struct path_step *step = steps; step < steps + count; step++)
         if (!step->function || step->function->exposes_frame)
             return true;
     return false;
 }
 
-static void start(struct machine *machine, const struct path *path)
+static void start(struct symbolic_machine *machine, const struct path *path)
 {
     struct model *model = machine->model;
     const struct isa *isa = machine->isa;
@@ -328,7 +333,7 @@ static void start(struct machine *machine, const struct path *path)
     unknown(machine); /* NODE_BIAS */
     for (unsigned i = 0; i < isa->register_count; i++)
         machine->registers[i] = unknown(machine);
-    struct value stack_pointer = machine->registers[isa->stack_pointer];
+    struct symbolic stack_pointer = machine->registers[isa->stack_pointer];
     model->nodes.items[stack_pointer.node].is_frame = true;
     if (path->reaches_entry)
         model->return_address = isa->link_register == ISA_NO_REGISTER
@@ -338,10 +343,10 @@ static void start(struct machine *machine, const struct path *path)
 
 void model_build(struct model *model, struct program *program, const struct path *path)
 {
-    struct machine machine = { model, program, program->isa };
+    struct symbolic_machine machine = { model, program, program->reader.isa };
     start(&machine, path);
     for (unsigned i = path->before_count; i--;) {
-        const struct step *step = &path->before[i];
+        const struct path_step *step = &path->before[i];
         machine.function = step->function;
         if (step->instruction)
             execute(&machine, step->instruction, -(int)i);

@@ -18,7 +18,7 @@ enum {
 };
 
 /* A node's value plus a constant. */
-struct value {
+struct symbolic {
     uint32_t node;
     uint64_t offset;
 };
@@ -28,19 +28,19 @@ struct node {
     uint8_t operation;
     uint8_t size;  /* of what an extension extends */
     bool is_frame; /* it points into this thread's stack, which no other thread is taken to write */
-    struct value left, right;
+    struct symbolic left, right;
 };
 
 /* Bytes of the stack and their content. A size of 0 stands for a write to any of them. */
-struct slot {
-    struct value address, value;
+struct stack_slot {
+    struct symbolic address, value;
     uint32_t size;
 };
 
 /* One use of memory on the path. */
-struct visit {
+struct symbolic_use {
     const struct instruction *instruction;
-    struct value address;
+    struct symbolic address;
     uint8_t operand;
     int distance; /* 0 for the last instruction before the sample, 1 for the first after it */
     bool on_stack;
@@ -48,23 +48,23 @@ struct visit {
 
 /* What a branch on the path shows: that `left` less `right` met a condition. */
 struct decision {
-    struct value left, right;
+    struct symbolic left, right;
     uint8_t size; /* 0 if the comparison is unknown */
     uint8_t condition;
-    int distance; /* as in struct visit */
+    int distance; /* as in struct symbolic_use */
 };
 
 /* A zeroed one is empty, and one can be built many times. */
 struct model {
     VEC(struct node) nodes;
-    VEC(struct visit) visits; /* in the order of running, from after the last gap before the sample */
+    VEC(struct symbolic_use) visits; /* in the order of running, from after the last gap before the sample */
     VEC(struct decision) decisions;
-    struct value registers[ISA_REGISTER_LIMIT]; /* at the sample */
-    VEC(struct slot) stack;                     /* at the sample */
-    struct value return_address;                /* if the path reaches the entry */
+    struct symbolic registers[ISA_REGISTER_LIMIT]; /* at the sample */
+    VEC(struct stack_slot) stack;                  /* at the sample */
+    struct symbolic return_address;                /* if the path reaches the entry */
     uint32_t conditions; /* a bit for each enum condition that the flags must meet at the sample */
 
-    VEC(struct slot) history;
+    VEC(struct stack_slot) history;
 };
 
 void model_build(struct model *model, struct program *program, const struct path *path);

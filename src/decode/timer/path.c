@@ -1,8 +1,8 @@
 #include "decode/timer/path.h"
 
-static const struct instruction *instruction_at(struct program *program, const struct position *position)
+static const struct instruction *instruction_at(const struct position *position)
 {
-    return program_instruction(program, position->function, position->index);
+    return function_instruction(position->function, position->index);
 }
 
 /* From a call to the first instruction of its function. */
@@ -10,7 +10,7 @@ static bool enter_call(struct program *program, struct position *position)
 {
     if (position->depth == MAX_CALL_DEPTH)
         return false;
-    struct function *callee = program_callee(program, position->function, instruction_at(program, position));
+    struct function *callee = program_callee(program, position->function, instruction_at(position));
     if (!callee)
         return false;
     position->calls[position->depth].function = position->function;
@@ -40,7 +40,7 @@ static void add_way(struct ways *ways, const struct position *position, bool loo
 /* After a call, what ran last is a return of the called function. */
 static void add_way_from(struct program *program, struct ways *ways, struct position from, bool loops)
 {
-    if (instruction_at(program, &from)->flow != FLOW_CALL) {
+    if (instruction_at(&from)->flow != FLOW_CALL) {
         add_way(ways, &from, loops);
         return;
     }
@@ -80,10 +80,9 @@ void path_ways(struct program *program, const struct position *position, struct 
     }
 }
 
-void path_add_before(struct program *program, struct path *path, const struct position *position)
+void path_add_before(struct path *path, const struct position *position)
 {
-    path->before[path->before_count++] =
-        (struct step){ instruction_at(program, position), position->function };
+    path->before[path->before_count++] = (struct path_step){ instruction_at(position), position->function };
 }
 
 void path_go_back(struct program *program, struct path *path, struct position *position)
@@ -96,11 +95,11 @@ void path_go_back(struct program *program, struct path *path, struct position *p
             return;
         }
         *position = ways.list[0];
-        path_add_before(program, path, position);
+        path_add_before(path, position);
     }
 }
 
-static bool gap_add(const struct function *function, struct gap *gap, uint32_t block)
+static bool gap_add(const struct function *function, struct block_set *gap, uint32_t block)
 {
     for (uint32_t i = 0; i < gap->count; i++)
         if (gap->blocks[i] == block)
@@ -113,7 +112,7 @@ static bool gap_add(const struct function *function, struct gap *gap, uint32_t b
 }
 
 /* Adds all that leads to the gap's blocks without passing `bound`. */
-static bool gap_close(const struct function *function, struct gap *gap, uint32_t bound)
+static bool gap_close(const struct function *function, struct block_set *gap, uint32_t bound)
 {
     for (uint32_t i = 0; i < gap->count; i++) {
         const struct block *block = &function->blocks[gap->blocks[i]];
@@ -125,10 +124,10 @@ static bool gap_close(const struct function *function, struct gap *gap, uint32_t
 }
 
 /* From a join's dominator to the join. False if it has none, or the gap is too large. */
-static bool gap_before(const struct function *function, uint32_t join, struct gap *gap)
+static bool gap_before(const struct function *function, uint32_t join, struct block_set *gap)
 {
     const struct block *block = &function->blocks[join];
-    *gap = (struct gap){ 0 };
+    *gap = (struct block_set){ 0 };
     if (block->dominator == NO_BLOCK)
         return false;
     for (uint32_t i = 0; i < block->predecessor_count; i++)
@@ -137,10 +136,10 @@ static bool gap_before(const struct function *function, uint32_t join, struct ga
     return gap_close(function, gap, block->dominator);
 }
 
-bool function_loop(const struct function *function, uint32_t head, struct gap *loop)
+bool function_loop(const struct function *function, uint32_t head, struct block_set *loop)
 {
     const struct block *block = &function->blocks[head];
-    *loop = (struct gap){ 0 };
+    *loop = (struct block_set){ 0 };
     for (uint32_t i = 0; i < block->predecessor_count; i++) {
         uint32_t from = block->predecessors[i];
         if (from != head && function_dominates(function, head, from) && !gap_add(function, loop, from))
@@ -149,15 +148,16 @@ bool function_loop(const struct function *function, uint32_t head, struct gap *l
     return gap_close(function, loop, head) && gap_add(function, loop, head);
 }
 
-static struct step gap_step(struct program *program, struct function *function, const struct gap *gap)
+static struct path_step gap_step(struct program *program, struct function *function,
+                                 const struct block_set *gap)
 {
-    return (struct step){ NULL, function, arena_copy(&program->arena, gap, sizeof *gap) };
+    return (struct path_step){ NULL, function, arena_copy(&program->reader.arena, gap, sizeof *gap) };
 }
 
 /* Only a leaf keeps values below the stack pointer, where the sample's copy of the stack does not reach. */
 void path_cross_gaps(struct program *program, struct path *path, struct position position)
 {
-    struct gap gap;
+    struct block_set gap;
     while (path->before_count + 2 <= PATH_BEFORE && position.function->is_leaf) {
         struct function *function = position.function;
         uint32_t join = function->block_of[position.index];
@@ -165,17 +165,16 @@ void path_cross_gaps(struct program *program, struct path *path, struct position
             return;
         path->before[path->before_count++] = gap_step(program, function, &gap);
         position.index = function->blocks[function->blocks[join].dominator].last;
-        path_add_before(program, path, &position);
+        path_add_before(path, &position);
         path_go_back(program, path, &position);
         path->reaches_entry = false;
     }
 }
 
 /* Adds a block's successors. False if it can loop or leave the function. */
-static bool gap_add_successors(struct program *program, struct function *function, const struct block *block,
-                               struct gap *gap)
+static bool gap_add_successors(struct function *function, const struct block *block, struct block_set *gap)
 {
-    bool branches = program_instruction(program, function, block->last)->flow == FLOW_BRANCH;
+    bool branches = function_instruction(function, block->last)->flow == FLOW_BRANCH;
     unsigned count = 0;
     for (int i = 0; i < 2; i++) {
         uint32_t next = block->successors[i];
@@ -188,12 +187,12 @@ static bool gap_add_successors(struct program *program, struct function *functio
 }
 
 /* From a block that branches to the block where its ways soon meet again, which is returned; or NO_BLOCK. */
-static uint32_t gap_after(struct program *program, struct function *function, uint32_t from, struct gap *gap)
+static uint32_t gap_after(struct function *function, uint32_t from, struct block_set *gap)
 {
-    struct gap reached = { 0 };
-    *gap = (struct gap){ 0 };
+    struct block_set reached = { 0 };
+    *gap = (struct block_set){ 0 };
     for (const struct block *block = &function->blocks[from];
-         gap_add_successors(program, function, block, &reached);) {
+         gap_add_successors(function, block, &reached);) {
         uint32_t earliest = NO_BLOCK, passed = block->order;
         for (uint32_t i = 0; i < reached.count; i++) {
             uint32_t order = function->blocks[reached.blocks[i]].order;
@@ -212,8 +211,8 @@ static uint32_t gap_after(struct program *program, struct function *function, ui
 static bool pass_branch(struct program *program, struct path *path, struct position *position)
 {
     struct function *function = position->function;
-    struct gap gap;
-    uint32_t join = gap_after(program, function, function->block_of[position->index], &gap);
+    struct block_set gap;
+    uint32_t join = gap_after(function, function->block_of[position->index], &gap);
     if (join == NO_BLOCK || path->after_count + 2 > PATH_AFTER)
         return false;
     path->after[path->after_count++] = gap_step(program, function, &gap);
@@ -223,7 +222,7 @@ static bool pass_branch(struct program *program, struct path *path, struct posit
 
 static bool advance(struct program *program, struct path *path, struct position *position)
 {
-    const struct instruction *instruction = instruction_at(program, position);
+    const struct instruction *instruction = instruction_at(position);
     switch (instruction->flow) {
     case FLOW_BRANCH:
         return pass_branch(program, path, position);
@@ -247,18 +246,17 @@ static bool advance(struct program *program, struct path *path, struct position 
 void path_go_forward(struct program *program, struct path *path, struct position position)
 {
     do
-        path->after[path->after_count++] =
-            (struct step){ instruction_at(program, &position), position.function };
+        path->after[path->after_count++] = (struct path_step){ instruction_at(&position), position.function };
     while (path->after_count < PATH_AFTER && advance(program, path, &position));
 }
 
 void path_read_forward(struct program *program, struct path *path, const struct code *code)
 {
     for (size_t at = code->at; path->after_count < PATH_AFTER;) {
-        struct instruction *instruction = ARENA_NEW(&program->arena, struct instruction, 1);
-        if (!program->isa->decode(code->bytes + at, code->size - at, code->address + at, instruction))
+        struct instruction *instruction = ARENA_NEW(&program->reader.arena, struct instruction, 1);
+        if (!program->reader.isa->decode(code->bytes + at, code->size - at, code->address + at, instruction))
             return;
-        path->after[path->after_count++] = (struct step){ instruction };
+        path->after[path->after_count++] = (struct path_step){ instruction };
         if (instruction->flow != FLOW_NEXT)
             return;
         at += instruction->length;

@@ -1,7 +1,7 @@
 /* The instructions that ran just before a sample and will run just after it. */
 #pragma once
 
-#include "decode/timer/graph.h"
+#include "code/program.h"
 
 enum {
     PATH_BEFORE = 48, /* at most this many steps before the sample */
@@ -23,22 +23,22 @@ struct position {
 };
 
 /* The blocks that may run, any number of times, between two that do. */
-struct gap {
+struct block_set {
     uint32_t blocks[MAX_GAP_BLOCKS];
     uint32_t count;
     uint32_t written;
 };
 
-struct step {
+struct path_step {
     const struct instruction *instruction; /* NULL for a gap */
     struct function *function;             /* NULL if its bounds are unknown */
-    const struct gap *gap;
+    const struct block_set *gap;
 };
 
 /* A zeroed one is empty. */
 struct path {
-    struct step before[PATH_BEFORE]; /* the latest first */
-    struct step after[PATH_AFTER];   /* from the instruction that the sample's program counter is at */
+    struct path_step before[PATH_BEFORE]; /* the latest first */
+    struct path_step after[PATH_AFTER];   /* from the instruction that the sample's program counter is at */
     unsigned before_count, after_count;
     bool reaches_entry; /* it begins at a function's first instruction, with no known call */
 };
@@ -57,7 +57,7 @@ void path_ways(struct program *program, const struct position *position, struct 
 void path_go_back(struct program *program, struct path *path, struct position *position);
 
 /* Adds the instruction at `position`, as one that ran before the rest. */
-void path_add_before(struct program *program, struct path *path, const struct position *position);
+void path_add_before(struct path *path, const struct position *position);
 
 /* Goes on back from where path_go_back stopped, over gaps, towards the function's arguments. */
 void path_cross_gaps(struct program *program, struct path *path, struct position position);
@@ -69,4 +69,4 @@ void path_go_forward(struct program *program, struct path *path, struct position
 void path_read_forward(struct program *program, struct path *path, const struct code *code);
 
 /* The blocks of the loop that begins at `head`. False if they are too many. */
-bool function_loop(const struct function *function, uint32_t head, struct gap *loop);
+bool function_loop(const struct function *function, uint32_t head, struct block_set *loop);

@@ -7,7 +7,7 @@ enum {
 };
 
 /* What a route is made of. */
-struct draft {
+struct route_draft {
     uint64_t address; /* of the sample, as linked */
     struct path path;
     bool is_repeating, loops;
@@ -15,13 +15,13 @@ struct draft {
     uint32_t loop_written; /* the registers that change in the loop */
 };
 
-static struct site make_site(const struct planner *planner, const struct draft *draft,
-                             const struct visit *visit)
+static struct planned_use make_site(const struct planner *planner, const struct route_draft *draft,
+                                    const struct symbolic_use *visit)
 {
     const struct instruction *instruction = visit->instruction;
     const struct memory_operand *memory = &instruction->memory[visit->operand];
     const struct path *path = &draft->path;
-    const struct step *step =
+    const struct path_step *step =
         visit->distance > 0 ? &path->after[visit->distance - 1] : &path->before[-visit->distance];
     uint32_t registers =
         register_bit(memory->base) | (memory->index.kind ? register_bit(memory->index.number) : 0);
@@ -36,7 +36,7 @@ static struct site make_site(const struct planner *planner, const struct draft *
         .on_stack = visit->on_stack,
         .in_other_function = step->function != path->after[0].function,
     };
-    return (struct site){
+    return (struct planned_use){
         .use = use,
         .address = is_idle ? (struct sum){ CELL_NONE } : solver_find(&planner->solver, visit->address),
         .before_join = -visit->distance >= (int)draft->common_count,
@@ -60,22 +60,22 @@ static int compare_sites(const void *left, const void *right)
                                                   : COMPARE(a->distance, b->distance);
 }
 
-static bool is_solved(const struct site *site)
+static bool is_solved(const struct planned_use *site)
 {
     return site->address.cell != CELL_NONE;
 }
 
 /* In a loop a path meets an instruction twice. The meeting that counts is the last before the sample. */
-static bool is_repetition(const struct site *site, const struct site *sites, size_t count)
+static bool is_repetition(const struct planned_use *site, const struct planned_use *sites, size_t count)
 {
-    for (const struct site *other = sites; other < sites + count; other++)
+    for (const struct planned_use *other = sites; other < sites + count; other++)
         if (other->use.ip == site->use.ip && other->use.operand == site->use.operand && is_solved(other) &&
             other->use.distance <= 0 && (site->use.distance > 0 || other->use.distance > site->use.distance))
             return true;
     return false;
 }
 
-static bool is_worth_a_site(const struct draft *draft, const struct visit *visit)
+static bool is_worth_a_site(const struct route_draft *draft, const struct symbolic_use *visit)
 {
     if (visit->distance == draft->is_repeating)
         return !visit->on_stack || !visit->operand;
@@ -83,9 +83,9 @@ static bool is_worth_a_site(const struct draft *draft, const struct visit *visit
            !visit->instruction->memory[visit->operand].unknowable;
 }
 
-static void choose_sites(struct planner *planner, const struct draft *draft, struct route *route)
+static void choose_sites(struct planner *planner, const struct route_draft *draft, struct route *route)
 {
-    struct site all[(PATH_BEFORE + PATH_AFTER) * ISA_MAX_MEMORY], chosen[MAX_ROUTE_SITES];
+    struct planned_use all[(PATH_BEFORE + PATH_AFTER) * ISA_MAX_MEMORY], chosen[MAX_ROUTE_SITES];
     size_t count = 0;
     VEC_EACH(visit, &planner->model.visits)
         if (is_worth_a_site(draft, visit))
@@ -97,7 +97,7 @@ static void choose_sites(struct planner *planner, const struct draft *draft, str
         chosen[route->site_count] = all[i];
         chosen[route->site_count++].address = solver_need(&planner->solver, all[i].address);
     }
-    route->sites = arena_copy(&planner->program.arena, chosen, route->site_count * sizeof *chosen);
+    route->sites = arena_copy(&planner->program.reader.arena, chosen, route->site_count * sizeof *chosen);
 }
 
 /* Of too many, it takes the first, which are about registers, and the last, about branches. */
@@ -105,7 +105,7 @@ static void choose_checks(struct planner *planner, struct route *route)
 {
     struct solver *solver = &planner->solver;
     route->check_count = MIN(solver->checks.count, MAX_ROUTE_CHECKS);
-    struct check *checks = ARENA_NEW(&planner->program.arena, struct check, route->check_count);
+    struct check *checks = ARENA_NEW(&planner->program.reader.arena, struct check, route->check_count);
     for (size_t i = 0; i < route->check_count; i++) {
         checks[i] = solver->checks
                         .items[i < MAX_ROUTE_CHECKS / 2 ? i : solver->checks.count - route->check_count + i];
@@ -125,12 +125,12 @@ static enum access_origin origin_after(const struct instruction *last)
                                      : ORIGIN_NO_ACCESS;
 }
 
-static struct route make_route(struct planner *planner, const struct draft *draft)
+static struct route make_route(struct planner *planner, const struct route_draft *draft)
 {
     const struct path *path = &draft->path;
     struct solver *solver = &planner->solver;
     model_build(&planner->model, &planner->program, path);
-    solver_run(solver, &planner->model, planner->program.isa, -(int)draft->common_count);
+    solver_run(solver, &planner->model, planner->program.reader.isa, -(int)draft->common_count);
 
     const struct instruction *last =
         draft->is_repeating ? path->after[0].instruction : path->before[0].instruction;
@@ -147,7 +147,7 @@ static struct route make_route(struct planner *planner, const struct draft *draf
     route.check_formula_count = solver->needed.count;
     choose_sites(planner, draft, &route);
     route.formula_count = solver->needed.count;
-    route.formulas = arena_copy(&planner->program.arena, solver->needed.items,
+    route.formulas = arena_copy(&planner->program.reader.arena, solver->needed.items,
                                 solver->needed.count * sizeof(struct formula));
     return route;
 }
@@ -155,23 +155,23 @@ static struct route make_route(struct planner *planner, const struct draft *draf
 /* Adds a way, and what certainly ran before it. */
 static void go_back_by(struct program *program, struct path *path, struct position *way)
 {
-    path_add_before(program, path, way);
+    path_add_before(path, way);
     path_go_back(program, path, way);
     path->reaches_entry = false;
 }
 
 /* A compiler may copy the branch that leads to a way, and then each copy can rule it out. */
-static void add_earlier_ways(struct planner *planner, const struct draft *later, const struct position *join,
-                             struct route *route)
+static void add_earlier_ways(struct planner *planner, const struct route_draft *later,
+                             const struct position *join, struct route *route)
 {
     struct program *program = &planner->program;
     struct ways ways;
     path_ways(program, join, &ways);
     if (ways.is_open || !ways.count)
         return;
-    struct route *earlier = ARENA_NEW(&program->arena, struct route, ways.count);
+    struct route *earlier = ARENA_NEW(&program->reader.arena, struct route, ways.count);
     for (unsigned i = 0; i < ways.count; i++) {
-        struct draft draft = *later;
+        struct route_draft draft = *later;
         draft.path.after_count = 1;
         go_back_by(program, &draft.path, &ways.list[i]);
         path_cross_gaps(program, &draft.path, ways.list[i]);
@@ -188,17 +188,17 @@ static void add_ways(struct planner *planner, struct timer_plan *plan, const str
     struct ways ways;
     path_ways(program, join, &ways);
     plan->is_open = ways.is_open;
-    plan->ways = ARENA_NEW(&program->arena, struct route, ways.count);
+    plan->ways = ARENA_NEW(&program->reader.arena, struct route, ways.count);
     for (unsigned i = 0; i < ways.count; i++) {
-        struct draft draft = { .path = *common,
-                               .common_count = common->before_count,
-                               .loop_written = UINT32_MAX };
-        struct gap loop;
+        struct route_draft draft = { .path = *common,
+                                     .common_count = common->before_count,
+                                     .loop_written = UINT32_MAX };
+        struct block_set loop;
         draft.loops = ways.loops[i];
         if (draft.loops && function_loop(join->function, join->function->block_of[join->index], &loop))
             draft.loop_written = loop.written;
         go_back_by(program, &draft.path, &ways.list[i]);
-        struct draft short_draft = draft;
+        struct route_draft short_draft = draft;
         path_cross_gaps(program, &draft.path, ways.list[i]);
         plan->ways[i] = make_route(planner, &draft);
         plan->ways[i].branches = draft.path.before[common->before_count].instruction->flow == FLOW_BRANCH;
@@ -210,13 +210,13 @@ static void add_ways(struct planner *planner, struct timer_plan *plan, const str
 
 static struct timer_plan *new_plan(struct planner *planner, const struct path *path)
 {
-    struct timer_plan *plan = ARENA_NEW(&planner->program.arena, struct timer_plan, 1);
-    plan->isa = planner->program.isa;
+    struct timer_plan *plan = ARENA_NEW(&planner->program.reader.arena, struct timer_plan, 1);
+    plan->isa = planner->program.reader.isa;
     plan->address = path->after[0].instruction->address;
     if (path->after[0].instruction->repeats) {
-        struct draft draft = { .path = { .after[0] = path->after[0], .after_count = 1 },
-                               .is_repeating = true };
-        plan->repeating = ARENA_NEW(&planner->program.arena, struct route, 1);
+        struct route_draft draft = { .path = { .after[0] = path->after[0], .after_count = 1 },
+                                     .is_repeating = true };
+        plan->repeating = ARENA_NEW(&planner->program.reader.arena, struct route, 1);
         *plan->repeating = make_route(planner, &draft);
     }
     return plan;
@@ -225,7 +225,7 @@ static struct timer_plan *new_plan(struct planner *planner, const struct path *p
 static const struct timer_plan *plan_position(struct planner *planner, struct position position)
 {
     struct program *program = &planner->program;
-    struct draft draft = { .common_count = PATH_BEFORE };
+    struct route_draft draft = { .common_count = PATH_BEFORE };
     path_go_forward(program, &draft.path, position);
     path_go_back(program, &draft.path, &position);
     struct timer_plan *plan = new_plan(planner, &draft.path);
@@ -239,7 +239,7 @@ static const struct timer_plan *plan_position(struct planner *planner, struct po
 
 static const struct timer_plan *plan_without_code(struct planner *planner, enum access_origin origin)
 {
-    struct timer_plan *plan = ARENA_NEW(&planner->program.arena, struct timer_plan, 1);
+    struct timer_plan *plan = ARENA_NEW(&planner->program.reader.arena, struct timer_plan, 1);
     plan->common = (struct route){ .origin = origin, .return_address.cell = CELL_NONE };
     return plan;
 }
@@ -252,9 +252,9 @@ const struct timer_plan *timer_plan_make(struct planner *planner, struct place p
         return plan_position(planner, position);
 
     struct code code;
-    if (!code_at(planner->program.store, place, planner->program.time, &code))
+    if (!code_at(planner->program.reader.store, place, planner->program.reader.time, &code))
         return plan_without_code(planner, ORIGIN_NO_BINARY);
-    struct draft draft = { .common_count = PATH_BEFORE };
+    struct route_draft draft = { .common_count = PATH_BEFORE };
     path_read_forward(&planner->program, &draft.path, &code);
     if (!draft.path.after_count)
         return plan_without_code(planner, ORIGIN_UNKNOWN_INSTRUCTION);
@@ -274,8 +274,8 @@ const struct timer_plan *timer_plan_make_called(struct planner *planner, struct 
     position.function = program_function(program, place, &position.index);
     if (!caller || !next || !position.function)
         return NULL;
-    const struct instruction *call = program_instruction(program, caller, next - 1);
-    if (call->flow != FLOW_CALL || !call->has_target || call->target != position.function->code.address)
+    const struct instruction *call = function_instruction(caller, next - 1);
+    if (call->flow != FLOW_CALL || !call->has_target || call->target != position.function->entry)
         return NULL;
     position.calls[0].function = caller;
     position.calls[0].index = next - 1;

@@ -30,7 +30,7 @@ struct use {
 
 /* What a sample shows. If `origin` is ORIGIN_REGISTERS, the first use is the sampled instruction's. If it is
  * ORIGIN_UNKNOWN_INSTRUCTION, any use at distance 0 may be. */
-struct reading {
+struct timer_reading {
     enum access_origin origin;
     uint64_t ip; /* of the sampled instruction, or failing that of the next */
     unsigned count;
@@ -61,4 +61,4 @@ const struct timer_plan *timer_plan_make_called(struct planner *planner, struct 
 
 /* `cells` holds the registers and the stack of a sample whose program counter is `ip`. */
 void timer_plan_read(const struct timer_plan *plan, uint64_t ip, struct cells *cells,
-                     struct reading *reading);
+                     struct timer_reading *reading);

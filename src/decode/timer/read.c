@@ -2,7 +2,7 @@
 #include "decode/timer/route.h"
 
 /* The ways that a sample does not contradict. */
-struct candidates {
+struct way_candidates {
     const struct route *list[MAX_WAYS];
     unsigned count;
     bool use_memory; /* the last instruction of some way may */
@@ -34,13 +34,14 @@ static bool route_fits(const struct route *route, struct cells *cells)
     return !route->earlier_count;
 }
 
-static void read_last(const struct route *route, const struct cells *cells, struct reading *reading)
+static void read_last(const struct route *route, const struct cells *cells, struct timer_reading *reading)
 {
     reading->origin = route->origin;
     reading->ip = route->last_address + cells->values[CELL_BIAS];
 }
 
-static void read_site(const struct site *site, const struct cells *cells, struct reading *reading)
+static void read_site(const struct planned_use *site, const struct cells *cells,
+                      struct timer_reading *reading)
 {
     struct use *use = &reading->uses[reading->count++];
     *use = site->use;
@@ -50,7 +51,7 @@ static void read_site(const struct site *site, const struct cells *cells, struct
 
 /* The formulas before `computed` have their cells already. */
 static void read_route(const struct route *route, unsigned computed, struct cells *cells,
-                       struct reading *reading)
+                       struct timer_reading *reading)
 {
     read_last(route, cells, reading);
     cells_compute(cells, route->formulas, computed, route->formula_count);
@@ -58,7 +59,7 @@ static void read_route(const struct route *route, unsigned computed, struct cell
         read_site(&route->sites[i], cells, reading);
 }
 
-static bool has_earlier_use(const struct reading *reading, uint64_t ip, unsigned operand)
+static bool has_earlier_use(const struct timer_reading *reading, uint64_t ip, unsigned operand)
 {
     for (const struct use *use = reading->uses; use < reading->uses + reading->count; use++)
         if (use->ip == ip && use->operand == operand && use->distance <= 0 && use->certainty != ADDRESS_LOST)
@@ -67,10 +68,10 @@ static bool has_earlier_use(const struct reading *reading, uint64_t ip, unsigned
 }
 
 /* Adds the uses of a way that the sample may have come by. */
-static void read_possible(const struct route *way, struct cells *cells, struct reading *reading)
+static void read_possible(const struct route *way, struct cells *cells, struct timer_reading *reading)
 {
     cells_compute(cells, way->formulas, 0, way->formula_count);
-    for (const struct site *site = way->sites; site < way->sites + way->site_count; site++) {
+    for (const struct planned_use *site = way->sites; site < way->sites + way->site_count; site++) {
         bool is_lost = !cells->valid[site->address.cell];
         if (!site->before_join || reading->count == MAX_USES || (is_lost && !way->loops) ||
             has_earlier_use(reading, site->use.ip + cells->values[CELL_BIAS], site->use.operand))
@@ -82,7 +83,8 @@ static void read_possible(const struct route *way, struct cells *cells, struct r
     }
 }
 
-static void find_candidates(const struct timer_plan *plan, struct cells *cells, struct candidates *candidates)
+static void find_candidates(const struct timer_plan *plan, struct cells *cells,
+                            struct way_candidates *candidates)
 {
     candidates->count = 0;
     candidates->use_memory = candidates->skip = plan->is_open;
@@ -96,7 +98,8 @@ static void find_candidates(const struct timer_plan *plan, struct cells *cells, 
     }
 }
 
-void timer_plan_read(const struct timer_plan *plan, uint64_t ip, struct cells *cells, struct reading *reading)
+void timer_plan_read(const struct timer_plan *plan, uint64_t ip, struct cells *cells,
+                     struct timer_reading *reading)
 {
     reading->origin = ORIGIN_UNKNOWN_INSTRUCTION;
     reading->ip = ip;
@@ -107,7 +110,7 @@ void timer_plan_read(const struct timer_plan *plan, uint64_t ip, struct cells *c
         read_route(plan->repeating, 0, cells, reading);
         return;
     }
-    struct candidates candidates;
+    struct way_candidates candidates;
     find_candidates(plan, cells, &candidates);
     if (candidates.count == 1 && !plan->is_open) {
         read_route(candidates.list[0], 0, cells, reading);

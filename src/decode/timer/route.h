@@ -3,7 +3,7 @@
 
 #include "decode/timer/plan.h"
 
-struct site {
+struct planned_use {
     struct use use; /* with `ip` as linked, and without `addr` */
     struct sum address;
     bool before_join;
@@ -14,11 +14,11 @@ struct site {
 struct route {
     const struct formula *formulas; /* first those that the checks need */
     const struct check *checks;
-    const struct site *sites; /* the nearest first */
+    const struct planned_use *sites; /* the nearest first */
     uint8_t formula_count, check_formula_count, check_count, site_count;
     uint32_t conditions;
     struct sum return_address;
-    enum access_origin origin; /* as in struct reading */
+    enum access_origin origin; /* as in struct timer_reading */
     uint64_t last_address;     /* of the sampled instruction, as linked */
     bool loops;
     bool branches;               /* into the join */

@@ -13,12 +13,12 @@ struct derivation {
     uint32_t needed_as; /* its cell among those needed, or 0 */
 };
 
-static unsigned bits_of(const struct solver *solver, struct value value)
+static unsigned bits_of(const struct solver *solver, struct symbolic value)
 {
     return solver->knowledge.items[value.node].bits;
 }
 
-static struct sum sum_of(const struct solver *solver, struct value value)
+static struct sum sum_of(const struct solver *solver, struct symbolic value)
 {
     struct sum sum = solver->knowledge.items[value.node].sum;
     return (struct sum){ sum.cell, sum.offset + value.offset };
@@ -30,7 +30,7 @@ static struct sum derive(struct solver *solver, struct formula formula)
     return (struct sum){ CELL_FIRST_RESULT + solver->derivations.count - 1 };
 }
 
-static void learn(struct solver *solver, struct value value, struct sum sum, unsigned bits)
+static void learn(struct solver *solver, struct symbolic value, struct sum sum, unsigned bits)
 {
     struct knowledge *knowledge = &solver->knowledge.items[value.node];
     knowledge->sum = (struct sum){ sum.cell, sum.offset - value.offset };
@@ -43,7 +43,7 @@ static void add_check(struct solver *solver, struct sum left, struct sum right, 
         VEC_PUSH(&solver->checks, (struct check){ left, right, bits, CONDITION_EQUAL });
 }
 
-static void equate(struct solver *solver, struct value value, struct sum sum, unsigned bits)
+static void equate(struct solver *solver, struct symbolic value, struct sum sum, unsigned bits)
 {
     add_check(solver, sum_of(solver, value), sum, MIN(bits, bits_of(solver, value)));
     if (bits > bits_of(solver, value))
@@ -85,13 +85,13 @@ static bool work_forward(struct solver *solver, uint32_t index)
     unsigned bits = forward_bits(solver, node);
     if (bits <= solver->knowledge.items[index].bits)
         return false;
-    learn(solver, (struct value){ index }, derive_forward(solver, node), bits);
+    learn(solver, (struct symbolic){ index }, derive_forward(solver, node), bits);
     return true;
 }
 
 /* Learns `wanted` as `left OPERATION right`, if that is news. */
-static bool undo(struct solver *solver, struct value wanted, unsigned operation, struct value left,
-                 struct value right)
+static bool undo(struct solver *solver, struct symbolic wanted, unsigned operation, struct symbolic left,
+                 struct symbolic right)
 {
     unsigned bits = MIN(bits_of(solver, left), bits_of(solver, right));
     if (operation == OPERATION_SHIFT_RIGHT)
@@ -106,7 +106,7 @@ static bool undo(struct solver *solver, struct value wanted, unsigned operation,
 static bool work_backward(struct solver *solver, uint32_t index)
 {
     const struct node *node = &solver->model->nodes.items[index];
-    struct value result = { index }, left = node->left, right = node->right;
+    struct symbolic result = { index }, left = node->left, right = node->right;
     unsigned bits = MIN(bits_of(solver, result), 8U * node->size);
     switch (node->operation) {
     case OPERATION_ZERO_EXTEND:
@@ -151,7 +151,7 @@ static void saturate(struct solver *solver)
         continue;
 }
 
-static void read_stack(struct solver *solver, const struct slot *slot, struct value stack_pointer)
+static void read_stack(struct solver *solver, const struct stack_slot *slot, struct symbolic stack_pointer)
 {
     bool below_copy = slot->address.node == stack_pointer.node &&
                       (int64_t)(slot->address.offset - stack_pointer.offset) < 0;
@@ -190,8 +190,8 @@ void solver_run(struct solver *solver, const struct model *model, const struct i
     solver->needed.count = solver->checks.count = solver->derivations.count = solver->knowledge.count = 0;
     for (size_t i = 0; i < model->nodes.count; i++)
         VEC_PUSH(&solver->knowledge, (struct knowledge){ .sum.cell = CELL_ZERO });
-    learn(solver, (struct value){ NODE_ZERO }, (struct sum){ CELL_ZERO }, 64);
-    learn(solver, (struct value){ NODE_BIAS }, (struct sum){ CELL_BIAS }, 64);
+    learn(solver, (struct symbolic){ NODE_ZERO }, (struct sum){ CELL_ZERO }, 64);
+    learn(solver, (struct symbolic){ NODE_BIAS }, (struct sum){ CELL_BIAS }, 64);
     for (unsigned i = 0; i < isa->register_count; i++)
         equate(solver, model->registers[i], (struct sum){ i }, 64);
     saturate(solver);
@@ -204,7 +204,7 @@ void solver_run(struct solver *solver, const struct model *model, const struct i
             check_decision(solver, decision);
 }
 
-struct sum solver_find(const struct solver *solver, struct value value)
+struct sum solver_find(const struct solver *solver, struct symbolic value)
 {
     return bits_of(solver, value) == 64 ? sum_of(solver, value) : (struct sum){ CELL_NONE };
 }

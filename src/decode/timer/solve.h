@@ -55,7 +55,7 @@ void solver_run(struct solver *solver, const struct model *model, const struct i
 void solver_free(struct solver *solver);
 
 /* How to get a value of the model, or a sum with CELL_NONE. */
-struct sum solver_find(const struct solver *solver, struct value value);
+struct sum solver_find(const struct solver *solver, struct symbolic value);
 
 /* Adds the formulas behind a sum to those that are needed, and gives the sum in terms of them. */
 struct sum solver_need(struct solver *solver, struct sum sum);

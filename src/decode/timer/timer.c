@@ -1,10 +1,10 @@
 /* Samples of a clock, with the user registers: the instructions around each one give the addresses. */
 #include "base/text.h"
 #include "decode/timer/chain.h"
-#include "decode/timer/survey.h"
+#include "decode/timer/profile.h"
 
 enum {
-    SURVEY_SAMPLES = 1 << 17, /* of a longer recording, the survey reads about this many, evenly spread */
+    PROFILE_SAMPLES = 1 << 17, /* of a longer recording, the profile reads about this many, evenly spread */
     NS_PER_SECOND = 1000000000,
     MAX_SKID = 3,
     SHARD_COUNT = 8,
@@ -29,7 +29,7 @@ struct register_layout {
 
 struct timer_worker {
     struct table plans; /* those of the timer's that this worker has used */
-    struct survey survey;
+    struct address_profile profile;
     struct unwinder unwinder;
     struct cells cells;
     char apart[128]; /* from the next worker */
@@ -46,8 +46,8 @@ struct timer {
     const struct isa *isa;
     struct register_layout *layouts; /* by event */
     struct timer_worker *workers;
-    struct survey survey;
-    size_t survey_stride; /* in pieces; 0 once the survey is over */
+    struct address_profile profile;
+    size_t profile_stride; /* in pieces; 0 once the profile is over */
     struct shard shards[SHARD_COUNT];
 };
 
@@ -107,7 +107,7 @@ static const struct timer_plan *shared_plan(struct timer *timer, struct place pl
     pthread_mutex_lock(&shard->lock);
     struct known_plan *known = TABLE_FIND(&shard->plans, struct known_plan, key);
     if (!known) {
-        shard->planner.program.time = key->version;
+        shard->planner.program.reader.time = key->version;
         struct place return_place = { place.image, place.offset + key->to_caller };
         known = TABLE_GET(&shard->plans, struct known_plan, key);
         known->plan = key->to_caller ? timer_plan_make_called(&shard->planner, place, return_place)
@@ -146,7 +146,7 @@ static enum access_origin obstacle(const struct event *event, const struct acces
 }
 
 static void read_sample(struct decode_worker *worker, const struct access *access,
-                        const struct sample *sample, struct reading *reading)
+                        const struct sample *sample, struct timer_reading *reading)
 {
     struct timer *timer = worker->trace->decoder_state;
     struct timer_worker *own = &timer->workers[worker->index];
@@ -183,7 +183,7 @@ static void describe(const struct use *use, bool has_address, struct access *acc
 }
 
 /* The sampled instruction's use: the certain one, or else the only possible one that is believed. */
-static const struct use *own_use(const struct reading *reading, const bool *believed)
+static const struct use *own_use(const struct timer_reading *reading, const bool *believed)
 {
     if (reading->origin != ORIGIN_UNKNOWN_INSTRUCTION)
         return reading->origin == ORIGIN_REGISTERS ? reading->uses : NULL;
@@ -208,12 +208,12 @@ static bool may_stall(const struct access *sample, const struct access *access)
 }
 
 /* Turns the sample in accesses[0] into all its accesses, and returns their number. */
-static size_t spread(const struct timer *timer, struct reading *reading, struct access *accesses)
+static size_t spread(const struct timer *timer, struct timer_reading *reading, struct access *accesses)
 {
     bool believed[MAX_USES];
     for (unsigned i = 0; i < reading->count; i++)
         believed[i] = reading->uses[i].certainty == ADDRESS_CERTAIN ||
-                      survey_infer(&timer->survey, accesses, &reading->uses[i]);
+                      profile_infer(&timer->profile, accesses, &reading->uses[i]);
     const struct use *own = own_use(reading, believed);
     size_t count = 1;
     for (unsigned i = 0; i < reading->count; i++) {
@@ -255,7 +255,7 @@ static void add_sample(struct decode_worker *worker, const struct sample *sample
     struct timer *timer = worker->trace->decoder_state;
     struct timer_worker *own = &timer->workers[worker->index];
     const struct event *event = &worker->trace->recording->events.items[access->event];
-    struct reading reading;
+    struct timer_reading reading;
     access->addr = access->phys = access->data_src = access->cost = 0;
     if (is_clock(event)) {
         read_sample(worker, access, sample, &reading);
@@ -263,11 +263,11 @@ static void add_sample(struct decode_worker *worker, const struct sample *sample
             access->stack = stack_of(worker->resolver, access, own->cells.stack_pointer);
         access->cost = access->period = nanoseconds(&event->attr, access);
     } else {
-        reading = (struct reading){ ORIGIN_NO_ACCESS, access->ip };
+        reading = (struct timer_reading){ ORIGIN_NO_ACCESS, access->ip };
     }
-    if (timer->survey_stride) {
+    if (timer->profile_stride) {
         for (unsigned i = 0; i < reading.count; i++)
-            survey_add(&own->survey, access, &reading.uses[i]);
+            profile_add(&own->profile, access, &reading.uses[i]);
         return;
     }
     if (worker->scan->chains && reading.count)
@@ -278,7 +278,7 @@ static void add_sample(struct decode_worker *worker, const struct sample *sample
 static bool timer_decode(struct decode_worker *worker, size_t piece)
 {
     const struct timer *timer = worker->trace->decoder_state;
-    if (timer->survey_stride && piece % timer->survey_stride)
+    if (timer->profile_stride && piece % timer->profile_stride)
         return true;
     struct cursor chunk;
     if (!samples_read(worker, piece, &chunk))
@@ -289,16 +289,16 @@ static bool timer_decode(struct decode_worker *worker, size_t piece)
     return true;
 }
 
-static bool run_survey(struct trace *trace, struct timer *timer, struct error *error)
+static bool build_profile(struct trace *trace, struct timer *timer, struct error *error)
 {
     /* An odd stride, since the pieces of a few CPUs may take turns. */
-    timer->survey_stride = trace->recording->record_counts[PERF_RECORD_SAMPLE] / SURVEY_SAMPLES | 1;
+    timer->profile_stride = trace->recording->record_counts[PERF_RECORD_SAMPLE] / PROFILE_SAMPLES | 1;
     if (!trace_scan_unfiltered(trace, &(struct scan){ .phase = "decoding" }, error))
         return false;
-    timer->survey_stride = 0;
+    timer->profile_stride = 0;
     for (unsigned i = 0; i < trace->jobs; i++) {
-        survey_merge(&timer->survey, &timer->workers[i].survey);
-        survey_free(&timer->workers[i].survey);
+        profile_merge(&timer->profile, &timer->workers[i].profile);
+        profile_free(&timer->workers[i].profile);
     }
     return true;
 }
@@ -335,7 +335,7 @@ static bool timer_open(struct trace *trace, struct error *error)
     struct timer *timer = trace->decoder_state = xcalloc(1, sizeof *timer);
     timer->isa = isa;
     for (struct shard *shard = timer->shards; shard < timer->shards + SHARD_COUNT; shard++) {
-        shard->planner.program = (struct program){ isa, &trace->code };
+        shard->planner.program = (struct program){ { isa, &trace->code } };
         pthread_mutex_init(&shard->lock, NULL);
     }
     timer->layouts = xcalloc(recording->events.count, sizeof *timer->layouts);
@@ -345,7 +345,7 @@ static bool timer_open(struct trace *trace, struct error *error)
     for (unsigned i = 0; i < trace->jobs; i++)
         timer->workers[i].cells.valid[CELL_ZERO] = timer->workers[i].cells.valid[CELL_BIAS] = true;
     trace->sampler = describe_sampler(recording);
-    return run_survey(trace, timer, error);
+    return build_profile(trace, timer, error);
 }
 
 static void timer_close(struct trace *trace)
@@ -355,12 +355,12 @@ static void timer_close(struct trace *trace)
         return;
     for (unsigned i = 0; i < trace->jobs; i++) {
         table_free(&timer->workers[i].plans);
-        survey_free(&timer->workers[i].survey);
+        profile_free(&timer->workers[i].profile);
         unwinder_free(&timer->workers[i].unwinder);
     }
     free(timer->workers);
     free(timer->layouts);
-    survey_free(&timer->survey);
+    profile_free(&timer->profile);
     for (struct shard *shard = timer->shards; shard < timer->shards + SHARD_COUNT; shard++) {
         planner_free(&shard->planner);
         table_free(&shard->plans);

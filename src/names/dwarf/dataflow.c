@@ -6,85 +6,97 @@ enum {
     MAX_LIVE_ENTRIES = 1 << 24, /* pairs of a block and a location in it */
 };
 
-struct tracker_slot {
+struct dataflow_slot {
     struct {
         uint64_t image, entry;
     } key;
-    struct tracker *tracker;
+    struct dataflow *dataflow;
 };
 
-static uint32_t block_unknowns(const struct tracker *tracker, size_t block)
+static uint32_t block_unknowns(const struct dataflow *dataflow, size_t block)
 {
-    return (uint32_t)(UNKNOWN_FIRST_FREE + tracker->function.instructions.count * UNKNOWNS_PER_INSTRUCTION +
+    return (uint32_t)(UNKNOWN_FIRST_FREE + dataflow->function->instruction_count * UNKNOWNS_PER_INSTRUCTION +
                       block * UNKNOWNS_PER_STATE);
 }
 
 /* Runs a block from its start, up to the instruction `end` or past its last. */
-static void run_block(struct tracker *tracker, size_t index, size_t end, struct point *point)
+static void run_block(struct dataflow *dataflow, size_t index, size_t end, struct evaluator *evaluator)
 {
-    const struct block *block = &tracker->function.blocks.items[index];
-    const struct block_facts *facts = &tracker->blocks[index];
-    point->tracker = tracker;
-    point->binary = tracker->binary;
-    point->function = &tracker->function;
-    point->block = index;
-    point->state = facts->state;
+    const struct block *block = &dataflow->function->blocks[index];
+    const struct block_facts *facts = &dataflow->blocks[index];
+    evaluator->dataflow = dataflow;
+    evaluator->binary = dataflow->binary;
+    evaluator->function = dataflow->function;
+    evaluator->block = index;
+    evaluator->state = facts->state;
     if (facts->has_frame_rule)
-        point->state.registers[facts->frame_register] =
+        evaluator->state.registers[facts->frame_register] =
             (struct value){ UNKNOWN_FRAME, .constant = 0 - (uint64_t)facts->frame_displacement };
     uint32_t changed = UINT32_MAX;
-    for (size_t i = block->first; i < block->first + block->count; i++) {
-        point->instruction = &tracker->function.instructions.items[i];
-        point_apply_locations(point, changed);
+    for (size_t i = block->first; i <= block->last; i++) {
+        evaluator->index = i;
+        evaluator->instruction = function_instruction(dataflow->function, i);
+        evaluator_apply_locations(evaluator, changed);
         if (i == end)
             return;
-        changed = point_execute(point);
+        changed = evaluator_execute(evaluator);
     }
 }
 
-static bool is_entry(const struct tracker *tracker, size_t block)
+static bool is_entry(const struct dataflow *dataflow, size_t block)
 {
-    const struct function *function = &tracker->function;
-    return function->instructions.items[function->blocks.items[block].first].address == function->entry;
+    const struct function *function = dataflow->function;
+    return function->addresses[function->blocks[block].first] == function->entry;
 }
 
 /* For a block that no known path reaches: the entry, an exception handler, a case of an unread jump table. */
-static void seed_block(struct tracker *tracker, size_t index)
+static void seed_block(struct dataflow *dataflow, size_t index)
 {
-    struct block_facts *facts = &tracker->blocks[index];
+    struct block_facts *facts = &dataflow->blocks[index];
     facts->state = (struct state){ 0 };
     for (uint32_t i = 0; i < ISA_REGISTER_LIMIT; i++)
         facts->state.registers[i].base =
-            is_entry(tracker, index) ? UNKNOWN_ENTRY + i : block_unknowns(tracker, index) + 2 * i;
-    facts->state.registers[tracker->isa->stack_pointer].base |= UNKNOWN_STACK;
+            is_entry(dataflow, index) ? UNKNOWN_ENTRY + i : block_unknowns(dataflow, index) + 2 * i;
+    facts->state.registers[dataflow->isa->stack_pointer].base |= UNKNOWN_STACK;
     facts->is_reached = facts->is_pending = true;
 }
 
-static void pass_on(struct tracker *tracker, struct state *state, size_t index)
+static void pass_on(struct dataflow *dataflow, struct state *state, size_t index)
 {
-    struct block_facts *facts = &tracker->blocks[index];
-    bool is_meeting = tracker->function.blocks.items[index].predecessor_count > 1 || is_entry(tracker, index);
+    struct block_facts *facts = &dataflow->blocks[index];
+    bool is_meeting = facts->ways_in > 1 || is_entry(dataflow, index);
     if (facts->is_reached && is_meeting) {
-        facts->is_pending |= state_join(&facts->state, state, block_unknowns(tracker, index));
+        facts->is_pending |= state_join(&facts->state, state, block_unknowns(dataflow, index));
     } else if (!facts->is_reached || !state_equal(&facts->state, state)) {
         facts->state = *state;
         facts->is_reached = facts->is_pending = true;
     }
 }
 
+static void pass_on_all(struct dataflow *dataflow, struct state *state, size_t index)
+{
+    const struct function *function = dataflow->function;
+    const struct block *block = &function->blocks[index];
+    for (size_t i = dataflow->blocks[index].first_case;
+         i < function->case_count && function->cases[i].from == index; i++)
+        pass_on(dataflow, state, function->cases[i].to);
+    for (int way = 0; way < 2 && block->order; way++)
+        if (block->successors[way] != NO_BLOCK)
+            pass_on(dataflow, state, block->successors[way]);
+}
+
 /* False if the states were still changing when the rounds ran out. */
-static bool settle(struct tracker *tracker, struct point *point)
+static bool settle(struct dataflow *dataflow, struct evaluator *evaluator)
 {
     for (unsigned round = 0; round < MAX_ROUNDS; round++) {
         bool ran = false;
-        for (size_t i = 0; i < tracker->function.blocks.count; i++) {
-            if (!tracker->blocks[i].is_pending)
+        for (size_t i = 0; i < dataflow->function->block_count; i++) {
+            if (!dataflow->blocks[i].is_pending)
                 continue;
-            tracker->blocks[i].is_pending = false;
+            dataflow->blocks[i].is_pending = false;
             ran = true;
-            run_block(tracker, i, SIZE_MAX, point);
-            VEC_EACH(next, &tracker->function.blocks.items[i].successors)
-                pass_on(tracker, &point->state, *next);
+            run_block(dataflow, i, SIZE_MAX, evaluator);
+            pass_on_all(dataflow, &evaluator->state, i);
         }
         if (!ran)
             return true;
@@ -92,106 +104,160 @@ static bool settle(struct tracker *tracker, struct point *point)
     return false;
 }
 
-static void analyse(struct tracker *tracker, struct point *point)
+static void analyse(struct dataflow *dataflow, struct evaluator *evaluator)
 {
-    size_t count = tracker->function.blocks.count;
+    size_t count = dataflow->function->block_count;
     for (size_t i = 0; i < count; i++)
-        if (is_entry(tracker, i) || !tracker->function.blocks.items[i].predecessor_count)
-            seed_block(tracker, i);
-    bool is_settled = settle(tracker, point);
+        if (is_entry(dataflow, i) || !dataflow->blocks[i].ways_in)
+            seed_block(dataflow, i);
+    bool is_settled = settle(dataflow, evaluator);
     for (size_t i = 0; i < count; i++)
-        if (!is_settled || !tracker->blocks[i].is_reached)
-            seed_block(tracker, i);
+        if (!is_settled || !dataflow->blocks[i].is_reached)
+            seed_block(dataflow, i);
 }
 
-static void prepare_blocks(struct tracker *tracker)
+/* The index of the first instruction that ends after `address`, or their count. */
+static uint32_t instruction_around(struct function *function, uint64_t address)
 {
-    const struct function *function = &tracker->function;
-    tracker->blocks = xcalloc(function->blocks.count + 1, sizeof *tracker->blocks);
-    tracker->origins = xcalloc(function->instructions.count * ISA_MAX_MEMORY + 1, sizeof *tracker->origins);
-    for (size_t i = 0; i < function->blocks.count; i++) {
-        struct block_facts *facts = &tracker->blocks[i];
-        facts->has_frame_rule = frame_address_rule(
-            tracker->binary, function->instructions.items[function->blocks.items[i].first].address,
-            &facts->frame_register, &facts->frame_displacement);
+    uint32_t index;
+    if (function_find(function, address, &index) || !index)
+        return index;
+    return index -
+           (address - function->addresses[index - 1] < function_instruction(function, index - 1)->length);
+}
+
+static void prepare_blocks(struct dataflow *dataflow)
+{
+    struct function *function = dataflow->function;
+    dataflow->blocks = xcalloc(function->block_count + 1, sizeof *dataflow->blocks);
+    dataflow->origins = xcalloc(function->instruction_count * ISA_MAX_MEMORY + 1, sizeof *dataflow->origins);
+    for (size_t i = 0; i < function->block_count; i++) {
+        struct block_facts *facts = &dataflow->blocks[i];
+        facts->ways_in = function->blocks[i].predecessor_count;
+        facts->has_frame_rule =
+            frame_address_rule(dataflow->binary, function->addresses[function->blocks[i].first],
+                               &facts->frame_register, &facts->frame_displacement);
+    }
+    for (size_t i = function->case_count; i--;) {
+        dataflow->blocks[function->cases[i].from].first_case = i;
+        dataflow->blocks[function->cases[i].to].ways_in++;
     }
     size_t entries = 0;
-    VEC_EACH(location, &tracker->locations.list) {
-        size_t first = function_instruction_at(function, location->start);
-        size_t end = MAX(function_instruction_at(function, location->end) + 1, first + 1);
-        for (size_t i = function_block_of(function, first);
-             i < function->blocks.count && function->blocks.items[i].first < end &&
-             entries++ < MAX_LIVE_ENTRIES;
+    VEC_EACH(location, &dataflow->locations.list) {
+        size_t first = instruction_around(function, location->start);
+        size_t end = MAX(instruction_around(function, location->end) + 1, first + 1);
+        for (size_t i = first < function->instruction_count ? function->block_of[first] : SIZE_MAX;
+             i < function->block_count && function->blocks[i].first < end && entries++ < MAX_LIVE_ENTRIES;
              i++)
-            VEC_PUSH(&tracker->blocks[i].locations, location);
+            VEC_PUSH(&dataflow->blocks[i].locations, location);
     }
 }
 
-/* What follows such a call belongs to some other path, and must not inherit this one's registers. */
-static void stop_at_final_calls(struct tracker *tracker)
+/* What follows a call that does not belongs to some other path, and must not inherit this one's registers. */
+static bool call_returns(void *context, const struct instruction *call)
 {
-    struct point point = { tracker, tracker->binary, &tracker->function };
-    VEC_EACH(instruction, &tracker->function.instructions) {
-        point.instruction = instruction;
-        if (instruction->flow == FLOW_CALL && !point_call_returns(&point))
-            instruction->flow = FLOW_STOP;
-    }
+    struct evaluator *evaluator = context;
+    evaluator->instruction = call;
+    return evaluator_call_returns(evaluator);
 }
 
-static struct tracker *tracker_new(struct binary *binary, const struct isa *isa,
-                                   const struct function *function)
+static int compare_parts(const void *left, const void *right)
 {
-    struct tracker *tracker = xcalloc(1, sizeof *tracker);
-    *tracker = (struct tracker){ binary, isa, .function = *function };
-    function_decode(binary, isa, &tracker->function);
-    if (function->die.addr) {
-        tracker->language = die_language(&tracker->function.die);
-        locations_read(&tracker->locations, binary, &tracker->function.die);
-    }
-    stop_at_final_calls(tracker);
-    function_find_blocks(binary, &tracker->function);
-    prepare_blocks(tracker);
-    return tracker;
+    return COMPARE(((const struct code *)left)->address, ((const struct code *)right)->address);
 }
 
-void trackers_free(struct symbols *symbols)
+/* With its cold parts. One of more than MAX_FUNCTION_BYTES has no instructions. */
+static struct function *read_function(struct dataflow *dataflow, struct place place, uint64_t entry)
 {
-    TABLE_EACH(struct tracker_slot, slot, &symbols->trackers) {
-        struct tracker *tracker = slot->tracker;
-        for (size_t i = 0; i < tracker->function.blocks.count; i++)
-            VEC_FREE(&tracker->blocks[i].locations);
-        free(tracker->blocks);
-        free(tracker->origins);
-        table_free(&tracker->escapes);
-        table_free(&tracker->globals);
-        locations_free(&tracker->locations);
-        function_free(&tracker->function);
-        free(tracker);
-    }
-    table_free(&symbols->trackers);
-    symbols->tracked_blocks = 0;
+    VEC(struct code) parts = { 0 };
+    struct code code;
+    struct loaded_bytes loaded;
+    Dwarf_Addr base, start, end, total = 0;
+    for (ptrdiff_t at = 0;
+         dataflow->die.addr && (at = dwarf_ranges(&dataflow->die, at, &base, &start, &end)) > 0;)
+        if (start < end && elf_file_bytes(dataflow->binary->file, start, &loaded) &&
+            end - loaded.address <= loaded.size && (total += end - start) <= MAX_FUNCTION_BYTES)
+            VEC_PUSH(&parts, (struct code){ loaded.bytes + (start - loaded.address), end - start, 0, start });
+    if (!dataflow->die.addr && code_at(&dataflow->store, place, 0, &code) && code.size <= MAX_FUNCTION_BYTES)
+        VEC_PUSH(&parts, code);
+    VEC_SORT(&parts, compare_parts);
+    size_t count = 0; /* of those before the first that overlaps another */
+    while (count < parts.count && (!count || parts.items[count].address - parts.items[count - 1].address >=
+                                                 parts.items[count - 1].size))
+        count++;
+    struct function *function = function_read(&dataflow->reader, place, entry, parts.items, count);
+    VEC_FREE(&parts);
+    return function;
 }
 
-bool tracker_seek(struct binary *binary, uint64_t address, struct point *point)
+static struct dataflow *dataflow_new(struct binary *binary, struct place place, uint64_t entry, Dwarf_Die die,
+                                     struct evaluator *evaluator)
 {
-    struct symbols *symbols = binary->symbols;
-    struct function function;
-    if (!binary_isa(binary) || !function_locate(binary, address, &function))
+    struct dataflow *dataflow = xcalloc(1, sizeof *dataflow);
+    *dataflow = (struct dataflow){ binary, binary_isa(binary), .die = die, .store = { binary->symbols } };
+    dataflow->reader =
+        (struct function_reader){ dataflow->isa, &dataflow->store, .call_returns = call_returns, evaluator };
+    if (die.addr) {
+        dataflow->language = die_language(&dataflow->die);
+        locations_read(&dataflow->locations, binary, &dataflow->die);
+    }
+    evaluator->dataflow = dataflow;
+    evaluator->binary = binary;
+    dataflow->function = read_function(dataflow, place, entry);
+    prepare_blocks(dataflow);
+    analyse(dataflow, evaluator);
+    return dataflow;
+}
+
+static void forget_analyses(struct symbols *symbols)
+{
+    TABLE_EACH(struct dataflow_slot, slot, &symbols->analyses) {
+        struct dataflow *dataflow = slot->dataflow;
+        for (size_t i = 0; i < dataflow->function->block_count; i++)
+            VEC_FREE(&dataflow->blocks[i].locations);
+        free(dataflow->blocks);
+        free(dataflow->origins);
+        table_free(&dataflow->escapes);
+        table_free(&dataflow->globals);
+        locations_free(&dataflow->locations);
+        arena_free(&dataflow->reader.arena);
+        free(dataflow);
+    }
+    table_free(&symbols->analyses);
+    symbols->analysed_blocks = 0;
+}
+
+const struct isa *binary_isa(const struct binary *binary)
+{
+    const struct elf_file *file = binary->file;
+    if (!file || file->header.e_ident[EI_CLASS] != ELFCLASS64)
+        return NULL;
+    unsigned machine = file->header.e_machine;
+    return isa_for(machine == EM_X86_64 ? ARCH_X86_64 : machine == EM_AARCH64 ? ARCH_AARCH64 : ARCH_OTHER);
+}
+
+bool dataflow_seek(struct symbols *symbols, struct place place, struct evaluator *evaluator)
+{
+    uint64_t address, entry;
+    Dwarf_Die die;
+    struct binary *binary = binary_at(symbols, place, &address);
+    if (!binary || !binary_isa(binary) || !locate_function(binary, address, &entry, &die))
         return false;
-    const uint64_t key[] = { binary->image->index, function.entry };
-    struct tracker_slot *slot = TABLE_FIND(&symbols->trackers, struct tracker_slot, key);
+    const uint64_t key[] = { binary->image->index, entry };
+    struct dataflow_slot *slot = TABLE_FIND(&symbols->analyses, struct dataflow_slot, key);
     if (!slot) {
-        if (symbols->tracked_blocks > MAX_CACHED_BLOCKS)
-            trackers_free(symbols);
-        slot = TABLE_GET(&symbols->trackers, struct tracker_slot, key);
-        slot->tracker = tracker_new(binary, binary_isa(binary), &function);
-        symbols->tracked_blocks += slot->tracker->function.blocks.count + 1;
-        analyse(slot->tracker, point);
+        symbols->forget_analyses = forget_analyses;
+        if (symbols->analysed_blocks > MAX_CACHED_BLOCKS)
+            forget_analyses(symbols);
+        slot = TABLE_GET(&symbols->analyses, struct dataflow_slot, key);
+        place.offset += entry - address;
+        slot->dataflow = dataflow_new(binary, place, entry, die, evaluator);
+        symbols->analysed_blocks += slot->dataflow->function->block_count + 1;
     }
-    const struct function *decoded = &slot->tracker->function;
-    size_t index = function_instruction_at(decoded, address);
-    if (index == decoded->instructions.count || decoded->instructions.items[index].address > address)
+    struct function *function = slot->dataflow->function;
+    uint32_t index = instruction_around(function, address);
+    if (index == function->instruction_count || function->addresses[index] > address)
         return false;
-    run_block(slot->tracker, function_block_of(decoded, index), index, point);
+    run_block(slot->dataflow, function->block_of[index], index, evaluator);
     return true;
 }

@@ -7,13 +7,13 @@ enum {
     MAX_SCOPE_DEPTH = 4 * MAX_TYPE_DEPTH,
 };
 
-struct reader {
+struct location_reader {
     struct locations *locations;
     struct binary *binary;
     enum language language;
 };
 
-struct scope {
+struct location_scope {
     Dwarf_Die code; /* the nearest DIE with addresses */
     unsigned inlined, depth;
 };
@@ -21,9 +21,9 @@ struct scope {
 struct variable_reading {
     Dwarf_Die *die;
     Dwarf_Attribute attribute;
-    const struct scope *scope;
+    const struct location_scope *scope;
     const struct type *type;
-    struct origin *origins; /* two, by whether the variable is the object */
+    struct pointer_origin *origins; /* two, by whether the variable is the object */
 };
 
 static bool read_register(const Dwarf_Op *operation, unsigned *number)
@@ -59,8 +59,8 @@ static bool read_entry_register(Dwarf_Attribute *attribute, const Dwarf_Op *oper
 
 /* Understands a register, and a register plus constants as a value, an address or the address of an address.
  */
-static bool read_expression(const struct reader *reader, Dwarf_Attribute *attribute,
-                            const struct piece *piece, struct location *location)
+static bool read_expression(const struct location_reader *reader, Dwarf_Attribute *attribute,
+                            const struct piece *piece, struct variable_location *location)
 {
     const Dwarf_Op *at = piece->operations, *end = at + piece->count;
     unsigned number;
@@ -87,21 +87,22 @@ static bool read_expression(const struct reader *reader, Dwarf_Attribute *attrib
     return !is_entry && (at == end || (at + 1 == end && at->atom == DW_OP_deref));
 }
 
-static const struct origin *origin_of(struct reader *reader, struct variable_reading *variable,
-                                      bool is_object)
+static const struct pointer_origin *origin_of(struct location_reader *reader,
+                                              struct variable_reading *variable, bool is_object)
 {
     if (!variable->origins) {
-        struct origin *origins = variable->origins = ARENA_NEW(&reader->locations->arena, struct origin, 2);
-        origins[0] = origins[1] =
-            (struct origin){ ORIGIN_VARIABLE, REACH_POINTER, variable->scope->inlined, *variable->die };
+        struct pointer_origin *origins = variable->origins =
+            ARENA_NEW(&reader->locations->arena, struct pointer_origin, 2);
+        origins[0] = origins[1] = (struct pointer_origin){ ORIGIN_VARIABLE, REACH_POINTER,
+                                                           variable->scope->inlined, *variable->die };
         origins[1].reach = REACH_LOCAL;
         origins[1].as_pointer = &origins[0];
     }
     return &variable->origins[is_object];
 }
 
-static bool describe(struct reader *reader, struct variable_reading *variable, const struct piece *piece,
-                     struct location *location)
+static bool describe(struct location_reader *reader, struct variable_reading *variable,
+                     const struct piece *piece, struct variable_location *location)
 {
     if (!variable->type &&
         !(variable->type = type_of_die(reader->binary->types, variable->die, reader->language)))
@@ -117,20 +118,20 @@ static bool describe(struct reader *reader, struct variable_reading *variable, c
         return false;
     location->origin = origin_of(reader, variable, is_object || !type_is_scalar(type));
     if (!is_object && !type_is_scalar(type)) { /* a pointer in a struct that was taken apart */
-        struct origin member = { ORIGIN_LOAD, REACH_POINTER, variable->scope->inlined,
-                                 .from = { type, (int64_t)piece->offset, 0, location->origin } };
+        struct pointer_origin member = { ORIGIN_LOAD, REACH_POINTER, variable->scope->inlined,
+                                         .from = { type, (int64_t)piece->offset, 0, location->origin } };
         location->origin = arena_copy(&reader->locations->arena, &member, sizeof member);
     }
     return true;
 }
 
-static void add_location(struct reader *reader, struct location location)
+static void add_location(struct location_reader *reader, struct variable_location location)
 {
     if (reader->locations->list.count < MAX_LOCATIONS)
         VEC_PUSH(&reader->locations->list, location);
 }
 
-static void add_throughout(struct reader *reader, Dwarf_Die scope, struct location location)
+static void add_throughout(struct location_reader *reader, Dwarf_Die scope, struct variable_location location)
 {
     Dwarf_Addr base;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(&scope, at, &base, &location.start, &location.end)) > 0;)
@@ -138,7 +139,7 @@ static void add_throughout(struct reader *reader, Dwarf_Die scope, struct locati
             add_location(reader, location);
 }
 
-static void read_variable(struct reader *reader, Dwarf_Die *die, const struct scope *scope)
+static void read_variable(struct location_reader *reader, Dwarf_Die *die, const struct location_scope *scope)
 {
     struct variable_reading variable = { die, .scope = scope };
     if (!die_location(die, DW_AT_location, &variable.attribute))
@@ -149,7 +150,7 @@ static void read_variable(struct reader *reader, Dwarf_Die *die, const struct sc
     for (ptrdiff_t at = 0;
          (at = dwarf_getlocations(&variable.attribute, at, &base, &start, &end, &operations, &count)) > 0;) {
         for (struct piece piece = { 0 }; count && piece_next(operations, count, &piece);) {
-            struct location location = { start, end };
+            struct variable_location location = { start, end };
             if (!read_expression(reader, &variable.attribute, &piece, &location) ||
                 !describe(reader, &variable, &piece, &location))
                 continue;
@@ -161,7 +162,7 @@ static void read_variable(struct reader *reader, Dwarf_Die *die, const struct sc
     }
 }
 
-static void read_call_site(struct reader *reader, Dwarf_Die *die)
+static void read_call_site(struct location_reader *reader, Dwarf_Die *die)
 {
     bool is_standard = dwarf_tag(die) == DW_TAG_call_site;
     Dwarf_Attribute attribute;
@@ -169,12 +170,12 @@ static void read_call_site(struct reader *reader, Dwarf_Die *die)
     if (dwarf_formaddr(dwarf_attr(die, is_standard ? DW_AT_call_return_pc : DW_AT_low_pc, &attribute),
                        &after) != 0)
         return;
-    struct call_site *site = TABLE_GET(&reader->locations->call_sites, struct call_site, &after);
+    struct described_call *site = TABLE_GET(&reader->locations->call_sites, struct described_call, &after);
     if (!die_reference(die, is_standard ? DW_AT_call_origin : DW_AT_abstract_origin, &site->function))
         site->function = (Dwarf_Die){ 0 };
 }
 
-static void read_scope(struct reader *reader, Dwarf_Die *parent, struct scope scope)
+static void read_scope(struct location_reader *reader, Dwarf_Die *parent, struct location_scope scope)
 {
     if (dwarf_hasattr(parent, DW_AT_low_pc) || dwarf_hasattr(parent, DW_AT_ranges))
         scope.code = *parent;
@@ -188,8 +189,8 @@ static void read_scope(struct reader *reader, Dwarf_Die *parent, struct scope sc
                   tag == DW_TAG_GNU_formal_parameter_pack) &&
                  scope.depth < MAX_SCOPE_DEPTH)
             read_scope(reader, &child,
-                       (struct scope){ scope.code, scope.inlined + (tag == DW_TAG_inlined_subroutine),
-                                       scope.depth + 1 });
+                       (struct location_scope){
+                           scope.code, scope.inlined + (tag == DW_TAG_inlined_subroutine), scope.depth + 1 });
     }
 }
 
@@ -209,9 +210,9 @@ static unsigned read_frame_base(Dwarf_Die *function)
 
 void locations_read(struct locations *locations, struct binary *binary, Dwarf_Die *function)
 {
-    struct reader reader = { locations, binary, die_language(function) };
+    struct location_reader reader = { locations, binary, die_language(function) };
     locations->frame_base = read_frame_base(function);
-    read_scope(&reader, function, (struct scope){ *function });
+    read_scope(&reader, function, (struct location_scope){ *function });
 }
 
 void locations_free(struct locations *locations)

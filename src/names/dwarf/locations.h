@@ -1,4 +1,4 @@
-/* Where DWARF says that a function's variables are. Internal to symbols/. */
+/* Where DWARF says that a function's variables are. Internal to names/. */
 #pragma once
 
 #include "names/dwarf/pointee.h"
@@ -7,7 +7,7 @@ enum {
     LOCATION_FRAME = 0xfe /* in place of a register: the canonical frame address */
 };
 
-struct location {
+struct variable_location {
     uint64_t start, end; /* of the code; equal for what holds only just before the instruction at `start` */
     enum {
         LOCATION_VALUE,       /* register + displacement is a pointer to `type` */
@@ -19,16 +19,16 @@ struct location {
     int64_t displacement;
     const struct type *type;
     uint64_t offset, size;
-    const struct origin *origin;
+    const struct pointer_origin *origin;
 };
 
-struct call_site {
+struct described_call {
     uint64_t key; /* the return address */
     Dwarf_Die function;
 };
 
 struct locations {
-    VEC(struct location) list;
+    VEC(struct variable_location) list;
     struct table call_sites;
     unsigned frame_base; /* a register, LOCATION_FRAME or ISA_NO_REGISTER */
     struct arena arena;

@@ -81,7 +81,8 @@ bool pointee_contradicts(const struct pointee *a, const struct pointee *b)
 }
 
 /* A variable of the function itself names a thing better than the `this` of what was inlined into it. */
-static const struct origin *better_origin(const struct origin *known, const struct origin *stated)
+static const struct pointer_origin *better_origin(const struct pointer_origin *known,
+                                                  const struct pointer_origin *stated)
 {
     if (!known || !stated)
         return known ? known : stated;
@@ -232,7 +233,7 @@ bool pointee_settle(const struct pointee *pointee, uint64_t size, struct typed_a
                                                               try_offset(access, pointee->offset - stride)));
 }
 
-static const char *variable_name(const struct origin *origin, struct binary *binary)
+static const char *variable_name(const struct pointer_origin *origin, struct binary *binary)
 {
     Dwarf_Die die = origin->die;
     const char *name = die_string(&die, DW_AT_name);
@@ -245,7 +246,7 @@ static const char *variable_name(const struct origin *origin, struct binary *bin
     return printable_copy(&binary->symbols->arena, name);
 }
 
-static const char *origin_text(const struct origin *origin, struct binary *binary, unsigned loads,
+static const char *origin_text(const struct pointer_origin *origin, struct binary *binary, unsigned loads,
                                struct source_position *declared);
 
 static bool is_reserved(const struct type_step *step)
@@ -296,7 +297,7 @@ static const char *load_text(const struct pointee *from, struct binary *binary, 
 }
 
 /* NULL if it is unknown; empty if the program has no name for it. */
-static const char *origin_text(const struct origin *origin, struct binary *binary, unsigned loads,
+static const char *origin_text(const struct pointer_origin *origin, struct binary *binary, unsigned loads,
                                struct source_position *declared)
 {
     if (!origin)

@@ -1,20 +1,20 @@
-/* What a pointer is known to point into, and how two pieces of such knowledge combine. Internal to symbols/.
+/* What a pointer is known to point into, and how two pieces of such knowledge combine. Internal to names/.
  */
 #pragma once
 
-#include "symbols/binary.h"
+#include "names/dwarf/variables.h"
 
 /* The pointer is `offset`, plus some multiple of `stride`, past the start of an object of `type`. */
 struct pointee {
     const struct type *type; /* NULL if nothing is known */
     int64_t offset;
     uint64_t stride;
-    const struct origin *origin; /* may be NULL */
+    const struct pointer_origin *origin; /* may be NULL */
     uint64_t spread; /* the most that the stride adds, as in `flag ? &p->a : &p->b`; 0 if there is no limit */
 };
 
 /* How the program would name the pointer, or the object. */
-struct origin {
+struct pointer_origin {
     enum {
         ORIGIN_VARIABLE, /* `die` */
         ORIGIN_RESULT,   /* of the function `die` */
@@ -27,7 +27,7 @@ struct origin {
     const char *name;
     struct source_position declared; /* of a global */
     struct pointee from;
-    const struct origin *as_pointer; /* for a variable in memory: its twin for what it points to */
+    const struct pointer_origin *as_pointer; /* for a variable in memory: its twin for what it points to */
 };
 
 /* Nothing is farther than this from a pointer, which keeps sums from overflowing. */

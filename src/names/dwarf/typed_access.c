@@ -14,22 +14,23 @@ struct argument {
     uint64_t offset, stride;
 };
 
-static bool as_argument(const struct point *point, const struct value *address, struct argument *argument)
+static bool as_argument(const struct evaluator *evaluator, const struct value *address,
+                        struct argument *argument)
 {
-    *argument = (struct argument){ point->binary, point->function->entry, address->base - UNKNOWN_ENTRY,
-                                   address->constant, value_stride(address) };
+    *argument = (struct argument){ evaluator->binary, evaluator->function->entry,
+                                   address->base - UNKNOWN_ENTRY, address->constant, value_stride(address) };
     return argument->number < ISA_REGISTER_LIMIT;
 }
 
-static bool calls(struct point *point, const struct argument *callee)
+static bool calls(struct evaluator *evaluator, const struct argument *callee)
 {
-    if (point->instruction->flow != FLOW_CALL)
+    if (evaluator->instruction->flow != FLOW_CALL)
         return false;
     const char *name;
-    uint64_t target = point_callee(point, &name);
+    uint64_t target = evaluator_callee(evaluator, &name);
     if (name)
         return symtab_has_alias(binary_symtab(callee->binary), callee->entry, name);
-    return point->binary == callee->binary && target == callee->entry;
+    return evaluator->binary == callee->binary && target == callee->entry;
 }
 
 /* A caller's answer is better if it has the callee's inside it; for a mere lock or counter, also if it only
@@ -58,15 +59,15 @@ static void leave_out_counts(struct typed_access *access)
     memmove(access->path.steps, access->path.steps + 1, --access->path.count * sizeof *access->path.steps);
 }
 
-static void consider(struct point *point, const struct value *address, uint64_t size, size_t callers_used,
-                     struct typed_access *best)
+static void consider(struct evaluator *evaluator, const struct value *address, uint64_t size,
+                     size_t callers_used, struct typed_access *best)
 {
     struct typed_access found = { .callers_used = callers_used };
     struct pointee object;
-    if (!point_object(point, address, size, &object, &found))
+    if (!evaluator_object(evaluator, address, size, &object, &found))
         return;
     leave_out_counts(&found);
-    pointee_name(&object, point->binary, &found);
+    pointee_name(&object, evaluator->binary, &found);
     if (improves(&found, best))
         *best = found;
 }
@@ -80,43 +81,36 @@ static const struct memory_operand *choose_operand(const struct instruction *ins
 }
 
 /* A push or a call writes to what is no variable yet. */
-static bool is_stack_traffic(const struct point *point, const struct memory_operand *memory)
+static bool is_stack_traffic(const struct evaluator *evaluator, const struct memory_operand *memory)
 {
-    unsigned stack_pointer = point->tracker->isa->stack_pointer;
-    return memory->base == stack_pointer && point->instruction->written & register_bit(stack_pointer);
-}
-
-static bool seek(struct symbols *symbols, struct place place, struct point *point)
-{
-    uint64_t address;
-    struct binary *binary = binary_at(symbols, place, &address);
-    return binary && tracker_seek(binary, address, point);
+    unsigned stack_pointer = evaluator->dataflow->isa->stack_pointer;
+    return memory->base == stack_pointer && evaluator->instruction->written & register_bit(stack_pointer);
 }
 
 bool symbols_typed_access(struct symbols *symbols, struct place code, bool is_write,
                           const struct place *callers, size_t caller_count, struct typed_access *access)
 {
     SYMBOLS_LOCK(symbols);
-    struct point point;
+    struct evaluator evaluator;
     *access = (struct typed_access){ 0 };
     const struct memory_operand *memory =
-        seek(symbols, code, &point) ? choose_operand(point.instruction, is_write) : NULL;
+        dataflow_seek(symbols, code, &evaluator) ? choose_operand(evaluator.instruction, is_write) : NULL;
     if (!memory)
         return false;
     uint64_t size = memory->size;
-    struct value address = point_address(&point, memory);
-    if (is_stack_traffic(&point, memory))
+    struct value address = evaluator_address(&evaluator, memory);
+    if (is_stack_traffic(&evaluator, memory))
         return false;
-    consider(&point, &address, size, 0, access);
+    consider(&evaluator, &address, size, 0, access);
 
     struct argument argument;
-    for (size_t i = 0; i < MIN(caller_count, (size_t)MAX_CALLERS) && as_argument(&point, &address, &argument);
-         i++) {
-        if (!seek(symbols, (struct place){ callers[i].image, callers[i].offset - 1 }, &point) ||
-            !calls(&point, &argument))
+    for (size_t i = 0;
+         i < MIN(caller_count, (size_t)MAX_CALLERS) && as_argument(&evaluator, &address, &argument); i++) {
+        if (!dataflow_seek(symbols, (struct place){ callers[i].image, callers[i].offset - 1 }, &evaluator) ||
+            !calls(&evaluator, &argument))
             break;
-        address = point_register_plus(&point, argument.number, argument.offset, argument.stride);
-        consider(&point, &address, size, i + 1, access);
+        address = evaluator_register_plus(&evaluator, argument.number, argument.offset, argument.stride);
+        consider(&evaluator, &address, size, i + 1, access);
     }
     return access->type;
 }

@@ -1,5 +1,5 @@
 /* What is known of the registers and the stack at one point of a function, without running it. Internal to
- * symbols/. */
+ * names/. */
 #pragma once
 
 #include "isa/isa.h"

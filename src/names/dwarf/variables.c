@@ -1,4 +1,4 @@
-#include "symbols/binary.h"
+#include "names/dwarf/variables.h"
 
 #include "base/text.h"
 
@@ -79,30 +79,31 @@ bool binary_variable(struct binary *binary, uint64_t address, struct variable *v
     return address - variable->start < variable->size;
 }
 
-struct moment {
+struct process_view {
     struct resolver *resolver;
     int32_t pid;
     uint64_t time;
 };
 
-static const struct mapping *mapping_at(struct moment moment, uint64_t addr)
+static const struct mapping *mapping_at(struct process_view process, uint64_t addr)
 {
-    return resolver_mapping(moment.resolver, moment.pid, addr, moment.time);
+    return resolver_mapping(process.resolver, process.pid, addr, process.time);
 }
 
 /* .bss goes on in anonymous memory after the file's last page. */
-static const struct mapping *file_mapping_before(struct moment moment, uint64_t addr)
+static const struct mapping *file_mapping_before(struct process_view process, uint64_t addr)
 {
-    const struct mapping *mapping = mapping_at(moment, addr);
+    const struct mapping *mapping = mapping_at(process, addr);
     for (unsigned hops = 0; mapping && mapping->image->kind != IMAGE_FILE; hops++)
-        mapping = hops < MAX_BSS_MAPPINGS ? mapping_at(moment, mapping->start - 1) : NULL;
+        mapping = hops < MAX_BSS_MAPPINGS ? mapping_at(process, mapping->start - 1) : NULL;
     return mapping && !mapping->shared ? mapping : NULL;
 }
 
-static bool has_code_at(struct moment moment, const struct binary *binary, uint64_t bias)
+static bool has_code_at(struct process_view process, const struct binary *binary, uint64_t bias)
 {
     VEC_EACH(segment, &binary->file->segments) {
-        const struct mapping *code = segment->executable ? mapping_at(moment, bias + segment->address) : NULL;
+        const struct mapping *code =
+            segment->executable ? mapping_at(process, bias + segment->address) : NULL;
         if (code && code->executable && code->image == binary->image &&
             mapping_place(code, bias + segment->address).offset == segment->offset)
             return true;
@@ -112,32 +113,32 @@ static bool has_code_at(struct moment moment, const struct binary *binary, uint6
 
 /* Two segments can share a page of the file, and a program can map its own file as data. The right reading of
  * a mapping is the one by which the code lies where it does. */
-static bool find_load_bias(struct moment moment, const struct binary *binary, const struct mapping *mapping,
-                           uint64_t *bias)
+static bool find_load_bias(struct process_view process, const struct binary *binary,
+                           const struct mapping *mapping, uint64_t *bias)
 {
     VEC_EACH(segment, &binary->file->segments) {
         *bias = mapping->start - mapping->file_offset + segment->offset - segment->address;
         if (mapping->file_offset + LARGEST_PAGE_BYTES > segment->offset &&
             mapping->file_offset <= segment->offset + segment->file_size &&
-            has_code_at(moment, binary, *bias))
+            has_code_at(process, binary, *bias))
             return true;
     }
     return false;
 }
 
-static struct binary *binary_with_data(struct symbols *symbols, struct moment moment, uint64_t addr,
+static struct binary *binary_with_data(struct symbols *symbols, struct process_view process, uint64_t addr,
                                        uint64_t *bias)
 {
-    if (resolver_is_kernel(moment.resolver, addr)) { /* whose mapping may end with its code */
-        const struct mapping *mapping = mapping_at(moment, addr);
+    if (resolver_is_kernel(process.resolver, addr)) { /* whose mapping may end with its code */
+        const struct mapping *mapping = mapping_at(process, addr);
         bool in_module = mapping && mapping->image->kind == IMAGE_MODULE;
         struct binary *kernel = in_module ? NULL : binary_of(symbols, symbols->kernel);
         *bias = kernel ? kernel->bias : 0;
         return kernel;
     }
-    const struct mapping *mapping = file_mapping_before(moment, addr);
+    const struct mapping *mapping = file_mapping_before(process, addr);
     struct binary *binary = mapping ? binary_of(symbols, mapping->image) : NULL;
-    bool is_loaded = binary && binary->file && find_load_bias(moment, binary, mapping, bias);
+    bool is_loaded = binary && binary->file && find_load_bias(process, binary, mapping, bias);
     return is_loaded && elf_file_segment(binary->file, addr - *bias) ? binary : NULL;
 }
 
@@ -146,7 +147,8 @@ bool symbols_variable(struct symbols *symbols, struct resolver *resolver, int32_
 {
     SYMBOLS_LOCK(symbols);
     uint64_t bias;
-    struct binary *binary = binary_with_data(symbols, (struct moment){ resolver, pid, time }, addr, &bias);
+    struct binary *binary =
+        binary_with_data(symbols, (struct process_view){ resolver, pid, time }, addr, &bias);
     if (!binary || !binary_variable(binary, addr - bias, variable))
         return false;
     variable->start += bias;

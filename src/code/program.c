@@ -1,0 +1,53 @@
+#include "code/program.h"
+
+enum {
+    MAX_CALLEE_BYTES = 256
+};
+
+struct function_entry {
+    struct {
+        uint64_t image, offset, version;
+    } key;
+    struct function *function;
+};
+
+struct function *program_function(struct program *program, struct place place, uint32_t *index)
+{
+    struct code code;
+    if (!code_at(program->reader.store, place, program->reader.time, &code) || !code.is_function)
+        return NULL;
+    struct place start = { place.image, place.offset - code.at };
+    uint64_t key[] = { place.image->index, start.offset,
+                       code_version(program->reader.store, place, program->reader.time) };
+    struct function_entry *entry = TABLE_GET(&program->functions, struct function_entry, key);
+    if (!entry->function)
+        entry->function = function_read(&program->reader, start, code.address, &code, 1);
+    return function_find(entry->function, code.address + code.at, index) ? entry->function : NULL;
+}
+
+struct function *program_callee(struct program *program, const struct function *caller,
+                                const struct instruction *call)
+{
+    if (!call->has_target)
+        return NULL;
+    struct place place = function_place(caller, call->target);
+    uint64_t key[] = { place.image->index, place.offset,
+                       code_version(program->reader.store, place, program->reader.time) };
+    struct function_entry *entry = TABLE_FIND(&program->callees, struct function_entry, key);
+    if (!entry) {
+        struct code code;
+        uint32_t index;
+        entry = TABLE_GET(&program->callees, struct function_entry, key);
+        if (code_at(program->reader.store, place, program->reader.time, &code) &&
+            code.address == call->target && code.size <= MAX_CALLEE_BYTES)
+            entry->function = program_function(program, place, &index);
+    }
+    return entry->function;
+}
+
+void program_free(struct program *program)
+{
+    table_free(&program->functions);
+    table_free(&program->callees);
+    arena_free(&program->reader.arena);
+}

@@ -1,0 +1,21 @@
+/* The functions of a recording's images, each read once. */
+#pragma once
+
+#include "code/function.h"
+
+/* Set the reader's `isa` and `store`, and zero the rest. For one thread at a time. */
+struct program {
+    struct function_reader reader;
+    struct table functions, callees;
+};
+
+void program_free(struct program *program);
+
+/* The function around a place, and the index of the instruction that begins there. NULL if the function's
+ * bounds are unknown, or if no instruction of it begins there. */
+struct function *program_function(struct program *program, struct place place, uint32_t *index);
+
+/* The function that a direct call in `caller` leads to the start of, or NULL. Also NULL for a long one, which
+ * takes time to read and has its own prologue and epilogue between its work and the caller's. */
+struct function *program_callee(struct program *program, const struct function *caller,
+                                const struct instruction *call);
