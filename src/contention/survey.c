@@ -92,6 +92,8 @@ static bool visit(void *context, unsigned worker, struct resolver *resolver, con
     for (const struct access *access = accesses; access < accesses + count; access++) {
         if (!access->nearby)
             count_sample(tally, &survey->evidence->trace->sampler, resolver, access);
+        else
+            coverage_add_nearby(&tally->coverage, access);
         if (!access_has_address(access))
             continue;
         if (access->nearby && access_has_address(access - 1) &&

@@ -71,6 +71,7 @@ void coverage_add(struct coverage *coverage, const struct access *access, uint32
     coverage->cost += cost;
     coverage->squared_cost += (unsigned __int128)cost * cost;
     coverage->idle += idle;
+    lost_loads_add(&coverage->lost_loads, access);
     if (access->cpu >= 0)
         bitset_add(&coverage->cpus, (size_t)access->cpu);
     if (idle)
@@ -81,6 +82,11 @@ void coverage_add(struct coverage *coverage, const struct access *access, uint32
     add_tick(&coverage->ticks, &(struct tick){ access->time / TICK_NS, 1, { actor, actor }, { cpu, cpu } });
 }
 
+void coverage_add_nearby(struct coverage *coverage, const struct access *access)
+{
+    lost_loads_add(&coverage->lost_loads, access);
+}
+
 void coverage_merge(struct coverage *into, const struct coverage *from)
 {
     if (!from->samples)
@@ -89,6 +95,7 @@ void coverage_merge(struct coverage *into, const struct coverage *from)
         add_tick(&into->ticks, tick);
     TABLE_EACH(struct table_word, actor, &from->actors)
         table_add_word(&into->actors, actor->key);
+    lost_loads_merge(&into->lost_loads, &from->lost_loads);
     bitset_merge(&into->cpus, &from->cpus);
     for (int origin = 0; origin < ORIGIN_COUNT; origin++)
         into->origins[origin] += from->origins[origin];
@@ -104,6 +111,7 @@ void coverage_free(struct coverage *coverage)
 {
     table_free(&coverage->ticks);
     table_free(&coverage->actors);
+    lost_loads_free(&coverage->lost_loads);
     bitset_free(&coverage->cpus);
 }
 
@@ -126,7 +134,7 @@ static void check_unseen(struct explanation *run, enum blindness cause, double p
         set_blind(run, cause, arena_printf(&run->arena, "%.0f%% of %s", 100 * part / whole, whole_words));
 }
 
-void blindness_check_decoding(struct explanation *run)
+void blindness_check_decoding(struct explanation *run, uint64_t harmless)
 {
     double user = 0, undecoded = 0;
     for (enum access_origin origin = 0; origin < ORIGIN_COUNT; origin++) {
@@ -135,7 +143,7 @@ void blindness_check_decoding(struct explanation *run)
     }
     double absent = (double)run->origins[ORIGIN_NO_BINARY] + (double)run->origins[ORIGIN_GENERATED_CODE];
     check_unseen(run, BLIND_NO_CODE, absent, user, "user time");
-    check_unseen(run, BLIND_UNDECODED, undecoded, user, "user time");
+    check_unseen(run, BLIND_UNDECODED, undecoded - (double)harmless, user, "user time");
 }
 
 void blindness_set_uncertain(struct explanation *run, double percent, double limit)
@@ -205,7 +213,7 @@ static void find_blindness(struct explanation *run, const struct coverage *cover
         set_blind(run, BLIND_ONE_THREAD, NULL);
     if (concurrent_samples(coverage) < MIN_CONCURRENT_SAMPLES)
         set_blind(run, BLIND_NEVER_AT_ONCE, NULL);
-    blindness_check_decoding(run);
+    blindness_check_decoding(run, lost_loads_private(&coverage->lost_loads));
     check_unseen(run, BLIND_BUSY_MACHINE, schedule->crowded_out, 1, "their CPU time");
     if (run->effective_samples && run->effective_samples < MIN_EFFECTIVE_SAMPLES)
         set_blind(

@@ -6,6 +6,7 @@ sources += files(
   'hot_code.c',
   'json.c',
   'location.c',
+  'lost_loads.c',
   'members.c',
   'naming.c',
   'saved.c',

@@ -267,7 +267,7 @@ static bool complete_finding(struct reader *reader, struct finding *finding, con
 }
 
 /* A file of 0.1.0 has no `blindness_reason`, and was judged by laxer rules. */
-static void complete_blindness(struct explanation *run)
+static void complete_blindness(struct explanation *run, const json_t *root)
 {
     if (!run->blindness)
         run->blindness_reason = NULL;
@@ -275,7 +275,8 @@ static void complete_blindness(struct explanation *run)
         run->blindness = BLIND_TOO_SHORT;
         run->blindness_reason = "it has no samples; let it work for a second or more, or widen the filters";
     }
-    blindness_check_decoding(run);
+    if (!json_object_get(root, "blindness_reason"))
+        blindness_check_decoding(run, 0);
 }
 
 static bool complete(struct reader *reader, struct explanation *explanation, const json_t *root)
@@ -288,7 +289,7 @@ static bool complete(struct reader *reader, struct explanation *explanation, con
         explanation->cost_words = timer ? "CPU time" : "load latency";
     if (!explanation->line_size)
         explanation->line_size = USUAL_LINE_SIZE;
-    complete_blindness(explanation);
+    complete_blindness(explanation, root);
     if (explanation->line_size > 2 * MAX_LINE_SIZE) {
         text_printf(&reader->path, ".line_size");
         return expected(reader, json_object_get(root, "line_size"), "the size of a cache line");

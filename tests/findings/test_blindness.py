@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import pebs
+from support.assembly import Program
 from support.findings import explain, run_program
 from support.machine import need_sampling, two_cpus
 from support.perfdata import MISC_KERNEL, MISC_SWITCH_OUT, MISC_SWITCH_OUT_PREEMPT, Flag, Machine, Record, Writer
@@ -104,6 +105,20 @@ def test_a_32_bit_program_is_not_decoded_and_its_hot_code_is_named():
     assert "_start" in c2c("explain").stdout.partition("The hottest code that was not decoded")[2]
 
 
+@pytest.mark.parametrize("pages, passes", [({1: 1, 2: 2}, True), ({1: 1, 2: 1}, False), ({1: 1}, False), ({}, False)])
+def test_loads_that_lose_their_address_pass_only_if_each_thread_was_seen_in_memory_of_its_own(pages, passes):
+    program = Program("walk_f: nop; before: mov rax, [rax]; after: ret; idle_f: nop; nop; idling: ret")
+    with program.recording() as out:
+        for step in range(STEPS):
+            for tid in 1, 2:
+                label = "idling" if pages and tid not in pages else "before" if pages and step % 300 == 0 else "after"
+                program.tick(out, label, {"rax": 4096 * pages.get(tid, 0) + 8 * (step // 300)}, tid=tid, cpu=tid,
+                             time=pebs.START_NS + step * PERIOD)
+    c2c("explain", "--output-report", "saved.json")
+    for path in "perf.data", "saved.json":
+        assert_passes(path) if passes else assert_blind(path, "undecoded", "of user time")
+
+
 @pytest.mark.parametrize("lost, blind", [(499, False), (550, True)])
 def test_over_a_fifth_of_the_samples_must_not_be_lost(lost, blind):
     with Loads() as out:
@@ -194,7 +209,8 @@ def test_a_real_cost_from_few_samples_has_its_range():
 
 @pytest.mark.parametrize("samples_kernel", [False, True])
 def test_shares_are_of_all_cpu_time_whether_or_not_the_kernel_is_sampled(samples_kernel):
-    with TimerWriter("perf.data", X86_64, flags=Flag.CONTEXT_SWITCH | Flag.EXCLUDE_KERNEL * (not samples_kernel)) as out:
+    flags = Flag.CONTEXT_SWITCH | Flag.EXCLUDE_KERNEL * (not samples_kernel)
+    with TimerWriter("perf.data", X86_64, flags=flags) as out:
         stamp = dict(pid=10, cpu=0)
         out.stamped(Record.SWITCH, b"", time=pebs.START_NS, **stamp)
         for tick in range(1, 1002):

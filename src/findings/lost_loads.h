@@ -1,0 +1,24 @@
+/* Loads that overwrite their own address, as a walk along a hash chain does:
+ *
+ *     mov (%r9,%rax,4),%eax
+ *
+ * A sample just after one has no address, but the rarer samples just before it do. Where those show that each
+ * thread walks memory of its own, the lost addresses hide no contention. */
+#pragma once
+
+#include "base/table.h"
+#include "decode/access.h"
+
+/* One worker's. A zeroed one is empty. */
+struct lost_loads {
+    struct table uses;
+};
+
+/* For each access, `nearby` or not. */
+void lost_loads_add(struct lost_loads *loads, const struct access *access);
+void lost_loads_merge(struct lost_loads *into, const struct lost_loads *from);
+void lost_loads_free(struct lost_loads *loads);
+
+/* How many samples without an address are of a load that several threads run, that was also seen with an
+ * address, and whose thread was seen to use it on a range of pages that no other's overlaps. */
+uint64_t lost_loads_private(const struct lost_loads *loads);
