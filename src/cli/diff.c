@@ -9,7 +9,7 @@
 /* Recordings are explained well below what is listed, so that a finding near that limit is seen in both. */
 #define EXPLAINED_PERCENT (DIFF_LEAST_PERCENT / 10)
 
-struct comparison {
+struct diff_request {
     struct input input;
     struct explain_options options;
     struct gate gate;
@@ -33,7 +33,7 @@ static const struct option_spec specs[] = {
 
 static bool set_option(void *context, int id, const char *value, struct error *error)
 {
-    struct comparison *comparison = context;
+    struct diff_request *comparison = context;
     if (id == DOUBLE_LINES)
         return comparison->options.double_lines = true;
     if (id == OUTPUT_REPORT) {
@@ -45,7 +45,7 @@ static bool set_option(void *context, int id, const char *value, struct error *e
            error_set(error, "choose text or json");
 }
 
-static void comparison_free(struct comparison *comparison)
+static void comparison_free(struct diff_request *comparison)
 {
     diff_free(&comparison->diff);
     explanation_free(&comparison->runs[BEFORE]);
@@ -55,7 +55,7 @@ static void comparison_free(struct comparison *comparison)
 }
 
 /* The format that was given, or else the one that the report's suffix asks for. */
-static bool wants_json(struct comparison *comparison)
+static bool wants_json(struct diff_request *comparison)
 {
     const char *path = comparison->output_path;
     if (comparison->format)
@@ -70,7 +70,7 @@ static bool wants_json(struct comparison *comparison)
     return false;
 }
 
-static bool write_changes(struct comparison *comparison, struct error *error)
+static bool write_changes(struct diff_request *comparison, struct error *error)
 {
     bool json = wants_json(comparison);
     if (comparison->diff.names_differ)
@@ -88,7 +88,7 @@ static bool write_changes(struct comparison *comparison, struct error *error)
     return output_close(&output, error);
 }
 
-static int compare(struct comparison *comparison, char *const paths[SIDE_COUNT])
+static int compare(struct diff_request *comparison, char *const paths[SIDE_COUNT])
 {
     for (enum side side = BEFORE; side < SIDE_COUNT; side++)
         if (output_would_replace(comparison->output_path, paths[side]))
@@ -108,7 +108,7 @@ static int compare(struct comparison *comparison, char *const paths[SIDE_COUNT])
 
 static int diff_main(int argc, char **argv)
 {
-    CLEANUP(comparison_free) struct comparison comparison = { .options.min_percent = EXPLAINED_PERCENT };
+    CLEANUP(comparison_free) struct diff_request comparison = { .options.min_percent = EXPLAINED_PERCENT };
     const struct option_group groups[] = {
         { "Output", specs, set_option, &comparison },
         limit_change_options(&comparison.gate),

@@ -3,6 +3,7 @@
 #include "base/bounds.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "diagnose/diagnose.h"
 #include "findings/saved.h"
 
 #include <errno.h>
@@ -86,7 +87,7 @@ static bool load_recording(struct explanation *explanation, struct input *input,
                            const struct explain_options *options, struct error *error)
 {
     AUTO_TRACE struct trace *trace = input_open(input, path, error);
-    if (!trace || !explanation_make(explanation, trace, options, error))
+    if (!trace || !diagnose(explanation, trace, options, error))
         return false;
     if (explanation->blindness && explanation->samples && !filter_is_empty(&input->options.filter))
         notes_add(&input->notes, NOTE_WARNING,

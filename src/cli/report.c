@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/input.h"
+#include "diagnose/diagnose.h"
 #include "view/browser/browser.h"
 #include "view/report/tables.h"
 
@@ -215,7 +216,7 @@ static bool explain(struct explanation *explanation, struct trace *trace, const 
     struct trace_options with_progress = *before;
     with_progress.progress = progress;
     trace->options = &with_progress;
-    bool done = explanation_make(explanation, trace, &options, error);
+    bool done = diagnose(explanation, trace, &options, error);
     trace->options = before;
     return done;
 }

@@ -206,13 +206,9 @@ static void doubt_unlike_names(struct diff *diff)
 
 static void compare_busy_cpus(struct diff *diff)
 {
-    double busy[SIDE_COUNT];
-    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-        const struct explanation *run = &diff->runs[side];
-        if (!run->duration || !run->cost || strcmp(run->cost_unit, "ns") != 0)
-            return;
-        busy[side] = (double)run->cost / (double)run->duration;
-    }
+    double busy[] = { explanation_busy_cpus(&diff->runs[BEFORE]), explanation_busy_cpus(&diff->runs[AFTER]) };
+    if (!busy[BEFORE] || !busy[AFTER])
+        return;
     if ((diff->counts[CHANGE_WORSE] && busy[BEFORE] < LIKE_BUSY * busy[AFTER]) ||
         (diff->counts[CHANGE_BETTER] && busy[AFTER] < LIKE_BUSY * busy[BEFORE]))
         memcpy(diff->busy_cpus, busy, sizeof busy);

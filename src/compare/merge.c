@@ -3,8 +3,9 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "compare/matching.h"
-#include "contention/evidence.h"
 #include "findings/blindness.h"
+#include "findings/frames.h"
+#include "findings/hot_code.h"
 
 enum {
     LISTED_SOURCES = 3
@@ -60,7 +61,7 @@ static void add_stack(struct table *stacks, const struct finding_stack *stack, d
 {
     uint64_t key = 0;
     for (size_t i = 0; i < stack->frame_count; i++)
-        key = hash_source(key, &stack->frames[i]);
+        key = frames_hash_source(key, &stack->frames[i]);
     struct finding_stack *sum = &TABLE_GET(stacks, struct merged_stack, &key)->stack;
     if (!sum->frames)
         *sum = (struct finding_stack){ stack->frames, stack->frame_count, stack->caller };
@@ -72,7 +73,7 @@ static void add_stack(struct table *stacks, const struct finding_stack *stack, d
 static void add_access(struct table *accesses, const struct matched *member,
                        const struct finding_access *access, double scale)
 {
-    uint64_t key = hash_source(hash_mix(hash_mix(1, access->offset), access->size), &access->code);
+    uint64_t key = frames_hash_source(hash_mix(hash_mix(1, access->offset), access->size), &access->code);
     key = hash_mix(hash_text(key, access->field), access->writes);
     struct merged_access *entry = TABLE_GET(accesses, struct merged_access, &key);
     /* What one run keeps apart stays apart. */
@@ -139,7 +140,7 @@ static struct finding_access finish_access(struct merged_access *entry, struct a
             access.threads[access.thread_count++] = *thread;
     }
     if (entry->threads_differ)
-        access.thread_summary = describe_threads(access.threads, access.thread_count, arena);
+        access.thread_summary = finding_threads_summary(access.threads, access.thread_count, arena);
     access.stacks = ARENA_NEW(arena, struct finding_stack, entry->stacks.count);
     access.stack_count = 0;
     TABLE_EACH(struct merged_stack, stack, &entry->stacks)

@@ -1,4 +1,4 @@
-/* The steps from accesses to findings, and what they hand on. Private to analysis/.
+/* The steps from accesses to groups of contended lines, and what they hand on.
  *
  *   survey.c       one pass: totals, and the lines that could be contended (suspects)
  *   touches.c      another pass: every access to a suspect
@@ -6,16 +6,13 @@
  *   contention.c   which of those were contended
  *   sharing.c      and whether over the same bytes
  *   reuse.c        unless the allocator only handed the memory on
- *   groups.c       lines that are contended alike, as one
- *   describe.c     a group as a finding: its code, threads and times
- *   naming.c       its variables and fields
- *   advice.c       its fix; for false sharing by separation.c, from the pairs of splits.c
- *   findings/members.c      its type's layout */
+ *   groups.c       lines that are contended alike, as one */
 #pragma once
 
+#include "base/arena.h"
+#include "contention/coverage.h"
 #include "contention/overlap.h"
-#include "findings/findings.h"
-#include "findings/hot_code.h"
+#include "contention/verdict.h"
 
 enum touch_flag {
     TOUCH_CHARGED = 1,  /* it bears its sample's cost; no other touch of that sample does */
@@ -83,18 +80,12 @@ struct evidence {
      * who uses which bytes. The others give their cost, and that they use and write a line. */
     uint64_t detail_step;
     uint64_t lone_snoops; /* lines with a snoop, but too few samples to be suspects */
-    struct hot_code_tally hot_code;
+    struct coverage coverage;
     VEC(struct suspect) suspects;
     struct touch *touches;
     VEC(struct site) sites;
     struct arena arena;
 };
-
-/* Who uses a line. A thread that is unknown, or the idle one, goes by its CPU. */
-static inline int32_t actor_of(int32_t tid, int32_t cpu)
-{
-    return tid > 0 ? tid : -2 - cpu;
-}
 
 static inline struct user touch_user(const struct touch *touch)
 {
@@ -108,8 +99,8 @@ static inline bool touch_moves(const struct touch *a, const struct touch *b)
 
 /* A sample's cost before `count_samples` is known. */
 uint32_t survey_cost(const struct sampler *sampler, const struct access *access);
-/* Fills in the explanation's totals and blindness, and the suspects. */
-bool survey_run(struct evidence *evidence, struct explanation *explanation, struct error *error);
+/* Fills in the coverage and the suspects. */
+bool survey_run(struct evidence *evidence, struct error *error);
 
 bool touches_gather(struct evidence *evidence, struct error *error);
 
@@ -152,28 +143,8 @@ struct groups {
 void groups_make(struct groups *groups, const struct evidence *evidence);
 void groups_free(struct groups *groups);
 
-/* What naming needs to know about one of a finding's accesses. */
-struct witness {
-    const struct touch *touch; /* a typical one, on the best known line that has any */
-    double share;              /* of the finding's weight */
-    struct weight by_sharing[VERDICT_COUNT];
-};
-
-/* Fills in all but names and advice. Returns a witness for each access, for the caller to free. */
-struct witness *describe_group(const struct evidence *evidence, const struct group *group,
-                               struct explanation *explanation, struct finding *finding);
-
-/* frames.c: the frames of some places, inlined ones unfolded. All but a first `instruction` are return
- * addresses. `instruction` may be NULL. */
-size_t frames_unfold(struct symbols *symbols, const struct place *instruction, const struct place *callers,
-                     size_t caller_count, struct arena *arena, struct location **frames);
-/* The first frame in the user's own source, or `count`. */
-size_t frames_first_own(const struct location *frames, size_t count);
-
-/* How to show an instruction that is not the user's: in a system library, by the function's public name
- * alone. */
-struct location frames_library_entry(struct symbols *symbols, struct place place,
-                                     const struct location *innermost, struct arena *arena);
-
-/* Mixes a line of source into `hash`; or an instruction, if its function is unknown. */
-uint64_t hash_source(uint64_t hash, const struct location *frame);
+/* All the steps after survey_run. Fails only if the file cannot be read. */
+bool evidence_judge(struct evidence *evidence, struct groups *groups, struct error *error);
+/* Whether a group has the samples to be a finding. */
+bool evidence_suffices(const struct group *group);
+void evidence_free(struct evidence *evidence);

@@ -1,6 +1,9 @@
 sources += files(
   'contention.c',
+  'coverage.c',
+  'evidence.c',
   'groups.c',
+  'lost_loads.c',
   'ordering.c',
   'overlap.c',
   'reuse.c',

@@ -1,15 +1,10 @@
 #include "contention/evidence.h"
 #include "decode/source.h"
-#include "findings/blindness.h"
 
 enum {
     LEAST_NEAR_NS = 1000000, /* it grows to the time between a thread's samples */
     DETAILED_SAMPLES = 1 << 17,
     MIN_SUSPECT_SAMPLES = 3, /* there and back */
-};
-
-struct extremes {
-    int32_t least, most;
 };
 
 struct line_use {
@@ -25,7 +20,6 @@ struct line_use {
 struct tally {
     struct table lines;
     struct coverage coverage;
-    struct hot_code_tally hot_code;
     uint64_t stores;
     char padding[128]; /* from the next worker's */
 };
@@ -76,8 +70,7 @@ static void count_sample(struct tally *tally, const struct sampler *sampler, str
                          const struct access *access)
 {
     uint32_t cost = survey_cost(sampler, access);
-    coverage_add(&tally->coverage, access, cost, access->tid == 0 && sampler->cost_is_time);
-    hot_code_add(&tally->hot_code, resolver, access, cost);
+    coverage_add(&tally->coverage, resolver, access, cost, access->tid == 0 && sampler->cost_is_time);
     tally->stores += access->op == ACCESS_WRITE;
 }
 
@@ -122,7 +115,6 @@ static void merge(struct tally *into, const struct tally *from)
         add_line_uses(&into->lines, TABLE_AT(&from->lines, struct line_use, at),
                       MIN(from->lines.count - at, BATCH_SIZE));
     coverage_merge(&into->coverage, &from->coverage);
-    hot_code_merge(&into->hot_code, &from->hot_code);
     into->stores += from->stores;
 }
 
@@ -153,17 +145,16 @@ static void conclude(struct evidence *evidence, const struct tally *tally)
     uint64_t time = timed ? all->cost : 4 * (all->last_time - all->first_time);
     evidence->near = MAX(LEAST_NEAR_NS, time / MAX(all->samples - all->idle, 1));
     choose_suspects(evidence, tally);
-    hot_code_merge(&evidence->hot_code, &tally->hot_code);
+    evidence->coverage = *all;
 }
 
 static void tally_free(struct tally *tally)
 {
     table_free(&tally->lines);
     coverage_free(&tally->coverage);
-    hot_code_free(&tally->hot_code);
 }
 
-bool survey_run(struct evidence *evidence, struct explanation *explanation, struct error *error)
+bool survey_run(struct evidence *evidence, struct error *error)
 {
     struct trace *trace = evidence->trace;
     AUTO_FREE struct tally *tallies = xcalloc(trace->jobs, sizeof *tallies);
@@ -174,7 +165,6 @@ bool survey_run(struct evidence *evidence, struct explanation *explanation, stru
         tally_free(&tallies[i]);
     }
     conclude(evidence, &tallies[0]);
-    ok = ok && coverage_conclude(&tallies[0].coverage, trace, explanation, error);
-    tally_free(&tallies[0]);
+    table_free(&tallies[0].lines);
     return ok;
 }

@@ -1,7 +1,6 @@
 #include "findings/blindness.h"
 
 #include "base/text.h"
-#include "contention/evidence.h"
 #include "decode/schedule.h"
 #include "target/leftovers.h"
 
@@ -9,7 +8,6 @@
 #include <math.h>
 
 enum {
-    TICK_NS = 10000000, /* threads that are sampled on two CPUs within one tick ran at once */
     MIN_SAMPLES = 100,
     MIN_CONCURRENT_SAMPLES = 50,
     MIN_EFFECTIVE_SAMPLES = 30, /* with fewer, even a share of a tenth can go unseen */
@@ -39,81 +37,6 @@ const struct label blindness_labels[BLIND_COUNT] = {
     [BLIND_FEW_WEIGHTS] = { "few-weighted-samples", "its costs rest on too few samples with a latency; "
                                                     "record for longer, or at a higher rate" },
 };
-
-struct extremes {
-    int32_t least, most;
-};
-
-struct tick {
-    uint64_t key;
-    uint64_t samples;
-    struct extremes actors, cpus;
-};
-
-static struct extremes widest(struct extremes a, struct extremes b)
-{
-    return (struct extremes){ MIN(a.least, b.least), MAX(a.most, b.most) };
-}
-
-static void add_tick(struct table *ticks, const struct tick *part)
-{
-    struct tick *tick = TABLE_GET(ticks, struct tick, &part->key);
-    tick->actors = tick->samples ? widest(tick->actors, part->actors) : part->actors;
-    tick->cpus = tick->samples ? widest(tick->cpus, part->cpus) : part->cpus;
-    tick->samples += part->samples;
-}
-
-void coverage_add(struct coverage *coverage, const struct access *access, uint32_t cost, bool idle)
-{
-    coverage->first_time = coverage->samples++ ? MIN(coverage->first_time, access->time) : access->time;
-    coverage->last_time = MAX(coverage->last_time, access->time);
-    coverage->origins[access->origin]++;
-    coverage->cost += cost;
-    coverage->squared_cost += (unsigned __int128)cost * cost;
-    coverage->idle += idle;
-    lost_loads_add(&coverage->lost_loads, access);
-    if (access->cpu >= 0)
-        bitset_add(&coverage->cpus, (size_t)access->cpu);
-    if (idle)
-        return;
-    int32_t actor = actor_of(access->tid, access->cpu);
-    int32_t cpu = access->cpu >= 0 ? access->cpu : actor;
-    table_add_word(&coverage->actors, (uint32_t)actor);
-    add_tick(&coverage->ticks, &(struct tick){ access->time / TICK_NS, 1, { actor, actor }, { cpu, cpu } });
-}
-
-void coverage_add_nearby(struct coverage *coverage, const struct access *access)
-{
-    lost_loads_add(&coverage->lost_loads, access);
-}
-
-void coverage_merge(struct coverage *into, const struct coverage *from)
-{
-    if (!from->samples)
-        return;
-    TABLE_EACH(struct tick, tick, &from->ticks)
-        add_tick(&into->ticks, tick);
-    TABLE_EACH(struct table_word, actor, &from->actors)
-        table_add_word(&into->actors, actor->key);
-    lost_loads_merge(&into->lost_loads, &from->lost_loads);
-    bitset_merge(&into->cpus, &from->cpus);
-    for (int origin = 0; origin < ORIGIN_COUNT; origin++)
-        into->origins[origin] += from->origins[origin];
-    into->first_time = into->samples ? MIN(into->first_time, from->first_time) : from->first_time;
-    into->last_time = MAX(into->last_time, from->last_time);
-    into->samples += from->samples;
-    into->idle += from->idle;
-    into->cost += from->cost;
-    into->squared_cost += from->squared_cost;
-}
-
-void coverage_free(struct coverage *coverage)
-{
-    table_free(&coverage->ticks);
-    table_free(&coverage->actors);
-    lost_loads_free(&coverage->lost_loads);
-    bitset_free(&coverage->cpus);
-}
 
 /* The first cause stands. `figure` may be NULL. */
 static void set_blind(struct explanation *run, enum blindness cause, const char *figure)
@@ -221,8 +144,8 @@ static void find_blindness(struct explanation *run, const struct coverage *cover
             arena_printf(&run->arena, "as good as %" PRIu64 " of equal weight", run->effective_samples));
 }
 
-bool coverage_conclude(const struct coverage *coverage, const struct trace *trace, struct explanation *run,
-                       struct error *error)
+bool blindness_assess(const struct coverage *coverage, const struct trace *trace, struct explanation *run,
+                      struct error *error)
 {
     const struct sampler *sampler = &trace->sampler;
     struct schedule schedule;

@@ -1,9 +1,6 @@
-#include "base/text.h"
-#include "contention/evidence.h"
+#include "findings/describe.h"
 
-enum {
-    LISTED_THREADS = 3
-};
+#include "findings/frames.h"
 
 /* A site's frames, and the one by which it is shown. */
 struct site_frames {
@@ -15,7 +12,7 @@ struct site_frames {
 };
 
 /* The touches of some bytes from one site. */
-struct part {
+struct site_part {
     struct {
         uint32_t site;
         uint16_t offset;
@@ -23,11 +20,11 @@ struct part {
     } key;
     size_t row;
     struct weight weight;
-    const struct touch *witness;
+    const struct touch *typical;
 };
 
 /* The parts of one line of source: a finding_access in the making. */
-struct row {
+struct access_row {
     struct {
         uint64_t source;
         uint32_t offset;
@@ -36,12 +33,12 @@ struct row {
     uint8_t op;
     struct weight weight, by_sharing[VERDICT_COUNT];
     VEC(struct finding_thread) threads;
-    VEC(const struct part *) parts;
+    VEC(const struct site_part *) parts;
 };
 
 /* A thread that writes some bytes at a line of source. Its reads there go with its writes; those of a thread
  * that only reads make a row of their own. */
-struct writer {
+struct writing_thread {
     struct {
         uint64_t source;
         uint32_t offset;
@@ -69,12 +66,6 @@ struct description {
     struct table sites, writers, parts, rows, threads, pairs, processes;
 };
 
-uint64_t hash_source(uint64_t hash, const struct location *frame)
-{
-    hash = hash_text(hash_text(hash_text(hash, frame->binary), frame->function), frame->file);
-    return hash_mix(hash, frame->function ? frame->line : frame->offset);
-}
-
 static const struct site_frames *frames_of(struct description *description, uint32_t index)
 {
     uint64_t key = index;
@@ -93,40 +84,41 @@ static const struct site_frames *frames_of(struct description *description, uint
         entry->shown = frames_library_entry(description->evidence->trace->symbols, site->place, entry->frames,
                                             &description->explanation->arena);
     }
-    entry->source = hash_source(0, &entry->shown);
+    entry->source = frames_hash_source(0, &entry->shown);
     return entry;
 }
 
-static struct writer writer_of(struct description *description, const struct touch *touch)
+static struct writing_thread writer_of(struct description *description, const struct touch *touch)
 {
-    return (struct writer){ { frames_of(description, touch->site)->source, touch->offset, touch->tid } };
+    return (
+        struct writing_thread){ { frames_of(description, touch->site)->source, touch->offset, touch->tid } };
 }
 
 static void find_writers(struct description *description, const struct suspect *line)
 {
     for (const struct touch *touch = line->touches; touch < line->touches + line->touch_count; touch++) {
         if (touch->flags & TOUCH_CONTENDED && touch->op & ACCESS_WRITE) {
-            struct writer writer = writer_of(description, touch);
-            TABLE_GET(&description->writers, struct writer, &writer.key);
+            struct writing_thread writer = writer_of(description, touch);
+            TABLE_GET(&description->writers, struct writing_thread, &writer.key);
         }
     }
 }
 
 static void add_touch(struct description *description, const struct touch *touch)
 {
-    struct writer writer = writer_of(description, touch);
+    struct writing_thread writer = writer_of(description, touch);
     bool by_writer =
-        touch->op & ACCESS_WRITE || TABLE_FIND(&description->writers, struct writer, &writer.key);
-    struct part wanted = { { touch->site, touch->offset, touch->size, by_writer } };
-    struct part *part = TABLE_GET(&description->parts, struct part, &wanted.key);
-    if (!part->witness) {
-        struct row key = { { writer.key.source, touch->offset, touch->size, by_writer } };
-        const struct row *row = TABLE_GET(&description->rows, struct row, &key.key);
+        touch->op & ACCESS_WRITE || TABLE_FIND(&description->writers, struct writing_thread, &writer.key);
+    struct site_part wanted = { { touch->site, touch->offset, touch->size, by_writer } };
+    struct site_part *part = TABLE_GET(&description->parts, struct site_part, &wanted.key);
+    if (!part->typical) {
+        struct access_row key = { { writer.key.source, touch->offset, touch->size, by_writer } };
+        const struct access_row *row = TABLE_GET(&description->rows, struct access_row, &key.key);
         part->row = TABLE_INDEX(&description->rows, row);
-        part->witness = touch;
+        part->typical = touch;
     }
     weight_add_touch(&part->weight, touch);
-    struct row *row = TABLE_AT(&description->rows, struct row, part->row);
+    struct access_row *row = TABLE_AT(&description->rows, struct access_row, part->row);
     row->op |= touch->op;
     weight_add_touch(&row->weight, touch);
     weight_add_touch(&row->by_sharing[touch->sharing], touch);
@@ -163,23 +155,6 @@ static void add_line(struct description *description, const struct suspect *line
     }
 }
 
-const char *describe_threads(const struct finding_thread *threads, size_t count, struct arena *arena)
-{
-    if (!count)
-        return "?";
-    if (count > LISTED_THREADS)
-        return arena_printf(arena, "%zu threads", count);
-    CLEANUP(text_free) struct text list = { 0 };
-    for (size_t i = 0; i < count; i++) {
-        text_printf(&list, "%s", i ? ", " : "");
-        if (threads[i].distinct_name)
-            text_printf(&list, "%s", threads[i].name);
-        else
-            text_printf(&list, "%d", threads[i].tid);
-    }
-    return arena_strdup(arena, text_string(&list));
-}
-
 struct name_use {
     uint64_t key;
     int32_t tid;
@@ -191,7 +166,7 @@ static void find_distinct_names(struct table *rows)
 {
     CLEANUP(table_free) struct table names = { 0 };
     for (int pass = 0; pass < 2; pass++) {
-        TABLE_EACH(struct row, row, rows) {
+        TABLE_EACH(struct access_row, row, rows) {
             VEC_EACH(thread, &row->threads) {
                 uint64_t key = hash_text(0, thread->name);
                 size_t known = names.count;
@@ -204,11 +179,6 @@ static void find_distinct_names(struct table *rows)
     }
 }
 
-int compare_threads(const void *left, const void *right)
-{
-    return COMPARE(((const struct finding_thread *)left)->tid, ((const struct finding_thread *)right)->tid);
-}
-
 static int compare_weights(struct weight a, struct weight b)
 {
     return a.cost != b.cost ? COMPARE(b.cost, a.cost) : COMPARE(b.touches, a.touches);
@@ -216,16 +186,16 @@ static int compare_weights(struct weight a, struct weight b)
 
 static int compare_parts(const void *left, const void *right)
 {
-    const struct part *a = *(const struct part *const *)left;
-    const struct part *b = *(const struct part *const *)right;
+    const struct site_part *a = *(const struct site_part *const *)left;
+    const struct site_part *b = *(const struct site_part *const *)right;
     int order = compare_weights(a->weight, b->weight);
     return order ? order : COMPARE(a->key.site, b->key.site);
 }
 
 static int compare_rows(const void *left, const void *right)
 {
-    const struct row *a = left;
-    const struct row *b = right;
+    const struct access_row *a = left;
+    const struct access_row *b = right;
     int order = a->key.offset != b->key.offset ? COMPARE(a->key.offset, b->key.offset)
                                                : compare_weights(a->weight, b->weight);
     return order ? order : memcmp(&a->key, &b->key, sizeof a->key);
@@ -239,7 +209,8 @@ static int compare_stacks(const void *left, const void *right)
 }
 
 /* Parts whose frames read the same make one stack. */
-static void fill_stacks(struct description *description, const struct row *row, struct finding_access *access)
+static void fill_stacks(struct description *description, const struct access_row *row,
+                        struct finding_access *access)
 {
     CLEANUP(table_free) struct table known = { 0 };
     access->stacks = ARENA_NEW(&description->explanation->arena, struct finding_stack, row->parts.count);
@@ -247,7 +218,7 @@ static void fill_stacks(struct description *description, const struct row *row, 
         const struct site_frames *site = frames_of(description, (*part)->key.site);
         uint64_t key = 0;
         for (size_t i = 0; i < site->count; i++)
-            key = hash_source(key, &site->frames[i]);
+            key = frames_hash_source(key, &site->frames[i]);
         struct finding_stack *stack = &access->stacks[table_add_word(&known, key)];
         if (!stack->frames)
             *stack = (struct finding_stack){ site->frames, site->count, site->caller };
@@ -259,10 +230,11 @@ static void fill_stacks(struct description *description, const struct row *row, 
     sort(access->stacks, access->stack_count, sizeof *access->stacks, compare_stacks);
 }
 
-static void fill_access(struct description *description, struct row *row, struct finding_access *access)
+static void fill_access(struct description *description, struct access_row *row,
+                        struct finding_access *access)
 {
     struct arena *arena = &description->explanation->arena;
-    VEC_SORT(&row->threads, compare_threads);
+    VEC_SORT(&row->threads, finding_thread_compare);
     VEC_SORT(&row->parts, compare_parts);
     const struct site_frames *site = frames_of(description, row->parts.items[0]->key.site);
     *access = (struct finding_access){
@@ -274,7 +246,7 @@ static void fill_access(struct description *description, struct row *row, struct
         .sharing = verdict_of(row->by_sharing, NULL),
         .threads = arena_copy(arena, row->threads.items, row->threads.count * sizeof *row->threads.items),
         .thread_count = row->threads.count,
-        .thread_summary = describe_threads(row->threads.items, row->threads.count, arena),
+        .thread_summary = finding_threads_summary(row->threads.items, row->threads.count, arena),
         .code = site->shown,
         .samples = row->weight.samples,
         .cost = row->weight.cost,
@@ -334,7 +306,7 @@ static bool is_only_adjacent(const struct evidence *evidence, const struct group
 
 static void description_free(struct description *description)
 {
-    TABLE_EACH(struct row, row, &description->rows) {
+    TABLE_EACH(struct access_row, row, &description->rows) {
         VEC_FREE(&row->threads);
         VEC_FREE(&row->parts);
     }
@@ -345,30 +317,51 @@ static void description_free(struct description *description)
         table_free(tables[i]);
 }
 
-struct witness *describe_group(const struct evidence *evidence, const struct group *group,
-                               struct explanation *explanation, struct finding *finding)
+struct finding describe_outline(const struct evidence *evidence, const struct group *group,
+                                const struct explanation *explanation)
+{
+    const struct judgement *judgement = &group->judgement;
+    struct finding finding = {
+        .samples = judgement->total.samples,
+        .cost = judgement->total.cost,
+        .cost_percent = explanation_percent(explanation, judgement->total.cost),
+        .inferred_percent = explanation_percent(explanation, judgement->inferred_cost),
+        .snoops = judgement->snoops,
+        .remote_snoops = judgement->remote_snoops,
+        .line_count = group->lines.count,
+        .address = group->lines.items[0]->address,
+    };
+
+    if (evidence->trace->sampler.stores_are_free && evidence->stores)
+        finding.store_percent = 100 * (double)judgement->stores / (double)evidence->stores;
+    finding.stores_alone = !finding.cost && finding.store_percent > 0;
+    return finding;
+}
+
+struct access_support *describe_group(const struct evidence *evidence, const struct group *group,
+                                      struct explanation *explanation, struct finding *finding)
 {
     CLEANUP(description_free) struct description description = { evidence, explanation };
     VEC_EACH(line, &group->lines)
         find_writers(&description, *line);
     VEC_EACH(line, &group->lines)
         add_line(&description, *line, finding);
-    TABLE_EACH(struct part, part, &description.parts)
-        VEC_PUSH(&TABLE_AT(&description.rows, struct row, part->row)->parts, part);
+    TABLE_EACH(struct site_part, part, &description.parts)
+        VEC_PUSH(&TABLE_AT(&description.rows, struct access_row, part->row)->parts, part);
     find_distinct_names(&description.rows);
-    sort(description.rows.entries, description.rows.count, sizeof(struct row), compare_rows);
+    sort(description.rows.entries, description.rows.count, sizeof(struct access_row), compare_rows);
 
-    struct witness *witnesses = xcalloc(description.rows.count, sizeof *witnesses);
+    struct access_support *supports = xcalloc(description.rows.count, sizeof *supports);
     finding->accesses = ARENA_NEW(&explanation->arena, struct finding_access, description.rows.count);
-    TABLE_EACH(struct row, row, &description.rows) {
+    TABLE_EACH(struct access_row, row, &description.rows) {
         fill_access(&description, row, &finding->accesses[finding->access_count]);
-        struct witness *witness = &witnesses[finding->access_count++];
-        *witness = (struct witness){ row->parts.items[0]->witness,
-                                     weight_share(row->weight, group->judgement.total) };
-        memcpy(witness->by_sharing, row->by_sharing, sizeof row->by_sharing);
+        struct access_support *support = &supports[finding->access_count++];
+        *support = (struct access_support){ row->parts.items[0]->typical,
+                                            weight_share(row->weight, group->judgement.total) };
+        memcpy(support->by_sharing, row->by_sharing, sizeof row->by_sharing);
     }
     fill_pairs(&description, finding);
     finding->process_count = description.processes.count;
     finding->adjacent = is_only_adjacent(evidence, group);
-    return witnesses;
+    return supports;
 }

@@ -1,19 +1,16 @@
-#include "base/parallel.h"
+#include "findings/findings.h"
+
 #include "base/text.h"
-#include "findings/naming.h"
 
 #include <math.h>
-#include <stdatomic.h>
+
+#define LOW_CONCURRENCY 1.4 /* busy CPUs */
 
 enum {
-    MIN_LINE_VISITS = 3,
-    /* Where snoops confirm it, less overlap will do. */
-    MIN_SNOOPS = 2,
-    MIN_CONFIRMED_LINE_SAMPLES = 20,
+    LISTED_THREADS = 3,
     /* Hardware gives stores no latency, so a line that is only written costs nothing. It is shown if it has
      * this share of the sampled stores. */
     STORES_ALONE_PERCENT = 10,
-    JUDGING_BATCH = 16,
 };
 
 const struct label verdict_labels[VERDICT_COUNT] = {
@@ -70,164 +67,51 @@ const struct finding_access *finding_costliest_access(const struct finding *find
     return best;
 }
 
-struct judging {
-    struct evidence *evidence;
-    atomic_size_t next;
-};
-
-static void judge_some(void *context, unsigned worker)
+const char *finding_threads_summary(const struct finding_thread *threads, size_t count, struct arena *arena)
 {
-    struct judging *judging = context;
-    struct evidence *evidence = judging->evidence;
-    for (size_t first; (first = atomic_fetch_add(&judging->next, JUDGING_BATCH)) < evidence->suspects.count;)
-        for (size_t i = first; i < MIN(first + JUDGING_BATCH, evidence->suspects.count); i++)
-            contention_judge(evidence, &evidence->suspects.items[i]);
-}
-
-static bool has_enough_samples(const struct group *group)
-{
-    const struct judgement *judgement = &group->judgement;
-    const struct suspect *best = group->lines.items[0];
-    /* Among many lines of a few samples each, some meet by chance. One at least must show it by itself. */
-    if (overlap_is_certain(judgement->overlap) && best->judgement.overlap.visits >= MIN_LINE_VISITS)
-        return true;
-    return judgement->snoops >= MIN_SNOOPS && best->touch_count >= MIN_CONFIRMED_LINE_SAMPLES;
-}
-
-static struct finding outline(const struct evidence *evidence, const struct group *group,
-                              const struct explanation *explanation)
-{
-    const struct judgement *judgement = &group->judgement;
-    struct finding finding = {
-        .samples = judgement->total.samples,
-        .cost = judgement->total.cost,
-        .cost_percent = explanation_percent(explanation, judgement->total.cost),
-        .inferred_percent = explanation_percent(explanation, judgement->inferred_cost),
-        .snoops = judgement->snoops,
-        .remote_snoops = judgement->remote_snoops,
-        .line_count = group->lines.count,
-        .address = group->lines.items[0]->address,
-    };
-
-    if (evidence->trace->sampler.stores_are_free && evidence->stores)
-        finding.store_percent = 100 * (double)judgement->stores / (double)evidence->stores;
-    return finding;
-}
-
-static bool is_costly(const struct finding *finding, double min_percent)
-{
-    return finding->cost_percent >= min_percent ||
-           (finding->stores_alone && finding->store_percent >= MAX(min_percent, STORES_ALONE_PERCENT));
-}
-
-static void fill_findings(struct explanation *explanation, const struct evidence *evidence,
-                          const struct groups *groups, const struct explain_options *options)
-{
-    VEC(struct finding) findings = { 0 };
-    VEC(struct witness *) witnesses = { 0 };
-    explanation->too_few_samples = evidence->lone_snoops;
-    VEC_EACH(group, &groups->list) {
-        struct finding finding = outline(evidence, group, explanation);
-        finding.stores_alone = !finding.cost && finding.store_percent > 0;
-        if (!has_enough_samples(group)) {
-            explanation->too_few_samples++;
-        } else if (!is_costly(&finding, options->min_percent)) {
-            explanation->too_cheap++;
-        } else if (options->top && findings.count == options->top) {
-            explanation->past_top++;
-        } else {
-            VEC_PUSH(&witnesses, describe_group(evidence, group, explanation, &finding));
-            VEC_PUSH(&findings, finding);
-        }
+    if (!count)
+        return "?";
+    if (count > LISTED_THREADS)
+        return arena_printf(arena, "%zu threads", count);
+    CLEANUP(text_free) struct text list = { 0 };
+    for (size_t i = 0; i < count; i++) {
+        text_printf(&list, "%s", i ? ", " : "");
+        if (threads[i].distinct_name)
+            text_printf(&list, "%s", threads[i].name);
+        else
+            text_printf(&list, "%d", threads[i].tid);
     }
-    explanation->findings =
-        arena_copy(&explanation->arena, findings.items, findings.count * sizeof *findings.items);
-    explanation->finding_count = findings.count;
-    naming_run(evidence, explanation, witnesses.items);
-    VEC_EACH(list, &witnesses)
-        free(*list);
-    VEC_FREE(&witnesses);
-    VEC_FREE(&findings);
+    return arena_strdup(arena, text_string(&list));
 }
 
-static const char *recorded_command(const struct features *features, struct arena *arena)
+int finding_thread_compare(const void *left, const void *right)
 {
-    size_t first = 0;
-    for (size_t i = features->command_line.count; i-- > 0;)
-        if (strcmp(features->command_line.items[i], "--") == 0)
-            first = i + 1;
-    CLEANUP(text_free) struct text command = { 0 };
-    for (size_t i = first; i < features->command_line.count; i++)
-        text_printf(&command, "%s%s", i > first ? " " : "", features->command_line.items[i]);
-    AUTO_FREE char *printable = text_printable(text_string(&command));
-    return *printable ? arena_strdup(arena, printable) : NULL;
+    return COMPARE(((const struct finding_thread *)left)->tid, ((const struct finding_thread *)right)->tid);
 }
 
-static void fill_heading(struct explanation *explanation, const struct evidence *evidence)
+bool explanation_admits(struct explanation *explanation, const struct finding *finding,
+                        const struct explain_options *options)
 {
-    const struct trace *trace = evidence->trace;
-    AUTO_FREE char *source = text_printable(trace->recording->name);
-    explanation->source = arena_strdup(&explanation->arena, source);
-    explanation->command = recorded_command(&trace->recording->features, &explanation->arena);
-    explanation->sampler = trace->sampler.name;
-    explanation->cost_unit = evidence->count_samples ? "samples" : trace->sampler.cost_unit;
-    explanation->cost_words = evidence->count_samples ? "samples" : trace->sampler.cost_words;
-    explanation->snoop_words = trace->sampler.snoop_words;
-    explanation->line_size = evidence->line_size;
+    if (finding->cost_percent < options->min_percent &&
+        !(finding->stores_alone && finding->store_percent >= MAX(options->min_percent, STORES_ALONE_PERCENT)))
+        explanation->too_cheap++;
+    else if (options->top && explanation->finding_count == options->top)
+        explanation->past_top++;
+    else
+        return true;
+    return false;
 }
 
-static void note_blind_spots(const struct trace *trace, const struct explanation *explanation)
+double explanation_busy_cpus(const struct explanation *explanation)
 {
-    if (!explanation->samples && !filter_is_empty(&trace->options->filter))
-        notes_add(trace->notes, NOTE_WARNING, "%s: no samples pass the filters", trace->recording->name);
-    if (!trace->sampler.has_times)
-        notes_add(trace->notes, NOTE_WARNING,
-                  "%s: the samples have no times, so threads that used a line one after the other look "
-                  "contended too",
-                  trace->recording->name);
-    if (!trace->sampler.has_stores)
-        notes_add(trace->notes, NOTE_INFO,
-                  "%s: only loads were sampled, so a thread that only stores is not seen",
-                  trace->recording->name);
+    bool known = explanation_cost_is_time(explanation) && explanation->duration;
+    return known ? (double)explanation->cost / (double)explanation->duration : 0;
 }
 
-static void copy_notes(struct explanation *explanation, const struct notes *notes)
+bool explanation_may_understate(const struct explanation *explanation)
 {
-    explanation->notes = ARENA_NEW(&explanation->arena, const char *, notes->list.count);
-    for (size_t i = 0; i < notes->list.count; i++)
-        if (notes->list.items[i].level != NOTE_DETAIL)
-            explanation->notes[explanation->note_count++] =
-                arena_strdup(&explanation->arena, notes->list.items[i].text);
-}
-
-static void evidence_free(struct evidence *evidence)
-{
-    VEC_FREE(&evidence->suspects);
-    hot_code_free(&evidence->hot_code);
-    free(evidence->touches);
-    VEC_FREE(&evidence->sites);
-    arena_free(&evidence->arena);
-}
-
-bool explanation_make(struct explanation *explanation, struct trace *trace,
-                      const struct explain_options *options, struct error *error)
-{
-    CLEANUP(evidence_free) struct evidence evidence = { trace, trace->line_size << options->double_lines };
-    if (!trace_require_addresses(trace, error) || !survey_run(&evidence, explanation, error) ||
-        !touches_gather(&evidence, error))
-        return false;
-    parallel_run(trace->jobs, judge_some, &(struct judging){ &evidence });
-    reuse_clear(&evidence);
-    CLEANUP(groups_free) struct groups groups = { 0 };
-    groups_make(&groups, &evidence);
-
-    fill_heading(explanation, &evidence);
-    explanation->min_percent = options->min_percent;
-    fill_findings(explanation, &evidence, &groups, options);
-    hot_code_list(&evidence.hot_code, trace->symbols, explanation);
-    note_blind_spots(trace, explanation);
-    copy_notes(explanation, trace->notes);
-    return true;
+    double busy_cpus = explanation_busy_cpus(explanation);
+    return !explanation->blindness && busy_cpus > 0 && busy_cpus < LOW_CONCURRENCY;
 }
 
 void explanation_free(struct explanation *explanation)
@@ -263,14 +147,9 @@ void explanation_trim(struct explanation *explanation, const struct explain_opti
     size_t count = explanation->finding_count;
     explanation->findings = ARENA_NEW(&explanation->arena, struct finding, count);
     explanation->finding_count = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!is_costly(&all[i], options->min_percent))
-            explanation->too_cheap++;
-        else if (options->top && explanation->finding_count == options->top)
-            explanation->past_top++;
-        else
+    for (size_t i = 0; i < count; i++)
+        if (explanation_admits(explanation, &all[i], options))
             explanation->findings[explanation->finding_count++] = all[i];
-    }
 }
 
 double explanation_hidden_share(const struct explanation *explanation)

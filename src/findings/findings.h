@@ -5,15 +5,8 @@
 #pragma once
 
 #include "base/arena.h"
+#include "contention/verdict.h"
 #include "decode/trace.h"
-
-enum verdict {
-    VERDICT_FALSE_SHARING,
-    VERDICT_TRUE_SHARING,
-    VERDICT_MIXED,
-    VERDICT_UNKNOWN,
-    VERDICT_COUNT,
-};
 
 enum object_kind {
     OBJECT_UNKNOWN,
@@ -191,7 +184,7 @@ struct explanation {
     const char
         *cost_unit; /* "ns" of CPU time, "cycles" of load latency, or "samples" where there is neither */
     const char *cost_words;  /* "CPU time", "load latency" or "samples" */
-    const char *snoop_words; /* "HITM" or "peer snoop"; NULL for the timer */
+    const char *snoop_words; /* "HITM" or "peer snoop"; NULL if the sampler sees none */
     unsigned line_size;      /* doubled under --double-cl */
     uint64_t samples, cost;
     /* Where costs are latencies: how many samples of equal weight would make the shares as certain. */
@@ -223,9 +216,6 @@ struct explain_options {
 
 #define EXPLAIN_DEFAULTS ((struct explain_options){ .min_percent = 1 })
 
-/* Fills a zeroed explanation. Free it even after a failure. */
-bool explanation_make(struct explanation *explanation, struct trace *trace,
-                      const struct explain_options *options, struct error *error);
 void explanation_free(struct explanation *explanation);
 
 double explanation_percent(const struct explanation *explanation, uint64_t cost);
@@ -237,9 +227,22 @@ struct percent_range {
 /* Where a share of the cost lies, with 95% confidence. Without `effective_samples`, just the share. */
 struct percent_range explanation_range(const struct explanation *explanation, double percent);
 
+static inline bool explanation_cost_is_time(const struct explanation *explanation)
+{
+    return strcmp(explanation->cost_unit, "ns") == 0;
+}
+
+/* How many CPUs ran the program, on average; 0 if the costs do not tell. */
+double explanation_busy_cpus(const struct explanation *explanation);
+/* Whether those were so few that other work may have kept its threads apart. */
+bool explanation_may_understate(const struct explanation *explanation);
+
+/* Whether the options let a finding follow those that are there. If not, it is counted as left out. */
+bool explanation_admits(struct explanation *explanation, const struct finding *finding,
+                        const struct explain_options *options);
 /* Sorts the findings, costliest first. */
 void explanation_rank(struct explanation *explanation);
-/* Leaves out, and counts, what explanation_make would have with these options. */
+/* Leaves out, and counts, the findings that the options do not admit. */
 void explanation_trim(struct explanation *explanation, const struct explain_options *options);
 /* The most that a finding may cost which was left out by min_percent or top; 0 if none was. */
 double explanation_hidden_share(const struct explanation *explanation);
@@ -254,6 +257,6 @@ static inline double finding_share(const struct finding *finding)
 const struct finding_access *finding_costliest_access(const struct finding *finding);
 
 /* Threads in a few words: see finding_access.thread_summary. */
-const char *describe_threads(const struct finding_thread *threads, size_t count, struct arena *arena);
+const char *finding_threads_summary(const struct finding_thread *threads, size_t count, struct arena *arena);
 /* Orders struct finding_thread by tid. */
-int compare_threads(const void *left, const void *right);
+int finding_thread_compare(const void *left, const void *right);

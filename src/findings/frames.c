@@ -1,5 +1,6 @@
+#include "findings/frames.h"
+
 #include "base/text.h"
-#include "contention/evidence.h"
 
 #include <ctype.h>
 
@@ -101,4 +102,10 @@ size_t frames_unfold(struct symbols *symbols, const struct place *instruction, c
     *frames = arena_copy(arena, all.items, all.count * sizeof *all.items);
     free(all.items);
     return all.count;
+}
+
+uint64_t frames_hash_source(uint64_t hash, const struct location *frame)
+{
+    hash = hash_text(hash_text(hash_text(hash, frame->binary), frame->function), frame->file);
+    return hash_mix(hash, frame->function ? frame->line : frame->offset);
 }

@@ -1,6 +1,6 @@
 #include "findings/hot_code.h"
 
-#include "contention/evidence.h"
+#include "findings/frames.h"
 
 enum {
     LISTED = 5
@@ -8,51 +8,12 @@ enum {
 
 #define LEAST_PERCENT 0.5
 
-struct hot_place {
-    struct {
-        struct place place;
-        uint64_t undecoded; /* else it is atomic */
-    } key;
-    uint64_t samples, cost;
-};
-
 /* An atomic instruction; or the undecoded ones of a function, or of a binary that names none. */
 struct hot_region {
     uint64_t key;
     struct hot_place hottest;
     uint64_t samples, cost;
 };
-
-static void add_place(struct table *places, const struct hot_place *part)
-{
-    struct hot_place *sum = TABLE_GET(places, struct hot_place, &part->key);
-    sum->samples += part->samples;
-    sum->cost += part->cost;
-}
-
-void hot_code_add(struct hot_code_tally *tally, struct resolver *resolver, const struct access *access,
-                  uint32_t cost)
-{
-    bool undecoded = origin_is_undecoded(access->origin);
-    if (!undecoded && !(access->op & ACCESS_ATOMIC))
-        return;
-    struct place place = resolver_place(resolver, access->pid, access->ip, access->time);
-    if (undecoded)
-        add_place(&tally->places, &(struct hot_place){ { place, true }, 1, cost });
-    if (access->op & ACCESS_ATOMIC)
-        add_place(&tally->places, &(struct hot_place){ { place, false }, 1, cost });
-}
-
-void hot_code_merge(struct hot_code_tally *into, const struct hot_code_tally *from)
-{
-    TABLE_EACH(struct hot_place, place, &from->places)
-        add_place(&into->places, place);
-}
-
-void hot_code_free(struct hot_code_tally *tally)
-{
-    table_free(&tally->places);
-}
 
 static uint64_t image_number(struct place place)
 {
@@ -96,7 +57,7 @@ static bool is_explained(const struct explanation *run, const struct location *f
                 const struct finding_stack *stack = &access->stacks[j];
                 size_t same = 0;
                 while (same < MIN(count, stack->frame_count) &&
-                       hash_source(0, &frames[same]) == hash_source(0, &stack->frames[same]))
+                       frames_hash_source(0, &frames[same]) == frames_hash_source(0, &stack->frames[same]))
                     same++;
                 if (same == count || (stack->frame_count && stack->frames->offset == frames->offset &&
                                       stack->frames->image == frames->image))
@@ -107,11 +68,11 @@ static bool is_explained(const struct explanation *run, const struct location *f
     return false;
 }
 
-static struct hot_code_list list_kind(const struct hot_code_tally *tally, struct symbols *symbols,
+static struct hot_code_list list_kind(const struct coverage *coverage, struct symbols *symbols,
                                       struct explanation *run, bool undecoded)
 {
     CLEANUP(table_free) struct table regions = { 0 };
-    TABLE_EACH(struct hot_place, place, &tally->places)
+    TABLE_EACH(struct hot_place, place, &coverage->hot_places)
         if (place->key.undecoded == undecoded)
             add_to_region(&regions, symbols, place);
     sort(regions.entries, regions.count, sizeof(struct hot_region), compare_regions);
@@ -133,10 +94,10 @@ static struct hot_code_list list_kind(const struct hot_code_tally *tally, struct
     return list;
 }
 
-void hot_code_list(const struct hot_code_tally *tally, struct symbols *symbols, struct explanation *run)
+void hot_code_list(const struct coverage *coverage, struct symbols *symbols, struct explanation *run)
 {
-    run->undecoded = list_kind(tally, symbols, run, true);
-    run->atomics = list_kind(tally, symbols, run, false);
+    run->undecoded = list_kind(coverage, symbols, run, true);
+    run->atomics = list_kind(coverage, symbols, run, false);
 }
 
 struct merged_code {
@@ -147,7 +108,7 @@ struct merged_code {
 static void add_list(struct table *merged, struct hot_code_list list, double scale)
 {
     for (size_t i = 0; i < list.count; i++) {
-        uint64_t key = hash_source(0, &list.items[i].code);
+        uint64_t key = frames_hash_source(0, &list.items[i].code);
         struct hot_code *sum = &TABLE_GET(merged, struct merged_code, &key)->sum;
         sum->code = list.items[i].code;
         sum->samples += list.items[i].samples;

@@ -4,11 +4,11 @@
 
 #include <inttypes.h>
 
-static json_t *pack_value(const struct member *member, const char *owner);
+static json_t *pack_value(const struct schema_member *member, const char *owner);
 
-static void pack_members(json_t *object, const struct member *members, const char *owner)
+static void pack_members(json_t *object, const struct schema_member *members, const char *owner)
 {
-    for (const struct member *member = members; member->key; member++) {
+    for (const struct schema_member *member = members; member->key; member++) {
         if (member->type == MEMBER_INLINE)
             pack_members(object, member->inner, owner + member->offset);
         else
@@ -16,14 +16,14 @@ static void pack_members(json_t *object, const struct member *members, const cha
     }
 }
 
-static json_t *pack_object(const struct member *members, const char *owner)
+static json_t *pack_object(const struct schema_member *members, const char *owner)
 {
     json_t *object = json_object();
     pack_members(object, members, owner);
     return object;
 }
 
-static json_t *pack_items(const struct member *item, const char *items, size_t count)
+static json_t *pack_items(const struct schema_member *item, const char *items, size_t count)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < count; i++)
@@ -31,7 +31,7 @@ static json_t *pack_items(const struct member *item, const char *items, size_t c
     return array;
 }
 
-static json_t *pack_tally(const struct member *member, const uint64_t *counts)
+static json_t *pack_tally(const struct schema_member *member, const uint64_t *counts)
 {
     json_t *object = json_object();
     for (size_t i = 0; i < member->label_count; i++)
@@ -44,20 +44,20 @@ static uint64_t unsigned_at(const void *value, size_t size)
     return size == sizeof(uint64_t) ? *(const uint64_t *)value : *(const uint32_t *)value;
 }
 
-static bool is_zero(const struct member *member, const char *owner)
+static bool is_zero(const struct schema_member *member, const char *owner)
 {
     const char *value = owner + member->offset;
     if (member->type == MEMBER_LIST)
         return !*(const size_t *)(owner + member->count_offset);
     if (member->type != MEMBER_OBJECT)
         return !unsigned_at(value, member->size);
-    for (const struct member *inner = member->inner; inner->key; inner++)
+    for (const struct schema_member *inner = member->inner; inner->key; inner++)
         if (!is_zero(inner, value))
             return false;
     return true;
 }
 
-static json_t *pack_value(const struct member *member, const char *owner)
+static json_t *pack_value(const struct schema_member *member, const char *owner)
 {
     const void *value = owner + member->offset;
     if (member->flags & ZERO_IS_NULL && is_zero(member, owner))

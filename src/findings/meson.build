@@ -3,14 +3,14 @@ sources += files(
   'describe.c',
   'findings.c',
   'frames.c',
+  'heading.c',
   'hot_code.c',
   'json.c',
   'location.c',
-  'lost_loads.c',
   'members.c',
+  'memory_ref.c',
   'naming.c',
   'saved.c',
   'schema.c',
-  'variable.c',
 )
 libraries += dependency('jansson')

@@ -26,44 +26,43 @@ static bool has_named_step(const struct type_path *path)
 }
 
 /* An index is that of one line, and says nothing about the finding's others. */
-static char *path_text(const struct naming *naming, const char *root, const struct datum *datum)
+static char *path_text(const struct naming *naming, const char *root, const struct memory_ref *ref)
 {
-    return type_path_label(root, &datum->path, naming->finding->line_count > 1);
+    return type_path_label(root, &ref->path, naming->finding->line_count > 1);
 }
 
-static void name_variable_access(const struct naming *naming, const struct datum *datum, bool one_variable,
+static void name_variable_access(const struct naming *naming, const struct memory_ref *ref, bool one_variable,
                                  struct finding_access *access)
 {
     struct arena *arena = naming->arena;
-    access->variable = arena_strdup(arena, datum->variable.name);
-    if (!datum->type) {
-        uint64_t offset = datum->address - datum->start;
-        bool whole = offset == 0 && datum->variable.size <= MAX(access->size, 8U);
+    access->variable = arena_strdup(arena, ref->variable.name);
+    if (!ref->type) {
+        uint64_t offset = ref->address - ref->start;
+        bool whole = offset == 0 && ref->variable.size <= MAX(access->size, 8U);
         access->label =
             whole ? access->variable : arena_printf(arena, "%s+%" PRIu64, access->variable, offset);
         return;
     }
-    AUTO_FREE char *field = path_text(naming, datum->variable.name, datum);
-    AUTO_FREE char *inner = path_text(naming, NULL, datum);
+    AUTO_FREE char *field = path_text(naming, ref->variable.name, ref);
+    AUTO_FREE char *inner = path_text(naming, NULL, ref);
     access->field = arena_strdup(arena, field);
     access->label = one_variable && *inner && *inner != '[' ? arena_strdup(arena, inner) : access->field;
 }
 
-static void name_access(const struct naming *naming, const struct datum *datum, bool one_variable,
+static void name_access(const struct naming *naming, const struct memory_ref *ref, bool one_variable,
                         struct finding_access *access)
 {
-    if (datum->is_variable) {
-        name_variable_access(naming, datum, one_variable, access);
-    } else if (datum->type &&
-               (has_named_step(&datum->path) || (datum->pointer && datum->path.end == PATH_LEAF))) {
+    if (ref->is_variable) {
+        name_variable_access(naming, ref, one_variable, access);
+    } else if (ref->type && (has_named_step(&ref->path) || (ref->pointer && ref->path.end == PATH_LEAF))) {
         /* Without a member to name, the pointer is all the name that there is. */
-        const char *pointer = has_named_step(&datum->path) ? NULL : datum->pointer;
-        AUTO_FREE char *field = path_text(naming, pointer, datum);
-        bool bare = pointer && !datum->path.count && datum->kind != OBJECT_STACK;
+        const char *pointer = has_named_step(&ref->path) ? NULL : ref->pointer;
+        AUTO_FREE char *field = path_text(naming, pointer, ref);
+        bool bare = pointer && !ref->path.count && ref->kind != OBJECT_STACK;
         access->field = access->label = arena_printf(naming->arena,
-                                                     !bare               ? "%s"
-                                                     : datum->is_element ? "%s[]"
-                                                                         : "*%s",
+                                                     !bare             ? "%s"
+                                                     : ref->is_element ? "%s[]"
+                                                                       : "*%s",
                                                      field);
     }
 }
@@ -103,13 +102,13 @@ static const char *title_of(const struct naming *naming, size_t variable_count)
 {
     const struct finding_object *object = &naming->finding->object;
     const struct location *allocation = &object->allocated_at;
-    const struct datum *datum = naming->heaviest;
+    const struct memory_ref *ref = naming->heaviest;
     CLEANUP(text_free) struct text title = { 0 };
     if (object->name || object->type)
-        text_printf(&title, "%s", datum->is_variable || !object->type ? object->name : object->type);
-    else if (object->kind == OBJECT_GLOBAL && datum->line->mapping)
+        text_printf(&title, "%s", ref->is_variable || !object->type ? object->name : object->type);
+    else if (object->kind == OBJECT_GLOBAL && ref->line->mapping)
         text_printf(&title, "%s+0x%" PRIx64, object->mapping,
-                    mapping_place(datum->line->mapping, datum->line->address).offset);
+                    mapping_place(ref->line->mapping, ref->line->address).offset);
     else
         text_printf(&title, "0x%" PRIx64, naming->finding->address);
     text_printf(&title, " (%s%s", object_kind_labels[object->kind].words,
@@ -129,18 +128,18 @@ static const char *title_of(const struct naming *naming, size_t variable_count)
 static size_t name_object(const struct naming *naming)
 {
     struct finding_object *object = &naming->finding->object;
-    const struct datum *heaviest = naming->heaviest;
+    const struct memory_ref *heaviest = naming->heaviest;
     struct name_list variables = { 0 };
     struct name_list types = { 0 };
-    const struct datum *typed = NULL;
+    const struct memory_ref *typed = NULL;
     bool several = false;
-    for (const struct datum *datum = naming->data; datum < naming->data + naming->count; datum++) {
-        if (datum->is_variable)
-            add_name(&variables, datum->variable.name);
-        if (datum->type && (!typed || !type_equal(typed->type, datum->type)))
-            add_name(&types, datum->type->name);
-        several |= datum->is_element || (typed && datum->line == typed->line && datum_apart(datum, typed));
-        typed = datum->type ? datum : typed;
+    for (const struct memory_ref *ref = naming->refs; ref < naming->refs + naming->count; ref++) {
+        if (ref->is_variable)
+            add_name(&variables, ref->variable.name);
+        if (ref->type && (!typed || !type_equal(typed->type, ref->type)))
+            add_name(&types, ref->type->name);
+        several |= ref->is_element || (typed && ref->line == typed->line && memory_ref_apart(ref, typed));
+        typed = ref->type ? ref : typed;
     }
     *object = (struct finding_object){
         .kind = heaviest->kind,
@@ -163,46 +162,47 @@ static size_t name_object(const struct naming *naming)
     return variables.count;
 }
 
-/* The data of a finding's accesses, in their order. */
+/* The references of a finding's accesses, in their order. */
 struct found {
-    struct datum *data;
+    struct memory_ref *refs;
     size_t count;
 };
 
 static int compare_shares(const void *left, const void *right)
 {
-    const struct witness *a = *(const struct witness *const *)left,
-                         *b = *(const struct witness *const *)right;
+    const struct access_support *a = *(const struct access_support *const *)left,
+                                *b = *(const struct access_support *const *)right;
     return COMPARE(b->share, a->share) ?: COMPARE(a, b);
 }
 
 static int compare_sites(const void *left, const void *right)
 {
-    const struct witness *a = *(const struct witness *const *)left,
-                         *b = *(const struct witness *const *)right;
+    const struct access_support *a = *(const struct access_support *const *)left,
+                                *b = *(const struct access_support *const *)right;
     return COMPARE(a->touch->site, b->touch->site) ?: COMPARE(a, b);
 }
 
 static int compare_positions(const void *left, const void *right)
 {
-    return COMPARE(((const struct datum *)left)->access, ((const struct datum *)right)->access);
+    return COMPARE(((const struct memory_ref *)left)->access, ((const struct memory_ref *)right)->access);
 }
 
-static struct found find_data(const struct evidence *evidence, struct resolver *resolver,
-                              const struct finding *finding, const struct witness *witnesses)
+static struct found find_refs(const struct evidence *evidence, struct resolver *resolver,
+                              const struct finding *finding, const struct access_support *supports)
 {
-    AUTO_FREE const struct witness **chosen = xcalloc(finding->access_count, sizeof *chosen);
+    AUTO_FREE const struct access_support **chosen = xcalloc(finding->access_count, sizeof *chosen);
     for (size_t i = 0; i < finding->access_count; i++)
-        chosen[i] = &witnesses[i];
+        chosen[i] = &supports[i];
     size_t count = MIN(finding->access_count, NAMED_ACCESSES);
     sort(chosen, finding->access_count, sizeof *chosen, compare_shares);
     /* In the order of their code, since the analysis of only a few functions is kept at a time. */
     sort(chosen, count, sizeof *chosen, compare_sites);
 
-    struct found found = { xcalloc(count, sizeof *found.data), count };
+    struct found found = { xcalloc(count, sizeof *found.refs), count };
     for (size_t i = 0; i < count; i++)
-        datum_find(&found.data[i], evidence, resolver, &finding->accesses[chosen[i] - witnesses], *chosen[i]);
-    sort(found.data, count, sizeof *found.data, compare_positions);
+        memory_ref_find(&found.refs[i], evidence, resolver, &finding->accesses[chosen[i] - supports],
+                        *chosen[i]);
+    sort(found.refs, count, sizeof *found.refs, compare_positions);
     return found;
 }
 
@@ -210,33 +210,34 @@ static void find_blocks(const struct trace *trace, struct resolver *resolver, st
                         size_t count, struct arena *arena)
 {
     VEC(struct heap_query) queries = { 0 };
-    VEC(struct datum *) askers = { 0 };
+    VEC(struct memory_ref *) askers = { 0 };
     for (const struct found *found = lists; found < lists + count; found++) {
-        for (struct datum *datum = found->data; datum < found->data + found->count; datum++) {
-            if (datum->is_variable)
+        for (struct memory_ref *ref = found->refs; ref < found->refs + found->count; ref++) {
+            if (ref->is_variable)
                 continue;
-            VEC_PUSH(&queries, (struct heap_query){ datum->pid, datum->address, datum->time });
-            VEC_PUSH(&askers, datum);
+            VEC_PUSH(&queries, (struct heap_query){ ref->pid, ref->address, ref->time });
+            VEC_PUSH(&askers, ref);
         }
     }
     if (queries.count)
         heap_find(trace->heap, queries.items, queries.count);
     for (size_t i = 0; i < queries.count; i++)
         if (queries.items[i].found)
-            datum_take_block(askers.items[i], &queries.items[i].block, trace->symbols, resolver, arena);
+            memory_ref_take_block(askers.items[i], &queries.items[i].block, trace->symbols, resolver, arena);
     VEC_FREE(&queries);
     VEC_FREE(&askers);
 }
 
 /* What cannot be parted from truly shared bytes is no bystander, though it is only read, like a mutex's kind.
  */
-static void reconsider_verdict(struct finding *finding, const struct witness *witnesses, struct found found)
+static void reconsider_verdict(struct finding *finding, const struct access_support *supports,
+                               struct found found)
 {
     AUTO_FREE bool *bound = xcalloc(finding->access_count, sizeof *bound);
-    for (const struct datum *a = found.data; a < found.data + found.count; a++)
-        for (const struct datum *b = found.data; b < found.data + found.count; b++)
+    for (const struct memory_ref *a = found.refs; a < found.refs + found.count; a++)
+        for (const struct memory_ref *b = found.refs; b < found.refs + found.count; b++)
             if (b->access->sharing == VERDICT_TRUE_SHARING && a->address != b->address &&
-                datum_inseparable(a, b))
+                memory_ref_inseparable(a, b))
                 bound[a->access - finding->accesses] = true;
     struct weight by_sharing[VERDICT_COUNT] = { 0 };
     for (size_t i = 0; i < finding->access_count; i++) {
@@ -244,64 +245,64 @@ static void reconsider_verdict(struct finding *finding, const struct witness *wi
             finding->accesses[i].sharing = VERDICT_TRUE_SHARING;
         for (int verdict = 0; verdict < VERDICT_COUNT; verdict++)
             weight_add(&by_sharing[bound[i] ? VERDICT_TRUE_SHARING : verdict],
-                       witnesses[i].by_sharing[verdict]);
+                       supports[i].by_sharing[verdict]);
     }
     finding->verdict = verdict_of(by_sharing, &finding->false_share);
 }
 
 static void name_finding(const struct evidence *evidence, struct arena *arena, struct finding *finding,
-                         struct found found)
+                         struct found found, naming_visitor *visit)
 {
-    AUTO_FREE struct datum *weighty = xcalloc(found.count, sizeof *weighty);
+    AUTO_FREE struct memory_ref *weighty = xcalloc(found.count, sizeof *weighty);
     struct naming naming = { evidence, arena, finding, weighty, 0, weighty, evidence->line_size };
     double most = 0;
     for (size_t i = 0; i < found.count; i++)
-        most = MAX(most, found.data[i].share);
+        most = MAX(most, found.refs[i].share);
     for (size_t i = 0; i < found.count; i++) {
-        if (found.data[i].share < MIN(REAL_SHARE, most / 10))
+        if (found.refs[i].share < MIN(REAL_SHARE, most / 10))
             continue;
-        weighty[naming.count] = found.data[i];
-        if (found.data[i].share > naming.heaviest->share)
+        weighty[naming.count] = found.refs[i];
+        if (found.refs[i].share > naming.heaviest->share)
             naming.heaviest = &weighty[naming.count];
         naming.count++;
     }
     size_t variables = name_object(&naming);
-    for (const struct datum *datum = found.data; datum < found.data + found.count; datum++) {
+    for (const struct memory_ref *ref = found.refs; ref < found.refs + found.count; ref++) {
         bool only =
-            variables == 1 && datum->is_variable && strcmp(datum->variable.name, finding->object.name) == 0;
-        name_access(&naming, datum, only, &finding->accesses[datum->access - finding->accesses]);
+            variables == 1 && ref->is_variable && strcmp(ref->variable.name, finding->object.name) == 0;
+        name_access(&naming, ref, only, &finding->accesses[ref->access - finding->accesses]);
     }
-    advice_give(&naming);
-    drawing_fill(&naming);
+    visit(&naming);
 }
 
 static void name_findings(const struct evidence *evidence, struct resolver *resolver, struct arena *arena,
-                          struct finding *findings, struct witness *const *witnesses, size_t count)
+                          struct finding *findings, struct access_support *const *supports, size_t count,
+                          naming_visitor *visit)
 {
     AUTO_FREE struct found *lists = xcalloc(count, sizeof *lists);
     for (size_t i = 0; i < count; i++)
-        lists[i] = find_data(evidence, resolver, &findings[i], witnesses[i]);
+        lists[i] = find_refs(evidence, resolver, &findings[i], supports[i]);
     if (evidence->trace->heap)
         find_blocks(evidence->trace, resolver, lists, count, arena);
     for (size_t i = 0; i < count; i++) {
         struct found found = lists[i];
-        for (struct datum *datum = found.data; datum < found.data + found.count; datum++)
+        for (struct memory_ref *ref = found.refs; ref < found.refs + found.count; ref++)
             for (size_t j = 0; j < found.count; j++)
-                datum_borrow_type(datum, &found.data[j]);
-        reconsider_verdict(&findings[i], witnesses[i], found);
-        name_finding(evidence, arena, &findings[i], found);
-        free(found.data);
+                memory_ref_borrow_type(ref, &found.refs[j]);
+        reconsider_verdict(&findings[i], supports[i], found);
+        name_finding(evidence, arena, &findings[i], found, visit);
+        free(found.refs);
     }
 }
 
 void naming_run(const struct evidence *evidence, struct explanation *explanation,
-                struct witness *const *witnesses)
+                struct access_support *const *supports, naming_visitor *visit)
 {
     struct resolver *resolver = resolver_new(evidence->trace->target);
-    /* A datum takes 2 kB, so few are kept at once; but each question to a heap log reads all of it. */
+    /* A reference takes 2 kB, so few are kept at once; but each question to a heap log reads all of it. */
     size_t batch = evidence->trace->heap ? explanation->finding_count : 1;
     for (size_t i = 0; i < explanation->finding_count; i += batch)
-        name_findings(evidence, resolver, &explanation->arena, explanation->findings + i, witnesses + i,
-                      batch);
+        name_findings(evidence, resolver, &explanation->arena, explanation->findings + i, supports + i, batch,
+                      visit);
     resolver_free(resolver);
 }

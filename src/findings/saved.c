@@ -16,7 +16,7 @@ enum {
     USUAL_LINE_SIZE = 64
 };
 
-struct reader {
+struct json_reader {
     const char *name;
     struct arena *arena;
     struct text path; /* to the value at hand, as jq would write it */
@@ -28,7 +28,7 @@ static bool hint_to_save(struct error *error)
     return error_hint(error, "give a recording, or what `c2c explain --format json` wrote, unchanged");
 }
 
-static bool expected(struct reader *reader, const json_t *value, const char *what)
+static bool expected(struct json_reader *reader, const json_t *value, const char *what)
 {
     AUTO_FREE char *found =
         value ? json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT | JSON_ENSURE_ASCII) : NULL;
@@ -53,9 +53,11 @@ static bool whole_number(const json_t *value, double most, uint64_t *number)
     return true;
 }
 
-static bool read_value(struct reader *reader, const struct member *member, const json_t *value, char *owner);
+static bool read_value(struct json_reader *reader, const struct schema_member *member, const json_t *value,
+                       char *owner);
 
-static bool read_member(struct reader *reader, const struct member *member, const json_t *object, char *owner)
+static bool read_member(struct json_reader *reader, const struct schema_member *member, const json_t *object,
+                        char *owner)
 {
     size_t length = reader->path.length;
     text_printf(&reader->path, ".%s", member->key);
@@ -65,12 +67,12 @@ static bool read_member(struct reader *reader, const struct member *member, cons
     return true;
 }
 
-static bool read_members(struct reader *reader, const struct member *members, const json_t *object,
-                         char *owner)
+static bool read_members(struct json_reader *reader, const struct schema_member *members,
+                         const json_t *object, char *owner)
 {
     if (!json_is_object(object))
         return expected(reader, object, "an object");
-    for (const struct member *member = members; member->key; member++)
+    for (const struct schema_member *member = members; member->key; member++)
         if (member->type == MEMBER_INLINE
                 ? !read_members(reader, member->inner, object, owner + member->offset)
                 : !read_member(reader, member, object, owner))
@@ -78,7 +80,8 @@ static bool read_members(struct reader *reader, const struct member *members, co
     return true;
 }
 
-static bool read_items(struct reader *reader, const struct member *item, const json_t *array, char *items)
+static bool read_items(struct json_reader *reader, const struct schema_member *item, const json_t *array,
+                       char *items)
 {
     size_t length = reader->path.length;
     for (size_t i = 0; i < json_array_size(array); i++) {
@@ -90,7 +93,8 @@ static bool read_items(struct reader *reader, const struct member *item, const j
     return true;
 }
 
-static bool read_list(struct reader *reader, const struct member *member, const json_t *value, char *owner)
+static bool read_list(struct json_reader *reader, const struct schema_member *member, const json_t *value,
+                      char *owner)
 {
     if (!json_is_array(value))
         return expected(reader, value, "an array");
@@ -107,7 +111,8 @@ static bool read_list(struct reader *reader, const struct member *member, const 
     return read_items(reader, member->inner, value, items);
 }
 
-static bool read_array(struct reader *reader, const struct member *member, const json_t *value, char *items)
+static bool read_array(struct json_reader *reader, const struct schema_member *member, const json_t *value,
+                       char *items)
 {
     size_t count = member->size / member->inner->size;
     if (json_array_size(value) == count)
@@ -116,20 +121,21 @@ static bool read_array(struct reader *reader, const struct member *member, const
     return expected(reader, value, what);
 }
 
-static bool read_tally(struct reader *reader, const struct member *member, const json_t *value, char *counts)
+static bool read_tally(struct json_reader *reader, const struct schema_member *member, const json_t *value,
+                       char *counts)
 {
     if (!json_is_object(value))
         return expected(reader, value, "an object");
     for (size_t i = 0; i < member->label_count; i++) {
-        struct member count = { member->labels[i].key, MEMBER_UNSIGNED, i * sizeof(uint64_t),
-                                sizeof(uint64_t) };
+        struct schema_member count = { member->labels[i].key, MEMBER_UNSIGNED, i * sizeof(uint64_t),
+                                       sizeof(uint64_t) };
         if (!read_member(reader, &count, value, counts))
             return false;
     }
     return true;
 }
 
-static bool read_label(struct reader *reader, const struct member *member, const json_t *value,
+static bool read_label(struct json_reader *reader, const struct schema_member *member, const json_t *value,
                        unsigned *index)
 {
     CLEANUP(text_free) struct text choices = { 0 };
@@ -143,7 +149,8 @@ static bool read_label(struct reader *reader, const struct member *member, const
     return expected(reader, value, text_string(&choices));
 }
 
-static bool read_integer(struct reader *reader, const struct member *member, const json_t *value, void *place)
+static bool read_integer(struct json_reader *reader, const struct schema_member *member, const json_t *value,
+                         void *place)
 {
     bool wide = member->size == sizeof(uint64_t);
     uint64_t number;
@@ -157,7 +164,8 @@ static bool read_integer(struct reader *reader, const struct member *member, con
     return true;
 }
 
-static bool read_value(struct reader *reader, const struct member *member, const json_t *value, char *owner)
+static bool read_value(struct json_reader *reader, const struct schema_member *member, const json_t *value,
+                       char *owner)
 {
     void *place = owner + member->offset;
     if ((!value || json_is_null(value)) && !(member->flags & REQUIRED)) {
@@ -213,7 +221,7 @@ static void threads_from_tids(struct arena *arena, struct finding_access *access
 }
 
 /* Gives the access what findings.h promises, where the file has left it out. */
-static bool complete_access(struct reader *reader, struct finding_access *access, const json_t *saved,
+static bool complete_access(struct json_reader *reader, struct finding_access *access, const json_t *saved,
                             unsigned line_size)
 {
     if (access->offset >= line_size) {
@@ -237,13 +245,14 @@ static bool complete_access(struct reader *reader, struct finding_access *access
     if (!access->thread_count)
         threads_from_tids(reader->arena, access, json_object_get(saved, "tids"));
     if (!access->thread_summary)
-        access->thread_summary = describe_threads(access->threads, access->thread_count, reader->arena);
+        access->thread_summary =
+            finding_threads_summary(access->threads, access->thread_count, reader->arena);
     access->label = access->label ? access->label : access->field;
     access->reads |= !access->writes && !json_object_get(saved, "reads");
     return true;
 }
 
-static bool complete_finding(struct reader *reader, struct finding *finding, const json_t *saved,
+static bool complete_finding(struct json_reader *reader, struct finding *finding, const json_t *saved,
                              unsigned line_size)
 {
     struct finding_object *object = &finding->object;
@@ -279,7 +288,7 @@ static void complete_blindness(struct explanation *run, const json_t *root)
         blindness_check_decoding(run, 0);
 }
 
-static bool complete(struct reader *reader, struct explanation *explanation, const json_t *root)
+static bool complete(struct json_reader *reader, struct explanation *explanation, const json_t *root)
 {
     bool timer = strcmp(explanation->sampler, "timer") == 0;
     explanation->source = keep_text(reader->arena, reader->name);
@@ -305,7 +314,7 @@ static bool complete(struct reader *reader, struct explanation *explanation, con
     return true;
 }
 
-static bool check_schema(struct reader *reader, const json_t *root)
+static bool check_schema(struct json_reader *reader, const json_t *root)
 {
     const json_t *value = json_object_get(root, "schema");
     uint64_t schema;
@@ -354,7 +363,7 @@ bool findings_parse_json(struct explanation *explanation, const char *name, cons
         error_set(error, "%s:%d:%d: not valid JSON: %s", name, fault.line, fault.column, fault.text);
         return hint_to_save(error);
     }
-    struct reader reader = { name, &explanation->arena, .error = error };
+    struct json_reader reader = { name, &explanation->arena, .error = error };
     bool done = check_schema(&reader, root) &&
                 read_members(&reader, explanation_members, root, (char *)explanation) &&
                 complete(&reader, explanation, root);

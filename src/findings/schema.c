@@ -7,7 +7,7 @@
     MEMBER_LIST, offsetof(struct owner, name), .inner = (item), .count_offset = offsetof(struct owner, count)
 #define LABELS(table) .labels = (table), .label_count = ARRAY_SIZE(table)
 #define ITEM(type, members) \
-    (&(const struct member){ "", MEMBER_OBJECT, 0, sizeof(struct type), .inner = (members) })
+    (&(const struct schema_member){ "", MEMBER_OBJECT, 0, sizeof(struct type), .inner = (members) })
 
 static json_t *derive_place(const void *value)
 {
@@ -24,11 +24,11 @@ static json_t *derive_tids(const void *value)
     return tids;
 }
 
-static const struct member text_item = { "", MEMBER_TEXT, 0, sizeof(char *), REQUIRED };
-static const struct member id_item = { "", MEMBER_ID, 0, sizeof(int32_t) };
-static const struct member percent_item = { "", MEMBER_PERCENT, 0, sizeof(double), REQUIRED };
+static const struct schema_member text_item = { "", MEMBER_TEXT, 0, sizeof(char *), REQUIRED };
+static const struct schema_member id_item = { "", MEMBER_ID, 0, sizeof(int32_t) };
+static const struct schema_member percent_item = { "", MEMBER_PERCENT, 0, sizeof(double), REQUIRED };
 
-static const struct member location_members[] = {
+static const struct schema_member location_members[] = {
     { "function", MEMBER_TEXT, AT(location, function) },
     { "file", MEMBER_TEXT, AT(location, file) },
     { "line", MEMBER_UNSIGNED, AT(location, line), ZERO_IS_NULL },
@@ -37,7 +37,7 @@ static const struct member location_members[] = {
     { 0 },
 };
 
-static const struct member stack_members[] = {
+static const struct schema_member stack_members[] = {
     { "samples", MEMBER_UNSIGNED, AT(finding_stack, samples) },
     { "cost", MEMBER_UNSIGNED, AT(finding_stack, cost) },
     { "cost_percent", MEMBER_PERCENT, AT(finding_stack, cost_percent) },
@@ -46,14 +46,14 @@ static const struct member stack_members[] = {
     { 0 },
 };
 
-static const struct member thread_members[] = {
+static const struct schema_member thread_members[] = {
     { "pid", MEMBER_ID, AT(finding_thread, pid) },
     { "tid", MEMBER_ID, AT(finding_thread, tid) },
     { "name", MEMBER_TEXT, AT(finding_thread, name) },
     { 0 },
 };
 
-static const struct member access_members[] = {
+static const struct schema_member access_members[] = {
     { "offset", MEMBER_UNSIGNED, AT(finding_access, offset), REQUIRED },
     { "size", MEMBER_UNSIGNED, AT(finding_access, size), ZERO_IS_NULL },
     { "reads", MEMBER_FLAG, AT(finding_access, reads) },
@@ -75,7 +75,7 @@ static const struct member access_members[] = {
     { 0 },
 };
 
-static const struct member object_members[] = {
+static const struct schema_member object_members[] = {
     { "name", MEMBER_TEXT, AT(finding_object, name) },
     { "kind", MEMBER_LABEL, AT(finding_object, kind), LABELS(object_kind_labels) },
     { "type", MEMBER_TEXT, AT(finding_object, type) },
@@ -88,7 +88,7 @@ static const struct member object_members[] = {
     { 0 },
 };
 
-static const struct member edit_members[] = {
+static const struct schema_member edit_members[] = {
     { "kind", MEMBER_TEXT, AT(finding_edit, kind), REQUIRED },
     { "name", MEMBER_TEXT, AT(finding_edit, name) },
     { "file", MEMBER_TEXT, AT(finding_edit, file) },
@@ -97,14 +97,14 @@ static const struct member edit_members[] = {
     { 0 },
 };
 
-static const struct member fix_members[] = {
+static const struct schema_member fix_members[] = {
     { "pattern", MEMBER_TEXT, AT(finding_advice, pattern) },
     { "edits", LIST(finding_advice, edits, edit_count, ITEM(finding_edit, edit_members)) },
     { "more", MEMBER_TEXT, AT(finding_advice, more) },
     { 0 },
 };
 
-static const struct member field_members[] = {
+static const struct schema_member field_members[] = {
     { "name", MEMBER_TEXT, AT(layout_field, name) },
     { "type", MEMBER_TEXT, AT(layout_field, type) },
     { "offset", MEMBER_UNSIGNED, AT(layout_field, offset) },
@@ -115,7 +115,7 @@ static const struct member field_members[] = {
     { 0 },
 };
 
-static const struct member layout_members[] = {
+static const struct schema_member layout_members[] = {
     { "name", MEMBER_TEXT, AT(finding_layout, name) },
     { "size", MEMBER_UNSIGNED, AT(finding_layout, size) },
     { "start", MEMBER_UNSIGNED, AT(finding_layout, start) },
@@ -123,14 +123,14 @@ static const struct member layout_members[] = {
     { 0 },
 };
 
-static const struct member pair_members[] = {
+static const struct schema_member pair_members[] = {
     { "cpus", MEMBER_ARRAY, AT(cpu_pair, cpus), REQUIRED, &id_item },
     { "nodes", MEMBER_ARRAY, AT(cpu_pair, nodes), REQUIRED, &id_item },
     { "count", MEMBER_UNSIGNED, AT(cpu_pair, count) },
     { 0 },
 };
 
-const struct member finding_members[] = {
+const struct schema_member finding_members[] = {
     { "verdict", MEMBER_LABEL, AT(finding, verdict), REQUIRED, LABELS(verdict_labels) },
     { "cost_percent", MEMBER_PERCENT, AT(finding, cost_percent), REQUIRED },
     { "inferred_percent", MEMBER_PERCENT, AT(finding, inferred_percent) },
@@ -156,21 +156,21 @@ const struct member finding_members[] = {
     { 0 },
 };
 
-static const struct member hot_code_members[] = {
+static const struct schema_member hot_code_members[] = {
     { "samples", MEMBER_UNSIGNED, AT(hot_code, samples) },
     { "cost_percent", MEMBER_PERCENT, AT(hot_code, cost_percent), REQUIRED },
     { "", MEMBER_INLINE, AT(hot_code, code), .inner = location_members },
     { 0 },
 };
 
-static const struct member left_out_members[] = {
+static const struct schema_member left_out_members[] = {
     { "too_cheap", MEMBER_UNSIGNED, AT(explanation, too_cheap) },
     { "too_few_samples", MEMBER_UNSIGNED, AT(explanation, too_few_samples) },
     { "past_top", MEMBER_UNSIGNED, AT(explanation, past_top) },
     { 0 },
 };
 
-const struct member explanation_members[] = {
+const struct schema_member explanation_members[] = {
     { "source", MEMBER_TEXT, AT(explanation, source) },
     { "command", MEMBER_TEXT, AT(explanation, command) },
     { "sampler", MEMBER_TEXT, AT(explanation, sampler), REQUIRED },

@@ -34,17 +34,17 @@ enum member_flag {
 };
 
 /* A list of members ends with one that has no key. */
-struct member {
+struct schema_member {
     const char *key;
     enum member_type type;
     size_t offset, size;
     unsigned flags;
-    const struct member *inner; /* an object's members, or the one that describes an item */
-    size_t count_offset;        /* of a list's size_t */
+    const struct schema_member *inner; /* an object's members, or the one that describes an item */
+    size_t count_offset;               /* of a list's size_t */
     const struct label *labels;
     size_t label_count;
     unsigned fallback; /* the label of a missing key */
     json_t *(*derive)(const void *value);
 };
 
-extern const struct member explanation_members[], finding_members[];
+extern const struct schema_member explanation_members[], finding_members[];

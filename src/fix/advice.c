@@ -1,5 +1,7 @@
-/* The fix for a finding: which advice it gets, that for true sharing, and how to learn more. */
 #include "fix/advice.h"
+
+#include "findings/frames.h"
+#include "fix/separation.h"
 
 static const char *const pattern_keys[PATTERN_COUNT] = {
     [PATTERN_UNNAMED] = "unnamed-bytes",      [PATTERN_FIELDS] = "struct-fields",
@@ -10,38 +12,20 @@ static const char *const pattern_keys[PATTERN_COUNT] = {
     [PATTERN_FLAG] = "contended-flag",        [PATTERN_UNKNOWN] = "unknown",
 };
 
-const char *advice_name(const struct advice *advice, const struct datum *datum)
+static struct source_position declaration_of(const struct memory_ref *ref)
 {
-    const struct finding_access *access = datum->access;
-    if (access->label)
-        return arena_printf(advice->naming->arena, "`%s`", access->label);
-    if (datum->type && datum->path.end == PATH_LEAF)
-        return arena_printf(advice->naming->arena, "the `%s` at byte %u", datum->path.type->name,
-                            access->offset);
-    return arena_printf(advice->naming->arena, "the data at byte %u", access->offset);
+    for (size_t i = ref->type ? ref->path.count : 0; i-- > 0;)
+        if (ref->path.steps[i].member && ref->path.steps[i].member->declared.line)
+            return ref->path.steps[i].member->declared;
+    return ref->is_variable ? ref->variable.declared : (struct source_position){ 0 };
 }
 
-const char *advice_place(const struct advice *advice, struct source_position position)
-{
-    if (!position.file || !position.line)
-        return "";
-    return arena_printf(advice->naming->arena, " at %s:%u", text_basename(position.file), position.line);
-}
-
-static struct source_position declaration_of(const struct datum *datum)
-{
-    for (size_t i = datum->type ? datum->path.count : 0; i-- > 0;)
-        if (datum->path.steps[i].member && datum->path.steps[i].member->declared.line)
-            return datum->path.steps[i].member->declared;
-    return datum->is_variable ? datum->variable.declared : (struct source_position){ 0 };
-}
-
-static bool is_reference_count(const struct datum *datum)
+static bool is_reference_count(const struct memory_ref *ref)
 {
     static const char *const counters[] = { "_Sp_counted_base", "__shared_count", "__shared_weak_count",
                                             "ArcInner" };
-    for (size_t i = 0; datum->type && datum->access->atomic && i < ARRAY_SIZE(counters); i++)
-        if (strstr(datum->type->name, counters[i]) && datum->address - datum->start < 2 * sizeof(uint64_t))
+    for (size_t i = 0; ref->type && ref->access->atomic && i < ARRAY_SIZE(counters); i++)
+        if (strstr(ref->type->name, counters[i]) && ref->address - ref->start < 2 * sizeof(uint64_t))
             return true;
     return false;
 }
@@ -50,17 +34,18 @@ static bool is_reference_count(const struct datum *datum)
 static enum pattern share_less(struct advice *advice)
 {
     const struct naming *naming = advice->naming;
-    const struct datum *datum = NULL;
-    for (const struct datum *other = naming->data; other < naming->data + naming->count; other++) {
+    const struct memory_ref *ref = NULL;
+    for (const struct memory_ref *other = naming->refs; other < naming->refs + naming->count; other++) {
         bool shared =
             other->access->sharing == VERDICT_TRUE_SHARING || other->access->sharing == VERDICT_MIXED;
-        if (shared && (!datum || other->share + datum_is_lock(other) > datum->share + datum_is_lock(datum)))
-            datum = other;
+        if (shared &&
+            (!ref || other->share + memory_ref_is_lock(other) > ref->share + memory_ref_is_lock(ref)))
+            ref = other;
     }
-    datum = datum ? datum : naming->heaviest;
-    const char *name = advice_name(advice, datum);
-    const char *where = advice_place(advice, declaration_of(datum));
-    if (datum_is_lock(datum)) {
+    ref = ref ? ref : naming->heaviest;
+    const char *name = phrase_name(advice, ref);
+    const char *where = phrase_place(advice, declaration_of(ref));
+    if (memory_ref_is_lock(ref)) {
         text_printf(
             &advice->text,
             "threads compete for a lock, %s%s, which padding cannot change. Take it less often, with a "
@@ -68,14 +53,14 @@ static enum pattern share_less(struct advice *advice)
             name, where);
         return PATTERN_LOCK;
     }
-    if (is_reference_count(datum)) {
+    if (is_reference_count(ref)) {
         text_printf(&advice->text,
                     "threads copy and drop one shared pointer, and each time write its reference count %s. "
                     "Pass it by reference, or let each thread keep one copy for as long as it works. ",
                     name);
         return PATTERN_COUNTER;
     }
-    if (naming_has_several_writers(naming, datum)) {
+    if (splits_has_several_writers(naming, ref)) {
         text_printf(
             &advice->text,
             "several threads write %s%s itself, which padding cannot change. Give each thread its own copy, "
@@ -118,28 +103,28 @@ static enum pattern advise(struct advice *advice)
 /* How to learn what this recording could not tell. */
 static const char *suggest_more(const struct naming *naming)
 {
-    const struct datum *datum = naming->heaviest;
-    const struct finding_stack *stack = datum->access->stacks;
-    const struct location *code = &datum->access->code;
+    const struct memory_ref *ref = naming->heaviest;
+    const struct finding_stack *stack = ref->access->stacks;
+    const struct location *code = &ref->access->code;
     bool in_library =
         frames_first_own(stack->frames, stack->frame_count) == stack->frame_count && code->function;
     CLEANUP(text_free) struct text more = { 0 };
-    if (datum_is_lock(datum) && naming->finding->verdict != VERDICT_FALSE_SHARING)
+    if (memory_ref_is_lock(ref) && naming->finding->verdict != VERDICT_FALSE_SHARING)
         text_printf(&more, "Time that threads wait for a lock asleep or in the kernel is not in the cost. ");
     const struct sampler *sampler = &naming->evidence->trace->sampler;
     if (in_library && !sampler->has_whole_chains)
         text_printf(&more, "Record with -g to see who calls %s. ", code->function);
-    if (datum->kind == OBJECT_KERNEL && !datum->type)
+    if (ref->kind == OBJECT_KERNEL && !ref->type)
         text_printf(&more, "For names, give the kernel with its debug information: --vmlinux FILE. ");
-    else if (!datum->has_code && code->binary)
+    else if (!ref->has_code && code->binary)
         text_printf(&more, "The binary %s was not found: for names, give its directory with --symfs. ",
                     code->binary);
-    else if (!datum->type && (datum->is_variable || (!code->file && !in_library)))
+    else if (!ref->type && (ref->is_variable || (!code->file && !in_library)))
         text_printf(&more, "For names, build %s with -g, or install its debug package. ",
-                    datum->is_variable ? datum->variable.image->name
-                    : code->binary     ? code->binary
-                                       : "the program");
-    if (datum->kind == OBJECT_HEAP && !naming->evidence->trace->heap && datum->language != LANGUAGE_GO)
+                    ref->is_variable ? ref->variable.image->name
+                    : code->binary   ? code->binary
+                                     : "the program");
+    if (ref->kind == OBJECT_HEAP && !naming->evidence->trace->heap && ref->language != LANGUAGE_GO)
         text_printf(&more, "Record with --heap to see where it was allocated. ");
     return more.length ? arena_strndup(naming->arena, more.chars, more.length - 1) : NULL;
 }

@@ -1,5 +1,7 @@
 sources += files(
   'advice.c',
+  'edits.c',
+  'phrases.c',
   'separation.c',
   'splits.c',
 )

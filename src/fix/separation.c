@@ -1,89 +1,24 @@
-/* The fix for false sharing, in words and as edits, in the program's language. */
-#include "fix/advice.h"
+#include "fix/separation.h"
+
+#include "fix/edits.h"
 
 enum {
     STRIPED_LINES = 4 /* an array that is contended on this many lines is handed out in stripes */
 };
 
-/* How a language asks for alignment. Go cannot, and pads instead. */
-static const struct dialect {
-    const char *align;    /* with the line size */
-    const char *wrapper;  /* a type that gives one value a line; with the line size and its type */
-    const char *allocate; /* what a heap object of an aligned type needs, or NULL */
-    bool aligns_fields;   /* `align` may stand on a field or a variable, and not only on a type */
-} dialects[] = {
-    [LANGUAGE_UNKNOWN] = { "alignas(%u)", "struct { alignas(%u) %s value; }", "allocate it aligned", true },
-    [LANGUAGE_C] = { "alignas(%u)", "struct { alignas(%u) %s value; }", "allocate with aligned_alloc", true },
-    [LANGUAGE_CPP] = { "alignas(%u)", "struct alignas(%u) Padded { %s value; }",
-                       "build as C++17 or later, so that new aligns it", true },
-    [LANGUAGE_RUST] = { "#[repr(align(%u))]", "#[repr(align(%u))] struct Padded(%s)" },
-    [LANGUAGE_GO] = { "_ [%u]byte", "struct { _ [%u]byte; value %s }" },
-};
-
-static const struct dialect *dialect_of(const struct advice *advice)
-{
-    return &dialects[advice->naming->heaviest->language];
-}
-
-static const char *alignment(const struct advice *advice)
-{
-    return arena_printf(advice->naming->arena, dialect_of(advice)->align, advice->naming->line_size);
-}
-
-static const char *wrapper(const struct advice *advice, const struct type *type)
-{
-    const char *name = type && type->kind != TYPE_ARRAY ? type->name : "T";
-    return arena_printf(advice->naming->arena, dialect_of(advice)->wrapper, advice->naming->line_size, name);
-}
-
-static struct finding_edit new_edit(const struct advice *advice, const char *kind, const char *name,
-                                    struct source_position position)
-{
-    struct arena *arena = advice->naming->arena;
-    return (struct finding_edit){ kind, arena_strdup(arena, name), arena_strdup(arena, position.file),
-                                  position.line, alignment(advice) };
-}
-
-/* C and C++ forbid alignas on a bit-field, but gcc and clang take the attribute. */
-static struct finding_edit field_edit(const struct advice *advice, const char *name,
-                                      const struct member *member, struct source_position position)
-{
-    struct finding_edit edit = new_edit(advice, "field", name, position);
-    if (member->bit_size && dialect_of(advice)->aligns_fields)
-        edit.insert =
-            arena_printf(advice->naming->arena, "__attribute__((aligned(%u)))", advice->naming->line_size);
-    return edit;
-}
-
-static int compare_edits(const void *left, const void *right)
-{
-    const struct finding_edit *a = left;
-    const struct finding_edit *b = right;
-    int order = a->line != b->line ? COMPARE(a->line, b->line) : strcmp(a->name, b->name);
-    return order ? order : strcmp(a->file ? a->file : "", b->file ? b->file : "");
-}
-
-static void add_edit(struct advice *advice, struct finding_edit edit)
-{
-    VEC_EACH(known, &advice->edits)
-        if (compare_edits(known, &edit) == 0)
-            return;
-    VEC_PUSH(&advice->edits, edit);
-}
-
 /* What the type's alignment needs in order to hold, where the object is not a variable. */
-static void say_allocation(struct advice *advice, const struct datum *datum)
+static void say_allocation(struct advice *advice, const struct memory_ref *ref)
 {
-    const struct location *site = &datum->allocated_at;
+    const struct location *site = &ref->allocated_at;
     struct source_position position = { site->file, site->line };
-    if (datum->kind == OBJECT_HEAP && dialect_of(advice)->allocate)
-        text_printf(&advice->text, ", and %s%s", dialect_of(advice)->allocate,
-                    advice_place(advice, position));
-    if (datum->kind == OBJECT_HEAP && advice->naming->heaviest->language == LANGUAGE_C) {
-        struct finding_edit edit = new_edit(advice, "allocation", "aligned_alloc", position);
+    if (ref->kind == OBJECT_HEAP && edits_dialect(advice)->allocate)
+        text_printf(&advice->text, ", and %s%s", edits_dialect(advice)->allocate,
+                    phrase_place(advice, position));
+    if (ref->kind == OBJECT_HEAP && advice->naming->heaviest->language == LANGUAGE_C) {
+        struct finding_edit edit = edits_new(advice, "allocation", "aligned_alloc", position);
         edit.insert =
             arena_printf(advice->naming->arena, "aligned_alloc(%u, size)", advice->naming->line_size);
-        add_edit(advice, edit);
+        edits_add(advice, edit);
     }
     text_printf(&advice->text, ". ");
 }
@@ -95,19 +30,19 @@ static void say_aligned_type(struct advice *advice, const struct type *type)
         type = type->element;
     const struct member *first = type->member_count && type->members->name ? type->members : NULL;
     if (type->kind == TYPE_LEAF) {
-        text_printf(&advice->text, "replace `%s` with `%s`", type->name, wrapper(advice, type));
+        text_printf(&advice->text, "replace `%s` with `%s`", type->name, edits_wrapper(advice, type));
     } else if (advice->naming->heaviest->language == LANGUAGE_GO) {
-        text_printf(&advice->text, "end `%s` with the field `%s`", type->name, alignment(advice));
-        add_edit(advice, new_edit(advice, "type", type->name, type->declared));
-    } else if (dialect_of(advice)->aligns_fields && first && first->declared.line) {
-        struct finding_edit edit = field_edit(advice, first->name, first, first->declared);
+        text_printf(&advice->text, "end `%s` with the field `%s`", type->name, edits_alignment(advice));
+        edits_add(advice, edits_new(advice, "type", type->name, type->declared));
+    } else if (edits_dialect(advice)->aligns_fields && first && first->declared.line) {
+        struct finding_edit edit = edits_new_field(advice, first->name, first, first->declared);
         text_printf(&advice->text, "%s on `%s`, the first field of `%s`,%s", edit.insert, first->name,
-                    type->name, advice_place(advice, first->declared));
-        add_edit(advice, edit);
+                    type->name, phrase_place(advice, first->declared));
+        edits_add(advice, edit);
     } else {
-        text_printf(&advice->text, "%s on `%s`%s", alignment(advice), type->name,
-                    advice_place(advice, type->declared));
-        add_edit(advice, new_edit(advice, "type", type->name, type->declared));
+        text_printf(&advice->text, "%s on `%s`%s", edits_alignment(advice), type->name,
+                    phrase_place(advice, type->declared));
+        edits_add(advice, edits_new(advice, "type", type->name, type->declared));
     }
 }
 
@@ -135,27 +70,27 @@ static void say_places(struct advice *advice, const struct finding_edit *edits, 
 /* Gives each of some fields or variables, which may be repeated, a line of its own. */
 static void say_own_lines(struct advice *advice, struct finding_edit *edits, size_t listed)
 {
-    sort(edits, listed, sizeof *edits, compare_edits);
+    sort(edits, listed, sizeof *edits, edits_compare);
     size_t count = 0;
     for (size_t i = 0; i < listed; i++)
-        if (!count || compare_edits(&edits[count - 1], &edits[i]) != 0)
+        if (!count || edits_compare(&edits[count - 1], &edits[i]) != 0)
             edits[count++] = edits[i];
 
-    const char *insert = alignment(advice); /* one that suits them all */
+    const char *insert = edits_alignment(advice); /* one that suits them all */
     text_printf(&advice->text, "give ");
     for (size_t i = 0; i < count; i++) {
         text_printf(&advice->text, "%s`%s`", joint(i, count), edits[i].name);
-        add_edit(advice, edits[i]);
-        insert = strcmp(edits[i].insert, alignment(advice)) != 0 ? edits[i].insert : insert;
+        edits_add(advice, edits[i]);
+        insert = strcmp(edits[i].insert, edits_alignment(advice)) != 0 ? edits[i].insert : insert;
     }
     text_printf(&advice->text, " %s: ", count > 1 ? "lines of their own" : "its own line");
     const char *them = count > 1 ? "each" : "it";
-    if (dialect_of(advice)->aligns_fields)
+    if (edits_dialect(advice)->aligns_fields)
         text_printf(&advice->text, "%s", insert);
     else if (advice->naming->heaviest->language == LANGUAGE_GO && strcmp(edits->kind, "field") == 0)
-        text_printf(&advice->text, "put the field `%s` before %s", alignment(advice), them);
+        text_printf(&advice->text, "put the field `%s` before %s", edits_alignment(advice), them);
     else
-        text_printf(&advice->text, "wrap %s in `%s`", them, wrapper(advice, NULL));
+        text_printf(&advice->text, "wrap %s in `%s`", them, edits_wrapper(advice, NULL));
     say_places(advice, edits, count);
 }
 
@@ -168,23 +103,24 @@ static void say_fields(struct advice *advice, const struct split *splits, size_t
 {
     const struct split *main = splits;
     if (main->pattern == PATTERN_READ_MOSTLY) {
-        bool low_written = naming_is_written(advice->naming, main->low);
+        bool low_written = splits_is_written(advice->naming, main->low);
         text_printf(&advice->text, "%s is only read, but each write to %s takes it from its readers. So ",
-                    advice_name(advice, low_written ? main->high : main->low),
-                    advice_name(advice, low_written ? main->low : main->high));
+                    phrase_name(advice, low_written ? main->high : main->low),
+                    phrase_name(advice, low_written ? main->low : main->high));
     } else if (main->pattern == PATTERN_LOCK_AND_DATA) {
-        bool low_lock = datum_is_lock(main->low);
+        bool low_lock = memory_ref_is_lock(main->low);
         text_printf(&advice->text, "threads that wait for %s take %s away from the thread that uses it. So ",
-                    advice_name(advice, low_lock ? main->low : main->high),
-                    advice_name(advice, low_lock ? main->high : main->low));
+                    phrase_name(advice, low_lock ? main->low : main->high),
+                    phrase_name(advice, low_lock ? main->high : main->low));
     }
     AUTO_FREE struct finding_edit *edits = xcalloc(count, sizeof *edits);
     size_t listed = 0;
     for (const struct split *split = splits; split < splits + count; split++) {
         const struct member *member = split->member;
         if (member && split->pattern != PATTERN_UNALIGNED)
-            edits[listed++] = field_edit(advice, member_name(member), member,
-                                         member->declared.line ? member->declared : split->type->declared);
+            edits[listed++] =
+                edits_new_field(advice, member_name(member), member,
+                                member->declared.line ? member->declared : split->type->declared);
     }
     say_own_lines(advice, edits, listed);
     say_allocation(advice, main->high);
@@ -198,8 +134,8 @@ static void say_globals(struct advice *advice, const struct split *splits, size_
         const struct variable *low = &split->low->variable, *high = &split->high->variable;
         if (split->pattern != PATTERN_GLOBALS)
             continue;
-        edits[listed++] = new_edit(advice, "variable", low->name, low->declared);
-        edits[listed++] = new_edit(advice, "variable", high->name, high->declared);
+        edits[listed++] = edits_new(advice, "variable", low->name, low->declared);
+        edits[listed++] = edits_new(advice, "variable", high->name, high->declared);
     }
     text_printf(&advice->text, "the linker put separate variables on one line. So ");
     say_own_lines(advice, edits, listed);
@@ -208,23 +144,23 @@ static void say_globals(struct advice *advice, const struct split *splits, size_
 
 static void say_elements(struct advice *advice, const struct split *split, size_t count)
 {
-    const struct datum *datum = split->high;
-    struct source_position array = datum->is_variable ? datum->variable.declared : datum->pointer_declared;
-    const char *name = datum->is_variable ? datum->variable.name : datum->is_element ? datum->pointer : NULL;
+    const struct memory_ref *ref = split->high;
+    struct source_position array = ref->is_variable ? ref->variable.declared : ref->pointer_declared;
+    const char *name = ref->is_variable ? ref->variable.name : ref->is_element ? ref->pointer : NULL;
     text_printf(&advice->text, "give each element");
     if (name)
-        text_printf(&advice->text, " of `%s`%s", name, advice_place(advice, array));
+        text_printf(&advice->text, " of `%s`%s", name, phrase_place(advice, array));
     text_printf(&advice->text, " its own line: ");
     if (split->type->kind == TYPE_ARRAY)
         text_printf(&advice->text, "put each row in a struct, as in `%s` with T as `%s`",
-                    wrapper(advice, NULL), split->type->name);
+                    edits_wrapper(advice, NULL), split->type->name);
     else
         say_aligned_type(advice, split->type);
-    say_allocation(advice, datum);
+    say_allocation(advice, ref);
     if (advice->naming->finding->line_count >= STRIPED_LINES)
         text_printf(&advice->text,
                     "If threads take the elements in turn, rather give each thread one long run of them. ");
-    else if (!datum_is_lock(datum))
+    else if (!memory_ref_is_lock(ref))
         text_printf(&advice->text, "Or let each thread work on a local copy, and store it once at the end. ");
 }
 
@@ -241,30 +177,30 @@ static void say_blocks(struct advice *advice, const struct split *split, size_t 
     }
     const struct location *site = &split->high->allocated_at;
     unsigned line_size = advice->naming->line_size;
-    if (dialect_of(advice)->aligns_fields)
+    if (edits_dialect(advice)->aligns_fields)
         text_printf(&advice->text,
                     "allocate with aligned_alloc(%u, size), with the size rounded up to %u%s. ", line_size,
-                    line_size, advice_place(advice, (struct source_position){ site->file, site->line }));
+                    line_size, phrase_place(advice, (struct source_position){ site->file, site->line }));
     else
-        text_printf(&advice->text, "allocate each as `%s`. ", wrapper(advice, split->type));
+        text_printf(&advice->text, "allocate each as `%s`. ", edits_wrapper(advice, split->type));
 }
 
 static void say_unaligned(struct advice *advice, const struct split *split, size_t count)
 {
-    const struct datum *datum = split->high;
+    const struct memory_ref *ref = split->high;
     text_printf(&advice->text,
                 "`%s` is padded to whole lines, but does not begin on one. Align it: ", split->type->name);
-    if (datum->is_variable && dialect_of(advice)->aligns_fields && split->type->kind != TYPE_STRUCT) {
-        text_printf(&advice->text, "%s on `%s`%s", alignment(advice), datum->variable.name,
-                    advice_place(advice, datum->variable.declared));
-        add_edit(advice, new_edit(advice, "variable", datum->variable.name, datum->variable.declared));
+    if (ref->is_variable && edits_dialect(advice)->aligns_fields && split->type->kind != TYPE_STRUCT) {
+        text_printf(&advice->text, "%s on `%s`%s", edits_alignment(advice), ref->variable.name,
+                    phrase_place(advice, ref->variable.declared));
+        edits_add(advice, edits_new(advice, "variable", ref->variable.name, ref->variable.declared));
     } else if (split->type->alignment >= advice->naming->line_size) {
         text_printf(&advice->text,
                     "the type asks for that already, so see to it that its memory is aligned too");
     } else {
         say_aligned_type(advice, split->type);
     }
-    say_allocation(advice, datum);
+    say_allocation(advice, ref);
 }
 
 static void say_unnamed(struct advice *advice, const struct split *splits, size_t count)
@@ -272,7 +208,7 @@ static void say_unnamed(struct advice *advice, const struct split *splits, size_
     unsigned line_size = advice->naming->line_size;
     if (count == 1)
         text_printf(&advice->text, "move %s and %s to different %u-byte lines, with padding or alignment. ",
-                    advice_name(advice, splits->low), advice_name(advice, splits->high), line_size);
+                    phrase_name(advice, splits->low), phrase_name(advice, splits->high), line_size);
     else
         text_printf(&advice->text,
                     "give each thread's bytes a %u-byte line of their own, with padding or alignment. ",

@@ -1,9 +1,9 @@
 #include "fix/splits.h"
 
-bool naming_is_written(const struct naming *naming, const struct datum *datum)
+bool splits_is_written(const struct naming *naming, const struct memory_ref *ref)
 {
-    for (const struct datum *other = naming->data; other < naming->data + naming->count; other++)
-        if (other->access->writes && other->access->offset == datum->access->offset)
+    for (const struct memory_ref *other = naming->refs; other < naming->refs + naming->count; other++)
+        if (other->access->writes && other->access->offset == ref->access->offset)
             return true;
     return false;
 }
@@ -13,11 +13,11 @@ static bool same_single_thread(const struct finding_access *a, const struct find
     return a->thread_count == 1 && b->thread_count == 1 && a->threads->tid == b->threads->tid;
 }
 
-bool naming_has_several_writers(const struct naming *naming, const struct datum *datum)
+bool splits_has_several_writers(const struct naming *naming, const struct memory_ref *ref)
 {
     const struct finding_access *first = NULL;
-    for (const struct datum *other = naming->data; other < naming->data + naming->count; other++) {
-        if (!other->access->writes || other->access->offset != datum->access->offset)
+    for (const struct memory_ref *other = naming->refs; other < naming->refs + naming->count; other++) {
+        if (!other->access->writes || other->access->offset != ref->access->offset)
             continue;
         first = first ? first : other->access;
         if (!same_single_thread(first, other->access))
@@ -35,14 +35,14 @@ static bool same_threads(const struct finding_access *a, const struct finding_ac
 }
 
 /* Whether two neighbours need different lines. */
-static bool disturb(const struct naming *naming, const struct datum *a, const struct datum *b)
+static bool disturb(const struct naming *naming, const struct memory_ref *a, const struct memory_ref *b)
 {
     if (a->access->offset == b->access->offset || same_single_thread(a->access, b->access) ||
-        (!naming_is_written(naming, a) && !naming_is_written(naming, b)) ||
-        (a->type && datum_inseparable(a, b)))
+        (!splits_is_written(naming, a) && !splits_is_written(naming, b)) ||
+        (a->type && memory_ref_inseparable(a, b)))
         return false;
-    if (!same_threads(a->access, b->access) || datum_is_lock(a) != datum_is_lock(b) || datum_apart(a, b) ||
-        naming_is_written(naming, a) != naming_is_written(naming, b))
+    if (!same_threads(a->access, b->access) || memory_ref_is_lock(a) != memory_ref_is_lock(b) ||
+        memory_ref_apart(a, b) || splits_is_written(naming, a) != splits_is_written(naming, b))
         return true;
     /* The same threads write both. That may still be different goroutines, if the code differs or is the very
      * same. */
@@ -76,16 +76,16 @@ static struct split split_fields(const struct naming *naming, struct split split
 {
     split.type = step->from;
     split.member = step->member;
-    bool low_written = naming_is_written(naming, split.low);
-    const struct datum *lock = datum_is_lock(split.low) ? split.low : split.high;
-    bool awaited = lock->access->thread_count > 1 || !naming_is_written(naming, lock);
-    if (datum_is_lock(split.low) != datum_is_lock(split.high) && awaited)
+    bool low_written = splits_is_written(naming, split.low);
+    const struct memory_ref *lock = memory_ref_is_lock(split.low) ? split.low : split.high;
+    bool awaited = lock->access->thread_count > 1 || !splits_is_written(naming, lock);
+    if (memory_ref_is_lock(split.low) != memory_ref_is_lock(split.high) && awaited)
         split.pattern = PATTERN_LOCK_AND_DATA;
     else
         split.pattern =
-            low_written != naming_is_written(naming, split.high) ? PATTERN_READ_MOSTLY : PATTERN_FIELDS;
+            low_written != splits_is_written(naming, split.high) ? PATTERN_READ_MOSTLY : PATTERN_FIELDS;
     /* Fields that the type puts on different lines meet only because the object is not on a boundary. */
-    const struct datum *low = split.low;
+    const struct memory_ref *low = split.low;
     if (split.pattern == PATTERN_FIELDS && low->has_start && low->start % naming->line_size &&
         step->from == split.high->type && step->member->offset % naming->line_size == 0)
         split.pattern = PATTERN_UNALIGNED;
@@ -112,7 +112,7 @@ static struct split split_paths(const struct naming *naming, struct split split)
 }
 
 /* Without the allocation log, objects that do not lie as an array's elements would are taken for blocks. */
-static bool in_separate_blocks(const struct datum *low, const struct datum *high)
+static bool in_separate_blocks(const struct memory_ref *low, const struct memory_ref *high)
 {
     if (low->block_size && high->block_size)
         return low->block_start != high->block_start;
@@ -123,14 +123,15 @@ static bool in_separate_blocks(const struct datum *low, const struct datum *high
     return !low->is_element && high->start - low->start != low->type->size;
 }
 
-static struct split find_split(const struct naming *naming, const struct datum *low, const struct datum *high)
+static struct split find_split(const struct naming *naming, const struct memory_ref *low,
+                               const struct memory_ref *high)
 {
     struct split split = { PATTERN_UNNAMED, low, high };
     bool same_type = low->type && type_equal(low->type, high->type);
     if (low->is_variable && high->is_variable &&
         low->variable.linked_address != high->variable.linked_address) {
         split.pattern = PATTERN_GLOBALS;
-    } else if (low->line == high->line && !low->is_variable && datum_apart(low, high)) {
+    } else if (low->line == high->line && !low->is_variable && memory_ref_apart(low, high)) {
         split.type = low->type;
         if (in_separate_blocks(low, high))
             split.pattern = PATTERN_BLOCKS;
@@ -156,16 +157,16 @@ static int compare_splits(const void *left, const void *right)
                                               : COMPARE(a->high, b->high);
 }
 
-/* The heaviest datum at the next offset from `*next` on, or NULL. */
-static const struct datum *next_field(const struct naming *naming, size_t *next)
+/* The heaviest ref at the next offset from `*next` on, or NULL. */
+static const struct memory_ref *next_field(const struct naming *naming, size_t *next)
 {
-    const struct datum *best = NULL;
+    const struct memory_ref *best = NULL;
     for (; *next < naming->count; ++*next) {
-        const struct datum *datum = &naming->data[*next];
-        if (best && datum->access->offset != best->access->offset)
+        const struct memory_ref *ref = &naming->refs[*next];
+        if (best && ref->access->offset != best->access->offset)
             break;
-        if (!best || (datum->type != NULL) > (best->type != NULL))
-            best = datum;
+        if (!best || (ref->type != NULL) > (best->type != NULL))
+            best = ref;
     }
     return best;
 }
@@ -175,8 +176,8 @@ struct split *splits_find(const struct naming *naming, bool only_locks, size_t *
     struct split *splits = xcalloc(naming->count, sizeof *splits);
     size_t next = 0;
     *count = 0;
-    const struct datum *low = next_field(naming, &next);
-    for (const struct datum *high; (high = next_field(naming, &next)); low = high) {
+    const struct memory_ref *low = next_field(naming, &next);
+    for (const struct memory_ref *high; (high = next_field(naming, &next)); low = high) {
         struct split split = find_split(naming, low, high);
         if (disturb(naming, low, high) && (!only_locks || split.pattern == PATTERN_LOCK_AND_DATA))
             splits[(*count)++] = split;

@@ -1,5 +1,5 @@
 /* False sharing, pair by pair. Two neighbouring accesses that disturb each other part ways at some level of
- * the program's declarations, and that level says what to change. Private to analysis/. */
+ * the program's declarations, and that level says what to change. */
 #pragma once
 
 #include "findings/naming.h"
@@ -23,7 +23,7 @@ enum pattern {
 /* Where two accesses part ways. */
 struct split {
     enum pattern pattern;
-    const struct datum *low, *high;
+    const struct memory_ref *low, *high;
     const struct type *type;     /* the struct of the fields, or the type of the elements or blocks */
     const struct member *member; /* the higher field */
 };
@@ -32,6 +32,6 @@ struct split {
  * frees them. */
 struct split *splits_find(const struct naming *naming, bool only_locks, size_t *count);
 
-/* Whether anyone writes a datum's bytes, and whether more than one thread does. */
-bool naming_is_written(const struct naming *naming, const struct datum *datum);
-bool naming_has_several_writers(const struct naming *naming, const struct datum *datum);
+/* Whether anyone writes a reference's bytes, and whether more than one thread does. */
+bool splits_is_written(const struct naming *naming, const struct memory_ref *ref);
+bool splits_has_several_writers(const struct naming *naming, const struct memory_ref *ref);

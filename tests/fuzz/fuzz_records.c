@@ -3,6 +3,7 @@
 #include "fuzz.h"
 
 #include "base/bounds.h"
+#include "diagnose/diagnose.h"
 #include "findings/json.h"
 #include "view/dump/accesses.h"
 #include "view/findings/text.h"
@@ -47,8 +48,8 @@ static void print_all(struct trace *trace, size_t variant)
         report_free(report);
     }
     CLEANUP(explanation_free) struct explanation explanation = { 0 };
-    if (explanation_make(&explanation, trace, &(struct explain_options){ .double_lines = variant % 5 == 0 },
-                         &error)) {
+    if (diagnose(&explanation, trace, &(struct explain_options){ .double_lines = variant % 5 == 0 },
+                 &error)) {
         findings_print(out, &explanation, (struct text_style){ .layout = true });
         findings_print_json(out, &explanation);
     }

@@ -13,8 +13,6 @@ enum {
     SHOWN_CALLERS = 3,
 };
 
-#define LOW_CONCURRENCY 1.4
-
 const char *findings_percent(struct arena *arena, double value)
 {
     return arena_printf(arena,
@@ -331,7 +329,7 @@ static void describe_outcome(struct text *text, const struct explanation *explan
     text_printf(text, ".");
 }
 
-static void describe_timer(struct text *text, const struct explanation *explanation)
+static void describe_method(struct text *text, const struct explanation *explanation)
 {
     CLEANUP(arena_free) struct arena arena = { 0 };
     const uint64_t *origins = explanation->origins;
@@ -341,9 +339,9 @@ static void describe_timer(struct text *text, const struct explanation *explanat
         lost += origins[origin];
     uint64_t known = explanation->samples - lost - origins[ORIGIN_NO_ACCESS];
     text_printf(text,
-                "The timer found an address in %s of the samples, and no memory access in %s; %s could not "
+                "The %s found an address in %s of the samples, and no memory access in %s; %s could not "
                 "be attributed",
-                findings_percent(&arena, scale * (double)known),
+                explanation->sampler, findings_percent(&arena, scale * (double)known),
                 findings_percent(&arena, scale * (double)origins[ORIGIN_NO_ACCESS]),
                 findings_percent(&arena, scale * (double)lost));
     const char *joint = " (";
@@ -354,12 +352,11 @@ static void describe_timer(struct text *text, const struct explanation *explanat
         joint = origins[origin] ? ", " : joint;
     }
     text_printf(text, "%s.", lost ? ")" : "");
-    double busy_cpus = explanation->duration ? (double)explanation->cost / (double)explanation->duration : 0;
-    if (!explanation->blindness && busy_cpus > 0 && busy_cpus < LOW_CONCURRENCY)
+    if (explanation_may_understate(explanation))
         text_printf(text,
                     " Only %.1f CPUs ran the program on average. If other work took the rest, contention is "
                     "understated.",
-                    busy_cpus);
+                    explanation_busy_cpus(explanation));
     if (explanation->finding_count)
         text_printf(text, " A cost is the CPU time seen at the accesses; a fix may save less, or more.");
 }
@@ -373,9 +370,9 @@ void findings_print_summary(FILE *out, const struct explanation *explanation, st
     CLEANUP(text_free) struct text outcome = { 0 };
     describe_outcome(&outcome, explanation);
     typeset_paragraph(out, style, text_string(&outcome), 0);
-    if (strcmp(explanation->sampler, "timer") == 0 && explanation->samples) {
+    if (explanation_cost_is_time(explanation) && explanation->samples) {
         CLEANUP(text_free) struct text method = { 0 };
-        describe_timer(&method, explanation);
+        describe_method(&method, explanation);
         typeset_paragraph(out, style, text_string(&method), 0);
     }
 }

@@ -1,4 +1,4 @@
-#include "findings/lost_loads.h"
+#include "contention/lost_loads.h"
 
 #include "base/vec.h"
 

@@ -1,0 +1,46 @@
+/* The memory that one of a finding's accesses refers to: its variable or heap block, type and field. */
+#pragma once
+
+#include "findings/describe.h"
+#include "names/names.h"
+
+struct memory_ref {
+    const struct finding_access *access;
+    const struct suspect *line;
+    uint64_t address, time;
+    int32_t pid;
+    double share; /* of the finding's weight */
+    enum object_kind kind;
+    enum language language;
+    bool has_code; /* the binary of the instruction was found */
+
+    bool is_variable;
+    struct variable variable;
+
+    /* The heap block, under --heap. */
+    uint64_t block_start, block_size;
+    struct location allocated_at;
+
+    /* The outermost type that is known around the bytes, or NULL. */
+    const struct type *type;
+    struct type_path path;
+    bool has_start; /* the object of that type begins at `start`; not known under a computed index */
+    uint64_t start;
+    bool is_element;     /* of an array that the type does not show */
+    const char *pointer; /* the expression through which the code reaches it */
+    struct source_position pointer_declared;
+};
+
+/* Looks up all but the heap block. */
+void memory_ref_find(struct memory_ref *ref, const struct evidence *evidence, struct resolver *resolver,
+                     const struct finding_access *access, struct access_support support);
+/* Adds the heap block that a query for the reference found. */
+void memory_ref_take_block(struct memory_ref *ref, const struct heap_block *block, struct symbols *symbols,
+                           struct resolver *resolver, struct arena *arena);
+/* Gives a reference without a type that of a neighbour, if it lies in the neighbour's object. */
+void memory_ref_borrow_type(struct memory_ref *ref, const struct memory_ref *neighbour);
+/* Whether two references on one line are known to be in different variables, blocks or objects. */
+bool memory_ref_apart(const struct memory_ref *a, const struct memory_ref *b);
+bool memory_ref_is_lock(const struct memory_ref *ref);
+/* Whether two references are parts of one thing that the user cannot take apart, such as a mutex. */
+bool memory_ref_inseparable(const struct memory_ref *a, const struct memory_ref *b);
