@@ -12,10 +12,6 @@
 /* Sums of rounded shares may pass 100 by a little. */
 #define MOST_PERCENT 100.01
 
-enum {
-    USUAL_LINE_SIZE = 64
-};
-
 struct json_reader {
     const char *name;
     struct arena *arena;
@@ -211,22 +207,17 @@ static bool read_value(struct json_reader *reader, const struct schema_member *m
     return true;
 }
 
-static void threads_from_tids(struct arena *arena, struct finding_access *access, const json_t *tids)
-{
-    access->threads = ARENA_NEW(arena, struct finding_thread, json_array_size(tids));
-    uint64_t tid;
-    for (size_t i = 0; i < json_array_size(tids); i++)
-        if (whole_number(json_array_get(tids, i), INT32_MAX, &tid))
-            access->threads[access->thread_count++] = (struct finding_thread){ -1, (int32_t)tid };
-}
-
-/* Gives the access what findings.h promises, where the file has left it out. */
-static bool complete_access(struct json_reader *reader, struct finding_access *access, const json_t *saved,
-                            unsigned line_size)
+/* What findings.h promises, and the tables cannot say. */
+static bool check_access(struct json_reader *reader, const struct finding_access *access, const json_t *saved,
+                         unsigned line_size)
 {
     if (access->offset >= line_size) {
         text_printf(&reader->path, ".offset");
         return expected(reader, json_object_get(saved, "offset"), "a byte within the line");
+    }
+    if (!access->stack_count) {
+        text_printf(&reader->path, ".stacks");
+        return expected(reader, json_object_get(saved, "stacks"), "at least one stack");
     }
     for (size_t i = 0; i < access->stack_count; i++) {
         if (access->stacks[i].caller >= access->stacks[i].frame_count) {
@@ -235,40 +226,17 @@ static bool complete_access(struct json_reader *reader, struct finding_access *a
                             "frames, with the caller among them");
         }
     }
-    if (!access->stack_count) {
-        struct finding_stack only = {
-            &access->code, 1, 0, access->samples, access->cost, access->cost_percent
-        };
-        access->stacks = arena_copy(reader->arena, &only, sizeof only);
-        access->stack_count = 1;
-    }
-    if (!access->thread_count)
-        threads_from_tids(reader->arena, access, json_object_get(saved, "tids"));
-    if (!access->thread_summary)
-        access->thread_summary =
-            finding_threads_summary(access->threads, access->thread_count, reader->arena);
-    access->label = access->label ? access->label : access->field;
-    access->reads |= !access->writes && !json_object_get(saved, "reads");
     return true;
 }
 
-static bool complete_finding(struct json_reader *reader, struct finding *finding, const json_t *saved,
-                             unsigned line_size)
+static bool check_finding(struct json_reader *reader, const struct finding *finding, const json_t *saved,
+                          unsigned line_size)
 {
-    struct finding_object *object = &finding->object;
-    if (!object->title)
-        object->title = object->name   ? object->name
-                        : object->type ? object->type
-                                       : object_kind_labels[object->kind].words;
-    if (!finding->advice.text)
-        finding->advice.text = "none was saved.";
-    if (finding->layout.field_count && !finding->layout.name)
-        finding->layout.name = object->title;
     size_t length = reader->path.length;
     for (size_t i = 0; i < finding->access_count; i++) {
         text_printf(&reader->path, ".accesses[%zu]", i);
-        if (!complete_access(reader, &finding->accesses[i],
-                             json_array_get(json_object_get(saved, "accesses"), i), line_size))
+        if (!check_access(reader, &finding->accesses[i],
+                          json_array_get(json_object_get(saved, "accesses"), i), line_size))
             return false;
         text_cut(&reader->path, length);
     }
@@ -290,23 +258,16 @@ static void complete_blindness(struct explanation *run, const json_t *root)
 
 static bool complete(struct json_reader *reader, struct explanation *explanation, const json_t *root)
 {
-    bool timer = strcmp(explanation->sampler, "timer") == 0;
     explanation->source = keep_text(reader->arena, reader->name);
-    if (!explanation->cost_unit)
-        explanation->cost_unit = timer ? "ns" : "cycles";
-    if (!explanation->cost_words)
-        explanation->cost_words = timer ? "CPU time" : "load latency";
-    if (!explanation->line_size)
-        explanation->line_size = USUAL_LINE_SIZE;
     complete_blindness(explanation, root);
-    if (explanation->line_size > 2 * MAX_LINE_SIZE) {
+    if (!explanation->line_size || explanation->line_size > 2 * MAX_LINE_SIZE) {
         text_printf(&reader->path, ".line_size");
         return expected(reader, json_object_get(root, "line_size"), "the size of a cache line");
     }
     for (size_t i = 0; i < explanation->finding_count; i++) {
         text_printf(&reader->path, ".findings[%zu]", i);
-        if (!complete_finding(reader, &explanation->findings[i],
-                              json_array_get(json_object_get(root, "findings"), i), explanation->line_size))
+        if (!check_finding(reader, &explanation->findings[i],
+                           json_array_get(json_object_get(root, "findings"), i), explanation->line_size))
             return false;
         text_cut(&reader->path, 0);
     }

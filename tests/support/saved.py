@@ -1,4 +1,4 @@
-"""Saved findings, made up: what `c2c explain --format json` writes, with only the keys that a test cares about."""
+"""Saved findings, made up: what `c2c explain --format json` writes, with the keys that must be there."""
 
 import json
 from pathlib import Path
@@ -30,9 +30,24 @@ def finding(name="stats", percent=40.0, verdict="false-sharing", fields=("head",
             "object": {"name": name, "kind": "global" if name else "heap", **(place or {})}, **others}
 
 
+def whole_access(one):
+    frame = {key: one.get(key) for key in ("function", "file", "line", "binary", "binary_offset")}
+    return {"reads": not one["writes"], "label": one["field"], "threads": [{"tid": tid} for tid in one["tids"]],
+            "thread_summary": ", ".join(map(str, one["tids"])),
+            "stacks": [{"frames": [frame], **{key: one[key] for key in ("samples", "cost", "cost_percent")}}], **one}
+
+
+def whole(found):
+    """With the keys that follow from the others, as they stand after a test has changed them."""
+    place = found["object"]
+    return {**found, "object": {"title": place["name"] or place.get("type") or place["kind"], **place},
+            "accesses": [whole_access(one) for one in found["accesses"]]}
+
+
 def save(path, *findings, samples=SAMPLES, **others):
-    report = {"schema": 1, "sampler": "timer", "samples": samples, "cost": samples * NS_A_SAMPLE,
-              "findings": findings, **others}
+    unit, name = ("ns", "CPU time") if others.get("sampler", "timer") == "timer" else ("cycles", "load latency")
+    report = {"schema": 1, "sampler": "timer", "samples": samples, "cost": samples * NS_A_SAMPLE, "cost_unit": unit,
+              "cost_name": name, "line_size": 64, "findings": [whole(found) for found in findings], **others}
     Path(path).write_text(json.dumps(report))
     return path
 
