@@ -1,7 +1,8 @@
 #include "record/counters.h"
 
 #include "base/file.h"
-#include "record/sysfs.h"
+#include "record/pmu.h"
+#include "record/probe.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -133,6 +134,24 @@ static bool explain_denial(const struct plan *plan, const struct refusal *refusa
     return error_hint(error, "record as root or with CAP_PERFMON");
 }
 
+/* Without `swfilt`, the driver refuses to leave a mode out; and only root may keep the kernel in. */
+static bool is_unfilterable_ibs(const struct refusal *refusal)
+{
+    const struct planned_event *event = refusal->event;
+    return refusal->number == EINVAL && event->kind == EVENT_IBS &&
+           (event->attr.exclude_kernel || event->attr.exclude_user) && !pmu_has(event->pmu, "format/swfilt");
+}
+
+static bool explain_unfilterable_ibs(const struct plan *plan, struct error *error)
+{
+    if (plan->concessions & WITHOUT_KERNEL) {
+        error_set(error, "IBS needs root on this kernel, whose driver cannot sample user code alone");
+        return error_hint(error, "record as root or with CAP_PERFMON");
+    }
+    error_set(error, "this kernel's IBS driver cannot sample user code or the kernel alone");
+    return error_hint(error, "record both, without -u or -k; that needs root or CAP_PERFMON");
+}
+
 static bool explain(const struct plan *plan, const struct refusal *refusal, struct error *error)
 {
     if (refusal->number == EMFILE || refusal->number == ENFILE) {
@@ -147,6 +166,8 @@ static bool explain(const struct plan *plan, const struct refusal *refusal, stru
     }
     if (refusal->number == EACCES || refusal->number == EPERM)
         return explain_denial(plan, refusal, error);
+    if (is_unfilterable_ibs(refusal))
+        return explain_unfilterable_ibs(plan, error);
     error_set(error, "the kernel refuses %s: %s", refusal->event->name, strerror(refusal->number));
     return error_hint(error, "--dry-run shows its attributes; `--sampler timer` needs no PMU");
 }
@@ -179,6 +200,7 @@ static bool try_rings(struct counters *counters, size_t data_size, size_t aux_si
 static bool map_rings(struct counters *counters, struct error *error)
 {
     const struct record_options *options = counters->plan->options;
+    counters->rings_shrank = false;
     size_t page = (size_t)sysconf(_SC_PAGESIZE), least = MAX((size_t)LEAST_BYTES, 2 * page);
     size_t data = options->data_pages ? options->data_pages * page : DATA_BYTES;
     size_t aux = !plan_has(counters->plan, EVENT_SPE) ? 0
@@ -186,6 +208,7 @@ static bool map_rings(struct counters *counters, struct error *error)
                                                       : AUX_BYTES;
     while (!try_rings(counters, data, aux)) {
         bool is_short = errno == EPERM || errno == ENOMEM;
+        counters->rings_shrank = true;
         bool data_shrinks = is_short && !options->data_pages && data > least;
         if (is_short && !options->aux_pages && aux > least && (aux > data || !data_shrinks)) {
             aux /= 2;
@@ -225,7 +248,7 @@ bool counters_open(struct counters *counters, struct plan *plan, const struct ta
         if (!refusal.event || !plan_relax(plan, refusal.event, refusal.number, kernel_accepts))
             return explain(plan, &refusal, error);
     }
-    if (map_rings(counters, error) && share_rings(counters, error))
+    if (probe_addresses(plan, error) && map_rings(counters, error) && share_rings(counters, error))
         return true;
     counters_close(counters);
     return false;

@@ -20,10 +20,11 @@ struct cpu_counters {
 struct counters {
     const struct plan *plan;
     VEC(struct cpu_counters) cpus; /* each with at least one counter */
+    bool rings_shrank;             /* to fit the locked memory, so larger ones cannot be mapped */
 };
 
 /* Opens the events, disabled, and relaxes the plan as far as the kernel demands. Tasks that have ended are
- * skipped. On failure nothing stays open. */
+ * skipped. Fails too if a sampler that c2c chose gives no addresses. On failure nothing stays open. */
 bool counters_open(struct counters *counters, struct plan *plan, const struct tasks *tasks,
                    struct error *error);
 void counters_close(struct counters *counters);

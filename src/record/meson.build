@@ -12,6 +12,7 @@ sources += files(
   'mapped_file.c',
   'plan.c',
   'pmu.c',
+  'probe.c',
   'recorder.c',
   'redact.c',
   'ring.c',

@@ -116,6 +116,18 @@ static void filter_ibs_in_software(struct planned_event *event)
         pmu_set_field(event->pmu, "swfilt", 1, &event->attr);
 }
 
+/* From Goldmont Plus and Sapphire Rapids on, precision 3 exists only on counter 0. Two events that need that
+ * counter take turns, and Sapphire Rapids counts stores nowhere else. Precision 2 gives the same addresses.
+ */
+static unsigned best_precision(const struct plan *plan, const struct planned_event *event)
+{
+    int64_t highest = MIN(sysfs_number(3, PMU_DIRECTORY "/%s/caps/max_precise", event->pmu), 3);
+    VEC_EACH(other, &plan->list.events)
+        if (other != event && strcmp(other->pmu, event->pmu) == 0)
+            highest = MIN(highest, 2);
+    return (unsigned)MAX(highest, 1);
+}
+
 static void configure_sampling(struct plan *plan, struct planned_event *event)
 {
     const struct record_options *options = plan->options;
@@ -127,10 +139,8 @@ static void configure_sampling(struct plan *plan, struct planned_event *event)
     attr->exclude_idle = event->kind == EVENT_TIMER;
     filter_ibs_in_software(event);
     event->most_precise &= event->kind == EVENT_MEMORY && *event->pmu;
-    if (event->most_precise) {
-        int64_t highest = sysfs_number(3, PMU_DIRECTORY "/%s/caps/max_precise", event->pmu);
-        attr->precise_ip = (unsigned)MAX(MIN(highest, 3), 1);
-    }
+    if (event->most_precise)
+        attr->precise_ip = best_precision(plan, event);
     attr->exclude_guest = attr->precise_ip && event->kind == EVENT_MEMORY;
 }
 

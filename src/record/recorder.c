@@ -296,16 +296,18 @@ static int end_command(struct recorder *recorder, enum ending ending)
     return child->terminated && child->status == 128 + SIGTERM && ending != ENDING_SIGNAL ? 0 : child->status;
 }
 
-static void note_losses(const struct intake_counts *counts, struct notes *notes)
+static void note_losses(const struct intake_counts *counts, bool rings_shrank, struct notes *notes)
 {
+    const char *unlock = "use more locked memory (`ulimit -l`, kernel.perf_event_mlock_kb)";
     if (counts->lost)
-        notes_add(notes, NOTE_WARNING, "%" PRIu64 " sample%s lost (%.1f%%): use a larger -m or a lower rate",
-                  counts->lost, text_plural(counts->lost),
-                  100.0 * (double)counts->lost / (double)(counts->lost + counts->samples));
+        notes_add(notes, NOTE_WARNING, "%" PRIu64 " sample%s lost (%.1f%%): %s or a lower rate", counts->lost,
+                  text_plural(counts->lost),
+                  100.0 * (double)counts->lost / (double)(counts->lost + counts->samples),
+                  rings_shrank ? unlock : "use a larger -m");
     if (counts->aux_gaps)
-        notes_add(notes, NOTE_WARNING,
-                  "SPE stopped %" PRIu64 " time%s with a full buffer: use a larger -m ,PAGES or a larger -c",
-                  counts->aux_gaps, text_plural(counts->aux_gaps));
+        notes_add(notes, NOTE_WARNING, "SPE stopped %" PRIu64 " time%s with a full buffer: %s or a larger -c",
+                  counts->aux_gaps, text_plural(counts->aux_gaps),
+                  rings_shrank ? unlock : "use a larger -m ,PAGES");
     if (counts->throttles)
         notes_add(notes, NOTE_WARNING, "the kernel held sampling back %" PRIu64 " time%s: use a lower rate",
                   counts->throttles, text_plural(counts->throttles));
@@ -325,6 +327,6 @@ bool recorder_run(struct recorder *recorder, struct record_result *result, struc
     bool is_named = destination_finish(recorder->destination, recorder->notes, error);
     result->counts = recorder->intake.counts;
     result->bytes = writer_size(recorder->writer);
-    note_losses(&result->counts, recorder->notes);
+    note_losses(&result->counts, recorder->counters.rings_shrank, recorder->notes);
     return finished && is_named;
 }

@@ -107,11 +107,12 @@ static bool expand_ibs(const struct record_options *options, struct text *list, 
     return true;
 }
 
+/* Without jitter, a fixed interval can fall in step with a loop, and always pick the same instructions. */
 static bool expand_spe_with(const char *filters, uint64_t latency, struct text *list, struct error *error)
 {
     CLEANUP(names_free) struct names pmus = sysfs_names("arm_spe_", PMU_DIRECTORY);
     VEC_EACH(pmu, &pmus.list) {
-        text_printf(list, "%s%s/ts_enable=1,pa_enable=1,%s", separator(list), *pmu, filters);
+        text_printf(list, "%s%s/ts_enable=1,pa_enable=1,jitter=1,%s", separator(list), *pmu, filters);
         if (latency)
             text_printf(list, ",min_latency=%" PRIu64, latency);
         text_printf(list, "/");

@@ -12,7 +12,7 @@ from support.accesses import accesses
 from support.recorder import attribute_blocks, need_privilege, need_recording, script
 from support.run import ROOT, c2c, need, perf, run
 
-SPE_EVENT = "arm_spe_{}/ts_enable=1,pa_enable=1,load_filter=1,store_filter=1,min_latency=30/"
+SPE_EVENT = "arm_spe_{}/ts_enable=1,pa_enable=1,jitter=1,load_filter=1,store_filter=1,min_latency=30/"
 CPU_MAGIC = 0x1010101010101010
 WITH_SPE = f"spe={sysfs.SPE_TYPE}"
 
@@ -105,7 +105,18 @@ def test_loads_open_under_their_leader(on):
 
 def test_only_intel_asks_for_precision():
     assert [planned(machine)[0].get("precise_ip") for machine in ("skylake", "zen2", "power9", "neoverse")] == [
-        "3", None, None, None]
+        "2", None, None, None]
+
+
+@pytest.mark.parametrize("machine", ["sapphire-rapids", "alder-lake"])
+def test_events_of_one_pmu_do_not_compete_for_counter_0(machine):
+    """Precision 3 means that counter: spr_get_event_constraints and tnt_get_event_constraints in Linux."""
+    assert {event["precise_ip"] for event in planned(machine) if event["name"] != "dummy:u"} == {"2"}
+
+
+def test_an_event_alone_or_one_that_asks_for_it_has_precision_3():
+    assert [event["precise_ip"] for event in planned("alder-lake", "-e", "ldlat-stores")[:2]] == ["3", "3"]
+    assert [event["precise_ip"] for event in planned("skylake", "-e", "mem-loads:ppp,mem-stores:P")] == ["3", "2"]
 
 
 def test_ldlat_replaces_the_drivers_default():
@@ -176,12 +187,12 @@ def test_precision_steps_down_until_the_event_opens(on):
 
 def test_an_old_kernel_gets_the_old_fields_at_full_precision(on):
     [loads, _], _ = opened(on("skylake", "old"))
-    assert "WEIGHT" in loads["sample_type"].split("|") and loads["precise_ip"] == "3"
+    assert "WEIGHT" in loads["sample_type"].split("|") and loads["precise_ip"] == "2"
     assert script("addr")
 
 
 @pytest.mark.parametrize("machine, changed", [("skylake", {"config": "0x1cd"}), ("zen5", {"config2": "0x1"}),
-                                              ("neoverse", {"config": "0x600000001"})])
+                                              ("neoverse", {"config": "0x600010001"})])
 def test_what_needs_privilege_is_dropped_with_a_note(on, machine, changed):
     [event, *_], messages = opened(on(machine, f"paranoid {WITH_SPE}"))
     assert event.items() >= (changed | {"exclude_kernel": "1"}).items() and "PHYS_ADDR" not in event["sample_type"]
@@ -195,8 +206,8 @@ def test_ibs_watches_cpus_where_it_cannot_follow_a_task(on):
     assert "every process is recorded" in messages
 
 
-@pytest.mark.parametrize("words, name", [("no_latency", "arm_spe_0/ts_enable=1,load_filter=1,store_filter=1/"),
-                                         ("no_latency no_types", "arm_spe_0/ts_enable=1/")])
+@pytest.mark.parametrize("words, name", [("no_latency", "arm_spe_0/ts_enable=1,jitter=1,load_filter=1,store_filter=1/"),
+                                         ("no_latency no_types", "arm_spe_0/ts_enable=1,jitter=1/")])
 def test_spe_drops_the_filters_that_its_core_lacks(on, words, name):
     [event, _], messages = opened(on("neoverse", f"{WITH_SPE} paranoid {words}"))
     assert event["name"] == name and "config2" not in event
@@ -210,6 +221,42 @@ def test_a_pmu_that_never_opens_gives_way_to_the_timer(on, number):
     assert event["name"] == "cpu-clock"
     assert re.search(f"using the timer sampler: .*mem-loads.*{os.strerror(number)}", messages)
     assert os.strerror(number) in c2c("record", "--sampler", "pmu", "true", env=environment, status=1).stderr
+
+
+@pytest.mark.parametrize("machine, words, events", [
+    ("skylake", "no_addresses", "ldlat-loads,ldlat-stores"), ("skylake", "no_samples", "ldlat-loads,ldlat-stores"),
+    ("sapphire-rapids", "no_addresses leader=0x8203", "ldlat-loads,ldlat-stores"),
+    ("alder-lake", "no_addresses", "ldlat-loads,ldlat-stores"), ("zen5", "no_addresses paranoid", "mem-ldst"),
+    ("zen2", "no_addresses cpu_only", "mem-ldst"),
+])
+def test_a_pmu_that_opens_but_gives_no_addresses_gives_way_to_the_timer(on, machine, words, events):
+    if "cpu_only" in words:
+        need_privilege()
+    environment = on(machine, words)
+    [event], messages = opened(environment)
+    assert event["name"] == "cpu-clock" and re.search("using the timer sampler: .*no data addresses", messages)
+    assert f"`-e {events}`" in c2c("record", "--sampler", "pmu", "true", env=environment, status=1).stderr
+    assert opened(environment, "-e", events)[0][0]["name"] != "cpu-clock"
+
+
+@pytest.mark.parametrize("machine, flags", [("skylake", ["-k"]), ("skylake", ["-c", 10**9]), ("alder-lake", ["-C", 1]),
+                                            ("zen5", ["-l", 2048]), ("power9", [])])
+def test_a_pmu_that_gives_addresses_is_kept_whatever_the_options_leave_out(on, machine, flags):
+    need_privilege()
+    assert "timer" not in opened(on(machine), *flags)[1]
+
+
+def test_the_trial_leaves_the_command_and_the_recorder_their_cpus(on):
+    done = c2c("record", "-N", "sh", "-c", "grep -h Cpus_allowed: /proc/$$/status /proc/$PPID/status",
+               env=on("skylake"))
+    assert done.stdout == 2 * run("grep", "Cpus_allowed:", "/proc/self/status").stdout
+
+
+def test_ibs_that_cannot_leave_out_the_kernel_needs_root(on):
+    environment = on("zen2", "paranoid no_exclude")
+    assert "using the timer sampler: IBS needs root" in opened(environment)[1]
+    assert "IBS needs root" in c2c("record", "--sampler", "pmu", "true", env=environment, status=1).stderr
+    assert "without -u" in c2c("record", "--sampler", "pmu", "-u", "true", env=environment, status=1).stderr
 
 
 @pytest.mark.parametrize("level, words, cause, advice", [
@@ -234,6 +281,13 @@ def test_rings_shrink_to_the_locked_memory_that_is_left(on):
     environment = on("neoverse", f"{WITH_SPE} locked=140000")
     assert opened(environment)[0][0]["name"].startswith("arm_spe_0")
     assert "smaller -m" in c2c("record", "--sampler", "pmu", "-m", ",1M", "true", env=environment, status=1).stderr
+
+
+@pytest.mark.parametrize("words, flags, advice", [("", ["-m", "4,4"], "a larger -m"),
+                                                  ("locked=140000", [], "more locked memory")])
+def test_a_full_aux_buffer_gets_advice_that_can_be_followed(on, words, flags, advice):
+    [warning] = re.findall("SPE stopped.*", opened(on("neoverse", f"{WITH_SPE} overflow {words}"), *flags)[1])
+    assert re.findall("a larger -m|more locked memory", warning) == [advice]
 
 
 def record_packets(environment, packets, *flags):

@@ -8,10 +8,14 @@
  *   paranoid      physical addresses and the kernel are EACCES
  *   old           the fields of Linux 5.12 and 6.0 are EINVAL
  *   cpu_only      an event of a PMU that follows a task is EINVAL
+ *   no_exclude    so is one that leaves out a mode
+ *   no_addresses  an event of a PMU opens as cpu-clock, whose samples have none
+ *   no_samples    or as a dummy
  *   leader=N      config 0x1cd is ENODATA, unless its group's leader has config N
  *   spe=N         type N is SPE, whose AUX area is fed from the file FAKE_PACKETS
  *   no_latency    SPE's min_latency is EOPNOTSUPP
  *   no_types      so are its load and store filters
+ *   overflow      SPE's ring says that its AUX area was full
  *   locked=N      mapping more than N bytes of an event is EPERM
  *   seccomp       the process seems to be under a seccomp filter
  *
@@ -68,6 +72,8 @@ static int pmu_refusal(const struct perf_event_attr *attr, int pid, int leader)
         return EOPNOTSUPP;
     if (setting("cpu_only") && pid != -1)
         return EINVAL;
+    if (setting("no_exclude") && (attr->exclude_kernel || attr->exclude_user))
+        return EINVAL;
     if (setting("leader") && attr->config == 0x1cd &&
         (leader < 0 || (long)events[leader].config != setting("leader")))
         return ENODATA;
@@ -111,7 +117,9 @@ long syscall(long number, ...)
         return -1;
     struct perf_event_attr attr = *asked;
     if (attr.type != PERF_TYPE_SOFTWARE) {
-        attr.config = attr.type == setting("spe") ? PERF_COUNT_SW_DUMMY : PERF_COUNT_SW_PAGE_FAULTS;
+        attr.config = attr.type == setting("spe") || setting("no_samples") ? PERF_COUNT_SW_DUMMY
+                      : setting("no_addresses")                            ? PERF_COUNT_SW_CPU_CLOCK
+                                                                           : PERF_COUNT_SW_PAGE_FAULTS;
         attr.type = PERF_TYPE_SOFTWARE;
         attr.config1 = attr.config2 = attr.precise_ip = 0;
     }
@@ -121,6 +129,20 @@ long syscall(long number, ...)
         events[fd].config = asked->config;
     }
     return fd;
+}
+
+/* The kernel's ring cannot be written to, so this one takes its place. */
+static struct perf_event_mmap_page *overflowed_ring(size_t size)
+{
+    struct {
+        struct perf_event_header header;
+        __u64 offset, size, flags, stamp[4];
+    } record = { { PERF_RECORD_AUX, 0, sizeof record }, .flags = PERF_AUX_FLAG_TRUNCATED };
+    struct perf_event_mmap_page *page =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy((char *)page + sysconf(_SC_PAGESIZE), &record, sizeof record);
+    page->data_head = sizeof record;
+    return page;
 }
 
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
@@ -133,8 +155,10 @@ void *mmap64(void *address, size_t size, int protection, int flags, int fd, off6
         errno = EPERM;
         return MAP_FAILED;
     }
-    if (offset == 0)
-        return events[fd].page = real(address, size, protection, flags, fd, offset);
+    if (offset == 0) {
+        void *ring = real(address, size, protection, flags, fd, offset);
+        return events[fd].page = ring != MAP_FAILED && setting("overflow") ? overflowed_ring(size) : ring;
+    }
     char *bytes = real(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     const char *packets = getenv("FAKE_PACKETS");
     if (aux.fd < 0 && packets) {
