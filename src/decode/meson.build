@@ -1,6 +1,7 @@
 sources += files(
   'filter.c',
   'pmu/pmu.c',
+  'pmu/skid.c',
   'samples.c',
   'schedule.c',
   'source.c',

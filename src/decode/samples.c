@@ -1,6 +1,7 @@
 /* SAMPLE records as accesses, as far as the record itself goes. */
 #include "base/bounds.h"
-#include "decode/decoder.h"
+#include "decode/pmu/skid.h"
+#include "decode/source.h"
 
 size_t samples_piece_count(const struct trace *trace)
 {
@@ -106,8 +107,10 @@ static ALWAYS_INLINE void decode_chunk(struct decode_worker *worker, struct curs
     for (struct access *access; (access = next_access(worker, &chunk, 1, wanted, &sample));
          worker->batch_count++) {
         access->op = operation(sample.data_src);
-        access->origin = sample.addr ? ORIGIN_SAMPLED : ORIGIN_NO_ACCESS;
-        access->may_stall = sample.addr;
+        access->origin = source_address_is_valid(sample.addr) ? ORIGIN_SAMPLED : ORIGIN_NO_ACCESS;
+        access->may_stall = access_has_address(access);
+        if (UNLIKELY(access->chain_length) && !worker->scan->chains_as_recorded)
+            skid_mend_chain(worker, access);
     }
 }
 

@@ -61,8 +61,9 @@ struct source source_decode(uint64_t data_src)
     source.hitm = fields.snoop & PERF_MEM_SNOOP_HITM;
     source.peer = !source.hitm && fields.snoopx & SOURCE_SNOOPX_PEER;
     source.locked = fields.lock & PERF_MEM_LOCK_LOCKED;
-    source.remote =
-        fields.remote || source.level == SOURCE_REMOTE_CACHE || source.level == SOURCE_REMOTE_DRAM;
+    /* POWER sets the remote bit for any other core, even one on the same chip. */
+    source.remote = (fields.remote && fields.hops != SOURCE_HOPS_SAME_NODE) ||
+                    source.level == SOURCE_REMOTE_CACHE || source.level == SOURCE_REMOTE_DRAM;
 
     bool missed = (fields.level & (PERF_MEM_LVL_HIT | PERF_MEM_LVL_MISS)) == PERF_MEM_LVL_MISS;
     if ((source.hitm || source.peer) && (missed || source.level == SOURCE_UNKNOWN))

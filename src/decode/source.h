@@ -41,6 +41,7 @@ struct source_fields {
 
 enum {
     SOURCE_SNOOPX_PEER = 2,
+    SOURCE_HOPS_SAME_NODE = 1, /* PERF_MEM_HOPS_0 */
     SOURCE_BLOCKED_BY_DATA = 2,
     SOURCE_BLOCKED_BY_ADDRESS = 4,
     SOURCE_REMOTE_CACHES = PERF_MEM_LVL_REM_CCE1 | PERF_MEM_LVL_REM_CCE2,
@@ -52,6 +53,12 @@ struct source source_decode(uint64_t data_src);
 
 /* "L1", "remote-cache" and so on. */
 const char *source_level_name(enum source_level level);
+
+/* A driver that has no data address gives 0, or on POWER all ones. */
+static inline bool source_address_is_valid(uint64_t addr)
+{
+    return addr != 0 && addr != UINT64_MAX;
+}
 
 /* Whether the line came out of another core's cache. */
 static inline bool source_is_snoop(uint64_t data_src)

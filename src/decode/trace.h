@@ -90,8 +90,9 @@ struct scan {
     bool (*visit)(void *context, unsigned worker, struct resolver *resolver, const struct access *accesses,
                   size_t count);
     void *context;
-    bool in_order; /* only worker 0, in the file's order */
-    bool chains;   /* fill in the call chains */
+    bool in_order;           /* only worker 0, in the file's order */
+    bool chains;             /* fill in the call chains: the sampled instruction, then its callers */
+    bool chains_as_recorded; /* as perf shows them: from where the interrupt came, which may be later */
     /* If not 0, a decoder may leave out the accesses that have none of these bits in their data_src. */
     uint64_t wanted_sources;
 };

@@ -245,6 +245,7 @@ const struct isa isa_aarch64 = {
     .perf_flags = ISA_NO_REGISTER,
     .alignment = LENGTH,
     .code_address_mask = (UINT64_C(1) << 48) - 1,
+    .data_address_mask = (UINT64_C(1) << 56) - 1,
     .decode = decode,
     .format = format,
 };

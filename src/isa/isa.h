@@ -165,6 +165,7 @@ struct isa {
     uint8_t perf_pc, perf_flags;                /* the latter is ISA_NO_REGISTER if perf does not give them */
     uint8_t alignment;                          /* of instructions */
     uint64_t code_address_mask; /* the bits of a saved return address that are not its signature */
+    uint64_t data_address_mask; /* the bits of a data address that are not its tag */
 
     /* Decodes the instruction that `bytes` begin with, which stands at `address`. False if there is none. */
     bool (*decode)(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *instruction);

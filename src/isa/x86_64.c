@@ -457,6 +457,7 @@ const struct isa isa_x86_64 = {
     .perf_flags = 9,
     .alignment = 1,
     .code_address_mask = UINT64_MAX,
+    .data_address_mask = UINT64_MAX,
     .decode = decode,
     .format = format,
     .read_flags = read_flags,

@@ -375,7 +375,7 @@ bool report_scan(struct report *report, struct gathered *by_worker, struct error
                                report->options.by_phys };
     struct scan select = { "selecting", select_batch, &scanner, .wanted_sources = SOURCE_SNOOP_BITS };
     struct scan gather = { "counting", gather_batch, &scanner,
-                           .chains = report->options.call_order != CALLS_NONE };
+                           .chains = report->options.call_order != CALLS_NONE, .chains_as_recorded = true };
 
     bool done = trace_scan(trace, &select, error);
     merge_selections(&scanner, trace->jobs);

@@ -21,8 +21,11 @@ static const struct {
     { 0x600800882, SOURCE_LLC, .hitm = true },                             /* Lion Cove: L3 miss, HITM */
     { 0x400800442, SOURCE_L2, .hitm = true },                              /* Diamond Rapids */
     { 0x2600808842, SOURCE_REMOTE_CACHE, .hitm = true, .remote = true },
-    { 0x8400000442, SOURCE_L2, .peer = true },                           /* Neoverse, peer core */
-    { 0xbe00000022, SOURCE_REMOTE_CACHE, .peer = true, .remote = true }, /* and other chip */
+    { 0x82400800442, SOURCE_L2, .hitm = true }, /* POWER, another core of the chip */
+    { 0x82600200842, SOURCE_LLC },
+    { 0x183600808042, SOURCE_REMOTE_CACHE, .hitm = true, .remote = true }, /* and another socket */
+    { 0x8400000442, SOURCE_L2, .peer = true },                             /* Neoverse, peer core */
+    { 0xbe00000022, SOURCE_REMOTE_CACHE, .peer = true, .remote = true },   /* and other chip */
     { 0x3a00100042, SOURCE_REMOTE_DRAM, .remote = true },
     { 0x1200100042, SOURCE_DRAM }, /* CXL */
     { 0x184, SOURCE_MISS },        /* a store that missed L1 */

@@ -142,6 +142,12 @@ def test_each_family_has_its_own_data_sources(core, table):
     assert not warnings()
 
 
+def test_neoverse_v3ae_has_the_common_data_sources():
+    recording(record(source=9, events=0x0E, context=PID), cores=0x410FD830)
+    assert [(access["level"], access["snoop"]) for access in accesses()] == [("L2", "peer")]
+    assert not warnings()
+
+
 def test_an_unknown_core_falls_back_on_the_event_bits_and_says_so():
     l1, l2, llc, missed = 1 << 2, 1 << 19, 1 << 8, 3  # a level's miss bit follows its access bit
     cases = [
@@ -232,6 +238,35 @@ def test_cpu_wide_switches_tell_the_thread_before_and_after_and_a_context_packet
         out.switch(0, 202, stranger, False, ours)
         out.buffer(record(ticks=100) + record(ticks=201) + record(ticks=300, context=PID + 2) + record(ticks=400))
     assert threads() == [ours, stranger, (PID, PID + 2), stranger]
+
+
+HOST_TID = 3_000_000
+
+
+@pytest.mark.parametrize("contexts", [[HOST_TID + 1, HOST_TID + 2, HOST_TID + 1], [HOST_TID, PID + 1, HOST_TID],
+                                      [PID + 1, HOST_TID, PID + 1]])
+def test_in_a_container_the_switches_name_the_threads_and_not_the_hosts_tids(contexts):
+    ours = [(PID, PID + 1), (PID, PID + 2), (PID, PID + 1)]
+    with SpeWriter("perf.data") as out:
+        process(out)
+        for time, thread, context in zip((100, 200, 300), ours, contexts):
+            out.switch(0, time, thread, False)
+            out.buffer(record(ticks=time + 1, context=context))
+    assert threads() == ours
+    assert column("object") == ["server"] * 3
+
+
+def test_in_a_container_a_threads_buffer_overrules_the_hosts_tid():
+    recording(record(context=HOST_TID), cpu=-1, tid=PID + 2)
+    assert threads() == [(PID, PID + 2)]
+
+
+def test_threads_outside_the_container_stay_apart():
+    with SpeWriter("perf.data") as out:
+        process(out)
+        out.switch(0, 100, (PID, PID), True, (0, 0))
+        out.buffer(record(ticks=101, context=HOST_TID) + record(ticks=102, context=HOST_TID + 1))
+    assert column("tid") == [HOST_TID, HOST_TID + 1]
 
 
 def test_a_reused_tid_belongs_to_the_process_of_its_time():

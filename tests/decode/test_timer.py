@@ -157,6 +157,36 @@ def test_aarch64_samples(code, op, address):
     assert program.seen(("here", dict(x0=DATA, x1=99, x2=3)))[0] == certain(op, address)
 
 
+def test_aarch64_data_tags_are_no_part_of_the_address():
+    program = Program("a_f: nop; str x1, [x0, 8]; here: ldr x2, [x3]; ret", AARCH64)
+    assert program.seen(("here", dict(x0=0xB4 << 56 | DATA, x3=0x0A << 56 | DATA + 64))) == [
+        certain("write", DATA + 8), certain("read", DATA + 64)]
+
+
+SIGNATURE = 0x5A << 48
+SIGNING = "hint 25; .cfi_negate_ra_state"  # paciasp
+
+
+@pytest.mark.parametrize("prologue", [
+    SIGNING, f"{SIGNING}; stp x29, x30, [sp, -16]!; .cfi_def_cfa_offset 16; .cfi_offset 29, -16; .cfi_offset 30, -8"])
+def test_a_signed_return_address_leads_to_the_caller(prologue):
+    program = Program(f"leaf_f: {prologue}; str x1, [x0]; here: ret; middle_f: bl leaf_f; back: ret", AARCH64)
+    signed = SIGNATURE | program.labels["back"]
+    with program.recording() as out:
+        for number in range(4000):
+            side = number % 2
+            program.tick(out, "here", dict(x0=side + 1 << 56 | DATA + 8 * side, x30=signed), [0, signed],
+                         tid=PID + side, cpu=side, time=number * PERIOD // 2)
+    (finding,) = json.loads(c2c("explain", "--format", "json").stdout)["findings"]
+    assert finding["verdict"] == "false-sharing"
+    assert "middle_f" in json.dumps(finding)
+
+
+def test_a_return_that_leaves_the_link_register_signed_is_followed_back():
+    program = Program(f".arch armv8.3-a; a_f: {SIGNING}; str x1, [x0]; retaa; b_f: bl a_f; here: ret", AARCH64)
+    assert certain("write", DATA) in program.seen(("here", dict(x0=DATA, x30=SIGNATURE | program.labels["here"])))
+
+
 LEAF_AND_CALLERS = {
     "x86_64": ("leaf_f: lock inc qword ptr [rdi]; here: ret; middle_f: call leaf_f", X86_64),
     "aarch64": ("leaf_f: str x1, [x0]; here: ret; middle_f: bl leaf_f", AARCH64),

@@ -1,5 +1,5 @@
 /* Samples that bring their own address and data source: Intel PEBS, AMD IBS, POWER, and software events. */
-#include "decode/decoder.h"
+#include "decode/pmu/skid.h"
 
 static bool pmu_accepts(const struct recording *recording)
 {
@@ -37,7 +37,13 @@ static bool pmu_open(struct trace *trace, struct error *error)
         .has_phys = fields & PERF_SAMPLE_PHYS_ADDR,
         .only_software = only_software,
     };
+    trace->decoder_state = skids_new(trace->jobs);
     return true;
+}
+
+static void pmu_close(struct trace *trace)
+{
+    skids_free(trace->decoder_state, trace->jobs);
 }
 
 const struct decoder pmu_decoder = {
@@ -45,4 +51,5 @@ const struct decoder pmu_decoder = {
     .open = pmu_open,
     .piece_count = samples_piece_count,
     .decode = samples_decode,
+    .close = pmu_close,
 };

@@ -61,6 +61,7 @@ static const struct {
     { SPE_CORE(0x41, 0xd40), &neoverse },   /* Neoverse V1 */
     { SPE_CORE(0x41, 0xd4f), &neoverse },   /* Neoverse V2 */
     { SPE_CORE(0x41, 0xd84), &neoverse },   /* Neoverse V3 */
+    { SPE_CORE(0x41, 0xd83), &neoverse },   /* Neoverse V3AE */
     { SPE_CORE(0x41, 0xd4b), &neoverse },   /* Cortex-A78C */
     { SPE_CORE(0x41, 0xd4d), &neoverse },   /* Cortex-A715 */
     { SPE_CORE(0x41, 0xd81), &neoverse },   /* Cortex-A720 */

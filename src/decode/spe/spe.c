@@ -36,6 +36,9 @@ struct spe {
     struct spe_shapes *shapes; /* by worker */
     uint16_t event;
     uint64_t last_time; /* stands in for a missing timestamp, so that the final mappings apply */
+    /* A context packet holds the tid of the host, while all other records have that of the recorder's pid
+     * namespace. If those differ, a packet that names a known thread does so by chance. */
+    bool foreign_contexts;
 };
 
 /* What the records of one buffer have in common. */
@@ -99,18 +102,31 @@ static void note_side_records(const struct trace *trace)
                   text_plural(samples));
 }
 
-/* Which fields the first records have: a core may leave out what the event asked for. */
-static bool survey(const struct trace *trace, const struct spe *spe, unsigned *present, struct error *error)
+/* The tid in a record's context packet, or -1. With two packets, the kernel that recorded is that at EL2. */
+static int32_t context_tid(const struct spe_record *record)
+{
+    enum spe_field context =
+        spe_record_has(record, SPE_FIELD_CONTEXT_EL2) ? SPE_FIELD_CONTEXT_EL2 : SPE_FIELD_CONTEXT_EL1;
+    return spe_record_has(record, context) ? (int32_t)spe_record_get(record, context) : -1;
+}
+
+/* Which fields the first records have, since a core may leave out what the event asked for; and whether their
+ * threads are the recording's. */
+static bool survey(const struct trace *trace, struct spe *spe, unsigned *present, struct error *error)
 {
     struct read_buffer window = { 0 };
-    size_t seen = 0;
+    size_t seen = 0, strangers = 0;
     bool failed = false;
     for (size_t i = 0; i < trace->recording->aux_buffers.count && seen < SURVEYED_RECORDS && !failed; i++) {
         struct spe_reader reader = { trace->recording, &spe->buffers[i], &window, error };
-        for (struct spe_record record; seen < SURVEYED_RECORDS && spe_reader_next(&reader, &record); seen++)
+        for (struct spe_record record; seen < SURVEYED_RECORDS && spe_reader_next(&reader, &record); seen++) {
+            int32_t tid = context_tid(&record);
             *present |= record.fields->present;
+            strangers += tid != -1 && target_thread_pid(trace->target, tid, spe->last_time) == -1;
+        }
         failed = reader.failed;
     }
+    spe->foreign_contexts = strangers > seen / 2;
     free(window.bytes);
     return !failed;
 }
@@ -185,28 +201,34 @@ static size_t spe_piece_count(const struct trace *trace)
     return spe->pieces.count;
 }
 
+static void set_thread(struct buffer_context *origin, int32_t tid, struct access *access)
+{
+    struct thread_process *known = &origin->process;
+    if (tid != known->tid || access->time < known->from || access->time > known->until)
+        *known = target_thread_process(origin->target, tid, access->time);
+    access->tid = tid;
+    access->pid = known->pid;
+}
+
 static void find_thread(struct buffer_context *origin, const struct spe_record *record, bool timed,
                         struct access *access)
 {
-    /* With both, the kernel that recorded is the one at EL2. */
-    enum spe_field context =
-        spe_record_has(record, SPE_FIELD_CONTEXT_EL2) ? SPE_FIELD_CONTEXT_EL2 : SPE_FIELD_CONTEXT_EL1;
-    if (spe_record_has(record, context)) {
-        access->tid = (int32_t)spe_record_get(record, context);
-    } else {
-        const struct spe_turn *turn = timed ? spe_turns_find(&origin->turns, access->time) : NULL;
-        if (turn) {
-            access->pid = turn->pid;
-            access->tid = turn->tid;
+    int32_t context = context_tid(record), owner = origin->common.tid;
+    if (context != -1) {
+        set_thread(origin, context, access);
+        if (access->pid != -1 && !origin->spe->foreign_contexts)
             return;
-        }
-        origin->threadless += access->tid == -1;
-        origin->assumed += access->tid != -1 && access->cpu != -1;
     }
-    struct thread_process *known = &origin->process;
-    if (access->tid != known->tid || access->time < known->from || access->time > known->until)
-        *known = target_thread_process(origin->target, access->tid, access->time);
-    access->pid = known->pid;
+    const struct spe_turn *turn = timed ? spe_turns_find(&origin->turns, access->time) : NULL;
+    /* A switch calls all threads outside the namespace 0, while their packets still tell them apart. */
+    if (turn && (turn->tid != 0 || context == -1)) {
+        access->pid = turn->pid;
+        access->tid = turn->tid;
+    } else if (context == -1 || (access->cpu == -1 && owner != -1)) {
+        set_thread(origin, owner, access);
+        origin->threadless += owner == -1;
+        origin->assumed += owner != -1 && access->cpu != -1;
+    }
 }
 
 static void fill_access(struct buffer_context *origin, const struct spe_record *record, uint64_t data_src,

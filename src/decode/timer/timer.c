@@ -166,6 +166,8 @@ static void read_sample(struct decode_worker *worker, const struct access *acces
         caller < mapping->end)
         called = find_plan(timer, own, place, version, caller - access->ip);
     timer_plan_read(called ? called : plan, access->ip, &own->cells, reading);
+    for (unsigned i = 0; i < reading->count; i++)
+        reading->uses[i].addr &= timer->isa->data_address_mask;
 }
 
 static void describe(const struct use *use, bool has_address, struct access *access)
