@@ -185,7 +185,7 @@ static int explain_into(struct explain *explain, struct explanation *runs, size_
         if (!load_findings(&runs[i], &explain->input, nth_input(explain, i), &options, &error))
             return command_fail(&error);
     CLEANUP(explanation_free) struct explanation merged = { 0 };
-    if (count > 1 && !explanations_merge(&merged, runs, count, &error))
+    if (count > 1 && !merge_explanations(&merged, runs, count, &error))
         return command_fail(&error);
     struct explanation *whole = count > 1 ? &merged : runs;
     gate_weigh_run(&explain->gate, whole);

@@ -6,20 +6,6 @@ enum {
     MAX_BLOCK_INSTRUCTIONS = 128 /* since a question about one instruction may run its block from the start */
 };
 
-bool function_find(const struct function *function, uint64_t address, uint32_t *index)
-{
-    uint32_t low = 0, high = function->instruction_count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (function->addresses[middle] < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    *index = low;
-    return low < function->instruction_count && function->addresses[low] == address;
-}
-
 static bool jump_target(const struct function *function, const struct outline *outline, uint32_t *index)
 {
     return (outline->flow == FLOW_JUMP || outline->flow == FLOW_BRANCH) && outline->has_target &&
@@ -225,14 +211,6 @@ struct function *function_read(struct function_reader *reader, struct place plac
     link_predecessors(arena, function);
     find_dominators(function);
     return function;
-}
-
-const struct code *function_part(const struct function *function, uint64_t address)
-{
-    for (const struct code *part = function->parts; part < function->parts + function->part_count; part++)
-        if (address - part->address < part->size)
-            return part;
-    return NULL;
 }
 
 const struct instruction *function_instruction(struct function *function, uint32_t index)

@@ -63,10 +63,28 @@ const struct instruction *function_instruction(struct function *function, uint32
 
 /* Whether an instruction begins at an address as linked. Either way, `index` is that of the first which
  * begins there or later, or their count. */
-bool function_find(const struct function *function, uint64_t address, uint32_t *index);
+static inline bool function_find(const struct function *function, uint64_t address, uint32_t *index)
+{
+    uint32_t low = 0, high = function->instruction_count;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (function->addresses[middle] < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    *index = low;
+    return low < function->instruction_count && function->addresses[low] == address;
+}
 
 /* The part that holds an address as linked, or NULL. */
-const struct code *function_part(const struct function *function, uint64_t address);
+static inline const struct code *function_part(const struct function *function, uint64_t address)
+{
+    for (const struct code *part = function->parts; part < function->parts + function->part_count; part++)
+        if (address - part->address < part->size)
+            return part;
+    return NULL;
+}
 
 bool function_dominates(const struct function *function, uint32_t dominator, uint32_t block);
 

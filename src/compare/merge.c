@@ -313,7 +313,7 @@ static uint64_t merge_effective_samples(const struct explanation *runs, const do
     return variance > 0 ? (uint64_t)MIN(1 / variance + 0.5, (double)INT64_MAX) : 0;
 }
 
-bool explanations_merge(struct explanation *merged, const struct explanation *runs, size_t run_count,
+bool merge_explanations(struct explanation *merged, const struct explanation *runs, size_t run_count,
                         struct error *error)
 {
     bool by_cost = true;

@@ -8,5 +8,5 @@ bool explanations_agree(const struct explanation *a, const struct explanation *b
 
 /* Fills a zeroed explanation, whose percentages are of the cost of all runs together. It borrows from the
  * runs, which must outlive it. It is blind only if all of them are. Free it even after a failure. */
-bool explanations_merge(struct explanation *merged, const struct explanation *runs, size_t run_count,
+bool merge_explanations(struct explanation *merged, const struct explanation *runs, size_t run_count,
                         struct error *error);

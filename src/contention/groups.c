@@ -97,8 +97,8 @@ static struct candidates key_of(const struct evidence *evidence, struct resolver
         if (touch->flags & TOUCH_CONTENDED && (!lowest || touch->offset < lowest->offset))
             lowest = touch;
     struct variable variable;
-    if (!lowest || !symbols_variable(evidence->trace->symbols, resolver, line->pid,
-                                     line->address + lowest->offset, line->time, &variable))
+    if (!lowest || !names_variable(evidence->trace->symbols, resolver, line->pid,
+                                   line->address + lowest->offset, line->time, &variable))
         return (struct candidates){ 0 };
     return (struct candidates){ { variable.image, variable.linked_address } };
 }

@@ -87,17 +87,17 @@ void memory_ref_find(struct memory_ref *ref, const struct evidence *evidence, st
         .time = elsewhere ? line->time : touch->time,
         .pid = line->pid,
         .share = support.share,
-        .language = symbols_language(symbols, site->place),
+        .language = names_language(symbols, site->place),
     };
     struct code code;
     ref->has_code = site->place.image && symbols_code(symbols, site->place, &code);
     ref->kind = kind_of_memory(resolver, ref);
-    ref->is_variable = symbols_variable(symbols, resolver, ref->pid, ref->address, ref->time, &ref->variable);
+    ref->is_variable = names_variable(symbols, resolver, ref->pid, ref->address, ref->time, &ref->variable);
     struct typed_access typed;
     if (ref->is_variable)
         take_variable(ref);
-    else if (symbols_typed_access(symbols, site->place, touch->op & ACCESS_WRITE, site->callers,
-                                  site->caller_count, &typed))
+    else if (names_typed_access(symbols, site->place, touch->op & ACCESS_WRITE, site->callers,
+                                site->caller_count, &typed))
         take_typed_access(ref, &typed);
     if (ref->type && ref->type->language && !ref->is_variable)
         ref->language = ref->type->language;

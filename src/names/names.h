@@ -25,13 +25,13 @@ struct variable {
 };
 
 /* The variable that holds `addr`, in process `pid` or in the kernel. False if there is none. */
-bool symbols_variable(struct symbols *symbols, struct resolver *resolver, int32_t pid, uint64_t addr,
-                      uint64_t time, struct variable *variable);
+bool names_variable(struct symbols *symbols, struct resolver *resolver, int32_t pid, uint64_t addr,
+                    uint64_t time, struct variable *variable);
 
 enum reach {
     REACH_POINTER, /* `variable` points to the object, or refers to it */
     REACH_LOCAL,   /* `variable` is the object, on the stack */
-    REACH_GLOBAL,  /* `variable` is the object; symbols_variable knows more, from the address */
+    REACH_GLOBAL,  /* `variable` is the object; names_variable knows more, from the address */
 };
 
 /* The object that an instruction reads or writes. */
@@ -59,8 +59,8 @@ struct typed_access {
  * address comes from an argument, as in pthread_mutex_lock or an unoptimised std::atomic, the question goes
  * on to the caller, which may know the type around it. A caller that does not call this very function, as in
  * a chain that skips a frame, is not used. The first function need not have debug information. */
-bool symbols_typed_access(struct symbols *symbols, struct place code, bool is_write,
-                          const struct place *callers, size_t caller_count, struct typed_access *access);
+bool names_typed_access(struct symbols *symbols, struct place code, bool is_write,
+                        const struct place *callers, size_t caller_count, struct typed_access *access);
 
 /* The language of the code at a place. */
-enum language symbols_language(struct symbols *symbols, struct place code);
+enum language names_language(struct symbols *symbols, struct place code);

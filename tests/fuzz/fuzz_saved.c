@@ -26,7 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const struct explanation runs[SIDE_COUNT] = { saved, saved };
     CLEANUP(diff_free) struct diff diff = { 0 };
     CLEANUP(explanation_free) struct explanation merged = { 0 };
-    REQUIRE(diff_make(&diff, runs, &error) && explanations_merge(&merged, runs, SIDE_COUNT, &error));
+    REQUIRE(diff_make(&diff, runs, &error) && merge_explanations(&merged, runs, SIDE_COUNT, &error));
 
     FILE *out = fopen("/dev/null", "we");
     REQUIRE(out);

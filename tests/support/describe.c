@@ -103,7 +103,7 @@ static void print_typed_access(struct binary *binary, uint64_t address, const st
 {
     static const char *const reaches[] = { "pointer", "local", "global" };
     struct typed_access access;
-    if (!symbols_typed_access(binary->symbols, place_of(binary, address), false, callers, count, &access)) {
+    if (!names_typed_access(binary->symbols, place_of(binary, address), false, callers, count, &access)) {
         printf("-\t-\t-\t-\t-\n");
         return;
     }

@@ -125,7 +125,7 @@ static bool load_constant(const struct symbolic_machine *machine, struct symboli
     return true;
 }
 
-/* Other memory can change at any moment, so each load of it gives a value of its own. */
+/* Other memory can change at any time, so each load of it gives a value of its own. */
 static struct symbolic load(struct symbolic_machine *machine, struct symbolic address, unsigned size)
 {
     uint64_t number;

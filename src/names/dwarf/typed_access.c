@@ -87,8 +87,8 @@ static bool is_stack_traffic(const struct evaluator *evaluator, const struct mem
     return memory->base == stack_pointer && evaluator->instruction->written & register_bit(stack_pointer);
 }
 
-bool symbols_typed_access(struct symbols *symbols, struct place code, bool is_write,
-                          const struct place *callers, size_t caller_count, struct typed_access *access)
+bool names_typed_access(struct symbols *symbols, struct place code, bool is_write,
+                        const struct place *callers, size_t caller_count, struct typed_access *access)
 {
     SYMBOLS_LOCK(symbols);
     struct evaluator evaluator;

@@ -142,8 +142,8 @@ static struct binary *binary_with_data(struct symbols *symbols, struct process_v
     return is_loaded && elf_file_segment(binary->file, addr - *bias) ? binary : NULL;
 }
 
-bool symbols_variable(struct symbols *symbols, struct resolver *resolver, int32_t pid, uint64_t addr,
-                      uint64_t time, struct variable *variable)
+bool names_variable(struct symbols *symbols, struct resolver *resolver, int32_t pid, uint64_t addr,
+                    uint64_t time, struct variable *variable)
 {
     SYMBOLS_LOCK(symbols);
     uint64_t bias;
@@ -155,7 +155,7 @@ bool symbols_variable(struct symbols *symbols, struct resolver *resolver, int32_
     return true;
 }
 
-enum language symbols_language(struct symbols *symbols, struct place code)
+enum language names_language(struct symbols *symbols, struct place code)
 {
     SYMBOLS_LOCK(symbols);
     uint64_t address;

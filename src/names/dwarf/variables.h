@@ -4,5 +4,5 @@
 #include "names/names.h"
 #include "symbols/binary.h"
 
-/* As symbols_variable, with `start` as linked. */
+/* As names_variable, with `start` as linked. */
 bool binary_variable(struct binary *binary, uint64_t address, struct variable *variable);

@@ -1,4 +1,4 @@
-/* Types from DWARF, and what the tracker asks about their real layout. Internal to symbols/. */
+/* Types from DWARF, and what names/ asks about their real layout. */
 #pragma once
 
 #include "symbols/dwarf/debug_info.h"
