@@ -8,4 +8,6 @@ sources += files(
   'parallel.c',
   'table.c',
   'text.c',
+  'unpack.c',
 )
+libraries += dependency('libarchive')

@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#define UTF8_MARK "\xef\xbb\xbf" /* the byte order mark that Windows puts first */
+
 /* A growing string. A zeroed one is empty. */
 struct text {
     char *chars;
@@ -35,6 +37,14 @@ size_t text_fit(const char *printable, size_t columns);
 /* A whole string as a decimal or 0x number in [min, max]. */
 bool text_to_u64(const char *text, uint64_t min, uint64_t max, uint64_t *value);
 bool text_to_double(const char *text, double min, double max, double *value);
+
+/* Whether a file that should begin with ASCII begins as UTF-16 does, with a byte order mark or without. */
+static inline bool text_is_utf16(const char *bytes, size_t size)
+{
+    return size >= 2 &&
+           (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0 ||
+            (size >= 4 && !bytes[0] != !bytes[1] && !bytes[0] == !bytes[2] && !bytes[1] == !bytes[3]));
+}
 
 static inline void text_add(struct text *text, const char *string)
 {

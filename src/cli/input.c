@@ -48,7 +48,7 @@ static const struct option_spec selection_specs[] = {
 static const struct option_spec reading_specs[] = {
     { VMLINUX, 'k', "vmlinux", "FILE", "the kernel with its symbols" },
     { KALLSYMS, 0, "kallsyms", "FILE", "a copy of the recorded machine's /proc/kallsyms" },
-    { SYMFS, 0, "symfs", "DIR", "look for binaries under this directory" },
+    { SYMFS, 0, "symfs", "PATH", "look for binaries under this directory, or in a `perf archive` bundle" },
     { LINE_SIZE, 0, "line-size", "BYTES", "the size of a cache line (default: as recorded)" },
     { JOBS, 'j', "jobs", "N", "read with N threads (default: one a CPU, at most 16)" },
     { VERBOSE, 'v', "verbose", NULL, "say more on stderr" },

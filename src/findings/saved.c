@@ -8,7 +8,6 @@
 #include <ctype.h>
 #include <math.h>
 
-#define UTF8_MARK "\xef\xbb\xbf"
 /* Sums of rounded shares may pass 100 by a little. */
 #define MOST_PERCENT 100.01
 
@@ -296,23 +295,18 @@ static size_t mark_length(const char *bytes, size_t size)
                                                                                          : 0;
 }
 
-static bool is_utf16(const char *bytes, size_t size)
-{
-    return size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0);
-}
-
 bool findings_look_like_json(const char *bytes, size_t size)
 {
     size_t at = mark_length(bytes, size);
     while (at < size && isspace((unsigned char)bytes[at]))
         at++;
-    return is_utf16(bytes, size) || (at < size && (bytes[at] == '{' || bytes[at] == '['));
+    return text_is_utf16(bytes, size) || (at < size && (bytes[at] == '{' || bytes[at] == '['));
 }
 
 bool findings_parse_json(struct explanation *explanation, const char *name, const char *bytes, size_t size,
                          struct error *error)
 {
-    if (is_utf16(bytes, size)) {
+    if (text_is_utf16(bytes, size)) {
         error_set(error, "%s: it is in UTF-16, and JSON must be in UTF-8", name);
         return error_hint(error, "convert it with `iconv -f UTF-16 -t UTF-8`");
     }

@@ -1,12 +1,12 @@
 #include "base/bounds.h"
 #include "base/file.h"
+#include "base/unpack.h"
 #include "perfdata/reader.h"
 
 #include <zstd.h>
 
 enum {
     OUTPUT_SIZE = 256 * 1024,
-    FREE_BYTES = 64 << 20, /* to which no ratio applies */
 };
 
 static bool spool(struct reader *reader, const uint8_t *bytes, size_t size)
@@ -18,7 +18,7 @@ static bool spool(struct reader *reader, const uint8_t *bytes, size_t size)
         VEC_PUSH(&reader->recording->fds, reader->spool);
     }
     reader->spool_size += size;
-    if (reader->spool_size > FREE_BYTES + reader->compressed_size * MAX_DECOMPRESSION_RATIO)
+    if (unpack_is_too_large(reader->spool_size, reader->compressed_size))
         return reader_reject(reader, "its records expand more than the limit of %d times",
                              MAX_DECOMPRESSION_RATIO);
     return file_write(reader->spool, bytes, size) || reader_fail_to_spool(reader);

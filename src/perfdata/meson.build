@@ -8,6 +8,7 @@ sources += files(
   'open.c',
   'recording.c',
   'runs.c',
+  'spool.c',
   'writer.c',
 )
 libraries += dependency('libzstd')

@@ -13,8 +13,6 @@
 #include <unistd.h>
 
 enum {
-    PROBE_SIZE = 64,
-    COPY_SIZE = 256 * 1024,
     LOST_SAMPLES_MISC_FILTERED = 1 << 15, /* dropped on purpose, by a BPF filter */
 };
 
@@ -24,32 +22,15 @@ static const struct impostor {
 } impostors[] = {
     { "version https://git-lfs", "a Git LFS pointer, not the recording itself",
       "fetch it with `git lfs pull`" },
-    { "\x1f\x8b", "compressed with gzip", "unpack it, or pipe `zcat` into -i -" },
-    { "\x28\xb5\x2f\xfd", "compressed with zstd", "unpack it, or pipe `zstdcat` into -i -" },
-    { "\xfd"
-      "7zXZ",
-      "compressed with xz", "unpack it, or pipe `xzcat` into -i -" },
-    { "BZh", "compressed with bzip2", "unpack it, or pipe `bzcat` into -i -" },
     { "\x7f"
       "ELF",
       "a program, not a recording", "record it with `c2c run -- PROGRAM`" },
     { "{\n  \"schema\"", "a file of saved findings, not a recording",
-      "`c2c explain -i` and `c2c diff` read it" },
+      "`c2c explain -i` and `c2c diff` read it, if it is not compressed" },
     { "C2CHEAP\n", "the allocation log of a recording", "name the recording beside it, without .heap" },
     { "PERFFILE", "in the perf.data format of before 2012", "record again with `c2c record`" },
     { "", "not a perf.data recording", "name a file that `c2c record` or `perf record` wrote" },
 };
-
-/* Fewer than eight bytes may be what is left of a recording. */
-static bool may_be_magic(const void *bytes, size_t size)
-{
-    return memcmp(bytes, "PERFILE2", MIN(size, 8)) == 0 || memcmp(bytes, "2ELIFREP", MIN(size, 8)) == 0;
-}
-
-bool recording_has_magic(const void *bytes, size_t size)
-{
-    return size >= 8 && may_be_magic(bytes, size);
-}
 
 static bool check_magic(struct reader *reader, const char *start, size_t size)
 {
@@ -59,7 +40,7 @@ static bool check_magic(struct reader *reader, const char *start, size_t size)
         return error_hint(reader->error,
                           "its recorder may have failed to start: record again with `c2c record`");
     }
-    if (may_be_magic(start, size)) {
+    if (reader_may_be_magic(start, size)) {
         reader->recording->swap = load_u64((const uint8_t *)start, false) != PERFDATA_MAGIC;
         return true;
     }
@@ -68,31 +49,6 @@ static bool check_magic(struct reader *reader, const char *start, size_t size)
         impostor++;
     error_set(reader->error, "%s: this is %s", name, impostor->what);
     return error_hint(reader->error, "%s", impostor->next_step);
-}
-
-/* Copies a pipe, whose first bytes were already read, to a temporary file. */
-static int spool_pipe(struct reader *reader, int pipe, const char *start, size_t start_size, uint64_t *size)
-{
-    int fd = file_temporary(reader->error);
-    if (fd < 0)
-        return -1;
-    VEC_PUSH(&reader->recording->fds, fd);
-    AUTO_FREE char *buffer = xmalloc(COPY_SIZE);
-    memcpy(buffer, start, start_size);
-    *size = 0;
-    for (ssize_t got = (ssize_t)start_size; got; got = file_read(pipe, buffer, COPY_SIZE)) {
-        if (got < 0) {
-            reader_fail_to_read(reader->recording, reader->error);
-            return -1;
-        }
-        if (!file_write(fd, buffer, (size_t)got)) {
-            reader_fail_to_spool(reader);
-            return -1;
-        }
-        *size += (uint64_t)got;
-        progress_update(reader->progress, "receiving", *size, 0);
-    }
-    return fd;
 }
 
 static bool fail_to_open(struct reader *reader, const char *path)
@@ -184,12 +140,8 @@ static bool index_path(struct reader *reader, const char *path)
     uint64_t size = (uint64_t)status.st_size;
     if (S_ISDIR(status.st_mode)) {
         fd = open_member(reader, path, "data", &size);
-    } else if (!S_ISREG(status.st_mode)) {
-        char start[PROBE_SIZE + 1] = { 0 };
-        ssize_t got = file_read(fd, start, PROBE_SIZE);
-        if (got < 0)
-            return reader_fail_to_read(reader->recording, reader->error);
-        fd = check_magic(reader, start, (size_t)got) ? spool_pipe(reader, fd, start, (size_t)got, &size) : -1;
+    } else if (!S_ISREG(status.st_mode) || !reader_has_magic(fd)) {
+        fd = spool_file(reader, fd, &size);
     }
     bool in_directory = false;
     if (fd < 0 || !index_file(reader, fd, size, &in_directory))

@@ -3,6 +3,10 @@
 
 #include "perfdata/recording.h"
 
+enum {
+    PROBE_SIZE = 64 /* the first bytes of a file, which tell what it is */
+};
+
 struct reader {
     struct recording *recording;
     struct notes *notes;
@@ -25,11 +29,19 @@ bool reader_fail_to_spool(struct reader *reader);
 bool reader_read(const struct recording *recording, int fd, void *buffer, size_t size, uint64_t offset,
                  struct error *error);
 
+/* Fewer than eight bytes may be what is left of a recording. */
+bool reader_may_be_magic(const void *bytes, size_t size);
+bool reader_has_magic(int fd);
+
 /* Appends an event, given its attributes and its ids. */
 bool reader_add_event(struct reader *reader, const uint8_t *attr, size_t attr_size, struct cursor ids);
 
 /* The event with an id, or NULL. */
 struct event *reader_find_event(const struct recording *recording, uint64_t id);
+
+/* spool.c: copies a pipe or a compressed file, in its plain form, to a temporary file that the recording
+ * holds; or gives -1. Of what is no recording, it copies only the start. */
+int spool_file(struct reader *reader, int from, uint64_t *size);
 
 /* header.c: reads the header of the file layout, with its events and features. */
 struct data_section {

@@ -40,6 +40,23 @@ bool reader_fail_to_spool(struct reader *reader)
     return error_hint(reader->error, "set TMPDIR to a directory with room for the uncompressed recording");
 }
 
+bool reader_may_be_magic(const void *bytes, size_t size)
+{
+    return memcmp(bytes, "PERFILE2", MIN(size, 8)) == 0 || memcmp(bytes, "2ELIFREP", MIN(size, 8)) == 0;
+}
+
+bool recording_has_magic(const void *bytes, size_t size)
+{
+    return size >= 8 && reader_may_be_magic(bytes, size);
+}
+
+bool reader_has_magic(int fd)
+{
+    char start[8];
+    return file_read_at(fd, start, sizeof start, 0) == sizeof start &&
+           reader_may_be_magic(start, sizeof start);
+}
+
 bool reader_add_event(struct reader *reader, const uint8_t *attr, size_t attr_size, struct cursor ids)
 {
     struct recording *recording = reader->recording;

@@ -1,7 +1,7 @@
 /* A perf.data, opened and indexed: file or pipe layout, compressed or not, a file, a directory or stdin.
  *
  * Opening walks every record once. The rare records are kept in memory. Samples and AUX data stay in the
- * file, or in a temporary one if they came from a pipe or a zstd stream; the index says where they are, so
+ * file, or in a temporary one if they came from a pipe or were compressed; the index says where they are, so
  * that any number of threads can read them in any order. Nothing changes after opening. */
 #pragma once
 

@@ -1,6 +1,6 @@
 #include "symbols/binary.h"
 
-#include "base/file.h"
+#include <unistd.h>
 
 enum {
     PAGE_BYTES = 4096,
@@ -56,6 +56,16 @@ static void load_elf_symbols(struct binary *binary)
         symtab_add_plt(symtab, binary->file);
 }
 
+/* `name` is the file as the user knows it. One that is not there needs no warning. */
+static char *read_list(const struct symbols *symbols, const char *path, const char *name)
+{
+    const char *fault;
+    char *text = symtab_read_list(path, &fault);
+    if (!text && access(path, F_OK) == 0)
+        notes_add(symbols->locator.notes, NOTE_WARNING, "%s gives no names: %s", name, fault);
+    return text;
+}
+
 static const char *kallsyms(struct symbols *symbols)
 {
     if (symbols->kallsyms || symbols->sought_kallsyms)
@@ -65,7 +75,7 @@ static const char *kallsyms(struct symbols *symbols)
     AUTO_FREE char *path =
         locate_kallsyms(&symbols->locator, kernel ? &kernel->build_id : &(struct build_id){ 0 });
     if (path)
-        symbols->kallsyms = file_read_all(path, MAX_SYMBOL_LIST_BYTES, NULL);
+        symbols->kallsyms = read_list(symbols, path, "the recorded kernel's kallsyms");
     return symbols->kallsyms;
 }
 
@@ -125,9 +135,10 @@ static void load_perf_map(struct binary *binary)
 {
     binary->uses_bias = true;
     AUTO_FREE char *copy = locate_saved_copy(&binary->symbols->locator, binary->image->path);
-    binary->perf_map = file_read_all(copy ? copy : binary->image->path, MAX_SYMBOL_LIST_BYTES, NULL);
-    if (binary->perf_map)
-        symtab_add_perf_map(&binary->symtab, binary->perf_map);
+    const char *path = binary->image->path;
+    AUTO_FREE char *text = read_list(binary->symbols, copy ? copy : path, path);
+    if (text)
+        symtab_add_perf_map(&binary->symtab, text);
 }
 
 struct symtab *binary_symtab(struct binary *binary)
@@ -274,7 +285,6 @@ void binary_free_all(struct symbols *symbols)
         elf_file_close(binary->file);
         elf_file_close(binary->debug_file);
         elf_file_close(binary->symbol_file);
-        free(binary->perf_map);
     }
     table_free(&symbols->binaries);
 }

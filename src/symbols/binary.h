@@ -13,7 +13,6 @@ struct binary {
     struct elf_file *symbol_file;       /* a debug file that a better one replaced */
     uint64_t bias;                      /* a place's offset less its linked address, where no segment tells */
     bool uses_bias;
-    char *perf_map;
     struct symtab symtab, unwind_entries, got;
     struct debug_info *debug_info;
     struct type_reader *types; /* set with debug_info */

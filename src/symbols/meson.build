@@ -7,6 +7,7 @@ sources += files(
   'dwarf/type_layout.c',
   'dwarf/type_reader.c',
   'dwarf/types.c',
+  'elf/bundle.c',
   'elf/debuginfod.c',
   'elf/demangle.c',
   'elf/file.c',

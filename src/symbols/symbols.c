@@ -1,7 +1,5 @@
 #include "symbols/binary.h"
 
-#include "base/file.h"
-
 #include <dwarf.h>
 #include <errno.h>
 #include <sys/stat.h>
@@ -23,20 +21,23 @@ static bool open_chosen_files(struct symbols *symbols, const struct symbols_opti
                               struct error *error)
 {
     struct stat status;
-    if (options->symfs && (stat(options->symfs, &status) != 0 || !S_ISDIR(status.st_mode))) {
-        error_set(error, "%s: not a directory", options->symfs);
-        return error_hint(error,
-                          "--symfs takes a directory that holds the recorded files under their own paths");
-    }
+    bool is_root = options->symfs && stat(options->symfs, &status) == 0 && S_ISDIR(status.st_mode);
+    symbols->locator.symfs = is_root ? options->symfs : "";
+    if (options->symfs && !is_root && !bundle_read(&symbols->locator.bundle, options->symfs, error))
+        return false;
     if (options->vmlinux && !(symbols->vmlinux = elf_file_open(options->vmlinux))) {
         error_set(error, "%s: %s", options->vmlinux, open_failure());
         return error_hint(error, "--vmlinux takes the uncompressed vmlinux of the recorded kernel");
     }
     symbols->kallsyms_is_chosen = options->kallsyms;
-    if (options->kallsyms &&
-        !(symbols->kallsyms = file_read_all(options->kallsyms, MAX_SYMBOL_LIST_BYTES, NULL))) {
-        error_set(error, "%s: %s", options->kallsyms, open_failure());
-        return error_hint(error, "--kallsyms takes a copy of the recorded machine's /proc/kallsyms");
+    if (!options->kallsyms)
+        return true;
+    const char *fault;
+    symbols->kallsyms = symtab_read_list(options->kallsyms, &fault);
+    if (!symbols->kallsyms || !*symbols->kallsyms) {
+        error_set(error, "%s: %s", options->kallsyms, fault ?: "it is empty");
+        return error_hint(error,
+                          "--kallsyms takes what `sudo cat /proc/kallsyms` prints on the recorded machine");
     }
     return true;
 }
@@ -45,6 +46,7 @@ static void close_chosen_files(struct symbols *symbols)
 {
     elf_file_close(symbols->vmlinux);
     free(symbols->kallsyms);
+    bundle_free(&symbols->locator.bundle);
 }
 
 bool symbols_check_options(const struct symbols_options *options, struct error *error)
@@ -71,8 +73,7 @@ struct symbols *symbols_new(const struct recording *recording, const struct targ
     pthread_mutex_init(&symbols->lock, &recursive);
     pthread_mutexattr_destroy(&recursive);
     symbols->kernel = find_kernel(target);
-    symbols->locator = (struct locator){ arena_strdup(&symbols->arena, options->symfs ? options->symfs : ""),
-                                         &recording->features, notes };
+    symbols->locator = (struct locator){ .features = &recording->features, .notes = notes };
     struct stat status;
     if (stat(recording->name, &status) == 0)
         symbols->locator.recorded_at = status.st_mtime;

@@ -10,7 +10,7 @@
 #include "target/target.h"
 
 struct symbols_options {
-    const char *symfs, *vmlinux, *kallsyms; /* each may be NULL */
+    const char *symfs, *vmlinux, *kallsyms; /* each may be NULL, and must outlive the symbols */
 };
 
 struct symbols;

@@ -4,9 +4,26 @@
 #include "base/text.h"
 #include "target/heap_format.h"
 
+#include <unistd.h>
+
 const struct side_file_kind side_file_kinds[SIDE_FILE_COUNT] = {
     [SIDE_FILE_HEAP] = { HEAP_SUFFIX, "heap log", HEAP_MAGIC },
 };
+
+/* Compressing a recording renames it, and leaves its side files as they are. NULL if there is no such file.
+ */
+static char *beside_plain_name(const char *recording, const char *suffix)
+{
+    static const char *const endings[] = { ".gz", ".bz2", ".xz", ".zst" };
+    for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
+        if (!text_ends_with(recording, endings[i]))
+            continue;
+        AUTO_FREE char *path =
+            xasprintf("%.*s%s", (int)(strlen(recording) - strlen(endings[i])), recording, suffix);
+        return access(path, F_OK) == 0 ? xstrdup(path) : NULL;
+    }
+    return NULL;
+}
 
 char *side_file_find(const char *recording, enum side_file side)
 {
@@ -15,6 +32,11 @@ char *side_file_find(const char *recording, enum side_file side)
     AUTO_FREE char *target = realpath(recording, NULL);
     AUTO_FREE char *beside_target = xasprintf("%s%s", target ? target : recording, suffix);
     AUTO_CLOSE int fd = file_open_regular(beside_target);
+    char *plain = fd < 0 ? beside_plain_name(recording, suffix) : NULL;
+    if (plain) {
+        free(beside_name);
+        return plain;
+    }
     if (fd < 0 || file_has_name(fd, beside_name))
         return beside_name;
     free(beside_name);

@@ -10,6 +10,13 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+enum cache {
+    CACHE_IN_BUNDLE,
+    CACHE_UNDER_ROOT,
+    CACHE_OF_HOST,
+    CACHE_COUNT,
+};
+
 struct saved_copy {
     uint64_t key; /* the hash of the recorded path */
     const struct build_id_entry *entry;
@@ -69,17 +76,40 @@ PRINTF_LIKE(2, 3) static void try_path(struct file_search *search, const char *f
     consider(search, search->for_module ? elf_file_open_module(path) : elf_file_open(path));
 }
 
-/* `leaf` is "/elf", "/debug" or "/vdso"; old caches have the file itself in place of the directory. */
+/* `leaf` is "/elf", "/debug", "/vdso" or "/kallsyms"; old caches have the file itself in place of the
+ * directory. */
+static char *cached_path(const struct locator *locator, enum cache cache, const struct build_id *id,
+                         const char *leaf)
+{
+    struct build_id_text text = build_id_text(id);
+    if (!id->size || (cache == CACHE_UNDER_ROOT && !*locator->symfs))
+        return NULL;
+    if (cache == CACHE_IN_BUNDLE)
+        return bundle_find(&locator->bundle, text.digits, leaf);
+    AUTO_FREE char *directory =
+        cache == CACHE_OF_HOST ? host_cache_directory() : xasprintf("%s/.debug", locator->symfs);
+    return directory ? xasprintf("%s/.build-id/%.2s/%s%s", directory, text.digits, text.digits + 2, leaf)
+                     : NULL;
+}
+
+static char *find_cached(const struct locator *locator, const struct build_id *id, const char *leaf)
+{
+    for (enum cache cache = 0; cache < CACHE_COUNT; cache++) {
+        char *path = cached_path(locator, cache, id, leaf);
+        if (path && access(path, R_OK) == 0)
+            return path;
+        free(path);
+    }
+    return NULL;
+}
+
 static void try_cache(struct file_search *search, const char *leaf)
 {
-    if (!search->id.size)
-        return;
-    struct build_id_text id = build_id_text(&search->id);
-    AUTO_FREE char *cache = host_cache_directory();
-    if (*search->locator->symfs)
-        try_path(search, "%s/.debug/.build-id/%.2s/%s%s", search->locator->symfs, id.digits, id.digits + 2,
-                 leaf);
-    try_path(search, "%s/.build-id/%.2s/%s%s", cache, id.digits, id.digits + 2, leaf);
+    for (enum cache cache = 0; cache < CACHE_COUNT; cache++) {
+        AUTO_FREE char *path = cached_path(search->locator, cache, &search->id, leaf);
+        if (path)
+            try_path(search, "%s", path);
+    }
 }
 
 static void try_system_index(struct file_search *search, const char *suffix)
@@ -197,10 +227,7 @@ char *locate_saved_copy(struct locator *locator, const char *path)
     const struct saved_copy *copy = TABLE_FIND(&locator->copies, struct saved_copy, &key);
     if (!copy || strcmp(copy->entry->path + strlen(SAVED_COPY_PREFIX), path) != 0)
         return NULL;
-    struct build_id_text id = build_id_text(&copy->entry->id);
-    AUTO_FREE char *cache = host_cache_directory();
-    AUTO_FREE char *cached = xasprintf("%s/.build-id/%.2s/%s/elf", cache, id.digits, id.digits + 2);
-    return access(cached, R_OK) == 0 ? xstrdup(cached) : NULL;
+    return find_cached(locator, &copy->entry->id, "/elf");
 }
 
 static void note_if_newer(const struct locator *locator, const struct elf_file *file)
@@ -308,11 +335,9 @@ char *locate_kallsyms(struct locator *locator, const struct build_id *kernel)
 {
     if (!kernel->size)
         return ran_on_this_kernel(locator) ? xstrdup("/proc/kallsyms") : NULL;
-    AUTO_FREE char *cache = host_cache_directory();
-    AUTO_FREE char *saved =
-        xasprintf("%s/[kernel.kallsyms]/%s/kallsyms", cache, build_id_text(kernel).digits);
-    if (access(saved, R_OK) == 0)
-        return xstrdup(saved);
+    char *saved = find_cached(locator, kernel, "/kallsyms");
+    if (saved)
+        return saved;
     struct build_id running = host_kernel_id();
     return build_id_matches(kernel, &running) ? xstrdup("/proc/kallsyms") : NULL;
 }

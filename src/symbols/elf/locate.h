@@ -3,11 +3,13 @@
 
 #include "base/notes.h"
 #include "base/table.h"
+#include "symbols/elf/bundle.h"
 #include "symbols/elf/file.h"
 #include "target/mapping.h"
 
 struct locator {
-    const char *symfs; /* "" for none */
+    const char *symfs;    /* "" for none */
+    struct bundle bundle; /* what --symfs names in place of a directory */
     const struct features *features;
     struct notes *notes;
     time_t recorded_at;            /* 0 if unknown */

@@ -56,10 +56,11 @@ void symtab_add_got(struct symtab *symtab, const struct elf_file *file);
 /* A nameless entry for each function that has unwind information. */
 void symtab_add_unwind_entries(struct symtab *symtab, const struct elf_file *file);
 
-/* symtab_text.c. The text is cut into names, and must outlive the table. */
+/* symtab_text.c. Fields may be set apart by any blanks, and lines may end as on any system. */
 
+/* The text of a perf map or a kallsyms file, which the caller frees; or NULL, and why it is of no use. */
+char *symtab_read_list(const char *path, const char **fault);
 /* Lines of "START SIZE NAME", as JIT compilers write them. */
-void symtab_add_perf_map(struct symtab *symtab, char *text);
-/* The lines of a kallsyms file that belong to `module` ("[ext4]"), or to the kernel if that is NULL. This one
- * leaves the text as it is. */
+void symtab_add_perf_map(struct symtab *symtab, const char *text);
+/* The lines of a kallsyms file that belong to `module` ("[ext4]"), or to the kernel if that is NULL. */
 void symtab_add_kallsyms(struct symtab *symtab, const char *text, const char *module);
