@@ -10,5 +10,6 @@ cli_sources = files(
   'output.c',
   'record.c',
   'report.c',
+  'report_file.c',
   'run.c',
 )

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "perfdata/recording.h"
+#include "cli/report_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,14 +27,6 @@ static bool cannot_write(const char *path, struct error *error)
     return error_hint(error, "give --output-report a file in a directory that you can write to");
 }
 
-static bool is_recording(const char *path)
-{
-    AUTO_CLOSE int fd = file_open_regular(path);
-    char magic[8];
-    ssize_t size = fd < 0 ? -1 : file_read(fd, magic, sizeof magic);
-    return size > 0 && recording_has_magic(magic, (size_t)size);
-}
-
 bool output_check(const char *path, struct error *error)
 {
     if (output_is_standard(path))
@@ -49,10 +41,8 @@ bool output_check(const char *path, struct error *error)
         return cannot_write(path, error);
     if (is_written_in_place(path))
         return true;
-    if (is_recording(path)) {
-        error_set(error, "%s: this is a recording, which a report would destroy", path);
-        return error_hint(error, "choose another name for the report");
-    }
+    if (exists && !report_file_may_replace(path, error))
+        return false;
     AUTO_FREE char *target = file_resolve(path);
     AUTO_FREE char *directory = target ? file_directory(target) : NULL;
     return (directory && access(directory, W_OK | X_OK) == 0) || cannot_write(path, error);
@@ -102,6 +92,9 @@ static FILE *open_draft(struct output *output)
 bool output_open(struct output *output, const char *path, struct error *error)
 {
     output->path = path;
+    /* The command of `run` may have made the file since it was last checked. */
+    if (!output_check(path, error))
+        return false;
     if (output_is_standard(path))
         output->stream = stdout;
     else

@@ -13,7 +13,7 @@ struct output {
 
 /* NULL, "-" and /dev/stdout are standard output. */
 bool output_is_standard(const char *path);
-/* Whether `path` could be written, to be asked before long work. */
+/* Whether `path` could be written, and holds nothing but a report. To be asked before long work. */
 bool output_check(const char *path, struct error *error);
 /* Whether writing to `path` would replace the file `other`, which need not exist yet. */
 bool output_would_replace(const char *path, const char *other);

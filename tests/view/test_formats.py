@@ -204,11 +204,11 @@ def test_a_failure_leaves_the_old_report_whole():
     def little_room():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-    Path("report.json").write_text("old")
+    Path("report.json").write_text(old := SCHEMA_1.read_text())
     c2c("explain", "-i", "absent.data", "--output-report", "report.json", status=1)
     done = c2c("explain", "-i", SCHEMA_1, "--output-report", "report.json", preexec_fn=little_room, status=1)
     assert "nothing was replaced" in done.stderr
-    assert Path("report.json").read_text() == "old" and os.listdir() == ["report.json"]
+    assert Path("report.json").read_text() == old and os.listdir() == ["report.json"]
 
 
 def test_a_report_keeps_its_link_and_permissions():

@@ -1,0 +1,62 @@
+#include "cli/report_file.h"
+
+#include "base/alloc.h"
+#include "perfdata/recording.h"
+
+#include <errno.h>
+#include <regex.h>
+#include <zlib.h>
+
+enum {
+    HEAD_BYTES = 2048
+};
+
+/* How each format begins, in every release. A new format needs a row, or it cannot be written twice. */
+static const char *const beginnings[] = {
+    /* text: a finding, a table of changes, or a summary within the first lines */
+    "^1\\. [A-Z][a-z ]+, [^\n]*%\\)? of ",
+    "^change +before +after ",
+    "^[A-Z]([^\n]*\n){0,8}([^\n]* )?[0-9]+\\s+samples?\\s+(of\\s+[0-9]+\\s+thread|before\\s+and)",
+    /* JSON and CSV, also after an editor or a spreadsheet has saved them */
+    "^(\xef\xbb\xbf)?\\{\\s*\"schema\":\\s*[0-9]+,\\s*\"version\":",
+    "^(\xef\xbb\xbf)?\"?finding\"?[,;]\"?verdict\"?[,;]",
+    "^<!DOCTYPE html>.*<title>c2c findings</title>",
+    /* pprof: a first sample type that is named by the strings 1 and 2 */
+    "^\x0a\x04\x08\x01\x10\x02",
+};
+
+static bool begins_a_report(const char *head)
+{
+    bool matches = false;
+    for (size_t i = 0; !matches && i < ARRAY_SIZE(beginnings); i++) {
+        regex_t pattern;
+        if (regcomp(&pattern, beginnings[i], REG_EXTENDED | REG_NOSUB) != 0)
+            continue;
+        matches = regexec(&pattern, head, 0, NULL, 0) == 0;
+        regfree(&pattern);
+    }
+    return matches;
+}
+
+bool report_file_may_replace(const char *path, struct error *error)
+{
+    gzFile file = gzopen(path, "re");
+    if (!file && errno == ENOENT)
+        return true;
+    if (!file) {
+        error_set(error, "%s: cannot tell whether this is a report (%s), so it is not replaced", path,
+                  strerror(errno));
+        return error_hint(error, "choose another name for the report");
+    }
+    char head[HEAD_BYTES + 1] = { 0 };
+    int size = gzread(file, head, HEAD_BYTES);
+    bool is_empty = size == 0 && gzdirect(file);
+    gzclose(file);
+    if (is_empty || begins_a_report(head))
+        return true;
+    if (size > 0 && recording_has_magic(head, (size_t)size))
+        error_set(error, "%s: this is a recording, which a report would destroy", path);
+    else
+        error_set(error, "%s: this is not a report of c2c's, and a report would destroy it", path);
+    return error_hint(error, "nothing was replaced: choose another name for the report, or remove that file");
+}
