@@ -99,6 +99,12 @@ bool file_write(int fd, const void *bytes, size_t size)
     return true;
 }
 
+uint64_t file_size(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
 bool file_copy(int from, int to)
 {
     char piece[1 << 16];

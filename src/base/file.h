@@ -28,6 +28,8 @@ ssize_t file_read(int fd, void *buffer, size_t size);
 ssize_t file_read_at(int fd, void *buffer, size_t size, uint64_t offset);
 /* False, with errno set, unless all was written. */
 bool file_write(int fd, const void *bytes, size_t size);
+/* 0 if it is not known. */
+uint64_t file_size(int fd);
 /* Writes all of `from`, whatever its position. False with errno set. */
 bool file_copy(int from, int to);
 

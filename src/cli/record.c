@@ -20,6 +20,7 @@ enum {
 enum {
     OPTION_OUTPUT,
     OPTION_PID,
+    OPTION_NO_CHILDREN,
     OPTION_TID,
     OPTION_ALL_CPUS,
     OPTION_CPU,
@@ -46,7 +47,8 @@ enum {
 
 static const struct option_spec specs[] = {
     { OPTION_OUTPUT, 'o', "output", "FILE", "the recording (perf.data); an earlier one becomes FILE.old" },
-    { OPTION_PID, 'p', "pid", "PID,...", "record running processes" },
+    { OPTION_PID, 'p', "pid", "PID,...", "record running processes, with their descendants" },
+    { OPTION_NO_CHILDREN, 0, "no-children", NULL, "with -p, leave out the descendants that run already" },
     { OPTION_TID, 't', "tid", "TID,...", "record running threads" },
     { OPTION_ALL_CPUS, 'a', "all-cpus", NULL, "record every process" },
     { OPTION_CPU, 'C', "cpu", "CPUS", "record all that runs on these CPUs, such as 0-3,8" },
@@ -66,7 +68,7 @@ static const struct option_spec specs[] = {
     { OPTION_COMPRESS, 'z', "compression-level", "[N]",
       "compress with zstd, at a level from 1 to 22, as in -z3 (1)" },
     { OPTION_PAGES, 'm', "mmap-pages", "N[,AUX]",
-      "each CPU's buffers, in pages or with K, M or G (512K,4M)" },
+      "each CPU's buffers, in pages or with K, M or G (up to 8M,4M)" },
     { OPTION_NO_CACHE, 'N', "no-buildid-cache", NULL, "keep no copies of the binaries in ~/.debug" },
     { OPTION_DRY_RUN, 0, "dry-run", NULL, "print the events' attributes, and record nothing" },
     { OPTION_QUIET, 'q', "quiet", NULL, "print only warnings and errors" },
@@ -204,7 +206,7 @@ static bool set_option(void *context, int id, const char *value, struct error *e
         [OPTION_KERNEL] = &options->kernel_only, [OPTION_CHAINS] = &options->call_chains,
         [OPTION_NO_CACHE] = &options->no_cache,  [OPTION_DRY_RUN] = &request->dry_run,
         [OPTION_QUIET] = &request->quiet,        [OPTION_VERBOSE] = &request->verbose,
-        [OPTION_HEAP] = &options->heap,
+        [OPTION_HEAP] = &options->heap,          [OPTION_NO_CHILDREN] = &options->no_children,
     };
     uint64_t level = 1;
     if (flags[id]) {
@@ -239,6 +241,8 @@ static const char *find_conflict(const struct record_request *request)
         return "-a records every process, so it does not go with -p or -t";
     if (options->heap && !request->dry_run && (!options->command || record_attaches(options)))
         return "--heap must start the program itself: give a command, without -p or -t";
+    if (options->no_children && !options->pids.count)
+        return "--no-children goes with -p";
     if (options->frequency && options->period)
         return "-F and -c both set the rate: give one";
     if (options->user_only && options->kernel_only)
@@ -311,6 +315,11 @@ static void print_summary(const char *path, const struct record_result *result)
             text_plural(result->counts.samples), name, (double)result->bytes / 1e6);
 }
 
+static void announce(const char *message)
+{
+    fprintf(stderr, "c2c: warning: %s\n", message);
+}
+
 struct record_outcome record_perform(const struct record_request *request, struct destination *destination)
 {
     struct record_outcome outcome = { 0 };
@@ -332,7 +341,7 @@ struct record_outcome record_perform(const struct record_request *request, struc
     if (request->verbose)
         print_and_free(describe_plan(recorder_plan(recorder)), stderr);
     struct record_result result;
-    bool succeeded = recorder_run(recorder, &result, &error);
+    bool succeeded = recorder_run(recorder, announce, &result, &error);
     command_print_notes(&notes, request->verbose, request->quiet);
     if (succeeded && result.command_status && !request->quiet)
         fprintf(stderr, "c2c: note: the command ended with status %d\n", result.command_status);

@@ -18,6 +18,11 @@
 enum {
     PAGE_SHIFT = 12,
     MAX_HELD_FILES = 4096, /* further ones are opened again at the end */
+    BYTES_PER_SAMPLE = 1 << 20,
+    ENOUGH_SAMPLES = 100,
+    ENOUGH_ONE_IN = 1000,
+    LARGE_COPY_BYTES = 50000000,
+    MAX_GENERATIONS = 64,
 };
 
 struct known_file {
@@ -28,7 +33,22 @@ struct known_file {
     int fd, debug_fd;
     bool reached;
     bool id_in_records; /* another file had its path first */
-    bool sampled;
+    uint64_t size;      /* with its debug file */
+    uint64_t code_samples, process_samples;
+};
+
+struct sampled_page {
+    uint64_t key;
+    uint64_t samples;
+    const struct known_file *counted_for;
+};
+
+struct known_process {
+    uint64_t key; /* the pid */
+    uint64_t samples;
+    int32_t parent;
+    bool has_program; /* else it runs its parent's */
+    const struct known_file *counted_for;
 };
 
 struct known_path {
@@ -55,7 +75,8 @@ struct binaries {
     bool keep, whole_machine;
     int64_t since;
     struct table files, paths, generators;
-    struct table pages, pids; /* of numbers: those that were sampled */
+    struct table pages, processes;
+    uint64_t samples, copied_bytes;
     VEC(struct file_range) ranges;
     bool kernel_sampled;
     struct build_id vdso_id, kernel_id;
@@ -95,7 +116,7 @@ void binaries_free(struct binaries *binaries)
     table_free(&binaries->paths);
     table_free(&binaries->generators);
     table_free(&binaries->pages);
-    table_free(&binaries->pids);
+    table_free(&binaries->processes);
     VEC_FREE(&binaries->ranges);
     free(binaries);
 }
@@ -126,12 +147,15 @@ static void reach_file(struct binaries *binaries, struct known_file *file, const
     if (!file->reached)
         return;
     file->identity = mapped_file_identify(file->fd);
+    file->size = file_size(file->fd);
     if (file->identity.is_elf)
         list_file(binaries, file);
     if (!file->identity.is_elf || !binaries->keep || binaries->files.count > MAX_HELD_FILES)
         file_close(&file->fd);
     else if (file->identity.has_build_id)
         file->debug_fd = mapped_file_open_debug(mapping->tid, &file->identity.id);
+    if (file->debug_fd >= 0)
+        file->size += file_size(file->debug_fd);
 }
 
 static void put_id_in_record(uint8_t *record, struct mmap2_body mapping, const struct build_id *id)
@@ -208,41 +232,95 @@ void binaries_see_address(struct binaries *binaries, uint64_t address)
     if ((int64_t)address < 0)
         binaries->kernel_sampled |= address < PERF_CONTEXT_MAX;
     else if (binaries->keep)
-        table_add_word(&binaries->pages, address >> PAGE_SHIFT);
+        TABLE_GET(&binaries->pages, struct sampled_page, &(uint64_t){ address >> PAGE_SHIFT })->samples++;
 }
 
-void binaries_see_process(struct binaries *binaries, int32_t pid)
+static struct known_process *process_of(struct binaries *binaries, int32_t pid)
 {
-    table_add_word(&binaries->pids, (uint32_t)pid);
+    return TABLE_GET(&binaries->processes, struct known_process, &(uint64_t){ (uint32_t)pid });
 }
 
-static bool is_of_interest(const struct binaries *binaries, int32_t pid)
+void binaries_see_sample(struct binaries *binaries, int32_t pid)
 {
-    uint64_t key = (uint32_t)pid;
-    return !binaries->whole_machine || !binaries->pids.count ||
-           TABLE_FIND(&binaries->pids, struct table_word, &key);
+    binaries->samples++;
+    process_of(binaries, pid)->samples++;
 }
 
-static int compare_range_with_page(const void *range_pointer, const void *page_pointer)
+void binaries_see_fork(struct binaries *binaries, int32_t pid, int32_t parent)
 {
-    const struct file_range *range = range_pointer;
-    uint64_t address = ((const struct table_word *)page_pointer)->key << PAGE_SHIFT;
-    return range->end <= address ? -1 : range->start > address;
+    if (pid != parent)
+        process_of(binaries, pid)->parent = parent;
 }
 
-/* Which process an address was in is ignored: at worst, a file too many is kept. A program counts as sampled
- * along with its process, since it names the data that its libraries touch. */
-static void mark_sampled_files(struct binaries *binaries)
+static bool is_of_interest(struct binaries *binaries, int32_t pid)
 {
-    struct table *pages = &binaries->pages;
-    sort(pages->entries, pages->count, sizeof(struct table_word), compare_words);
+    return !binaries->whole_machine || process_of(binaries, pid)->samples ||
+           process_of(binaries, -1)->samples;
+}
+
+static struct known_file *file_of(const struct binaries *binaries, const struct file_range *range)
+{
+    return TABLE_AT(&binaries->files, struct known_file, range->file);
+}
+
+/* Which process an address was in is ignored: at worst, a file too many is kept. */
+static void count_code_samples(struct binaries *binaries)
+{
+    struct sampled_page *pages = TABLE_AT(&binaries->pages, struct sampled_page, 0);
+    size_t count = binaries->pages.count;
+    sort(pages, count, sizeof *pages, compare_words);
     VEC_EACH(range, &binaries->ranges) {
-        struct known_file *file = TABLE_AT(&binaries->files, struct known_file, range->file);
-        file->sampled |= file->identity.is_program && is_of_interest(binaries, range->pid);
-        file->sampled |= pages->count && bsearch(range, pages->entries, pages->count,
-                                                 sizeof(struct table_word), compare_range_with_page);
+        size_t at = 0;
+        for (size_t end = count; at < end;) {
+            size_t middle = at + (end - at) / 2;
+            if (pages[middle].key << PAGE_SHIFT < range->start)
+                at = middle + 1;
+            else
+                end = middle;
+        }
+        struct known_file *file = file_of(binaries, range);
+        for (; at < count && pages[at].key << PAGE_SHIFT < range->end; at++) {
+            file->code_samples += pages[at].counted_for == file ? 0 : pages[at].samples;
+            pages[at].counted_for = file;
+        }
     }
-    table_free(pages);
+    table_free(&binaries->pages);
+}
+
+/* A program names the data that its libraries touch, so it counts the samples of all that runs it. */
+static void count_process_samples(struct binaries *binaries)
+{
+    VEC_EACH(range, &binaries->ranges)
+        process_of(binaries, range->pid)->has_program |= file_of(binaries, range)->identity.is_program;
+    TABLE_EACH(struct known_process, process, &binaries->processes) {
+        struct known_process *owner = process;
+        for (int i = 0; owner && !owner->has_program && i < MAX_GENERATIONS; i++)
+            owner = TABLE_FIND(&binaries->processes, struct known_process,
+                               &(uint64_t){ (uint32_t)owner->parent });
+        if (owner && owner != process && owner->has_program)
+            owner->samples += process->samples;
+    }
+    uint64_t of_any_process = binaries->whole_machine ? 0 : process_of(binaries, -1)->samples;
+    VEC_EACH(range, &binaries->ranges) {
+        struct known_file *file = file_of(binaries, range);
+        struct known_process *process = process_of(binaries, range->pid);
+        if (!file->identity.is_program || process->counted_for == file)
+            continue;
+        file->process_samples = MAX(file->process_samples + process->samples, of_any_process);
+        process->counted_for = file;
+    }
+}
+
+static int compare_ranges_by_file(const void *left, const void *right)
+{
+    return COMPARE(((const struct file_range *)left)->file, ((const struct file_range *)right)->file);
+}
+
+/* A small file is worth a copy for a sample or two. A large one must have enough to make a finding. */
+static bool is_worth_copying(const struct binaries *binaries, const struct known_file *file)
+{
+    uint64_t enough = MAX((uint64_t)ENOUGH_SAMPLES, binaries->samples / ENOUGH_ONE_IN);
+    return MAX(file->code_samples, file->process_samples) >= MIN(1 + file->size / BYTES_PER_SAMPLE, enough);
 }
 
 static bool is_unchanged(struct binaries *binaries, struct known_file *file)
@@ -263,10 +341,11 @@ static void save_file(struct binaries *binaries, struct known_file *file)
         return;
     }
     AUTO_FREE char *name = listed_name(file->path, &file->identity);
-    cache_add_file(&(struct cache_entry){ name, file->identity.id, "elf" }, file->fd, binaries->notes);
+    binaries->copied_bytes +=
+        cache_add_file(&(struct cache_entry){ name, file->identity.id, "elf" }, file->fd, binaries->notes);
     if (file->debug_fd >= 0)
-        cache_add_file(&(struct cache_entry){ name, file->identity.id, "debug" }, file->debug_fd,
-                       binaries->notes);
+        binaries->copied_bytes += cache_add_file(&(struct cache_entry){ name, file->identity.id, "debug" },
+                                                 file->debug_fd, binaries->notes);
     file_close(&file->fd);
 }
 
@@ -286,20 +365,28 @@ static void save_perf_map(struct binaries *binaries, const struct generator *gen
     AUTO_FREE char *name = xasprintf(SAVED_COPY_PREFIX "/tmp/perf-%d.map", pid);
     struct cache_entry entry = { name, mapped_file_identify(fd).id, "elf" };
     writer_build_id(binaries->writer, name, &entry.id, false);
-    cache_add_file(&entry, fd, binaries->notes);
+    binaries->copied_bytes += cache_add_file(&entry, fd, binaries->notes);
 }
 
 void binaries_save(struct binaries *binaries)
 {
     if (!binaries->keep)
         return;
-    mark_sampled_files(binaries);
+    VEC_SORT(&binaries->ranges, compare_ranges_by_file);
+    count_code_samples(binaries);
+    count_process_samples(binaries);
     TABLE_EACH(struct known_file, file, &binaries->files)
-        if (file->sampled)
+        if (is_worth_copying(binaries, file))
             save_file(binaries, file);
     TABLE_EACH(struct generator, generator, &binaries->generators)
         if (is_of_interest(binaries, (int32_t)generator->key))
             save_perf_map(binaries, generator);
+    if (binaries->copied_bytes >= LARGE_COPY_BYTES) {
+        AUTO_FREE char *cache = host_cache_directory();
+        notes_add(binaries->notes, NOTE_INFO,
+                  "copied %.0f MB of binaries into %s, so that a rebuild keeps their symbols; -N copies none",
+                  (double)binaries->copied_bytes / 1e6, cache);
+    }
 
     size_t size;
     const void *vdso = host_vdso(&size);

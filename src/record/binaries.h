@@ -1,5 +1,5 @@
-/* The files that recorded processes map: their build ids go into the recording, and the sampled ones into the
- * build-id cache. Each is opened when its mapping is seen, since it may be gone by the end. */
+/* The files that recorded processes map: their build ids go into the recording, and those with enough samples
+ * into the build-id cache. Each is opened when its mapping is seen, since it may be gone by the end. */
 #pragma once
 
 #include "base/notes.h"
@@ -16,7 +16,9 @@ void binaries_free(struct binaries *binaries);
 void binaries_see_mapping(struct binaries *binaries, uint8_t *record, size_t size);
 /* An address of code or data in a sample. */
 void binaries_see_address(struct binaries *binaries, uint64_t address);
-void binaries_see_process(struct binaries *binaries, int32_t pid);
+/* `pid` is -1 if the sample does not tell. */
+void binaries_see_sample(struct binaries *binaries, int32_t pid);
+void binaries_see_fork(struct binaries *binaries, int32_t pid, int32_t parent);
 
 /* Fills the cache, with the perf maps of generated code too. Comes before writer_finish. */
 void binaries_save(struct binaries *binaries);

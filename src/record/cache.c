@@ -17,6 +17,7 @@ struct cache_source {
     int fd; /* or -1, for the bytes */
     const void *bytes;
     size_t size; /* 0 for a file in /proc */
+    bool stored;
 };
 
 /* Makes the directories that lead to `path`. A failure shows when the path is used. */
@@ -44,14 +45,15 @@ static bool holds_copy(const char *path, const struct cache_source *source)
            (!source->size || (size_t)status.st_size == source->size);
 }
 
-static bool store(char *path, const struct cache_source *source)
+static bool store(char *path, struct cache_source *source)
 {
     make_parents(path);
     AUTO_FREE char *draft = xasprintf("%s.XXXXXX", path);
     AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
     if (fd < 0)
         return false;
-    if (copy(source, fd) && rename(draft, path) == 0)
+    source->stored = copy(source, fd) && rename(draft, path) == 0;
+    if (source->stored)
         return true;
     int saved = errno;
     unlink(draft);
@@ -59,7 +61,7 @@ static bool store(char *path, const struct cache_source *source)
     return false;
 }
 
-static bool add(const char *cache, const struct cache_entry *entry, const struct cache_source *source)
+static bool add(const char *cache, const struct cache_entry *entry, struct cache_source *source)
 {
     struct build_id_text id = build_id_text(&entry->id);
     AUTO_FREE char *link = xasprintf("%s/.build-id/%.2s/%s", cache, id.digits, id.digits + 2);
@@ -83,22 +85,25 @@ static bool add(const char *cache, const struct cache_entry *entry, const struct
     return symlink(target, link) == 0 || errno == EEXIST;
 }
 
-static void add_or_note(const struct cache_entry *entry, const struct cache_source *source,
-                        struct notes *notes)
+static void add_or_note(const struct cache_entry *entry, struct cache_source *source, struct notes *notes)
 {
     AUTO_FREE char *cache = host_cache_directory();
-    if (entry->id.size > 1 && !strstr(entry->name, "/../") && !add(cache, entry, source))
+    if (!cache)
+        notes_add(notes, NOTE_WARNING,
+                  "there is no home to keep the binaries in, so a rebuild loses their symbols; "
+                  "set HOME or PERF_BUILDID_DIR, or use -N");
+    else if (entry->id.size > 1 && !strstr(entry->name, "/../") && !add(cache, entry, source))
         notes_add(notes, NOTE_WARNING,
                   "%s: cannot keep the binaries there (%s), so a rebuild loses their symbols; "
                   "set PERF_BUILDID_DIR, or use -N",
                   cache, strerror(errno));
 }
 
-void cache_add_file(const struct cache_entry *entry, int fd, struct notes *notes)
+uint64_t cache_add_file(const struct cache_entry *entry, int fd, struct notes *notes)
 {
-    struct stat status;
-    if (fstat(fd, &status) == 0)
-        add_or_note(entry, &(struct cache_source){ .fd = fd, .size = (size_t)status.st_size }, notes);
+    struct cache_source source = { .fd = fd, .size = file_size(fd) };
+    add_or_note(entry, &source, notes);
+    return source.stored ? source.size : 0;
 }
 
 void cache_add_bytes(const struct cache_entry *entry, const void *bytes, size_t size, struct notes *notes)

@@ -11,6 +11,6 @@ struct cache_entry {
     const char *leaf; /* "elf", "debug", "vdso" or "kallsyms" */
 };
 
-/* Each does nothing if the entry is there, and notes a failure. */
-void cache_add_file(const struct cache_entry *entry, int fd, struct notes *notes);
+/* Each does nothing if the entry is there, and notes a failure. The first returns how many bytes it added. */
+uint64_t cache_add_file(const struct cache_entry *entry, int fd, struct notes *notes);
 void cache_add_bytes(const struct cache_entry *entry, const void *bytes, size_t size, struct notes *notes);

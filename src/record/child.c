@@ -1,6 +1,8 @@
 #include "record/child.h"
 
 #include "base/file.h"
+#include "record/sysfs.h"
+#include "record/tasks.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -84,10 +86,15 @@ bool child_prepare(struct child *child, char *const *command, char *const *envir
     return true;
 }
 
+bool child_runs(const struct child *child)
+{
+    return child->pid && !child->ended;
+}
+
 static void reap(struct child *child, int flags)
 {
     int status;
-    if (!child->pid || child->ended || waitpid(child->pid, &status, flags) != child->pid)
+    if (!child_runs(child) || waitpid(child->pid, &status, flags) != child->pid)
         return;
     child->ended = true;
     child->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
@@ -117,7 +124,7 @@ bool child_check_signals(struct child *child, const struct signals *signals)
         if (info.ssi_signo == SIGCHLD || info.ssi_signo == SIGPIPE)
             continue;
         stop = true;
-        if (child->pid && !child->ended && info.ssi_code != SI_KERNEL)
+        if (child_runs(child) && info.ssi_code != SI_KERNEL)
             kill(child->pid, (int)info.ssi_signo);
     }
     return stop;
@@ -125,7 +132,7 @@ bool child_check_signals(struct child *child, const struct signals *signals)
 
 bool child_wait(struct child *child, const struct signals *signals, int timeout_ms)
 {
-    while (child->pid && !child->ended) {
+    while (child_runs(child)) {
         if (poll(&(struct pollfd){ signals->fd, POLLIN, 0 }, 1, timeout_ms) == 0)
             break;
         if (child_check_signals(child, signals))
@@ -137,8 +144,28 @@ bool child_wait(struct child *child, const struct signals *signals, int timeout_
 void child_terminate(struct child *child)
 {
     reap(child, WNOHANG);
-    if (child->pid && !child->ended)
-        child->terminated = kill(child->pid, SIGTERM) == 0;
+    if (child_runs(child) && kill(child->pid, SIGTERM) == 0)
+        child->signal_sent = SIGTERM;
+}
+
+bool child_ignores_termination(const struct child *child)
+{
+    AUTO_FREE char *status = task_file(child->pid, "status");
+    AUTO_FREE char *mask = keyed_value(status, "SigIgn");
+    return mask && strtoull(mask, NULL, 16) >> (SIGTERM - 1) & 1;
+}
+
+void child_kill(struct child *child)
+{
+    CLEANUP(tasks_free) struct tasks descendants = { 0 };
+    tasks_add_descendants(&descendants, &child->pid, 1);
+    if (kill(child->pid, SIGKILL) != 0)
+        return;
+    child->signal_sent = SIGKILL;
+    VEC_EACH(task, &descendants.list)
+        if (task->tid == task->pid)
+            kill(task->pid, SIGKILL);
+    reap(child, 0);
 }
 
 void child_cancel(struct child *child)

@@ -22,7 +22,7 @@ struct child {
     int gate;  /* a socket: it waits there before exec, and reports a failure there */
     bool ended;
     int status;      /* once it has ended: its own, or 128 plus the signal's number */
-    bool terminated; /* by child_terminate */
+    int signal_sent; /* the last, by child_terminate or child_kill */
 };
 
 bool signals_hold(struct signals *signals, struct error *error);
@@ -40,6 +40,11 @@ bool child_check_signals(struct child *child, const struct signals *signals);
 /* Waits for the child's end, for at most `timeout_ms` unless that is negative. False if a signal came first.
  */
 bool child_wait(struct child *child, const struct signals *signals, int timeout_ms);
+bool child_runs(const struct child *child);
+/* Sends SIGTERM. */
 void child_terminate(struct child *child);
+bool child_ignores_termination(const struct child *child);
+/* Sends SIGKILL to its descendants too, since it has no chance to end them. */
+void child_kill(struct child *child);
 /* Ends a child that was never started. */
 void child_cancel(struct child *child);

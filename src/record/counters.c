@@ -14,6 +14,8 @@
 
 enum {
     DATA_BYTES = 512 << 10, /* with its first page, what kernel.perf_event_mlock_kb allows by default */
+    MOST_DATA_BYTES = 8 << 20,
+    ALL_DATA_BYTES = 32 << 20,
     AUX_BYTES = 4 << 20,
     LEAST_BYTES = 16 << 10,
 };
@@ -57,7 +59,7 @@ static bool open_task(struct cpu_counters *cpu, struct plan *plan, int32_t tid, 
     VEC_EACH(event, &plan->list.events) {
         if (!event->in_group)
             leader = -1;
-        if (!bitset_has(&event->cpus, (size_t)cpu->cpu))
+        if (!bitset_has(&event->cpus, (size_t)cpu->cpu) || plan_watches_cpus(plan, event) != (tid < 0))
             continue;
         struct counter counter = {
             .fd = open_event(&event->attr, tid, cpu->cpu, leader),
@@ -67,11 +69,26 @@ static bool open_task(struct cpu_counters *cpu, struct plan *plan, int32_t tid, 
             *refusal = (struct refusal){ event, tid, errno };
             file_close(&counter.fd);
             /* The task has ended, or the CPU has gone offline. */
-            return refusal->number == ESRCH || (refusal->number == ENODEV && plan->cpu_wide);
+            return refusal->number == ESRCH || (refusal->number == ENODEV && tid < 0);
         }
         VEC_PUSH(&cpu->counters, counter);
         if (leader < 0)
             leader = counter.fd;
+    }
+    return true;
+}
+
+/* A descendant may have changed its user, as a server's workers do. Others having opened shows that the
+ * refusal is about the task, and not about the events. */
+static bool open_tasks(struct counters *counters, struct cpu_counters *cpu, struct plan *plan,
+                       const struct tasks *tasks, bool descendants, struct refusal *refusal)
+{
+    VEC_EACH(task, &tasks->list) {
+        if (task->is_descendant != descendants || open_task(cpu, plan, task->tid, refusal))
+            continue;
+        if (!descendants || !cpu->counters.count || (refusal->number != EACCES && refusal->number != EPERM))
+            return false;
+        bitset_add(&counters->forbidden, (size_t)task->pid);
     }
     return true;
 }
@@ -85,9 +102,9 @@ static bool open_all(struct counters *counters, struct plan *plan, const struct 
     counters->plan = plan;
     BITSET_EACH(number, &cpus) {
         struct cpu_counters cpu = { .cpu = (int32_t)number };
-        bool opened = !plan->cpu_wide || open_task(&cpu, plan, -1, refusal);
-        for (size_t i = 0; opened && !plan->cpu_wide && i < tasks->list.count; i++)
-            opened = open_task(&cpu, plan, tasks->list.items[i].tid, refusal);
+        bool opened = open_task(&cpu, plan, -1, refusal) &&
+                      open_tasks(counters, &cpu, plan, tasks, false, refusal) &&
+                      open_tasks(counters, &cpu, plan, tasks, true, refusal);
         if (cpu.counters.count)
             VEC_PUSH(&counters->cpus, cpu);
         if (!opened)
@@ -124,7 +141,7 @@ static bool explain_denial(const struct plan *plan, const struct refusal *refusa
         return error_hint(error,
                           "record as root or with CAP_PERFMON, or run `sudo sysctl "
                           "kernel.perf_event_paranoid=%d`",
-                          plan->cpu_wide ? 0 : 1);
+                          plan_watches_cpus(plan, refusal->event) ? 0 : 1);
     }
     if (record_attaches(plan->options)) {
         error_set(error, "not allowed to watch task %d", refusal->tid);
@@ -196,13 +213,23 @@ static bool try_rings(struct counters *counters, size_t data_size, size_t aux_si
     return true;
 }
 
+/* A ring must last until the recorder's next turn on a CPU. The fewer CPUs the threads share, the longer that
+ * can take. SPE's samples go elsewhere. */
+static size_t default_data_size(const struct counters *counters)
+{
+    size_t size = plan_has(counters->plan, EVENT_SPE) ? DATA_BYTES : MOST_DATA_BYTES;
+    while (size > DATA_BYTES && size * counters->cpus.count > ALL_DATA_BYTES)
+        size /= 2;
+    return size;
+}
+
 /* Sizes that the user did not choose shrink until they fit in the locked memory that is left. */
 static bool map_rings(struct counters *counters, struct error *error)
 {
     const struct record_options *options = counters->plan->options;
     counters->rings_shrank = false;
     size_t page = (size_t)sysconf(_SC_PAGESIZE), least = MAX((size_t)LEAST_BYTES, 2 * page);
-    size_t data = options->data_pages ? options->data_pages * page : DATA_BYTES;
+    size_t data = options->data_pages ? options->data_pages * page : default_data_size(counters);
     size_t aux = !plan_has(counters->plan, EVENT_SPE) ? 0
                  : options->aux_pages                 ? options->aux_pages * page
                                                       : AUX_BYTES;
@@ -263,14 +290,17 @@ void counters_close(struct counters *counters)
         VEC_FREE(&cpu->counters);
     }
     VEC_FREE(&counters->cpus);
+    bitset_free(&counters->forbidden);
 }
 
 void counters_enable(const struct counters *counters, bool sampling)
 {
     VEC_EACH(cpu, &counters->cpus)
-        VEC_EACH(counter, &cpu->counters)
-            if (sampling || event_of(counters, counter)->kind == EVENT_SIDE_BAND)
+        VEC_EACH(counter, &cpu->counters) {
+            const struct planned_event *event = event_of(counters, counter);
+            if (!event->attr.enable_on_exec && (sampling || event->kind == EVENT_SIDE_BAND))
                 ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0);
+        }
 }
 
 void counters_disable(const struct counters *counters)

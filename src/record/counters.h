@@ -20,16 +20,18 @@ struct cpu_counters {
 struct counters {
     const struct plan *plan;
     VEC(struct cpu_counters) cpus; /* each with at least one counter */
+    struct bitset forbidden;       /* the descendant processes that this user may not watch */
     bool rings_shrank;             /* to fit the locked memory, so larger ones cannot be mapped */
 };
 
 /* Opens the events, disabled, and relaxes the plan as far as the kernel demands. Tasks that have ended are
- * skipped. Fails too if a sampler that c2c chose gives no addresses. On failure nothing stays open. */
+ * skipped, as are forbidden descendants. Fails too if a sampler that c2c chose gives no addresses. On failure
+ * nothing stays open. */
 bool counters_open(struct counters *counters, struct plan *plan, const struct tasks *tasks,
                    struct error *error);
 void counters_close(struct counters *counters);
 
-/* Starts the side-band event alone, or all events. */
+/* Starts the side-band event alone, or all events; but not those that the command's exec starts. */
 void counters_enable(const struct counters *counters, bool sampling);
 void counters_disable(const struct counters *counters);
 /* The kernel stops SPE when its buffer is full. */

@@ -15,6 +15,7 @@ void intake_begin(struct intake *intake, struct writer *writer, const struct cou
     const struct event_list *list = &counters->plan->list;
     *intake = (struct intake){ writer, .has_ids = list->events.count > 1, .first_time = UINT64_MAX };
     intake->keeps_data = counters->plan->options->stack_bytes != 0;
+    intake->has_strangers = counters->plan->concessions & WITHOUT_TASK_SCOPE;
     size_t total = 0;
     VEC_EACH(cpu, &counters->cpus)
         total += cpu->counters.count;
@@ -40,6 +41,7 @@ void intake_begin(struct intake *intake, struct writer *writer, const struct cou
 void intake_free(struct intake *intake)
 {
     table_free(&intake->events);
+    tree_filter_free(&intake->tree);
     text_free(&intake->bytes);
     redactor_free(&intake->redactor);
 }
@@ -57,7 +59,7 @@ static void see_sample(struct intake *intake, struct cursor body)
     intake->counts.samples++;
     intake->first_time = MIN(intake->first_time, sample.time);
     intake->last_time = MAX(intake->last_time, sample.time);
-    binaries_see_process(intake->binaries, sample.pid);
+    binaries_see_sample(intake->binaries, sample.pid);
     binaries_see_address(intake->binaries, sample.ip);
     for (uint32_t i = 0; i < sample.chain_length; i++)
         binaries_see_address(intake->binaries, load_u64(sample.chain + i * sizeof(uint64_t), false));
@@ -73,6 +75,11 @@ static void see_record(struct intake *intake, struct record record, uint8_t *byt
         redactor_see_mapping(&intake->redactor, record.body);
         binaries_see_mapping(intake->binaries, bytes, RECORD_HEADER_SIZE + cursor_left(&record.body));
         break;
+    case PERF_RECORD_FORK: {
+        int32_t pid = (int32_t)cursor_u32(&record.body);
+        binaries_see_fork(intake->binaries, pid, (int32_t)cursor_u32(&record.body));
+        break;
+    }
     case PERF_RECORD_COMM:
         intake->saw_exec |= (record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
         break;
@@ -110,7 +117,10 @@ static void see_packets(struct intake *intake, const uint8_t *bytes, size_t size
 {
     for (size_t at = 0; at < size;) {
         struct spe_packet packet = spe_packet_read(bytes + at, size - at, stream_offset + at);
-        intake->counts.samples += packet.type == SPE_END || packet.type == SPE_TIMESTAMP;
+        if (packet.type == SPE_END || packet.type == SPE_TIMESTAMP) {
+            intake->counts.samples++;
+            binaries_see_sample(intake->binaries, -1);
+        }
         if (packet.type == SPE_ADDRESS && packet.index == SPE_ADDRESS_PC)
             binaries_see_address(intake->binaries, (uint64_t)((int64_t)(packet.payload << 8) >> 8));
         at += MAX(packet.length, 1);
@@ -122,6 +132,8 @@ bool intake_ring(struct intake *intake, struct ring *ring, uint32_t index, int32
     struct text *bytes = &intake->bytes;
     intake->saw_exec = false;
     ring_take_records(ring, bytes);
+    if (intake->has_strangers)
+        tree_filter_apply(&intake->tree, bytes);
     intake_records(intake, bytes);
     bool had_records = bytes->length > 0;
     if (!ring->aux)

@@ -6,6 +6,7 @@
 #include "record/binaries.h"
 #include "record/counters.h"
 #include "record/redact.h"
+#include "record/tree_filter.h"
 
 struct intake_counts {
     uint64_t samples;   /* SPE records too */
@@ -22,6 +23,8 @@ struct intake {
 
     struct table events; /* by id */
     bool has_ids;
+    bool has_strangers; /* the rings hold samples of tasks that are not the target's */
+    struct tree_filter tree;
     bool keeps_data; /* perf unwinds from the stack, and needs all of it */
     struct redactor redactor;
     uint64_t first_time, last_time;

@@ -12,6 +12,7 @@ sources += files(
   'mapped_file.c',
   'plan.c',
   'pmu.c',
+  'priority.c',
   'probe.c',
   'recorder.c',
   'redact.c',
@@ -20,4 +21,5 @@ sources += files(
   'synthesize.c',
   'sysfs.c',
   'tasks.c',
+  'tree_filter.c',
 )

@@ -17,6 +17,7 @@ struct record_options {
     char *const *command; /* ends in NULL; or NULL */
     VEC(int32_t) pids;
     VEC(int32_t) tids;
+    bool no_children; /* leave out the processes that `pids` have started already */
     bool all_cpus;
     struct bitset cpus;
 

@@ -48,6 +48,11 @@ bool plan_follows_command(const struct plan *plan)
     return !plan->cpu_wide && !record_attaches(plan->options);
 }
 
+bool plan_watches_cpus(const struct plan *plan, const struct planned_event *event)
+{
+    return plan->cpu_wide || (plan->concessions & WITHOUT_TASK_SCOPE && event->kind != EVENT_SIDE_BAND);
+}
+
 static void set_frequency(struct plan *plan, struct perf_event_attr *attr, uint64_t frequency)
 {
     uint64_t highest = (uint64_t)MAX(sysctl_number("perf_event_max_sample_rate", 100000), 1);
@@ -193,13 +198,22 @@ static void move_spe_first(struct event_list *list)
     }
 }
 
+static void set_tracking(struct perf_event_attr *attr, bool on)
+{
+    attr->mmap = attr->mmap2 = attr->mmap_data = attr->comm = attr->comm_exec = attr->task = on;
+    attr->context_switch = on;
+}
+
 /* Tasks and mappings must be reported from the start and on every CPU. The first event does that if it can.
  */
 static void add_tracking(struct plan *plan, const struct bitset *online)
 {
+    if (plan_has(plan, EVENT_SIDE_BAND))
+        return;
     struct planned_event *side_band = &plan->list.events.items[0];
     bool has_spe = side_band->kind == EVENT_SPE;
-    if (has_spe || plan->options->delay_ms || bitset_count(&side_band->cpus) < bitset_count(online)) {
+    if (has_spe || plan->options->delay_ms || plan->concessions & WITHOUT_TASK_SCOPE ||
+        bitset_count(&side_band->cpus) < bitset_count(online)) {
         struct planned_event dummy = {
             .name = "dummy:u",
             .kind = EVENT_SIDE_BAND,
@@ -209,22 +223,41 @@ static void add_tracking(struct plan *plan, const struct bitset *online)
                       .sample_type = STAMP_FIELDS,
                       .exclude_kernel = true },
         };
+        set_tracking(&side_band->attr, false);
         bitset_merge(&dummy.cpus, online);
         VEC_PUSH(&plan->list.events, dummy);
         side_band = &plan->list.events.items[plan->list.events.count - 1];
     }
-    struct perf_event_attr *attr = &side_band->attr;
-    attr->mmap = attr->mmap2 = attr->mmap_data = attr->comm = attr->comm_exec = attr->task = true;
-    attr->context_switch = true;
+    set_tracking(&side_band->attr, true);
 }
 
 static void set_scope(struct plan *plan)
 {
     VEC_EACH(event, &plan->list.events) {
         bool waits = plan->options->delay_ms && event->kind != EVENT_SIDE_BAND;
-        event->attr.inherit = !plan->cpu_wide;
+        event->attr.inherit = !plan_watches_cpus(plan, event);
         event->attr.disabled = !event->in_group;
-        event->attr.enable_on_exec = plan_follows_command(plan) && !event->in_group && !waits;
+        event->attr.enable_on_exec =
+            plan_follows_command(plan) && event->attr.inherit && !event->in_group && !waits;
+    }
+}
+
+/* Adds the side-band event, and what all events have in common. */
+static void complete_events(struct plan *plan, const struct bitset *online)
+{
+    const struct record_options *options = plan->options;
+    add_tracking(plan, online);
+    set_scope(plan);
+    VEC_EACH(event, &plan->list.events) {
+        struct perf_event_attr *attr = &event->attr;
+        attr->size = WRITER_ATTR_SIZE;
+        attr->sample_id_all = true;
+        attr->read_format = PERF_FORMAT_ID | READ_FORMAT_LOST;
+        if (plan->list.events.count > 1)
+            attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
+        /* The heap tracker's clock. SPE has only the CPU's counter, so there the tracker reads that. */
+        attr->use_clockid = options->heap && !plan_has(plan, EVENT_SPE);
+        attr->clockid = attr->use_clockid ? CLOCK_MONOTONIC : 0;
     }
 }
 
@@ -238,20 +271,8 @@ static bool configure(struct plan *plan, struct error *error)
     VEC_EACH(event, &plan->list.events)
         configure_sampling(plan, event);
     move_spe_first(&plan->list);
-    add_tracking(plan, &online);
     plan->cpu_wide = (options->all_cpus || bitset_count(&options->cpus)) && !record_attaches(options);
-    set_scope(plan);
-    VEC_EACH(event, &plan->list.events) {
-        struct perf_event_attr *attr = &event->attr;
-        attr->size = WRITER_ATTR_SIZE;
-        attr->sample_id_all = true;
-        attr->read_format = PERF_FORMAT_ID | READ_FORMAT_LOST;
-        if (plan->list.events.count > 1)
-            attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
-        /* The heap tracker's clock. SPE has only the CPU's counter, so there the tracker reads that. */
-        attr->use_clockid = options->heap && !plan_has(plan, EVENT_SPE);
-        attr->clockid = attr->use_clockid ? CLOCK_MONOTONIC : 0;
-    }
+    complete_events(plan, &online);
     return true;
 }
 
@@ -386,11 +407,13 @@ static bool drop_spe_filter(struct plan *plan, struct planned_event *event)
 
 static bool watch_cpus_instead(struct plan *plan, const struct planned_event *event)
 {
-    if (event->kind != EVENT_IBS || plan->cpu_wide)
+    if (event->kind != EVENT_IBS || plan_watches_cpus(plan, event))
         return false;
-    plan->cpu_wide = true;
-    set_scope(plan);
-    return concede(plan, WITHOUT_TASK_SCOPE, true);
+    plan->concessions |= WITHOUT_TASK_SCOPE;
+    CLEANUP(bitset_free) struct bitset online = { 0 };
+    sysfs_online_cpus(&online);
+    complete_events(plan, &online);
+    return true;
 }
 
 bool plan_relax(struct plan *plan, struct planned_event *event, int failure,
@@ -421,7 +444,8 @@ void plan_report(const struct plan *plan, struct notes *notes)
         { WITHOUT_TYPE_FILTER, WITHOUT_TYPE_FILTER,
           "this SPE cannot filter by type, so every kind of operation is recorded" },
         { WITHOUT_TASK_SCOPE, WITHOUT_TASK_SCOPE,
-          "this kernel's IBS driver cannot follow a task, so every process is recorded" },
+          "this kernel's IBS driver cannot follow a task, so it watches the CPUs, and other tasks' samples "
+          "are dropped" },
     };
     VEC_EACH(note, &plan->notes.list)
         notes_add(notes, note->level, "%s", note->text);

@@ -9,13 +9,13 @@ enum concession {
     WITHOUT_KERNEL = 1 << 1,
     WITHOUT_LATENCY_FILTER = 1 << 2,
     WITHOUT_TYPE_FILTER = 1 << 3,
-    WITHOUT_TASK_SCOPE = 1 << 4,
+    WITHOUT_TASK_SCOPE = 1 << 4, /* only the side-band event follows the tasks: see record/tree_filter.h */
 };
 
 struct plan {
     const struct record_options *options;
     struct event_list list; /* SPE events come first, and the side-band event last */
-    bool cpu_wide;          /* the events watch CPUs, not tasks */
+    bool cpu_wide;          /* the target is whole CPUs, not tasks */
     bool may_use_timer;     /* if they do not open */
     unsigned concessions;
     struct notes notes; /* for the user, if this plan is the one that runs */
@@ -32,6 +32,8 @@ bool plan_has(const struct plan *plan, enum event_kind kind);
 const char *plan_sampler_name(const struct plan *plan);
 /* Whether the events follow the command from its exec. */
 bool plan_follows_command(const struct plan *plan);
+/* Whether an event is opened once for each CPU, and not for each task there. */
+bool plan_watches_cpus(const struct plan *plan, const struct planned_event *event);
 
 /* Asks for less, after `event` failed to open with `failure`. False if nothing is left to give up.
  * `kernel_accepts` tries an attribute, to tell an old kernel from an unwilling PMU. */

@@ -4,6 +4,7 @@
 #include "record/child.h"
 #include "record/heap_log.h"
 #include "record/machine.h"
+#include "record/priority.h"
 #include "record/synthesize.h"
 
 #include <inttypes.h>
@@ -15,7 +16,8 @@ enum {
     FIRST_PAUSE_MS = 10,
     PAUSE_GROWTH = 3,
     LONGEST_PAUSE_MS = 200,
-    GRACE_MS = 2000, /* for the command to act on the signal that ended the recording */
+    GRACE_MS = 2000,    /* for the command to act on the signal that ended the recording */
+    SHUTDOWN_MS = 8000, /* more, for one that is handling SIGTERM */
 };
 
 enum ending {
@@ -71,6 +73,16 @@ static bool open_events(struct recorder *recorder, struct error *error)
            counters_open(&recorder->counters, plan, &recorder->tasks, error);
 }
 
+static void note_forbidden(const struct recorder *recorder)
+{
+    size_t count = bitset_count(&recorder->counters.forbidden);
+    if (count)
+        notes_add(recorder->notes, NOTE_WARNING,
+                  "not allowed to watch %zu of the descendant processes, so they are left out; record as "
+                  "root, or with CAP_PERFMON",
+                  count);
+}
+
 static bool open_output(struct recorder *recorder, struct error *error)
 {
     const struct record_options *options = recorder->options;
@@ -98,6 +110,7 @@ struct recorder *recorder_open(const struct record_options *options, struct dest
         signals_hold(&recorder->signals, error) && destination_open(destination, options->output, error) &&
         prepare_command(recorder, error) && open_events(recorder, error) && open_output(recorder, error)) {
         plan_report(&recorder->plan, notes);
+        note_forbidden(recorder);
         return recorder;
     }
     recorder_close(recorder);
@@ -154,12 +167,18 @@ static void write_running_tasks(struct recorder *recorder)
     struct tasks *tasks = &recorder->tasks;
     if (recorder->plan.cpu_wide)
         tasks_all(tasks);
+    /* What was forked between the events' opening and their start has inherited them, without a record. */
+    else if (!recorder->options->no_children)
+        tasks_add_descendants(tasks, recorder->options->pids.items, recorder->options->pids.count);
+    VEC_EACH(task, &tasks->list)
+        tree_filter_add(&recorder->intake.tree, task->tid);
     struct synthesis synthesis = new_synthesis(recorder);
     size_t hidden = 0;
     for (size_t first = 0, end = 0; first < tasks->list.count; first = end) {
         while (end < tasks->list.count && tasks->list.items[end].pid == tasks->list.items[first].pid)
             end++;
-        hidden += !synthesize_process(&synthesis, &tasks->list.items[first], end - first);
+        if (!bitset_has(&recorder->counters.forbidden, (size_t)tasks->list.items[first].pid))
+            hidden += !synthesize_process(&synthesis, &tasks->list.items[first], end - first);
         write_synthesis(recorder, &synthesis);
     }
     if (hidden)
@@ -174,10 +193,9 @@ static bool start(struct recorder *recorder, struct error *error)
     const struct record_options *options = recorder->options;
     recorder->sampling = !options->delay_ms;
     write_kernel(recorder);
-    if (!plan_follows_command(&recorder->plan)) {
-        counters_enable(&recorder->counters, recorder->sampling);
+    counters_enable(&recorder->counters, recorder->sampling);
+    if (!plan_follows_command(&recorder->plan))
         write_running_tasks(recorder);
-    }
     writer_record(recorder->writer, RECORD_FINISHED_INIT, NULL, 0);
     if (!writer_check(recorder->writer, error))
         return false;
@@ -201,6 +219,16 @@ static void drain(struct recorder *recorder)
     }
     if (had_data)
         writer_record(recorder->writer, RECORD_FINISHED_ROUND, NULL, 0);
+}
+
+/* The events that watch a whole CPU come first on it. They never end, so they do not tell when tasks do. */
+static size_t first_to_watch(const struct plan *plan, const struct cpu_counters *cpu)
+{
+    size_t index = 0;
+    while (!plan->cpu_wide && index < cpu->counters.count &&
+           plan_watches_cpus(plan, &plan->list.events.items[cpu->counters.items[index].event]))
+        index++;
+    return index;
 }
 
 /* Moves on from the events whose tasks have all ended. False when no other is left. */
@@ -236,6 +264,8 @@ static enum ending record_until_end(struct recorder *recorder)
     const struct record_options *options = recorder->options;
     recorder->watched = xcalloc(recorder->counters.cpus.count + 1, sizeof *recorder->watched);
     recorder->watched_counter = xcalloc(recorder->counters.cpus.count, sizeof *recorder->watched_counter);
+    for (size_t i = 0; i < recorder->counters.cpus.count; i++)
+        recorder->watched_counter[i] = first_to_watch(&recorder->plan, &recorder->counters.cpus.items[i]);
     recorder->pause_ms = FIRST_PAUSE_MS;
     int64_t begins = clock_now_ms() + (int64_t)options->delay_ms;
     int64_t ends = options->duration_ms ? begins + (int64_t)options->duration_ms : INT64_MAX;
@@ -270,7 +300,6 @@ static void write_last_losses(struct recorder *recorder)
 static bool finish(struct recorder *recorder, struct error *error)
 {
     recorder->sampling = false;
-    counters_disable(&recorder->counters);
     drain(recorder);
     write_last_losses(recorder);
     heap_log_finish(&recorder->heap_log, recorder->notes);
@@ -284,16 +313,37 @@ static bool finish(struct recorder *recorder, struct error *error)
                       "c2c can read what was written; for more, make room, or use -z, a lower -F or -o");
 }
 
+/* Stops waiting if another signal comes. */
+static void stop_command(struct recorder *recorder, void (*announce)(const char *message))
+{
+    struct child *child = &recorder->child;
+    child_terminate(child);
+    if (!child_wait(child, &recorder->signals, GRACE_MS) || !child_runs(child))
+        return;
+    if (!child_ignores_termination(child)) {
+        AUTO_FREE char *message = xasprintf("the recording is finished, but the command still runs after "
+                                            "SIGTERM; it is killed in %d s, unless Ctrl-C ends the wait",
+                                            SHUTDOWN_MS / 1000);
+        announce(message);
+        if (!child_wait(child, &recorder->signals, SHUTDOWN_MS) || !child_runs(child))
+            return;
+    }
+    announce("the command did not end on SIGTERM, so it is killed, with its descendants");
+    child_kill(child);
+}
+
 /* After a failure to write, the command is left to run its course. */
-static int end_command(struct recorder *recorder, enum ending ending)
+static int end_command(struct recorder *recorder, enum ending ending, void (*announce)(const char *message))
 {
     struct child *child = &recorder->child;
     if (ending == ENDING_SIGNAL)
         child_wait(child, &recorder->signals, GRACE_MS);
-    if (ending != ENDING_FAILURE)
-        child_terminate(child);
-    child_wait(child, &recorder->signals, -1);
-    return child->terminated && child->status == 128 + SIGTERM && ending != ENDING_SIGNAL ? 0 : child->status;
+    if (ending == ENDING_FAILURE)
+        child_wait(child, &recorder->signals, -1);
+    else
+        stop_command(recorder, announce);
+    bool was_stopped = child->signal_sent && child->status == 128 + child->signal_sent;
+    return was_stopped && ending != ENDING_SIGNAL ? 0 : child->status;
 }
 
 static void note_losses(const struct intake_counts *counts, bool rings_shrank, struct notes *notes)
@@ -313,16 +363,21 @@ static void note_losses(const struct intake_counts *counts, bool rings_shrank, s
                   counts->throttles, text_plural(counts->throttles));
 }
 
-bool recorder_run(struct recorder *recorder, struct record_result *result, struct error *error)
+bool recorder_run(struct recorder *recorder, void (*announce)(const char *message),
+                  struct record_result *result, struct error *error)
 {
     *result = (struct record_result){ 0 };
+    struct priority priority = priority_raise();
     if (!start(recorder, error)) {
+        priority_restore(&priority);
         result->command_status = recorder->child.status == STATUS_CANNOT_START ? STATUS_CANNOT_START : 0;
         return false;
     }
     enum ending ending = record_until_end(recorder);
+    counters_disable(&recorder->counters);
+    priority_restore(&priority);
     bool finished = finish(recorder, error);
-    result->command_status = end_command(recorder, ending);
+    result->command_status = end_command(recorder, ending, announce);
     result->recorded = true;
     bool is_named = destination_finish(recorder->destination, recorder->notes, error);
     result->counts = recorder->intake.counts;

@@ -23,5 +23,7 @@ void recorder_close(struct recorder *recorder);
 /* The events as they were opened. */
 const struct plan *recorder_plan(const struct recorder *recorder);
 
-/* Records to the end, and waits for the command. `result` is filled on failure too. */
-bool recorder_run(struct recorder *recorder, struct record_result *result, struct error *error);
+/* Records to the end, and waits for the command. `announce` gets what the user must hear during that wait.
+ * `result` is filled on failure too. */
+bool recorder_run(struct recorder *recorder, void (*announce)(const char *message),
+                  struct record_result *result, struct error *error);

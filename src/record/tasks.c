@@ -1,10 +1,12 @@
 #include "record/tasks.h"
 
 #include "base/file.h"
+#include "base/table.h"
 #include "base/text.h"
 #include "record/sysfs.h"
 
 #include <dirent.h>
+#include <unistd.h>
 
 enum {
     MAX_TASK_FILE_BYTES = 1 << 30
@@ -26,29 +28,34 @@ int32_t task_status(int32_t tid, const char *key)
     return (int32_t)strtol(last ? last : value, NULL, 10);
 }
 
-/* Adds the threads of a process, or those of every process if `pid` is 0. */
-static void add_threads(struct tasks *tasks, int32_t pid)
+/* The next entry that is a number, or 0. */
+static int32_t next_id(DIR *directory)
 {
-    AUTO_FREE char *path = pid ? xasprintf("/proc/%d/task", pid) : xstrdup("/proc");
-    DIR *directory = opendir(path);
-    if (!directory)
-        return;
-    for (const struct dirent *entry; (entry = readdir(directory));) {
-        uint64_t number;
-        if (!text_to_u64(entry->d_name, 1, INT32_MAX, &number))
-            continue;
-        if (pid)
-            VEC_PUSH(&tasks->list, (struct task){ pid, (int32_t)number });
-        else
-            add_threads(tasks, (int32_t)number);
-    }
-    closedir(directory);
+    uint64_t number;
+    for (const struct dirent *entry; directory && (entry = readdir(directory));)
+        if (text_to_u64(entry->d_name, 1, INT32_MAX, &number))
+            return (int32_t)number;
+    return 0;
+}
+
+static void close_directory(DIR **directory)
+{
+    if (*directory)
+        closedir(*directory);
+}
+
+static void add_threads(struct tasks *tasks, int32_t pid, bool is_descendant)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/task", pid);
+    CLEANUP(close_directory) DIR *directory = opendir(path);
+    for (int32_t tid; (tid = next_id(directory));)
+        VEC_PUSH(&tasks->list, (struct task){ pid, tid, is_descendant });
 }
 
 static int compare_tasks(const void *a, const void *b)
 {
     const struct task *left = a, *right = b;
-    return left->pid != right->pid ? COMPARE(left->pid, right->pid) : COMPARE(left->tid, right->tid);
+    return COMPARE(left->pid, right->pid) ?: COMPARE(left->tid, right->tid) ?: COMPARE(left->is_descendant, right->is_descendant);
 }
 
 static void put_in_order(struct tasks *tasks)
@@ -61,6 +68,36 @@ static void put_in_order(struct tasks *tasks)
     tasks->list.count = kept;
 }
 
+void tasks_add_descendants(struct tasks *tasks, const int32_t *pids, size_t count)
+{
+    struct lineage {
+        int32_t pid, parent;
+    };
+    VEC(struct lineage) processes = { 0 };
+    CLEANUP(close_directory) DIR *directory = count ? opendir("/proc") : NULL;
+    for (int32_t pid; (pid = next_id(directory));)
+        if (pid != getpid())
+            VEC_PUSH(&processes, (struct lineage){ pid, task_status(pid, "PPid") });
+    CLEANUP(table_free) struct table tree = { 0 };
+    for (size_t i = 0; i < count; i++) {
+        int32_t pid = task_status(pids[i], "Tgid");
+        if (pid > 0)
+            table_add_word(&tree, (uint32_t)pid);
+    }
+    size_t roots = tree.count;
+    /* Ids wrap around, so a child can come before its parent. */
+    for (size_t known = 0; known < tree.count;) {
+        known = tree.count;
+        VEC_EACH(process, &processes)
+            if (TABLE_FIND(&tree, struct table_word, &(uint64_t){ (uint32_t)process->parent }))
+                table_add_word(&tree, (uint32_t)process->pid);
+    }
+    for (size_t i = roots; i < tree.count; i++)
+        add_threads(tasks, (int32_t)TABLE_AT(&tree, struct table_word, i)->key, true);
+    VEC_FREE(&processes);
+    put_in_order(tasks);
+}
+
 static bool add_named(struct tasks *tasks, int32_t id, bool whole_process, struct error *error)
 {
     int32_t pid = task_status(id, "Tgid");
@@ -69,7 +106,7 @@ static bool add_named(struct tasks *tasks, int32_t id, bool whole_process, struc
         return error_hint(error, "`ps -eL` lists them; a container's have other numbers on the host");
     }
     if (whole_process)
-        add_threads(tasks, pid);
+        add_threads(tasks, pid, false);
     else
         VEC_PUSH(&tasks->list, (struct task){ pid, id });
     return true;
@@ -83,13 +120,17 @@ bool tasks_named(struct tasks *tasks, const struct record_options *options, stru
     VEC_EACH(tid, &options->tids)
         if (!add_named(tasks, *tid, false, error))
             return false;
+    if (!options->no_children)
+        tasks_add_descendants(tasks, options->pids.items, options->pids.count);
     put_in_order(tasks);
     return true;
 }
 
 void tasks_all(struct tasks *tasks)
 {
-    add_threads(tasks, 0);
+    CLEANUP(close_directory) DIR *directory = opendir("/proc");
+    for (int32_t pid; (pid = next_id(directory));)
+        add_threads(tasks, pid, false);
     put_in_order(tasks);
 }
 

@@ -6,6 +6,7 @@
 
 struct task {
     int32_t pid, tid;
+    bool is_descendant; /* of a process that was named */
 };
 
 /* In the order of pid and tid, each once. A zeroed one is empty. */
@@ -13,8 +14,11 @@ struct tasks {
     VEC(struct task) list;
 };
 
-/* The threads that -p and -t name. Fails if one does not exist. */
+/* The threads that -p and -t name, and those of the descendants of -p. Fails if a named one does not exist.
+ */
 bool tasks_named(struct tasks *tasks, const struct record_options *options, struct error *error);
+/* Adds the threads of every process that descends from one of `pids`, except those of c2c. */
+void tasks_add_descendants(struct tasks *tasks, const int32_t *pids, size_t count);
 void tasks_all(struct tasks *tasks);
 void tasks_free(struct tasks *tasks);
 

@@ -13,7 +13,7 @@ import pytest
 from support.accesses import accesses, column
 from support.recorder import (build_spinner, need_privilege, need_recording, record, script, started, started_recorder,
                               threads_and_symbols, wait_for_size, wait_until)
-from support.run import C2C, c2c, need, perf, run
+from support.run import C2C, PROGRAMS, c2c, compile_to, need, perf, run
 
 BOTH_THREADS = {("left", "spin_left"), ("right", "spin_right")}
 PAGE = resource.getpagesize()
@@ -35,6 +35,13 @@ def header(*arguments):
 
 def symbols_in_c2c(*arguments):
     return set(column("symbol", *arguments))
+
+
+def thread_names(pid):
+    """Those of a process and its descendants."""
+    tasks = list(Path(f"/proc/{pid}/task").iterdir())
+    children = [child for task in tasks for child in (task / "children").read_text().split()]
+    return {(task / "comm").read_text().strip() for task in tasks}.union(*map(thread_names, children))
 
 
 def reported_count(done):
@@ -146,6 +153,43 @@ def test_a_duration_ends_the_command_without_failure():
     assert "data size" in header()
 
 
+@pytest.mark.parametrize("action, announced", [("", False), (":", True)])
+def test_a_command_that_outlives_sigterm_is_killed_with_its_descendants(action, announced):
+    script = f"trap '{action}' TERM; sleep 1000 & while :; do wait; done"
+    done = record("--duration", 0.5, "sh", "-c", script, timeout=30)  # `sleep` holds the pipes
+    assert "so it is killed" in done.stderr and ("still runs after SIGTERM" in done.stderr) == announced
+    assert "data size" in header()
+
+
+def test_a_command_has_time_to_shut_down():
+    script = "trap 'sleep 2.3; echo saved; exit 0' TERM; while :; do sleep 0.05; done"
+    done = record("--duration", 0.5, "sh", "-c", script)
+    assert done.stdout == "saved\n" and "so it is killed" not in done.stderr
+
+
+def test_the_command_keeps_its_priority():
+    show = ["sh", "-c", "sleep 0.05; nice; chrt -p $$ | cut -d: -f2"]
+    assert record(*show).stdout == run(*show).stdout
+
+
+@pytest.mark.parametrize("flags, expected", [([], BOTH_THREADS), (["--no-children"], set())])
+def test_attaching_takes_the_descendants_that_run_already(spinner, flags, expected):
+    with started("sh", "-c", f"sh -c '{spinner} 0; :' & read line", start_new_session=True) as server:
+        try:
+            wait_until(lambda: "right" in thread_names(server.pid))
+            with started(build_spinner("stranger", "-DSPIN_LEFT=spin_stranger"), 0):
+                record("-p", server.pid, *flags, "--duration", 0.5)
+        finally:
+            os.killpg(server.pid, signal.SIGKILL)
+    found = threads_and_symbols()
+    assert found & BOTH_THREADS == expected and ("left", "spin_stranger") not in found
+
+
+def test_attaching_to_an_ancestor_leaves_the_recorder_out():
+    run("sh", "-c", f"{C2C} record -N -e page-faults -c 1 -p $$ sh -c 'sleep 0.1'; :")
+    assert not re.search("c2c|sleep", perf("script", "--show-task-events").stdout)
+
+
 def test_the_header_describes_the_machine_as_perf_does():
     def machine(path):
         keys = r"hostname|os release|arch|nrcpus|cpudesc|cpuid|total memory|sibling|CPU \d|node\d+ cpu| +L\d| +\d+ \["
@@ -177,6 +221,28 @@ def test_an_ordinary_user_records_without_the_kernel(nobody):
     assert "the kernel is left out" in nobody("--sampler", "timer", "./spinner", 0.05).stderr
     assert threads_and_symbols() >= BOTH_THREADS
     assert "kernel and physical addresses are left out" in nobody("-e", "page-faults", "true").stderr
+
+
+def test_a_descendant_that_may_not_be_watched_is_left_out_with_a_warning(nobody):
+    if os.getuid():
+        pytest.skip("needs root, to start processes of two users")
+    script = "sleep 1000 & exec setpriv --reuid 65534 --regid 65534 --clear-groups ./spinner 0 late"
+    with started("sh", "-c", script, start_new_session=True) as server:
+        try:
+            server.stdout.readline()
+            done = nobody("--sampler", "timer", "-p", server.pid, "--duration", 0.3)
+        finally:
+            os.killpg(server.pid, signal.SIGKILL)
+    assert "not allowed to watch 1 of the descendant" in done.stderr
+    assert ("left", "spin_left") in threads_and_symbols()
+
+
+@pytest.mark.parametrize("threads, rounds", [(500, 200000), (5000, 20000)])
+def test_a_crowd_of_busy_threads_loses_no_sample(threads, rounds):
+    compile_to("crowd", PROGRAMS / "many_threads.c", "-O2", "-pthread")
+    done = record("-N", "./crowd", threads, rounds)
+    assert reported_count(done) > 100 and "lost" not in done.stderr
+    assert "LOST" not in perf("report", "--stats").stdout
 
 
 @pytest.mark.parametrize("flags, advice", [(["-a"], "perf_event_paranoid=0"), (["-C", 0], "perf_event_paranoid=0"),
@@ -380,7 +446,7 @@ def test_run_takes_usable_symbol_files():
 @pytest.mark.parametrize("arguments", [
     "", "-F 0 true", "-F 9 -c 9 true", "-u -k true", "-a -p 1", "-p 1,x", "-C 3-1 true", "-m 2G true", "-z99 true",
     "--sampler best true", "--duration 0 true", "-o - true", "--heap -p 1", "-- --nonsense true",
-    "--call-graph lbr true",
+    "--call-graph lbr true", "--no-children true",
 ])
 def test_wrong_usage_is_refused(arguments):
     assert "--help" in c2c("record", *arguments.split(), status=2).stderr

@@ -1,16 +1,19 @@
 """The hardware samplers, on made-up sysfs trees and a stand-in for the kernel's drivers."""
 
+import contextlib
 import errno
 import os
 import re
+import resource
 import struct
 from pathlib import Path
 
 import pytest
 from support import spe, sysfs
 from support.accesses import accesses
-from support.recorder import attribute_blocks, need_privilege, need_recording, script
-from support.run import ROOT, c2c, need, perf, run
+from support.recorder import (attribute_blocks, build_spinner, need_privilege, need_recording, script, started,
+                              wait_for_size)
+from support.run import C2C, ROOT, c2c, need, perf, run
 
 SPE_EVENT = "arm_spe_{}/ts_enable=1,pa_enable=1,jitter=1,load_filter=1,store_filter=1,min_latency=30/"
 CPU_MAGIC = 0x1010101010101010
@@ -201,9 +204,30 @@ def test_what_needs_privilege_is_dropped_with_a_note(on, machine, changed):
 
 def test_ibs_watches_cpus_where_it_cannot_follow_a_task(on):
     need_privilege()
-    [event], messages = opened(on("zen2", "cpu_only"))
-    assert event["name"] == "ibs_op//" and "inherit" not in event
-    assert "every process is recorded" in messages
+    [event, side_band], messages = opened(on("zen2", "cpu_only"))
+    assert event["name"] == "ibs_op//" and "inherit" not in event and "inherit" in side_band
+    assert "cannot follow a task" in messages
+
+
+@pytest.mark.parametrize("attaches", [False, True])
+def test_ibs_that_watches_cpus_keeps_to_the_targets_tree_and_ends_with_it(on, attaches):
+    need_privilege()
+    command = ["sh", "-c", f"read line; {build_spinner('spinner')} 0 touch; true"]
+    recording = [C2C, "record", "-N", "-e", "ibs_op//", "-c", 0x90]
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(started("sh", "-c", "while :; do cat /dev/null; done"))
+        target = stack.enter_context(started(*command)) if attaches else None
+        recorder = stack.enter_context(started(*recording, *(["-p", target.pid] if target else command),
+                                               env=on("zen2", "cpu_only")))
+        wait_for_size("perf.data", 0)
+        start = int((target or recorder).communicate("\n\n", timeout=60)[0].split()[0], 16)
+        assert recorder.wait(10) == 0
+    samples = script("comm,addr")
+    assert {name for name, _ in samples} - {"sh"} == {"spinner"}
+    # The stand-in samples one page fault in 0x90 on each CPU.
+    touched = sum(0 <= int(address, 16) - start < 2000 * resource.getpagesize() for _, address in samples)
+    assert touched >= 2000 // 0x90 // 2
+    assert not re.search(r"\bcat\b", perf("script", "--show-task-events", "--show-mmap-events").stdout)
 
 
 @pytest.mark.parametrize("words, name", [("no_latency", "arm_spe_0/ts_enable=1,jitter=1,load_filter=1,store_filter=1/"),

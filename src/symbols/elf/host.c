@@ -5,12 +5,20 @@
 #include "symbols/elf/file.h"
 
 #include <link.h>
+#include <pwd.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
 char *host_cache_directory(void)
 {
     const char *chosen = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
-    return chosen && *chosen ? xstrdup(chosen) : xasprintf("%s/.debug", home ? home : ".");
+    if (chosen && *chosen)
+        return xstrdup(chosen);
+    struct passwd entry, *user = NULL;
+    char strings[4096];
+    if ((!home || !*home) && getpwuid_r(geteuid(), &entry, strings, sizeof strings, &user) == 0 && user)
+        home = user->pw_dir;
+    return home && *home ? xasprintf("%s/.debug", home) : NULL;
 }
 
 struct build_id host_kernel_id(void)

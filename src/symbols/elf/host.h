@@ -7,7 +7,7 @@
  * under this prefix and the file's path, a name that perf ignores. */
 #define SAVED_COPY_PREFIX "[copy]"
 
-/* perf's build-id cache. The caller frees it. */
+/* perf's build-id cache, or NULL for a user without a home. The caller frees it. */
 char *host_cache_directory(void);
 /* Of size 0 if unknown. */
 struct build_id host_kernel_id(void);

@@ -1,0 +1,36 @@
+#include "record/priority.h"
+
+#include <sched.h>
+#include <stdbool.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    LEAST_NICE = -20,
+    SHORTEST_SLICE_NS = 100000,
+};
+
+static bool set(const struct priority *priority)
+{
+    return syscall(SYS_sched_setattr, 0, priority, 0) == 0;
+}
+
+/* Since Linux 6.12, anyone may ask for a short time slice, and with it for an early turn. */
+struct priority priority_raise(void)
+{
+    struct priority before = { .size = sizeof before };
+    syscall(SYS_sched_getattr, 0, &before, sizeof before, 0);
+    if (before.real_time_priority)
+        return before;
+    struct priority eager = { sizeof eager, SCHED_OTHER, .nice = LEAST_NICE, .slice_ns = SHORTEST_SLICE_NS };
+    if (!set(&eager)) {
+        eager.nice = before.nice;
+        set(&eager);
+    }
+    return before;
+}
+
+void priority_restore(const struct priority *before)
+{
+    set(before);
+}
