@@ -1,11 +1,12 @@
 #include "cli/report_file.h"
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "perfdata/recording.h"
 
+#include <archive.h>
 #include <errno.h>
 #include <regex.h>
-#include <zlib.h>
 
 enum {
     HEAD_BYTES = 2048
@@ -38,21 +39,31 @@ static bool begins_a_report(const char *head)
     return matches;
 }
 
+/* Behind gzip, if the file has that. */
+static ssize_t read_head(int fd, char *head)
+{
+    struct archive *archive = archive_read_new();
+    archive_read_support_filter_gzip(archive);
+    archive_read_support_format_raw(archive);
+    struct archive_entry *entry;
+    bool opened = archive_read_open_fd(archive, fd, HEAD_BYTES) == ARCHIVE_OK &&
+                  archive_read_next_header(archive, &entry) == ARCHIVE_OK;
+    ssize_t size = opened ? archive_read_data(archive, head, HEAD_BYTES) : -1;
+    archive_read_free(archive);
+    return size;
+}
+
 bool report_file_may_replace(const char *path, struct error *error)
 {
-    gzFile file = gzopen(path, "re");
-    if (!file && errno == ENOENT)
-        return true;
-    if (!file) {
+    AUTO_CLOSE int fd = file_open_regular(path);
+    if (fd < 0) {
         error_set(error, "%s: cannot tell whether this is a report (%s), so it is not replaced", path,
                   strerror(errno));
         return error_hint(error, "choose another name for the report");
     }
     char head[HEAD_BYTES + 1] = { 0 };
-    int size = gzread(file, head, HEAD_BYTES);
-    bool is_empty = size == 0 && gzdirect(file);
-    gzclose(file);
-    if (is_empty || begins_a_report(head))
+    ssize_t size = read_head(fd, head);
+    if (!file_size(fd) || begins_a_report(head))
         return true;
     if (size > 0 && recording_has_magic(head, (size_t)size))
         error_set(error, "%s: this is a recording, which a report would destroy", path);

@@ -4,5 +4,5 @@
 
 #include "base/error.h"
 
-/* True if there is no file at `path`, or an empty one, or a report in any format. */
+/* True if the regular file at `path` is empty, or a report in any format. */
 bool report_file_may_replace(const char *path, struct error *error);
