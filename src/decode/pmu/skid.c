@@ -16,7 +16,7 @@ struct function_bounds {
 };
 
 /* Whether the code where an interrupt came can have called a function. */
-struct call_site {
+struct sampled_call {
     struct {
         uint64_t callee_image, callee_start, image, offset, version;
     } key;
@@ -90,7 +90,7 @@ static enum fit call_fit(struct symbols *symbols, const struct instruction *call
 /* The call that fits best, and of those the last before the interrupt. Only an exact one counts after it,
  * where a loop must have led back. A function without any was itself called or jumped to in the meantime. */
 static void find_call(const struct trace *trace, struct place interrupted, uint64_t time, struct place callee,
-                      struct call_site *site)
+                      struct sampled_call *site)
 {
     const struct isa *isa = isa_for(target_arch(trace->target));
     struct code code;
@@ -124,7 +124,7 @@ static bool turn_into_caller(struct decode_worker *worker, struct skids *own, co
     uint64_t key[] = { callee.image->index, callee.offset, place.image->index, place.offset,
                        code_version(&worker->trace->code, place, access->time) };
     size_t known = own->call_sites.count;
-    struct call_site *site = TABLE_GET(&own->call_sites, struct call_site, key);
+    struct sampled_call *site = TABLE_GET(&own->call_sites, struct sampled_call, key);
     if (own->call_sites.count != known)
         find_call(worker->trace, place, access->time, callee, site);
     *address += (uint64_t)site->to_return;
