@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "cli/commands.h"
 #include "cli/input.h"
+#include "decode/spe/machine.h"
 #include "view/dump/accesses.h"
 #include "view/dump/packets.h"
 
@@ -64,8 +65,29 @@ static bool print_bare_packets(const char *path, struct error *error)
         error_set(error, "%s: this is a perf.data recording, not a bare SPE buffer", path);
         return error_hint(error, "leave out --raw-spe, and use --packets");
     }
-    packets_print_bare(stdout, (const uint8_t *)bytes, size);
+    packets_print(stdout, cursor_over(bytes, size, false), 0, 0);
     return true;
+}
+
+static bool print_packets(const struct recording *recording, struct error *error)
+{
+    if (!recording_spe_info(recording)) {
+        error_set(error, "%s: it holds no Arm SPE data", recording->name);
+        return error_hint(error, "leave out --packets to see its samples");
+    }
+    CLEANUP(spe_machine_free) struct spe_machine machine;
+    struct read_buffer buffer = { 0 };
+    bool ok = spe_machine_read(&machine, recording, error);
+    VEC_EACH(aux, &recording->aux_buffers) {
+        struct cursor bytes;
+        ok = ok && recording_read(recording, aux->bytes, &buffer, &bytes, error);
+        if (!ok || ferror(stdout))
+            break;
+        packets_print_heading(stdout, aux, aux == recording->aux_buffers.items);
+        packets_print(stdout, bytes, aux->stream_offset, spe_machine_core(&machine, aux->cpu)->midr);
+    }
+    free(buffer.bytes);
+    return ok;
 }
 
 static bool print_undecoded(struct dump *dump, struct error *error)
@@ -80,7 +102,7 @@ static bool print_undecoded(struct dump *dump, struct error *error)
     input_flush(input);
     if (dump->stats)
         accesses_print_record_counts(stdout, recording);
-    bool done = dump->stats || packets_print_recording(stdout, recording, error);
+    bool done = dump->stats || print_packets(recording, error);
     recording_close(recording);
     return done;
 }

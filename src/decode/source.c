@@ -60,7 +60,6 @@ struct source source_decode(uint64_t data_src)
     struct source source = { named_level(fields) };
     source.hitm = fields.snoop & PERF_MEM_SNOOP_HITM;
     source.peer = !source.hitm && fields.snoopx & SOURCE_SNOOPX_PEER;
-    source.locked = fields.lock & PERF_MEM_LOCK_LOCKED;
     /* POWER sets the remote bit for any other core, even one on the same chip. */
     source.remote = (fields.remote && fields.hops != SOURCE_HOPS_SAME_NODE) ||
                     source.level == SOURCE_REMOTE_CACHE || source.level == SOURCE_REMOTE_DRAM;

@@ -26,7 +26,6 @@ struct source {
     bool hitm;   /* another core held the line modified */
     bool peer;   /* another core held it, modified or not; never together with `hitm` */
     bool remote; /* from another node, or on AMD from another core complex */
-    bool locked;
 };
 
 /* The fields of a word, by shifts, since the kernel's union differs with its version. */

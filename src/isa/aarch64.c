@@ -241,7 +241,6 @@ const struct isa isa_aarch64 = {
     .call_clobbers = 0x7ffff | 1 << LINK_REGISTER,
     .perf_registers = { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
                         16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31 },
-    .perf_pc = 32,
     .perf_flags = ISA_NO_REGISTER,
     .alignment = LENGTH,
     .code_address_mask = (UINT64_C(1) << 48) - 1,

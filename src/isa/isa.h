@@ -162,7 +162,7 @@ struct isa {
     uint8_t result_register;
     uint32_t call_clobbers;                     /* the registers that a called function need not preserve */
     uint8_t perf_registers[ISA_REGISTER_LIMIT]; /* each register's bit in sample_regs_user */
-    uint8_t perf_pc, perf_flags;                /* the latter is ISA_NO_REGISTER if perf does not give them */
+    uint8_t perf_flags;                         /* ISA_NO_REGISTER if perf does not give them */
     uint8_t alignment;                          /* of instructions */
     uint64_t code_address_mask; /* the bits of a saved return address that are not its signature */
     uint64_t data_address_mask; /* the bits of a data address that are not its tag */

@@ -453,7 +453,6 @@ const struct isa isa_x86_64 = {
     .result_register = RAX,
     .call_clobbers = 1 << RAX | 1 << RDX | 1 << RCX | 1 << RSI | 1 << RDI | 0xf << R8,
     .perf_registers = { 0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23 },
-    .perf_pc = 8,
     .perf_flags = 9,
     .alignment = 1,
     .code_address_mask = UINT64_MAX,

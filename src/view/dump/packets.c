@@ -1,10 +1,10 @@
 #include "view/dump/packets.h"
 
-#include "decode/spe/machine.h"
+#include "decode/spe/packet.h"
 
 #include <inttypes.h>
 
-static void print_buffer(FILE *out, struct cursor bytes, uint64_t stream_offset, uint64_t midr)
+void packets_print(FILE *out, struct cursor bytes, uint64_t stream_offset, uint64_t midr)
 {
     CLEANUP(text_free) struct text line = { 0 };
     size_t size = cursor_left(&bytes);
@@ -21,30 +21,8 @@ static void print_buffer(FILE *out, struct cursor bytes, uint64_t stream_offset,
     }
 }
 
-bool packets_print_recording(FILE *out, const struct recording *recording, struct error *error)
+void packets_print_heading(FILE *out, const struct aux_buffer *aux, bool first)
 {
-    if (!recording_spe_info(recording)) {
-        error_set(error, "%s: it holds no Arm SPE data", recording->name);
-        return error_hint(error, "leave out --packets to see its samples");
-    }
-    CLEANUP(spe_machine_free) struct spe_machine machine;
-    struct read_buffer buffer = { 0 };
-    bool ok = spe_machine_read(&machine, recording, error);
-    VEC_EACH(aux, &recording->aux_buffers) {
-        struct cursor bytes;
-        ok = ok && recording_read(recording, aux->bytes, &buffer, &bytes, error);
-        if (!ok || ferror(out))
-            break;
-        fprintf(out, "%sAUXTRACE offset: %#" PRIx64 "  idx: %u  tid: %d  cpu: %d\n",
-                aux == recording->aux_buffers.items ? "" : "\n", aux->stream_offset, aux->ring, aux->tid,
-                aux->cpu);
-        print_buffer(out, bytes, aux->stream_offset, spe_machine_core(&machine, aux->cpu)->midr);
-    }
-    free(buffer.bytes);
-    return ok;
-}
-
-void packets_print_bare(FILE *out, const uint8_t *bytes, size_t size)
-{
-    print_buffer(out, cursor_over(bytes, size, false), 0, 0);
+    fprintf(out, "%sAUXTRACE offset: %#" PRIx64 "  idx: %u  tid: %d  cpu: %d\n", first ? "" : "\n",
+            aux->stream_offset, aux->ring, aux->tid, aux->cpu);
 }
