@@ -10,7 +10,7 @@
 #define BLANKS " \t"
 #define LINE_ENDS "\r\n"
 
-struct word {
+struct text_word {
     const char *chars;
     size_t length;
 };
@@ -27,16 +27,16 @@ static const char *next_line(const char *line)
 }
 
 /* Of length 0 at the end of the line. */
-static struct word take_word(const char **rest)
+static struct text_word take_word(const char **rest)
 {
     const char *start = *rest + strspn(*rest, BLANKS);
     *rest = start + strcspn(start, BLANKS LINE_ENDS);
-    return (struct word){ start, (size_t)(*rest - start) };
+    return (struct text_word){ start, (size_t)(*rest - start) };
 }
 
 static bool take_hex(const char **rest, uint64_t *number)
 {
-    struct word word = take_word(rest);
+    struct text_word word = take_word(rest);
     if (!isxdigit((unsigned char)*word.chars))
         return false;
     char *end;
@@ -98,7 +98,7 @@ void symtab_add_perf_map(struct symtab *symtab, const char *text)
 }
 
 /* A module's file may have '-' where the kernel has '_'. */
-static bool is_module(struct word field, const char *module)
+static bool is_module(struct text_word field, const char *module)
 {
     if (!module || strlen(module) != field.length)
         return !module && !field.length;
@@ -112,8 +112,8 @@ void symtab_add_kallsyms(struct symtab *symtab, const char *text, const char *mo
 {
     for (const char *rest = first_line(text); *rest; rest = next_line(rest)) {
         const char *address = take_word(&rest).chars;
-        struct word kind = take_word(&rest);
-        struct word name = take_word(&rest);
+        struct text_word kind = take_word(&rest);
+        struct text_word name = take_word(&rest);
         char type = *kind.chars;
         uint64_t start;
         if (!is_module(take_word(&rest), module) || !take_hex(&address, &start) || !start ||
