@@ -182,6 +182,13 @@ def test_a_signed_return_address_leads_to_the_caller(prologue):
     assert "middle_f" in json.dumps(finding)
 
 
+@pytest.mark.parametrize("rest, in_link", [("", True), ("; stp x29, x30, [sp, -16]!; mov x30, 0", False)])
+def test_a_sample_in_a_signed_prologue_sees_into_the_caller(rest, in_link):
+    program = Program(f"a_f: {SIGNING}{rest}; here: ret; b_f: nop; str x1, [x19]; bl a_f; back: ret", AARCH64)
+    signed = SIGNATURE | program.labels["back"]
+    assert certain("write", DATA) in program.seen(("here", dict(x19=DATA, x30=signed * in_link), [0, signed]))
+
+
 def test_a_return_that_leaves_the_link_register_signed_is_followed_back():
     program = Program(f".arch armv8.3-a; a_f: {SIGNING}; str x1, [x0]; retaa; b_f: bl a_f; here: ret", AARCH64)
     assert certain("write", DATA) in program.seen(("here", dict(x0=DATA, x30=SIGNATURE | program.labels["here"])))

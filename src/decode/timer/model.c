@@ -238,6 +238,13 @@ static void set_flags(struct symbolic_machine *machine, const struct flag_compar
         machine->model->conditions = 0;
 }
 
+static bool link_is_return_address(const struct symbolic_machine *machine)
+{
+    struct symbolic link = machine->registers[machine->isa->link_register];
+    return link.node == machine->model->return_address.node &&
+           link.offset == machine->model->return_address.offset;
+}
+
 static void execute(struct symbolic_machine *machine, const struct instruction *instruction, int distance)
 {
     struct model *model = machine->model;
@@ -268,7 +275,10 @@ static void execute(struct symbolic_machine *machine, const struct instruction *
             VEC_PUSH(&model->history, (struct stack_slot){ address, results[i], target.size });
         }
     }
+    bool signs_return = instruction->signs_link && !machine->past_sample && link_is_return_address(machine);
     spoil_registers(machine, unexplained);
+    if (signs_return)
+        model->return_address = machine->registers[machine->isa->link_register];
 }
 
 static void spoil_in_gap(struct symbolic_machine *machine, const struct instruction *instruction,

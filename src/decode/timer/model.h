@@ -61,7 +61,7 @@ struct model {
     VEC(struct decision) decisions;
     struct symbolic registers[ISA_REGISTER_LIMIT]; /* at the sample */
     VEC(struct stack_slot) stack;                  /* at the sample */
-    struct symbolic return_address;                /* if the path reaches the entry */
+    struct symbolic return_address;                /* if the path reaches the entry; it may be signed */
     uint32_t conditions; /* a bit for each enum condition that the flags must meet at the sample */
 
     VEC(struct stack_slot) history;

@@ -16,7 +16,9 @@ bool timer_plan_return_address(const struct timer_plan *plan, uint64_t ip, struc
         return false;
     cells->values[CELL_BIAS] = ip - plan->address;
     cells_compute(cells, plan->common.formulas, 0, plan->common.check_formula_count);
-    return cells_get(cells, plan->common.return_address, address);
+    bool found = cells_get(cells, plan->common.return_address, address);
+    *address &= plan->isa->code_address_mask;
+    return found;
 }
 
 /* False if the sample contradicts the route. */
