@@ -39,7 +39,7 @@ static void print_csv(FILE *out, const struct explanation *explanation, const st
 
 static void print_html(FILE *out, const struct explanation *explanation, const struct explain *explain)
 {
-    findings_print_html(out, explanation, explain->input.options.symbols.symfs);
+    findings_print_html(out, explanation, &explain->input.sources);
 }
 
 static void print_pprof(FILE *out, const struct explanation *explanation, const struct explain *explain)

@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -27,6 +28,7 @@ enum option_id {
     VMLINUX,
     KALLSYMS,
     SYMFS,
+    SOURCE_DIR,
     LINE_SIZE,
     JOBS,
     VERBOSE,
@@ -49,6 +51,7 @@ static const struct option_spec reading_specs[] = {
     { VMLINUX, 'k', "vmlinux", "FILE", "the kernel with its symbols" },
     { KALLSYMS, 0, "kallsyms", "FILE", "a copy of the recorded machine's /proc/kallsyms" },
     { SYMFS, 0, "symfs", "PATH", "look for binaries under this directory, or in a `perf archive` bundle" },
+    { SOURCE_DIR, 0, "source-dir", "DIR", "look for source files here too, and let a page quote them" },
     { LINE_SIZE, 0, "line-size", "BYTES", "the size of a cache line (default: as recorded)" },
     { JOBS, 'j', "jobs", "N", "read with N threads (default: one a CPU, at most 16)" },
     { VERBOSE, 'v', "verbose", NULL, "say more on stderr" },
@@ -78,6 +81,7 @@ static bool set_option(void *context, int id, const char *value, struct error *e
     struct input *input = context;
     struct trace_options *options = &input->options;
     uint64_t number;
+    struct stat status;
     switch ((enum option_id)id) {
     case INPUT:
         VEC_PUSH(&input->paths, value);
@@ -102,8 +106,12 @@ static bool set_option(void *context, int id, const char *value, struct error *e
         options->symbols.kallsyms = value;
         break;
     case SYMFS:
-        options->symbols.symfs = value;
+        input->sources.symfs = options->symbols.symfs = value;
         break;
+    case SOURCE_DIR:
+        input->sources.directory = options->symbols.source_directory = value;
+        return (stat(value, &status) == 0 && S_ISDIR(status.st_mode)) ||
+               error_set(error, "expected a directory");
     case LINE_SIZE:
         if (!text_to_u64(value, 16, MAX_LINE_SIZE, &number) || number & (number - 1))
             return error_set(error, "expected a power of two from 16 to %d", MAX_LINE_SIZE);
@@ -195,6 +203,7 @@ void input_flush(struct input *input)
 void input_free(struct input *input)
 {
     VEC_FREE(&input->paths);
+    source_access_free(&input->sources);
     filter_free(&input->options.filter);
     notes_free(&input->notes);
 }

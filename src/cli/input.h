@@ -8,6 +8,7 @@
 struct input {
     VEC(const char *) paths; /* from each -i */
     struct trace_options options;
+    struct source_access sources;
     bool verbose, quiet;
     struct notes notes;
 

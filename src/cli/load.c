@@ -89,6 +89,7 @@ static bool load_recording(struct explanation *explanation, struct input *input,
     AUTO_TRACE struct trace *trace = input_open(input, path, error);
     if (!trace || !diagnose(explanation, trace, options, error))
         return false;
+    symbols_add_source_paths(trace->symbols, &input->sources);
     if (explanation->blindness && explanation->samples && !filter_is_empty(&input->options.filter))
         notes_add(&input->notes, NOTE_WARNING,
                   "%s: the samples that pass the filters cannot show contention; the whole run may",

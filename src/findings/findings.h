@@ -179,7 +179,7 @@ struct hot_code_list {
 
 struct explanation {
     const char *source;  /* the recording's name */
-    const char *command; /* what was recorded */
+    const char *command; /* the name of the recorded program */
     const char *sampler; /* "timer", "pmu" or "spe" */
     const char
         *cost_unit; /* "ns" of CPU time, "cycles" of load latency, or "samples" where there is neither */

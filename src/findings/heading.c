@@ -2,17 +2,23 @@
 
 #include "base/text.h"
 
-static const char *recorded_command(const struct features *features, struct arena *arena)
+enum {
+    RECORDER_WORDS = 2 /* as in "perf record" */
+};
+
+/* Arguments can be secret, and nothing marks where they begin among the recorder's words. So this is the
+ * first of those that names a program which was started. */
+static const char *recorded_program(const struct trace *trace, struct arena *arena)
 {
-    size_t first = 0;
-    for (size_t i = features->command_line.count; i-- > 0;)
-        if (strcmp(features->command_line.items[i], "--") == 0)
-            first = i + 1;
-    CLEANUP(text_free) struct text command = { 0 };
-    for (size_t i = first; i < features->command_line.count; i++)
-        text_printf(&command, "%s%s", i > first ? " " : "", features->command_line.items[i]);
-    AUTO_FREE char *printable = text_printable(text_string(&command));
-    return *printable ? arena_strdup(arena, printable) : NULL;
+    const struct features *features = &trace->recording->features;
+    for (size_t i = RECORDER_WORDS; i < features->command_line.count; i++) {
+        const char *name = text_basename(features->command_line.items[i]);
+        if (target_started_program(trace->target, name)) {
+            AUTO_FREE char *printable = text_printable(name);
+            return arena_strdup(arena, printable);
+        }
+    }
+    return NULL;
 }
 
 void heading_fill(struct explanation *explanation, const struct evidence *evidence)
@@ -20,7 +26,7 @@ void heading_fill(struct explanation *explanation, const struct evidence *eviden
     const struct trace *trace = evidence->trace;
     AUTO_FREE char *source = text_printable(trace->recording->name);
     explanation->source = arena_strdup(&explanation->arena, source);
-    explanation->command = recorded_command(&trace->recording->features, &explanation->arena);
+    explanation->command = recorded_program(trace, &explanation->arena);
     explanation->sampler = trace->sampler.name;
     explanation->cost_unit = evidence->count_samples ? "samples" : trace->sampler.cost_unit;
     explanation->cost_words = evidence->count_samples ? "samples" : trace->sampler.cost_words;

@@ -288,3 +288,15 @@ void binary_free_all(struct symbols *symbols)
     }
     table_free(&symbols->binaries);
 }
+
+void symbols_add_source_paths(struct symbols *symbols, struct source_access *access)
+{
+    SYMBOLS_LOCK(symbols);
+    TABLE_EACH(struct binary_slot, slot, &symbols->binaries) {
+        const struct binary *binary = slot->binary;
+        if (binary->debug_info &&
+            (binary->image->build_id.size || (binary->file && binary->file->is_kept_copy)))
+            VEC_EACH(path, &binary->debug_info->source_paths)
+                VEC_PUSH(&access->known_paths, xstrdup(*path));
+    }
+}

@@ -4,6 +4,8 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <limits.h>
+
 enum {
     TAB_COLUMNS = 8
 };
@@ -21,13 +23,63 @@ static const char *displayed_line(struct arena *arena, char *line)
     return arena_strdup(arena, text_string(&shown));
 }
 
+static bool has_source_suffix(const char *path)
+{
+    static const char *const suffixes[] = {
+        "c",   "h",   "cc",  "cp",  "cpp", "cxx",  "c++",   "cppm",  "ixx", "hh",  "hpp",
+        "hxx", "h++", "inc", "inl", "ipp", "tcc",  "tpp",   "cu",    "cuh", "m",   "mm",
+        "s",   "asm", "rs",  "go",  "zig", "d",    "f",     "f90",   "f95", "f03", "f08",
+        "adb", "ads", "y",   "l",   "kt",  "java", "scala", "swift",
+    };
+    const char *dot = strrchr(text_basename(path), '.');
+    for (size_t i = 0; dot && i < ARRAY_SIZE(suffixes); i++)
+        if (strcasecmp(dot + 1, suffixes[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool lies_under(const char *real_path, const char *directory)
+{
+    AUTO_FREE char *real = directory ? realpath(directory, NULL) : NULL;
+    return real && text_starts_with(real_path, real) && (real_path[strlen(real)] == '/' || !real[1]);
+}
+
+static bool is_known(const struct source_access *access, const char *path)
+{
+    VEC_EACH(known, &access->known_paths)
+        if (strcmp(*known, path) == 0)
+            return true;
+    return access->allows_all;
+}
+
+static char *read_under(const struct source_access *access, const char *root, const char *path, bool known,
+                        size_t *size)
+{
+    AUTO_FREE char *joined = root ? xasprintf("%s/%s", root, path) : xstrdup(path);
+    if (known)
+        return file_read_all(joined, MAX_SOURCE_BYTES, size);
+    AUTO_FREE char *real = realpath(joined, NULL);
+    bool allowed =
+        real && has_source_suffix(real) && (lies_under(real, ".") || lies_under(real, access->directory));
+    return allowed ? file_read_all(real, MAX_SOURCE_BYTES, size) : NULL;
+}
+
+static char *read_source(const struct source_access *access, const char *path, size_t *size)
+{
+    bool known = is_known(access, path);
+    char *contents = access->symfs ? read_under(access, access->symfs, path, known, size) : NULL;
+    if (!contents)
+        contents = read_under(access, NULL, path, known, size);
+    for (const char *end = path; !contents && access->directory && end && *end; end = strchr(end + 1, '/'))
+        contents = read_under(access, access->directory, end, known, size);
+    return contents;
+}
+
 static void read_lines(struct source_texts *texts, struct source_file *file)
 {
     size_t size = 0;
-    AUTO_FREE char *moved = texts->symfs ? xasprintf("%s/%s", texts->symfs, file->path) : NULL;
-    AUTO_FREE char *contents = moved ? file_read_all(moved, MAX_SOURCE_BYTES, &size) : NULL;
-    if (!contents)
-        contents = file_read_all(file->path, MAX_SOURCE_BYTES, &size);
+    AUTO_FREE char *contents =
+        strlen(file->path) < PATH_MAX ? read_source(&texts->access, file->path, &size) : NULL;
     if (!contents || strlen(contents) != size)
         return;
     VEC(const char *) lines = { 0 };
@@ -61,4 +113,11 @@ void source_texts_free(struct source_texts *texts)
 {
     VEC_FREE(&texts->files);
     arena_free(&texts->arena);
+}
+
+void source_access_free(struct source_access *access)
+{
+    VEC_EACH(path, &access->known_paths)
+        free(*path);
+    VEC_FREE(&access->known_paths);
 }

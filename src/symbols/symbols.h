@@ -7,10 +7,12 @@
 
 #include "base/error.h"
 #include "base/notes.h"
+#include "symbols/source_text.h"
 #include "target/target.h"
 
 struct symbols_options {
-    const char *symfs, *vmlinux, *kallsyms; /* each may be NULL, and must outlive the symbols */
+    const char *symfs, *vmlinux, *kallsyms,
+        *source_directory; /* each may be NULL, and must outlive the symbols */
 };
 
 struct symbols;
@@ -43,6 +45,9 @@ bool symbols_source_line(struct symbols *symbols, struct place place, struct fra
 /* The frames at a place, inlined ones unfolded, innermost first. Returns their number: 1 with only a symbol,
  * 0 with nothing. */
 size_t symbols_frames(struct symbols *symbols, struct place place, const struct frame **frames);
+
+/* Adds the source files that have been named so far by binaries which are certainly the recorded ones. */
+void symbols_add_source_paths(struct symbols *symbols, struct source_access *access);
 
 /* The machine code around a place. */
 struct code {

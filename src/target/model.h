@@ -22,6 +22,7 @@ struct target {
     uint64_t kernel_start; /* the lowest address that is not a process's */
     struct space kernel;
     struct table processes, threads; /* of struct history */
+    struct table programs;           /* of numbers: program_key of each that was executed */
     VEC(struct space *) spaces;
     bool has_large_space;
     VEC(struct image *) images;
@@ -36,6 +37,12 @@ struct target {
  * it: a task's first samples can be stamped before its first record. Also gives the times that it spans. */
 const struct era *history_find(const struct table *histories, int32_t number, uint64_t time, uint64_t *from,
                                uint64_t *until);
+
+/* The kernel keeps 15 bytes of a program's name. */
+static inline uint64_t program_key(const char *name)
+{
+    return hash_bytes(name, strnlen(name, 15));
+}
 
 /* replay.c: fills in tasks and mappings from the recording's side records. */
 void target_replay(struct target *target, const struct recording *recording, struct notes *notes);

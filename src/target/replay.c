@@ -98,6 +98,8 @@ static void replay_comm(struct replay *replay, struct record *record, uint64_t t
     AUTO_FREE char *name = text_printable(raw);
     begin_era(&target->threads, tid,
               (struct era){ .time = time, .name = arena_strdup(&target->arena, name), .pid = pid });
+    if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
+        table_add_word(&target->programs, program_key(raw));
     /* Without times, the samples from before and after an exec cannot be told apart, so both keep their maps.
      */
     if (record->misc & PERF_RECORD_MISC_COMM_EXEC && time) {

@@ -92,6 +92,7 @@ void target_free(struct target *target)
         space_free(*space);
     free_histories(&target->processes);
     free_histories(&target->threads);
+    table_free(&target->programs);
     VEC_FREE(&target->spaces);
     VEC_FREE(&target->images);
     VEC_FREE(&target->cpu_nodes);
@@ -163,6 +164,11 @@ const struct era *history_find(const struct table *histories, int32_t number, ui
     if (next < history->eras.count)
         *until = eras[next].time - 1;
     return &eras[next - 1];
+}
+
+bool target_started_program(const struct target *target, const char *name)
+{
+    return TABLE_FIND(&target->programs, struct table_word, &(uint64_t){ program_key(name) });
 }
 
 static struct era thread_era(const struct target *target, int32_t tid, uint64_t time)

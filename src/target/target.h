@@ -31,6 +31,9 @@ uint32_t target_node_id(const struct target *target, int position);
 /* The id of the node that holds a physical address, or -1. */
 int target_memory_node(const struct target *target, uint64_t phys);
 
+/* Whether a file of this name, without its directory, was executed during the recording. */
+bool target_started_program(const struct target *target, const char *name);
+
 /* A thread's printable name at `time`, or NULL if the recording does not have it. */
 const char *target_thread_name(const struct target *target, int32_t tid, uint64_t time);
 /* The process that `tid` belonged to at `time`, or -1. */

@@ -13,7 +13,7 @@ static void show(FILE *out, const struct explanation *explanation)
 {
     findings_print(out, explanation, (struct text_style){ .layout = true });
     findings_print_csv(out, explanation);
-    findings_print_html(out, explanation, NULL);
+    findings_print_html(out, explanation, &(struct source_access){ 0 });
     findings_print_pprof(out, explanation);
 }
 

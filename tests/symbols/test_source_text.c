@@ -19,7 +19,7 @@ static void lines_are_counted_from_one_and_safe_to_print(void **state)
     static const char contents[] = "first\r\n\nab\tc\x1b[2J\nlast";
     AUTO_CLOSE int fd = -1;
     AUTO_FREE char *path = file_with(contents, sizeof contents - 1, &fd);
-    CLEANUP(source_texts_free) struct source_texts texts = { 0 };
+    CLEANUP(source_texts_free) struct source_texts texts = { .access.allows_all = true };
     assert_null(source_text_line(&texts, path, 0));
     assert_string_equal(source_text_line(&texts, path, 1), "first");
     assert_string_equal(source_text_line(&texts, path, 2), "");
@@ -35,7 +35,7 @@ static void what_is_not_a_text_file_has_no_lines(void **state)
     int ends[2];
     assert_int_equal(pipe(ends), 0);
     AUTO_FREE char *fifo = xasprintf("/proc/self/fd/%d", ends[0]);
-    CLEANUP(source_texts_free) struct source_texts texts = { 0 };
+    CLEANUP(source_texts_free) struct source_texts texts = { .access.allows_all = true };
     const char *const paths[] = { binary, fifo, "/", "/absent", NULL };
     for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
         assert_null(source_text_line(&texts, paths[i], 1));

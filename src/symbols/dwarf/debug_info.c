@@ -54,6 +54,7 @@ void debug_info_close(struct debug_info *info)
         return;
     units_free(info);
     table_free(&info->strings);
+    VEC_FREE(&info->source_paths);
     arena_free(&info->arena);
     elf_file_close(info->supplement);
     free(info);
@@ -87,6 +88,7 @@ static struct source_position position(struct debug_info *info, Dwarf_Die *unit,
         bool relative = directory && !(text_starts_with(path, directory) && path[strlen(directory)] == '/');
         AUTO_FREE char *whole = relative ? xasprintf("%s/%s", directory, path) : xstrdup(path);
         string->text = printable_copy(&info->arena, whole);
+        VEC_PUSH(&info->source_paths, string->text);
     }
     return (struct source_position){ string->text, (unsigned)line };
 }

@@ -27,6 +27,7 @@ struct debug_info {
     struct table definitions; /* of C++ classes, by name, in those units */
     bool has_all_units;
     struct table strings;
+    VEC(const char *) source_paths; /* those handed out so far */
     struct arena arena;
 };
 

@@ -27,7 +27,8 @@ static bool refuse(const char *path, const char *cause, struct error *error)
 bool bundle_read(struct bundle *bundle, const char *path, struct error *error)
 {
     AUTO_CLOSE int fd = file_open_regular(path);
-    if (fd < 0)
+    struct stat packed;
+    if (fd < 0 || fstat(fd, &packed) != 0)
         return refuse(path, errno == EINVAL ? "not a regular file" : strerror(errno), error);
     AUTO_ARCHIVE struct archive *archive = unpack_new();
     archive_read_support_format_tar(archive);
@@ -37,7 +38,7 @@ bool bundle_read(struct bundle *bundle, const char *path, struct error *error)
     while (status >= ARCHIVE_WARN && (status = archive_read_next_header(archive, &entry)) >= ARCHIVE_WARN &&
            status != ARCHIVE_EOF) {
         size += MIN((uint64_t)archive_entry_size(entry), INT64_MAX);
-        if (unpack_is_too_large(size, file_size(fd)))
+        if (unpack_is_too_large(size, (uint64_t)packed.st_size))
             return refuse(path, "it expands more than the limit allows", error);
         const char *name = archive_entry_pathname(entry);
         if (archive_entry_filetype(entry) != AE_IFREG || !name || fnmatch(CACHED_NAME, name, 0) != 0)

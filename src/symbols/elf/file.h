@@ -20,6 +20,7 @@ struct elf_file {
     GElf_Ehdr header;
     struct build_id build_id;
     VEC(struct segment) segments;
+    bool is_kept_copy; /* it has no build id, but the recorder itself put it in the cache */
 
     int fd;
     Dwarf *dwarf;

@@ -252,6 +252,8 @@ struct elf_file *locate_binary(struct locator *locator, const struct image *imag
         AUTO_FREE char *copy = search.id.size ? NULL : locate_saved_copy(locator, image->path);
         if (copy)
             try_path(&search, "%s", copy);
+        if (search.found)
+            search.found->is_kept_copy = true;
         try_recorded_path(&search, image);
     }
     try_cache(&search, "/elf");

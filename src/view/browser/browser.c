@@ -336,7 +336,10 @@ bool browser_is_possible(void)
 bool browser_run(struct trace *trace, const struct report *report, struct table_style style,
                  browser_explain *explain, struct error *error)
 {
-    struct browser browser = { { trace, report, style, .sources.symfs = trace->options->symbols.symfs },
+    struct browser browser = { { trace, report, style,
+                                 .sources.access = { trace->options->symbols.symfs,
+                                                     trace->options->symbols.source_directory,
+                                                     .allows_all = true } },
                                explain,
                                .error = error };
     browser.subject.style.colour = false;

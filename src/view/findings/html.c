@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "findings/json.h"
-#include "symbols/source_text.h"
 #include "view/findings/text.h"
 
 enum {
@@ -127,11 +126,15 @@ static json_t *share_repeats(const json_t *findings)
     return shared.objects;
 }
 
-static json_t *page_data(const struct explanation *explanation, const char *symfs)
+static json_t *page_data(const struct explanation *explanation, const struct source_access *sources)
 {
     json_t *report = findings_to_json(explanation);
+    /* What c2c 0.1.0 saved has the arguments too. */
+    if (explanation->command)
+        json_object_set_new(report, "command",
+                            json_stringn(explanation->command, strcspn(explanation->command, " ")));
     struct capture capture;
-    struct excerpts excerpts = { { symfs }, json_object() };
+    struct excerpts excerpts = { { *sources }, json_object() };
     json_t *evidence = json_array();
     for (size_t i = 0; i < explanation->finding_count; i++) {
         add_excerpts(&excerpts, &explanation->findings[i]);
@@ -162,9 +165,10 @@ static void put_escaped(FILE *out, const char *text, const char *const escapes[3
     }
 }
 
-void findings_print_html(FILE *out, const struct explanation *explanation, const char *symfs)
+void findings_print_html(FILE *out, const struct explanation *explanation,
+                         const struct source_access *sources)
 {
-    json_auto_t *data = page_data(explanation, symfs);
+    json_auto_t *data = page_data(explanation, sources);
     AUTO_FREE char *encoded = json_dumps(data, JSON_COMPACT | FINDINGS_JSON_PRECISION);
     struct capture capture;
     findings_print(capture_begin(&capture), explanation, (struct text_style){ 0 });

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "findings/findings.h"
+#include "symbols/source_text.h"
 
 #include <stdio.h>
 
-/* Source files are looked for under `symfs` first, unless it is NULL. */
-void findings_print_html(FILE *out, const struct explanation *explanation, const char *symfs);
+void findings_print_html(FILE *out, const struct explanation *explanation,
+                         const struct source_access *sources);
