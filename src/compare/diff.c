@@ -109,7 +109,8 @@ static void judge(const struct explanation *runs, struct change *change)
     change->added = MAX(change->growth, after->percent * stretch - before->percent);
     change->noise = noise_between(runs, before->percent, after->percent, stretch);
     bool beyond_noise = distance > change->noise;
-    bool maybe_hidden = !low->finding && low->percent > DIFF_LEAST_PERCENT;
+    bool maybe_hidden =
+        !low->finding && MAX(low->percent, explanation_range(&runs[low_side], 0).most) > DIFF_LEAST_PERCENT;
 
     if (runs[low_side].blindness || (runs[!low_side].blindness && !beyond_noise))
         change->kind = CHANGE_UNKNOWN;

@@ -50,6 +50,7 @@ bool diagnose(struct explanation *explanation, struct trace *trace, const struct
     heading_fill(explanation, &evidence);
     fill_findings(explanation, &evidence, &groups, options);
     hot_code_list(&evidence.coverage, trace->symbols, explanation);
+    blindness_check_weights(explanation);
     heading_take_notes(explanation, trace);
     return true;
 }

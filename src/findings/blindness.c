@@ -69,6 +69,14 @@ void blindness_check_decoding(struct explanation *run, uint64_t harmless)
     check_unseen(run, BLIND_UNDECODED, undecoded - (double)harmless, user, "user time");
 }
 
+void blindness_check_weights(struct explanation *run)
+{
+    if (run->finding_count && run->effective_samples && run->effective_samples < MIN_EFFECTIVE_SAMPLES)
+        set_blind(
+            run, BLIND_FEW_WEIGHTS,
+            arena_printf(&run->arena, "as good as %" PRIu64 " of equal weight", run->effective_samples));
+}
+
 void blindness_set_uncertain(struct explanation *run, double percent, double limit)
 {
     set_blind(run, BLIND_FEW_WEIGHTS,
@@ -138,10 +146,6 @@ static void find_blindness(struct explanation *run, const struct coverage *cover
         set_blind(run, BLIND_NEVER_AT_ONCE, NULL);
     blindness_check_decoding(run, lost_loads_private(&coverage->lost_loads));
     check_unseen(run, BLIND_BUSY_MACHINE, schedule->crowded_out, 1, "their CPU time");
-    if (run->effective_samples && run->effective_samples < MIN_EFFECTIVE_SAMPLES)
-        set_blind(
-            run, BLIND_FEW_WEIGHTS,
-            arena_printf(&run->arena, "as good as %" PRIu64 " of equal weight", run->effective_samples));
 }
 
 bool blindness_assess(const struct coverage *coverage, const struct trace *trace, struct explanation *run,

@@ -12,6 +12,9 @@ bool blindness_assess(const struct coverage *coverage, const struct trace *trace
 /* Makes a run blind that is not yet, if its `origins` show that too little of it was decoded. `harmless`
  * samples lack an address, but hide nothing. */
 void blindness_check_decoding(struct explanation *run, uint64_t harmless);
+/* The same if it has findings, and too few latencies to weigh them. Without findings, few slow loads are what
+ * a good fix leaves. */
+void blindness_check_weights(struct explanation *run);
 /* The same if its weighted samples are so few that they leave room for `percent`, beyond `limit`. */
 void blindness_set_uncertain(struct explanation *run, double percent, double limit);
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import pebs, tables
+from support.machine import need_sampling
 from support.run import C2C, ROOT, c2c, need, run
 
 
@@ -34,8 +35,7 @@ def test_the_installed_program_reports_from_anywhere(prefix):
 
 
 def test_the_installed_program_preloads_the_installed_tracker(prefix):
-    if c2c("record", "--", "true", status=None).returncode:
-        pytest.skip("recording is not allowed here")
+    need_sampling()
     [tracker] = prefix.glob("**/libc2c-heap.so")
     assert str(tracker) in run(prefix / "bin/c2c", "record", "--heap", "--", "cat", "/proc/self/maps").stdout
 

@@ -190,7 +190,25 @@ def test_a_few_heavy_samples_cannot_be_compared_with_a_limit():
     with Loads() as out:
         out.steady(lambda step: 100 * (step % 200 == 0))
     assert explain()["effective_samples"] == 10
-    assert_blind("perf.data", "few-weighted-samples", "as good as 10")
+    assert_blind("perf.data", "few-weighted-samples", "leave room for 27.8%")  # Wilson's bound for 0 of 10
+    c2c("explain", "--fail-over", 30)
+    before = save("before.json", finding(percent=20), sampler="pmu", cost_unit="cycles")
+    assert c2c("diff", before, "perf.data").stdout.splitlines()[1].startswith("unknown")
+
+
+def test_a_finding_that_rests_on_a_few_heavy_samples_is_blind_at_any_limit():
+    with Loads() as out:
+        for step in range(STEPS):
+            for thread in 0, 1:
+                out.sample(out.events[step % 2], addr=pebs.HEAP + 8 * thread, weight=100 * (step % 200 == 0),
+                           data_src=pebs.SOURCES["store-hit" if step % 2 else "local-hitm"],
+                           **out.stamp(step, thread, thread))
+    report = explain()
+    assert report["findings"] and "as good as 10" in report["blindness_reason"]
+
+
+def test_a_real_fix_that_leaves_few_slow_loads_is_fixed():
+    assert "1 fixed" in c2c("diff", *map(shared_recording, ["intel-false-sharing.data", "intel-fixed.data"])).stdout
 
 
 @pytest.mark.parametrize("samples, limit, status", [(100, 5, 1), (100, 10, 0), (10_000, 5, 0), (100, 3, 3)])

@@ -141,6 +141,12 @@ def test_a_run_without_findings_says_why(page):
     assert "too short" in page(save("saved.json", blindness="too-short")).find("#summary").text
 
 
+def test_an_empty_result_lists_where_contention_could_hide(page):
+    browser = page(save("saved.json", undecoded=[{"function": "idct", "cost_percent": 12}],
+                        unexplained_atomics=[{"function": "take", "cost_percent": 7}]))
+    assert "idct" in browser.find("#undecoded").text and "take" in browser.find("#atomics").text
+
+
 def test_hostile_names_stay_text(page):
     markup = "</script></pre></noscript><img src=x onerror=alert(1)><!--\"'&amp;"
     named = finding(markup, functions=(markup, markup), advice=markup)
