@@ -213,6 +213,7 @@ static void add_finding(struct finding *sum, const struct finding *finding, doub
     sum->snoops += finding->snoops;
     sum->remote_snoops += finding->remote_snoops;
     sum->line_count += finding->line_count;
+    sum->lines_estimated |= finding->lines_estimated;
     sum->process_count += finding->process_count;
     sum->stores_alone &= finding->stores_alone;
     sum->adjacent &= finding->adjacent;

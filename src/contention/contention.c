@@ -1,136 +1,139 @@
-/* Applies the rule of overlap.h to a line, and sums up its contended touches. */
-#include "contention/evidence.h"
-#include "contention/overlap.h"
+#include "contention/contention.h"
 
-enum {
-    /* The timer samples each thread at one rate. Hardware samples loads and stores at rates of their own. */
-    TIMER_REACH = 12,
-    HARDWARE_REACH = 64,
-};
+#include "contention/gather.h"
+#include "contention/groups.h"
+#include "contention/pools.h"
+#include "contention/proof.h"
+#include "contention/reuse.h"
+#include "contention/stalls.h"
 
-/* The least share of the evidence that is a real part of it. */
-#define REAL_PART 0.2
+#include <math.h>
 
-/* Collects touches into uses: those of one sample make one. */
-struct timed_uses {
-    struct timed_use *items;
-    size_t count;
-    uint8_t snoops; /* the flags that stand for a write */
-    bool timeless;
-};
-
-static void add_use(struct timed_uses *uses, const struct touch *touch, size_t tag)
+static void clear_line(const struct line *line)
 {
-    struct user user = touch_user(touch);
-    struct timed_use *use = uses->items + uses->count;
-    if (uses->count && !uses->timeless && use[-1].time == touch->time && use[-1].user.actor == user.actor) {
-        use--;
-    } else {
-        *use = (struct timed_use){ .time = touch->time, .tag = tag, .user = user };
-        uses->count++;
+    EACH_TOUCH(touch, line)
+        touch->share = 0;
+}
+
+static double scaled_cost(const struct evidence *evidence, const struct touch *touch)
+{
+    return ldexp((double)touch->cost * evidence->cost_scale, touch->shift);
+}
+
+/* Returns whether the group stays. */
+static bool judge_group(struct contention *contention, struct crowd *crowd, struct sharing *sharing,
+                        struct group *group)
+{
+    enum proof proof = proof_find(&contention->evidence, crowd, group);
+    bool is_buffer = proof >= PROOF_MEETINGS && sharing_judge(sharing, group) && proof != PROOF_SNOOPS;
+    group->proven = proof >= PROOF_MEETINGS && !is_buffer;
+    VEC_EACH(line, &group->lines) {
+        EACH_TOUCH(touch, *line)
+            if (is_buffer && !touch->rank)
+                contention->buffer_cost +=
+                    (uint64_t)(touch->share * scaled_cost(&contention->evidence, touch));
+        if (!group->proven)
+            clear_line(*line);
     }
-    use->snoops |= (touch->flags & uses->snoops) != 0;
-    use->writes |= touch->op & ACCESS_WRITE || use->snoops;
+    return proof != PROOF_REFUTED && !is_buffer;
 }
 
-/* The tag after a use's last, when there are `total` touches. */
-static size_t use_end(const struct timed_uses *uses, size_t index, size_t total)
+/* A sample's cost goes to its touches in order of their rank, to each its share of what is left. Costs and
+ * samples are whole numbers, so what rounding takes from one touch goes to the next. */
+static void settle_costs(const struct evidence *evidence)
 {
-    return index + 1 < uses->count ? uses->items[index + 1].tag : total;
-}
-
-/* A peer snoop says that another core had the line, not that anyone wrote it. */
-static uint8_t telling_snoops(const struct sampler *sampler, const struct suspect *suspect)
-{
-    for (size_t i = 0; i < suspect->touch_count; i++)
-        if (suspect->touches[i].op & ACCESS_WRITE)
-            return TOUCH_SNOOP;
-    return sampler->has_stores ? TOUCH_HITM : TOUCH_SNOOP;
-}
-
-void weight_add_touch(struct weight *weight, const struct touch *touch)
-{
-    weight->touches++;
-    weight->samples += (touch->flags & TOUCH_CHARGED) != 0;
-    weight->cost += touch->cost;
-}
-
-static void sum_up(struct suspect *suspect)
-{
-    struct judgement *judgement = &suspect->judgement;
-    for (const struct touch *touch = suspect->touches; touch < suspect->touches + suspect->touch_count;
-         touch++) {
-        if (!(touch->flags & TOUCH_CONTENDED))
-            continue;
-        weight_add_touch(&judgement->total, touch);
-        weight_add_touch(&judgement->by_sharing[touch->sharing], touch);
-        judgement->snoops += (touch->flags & TOUCH_SNOOP) != 0;
-        judgement->remote_snoops += (touch->flags & TOUCH_REMOTE) != 0;
-        judgement->inferred_cost += touch->flags & TOUCH_INFERRED ? touch->cost : 0;
-        judgement->stores += touch->op == ACCESS_WRITE;
+    AUTO_FREE float *spent = xcalloc(evidence->sample_count, sizeof *spent);
+    double cost = 0.5, samples = 0.5;
+    for (unsigned rank = 0, last_rank = 0; rank <= last_rank; rank++) {
+        EACH_TOUCH(touch, evidence) {
+            if (!(touch->flags & TOUCH_MAY_STALL))
+                continue;
+            last_rank = MAX(last_rank, touch->rank);
+            if (touch->rank != rank)
+                continue;
+            float part = touch->share * (1 - spent[touch->sample]);
+            spent[touch->sample] += part;
+            cost += part * scaled_cost(evidence, touch);
+            samples += ldexp(part, touch->shift);
+            touch->cost = (uint64_t)MIN(cost, 0x1p62);
+            touch->samples = (uint32_t)MIN(samples, UINT32_MAX);
+            cost -= floor(cost);
+            samples -= floor(samples);
+        }
     }
 }
 
-void contention_judge(const struct evidence *evidence, struct suspect *suspect)
+static void sum_up(struct group *group)
 {
-    const struct sampler *sampler = &evidence->trace->sampler;
-    size_t count = suspect->touch_count;
-    ordering_finish(suspect);
-    struct overlap_rule rule = { sampler->cost_is_time ? TIMER_REACH : HARDWARE_REACH, evidence->near,
-                                 !sampler->has_times };
-    AUTO_FREE struct timed_use *room = xreallocarray(NULL, count, sizeof *room);
-    struct timed_uses uses = { room, 0, telling_snoops(sampler, suspect), rule.timeless };
-    for (size_t i = 0; i < count; i++)
-        add_use(&uses, &suspect->touches[i], i);
-    suspect->judgement.overlap = overlap_mark(uses.items, uses.count, rule);
-    if (!suspect->judgement.overlap.visits)
-        return;
-    for (size_t i = 0; i < uses.count; i++)
-        for (size_t at = room[i].tag; room[i].contended && at < use_end(&uses, i, count); at++)
-            suspect->touches[at].flags |= TOUCH_CONTENDED;
-    sharing_judge(sampler, suspect);
-    sum_up(suspect);
+    struct recapture counts = { 0 };
+    size_t met = 0;
+    VEC_EACH(line, &group->lines) {
+        recapture_add(&counts, *line);
+        met += (*line)->met;
+        EACH_TOUCH(touch, *line) {
+            if (touch->share <= 0)
+                continue;
+            weight_add_touch(&group->weight, touch);
+            group->snoops += (uint64_t) !!(touch->flags & TOUCH_SNOOP) << touch->shift;
+            group->remote_snoops += (uint64_t) !!(touch->flags & TOUCH_REMOTE) << touch->shift;
+            group->inferred_cost += touch->flags & TOUCH_INFERRED ? touch->cost : 0;
+            group->stores += touch->op == ACCESS_WRITE ? touch->share * touch->weight : 0;
+        }
+    }
+    group->line_count = MAX(MAX((uint64_t)recapture_size(&counts), met), 1);
 }
 
-void weight_add(struct weight *sum, struct weight part)
+static int compare_groups(const void *left, const void *right)
 {
-    sum->touches += part.touches;
-    sum->samples += part.samples;
-    sum->cost += part.cost;
+    const struct group *a = left, *b = right;
+    return COMPARE(b->weight.cost, a->weight.cost) ?: COMPARE(b->weight.touches, a->weight.touches)
+                                                   ?: COMPARE(*a->lines.items, *b->lines.items);
 }
 
-void judgement_add(struct judgement *sum, const struct judgement *part)
+static void judge(struct contention *contention)
 {
-    weight_add(&sum->total, part->total);
-    for (int verdict = 0; verdict < VERDICT_COUNT; verdict++)
-        weight_add(&sum->by_sharing[verdict], part->by_sharing[verdict]);
-    overlap_add(&sum->overlap, part->overlap);
-    sum->snoops += part->snoops;
-    sum->remote_snoops += part->remote_snoops;
-    sum->inferred_cost += part->inferred_cost;
-    sum->stores += part->stores;
+    struct evidence *evidence = &contention->evidence;
+    struct groups *groups = &contention->groups;
+    CLEANUP(crowd_free) struct crowd crowd = crowd_new(evidence);
+    CLEANUP(sharing_free) struct sharing sharing = sharing_new(evidence);
+    stalls_judge(evidence, &crowd);
+    pools_judge(evidence, &crowd);
+    reuse_clear(evidence);
+    groups_make(groups, &sharing);
+    size_t kept = 0;
+    VEC_EACH(group, &groups->list) {
+        if (judge_group(contention, &crowd, &sharing, group))
+            groups->list.items[kept++] = *group;
+        else
+            VEC_FREE(&group->lines);
+    }
+    groups->list.count = kept;
+    settle_costs(evidence);
+    VEC_EACH(group, &groups->list)
+        sum_up(group);
+    VEC_SORT(&groups->list, compare_groups);
 }
 
-double weight_share(struct weight part, struct weight whole)
+bool contention_find(struct contention *contention, struct trace *trace, unsigned line_size,
+                     struct error *error)
 {
-    double of_touches = whole.touches ? (double)part.touches / (double)whole.touches : 0;
-    return whole.cost ? (of_touches + (double)part.cost / (double)whole.cost) / 2 : of_touches;
+    contention->evidence = (struct evidence){ trace, line_size };
+    AUTO_FREE struct thinning *thinning = xcalloc(1, sizeof *thinning);
+    if (!census_run(&contention->evidence, thinning, error) ||
+        !gather_run(&contention->evidence, thinning, error))
+        return false;
+    judge(contention);
+    return true;
 }
 
-enum verdict verdict_of(const struct weight by_sharing[VERDICT_COUNT], double *false_share)
+void contention_free(struct contention *contention)
 {
-    struct weight whole = { 0 };
-    for (int verdict = 0; verdict < VERDICT_COUNT; verdict++)
-        weight_add(&whole, by_sharing[verdict]);
-    double both = weight_share(by_sharing[VERDICT_MIXED], whole);
-    double falsely = weight_share(by_sharing[VERDICT_FALSE_SHARING], whole) + both / 2;
-    double decided = falsely + weight_share(by_sharing[VERDICT_TRUE_SHARING], whole) + both / 2;
-    double share = decided > 0 ? falsely / decided : 0;
-    if (false_share)
-        *false_share = share;
-    if (decided < 0.5)
-        return VERDICT_UNKNOWN;
-    return share < REAL_PART       ? VERDICT_TRUE_SHARING
-           : share > 1 - REAL_PART ? VERDICT_FALSE_SHARING
-                                   : VERDICT_MIXED;
+    struct evidence *evidence = &contention->evidence;
+    groups_free(&contention->groups);
+    coverage_free(&evidence->coverage);
+    VEC_FREE(&evidence->lines);
+    free(evidence->touches);
+    free(evidence->visits);
+    VEC_FREE(&evidence->sites);
+    arena_free(&evidence->arena);
 }

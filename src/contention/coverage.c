@@ -25,7 +25,7 @@ static void add_place(struct table *places, const struct hot_place *part)
 }
 
 static void add_hot_places(struct table *places, struct resolver *resolver, const struct access *access,
-                           uint32_t cost)
+                           uint64_t cost)
 {
     bool undecoded = origin_is_undecoded(access->origin);
     if (!undecoded && !(access->op & ACCESS_ATOMIC))
@@ -38,7 +38,7 @@ static void add_hot_places(struct table *places, struct resolver *resolver, cons
 }
 
 void coverage_add(struct coverage *coverage, struct resolver *resolver, const struct access *access,
-                  uint32_t cost, bool idle)
+                  uint64_t cost, bool idle)
 {
     coverage->first_time = coverage->samples++ ? MIN(coverage->first_time, access->time) : access->time;
     coverage->last_time = MAX(coverage->last_time, access->time);

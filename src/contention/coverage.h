@@ -40,9 +40,30 @@ static inline int32_t actor_of(int32_t tid, int32_t cpu)
     return tid > 0 ? tid : -2 - cpu;
 }
 
-/* For each access that is not `nearby`. `idle` if it is of a CPU that had nothing to do. */
+/* How many events a sample stands for. */
+static inline uint64_t sample_period(const struct access *sample)
+{
+    return MIN(MAX(sample->period, 1), UINT32_MAX);
+}
+
+/* Whether a sample is of a CPU that had nothing to do. */
+static inline bool sample_is_idle(const struct sampler *sampler, const struct access *sample)
+{
+    return sampler->cost_is_time && sample->tid == 0;
+}
+
+/* The cost of all the events that a sample stands for. A latency is that of one. */
+static inline uint64_t sample_cost(const struct sampler *sampler, const struct access *sample)
+{
+    uint64_t cost = MIN(sample->cost, UINT32_MAX);
+    if (sampler->cost_is_time)
+        return sample_is_idle(sampler, sample) ? 0 : cost;
+    return sample->op ? MIN(cost * sample_period(sample), UINT64_C(1) << 40) : 0;
+}
+
+/* For each access that is not `nearby`. */
 void coverage_add(struct coverage *coverage, struct resolver *resolver, const struct access *access,
-                  uint32_t cost, bool idle);
+                  uint64_t cost, bool idle);
 /* For each of the others. */
 void coverage_add_nearby(struct coverage *coverage, const struct access *access);
 void coverage_merge(struct coverage *into, const struct coverage *from);

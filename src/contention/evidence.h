@@ -1,40 +1,53 @@
-/* The steps from accesses to groups of contended lines, and what they hand on.
+/* What the samples show of memory: lines, each with its visits and touches in order of time.
  *
- *   survey.c       one pass: totals, and the lines that could be contended (suspects)
- *   touches.c      another pass: every access to a suspect
- *   ordering.c     by suspect and time
- *   contention.c   which of those were contended
- *   sharing.c      and whether over the same bytes
- *   reuse.c        unless the allocator only handed the memory on
- *   groups.c       lines that are contended alike, as one */
+ * A *touch* is one access. A *visit* is all that one sample shows of one line. Two visits *meet* if they are
+ * of different users, on different CPUs, and one of them writes. */
 #pragma once
 
 #include "base/arena.h"
 #include "contention/coverage.h"
-#include "contention/overlap.h"
-#include "contention/verdict.h"
 
 enum touch_flag {
-    TOUCH_CHARGED = 1,  /* it bears its sample's cost; no other touch of that sample does */
-    TOUCH_INFERRED = 2, /* its address, or that the cost is its own, is inferred */
-    TOUCH_HITM = 4,
-    TOUCH_PEER = 8,
-    TOUCH_REMOTE = 16,
-    TOUCH_CONTENDED = 32,
+    TOUCH_FIRST = 1,     /* of its visit */
+    TOUCH_MAY_STALL = 2, /* as in struct access */
+    TOUCH_INFERRED = 4,  /* its address, or that the cost is its own, is inferred */
+    TOUCH_HITM = 8,
+    TOUCH_PEER = 16,
+    TOUCH_REMOTE = 32,
+    TOUCH_FROM_MEMORY = 64, /* no cache had the line, so it was no transfer */
+    TOUCH_RIVALLED = 128,   /* other users write the same bytes at the same time */
     TOUCH_SNOOP = TOUCH_HITM | TOUCH_PEER,
 };
 
-/* One access to a suspect. */
+#define FALSE_PART_UNKNOWN (-1.0f)
+
 struct touch {
     uint64_t time;
-    uint32_t cost;
-    uint32_t site, suspect; /* indexes */
+    uint64_t cost;       /* its sample's; once settled, the part that transfers of this line caused */
+    float weight;        /* how many events it stands for */
+    float share;         /* from 0 to 1: how much of a stall here is due to transfers; 0 if not contended */
+    float false_part;    /* from 0 to 1: how much of that would go if each field had a line of its own */
+    uint32_t site, line; /* indexes */
+    uint32_t sample;     /* equal for the touches of one sample */
+    uint32_t samples;    /* once settled: how many bear its cost */
     int32_t tid;
     uint32_t stack;
     int16_t cpu;
     uint16_t offset;
     uint8_t size, op, flags;
-    uint8_t sharing; /* enum verdict, if it is contended */
+    uint8_t rank;  /* among the touches of its sample */
+    uint8_t shift; /* one in 2^shift of its kind was kept */
+};
+
+struct visit {
+    uint64_t time;
+    struct touch *touches;
+    uint32_t thread, cpu; /* dense; an unknown one goes by the other */
+    uint8_t touch_count;
+    uint8_t flags; /* of all its touches */
+    bool writes;
+    bool unstalled_write; /* it writes, and nothing that it does to the line would have waited for it */
+    bool readers_disturb; /* it is readers, far more than writers, who take the line from this writer */
 };
 
 /* An instruction, reached through one chain of callers in one process. */
@@ -46,105 +59,81 @@ struct site {
     size_t caller_count;
 };
 
-/* Sums over contended touches. */
-struct weight {
-    uint64_t touches, samples, cost;
-};
-
-struct judgement {
-    struct weight total, by_sharing[VERDICT_COUNT];
-    struct overlap overlap;
-    uint64_t snoops, remote_snoops, inferred_cost, stores;
-};
-
-struct suspect {
-    struct memory_key key;
+struct line {
     /* How its earliest sample reached it. */
     uint64_t time, address;
     const struct mapping *mapping;
     int32_t pid;
 
+    uint32_t page; /* equal for the lines of one page, which are neighbours in the evidence */
     struct touch *touches;
-    size_t touch_count;
-    unsigned bucket_shift; /* private to ordering.c */
-    struct judgement judgement;
+    struct visit *visits;
+    uint32_t touch_count, visit_count;
+
+    bool thin;          /* it has too few visits to be judged alone */
+    bool met;           /* two of its visits meet */
+    uint32_t pool;      /* of a thin line; 0 if none */
+    uint32_t recurring; /* snoops by a CPU that had the line just before */
 };
 
 struct evidence {
     struct trace *trace;
     unsigned line_size; /* doubled under --double-cl */
-    bool count_samples; /* there are no latencies, so each sample costs 1 */
-    uint64_t first_time, last_time, stores;
-    uint64_t near; /* samples at most so many ns apart are as good as simultaneous */
-    /* Of a long recording, one timer sample in so many gives all its nearby accesses, which is plenty to show
-     * who uses which bytes. The others give their cost, and that they use and write a line. */
-    uint64_t detail_step;
-    uint64_t lone_snoops; /* lines with a snoop, but too few samples to be suspects */
+    bool count_samples; /* there are no latencies, so the mean sample costs 1 */
     struct coverage coverage;
-    VEC(struct suspect) suspects;
+    double cost_scale;  /* what a kept cost is worth in the total, beside its shift */
+    double stores;      /* the weight of all plain stores */
+    uint64_t busy_time; /* during which there are samples */
+    uint64_t instant;   /* within so many ns of a sample, each other busy CPU has one */
+    uint64_t slice;     /* time is cut into slices this long, each kept or left out whole */
+
+    VEC(struct line) lines;
     struct touch *touches;
+    struct visit *visits;
+    size_t touch_count, sample_count, thread_count, cpu_count;
     VEC(struct site) sites;
     struct arena arena;
 };
 
-static inline struct user touch_user(const struct touch *touch)
+#define EACH_TOUCH(item, of) \
+    for (struct touch *item = (of)->touches; item < (of)->touches + (of)->touch_count; item++)
+#define EACH_VISIT(item, of) \
+    for (struct visit *item = (of)->visits; item < (of)->visits + (of)->visit_count; item++)
+
+/* Whether memory had to move between two visits. A goroutine that is now on another thread has only taken its
+ * own data along. */
+static inline bool visits_move(const struct visit *a, const struct visit *b)
 {
-    return (struct user){ actor_of(touch->tid, touch->cpu), touch->stack, touch->cpu };
+    return a->thread != b->thread && a->cpu != b->cpu &&
+           !access_same_stack(a->touches->stack, b->touches->stack);
 }
 
-static inline bool touch_moves(const struct touch *a, const struct touch *b)
+static inline uint32_t touch_code(const struct evidence *evidence, const struct touch *touch)
 {
-    return overlap_moves(touch_user(a), touch_user(b));
+    return evidence->sites.items[touch->site].code;
 }
 
-/* A sample's cost before `count_samples` is known. */
-uint32_t survey_cost(const struct sampler *sampler, const struct access *access);
-/* Fills in the coverage and the suspects. */
-bool survey_run(struct evidence *evidence, struct error *error);
-
-bool touches_gather(struct evidence *evidence, struct error *error);
-
-/* One worker's touches, and the final index of each of its sites. */
-struct touch_list {
-    VEC(struct touch) touches;
-    uint32_t *sites;
+/* A sweep over visits, in either direction, that knows who else was there last. A zeroed one is new. */
+struct sweep {
+    const struct visit *last[2][2]; /* any visit, or a write; the last, and the last of another user */
 };
 
-/* Gives each suspect its touches, roughly in order of time, and empties the lists. */
-void ordering_distribute(struct evidence *evidence, struct touch_list *lists, size_t list_count);
-/* Makes the order of one suspect's exact. */
-void ordering_finish(const struct suspect *suspect);
+/* The latest visit that the sweep has passed from which the line moves to `visit`, or NULL. */
+static inline const struct visit *sweep_other(const struct sweep *sweep, const struct visit *visit,
+                                              bool only_writes)
+{
+    const struct visit *const *last = sweep->last[only_writes];
+    return last[0] && visits_move(last[0], visit)   ? last[0]
+           : last[1] && visits_move(last[1], visit) ? last[1]
+                                                    : NULL;
+}
 
-/* Marks a suspect's touches, and sums them up. Any thread may call it, for a suspect of its own. */
-void contention_judge(const struct evidence *evidence, struct suspect *suspect);
-/* Its second half: sets `sharing` in the contended touches. */
-void sharing_judge(const struct sampler *sampler, const struct suspect *suspect);
-void judgement_add(struct judgement *sum, const struct judgement *part);
-void weight_add(struct weight *sum, struct weight part);
-void weight_add_touch(struct weight *weight, const struct touch *touch);
-/* A part's share of a whole: the mean of its shares of the cost and of the touches, since a cheap store
- * causes stalls that others pay for. */
-double weight_share(struct weight part, struct weight whole);
-/* The verdict on touches with these weights. `false_share` may be NULL. */
-enum verdict verdict_of(const struct weight by_sharing[VERDICT_COUNT], double *false_share);
-
-/* Clears the judgement of lines whose memory was reused and not shared. */
-void reuse_clear(struct evidence *evidence);
-
-struct group {
-    VEC(const struct suspect *) lines; /* the best known first */
-    struct judgement judgement;
-};
-
-struct groups {
-    VEC(struct group) list; /* costliest first */
-};
-
-void groups_make(struct groups *groups, const struct evidence *evidence);
-void groups_free(struct groups *groups);
-
-/* All the steps after survey_run. Fails only if the file cannot be read. */
-bool evidence_judge(struct evidence *evidence, struct groups *groups, struct error *error);
-/* Whether a group has the samples to be a finding. */
-bool evidence_suffices(const struct group *group);
-void evidence_free(struct evidence *evidence);
+static inline void sweep_pass(struct sweep *sweep, const struct visit *visit)
+{
+    for (int kind = 0; kind <= visit->writes; kind++) {
+        const struct visit **last = sweep->last[kind];
+        if (last[0] && visits_move(last[0], visit))
+            last[1] = last[0];
+        last[0] = visit;
+    }
+}

@@ -1,17 +1,32 @@
-/* Lines join one group when the same code contends them in the same way, and they are not of different
- * variables. Each line is compared with the group's first, so that no chain of likenesses joins strangers. */
-#include "contention/evidence.h"
+#include "contention/groups.h"
+
 #include "names/names.h"
 
 enum {
     PROFILE_CODES = 16,
     CANDIDATES = 8, /* groups that are tried for one instruction */
-    WELL_KNOWN_TOUCHES =
-        20, /* for each offset; with fewer, a line's verdict and the absence of some code say little */
+    /* For each offset. With fewer, a verdict and the absence of some code say little. */
+    WELL_KNOWN_TOUCHES = 20,
 };
 
-/* The least share of each line's weight that must be in code that the other has too. */
+/* The least share of each one's weight that must be in code that the other has too. */
 #define LIKENESS 0.7
+
+/* The global that a line is of; zeroed if none. */
+struct variable_key {
+    const struct image *image;
+    uint64_t address;
+};
+
+/* What joins a group as a whole: a line that was judged alone, or a pool's lines of one variable. */
+struct group_part {
+    struct {
+        struct variable_key variable;
+        uint32_t pool, line;
+    } key;
+    struct group group;
+    double touches;
+};
 
 struct code_weight {
     uint64_t key;
@@ -19,7 +34,7 @@ struct code_weight {
     double share;
 };
 
-/* A line's heaviest instructions. */
+/* A part's heaviest instructions. */
 struct profile {
     uint32_t codes[PROFILE_CODES];
     double shares[PROFILE_CODES];
@@ -28,40 +43,53 @@ struct profile {
     bool well_known;
 };
 
-struct candidates {
+struct group_candidates {
     struct {
-        const struct image *image; /* with `variable`, the global that the line is of, if any */
-        uint64_t variable, code;
+        struct variable_key variable;
+        uint64_t code;
     } key;
     uint32_t groups[CANDIDATES];
     uint32_t count;
 };
 
+struct grouping {
+    struct groups *groups;
+    VEC(struct profile) leaders;
+    struct table candidates;
+};
+
 static int compare_code_weights(const void *left, const void *right)
 {
-    const struct code_weight *a = left;
-    const struct code_weight *b = right;
-    return a->share != b->share ? COMPARE(b->share, a->share) : COMPARE(a->key, b->key);
+    const struct code_weight *a = left, *b = right;
+    return COMPARE(b->share, a->share) ?: COMPARE(a->key, b->key);
 }
 
-static struct profile profile_of(const struct evidence *evidence, const struct suspect *line)
+static struct profile profile_of(struct sharing *sharing, const struct group_part *part)
 {
     CLEANUP(table_free) struct table codes = { 0 };
     CLEANUP(bitset_free) struct bitset offsets = { 0 };
-    for (const struct touch *touch = line->touches; touch < line->touches + line->touch_count; touch++) {
-        uint64_t code = evidence->sites.items[touch->site].code;
-        if (!(touch->flags & TOUCH_CONTENDED))
-            continue;
-        weight_add_touch(&TABLE_GET(&codes, struct code_weight, &code)->weight, touch);
-        bitset_add(&offsets, touch->offset);
+    struct weight all = { 0 };
+    size_t touches = 0;
+    if (part->touches >= WELL_KNOWN_TOUCHES)
+        sharing_judge(sharing, &part->group);
+    VEC_EACH(line, &part->group.lines) {
+        EACH_TOUCH(touch, *line) {
+            uint64_t code = touch_code(sharing->evidence, touch);
+            if (touch->share <= 0)
+                continue;
+            weight_add_touch(&TABLE_GET(&codes, struct code_weight, &code)->weight, touch);
+            weight_add_touch(&all, touch);
+            bitset_add(&offsets, touch->offset);
+            touches++;
+        }
     }
     TABLE_EACH(struct code_weight, code, &codes)
-        code->share = weight_share(code->weight, line->judgement.total);
+        code->share = weight_share(code->weight, all);
     sort(codes.entries, codes.count, sizeof(struct code_weight), compare_code_weights);
     struct profile profile = {
         .count = MIN(codes.count, PROFILE_CODES),
-        .verdict = verdict_of(line->judgement.by_sharing, NULL),
-        .well_known = line->judgement.total.touches >= WELL_KNOWN_TOUCHES * bitset_count(&offsets),
+        .verdict = weight_verdict(all, 0),
+        .well_known = touches >= WELL_KNOWN_TOUCHES * bitset_count(&offsets),
     };
     for (size_t i = 0; i < profile.count; i++) {
         profile.codes[i] = (uint32_t)TABLE_AT(&codes, struct code_weight, i)->key;
@@ -73,8 +101,7 @@ static struct profile profile_of(const struct evidence *evidence, const struct s
 /* The share of a's weight that is in code of b. */
 static double covered(const struct profile *a, const struct profile *b)
 {
-    double common = 0;
-    double all = 0;
+    double common = 0, all = 0;
     for (size_t i = 0; i < a->count; i++) {
         all += a->shares[i];
         for (size_t j = 0; j < b->count; j++)
@@ -83,63 +110,22 @@ static double covered(const struct profile *a, const struct profile *b)
     return common / all;
 }
 
-static bool alike(const struct profile *line, const struct profile *leader)
+/* A rare user can be missing from one line's samples, so only opposite verdicts tell lines apart. */
+static bool alike(const struct profile *part, const struct profile *leader)
 {
-    return covered(line, leader) >= LIKENESS &&
-           (!line->well_known || (line->verdict == leader->verdict && covered(leader, line) >= LIKENESS));
+    bool opposite = part->verdict != leader->verdict && MAX(part->verdict, leader->verdict) < VERDICT_MIXED;
+    return covered(part, leader) >= LIKENESS &&
+           (!part->well_known || (!opposite && covered(leader, part) >= 1 - LIKENESS));
 }
 
-static struct candidates key_of(const struct evidence *evidence, struct resolver *resolver,
-                                const struct suspect *line)
+static size_t choose_group(struct grouping *grouping, struct variable_key variable,
+                           const struct profile *profile)
 {
-    const struct touch *lowest = NULL;
-    for (const struct touch *touch = line->touches; touch < line->touches + line->touch_count; touch++)
-        if (touch->flags & TOUCH_CONTENDED && (!lowest || touch->offset < lowest->offset))
-            lowest = touch;
-    struct variable variable;
-    if (!lowest || !names_variable(evidence->trace->symbols, resolver, line->pid,
-                                   line->address + lowest->offset, line->time, &variable))
-        return (struct candidates){ 0 };
-    return (struct candidates){ { variable.image, variable.linked_address } };
-}
-
-/* What orders lines, copied so that sorting stays in one array. */
-struct rank {
-    uint64_t touches;
-    struct memory_key key;
-    const struct suspect *line;
-};
-
-static struct rank rank_of(const struct suspect *line)
-{
-    return (struct rank){ line->judgement.total.touches, line->key, line };
-}
-
-static int compare_ranks(const void *left, const void *right)
-{
-    const struct rank *a = left, *b = right;
-    return COMPARE(b->touches, a->touches) ?: memory_key_compare(a->key, b->key);
-}
-
-static int compare_groups(const void *left, const void *right)
-{
-    const struct group *a = left;
-    const struct group *b = right;
-    struct rank first = rank_of(a->lines.items[0]), second = rank_of(b->lines.items[0]);
-    return COMPARE(b->judgement.total.cost, a->judgement.total.cost) ?: compare_ranks(&first, &second);
-}
-
-struct grouping {
-    struct groups *groups;
-    VEC(struct profile) leaders;
-    struct table candidates;
-};
-
-static size_t choose_group(struct grouping *grouping, struct candidates wanted, const struct profile *profile)
-{
+    struct group_candidates wanted = { { variable } };
     for (size_t i = 0; grouping->leaders.items && i < profile->count; i++) {
         wanted.key.code = profile->codes[i];
-        const struct candidates *found = TABLE_FIND(&grouping->candidates, struct candidates, &wanted.key);
+        const struct group_candidates *found =
+            TABLE_FIND(&grouping->candidates, struct group_candidates, &wanted.key);
         for (uint32_t j = 0; found && j < found->count; j++)
             if (alike(profile, &grouping->leaders.items[found->groups[j]]))
                 return found->groups[j];
@@ -149,53 +135,74 @@ static size_t choose_group(struct grouping *grouping, struct candidates wanted, 
     VEC_PUSH(&grouping->groups->list, (struct group){ 0 });
     for (size_t i = 0; i < profile->count; i++) {
         wanted.key.code = profile->codes[i];
-        struct candidates *candidates = TABLE_GET(&grouping->candidates, struct candidates, &wanted.key);
+        struct group_candidates *candidates =
+            TABLE_GET(&grouping->candidates, struct group_candidates, &wanted.key);
         if (candidates->count < CANDIDATES)
             candidates->groups[candidates->count++] = (uint32_t)index;
     }
     return index;
 }
 
-/* In order of rank, lines and their touches lie all over memory. */
-static ALWAYS_INLINE void prefetch_ahead(const struct rank *rank, const struct rank *end)
+static double contended_touches(const struct line *line, unsigned *lowest_offset)
 {
-    if (end - rank <= 4)
-        return;
-    for (size_t at = 0; at < sizeof *rank->line; at += 64)
-        __builtin_prefetch((const char *)rank[4].line + at);
-    __builtin_prefetch(rank[2].line->touches);
-    __builtin_prefetch(rank[2].line->touches + 2);
+    double touches = 0;
+    *lowest_offset = UINT16_MAX;
+    EACH_TOUCH(touch, line) {
+        touches += touch->share;
+        *lowest_offset = touch->share > 0 ? MIN(*lowest_offset, touch->offset) : *lowest_offset;
+    }
+    return touches;
 }
 
-void groups_make(struct groups *groups, const struct evidence *evidence)
+static int compare_parts(const void *left, const void *right)
 {
-    VEC(struct rank) lines = { 0 };
-    VEC_EACH(suspect, &evidence->suspects)
-        if (suspect->judgement.overlap.visits)
-            VEC_PUSH(&lines, rank_of(suspect));
-    VEC_SORT(&lines, compare_ranks);
+    const struct group_part *a = left, *b = right;
+    return COMPARE(b->touches, a->touches) ?: COMPARE(*a->group.lines.items, *b->group.lines.items);
+}
 
+/* The heaviest first. */
+static void find_parts(const struct evidence *evidence, struct table *parts)
+{
     struct resolver *resolver = resolver_new(evidence->trace->target);
-    struct grouping grouping = { groups };
-    VEC_EACH(rank, &lines) {
-        prefetch_ahead(rank, lines.items + lines.count);
-        const struct suspect *line = rank->line;
-        struct profile profile = profile_of(evidence, line);
-        size_t index = choose_group(&grouping, key_of(evidence, resolver, line), &profile);
-        struct group *group = &groups->list.items[index];
-        VEC_PUSH(&group->lines, line);
-        judgement_add(&group->judgement, &line->judgement);
+    VEC_EACH(line, &evidence->lines) {
+        unsigned offset;
+        double touches = contended_touches(line, &offset);
+        if (touches <= 0)
+            continue;
+        struct group_part wanted = { { .pool = line->pool, .line = line->pool ? 0 : line->touches->line } };
+        struct variable variable;
+        if (names_variable(evidence->trace->symbols, resolver, line->pid, line->address + offset,
+                             line->time, &variable))
+            wanted.key.variable = (struct variable_key){ variable.image, variable.linked_address };
+        struct group_part *part = TABLE_GET(parts, struct group_part, &wanted.key);
+        VEC_PUSH(&part->group.lines, line);
+        part->touches += touches;
     }
-    VEC_SORT(&groups->list, compare_groups);
     resolver_free(resolver);
+    sort(parts->entries, parts->count, sizeof(struct group_part), compare_parts);
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    const struct line *a = *(struct line *const *)left, *b = *(struct line *const *)right;
+    return COMPARE(a->thin, b->thin) ?: COMPARE(b->met, a->met) ?: COMPARE(b->visit_count, a->visit_count)
+                                     ?: COMPARE(a->address, b->address) ?: COMPARE(a, b);
+}
+
+void groups_make(struct groups *groups, struct sharing *sharing)
+{
+    CLEANUP(table_free) struct table parts = { 0 };
+    find_parts(sharing->evidence, &parts);
+    struct grouping grouping = { groups };
+    TABLE_EACH(struct group_part, part, &parts) {
+        struct profile profile = profile_of(sharing, part);
+        size_t index = choose_group(&grouping, part->key.variable, &profile);
+        VEC_EACH(line, &part->group.lines)
+            VEC_PUSH(&groups->list.items[index].lines, *line);
+        VEC_FREE(&part->group.lines);
+    }
+    VEC_EACH(group, &groups->list)
+        VEC_SORT(&group->lines, compare_lines);
     table_free(&grouping.candidates);
     VEC_FREE(&grouping.leaders);
-    VEC_FREE(&lines);
-}
-
-void groups_free(struct groups *groups)
-{
-    VEC_EACH(group, &groups->list)
-        VEC_FREE(&group->lines);
-    VEC_FREE(&groups->list);
 }

@@ -1,7 +1,6 @@
-/* Under --heap: threads that use one address by turns, because each got it from the allocator after the other
- * had freed it, share nothing. */
+#include "contention/reuse.h"
+
 #include "base/text.h"
-#include "contention/evidence.h"
 
 enum {
     PROBES = 64,          /* the moves of one line that are looked up */
@@ -9,7 +8,7 @@ enum {
 };
 
 struct probed_line {
-    struct suspect *line;
+    struct line *line;
     size_t first, end; /* of its queries, which come in pairs: before a move, and after */
 };
 
@@ -18,17 +17,20 @@ struct probing {
     VEC(struct probed_line) lines;
 };
 
-static void add_probes(struct probing *probing, struct suspect *line, size_t wanted)
+static void add_probes(struct probing *probing, struct line *line, size_t wanted)
 {
     struct probed_line probed = { line, probing->queries.count };
-    size_t step = line->judgement.overlap.moves / wanted + 1;
     size_t moves = 0;
-    for (const struct touch *touch = line->touches + 1; touch < line->touches + line->touch_count; touch++) {
-        if (!(touch->flags & TOUCH_CONTENDED) || !touch_moves(touch - 1, touch) || moves++ % step)
+    for (size_t i = 1; i < line->visit_count; i++)
+        moves += visits_move(&line->visits[i - 1], &line->visits[i]);
+    size_t step = moves / wanted + 1;
+    moves = 0;
+    for (const struct visit *visit = line->visits + 1; visit < line->visits + line->visit_count; visit++) {
+        if (!visits_move(visit - 1, visit) || moves++ % step)
             continue;
-        for (const struct touch *side = touch - 1; side <= touch; side++)
+        for (const struct visit *side = visit - 1; side <= visit; side++)
             VEC_PUSH(&probing->queries,
-                     (struct heap_query){ line->pid, line->address + side->offset, side->time });
+                     (struct heap_query){ line->pid, line->address + side->touches->offset, side->time });
     }
     probed.end = probing->queries.count;
     VEC_PUSH(&probing->lines, probed);
@@ -47,8 +49,8 @@ void reuse_clear(struct evidence *evidence)
     if (!trace->heap)
         return;
     struct probing probing = { 0 };
-    VEC_EACH(line, &evidence->suspects)
-        if (line->judgement.overlap.moves && line->mapping && !line->mapping->shared_memory)
+    VEC_EACH(line, &evidence->lines)
+        if (line->met && line->mapping && !line->mapping->shared_memory)
             add_probes(&probing, line, probing.queries.count < MAX_PROBES ? PROBES : 1);
     if (probing.queries.count)
         heap_find(trace->heap, probing.queries.items, probing.queries.count);
@@ -65,7 +67,8 @@ void reuse_clear(struct evidence *evidence)
                 kept += pair[0].found && pair[1].found;
         }
         if (reused > kept) {
-            probed->line->judgement = (struct judgement){ 0 };
+            EACH_TOUCH(touch, probed->line)
+                touch->share = 0;
             cleared++;
         }
     }

@@ -1,229 +1,257 @@
-/* Whether the contended touches of a line are of the same bytes or of different ones. */
+#include "contention/sharing.h"
+
 #include "base/bounds.h"
-#include "contention/evidence.h"
-#include "contention/overlap.h"
+
+#include <math.h>
 
 enum {
-    MIN_PRIVATE_TOUCHES = 3, /* to believe that no other thread uses a field */
-    MIN_TESTED_TOUCHES = 24,
-    MASK_BITS = 128,
-    /* A thread with all but this part of a field's touches owns it, and the others are visitors. */
-    VISITOR_PART = 10,
-    OUTWEIGHS = 4,
+    LEAST_MISSES = 3, /* to believe that users keep to their own bytes */
+    RIVAL_PART = 10,  /* writers that take turns meet only when the turn passes */
+    BUFFER_LINES = 16,
+    ANY = UINT32_MAX,
 };
 
-/* The contended touches that cover one byte at which an access begins. */
-struct field {
-    VEC(struct touch *) touches;
-    size_t writes;
-    int32_t writer;  /* if writers is 1 */
-    uint8_t writers; /* 0, 1, or 2 for more */
-    bool shared;     /* by threads on different CPUs */
+/* What the visits before and after some touches show. */
+struct neighbours {
+    double misses, hits;             /* the line had been another's since this user's last visit, or not */
+    double other_weight, other_same; /* of the others' visits, and as far as they use the touch's bytes */
+    double same_misses, rivals;      /* the latter counted plainly; and of those, writes against writes */
+    double own, own_same;            /* the same for the user's own last visit */
+    double write_misses;             /* writes after another's write, of whichever bytes */
 };
 
-struct fields {
-    struct field whole;
-    struct field *list;
-    size_t count;
-    uint16_t at[2 * MAX_LINE_SIZE]; /* an index in `list`, plus one */
+/* The touches of one instruction at one offset. Either can be ANY. */
+struct usage {
+    struct {
+        uint32_t code, offset;
+    } key;
+    struct neighbours on_line, on_any_line;
+    float false_part;
+    bool rivalled;
 };
 
-static int32_t actor_at(const struct touch *touch)
+struct sharing sharing_new(const struct evidence *evidence)
 {
-    return actor_of(touch->tid, touch->cpu);
+    return (struct sharing){ evidence, xcalloc(evidence->cpu_count, sizeof(struct visit *)) };
 }
 
-static void add_to_field(struct field *field, struct touch *touch)
+void sharing_free(struct sharing *sharing)
 {
-    if (touch->op & ACCESS_WRITE) {
-        field->writes++;
-        if (!field->writers || field->writer != actor_at(touch))
-            field->writers = MIN(field->writers + 1, 2);
-        field->writer = actor_at(touch);
+    free(sharing->last_of_cpu);
+}
+
+static struct usage *usage_at(struct table *usages, uint32_t code, uint32_t offset)
+{
+    struct usage wanted = { { code, offset } };
+    return TABLE_GET(usages, struct usage, &wanted.key);
+}
+
+/* The part of a visit's touches that use some of the bytes of `touch`. */
+static double overlap(const struct touch *touch, const struct visit *visit, bool only_writes)
+{
+    unsigned all = 0, same = 0;
+    EACH_TOUCH(other, visit) {
+        if (only_writes && !(other->op & ACCESS_WRITE))
+            continue;
+        all++;
+        same += other->offset < touch->offset + MAX(touch->size, 1) &&
+                touch->offset < other->offset + MAX(other->size, 1);
     }
-    if (field->touches.count)
-        field->shared |= touch_moves(field->touches.items[field->touches.count - 1], touch);
-    VEC_PUSH(&field->touches, touch);
+    return all ? (double)same / all : 0;
 }
 
-/* For one field and one CPU: how many of the CPU's samples use it, and how many stand next to another CPU's
- * sample that does. */
-struct chance {
-    uint32_t uses, trials;
-};
-
-struct sample_mask {
-    unsigned __int128 fields;
-    const struct touch *touch;
-    size_t cpu; /* dense */
-};
-
-static size_t mask_samples(const struct fields *fields, struct sample_mask *samples, struct table *cpus)
+static void count_neighbours(struct neighbours *counts, const struct touch *touch, const struct visit *own,
+                             const struct visit *other)
 {
-    size_t count = 0;
-    VEC_EACH(entry, &fields->whole.touches) {
-        const struct touch *touch = *entry;
-        const struct touch *last = count ? samples[count - 1].touch : NULL;
-        if (!last || last->time != touch->time || last->tid != touch->tid) {
-            uint64_t key = (uint32_t)(touch->cpu >= 0 ? touch->cpu : ~actor_at(touch));
-            samples[count++] = (struct sample_mask){ 0, touch, table_add_word(cpus, key) };
-        }
-        for (unsigned byte = touch->offset; byte < touch->offset + MAX(touch->size, 1U); byte++)
-            if (fields->at[byte])
-                samples[count - 1].fields |= (unsigned __int128)1 << (fields->at[byte] - 1) % MASK_BITS;
+    if (own) {
+        counts->own++;
+        counts->own_same += overlap(touch, own, false);
+        counts->hits += !other;
     }
-    return count;
+    if (!other)
+        return;
+    double same = overlap(touch, other, other->writes);
+    bool both_write = other->writes && touch->op & ACCESS_WRITE;
+    counts->misses++;
+    counts->other_weight += other->touches->weight;
+    counts->other_same += other->touches->weight * same;
+    counts->same_misses += same > 0;
+    counts->rivals += same > 0 && both_write;
+    counts->write_misses += both_write;
 }
 
-static unsigned lowest_bit(unsigned __int128 mask)
+/* Forwards and backwards over the visits of a line; or if `folded`, of all lines as if they were one. */
+static void sweep_visits(struct sharing *sharing, struct table *usages, const struct visit *visits,
+                         size_t count, bool folded)
 {
-    return (uint64_t)mask ? (unsigned)__builtin_ctzll((uint64_t)mask)
-                          : 64 + (unsigned)__builtin_ctzll((uint64_t)(mask >> 64));
-}
-
-/* A field can pass from thread to thread, as a goroutine's does, without two ever using it at once. Then a
- * use of it is far less often next to another CPU's use of it than chance would have it. */
-static void clear_handed_on(struct fields *fields)
-{
-    CLEANUP(table_free) struct table cpus = { 0 };
-    AUTO_FREE struct sample_mask *samples = xreallocarray(NULL, fields->whole.touches.count, sizeof *samples);
-    size_t count = mask_samples(fields, samples, &cpus);
-    size_t width = MIN(fields->count, MASK_BITS);
-    AUTO_FREE struct chance *chances = xcalloc(cpus.count * width, sizeof *chances);
-    AUTO_FREE size_t *totals = xcalloc(cpus.count, sizeof *totals);
-    size_t together[MASK_BITS] = { 0 };
-    for (size_t i = 0; i < count; i++) {
-        totals[samples[i].cpu]++;
-        for (unsigned __int128 rest = samples[i].fields; rest; rest &= rest - 1) {
-            unsigned bit = lowest_bit(rest);
-            chances[samples[i].cpu * width + bit].uses++;
-            for (size_t other = i ? i - 1 : 1; other <= i + 1 && other < count; other += 2) {
-                if (!touch_moves(samples[i].touch, samples[other].touch))
-                    continue;
-                chances[samples[other].cpu * width + bit].trials++;
-                together[bit] += samples[other].fields >> bit & 1;
+    for (int backwards = 0; backwards < 2 && count > 1; backwards++) {
+        struct sweep sweep = { 0 };
+        for (size_t i = 0; i < count; i++) {
+            const struct visit *visit = &visits[backwards ? count - 1 - i : i];
+            const struct visit *own = sharing->last_of_cpu[visit->cpu];
+            bool any =
+                visit->readers_disturb || (folded && visit->writes && !sweep_other(&sweep, visit, true));
+            const struct visit *other = sweep_other(&sweep, visit, !any);
+            if (other && own && (backwards ? other > own : other < own))
+                other = NULL;
+            EACH_TOUCH(touch, visit) {
+                struct usage *usage = usage_at(usages, touch_code(sharing->evidence, touch), touch->offset);
+                count_neighbours(folded ? &usage->on_any_line : &usage->on_line, touch, own, other);
             }
+            sharing->last_of_cpu[visit->cpu] = visit;
+            sweep_pass(&sweep, visit);
+        }
+        for (size_t i = 0; i < count; i++)
+            sharing->last_of_cpu[visits[i].cpu] = NULL;
+    }
+}
+
+static void add_neighbours(struct neighbours *sum, const struct neighbours *part)
+{
+    *sum = (struct neighbours){
+        sum->misses + part->misses,
+        sum->hits + part->hits,
+        sum->other_weight + part->other_weight,
+        sum->other_same + part->other_same,
+        sum->same_misses + part->same_misses,
+        sum->rivals + part->rivals,
+        sum->own + part->own,
+        sum->own_same + part->own_same,
+        sum->write_misses + part->write_misses,
+    };
+}
+
+static double others_part(const struct neighbours *counts)
+{
+    return counts->other_weight > 0 ? counts->other_same / counts->other_weight : 0;
+}
+
+static double own_part(const struct neighbours *counts)
+{
+    return (counts->own_same + 1) / (counts->own + 1);
+}
+
+/* Each pair of visits is counted from both ends. */
+static double deviation(double part, double count)
+{
+    return sqrt(part * (1 - part) / MAX(count / 2, 1));
+}
+
+static float false_part_of(const struct neighbours *counts)
+{
+    if (counts->misses < LEAST_MISSES)
+        return FALSE_PART_UNKNOWN;
+    double x = others_part(counts), y = own_part(counts);
+    /* Users who spread over the same fields have x = y, and few samples can make x seem less. */
+    if (x >= y - 2 * hypot(deviation(y, counts->misses), deviation(y, counts->own)))
+        return counts->same_misses >= 2 ? 0 : FALSE_PART_UNKNOWN;
+    double m = counts->misses / (counts->misses + counts->hits + 1);
+    return (float)(1 - x / (x * m + y * (1 - m)));
+}
+
+/* Lines laid over each other show false sharing that is there. They show true sharing only where each
+ * instruction keeps to one offset, and so to one field. */
+static float folded_false_part(const struct neighbours *counts)
+{
+    return !counts->same_misses || counts->own_same == counts->own ? false_part_of(counts)
+                                                                   : FALSE_PART_UNKNOWN;
+}
+
+/* From the most particular counts that can tell. */
+static void decide(struct usage *usage, const struct usage *of_code, const struct usage *of_offset)
+{
+    double usual = others_part(&of_code->on_line);
+    bool unusual = fabs(others_part(&usage->on_line) - usual) > 3 * deviation(usual, usage->on_line.misses);
+    const struct neighbours *choices[] = { unusual ? &usage->on_line : &of_code->on_line, &of_code->on_line,
+                                           &of_offset->on_line, &of_code->on_any_line };
+    for (size_t i = 0; i < ARRAY_SIZE(choices); i++) {
+        const struct neighbours *counts = choices[i];
+        usage->false_part =
+            counts == &of_code->on_any_line ? folded_false_part(counts) : false_part_of(counts);
+        usage->rivalled = counts->rivals * RIVAL_PART > counts->same_misses;
+        if (usage->false_part >= 0)
+            return;
+    }
+}
+
+static void decide_all(struct table *usages)
+{
+    size_t count = usages->count;
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < count; i++) {
+            struct usage usage = *TABLE_AT(usages, struct usage, i);
+            usage_at(usages, ANY, usage.key.offset);
+            struct usage *of_code = usage_at(usages, usage.key.code, ANY);
+            struct usage *of_offset = usage_at(usages, ANY, usage.key.offset);
+            if (pass) {
+                decide(TABLE_AT(usages, struct usage, i), of_code, of_offset);
+                continue;
+            }
+            add_neighbours(&of_code->on_line, &usage.on_line);
+            add_neighbours(&of_code->on_any_line, &usage.on_any_line);
+            add_neighbours(&of_offset->on_line, &usage.on_line);
         }
     }
-    for (size_t i = 0; i < fields->count; i++) {
-        double expected = 0;
-        for (size_t cpu = 0; cpu < cpus.count; cpu++) {
-            const struct chance *chance = &chances[cpu * width + i % MASK_BITS];
-            expected += (double)chance->trials * chance->uses / (double)totals[cpu];
+}
+
+/* Writes and reads each cover most of a line, writers do not meet, and readers meet the written bytes about
+ * as often as they would by chance. In objects of odd size they cover the line too, but never meet. */
+static bool is_buffer(const struct evidence *evidence, const struct neighbours *all,
+                      const struct visit *visits, size_t count)
+{
+    double bytes[2][2 * MAX_LINE_SIZE] = { 0 }, touches[2] = { 0 }, common = 0;
+    for (const struct visit *visit = visits; visit < visits + count; visit++) {
+        EACH_TOUCH(touch, visit) {
+            touches[visit->writes]++;
+            for (unsigned byte = touch->offset; byte < touch->offset + MAX(touch->size, 1U); byte++)
+                bytes[visit->writes][byte]++;
         }
-        /* Each pair is counted from both sides. */
-        if (overlap_far_below((double)together[i % MASK_BITS] / 2, expected / 2))
-            fields->list[i].shared = false;
     }
+    unsigned covered = 0;
+    for (unsigned byte = 0; byte < evidence->line_size; byte++) {
+        covered += bytes[0][byte] && bytes[1][byte];
+        common += bytes[0][byte] * bytes[1][byte];
+    }
+    double chance = common / sizeof(uint64_t) / MAX(touches[0] * touches[1], 1);
+    double expected = MIN(chance, 1) * all->misses / 2;
+    bool apart = all->same_misses / 2 + 3 < expected / 4 || (!all->same_misses && expected > 3);
+    return 2 * covered >= evidence->line_size && all->write_misses * RIVAL_PART <= all->misses && !apart;
 }
 
-/* The actor with more than half of the touches, if there is one. */
-static int32_t likely_owner(const struct field *field)
+static int compare_times(const void *left, const void *right)
 {
-    int32_t owner = 0;
-    size_t lead = 0;
-    VEC_EACH(touch, &field->touches) {
-        owner = lead ? owner : actor_at(*touch);
-        lead = actor_at(*touch) == owner ? lead + 1 : lead - 1;
-    }
-    return owner;
+    const struct visit *a = left, *b = right;
+    return COMPARE(a->time, b->time) ?: COMPARE(a->touches, b->touches);
 }
 
-struct strangers {
-    size_t touches, writes;
-};
-
-static struct strangers count_strangers(const struct field *field, int32_t owner)
+bool sharing_judge(struct sharing *sharing, const struct group *group)
 {
-    struct strangers strangers = { 0 };
-    VEC_EACH(touch, &field->touches) {
-        strangers.touches += actor_at(*touch) != owner;
-        strangers.writes += actor_at(*touch) != owner && (*touch)->op & ACCESS_WRITE;
+    const struct evidence *evidence = sharing->evidence;
+    CLEANUP(table_free) struct table usages = { 0 };
+    size_t count;
+    AUTO_FREE struct visit *visits = group_visits(group, &count);
+    for (size_t first = 0, end = 1; first < count; first = end++) {
+        while (end < count && visits[end].touches->line == visits[first].touches->line)
+            end++;
+        sweep_visits(sharing, &usages, visits + first, end - first, false);
     }
-    return strangers;
-}
-
-/* Marks the true sharing of a field. Its owner's touches are left out where others disturb them far more from
- * other bytes than by their rare visits. Returns whether all were marked. */
-static bool judge_field(const struct fields *fields, const struct field *field)
-{
-    if (!field->shared || !field->writers)
-        return false;
-    int32_t owner = likely_owner(field);
-    struct strangers here = count_strangers(field, owner);
-    bool owned = here.touches * VISITOR_PART < field->touches.count;
-    if (owned) {
-        struct strangers all = count_strangers(&fields->whole, owner);
-        bool owner_writes = field->writes > here.writes;
-        size_t same = owner_writes ? here.touches : here.writes;
-        owned = (owner_writes ? all.touches : all.writes) - same > OUTWEIGHS * same;
+    if (group->lines.count > 1 && group->lines.items[group->lines.count - 1]->thin) {
+        sort(visits, count, sizeof *visits, compare_times);
+        sweep_visits(sharing, &usages, visits, count, true);
     }
-    VEC_EACH(touch, &field->touches)
-        if (!owned || actor_at(*touch) != owner)
-            (*touch)->sharing = VERDICT_TRUE_SHARING;
-    return !owned;
-}
-
-/* Like the head and tail of a queue: each field is truly shared, but has one writer, who also disturbs the
- * other field's readers. */
-static void find_crossed_writers(struct fields *fields)
-{
-    const struct field *first = NULL;
-    bool crossed = false;
-    for (struct field *field = fields->list; field < fields->list + fields->count; field++) {
-        field->shared &=
-            field->writers == 1 && field->touches.count * VISITOR_PART >= fields->whole.touches.count;
-        if (!field->shared)
-            continue;
-        first = first ? first : field;
-        crossed |= field->writer != first->writer;
+    for (size_t i = 0; i < count; i++)
+        EACH_TOUCH(touch, &visits[i])
+            usage_at(&usages, touch_code(evidence, touch), touch->offset);
+    struct neighbours all = { 0 };
+    TABLE_EACH(struct usage, usage, &usages)
+        add_neighbours(&all, &usage->on_line);
+    decide_all(&usages);
+    for (size_t i = 0; i < count; i++) {
+        EACH_TOUCH(touch, &visits[i]) {
+            const struct usage *usage = usage_at(&usages, touch_code(evidence, touch), touch->offset);
+            touch->false_part = usage->false_part;
+            touch->flags = usage->rivalled ? touch->flags | TOUCH_RIVALLED : touch->flags & ~TOUCH_RIVALLED;
+        }
     }
-    for (struct field *field = fields->list; crossed && field < fields->list + fields->count; field++)
-        if (field->shared)
-            VEC_EACH(touch, &field->touches)
-                (*touch)->sharing = VERDICT_MIXED;
-}
-
-static void collect_fields(struct fields *fields, const struct suspect *suspect)
-{
-    size_t contended = 0;
-    for (size_t i = 0; i < suspect->touch_count; i++)
-        contended += (suspect->touches[i].flags & TOUCH_CONTENDED) != 0;
-    /* A few touches can miss each other by chance. Then all that the line has must tell who uses what. */
-    for (struct touch *touch = suspect->touches; touch < suspect->touches + suspect->touch_count; touch++) {
-        if (!(touch->flags & TOUCH_CONTENDED) && contended >= MIN_TESTED_TOUCHES)
-            continue;
-        add_to_field(&fields->whole, touch);
-        if (!fields->at[touch->offset])
-            fields->at[touch->offset] = (uint16_t)++fields->count;
-    }
-    fields->list = xcalloc(fields->count, sizeof *fields->list);
-    VEC_EACH(touch, &fields->whole.touches)
-        for (unsigned byte = (*touch)->offset; byte < (*touch)->offset + MAX((*touch)->size, 1U); byte++)
-            if (fields->at[byte])
-                add_to_field(&fields->list[fields->at[byte] - 1], *touch);
-}
-
-void sharing_judge(const struct sampler *sampler, const struct suspect *suspect)
-{
-    struct fields fields = { 0 };
-    collect_fields(&fields, suspect);
-    bool apart = fields.count > 1 && fields.whole.shared && fields.whole.writers;
-    VEC_EACH(touch, &fields.whole.touches) {
-        bool known = fields.list[fields.at[(*touch)->offset] - 1].touches.count >= MIN_PRIVATE_TOUCHES;
-        (*touch)->sharing = apart && known ? VERDICT_FALSE_SHARING : VERDICT_UNKNOWN;
-    }
-    bool any_shared = false;
-    for (size_t i = 0; i < fields.count; i++)
-        any_shared |= fields.list[i].shared && fields.list[i].writers;
-    if (apart && any_shared && sampler->has_times && fields.whole.touches.count >= MIN_TESTED_TOUCHES)
-        clear_handed_on(&fields);
-    for (size_t i = 0; i < fields.count; i++)
-        fields.list[i].shared = judge_field(&fields, &fields.list[i]);
-    find_crossed_writers(&fields);
-
-    for (size_t i = 0; i < fields.count; i++)
-        VEC_FREE(&fields.list[i].touches);
-    VEC_FREE(&fields.whole.touches);
-    free(fields.list);
+    return group->lines.count >= BUFFER_LINES && is_buffer(evidence, &all, visits, count);
 }

@@ -1,5 +1,6 @@
 #include "diagnose/diagnose.h"
 
+#include "contention/contention.h"
 #include "findings/blindness.h"
 #include "findings/heading.h"
 #include "findings/hot_code.h"
@@ -18,10 +19,9 @@ static void fill_findings(struct explanation *explanation, const struct evidence
     VEC(struct finding) findings = { 0 };
     VEC(struct access_support *) supports = { 0 };
     explanation->min_percent = options->min_percent;
-    explanation->too_few_samples = evidence->lone_snoops;
     VEC_EACH(group, &groups->list) {
         struct finding finding = describe_outline(evidence, group, explanation);
-        if (!evidence_suffices(group)) {
+        if (!group->proven) {
             explanation->too_few_samples++;
         } else if (explanation_admits(explanation, &finding, options)) {
             VEC_PUSH(&supports, describe_group(evidence, group, explanation, &finding));
@@ -38,18 +38,31 @@ static void fill_findings(struct explanation *explanation, const struct evidence
     VEC_FREE(&findings);
 }
 
+static void note_buffers(const struct explanation *explanation, const struct contention *contention,
+                         const struct explain_options *options)
+{
+    double percent = explanation_percent(explanation, contention->buffer_cost);
+    if (contention->buffer_cost && percent >= options->min_percent)
+        notes_add(
+            contention->evidence.trace->notes, NOTE_INFO,
+            "%.0f%% of the %s is in buffers that one thread fills and another reads. Moving that data is "
+            "the program's work, so it is no finding",
+            percent, explanation->cost_words);
+}
+
 bool diagnose(struct explanation *explanation, struct trace *trace, const struct explain_options *options,
               struct error *error)
 {
-    CLEANUP(evidence_free) struct evidence evidence = { trace, trace->line_size << options->double_lines };
-    CLEANUP(groups_free) struct groups groups = { 0 };
-    if (!trace_require_addresses(trace, error) || !survey_run(&evidence, error) ||
-        !blindness_assess(&evidence.coverage, trace, explanation, error) ||
-        !evidence_judge(&evidence, &groups, error))
+    CLEANUP(contention_free) struct contention contention = { 0 };
+    const struct evidence *evidence = &contention.evidence;
+    if (!trace_require_addresses(trace, error) ||
+        !contention_find(&contention, trace, trace->line_size << options->double_lines, error) ||
+        !blindness_assess(&evidence->coverage, trace, explanation, error))
         return false;
-    heading_fill(explanation, &evidence);
-    fill_findings(explanation, &evidence, &groups, options);
-    hot_code_list(&evidence.coverage, trace->symbols, explanation);
+    heading_fill(explanation, evidence);
+    fill_findings(explanation, evidence, &contention.groups, options);
+    note_buffers(explanation, &contention, options);
+    hot_code_list(&evidence->coverage, trace->symbols, explanation);
     blindness_check_weights(explanation);
     heading_take_notes(explanation, trace);
     return true;

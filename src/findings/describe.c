@@ -2,6 +2,10 @@
 
 #include "findings/frames.h"
 
+enum {
+    LEAST_LOOP_ROWS = 4 /* fewer may be fields, each with a name, that one helper function reaches */
+};
+
 /* A site's frames, and the one by which it is shown. */
 struct site_frames {
     uint64_t key;
@@ -31,7 +35,8 @@ struct access_row {
         uint16_t size, by_writer;
     } key;
     uint8_t op;
-    struct weight weight, by_sharing[VERDICT_COUNT];
+    bool rivalled;
+    struct weight weight;
     VEC(struct finding_thread) threads;
     VEC(const struct site_part *) parts;
 };
@@ -94,10 +99,10 @@ static struct writing_thread writer_of(struct description *description, const st
         struct writing_thread){ { frames_of(description, touch->site)->source, touch->offset, touch->tid } };
 }
 
-static void find_writers(struct description *description, const struct suspect *line)
+static void find_writers(struct description *description, const struct line *line)
 {
-    for (const struct touch *touch = line->touches; touch < line->touches + line->touch_count; touch++) {
-        if (touch->flags & TOUCH_CONTENDED && touch->op & ACCESS_WRITE) {
+    EACH_TOUCH(touch, line) {
+        if (touch->share > 0 && touch->op & ACCESS_WRITE) {
             struct writing_thread writer = writer_of(description, touch);
             TABLE_GET(&description->writers, struct writing_thread, &writer.key);
         }
@@ -121,7 +126,7 @@ static void add_touch(struct description *description, const struct touch *touch
     struct access_row *row = TABLE_AT(&description->rows, struct access_row, part->row);
     row->op |= touch->op;
     weight_add_touch(&row->weight, touch);
-    weight_add_touch(&row->by_sharing[touch->sharing], touch);
+    row->rivalled |= touch->flags & TOUCH_RIVALLED && touch->op & ACCESS_WRITE;
 
     struct row_thread thread = { { (uint32_t)part->row, touch->tid } };
     if (TABLE_FIND(&description->threads, struct row_thread, &thread.key))
@@ -135,16 +140,16 @@ static void add_touch(struct description *description, const struct touch *touch
                                     pid, touch->tid, arena_strdup(&description->explanation->arena, name) });
 }
 
-static void add_line(struct description *description, const struct suspect *line, struct finding *finding)
+static void add_line(struct description *description, const struct line *line, struct finding *finding)
 {
     const struct evidence *evidence = description->evidence;
-    double step = (double)(evidence->last_time - evidence->first_time) / TIMELINE_STEPS + 1;
+    double step = (double)(evidence->coverage.last_time - evidence->coverage.first_time) / TIMELINE_STEPS + 1;
     const struct touch *previous = NULL;
-    for (const struct touch *touch = line->touches; touch < line->touches + line->touch_count; touch++) {
-        if (!(touch->flags & TOUCH_CONTENDED))
+    EACH_TOUCH(touch, line) {
+        if (touch->share <= 0)
             continue;
         add_touch(description, touch);
-        size_t at = (size_t)((double)(touch->time - evidence->first_time) / step);
+        size_t at = (size_t)((double)(touch->time - evidence->coverage.first_time) / step);
         finding->timeline[MIN(at, TIMELINE_STEPS - 1)] +=
             explanation_percent(description->explanation, touch->cost);
         if (previous && previous->cpu != touch->cpu && MIN(previous->cpu, touch->cpu) >= 0) {
@@ -201,6 +206,79 @@ static int compare_rows(const void *left, const void *right)
     return order ? order : memcmp(&a->key, &b->key, sizeof a->key);
 }
 
+/* Rows of one instruction that follow each other without a gap. */
+struct row_run {
+    struct {
+        uint64_t source;
+        uint32_t code;
+        uint16_t end, op;
+    } key;
+    size_t first;
+    bool open; /* no row has continued it yet */
+};
+
+/* Where bytes have users of their own, each row says who. */
+static bool may_merge(const struct access_row *a, const struct access_row *b)
+{
+    if (a->threads.count == 1 && b->threads.count == 1 && a->threads.items->tid == b->threads.items->tid)
+        return true;
+    return weight_verdict(a->weight, 0) == weight_verdict(b->weight, 0) &&
+           (!(a->op & ACCESS_WRITE) || weight_verdict(a->weight, 0) == VERDICT_TRUE_SHARING);
+}
+
+static void absorb_row(struct access_row *row, struct access_row *next)
+{
+    row->key.size += next->key.size;
+    row->rivalled |= next->rivalled;
+    weight_add(&row->weight, next->weight);
+    VEC_EACH(part, &next->parts)
+        VEC_PUSH(&row->parts, *part);
+    VEC_EACH(thread, &next->threads)
+        VEC_PUSH(&row->threads, *thread);
+    VEC_SORT(&row->threads, finding_thread_compare);
+    size_t kept = 0;
+    VEC_EACH(thread, &row->threads)
+        if (!kept || thread->tid != row->threads.items[kept - 1].tid)
+            row->threads.items[kept++] = *thread;
+    row->threads.count = kept;
+    VEC_FREE(&next->parts);
+    VEC_FREE(&next->threads);
+}
+
+/* Makes one row of each loop over neighbouring bytes, and puts each row's typical part first. The rows are in
+ * order. */
+static void merge_loops(struct description *description)
+{
+    struct access_row *rows = TABLE_AT(&description->rows, struct access_row, 0);
+    size_t count = description->rows.count, kept = 0;
+    CLEANUP(table_free) struct table runs = { 0 };
+    AUTO_FREE size_t *firsts = xcalloc(count, sizeof *firsts);
+    AUTO_FREE size_t *lengths = xcalloc(count, sizeof *lengths);
+    for (size_t i = 0; i < count; i++) {
+        VEC_SORT(&rows[i].parts, compare_parts);
+        struct row_run wanted = { { rows[i].key.source,
+                                    touch_code(description->evidence, rows[i].parts.items[0]->typical),
+                                    (uint16_t)rows[i].key.offset, rows[i].op } };
+        struct row_run *run = TABLE_FIND(&runs, struct row_run, &wanted.key);
+        bool continues = run && run->open && rows[i].key.size && may_merge(&rows[run->first], &rows[i]);
+        firsts[i] = continues ? run->first : i;
+        if (continues)
+            run->open = false;
+        lengths[firsts[i]]++;
+        wanted.key.end += rows[i].key.size;
+        run = TABLE_GET(&runs, struct row_run, &wanted.key);
+        run->first = firsts[i];
+        run->open = true;
+    }
+    for (size_t i = 0; i < count; i++)
+        if (firsts[i] != i && lengths[firsts[i]] >= LEAST_LOOP_ROWS)
+            absorb_row(&rows[firsts[i]], &rows[i]);
+    for (size_t i = 0; i < count; i++)
+        if (rows[i].parts.count)
+            rows[kept++] = rows[i];
+    description->rows.count = kept;
+}
+
 static int compare_stacks(const void *left, const void *right)
 {
     const struct finding_stack *a = left;
@@ -235,7 +313,6 @@ static void fill_access(struct description *description, struct access_row *row,
 {
     struct arena *arena = &description->explanation->arena;
     VEC_SORT(&row->threads, finding_thread_compare);
-    VEC_SORT(&row->parts, compare_parts);
     const struct site_frames *site = frames_of(description, row->parts.items[0]->key.site);
     *access = (struct finding_access){
         .offset = row->key.offset,
@@ -243,7 +320,7 @@ static void fill_access(struct description *description, struct access_row *row,
         .reads = row->op & ACCESS_READ,
         .writes = row->op & ACCESS_WRITE,
         .atomic = row->op & ACCESS_ATOMIC,
-        .sharing = verdict_of(row->by_sharing, NULL),
+        .sharing = weight_verdict(row->weight, 0),
         .threads = arena_copy(arena, row->threads.items, row->threads.count * sizeof *row->threads.items),
         .thread_count = row->threads.count,
         .thread_summary = finding_threads_summary(row->threads.items, row->threads.count, arena),
@@ -279,16 +356,18 @@ static void fill_pairs(const struct description *description, struct finding *fi
 }
 
 /* Under --double-cl: whether one half of a pair is written, and goes from CPU to CPU, by itself. */
-static bool is_half_contended(const struct suspect *pair, unsigned half_size, unsigned half)
+static bool is_half_contended(const struct line *pair, unsigned half_size, unsigned half)
 {
-    const struct touch *previous = NULL;
+    const struct visit *previous = NULL;
     bool moves = false, written = false;
-    for (const struct touch *touch = pair->touches; touch < pair->touches + pair->touch_count; touch++) {
-        if (!(touch->flags & TOUCH_CONTENDED) || touch->offset / half_size != half)
-            continue;
-        moves |= previous && touch_moves(previous, touch);
-        written |= (touch->op & ACCESS_WRITE) != 0;
-        previous = touch;
+    EACH_VISIT(visit, pair) {
+        EACH_TOUCH(touch, visit) {
+            if (touch->share <= 0 || touch->offset / half_size != half)
+                continue;
+            moves |= previous && visits_move(previous, visit);
+            written |= (touch->op & ACCESS_WRITE) != 0;
+            previous = visit;
+        }
     }
     return moves && written;
 }
@@ -320,20 +399,20 @@ static void description_free(struct description *description)
 struct finding describe_outline(const struct evidence *evidence, const struct group *group,
                                 const struct explanation *explanation)
 {
-    const struct judgement *judgement = &group->judgement;
     struct finding finding = {
-        .samples = judgement->total.samples,
-        .cost = judgement->total.cost,
-        .cost_percent = explanation_percent(explanation, judgement->total.cost),
-        .inferred_percent = explanation_percent(explanation, judgement->inferred_cost),
-        .snoops = judgement->snoops,
-        .remote_snoops = judgement->remote_snoops,
-        .line_count = group->lines.count,
+        .samples = group->weight.samples,
+        .cost = group->weight.cost,
+        .cost_percent = explanation_percent(explanation, group->weight.cost),
+        .inferred_percent = explanation_percent(explanation, group->inferred_cost),
+        .snoops = group->snoops,
+        .remote_snoops = group->remote_snoops,
+        .line_count = group->line_count,
+        .lines_estimated = group->lines.items[group->lines.count - 1]->thin && group->line_count > 1,
         .address = group->lines.items[0]->address,
     };
 
     if (evidence->trace->sampler.stores_are_free && evidence->stores)
-        finding.store_percent = 100 * (double)judgement->stores / (double)evidence->stores;
+        finding.store_percent = 100 * group->stores / evidence->stores;
     finding.stores_alone = !finding.cost && finding.store_percent > 0;
     return finding;
 }
@@ -350,15 +429,15 @@ struct access_support *describe_group(const struct evidence *evidence, const str
         VEC_PUSH(&TABLE_AT(&description.rows, struct access_row, part->row)->parts, part);
     find_distinct_names(&description.rows);
     sort(description.rows.entries, description.rows.count, sizeof(struct access_row), compare_rows);
+    merge_loops(&description);
 
     struct access_support *supports = xcalloc(description.rows.count, sizeof *supports);
     finding->accesses = ARENA_NEW(&explanation->arena, struct finding_access, description.rows.count);
     TABLE_EACH(struct access_row, row, &description.rows) {
         fill_access(&description, row, &finding->accesses[finding->access_count]);
-        struct access_support *support = &supports[finding->access_count++];
-        *support = (struct access_support){ row->parts.items[0]->typical,
-                                            weight_share(row->weight, group->judgement.total) };
-        memcpy(support->by_sharing, row->by_sharing, sizeof row->by_sharing);
+        supports[finding->access_count++] =
+            (struct access_support){ row->parts.items[0]->typical, weight_share(row->weight, group->weight),
+                                     row->weight, row->rivalled };
     }
     fill_pairs(&description, finding);
     finding->process_count = description.processes.count;

@@ -146,14 +146,15 @@ struct finding {
     enum verdict verdict;
     uint64_t samples, cost;
     double cost_percent;
-    double inferred_percent; /* the part of it that rests on inference */
-    double false_share;      /* from 0 to 1: how much of the evidence is for false and not true sharing */
+    double inferred_percent;        /* the part of it that rests on inference */
+    double false_share;             /* from 0 to 1: how much of the cost is false and not true sharing */
     uint64_t snoops, remote_snoops; /* HITMs or peer snoops */
     double store_percent;           /* of the stores that hardware sampled */
     bool stores_alone;              /* no load was sampled, so there is no latency to give it a cost */
     uint64_t line_count;
-    uint64_t address; /* of the costliest line */
-    bool adjacent;    /* under --double-cl: no one line is contended, only the pair */
+    bool lines_estimated; /* from how often lines were sampled twice */
+    uint64_t address;     /* of the costliest line */
+    bool adjacent;        /* under --double-cl: no one line is contended, only the pair */
     size_t process_count;
     struct finding_object object;
     struct finding_access *accesses; /* by offset, then costliest first */

@@ -49,7 +49,7 @@ static void take_variable(struct memory_ref *ref)
     if (variable->language)
         ref->language = variable->language;
     if (ref->type)
-        type_path_find(ref->type, ref->address - ref->start, ref->access->size, &ref->path);
+        type_path_find(ref->type, ref->address - ref->start, ref->size, &ref->path);
 }
 
 static void take_typed_access(struct memory_ref *ref, const struct typed_access *typed)
@@ -75,7 +75,7 @@ void memory_ref_find(struct memory_ref *ref, const struct evidence *evidence, st
                      const struct finding_access *access, struct access_support support)
 {
     const struct touch *touch = support.touch;
-    const struct suspect *line = &evidence->suspects.items[touch->suspect];
+    const struct line *line = &evidence->lines.items[touch->line];
     const struct site *site = &evidence->sites.items[touch->site];
     struct symbols *symbols = evidence->trace->symbols;
     /* Each process may have shared memory at an address of its own. The line knows only the first one's. */
@@ -85,7 +85,9 @@ void memory_ref_find(struct memory_ref *ref, const struct evidence *evidence, st
         .line = line,
         .address = line->address + touch->offset,
         .time = elsewhere ? line->time : touch->time,
+        .size = touch->size,
         .pid = line->pid,
+        .rivalled = support.rivalled,
         .share = support.share,
         .language = names_language(symbols, site->place),
     };
@@ -121,7 +123,7 @@ void memory_ref_take_block(struct memory_ref *ref, const struct heap_block *bloc
     if (ref->type && !ref->has_start && ref->type->size == block->size) {
         ref->has_start = true;
         ref->start = block->start;
-        type_path_find(ref->type, ref->address - block->start, ref->access->size, &ref->path);
+        type_path_find(ref->type, ref->address - block->start, ref->size, &ref->path);
     }
 }
 
@@ -140,7 +142,7 @@ void memory_ref_borrow_type(struct memory_ref *ref, const struct memory_ref *nei
     ref->pointer = neighbour->pointer;
     ref->pointer_declared = neighbour->pointer_declared;
     ref->language = neighbour->language;
-    type_path_find(type, offset, ref->access->size, &ref->path);
+    type_path_find(type, offset, ref->size, &ref->path);
 }
 
 bool memory_ref_apart(const struct memory_ref *a, const struct memory_ref *b)
@@ -165,13 +167,13 @@ bool memory_ref_is_lock(const struct memory_ref *ref)
     return false;
 }
 
+/* By their offsets, since the lines of a finding are alike. */
 bool memory_ref_inseparable(const struct memory_ref *a, const struct memory_ref *b)
 {
-    if (a->line != b->line)
-        return false;
+    unsigned first = a->access->offset, second = b->access->offset;
     if (a->type && b->type && a->path.type->kind == TYPE_LEAF && b->path.type->kind == TYPE_LEAF)
-        return a->address - a->path.offset == b->address - b->path.offset;
+        return first - a->path.offset == second - b->path.offset;
     /* Without types: the words that lock functions use, within the size of a pthread_mutex_t. */
-    uint64_t distance = MAX(a->address, b->address) - MIN(a->address, b->address);
-    return distance < MUTEX_USED_BYTES && memory_ref_is_lock(a) && memory_ref_is_lock(b);
+    return MAX(first, second) - MIN(first, second) < MUTEX_USED_BYTES && memory_ref_is_lock(a) &&
+           memory_ref_is_lock(b);
 }

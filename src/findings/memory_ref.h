@@ -6,12 +6,14 @@
 
 struct memory_ref {
     const struct finding_access *access;
-    const struct suspect *line;
+    const struct line *line;
     uint64_t address, time;
+    unsigned size; /* of one use; an access that is a loop covers several */
     int32_t pid;
     double share; /* of the finding's weight */
     enum object_kind kind;
     enum language language;
+    bool rivalled; /* as in struct access_support */
     bool has_code; /* the binary of the instruction was found */
 
     bool is_variable;

@@ -28,7 +28,8 @@ static bool has_named_step(const struct type_path *path)
 /* An index is that of one line, and says nothing about the finding's others. */
 static char *path_text(const struct naming *naming, const char *root, const struct memory_ref *ref)
 {
-    return type_path_label(root, &ref->path, naming->finding->line_count > 1);
+    return type_path_label(root, &ref->path,
+                           naming->finding->line_count > 1 || ref->size < ref->access->size);
 }
 
 static void name_variable_access(const struct naming *naming, const struct memory_ref *ref, bool one_variable,
@@ -231,23 +232,26 @@ static void find_blocks(const struct trace *trace, struct resolver *resolver, st
 /* What cannot be parted from truly shared bytes is no bystander, though it is only read, like a mutex's kind.
  */
 static void reconsider_verdict(struct finding *finding, const struct access_support *supports,
-                               struct found found)
+                               struct found found, uint64_t run_cost)
 {
     AUTO_FREE bool *bound = xcalloc(finding->access_count, sizeof *bound);
     for (const struct memory_ref *a = found.refs; a < found.refs + found.count; a++)
         for (const struct memory_ref *b = found.refs; b < found.refs + found.count; b++)
-            if (b->access->sharing == VERDICT_TRUE_SHARING && a->address != b->address &&
+            if (b->access->sharing == VERDICT_TRUE_SHARING && a->access->offset != b->access->offset &&
                 memory_ref_inseparable(a, b))
                 bound[a->access - finding->accesses] = true;
-    struct weight by_sharing[VERDICT_COUNT] = { 0 };
+    struct weight all = { 0 };
     for (size_t i = 0; i < finding->access_count; i++) {
-        if (bound[i])
+        struct weight weight = supports[i].weight;
+        if (bound[i]) {
             finding->accesses[i].sharing = VERDICT_TRUE_SHARING;
-        for (int verdict = 0; verdict < VERDICT_COUNT; verdict++)
-            weight_add(&by_sharing[bound[i] ? VERDICT_TRUE_SHARING : verdict],
-                       supports[i].by_sharing[verdict]);
+            weight = (struct weight){ weight.samples, weight.cost, weight.touches,
+                                      .known_cost = (double)weight.cost, .known_touches = weight.touches };
+        }
+        weight_add(&all, weight);
     }
-    finding->verdict = verdict_of(by_sharing, &finding->false_share);
+    finding->verdict = weight_verdict(all, run_cost);
+    finding->false_share = weight_false_share(all);
 }
 
 static void name_finding(const struct evidence *evidence, struct arena *arena, struct finding *finding,
@@ -275,10 +279,11 @@ static void name_finding(const struct evidence *evidence, struct arena *arena, s
     visit(&naming);
 }
 
-static void name_findings(const struct evidence *evidence, struct resolver *resolver, struct arena *arena,
-                          struct finding *findings, struct access_support *const *supports, size_t count,
-                          naming_visitor *visit)
+static void name_findings(const struct evidence *evidence, struct resolver *resolver,
+                          struct explanation *explanation, struct finding *findings,
+                          struct access_support *const *supports, size_t count, naming_visitor *visit)
 {
+    struct arena *arena = &explanation->arena;
     AUTO_FREE struct found *lists = xcalloc(count, sizeof *lists);
     for (size_t i = 0; i < count; i++)
         lists[i] = find_refs(evidence, resolver, &findings[i], supports[i]);
@@ -289,7 +294,7 @@ static void name_findings(const struct evidence *evidence, struct resolver *reso
         for (struct memory_ref *ref = found.refs; ref < found.refs + found.count; ref++)
             for (size_t j = 0; j < found.count; j++)
                 memory_ref_borrow_type(ref, &found.refs[j]);
-        reconsider_verdict(&findings[i], supports[i], found);
+        reconsider_verdict(&findings[i], supports[i], found, explanation->cost);
         name_finding(evidence, arena, &findings[i], found, visit);
         free(found.refs);
     }
@@ -302,7 +307,6 @@ void naming_run(const struct evidence *evidence, struct explanation *explanation
     /* A reference takes 2 kB, so few are kept at once; but each question to a heap log reads all of it. */
     size_t batch = evidence->trace->heap ? explanation->finding_count : 1;
     for (size_t i = 0; i < explanation->finding_count; i += batch)
-        name_findings(evidence, resolver, &explanation->arena, explanation->findings + i, supports + i, batch,
-                      visit);
+        name_findings(evidence, resolver, explanation, explanation->findings + i, supports + i, batch, visit);
     resolver_free(resolver);
 }

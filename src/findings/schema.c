@@ -144,6 +144,7 @@ const struct schema_member finding_members[] = {
     { "stores_alone", MEMBER_FLAG, AT(finding, stores_alone) },
     { "address", MEMBER_ADDRESS, AT(finding, address), ZERO_IS_NULL },
     { "line_count", MEMBER_UNSIGNED, AT(finding, line_count) },
+    { "line_count_estimated", MEMBER_FLAG, AT(finding, lines_estimated) },
     { "adjacent", MEMBER_FLAG, AT(finding, adjacent) },
     { "process_count", MEMBER_UNSIGNED, AT(finding, process_count) },
     { "object", MEMBER_OBJECT, AT(finding, object), REQUIRED, object_members },

@@ -15,14 +15,9 @@ static bool same_single_thread(const struct finding_access *a, const struct find
 
 bool splits_has_several_writers(const struct naming *naming, const struct memory_ref *ref)
 {
-    const struct finding_access *first = NULL;
-    for (const struct memory_ref *other = naming->refs; other < naming->refs + naming->count; other++) {
-        if (!other->access->writes || other->access->offset != ref->access->offset)
-            continue;
-        first = first ? first : other->access;
-        if (!same_single_thread(first, other->access))
+    for (const struct memory_ref *other = naming->refs; other < naming->refs + naming->count; other++)
+        if (other->rivalled && other->access->offset == ref->access->offset)
             return true;
-    }
     return false;
 }
 

@@ -247,7 +247,8 @@ void findings_print_evidence(FILE *out, const struct explanation *explanation, c
     CLEANUP(text_free) struct text text = { 0 };
     text_printf(&text, "Seen in %" PRIu64 " sample%s", finding->samples, text_plural(finding->samples));
     if (finding->line_count > 1)
-        text_printf(&text, " on %" PRIu64 " lines", finding->line_count);
+        text_printf(&text, " on %s%" PRIu64 " lines", finding->lines_estimated ? "about " : "",
+                    finding->line_count);
     if (finding->process_count > 1)
         text_printf(&text, " of %zu processes", finding->process_count);
     if (explanation->snoop_words)

@@ -1,0 +1,166 @@
+#include "contention/census.h"
+
+#include "decode/source.h"
+
+enum {
+    /* What is kept: at some 200 bytes each, it bounds the memory; and 1% of it still gives a cost within 3%.
+     */
+    KEPT_TOUCHES = 1 << 18,
+    KEPT_SNOOPS = KEPT_TOUCHES / 4,
+    COSTLY_PART = 128,      /* a bucket with this part of the cost may hold a finding of one line, */
+    KEPT_OF_COSTLY = 256,   /* and keeps so many reads and writes, which is plenty to tell their bytes */
+    KEPT_SLICES = 256,      /* so that a phase of 1% of the run is not missed */
+    MOST_SLICE = 100000000, /* long for a thin line's visits to meet, and short beside a program's phases */
+    LEAST_SLICE_INSTANTS = 16,
+    LEAST_INSTANT = 125000, /* shorter turns than this are contention */
+    TICK_BITS = 24,         /* 17 ms, longer than any usual period */
+    TICK_SET_BITS = 21,     /* for ten hours of CPU time */
+};
+
+struct bucket {
+    uint64_t cost;
+    uint32_t counts[2];
+};
+
+struct census_worker {
+    struct bucket buckets[1 << CENSUS_BUCKET_BITS];
+    /* Hashed sets: the ticks that have a sample, and the same for each CPU. */
+    uint64_t ticks[1 << TICK_SET_BITS >> 6], cpu_ticks[1 << TICK_SET_BITS >> 6];
+    struct coverage coverage;
+    uint64_t snoops, periods, stores;
+};
+
+struct census {
+    const struct evidence *evidence;
+    struct census_worker *workers;
+};
+
+static void add_tick(uint64_t *set, uint64_t tick)
+{
+    set[tick % (1 << TICK_SET_BITS) / 64] |= UINT64_C(1) << tick % 64;
+}
+
+static bool count_batch(void *context, unsigned index, struct resolver *resolver,
+                        const struct access *accesses, size_t count)
+{
+    const struct census *census = context;
+    const struct sampler *sampler = &census->evidence->trace->sampler;
+    struct census_worker *worker = &census->workers[index];
+    uint64_t cost = 0;
+    for (const struct access *access = accesses; access < accesses + count; access++) {
+        if (access->nearby) {
+            coverage_add_nearby(&worker->coverage, access);
+        } else {
+            cost = sample_cost(sampler, access);
+            coverage_add(&worker->coverage, resolver, access, cost, sample_is_idle(sampler, access));
+            worker->periods += sample_period(access);
+            worker->stores += access->op == ACCESS_WRITE ? sample_period(access) : 0;
+            uint64_t tick = access->time >> TICK_BITS;
+            add_tick(worker->ticks, tick);
+            add_tick(worker->cpu_ticks,
+                     tick + (uint64_t)(access->cpu >= 0 ? access->cpu : access->tid) * 0x9e3779b1);
+        }
+        if (!access_has_address(access))
+            continue;
+        struct bucket *bucket = &worker->buckets[census_bucket(census->evidence, access->addr)];
+        bucket->cost += access->may_stall ? cost : 0;
+        bucket->counts[!!(access->op & ACCESS_WRITE)]++;
+        worker->snoops += source_is_snoop(access->data_src);
+    }
+    return true;
+}
+
+static void merge(struct census_worker *into, const struct census_worker *from)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(into->buckets); i++) {
+        into->buckets[i].cost += from->buckets[i].cost;
+        into->buckets[i].counts[0] += from->buckets[i].counts[0];
+        into->buckets[i].counts[1] += from->buckets[i].counts[1];
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(into->ticks); i++) {
+        into->ticks[i] |= from->ticks[i];
+        into->cpu_ticks[i] |= from->cpu_ticks[i];
+    }
+    coverage_merge(&into->coverage, &from->coverage);
+    into->snoops += from->snoops;
+    into->periods += from->periods;
+    into->stores += from->stores;
+}
+
+static uint8_t shift_for(uint64_t count, uint64_t kept)
+{
+    uint8_t shift = 0;
+    while (count >> shift > kept)
+        shift++;
+    return shift;
+}
+
+static void choose_shifts(const struct census_worker *all, struct thinning *thinning)
+{
+    uint64_t touches = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(all->buckets); i++)
+        touches += (uint64_t)all->buckets[i].counts[0] + all->buckets[i].counts[1];
+    thinning->shift = shift_for(touches, KEPT_TOUCHES);
+    thinning->snoop_shift = shift_for(all->snoops, KEPT_SNOOPS);
+    for (size_t i = 0; i < ARRAY_SIZE(all->buckets); i++) {
+        const struct bucket *bucket = &all->buckets[i];
+        bool costly = bucket->cost > all->coverage.cost / COSTLY_PART;
+        for (int writes = 0; writes < 2; writes++)
+            thinning->bucket_shifts[i][writes] =
+                MIN(thinning->shift, costly ? shift_for(bucket->counts[writes], KEPT_OF_COSTLY) : UINT8_MAX);
+    }
+}
+
+static uint64_t tick_time(const uint64_t *set)
+{
+    uint64_t ticks = 0;
+    for (size_t i = 0; i < 1 << TICK_SET_BITS >> 6; i++)
+        ticks += (uint64_t)__builtin_popcountll(set[i]);
+    return ticks << TICK_BITS;
+}
+
+static void choose_times(struct evidence *evidence, const struct census_worker *all, unsigned shift)
+{
+    evidence->busy_time =
+        MAX(MIN(tick_time(all->ticks), all->coverage.last_time - all->coverage.first_time), 1);
+    /* Clocks of one rate keep their distance, which is half a period at most, give or take a tenth. */
+    uint64_t sampled_time = evidence->trace->sampler.cost_is_time ? all->periods : tick_time(all->cpu_ticks);
+    uint64_t period = MIN(sampled_time / MAX(all->coverage.samples, 1), MOST_SLICE);
+    evidence->instant = MAX(LEAST_INSTANT, period * 11 / 20);
+    uint64_t slice = shift ? MIN(evidence->busy_time / KEPT_SLICES >> shift, MOST_SLICE) : MOST_SLICE;
+    evidence->slice = MAX(slice, LEAST_SLICE_INSTANTS * evidence->instant);
+    /* A run so short for its samples was not sampled from a machine; still, some of it must be kept. */
+    if (shift)
+        evidence->slice = MAX(MIN(evidence->slice, evidence->busy_time / 8 >> shift), 1);
+}
+
+bool census_run(struct evidence *evidence, struct thinning *thinning, struct error *error)
+{
+    struct trace *trace = evidence->trace;
+    AUTO_FREE struct census_worker *all = xcalloc(trace->jobs, sizeof *all);
+    struct census census = { evidence, all };
+    bool ok = trace_scan(trace, &(struct scan){ "counting", count_batch, &census }, error);
+    for (unsigned i = 1; i < trace->jobs; i++) {
+        if (all[i].coverage.samples)
+            merge(all, &all[i]);
+        coverage_free(&all[i].coverage);
+    }
+    evidence->coverage = all->coverage;
+    choose_shifts(all, thinning);
+    choose_times(evidence, all, thinning->shift);
+    evidence->count_samples = !all->coverage.cost && !trace->sampler.cost_is_time;
+    evidence->stores = (double)all->stores;
+    thinning->cost = (double)(evidence->count_samples ? all->periods : all->coverage.cost);
+    thinning->mean_period = (double)all->periods / (double)MAX(all->coverage.samples, 1);
+    return ok;
+}
+
+/* Of each two neighbours, chosen by hash, one rises a level. So kept slices are evenly spread, and yet in
+ * step with no rhythm of the program. */
+unsigned thinning_level(uint64_t slice)
+{
+    unsigned level = 0;
+    while (level < 63 && (slice >> level & 1) == hash_mix(hash_mix(level + 1, slice >> level >> 1), 1) >> 63)
+        level++;
+    return level;
+}

@@ -1,0 +1,136 @@
+#include "contention/lines.h"
+
+#include "base/parallel.h"
+
+#include <stdatomic.h>
+
+enum {
+    PAGE_BITS = 12,
+    SHARD_BITS = 12, /* so many that few touches are left to sort in each */
+};
+
+/* What nearly always decides the order, so that sorting stays in one array. */
+struct sort_entry {
+    uint64_t offset, time;
+    const struct located_touch *located;
+    uint64_t owner;
+};
+
+struct sorting {
+    struct sort_entry *entries;
+    size_t starts[(1 << SHARD_BITS) + 1];
+    atomic_size_t next;
+};
+
+static size_t shard_of(struct memory_key line)
+{
+    return hash_mix(hash_mix(1, line.owner), line.offset >> PAGE_BITS) >> (64 - SHARD_BITS);
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    const struct sort_entry *x = left, *y = right;
+    int order = COMPARE(x->owner, y->owner) ?: COMPARE(x->offset, y->offset) ?: COMPARE(x->time, y->time);
+    if (order)
+        return order;
+    const struct touch *a = &x->located->touch, *b = &y->located->touch;
+    return COMPARE(a->tid, b->tid) ?: COMPARE(a->cpu, b->cpu) ?: COMPARE(a->rank, b->rank)
+        ?: COMPARE(a->offset, b->offset) ?: COMPARE(a->site, b->site) ?: COMPARE(a->op, b->op)
+        ?: COMPARE(a->flags, b->flags) ?: COMPARE(a->cost, b->cost) ?: COMPARE(a->weight, b->weight);
+}
+
+static void sort_shards(void *context, unsigned worker)
+{
+    struct sorting *sorting = context;
+    for (size_t shard; (shard = sorting->next++) < 1 << SHARD_BITS;)
+        sort(sorting->entries + sorting->starts[shard], sorting->starts[shard + 1] - sorting->starts[shard],
+             sizeof *sorting->entries, compare_entries);
+}
+
+static struct sort_entry *sort_touches(struct evidence *evidence, const struct located_touches *lists,
+                                       size_t list_count)
+{
+    AUTO_FREE struct sorting *sorting = xcalloc(1, sizeof *sorting);
+    for (size_t i = 0; i < list_count; i++)
+        VEC_EACH(located, &lists[i])
+            sorting->starts[shard_of(located->line)]++;
+    for (size_t shard = 1; shard < ARRAY_SIZE(sorting->starts); shard++)
+        sorting->starts[shard] += sorting->starts[shard - 1];
+    evidence->touch_count = sorting->starts[1 << SHARD_BITS];
+    sorting->entries = xcalloc(evidence->touch_count, sizeof *sorting->entries);
+    for (size_t i = 0; i < list_count; i++)
+        VEC_EACH(located, &lists[i])
+            sorting->entries[--sorting->starts[shard_of(located->line)]] =
+                (struct sort_entry){ located->line.offset, located->touch.time, located,
+                                     located->line.owner };
+    parallel_run(evidence->trace->jobs, sort_shards, sorting);
+    return sorting->entries;
+}
+
+static void cut_lines(struct evidence *evidence, const struct sort_entry *entries)
+{
+    struct resolver *resolver = resolver_new(evidence->trace->target);
+    uint32_t page = 0;
+    for (size_t i = 0; i < evidence->touch_count; i++) {
+        const struct sort_entry *entry = &entries[i];
+        __builtin_prefetch(&entries[MIN(i + 8, evidence->touch_count - 1)].located->touch);
+        struct touch *touch = &evidence->touches[i];
+        *touch = entry->located->touch;
+        if (!i || entry->owner != entry[-1].owner || entry->offset != entry[-1].offset) {
+            page += i && (entry->owner != entry[-1].owner || (entry->offset ^ entry[-1].offset) >> PAGE_BITS);
+            int32_t pid = evidence->sites.items[touch->site].pid;
+            uint64_t address = entry->located->address;
+            VEC_PUSH(&evidence->lines, (struct line){ touch->time, address,
+                                                      resolver_mapping(resolver, pid, address, touch->time),
+                                                      pid, page, touch });
+        }
+        touch->line = (uint32_t)evidence->lines.count - 1;
+        evidence->lines.items[touch->line].touch_count++;
+    }
+    resolver_free(resolver);
+}
+
+static void add_to_visit(struct visit *visit, const struct touch *touch)
+{
+    bool waited = visit->writes && !visit->unstalled_write;
+    for (const struct touch *other = visit->touches; other <= touch; other++)
+        waited |= other->op & ACCESS_ATOMIC || (other->op & ACCESS_READ && other->flags & TOUCH_MAY_STALL);
+    visit->touch_count++;
+    visit->flags |= touch->flags;
+    visit->writes |= !!(touch->op & ACCESS_WRITE);
+    visit->unstalled_write = visit->writes && !waited;
+}
+
+static void cut_visits(struct evidence *evidence)
+{
+    CLEANUP(table_free) struct table threads = { 0 };
+    CLEANUP(table_free) struct table cpus = { 0 };
+    struct visit *next = evidence->visits = xcalloc(evidence->touch_count, sizeof *evidence->visits);
+    VEC_EACH(line, &evidence->lines) {
+        line->visits = next;
+        EACH_TOUCH(touch, line) {
+            if (touch->flags & TOUCH_FIRST || next == line->visits || next[-1].touch_count == UINT8_MAX) {
+                int32_t actor = actor_of(touch->tid, touch->cpu);
+                uint64_t cpu = touch->cpu >= 0 ? (uint64_t)touch->cpu : ~(uint64_t)(uint32_t)actor;
+                *next++ =
+                    (struct visit){ touch->time, touch, (uint32_t)table_add_word(&threads, (uint32_t)actor),
+                                    (uint32_t)table_add_word(&cpus, cpu) };
+            }
+            add_to_visit(next - 1, touch);
+        }
+        line->visit_count = (uint32_t)(next - line->visits);
+    }
+    evidence->thread_count = threads.count;
+    evidence->cpu_count = cpus.count;
+}
+
+void lines_make(struct evidence *evidence, struct located_touches *lists, size_t list_count)
+{
+    struct sort_entry *entries = sort_touches(evidence, lists, list_count);
+    evidence->touches = xcalloc(evidence->touch_count, sizeof *evidence->touches);
+    cut_lines(evidence, entries);
+    free(entries);
+    for (size_t i = 0; i < list_count; i++)
+        VEC_FREE(&lists[i]);
+    cut_visits(evidence);
+}

@@ -1,0 +1,141 @@
+#include "contention/sites.h"
+
+struct site_entry {
+    struct site_key {
+        const struct image *image;
+        uint64_t offset, callers_hash;
+        int32_t pid;
+        uint32_t op;
+    } key;
+    const struct place *callers;
+    uint32_t caller_count;
+    uint32_t index; /* among all workers' sites, once they are merged */
+    struct access_shape shape;
+};
+
+void sites_read_callers(const struct access *sample, struct callers *callers)
+{
+    bool first = true;
+    callers->count = 0;
+    callers->hash = 0;
+    for (uint32_t i = 0; i < sample->chain_length && callers->count < MAX_CALLERS; i++) {
+        uint64_t address = sample->chain[i];
+        if (address >= (uint64_t)PERF_CONTEXT_MAX)
+            continue;
+        if (!first) {
+            callers->addresses[callers->count++] = address;
+            callers->hash = hash_mix(callers->hash + 1, address);
+        }
+        first = false;
+    }
+}
+
+static void learn_site(struct site_list *list, const struct trace *trace, struct resolver *resolver,
+                       const struct access *access, const struct callers *callers, struct site_entry *site)
+{
+    struct place *places = ARENA_NEW(&list->arena, struct place, callers->count);
+    /* Without frame pointers a chain wanders off, and then leaves the code. */
+    for (; site->caller_count < callers->count; site->caller_count++) {
+        uint64_t address = callers->addresses[site->caller_count];
+        const struct mapping *mapping = resolver_mapping(resolver, access->pid, address, access->time);
+        if (!mapping || !mapping->executable)
+            break;
+        places[site->caller_count] = mapping_place(mapping, address);
+    }
+    site->callers = places;
+    if (!access->size && access->op)
+        access_shape_at(trace, (struct place){ site->key.image, site->key.offset }, access->op, &site->shape);
+}
+
+uint32_t sites_find(struct site_list *list, const struct trace *trace, struct resolver *resolver,
+                    const struct access *access, const struct callers *callers, struct access_shape *shape)
+{
+    struct place place = resolver_place(resolver, access->pid, access->ip, access->time);
+    struct site_key key = { place.image, place.offset, callers->hash, access->pid, access->op };
+    size_t known = list->entries.count;
+    struct site_entry *site = TABLE_GET(&list->entries, struct site_entry, &key);
+    if (list->entries.count > known)
+        learn_site(list, trace, resolver, access, callers, site);
+    *shape = site->shape;
+    return (uint32_t)TABLE_INDEX(&list->entries, site);
+}
+
+static int compare_places(struct place a, struct place b)
+{
+    int64_t left = a.image ? (int64_t)a.image->index : -1;
+    int64_t right = b.image ? (int64_t)b.image->index : -1;
+    return left != right ? COMPARE(left, right) : COMPARE(a.offset, b.offset);
+}
+
+static struct site site_of(const struct site_entry *entry)
+{
+    return (struct site){
+        { entry->key.image, entry->key.offset }, entry->key.pid, 0, entry->callers, entry->caller_count
+    };
+}
+
+/* The caller that tells two uses of a library's instruction apart, or nothing. */
+static struct place outside_caller(const struct site *site)
+{
+    for (size_t i = 0; i < site->caller_count; i++)
+        if (site->callers[i].image != site->place.image)
+            return i < 2 ? site->callers[i] : (struct place){ 0 };
+    return (struct place){ 0 };
+}
+
+static int compare_codes(const struct site *a, const struct site *b)
+{
+    int order = compare_places(a->place, b->place);
+    return order ? order : compare_places(outside_caller(a), outside_caller(b));
+}
+
+static int compare_sites(const struct site *a, const struct site *b)
+{
+    int order = compare_codes(a, b);
+    for (size_t i = 0; !order && i < MIN(a->caller_count, b->caller_count); i++)
+        order = compare_places(a->callers[i], b->callers[i]);
+    if (order)
+        return order;
+    return a->caller_count != b->caller_count ? COMPARE(a->caller_count, b->caller_count)
+                                              : COMPARE(a->pid, b->pid);
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    struct site a = site_of(*(const struct site_entry *const *)left);
+    struct site b = site_of(*(const struct site_entry *const *)right);
+    return compare_sites(&a, &b);
+}
+
+void sites_merge(struct evidence *evidence, struct site_list *const *lists, size_t count)
+{
+    VEC(struct site_entry *) entries = { 0 };
+    for (size_t i = 0; i < count; i++)
+        TABLE_EACH(struct site_entry, entry, &lists[i]->entries)
+            VEC_PUSH(&entries, entry);
+    VEC_SORT(&entries, compare_entries);
+    VEC_EACH(entry, &entries) {
+        struct site site = site_of(*entry);
+        const struct site *last =
+            evidence->sites.count ? &evidence->sites.items[evidence->sites.count - 1] : NULL;
+        if (!last || compare_sites(last, &site)) {
+            site.code = last && !compare_codes(last, &site) ? last->code : (uint32_t)evidence->sites.count;
+            site.callers =
+                arena_copy(&evidence->arena, site.callers, site.caller_count * sizeof *site.callers);
+            VEC_PUSH(&evidence->sites, site);
+        }
+        (*entry)->index = (uint32_t)evidence->sites.count - 1;
+    }
+    VEC_FREE(&entries);
+}
+
+uint32_t sites_index(const struct site_list *list, uint32_t site)
+{
+    return TABLE_AT(&list->entries, struct site_entry, site)->index;
+}
+
+void sites_free(struct site_list *list)
+{
+    table_free(&list->entries);
+    arena_free(&list->arena);
+}

@@ -1,0 +1,35 @@
+/* The instructions and call chains of touches: collected by each worker, then numbered for all. */
+#pragma once
+
+#include "contention/evidence.h"
+#include "decode/width.h"
+
+enum {
+    MAX_CALLERS = 64
+};
+
+/* The return addresses of a sample: its chain without the markers and the sampled instruction. */
+struct callers {
+    uint64_t addresses[MAX_CALLERS];
+    uint32_t count;
+    uint64_t hash;
+};
+
+/* One worker's. A zeroed one is empty. */
+struct site_list {
+    struct table entries;
+    struct arena arena;
+};
+
+void sites_read_callers(const struct access *sample, struct callers *callers);
+
+/* The access's site in this list, and what its instruction adds to the sample. */
+uint32_t sites_find(struct site_list *list, const struct trace *trace, struct resolver *resolver,
+                    const struct access *access, const struct callers *callers, struct access_shape *shape);
+
+/* Fills in the evidence's sites, in an order that does not depend on which worker met them. */
+void sites_merge(struct evidence *evidence, struct site_list *const *lists, size_t count);
+/* After that: the evidence's index of one of a list's sites. */
+uint32_t sites_index(const struct site_list *list, uint32_t site);
+
+void sites_free(struct site_list *list);
