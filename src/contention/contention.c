@@ -77,7 +77,8 @@ static void sum_up(struct group *group)
             group->snoops += (uint64_t) !!(touch->flags & TOUCH_SNOOP) << touch->shift;
             group->remote_snoops += (uint64_t) !!(touch->flags & TOUCH_REMOTE) << touch->shift;
             group->inferred_cost += touch->flags & TOUCH_INFERRED ? touch->cost : 0;
-            group->stores += touch->op == ACCESS_WRITE ? touch->share * touch->weight : 0;
+            /* Only a hot line's stores say anything without a latency. */
+            group->stores += touch->op == ACCESS_WRITE && !(*line)->thin ? touch->share * touch->weight : 0;
         }
     }
     group->line_count = MAX(MAX((uint64_t)recapture_size(&counts), met), 1);

@@ -16,6 +16,7 @@ enum touch_flag {
     TOUCH_REMOTE = 32,
     TOUCH_FROM_MEMORY = 64, /* no cache had the line, so it was no transfer */
     TOUCH_RIVALLED = 128,   /* other users write the same bytes at the same time */
+    TOUCH_FROM_OWN_CACHE = 256,
     TOUCH_SNOOP = TOUCH_HITM | TOUCH_PEER,
 };
 
@@ -34,7 +35,8 @@ struct touch {
     uint32_t stack;
     int16_t cpu;
     uint16_t offset;
-    uint8_t size, op, flags;
+    uint16_t flags;
+    uint8_t size, op;
     uint8_t rank;  /* among the touches of its sample */
     uint8_t shift; /* one in 2^shift of its kind was kept */
 };
@@ -43,8 +45,8 @@ struct visit {
     uint64_t time;
     struct touch *touches;
     uint32_t thread, cpu; /* dense; an unknown one goes by the other */
+    uint16_t flags;       /* of all its touches */
     uint8_t touch_count;
-    uint8_t flags; /* of all its touches */
     bool writes;
     bool unstalled_write; /* it writes, and nothing that it does to the line would have waited for it */
     bool readers_disturb; /* it is readers, far more than writers, who take the line from this writer */

@@ -46,14 +46,21 @@ static ALWAYS_INLINE unsigned shift_of(const struct gathering *gathering, const 
     return source_is_snoop(access->data_src) ? MIN(shift, thinning->snoop_shift) : shift;
 }
 
+static const uint16_t level_flags[SOURCE_LEVEL_COUNT] = {
+    [SOURCE_L1] = TOUCH_FROM_OWN_CACHE,
+    [SOURCE_L2] = TOUCH_FROM_OWN_CACHE,
+    [SOURCE_DRAM] = TOUCH_FROM_MEMORY,
+    [SOURCE_REMOTE_DRAM] = TOUCH_FROM_MEMORY,
+};
+
 /* Some cores call a clean forward a HITM. Where nobody can write, that is all it can be. */
-static uint8_t source_flags(const struct access *access, const struct mapping *mapping)
+static uint16_t source_flags(const struct access *access, const struct mapping *mapping)
 {
     if (!access->data_src)
         return 0;
     struct source source = source_decode(access->data_src);
     if (!source.hitm && !source.peer)
-        return source.level == SOURCE_DRAM || source.level == SOURCE_REMOTE_DRAM ? TOUCH_FROM_MEMORY : 0;
+        return level_flags[source.level];
     if (mapping && !mapping->writable && !mapping->shared)
         return 0;
     return (source.hitm ? TOUCH_HITM : TOUCH_PEER) | (source.remote ? TOUCH_REMOTE : 0);

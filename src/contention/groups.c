@@ -171,8 +171,8 @@ static void find_parts(const struct evidence *evidence, struct table *parts)
             continue;
         struct group_part wanted = { { .pool = line->pool, .line = line->pool ? 0 : line->touches->line } };
         struct variable variable;
-        if (names_variable(evidence->trace->symbols, resolver, line->pid, line->address + offset,
-                             line->time, &variable))
+        if (names_variable(evidence->trace->symbols, resolver, line->pid, line->address + offset, line->time,
+                           &variable))
             wanted.key.variable = (struct variable_key){ variable.image, variable.linked_address };
         struct group_part *part = TABLE_GET(parts, struct group_part, &wanted.key);
         VEC_PUSH(&part->group.lines, line);

@@ -127,6 +127,9 @@ static void judge_line(const struct evidence *evidence, const struct pool_code *
         struct exposure seen = exposure_of(crowd, line, visit);
         double share = (seen.pressure + (code->parent ? ratio_of(code, pool) : 0)) / (seen.stalls + 1);
         stalls_raise(visit, cached * MIN(share, 1));
+        /* On a hot line, a hit may have waited for another access's miss. Here it is a hit. */
+        if (visit->flags & TOUCH_FROM_OWN_CACHE && !(visit->touches->op & ACCESS_ATOMIC) && !line->recurring)
+            visit->touches->cost = 0;
     }
 }
 

@@ -46,18 +46,16 @@ static struct usage *usage_at(struct table *usages, uint32_t code, uint32_t offs
     return TABLE_GET(usages, struct usage, &wanted.key);
 }
 
-/* The part of a visit's touches that use some of the bytes of `touch`. */
-static double overlap(const struct touch *touch, const struct visit *visit, bool only_writes)
+/* Whether a visit uses some of the bytes of `touch`. Its touches follow each other too closely to count
+ * apart. */
+static bool overlap(const struct touch *touch, const struct visit *visit, bool only_writes)
 {
-    unsigned all = 0, same = 0;
-    EACH_TOUCH(other, visit) {
-        if (only_writes && !(other->op & ACCESS_WRITE))
-            continue;
-        all++;
-        same += other->offset < touch->offset + MAX(touch->size, 1) &&
-                touch->offset < other->offset + MAX(other->size, 1);
-    }
-    return all ? (double)same / all : 0;
+    EACH_TOUCH(other, visit)
+        if ((!only_writes || other->op & ACCESS_WRITE) &&
+            other->offset < touch->offset + MAX(touch->size, 1) &&
+            touch->offset < other->offset + MAX(other->size, 1))
+            return true;
+    return false;
 }
 
 static void count_neighbours(struct neighbours *counts, const struct touch *touch, const struct visit *own,
@@ -70,13 +68,13 @@ static void count_neighbours(struct neighbours *counts, const struct touch *touc
     }
     if (!other)
         return;
-    double same = overlap(touch, other, other->writes);
+    bool same = overlap(touch, other, other->writes);
     bool both_write = other->writes && touch->op & ACCESS_WRITE;
     counts->misses++;
     counts->other_weight += other->touches->weight;
     counts->other_same += other->touches->weight * same;
-    counts->same_misses += same > 0;
-    counts->rivals += same > 0 && both_write;
+    counts->same_misses += same;
+    counts->rivals += same && both_write;
     counts->write_misses += both_write;
 }
 
@@ -194,12 +192,13 @@ static void decide_all(struct table *usages)
     }
 }
 
-/* Writes and reads each cover most of a line, writers do not meet, and readers meet the written bytes about
- * as often as they would by chance. In objects of odd size they cover the line too, but never meet. */
+/* Writes cover most of a line, reads are mostly of those bytes, writers do not meet, and readers meet the
+ * written bytes about as often as they would by chance. In objects of odd size they cover the line too, but
+ * never meet. */
 static bool is_buffer(const struct evidence *evidence, const struct neighbours *all,
                       const struct visit *visits, size_t count)
 {
-    double bytes[2][2 * MAX_LINE_SIZE] = { 0 }, touches[2] = { 0 }, common = 0;
+    double bytes[2][2 * MAX_LINE_SIZE] = { 0 }, touches[2] = { 0 }, common = 0, read = 0, read_of_written = 0;
     for (const struct visit *visit = visits; visit < visits + count; visit++) {
         EACH_TOUCH(touch, visit) {
             touches[visit->writes]++;
@@ -209,13 +208,31 @@ static bool is_buffer(const struct evidence *evidence, const struct neighbours *
     }
     unsigned covered = 0;
     for (unsigned byte = 0; byte < evidence->line_size; byte++) {
-        covered += bytes[0][byte] && bytes[1][byte];
+        covered += bytes[1][byte] > 0;
+        read += bytes[0][byte];
+        read_of_written += bytes[1][byte] > 0 ? bytes[0][byte] : 0;
         common += bytes[0][byte] * bytes[1][byte];
     }
     double chance = common / sizeof(uint64_t) / MAX(touches[0] * touches[1], 1);
     double expected = MIN(chance, 1) * all->misses / 2;
     bool apart = all->same_misses / 2 + 3 < expected / 4 || (!all->same_misses && expected > 3);
-    return 2 * covered >= evidence->line_size && all->write_misses * RIVAL_PART <= all->misses && !apart;
+    return 2 * covered >= evidence->line_size && 2 * read_of_written > read &&
+           all->write_misses * RIVAL_PART <= all->misses && !apart;
+}
+
+/* A thread that has just pulled the line to write truly shared bytes, or is about to, would wait for it
+ * wherever the bytes that it reads beside them lay:
+ *
+ *     lock cmpxchg %ecx,(%rdi)    takes a readers' lock
+ *     movzbl 8(%rdi),%eax         reads a flag; if this did not miss, the unlock would
+ */
+static void let_reads_ride(const struct visit *visit)
+{
+    EACH_TOUCH(write, visit)
+        if (write->op & ACCESS_WRITE && write->false_part >= 0)
+            EACH_TOUCH(read, visit)
+                if (read->op == ACCESS_READ && !overlap(read, visit, true))
+                    read->false_part = MIN(read->false_part, write->false_part);
 }
 
 static int compare_times(const void *left, const void *right)
@@ -246,12 +263,14 @@ bool sharing_judge(struct sharing *sharing, const struct group *group)
     TABLE_EACH(struct usage, usage, &usages)
         add_neighbours(&all, &usage->on_line);
     decide_all(&usages);
+    bool buffer = group->lines.count >= BUFFER_LINES && is_buffer(evidence, &all, visits, count);
     for (size_t i = 0; i < count; i++) {
         EACH_TOUCH(touch, &visits[i]) {
             const struct usage *usage = usage_at(&usages, touch_code(evidence, touch), touch->offset);
-            touch->false_part = usage->false_part;
+            touch->false_part = buffer ? 0 : usage->false_part;
             touch->flags = usage->rivalled ? touch->flags | TOUCH_RIVALLED : touch->flags & ~TOUCH_RIVALLED;
         }
+        let_reads_ride(&visits[i]);
     }
-    return group->lines.count >= BUFFER_LINES && is_buffer(evidence, &all, visits, count);
+    return buffer;
 }

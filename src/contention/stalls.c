@@ -29,14 +29,24 @@ void stalls_find_readers(const struct crowd *crowd, struct visit *visits)
     }
 }
 
+/* Whether the line comes back to a CPU that had lost it, and does not only go on from user to user. `crowd`
+ * is that of the visits. */
+static bool comes_back(const struct crowd *crowd)
+{
+    size_t moves = 0;
+    for (size_t i = 1; i < crowd->count; i++)
+        moves += visits_move(&crowd->visits[i - 1], &crowd->visits[i]);
+    return moves >= crowd->cpus;
+}
+
 static void judge_stretch(const struct evidence *evidence, struct crowd *crowd, struct visit *visits,
                           size_t count)
 {
     struct concurrency concurrency = { 0 };
     concurrency_add(&concurrency, evidence, crowd, visits, count,
                     (double)(visits[count - 1].time - visits->time));
-    double at_once = concurrency.meetings ? concurrency_bound(&concurrency) : 0;
     crowd_set(crowd, visits, count);
+    double at_once = comes_back(crowd) ? concurrency_bound(&concurrency) : 0;
     stalls_find_readers(crowd, visits);
     for (const struct visit *visit = visits; at_once > 0 && visit < visits + count; visit++) {
         double pressure = crowd_pressure(crowd, visit), stalls = crowd_own(crowd, visit)->stalls;

@@ -68,7 +68,7 @@ def write_spe(samples, core):
         for cpu, own in itertools.groupby(sorted(samples, key=lambda one: cpu_of(one[1])), lambda one: cpu_of(one[1])):
             out.buffer(b"".join(
                 spe.record(use.addr, pc=TEXT + use.code | spe.NON_SECURE, context=PID + 1 + use.thread,
-                           subclass=int(use.writes), latency=use.cycles, ticks=START_NS + time,
+                           subclass=int(use.writes), latency=0 if use.writes else use.cycles, ticks=START_NS + time,
                            source=None if use.writes else 9 if use.snoop else 0) for time, use in own), cpu)
 
 
@@ -177,9 +177,9 @@ def test_sparse_samples_are_judged_over_longer_times():
     assert finding["verdict"] == "false-sharing" and finding["cost_percent"] == pytest.approx(100 / 31, abs=0.7)
 
 
-def test_peer_snoops_without_a_writer_are_read_only_sharing():
+def test_a_hot_line_that_peers_keep_serving_has_a_writer():
     write_spe(at_once([Use(0, HEAP, snoop=True), Use(1, HEAP, snoop=True)]), spe.N1)
-    assert verdicts(explain()) == []
+    assert verdicts(explain()) == ["unknown"]
 
 
 def test_hitms_without_a_sampled_writer_are_of_unknown_kind():

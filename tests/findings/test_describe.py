@@ -50,7 +50,8 @@ def updates(thread, address, code=NO_CODE):
 
 def test_the_heaviest_access_is_named_among_a_thousand_light_ones():
     symbols = build_library("_Alignas(64) long light = 1; long heavy = 1;")
-    record([(0, symbols["light"], False, NO_CODE + 1 + code) for code in range(1000)] + updates(1, symbols["heavy"]))
+    record([(0, symbols["light"], False, NO_CODE + 1 + code) for code in range(1000)] +
+           updates(1, symbols["heavy"]) + updates(2, symbols["heavy"]))
     [finding] = explain()["findings"]
     assert len(finding["accesses"]) > 256
     assert max(finding["accesses"], key=lambda access: access["cost"])["label"] == "heavy"
