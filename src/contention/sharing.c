@@ -6,6 +6,7 @@
 
 enum {
     LEAST_MISSES = 3, /* to believe that users keep to their own bytes */
+    SURE_MISSES = 24, /* so many would hit even one field in eight 3 times */
     RIVAL_PART = 10,  /* writers that take turns meet only when the turn passes */
     BUFFER_LINES = 16,
     ANY = UINT32_MAX,
@@ -166,6 +167,12 @@ static void decide(struct usage *usage, const struct usage *of_code, const struc
         const struct neighbours *counts = choices[i];
         usage->false_part =
             counts == &of_code->on_any_line ? folded_false_part(counts) : false_part_of(counts);
+        /* Where others write this offset on other lines, a few misses can pass it by. */
+        double by_chance = of_code->on_any_line.same_misses > 1
+                               ? others_part(&of_code->on_any_line) * counts->misses
+                               : INFINITY;
+        if (!counts->same_misses && counts->misses < SURE_MISSES && by_chance < LEAST_MISSES)
+            usage->false_part = FALSE_PART_UNKNOWN;
         usage->rivalled = counts->rivals * RIVAL_PART > counts->same_misses;
         if (usage->false_part >= 0)
             return;
@@ -202,7 +209,8 @@ static bool is_buffer(const struct evidence *evidence, const struct neighbours *
     for (const struct visit *visit = visits; visit < visits + count; visit++) {
         EACH_TOUCH(touch, visit) {
             touches[visit->writes]++;
-            for (unsigned byte = touch->offset; byte < touch->offset + MAX(touch->size, 1U); byte++)
+            unsigned end = MIN(touch->offset + (touch->size ?: 8U), evidence->line_size);
+            for (unsigned byte = touch->offset; byte < end; byte++)
                 bytes[visit->writes][byte]++;
         }
     }
