@@ -43,6 +43,10 @@ class Workload:
         return LANGUAGES[self.source.suffix]
 
     @property
+    def has_twin(self):
+        return bool(self.verdict) and re.search(r"FIXED|APART|fixed|apart", self.source.read_text()) is not None
+
+    @property
     def builds(self):
         """Those that make a difference to it."""
         return ALL_BUILDS if self.language in ("C", "C++") else [Build()]
@@ -56,7 +60,7 @@ class Workload:
         compiler = [build.compiler] if self.language == "C" else [CXX[build.compiler], "-std=c++17"]
         return [*compiler, f"-O{build.level}", "-g", "-pthread", *(["-DFIXED"] * fixed),
                 *(["-fPIE", "-pie"] if build.pie else ["-fno-PIE", "-no-pie"]),
-                *(["-fopenmp"] * ("#pragma omp" in self.source.read_text())), "-o", output, self.source]
+                *(["-fopenmp"] * ("#pragma omp" in self.source.read_text())), "-o", output, self.source, "-lm"]
 
     def can_build(self, build=Build()):
         return shutil.which(self.command("", build)[0]) is not None
@@ -72,10 +76,10 @@ class Workload:
 
 
 @functools.cache
-def workloads():
-    """All of them, by name."""
+def workloads(folder="."):
+    """All of a folder, by name. Those of "hard" are shapes from real software, and take no scale."""
     found = {}
-    for source in sorted(DIRECTORY.iterdir()):
+    for source in sorted((DIRECTORY / folder).iterdir()):
         stated = source.suffix in LANGUAGES and re.match(r"/[*/] expect: ([\w -]+)", source.read_text())
         if stated:
             verdict, *names = stated[1].split()
