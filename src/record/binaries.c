@@ -1,5 +1,6 @@
 #include "record/binaries.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/table.h"
 #include "record/cache.h"
@@ -32,8 +33,9 @@ struct known_file {
     struct file_identity identity;
     int fd, debug_fd;
     bool reached;
-    bool id_in_records; /* another file had its path first */
-    uint64_t size;      /* with its debug file */
+    bool id_in_records;  /* another file had its path first */
+    uint32_t overwrites; /* in the entry of an inode's first build: each later one has an entry of its own */
+    uint64_t size;       /* with its debug file */
     uint64_t code_samples, process_samples;
 };
 
@@ -170,27 +172,73 @@ static void put_id_in_record(uint8_t *record, struct mmap2_body mapping, const s
     memcpy(record + sizeof header, &mapping, sizeof mapping);
 }
 
-static void see_file(struct binaries *binaries, uint8_t *record, const struct mmap2_body *mapping,
-                     const char *path)
+/* Whether the inode holds another build by now. One that is out of reach has not changed. */
+static bool was_overwritten(const struct binaries *binaries, const struct known_file *file,
+                            const struct mmap2_body *mapping)
+{
+    AUTO_CLOSE int reopened = file->fd < 0 ? mapped_file_open(mapping, file->path, binaries->since) : -1;
+    if (file->fd < 0 && reopened < 0)
+        return false;
+    struct file_identity now = mapped_file_identify(MAX(file->fd, reopened));
+    return (now.is_elf || file->identity.is_elf) && !build_id_matches(&now.id, &file->identity.id);
+}
+
+/* If a file without a build id was overwritten, only its made-up one keeps a reader from the new build. */
+static void disown_path(struct binaries *binaries, const struct known_file *file)
+{
+    if (file->identity.is_elf && !file->identity.has_build_id && !file->id_in_records &&
+        was_overwritten(binaries, file, &file->mapping))
+        writer_build_id(binaries->writer, file->path, &file->identity.id, false);
+}
+
+static struct known_file *file_at(struct binaries *binaries, struct inode_key key, uint32_t build,
+                                  const char *path)
 {
     /* One file can have several paths, by hard links or in several containers. */
-    struct inode_key key = mapping->file;
-    key.generation ^= hash_bytes(path, strlen(path));
+    key.generation ^= hash_mix(hash_bytes(path, strlen(path)), build);
     struct known_file *file = TABLE_GET(&binaries->files, struct known_file, &key);
     if (!file->path) {
         file->path = xstrdup(path);
         file->fd = file->debug_fd = -1;
     }
+    return file;
+}
+
+/* Loading a program or a library begins with a mapping of its start. */
+static struct known_file *latest_build(struct binaries *binaries, const struct mmap2_body *mapping,
+                                       const char *path)
+{
+    uint32_t build = file_at(binaries, mapping->file, 0, path)->overwrites;
+    struct known_file *file = file_at(binaries, mapping->file, build, path);
+    if (mapping->offset || !file->reached || !was_overwritten(binaries, file, mapping))
+        return file;
+    file_close(&file->fd);
+    file_at(binaries, mapping->file, 0, path)->overwrites++;
+    return file_at(binaries, mapping->file, build + 1, path);
+}
+
+/* A time in the future comes from another clock, and says nothing. */
+static bool was_written_after(const struct known_file *file, int64_t time)
+{
+    return file->identity.written > time && file->identity.written <= clock_now_ns(CLOCK_REALTIME);
+}
+
+static void see_file(struct binaries *binaries, uint8_t *record, const struct mmap2_body *mapping,
+                     const char *path, int64_t age)
+{
+    int64_t mapped_by = clock_now_ns(CLOCK_REALTIME) - age;
+    struct known_file *file = latest_build(binaries, mapping, path);
     bool is_code = mapping->protection & PROT_EXEC;
     if (!file->reached && (is_code || file->mapping.pid != mapping->pid))
         reach_file(binaries, file, mapping);
 
-    if (file->id_in_records) {
-        put_id_in_record(record, *mapping, &file->identity.id);
-    } else if (!file->reached && is_code && access(path, R_OK) == 0) {
+    bool is_too_new = (is_code || file->identity.is_elf) && was_written_after(file, mapped_by);
+    if (is_too_new || (!file->reached && is_code && access(path, R_OK) == 0)) {
         /* What is at that path now is another file, whose symbols would be wrong. */
-        struct build_id unknown = mapped_file_made_up_id(&key, sizeof key);
+        struct build_id unknown = mapped_file_made_up_id(&file->key, sizeof file->key);
         put_id_in_record(record, *mapping, &unknown);
+    } else if (file->id_in_records) {
+        put_id_in_record(record, *mapping, &file->identity.id);
     }
     if (binaries->keep && (file->identity.is_elf || (!file->reached && is_code)))
         VEC_PUSH(&binaries->ranges,
@@ -210,7 +258,7 @@ static void see_generated_code(struct binaries *binaries, int32_t pid)
     generator->directory = open(directory, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-void binaries_see_mapping(struct binaries *binaries, uint8_t *record, size_t size)
+void binaries_see_mapping(struct binaries *binaries, uint8_t *record, size_t size, int64_t age)
 {
     struct mmap2_body mapping;
     const size_t path_offset = RECORD_HEADER_SIZE + sizeof mapping;
@@ -224,7 +272,7 @@ void binaries_see_mapping(struct binaries *binaries, uint8_t *record, size_t siz
     if (is_anonymous && is_code && !text_starts_with(path, "[v"))
         see_generated_code(binaries, mapping.pid);
     else if (!is_anonymous && path[0] == '/' && !(mapping.flags & MAP_SHARED))
-        see_file(binaries, record, &mapping, path);
+        see_file(binaries, record, &mapping, path, age);
 }
 
 void binaries_see_address(struct binaries *binaries, uint64_t address)
@@ -370,6 +418,8 @@ static void save_perf_map(struct binaries *binaries, const struct generator *gen
 
 void binaries_save(struct binaries *binaries)
 {
+    TABLE_EACH(struct known_file, file, &binaries->files)
+        disown_path(binaries, file);
     if (!binaries->keep)
         return;
     VEC_SORT(&binaries->ranges, compare_ranges_by_file);

@@ -12,8 +12,8 @@ struct binaries *binaries_new(struct writer *writer, bool keep, bool whole_machi
 void binaries_free(struct binaries *binaries);
 
 /* Takes an MMAP2 record before it is written. The header has one build id for each path, so a second file at
- * a path gets its id in the record, which is changed in place. */
-void binaries_see_mapping(struct binaries *binaries, uint8_t *record, size_t size);
+ * a path gets its id in the record, which is changed in place. The mapping was made at least `age` ns ago. */
+void binaries_see_mapping(struct binaries *binaries, uint8_t *record, size_t size, int64_t age);
 /* An address of code or data in a sample. */
 void binaries_see_address(struct binaries *binaries, uint64_t address);
 /* `pid` is -1 if the sample does not tell. */

@@ -1,5 +1,6 @@
 #include "record/intake.h"
 
+#include "base/clock.h"
 #include "decode/spe/packet.h"
 #include "perfdata/pack.h"
 #include "perfdata/recording.h"
@@ -46,6 +47,27 @@ void intake_free(struct intake *intake)
     redactor_free(&intake->redactor);
 }
 
+/* How long ago, at least, a record was stamped. The records' clock cannot be read, but it has passed every
+ * stamp seen so far, and since then it has run like ours, to within a thousandth. */
+static int64_t least_age(struct intake *intake, uint64_t stamp)
+{
+    int64_t now = clock_now_ns(CLOCK_MONOTONIC), passed = now - intake->record_clock_read;
+    if (intake->record_clock)
+        intake->record_clock += passed - passed / 1000;
+    intake->record_clock = MAX(intake->record_clock, (int64_t)stamp);
+    intake->record_clock_read = now;
+    return stamp ? intake->record_clock - (int64_t)stamp : 0;
+}
+
+static void see_mapping(struct intake *intake, struct cursor body, uint8_t *bytes)
+{
+    size_t size = RECORD_HEADER_SIZE + cursor_left(&body);
+    struct record_stamp stamp = { 0 };
+    redactor_see_mapping(&intake->redactor, body);
+    event_read_stamp(&TABLE_AT(&intake->events, struct event_by_id, 0)->event, &body, &stamp);
+    binaries_see_mapping(intake->binaries, bytes, size, least_age(intake, stamp.time));
+}
+
 static void see_sample(struct intake *intake, struct cursor body)
 {
     struct cursor front = body;
@@ -72,8 +94,7 @@ static void see_record(struct intake *intake, struct record record, uint8_t *byt
         see_sample(intake, record.body);
         break;
     case PERF_RECORD_MMAP2:
-        redactor_see_mapping(&intake->redactor, record.body);
-        binaries_see_mapping(intake->binaries, bytes, RECORD_HEADER_SIZE + cursor_left(&record.body));
+        see_mapping(intake, record.body, bytes);
         break;
     case PERF_RECORD_FORK: {
         int32_t pid = (int32_t)cursor_u32(&record.body);
@@ -110,6 +131,7 @@ void intake_records(struct intake *intake, struct text *records)
     struct cursor rest = cursor_over(bytes, records->length, false);
     for (struct record record; record_next(&rest, &record);)
         see_record(intake, record, bytes + (record.body.at - bytes) - RECORD_HEADER_SIZE);
+    least_age(intake, intake->last_time);
     writer_kernel_records(intake->writer, bytes, records->length);
 }
 

@@ -28,6 +28,7 @@ struct intake {
     bool keeps_data; /* perf unwinds from the stack, and needs all of it */
     struct redactor redactor;
     uint64_t first_time, last_time;
+    int64_t record_clock, record_clock_read; /* the records' clock had passed the one at the other, by ours */
     struct text bytes;
 };
 

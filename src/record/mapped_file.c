@@ -1,5 +1,6 @@
 #include "record/mapped_file.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/table.h"
 #include "symbols/elf/file.h"
@@ -65,7 +66,8 @@ struct file_identity mapped_file_identify(int fd)
     fstat(fd, &status);
     uint64_t facts[] = { status.st_dev, status.st_ino, status.st_size, status.st_mtim.tv_sec,
                          status.st_mtim.tv_nsec };
-    struct file_identity identity = { .id = mapped_file_made_up_id(facts, sizeof facts) };
+    struct file_identity identity = { .id = mapped_file_made_up_id(facts, sizeof facts),
+                                      .written = clock_ns_of(status.st_mtim) };
 
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(fd, ELF_C_READ, NULL);

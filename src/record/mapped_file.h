@@ -26,6 +26,7 @@ struct file_identity {
     bool is_program;   /* not just a library */
     bool has_build_id; /* else `id` is made up, from the file's inode, size and time */
     struct build_id id;
+    int64_t written; /* in ns since the epoch */
 };
 
 /* The file, or -1 if it is out of reach. `since` is when the recording began, in seconds since the epoch. */

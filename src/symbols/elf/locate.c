@@ -27,6 +27,7 @@ struct file_search {
     struct build_id id; /* that a file must have, if known */
     bool for_module;
     bool for_debug;
+    bool in_cache;            /* where a file without a build id lies under a made-up one */
     const uint32_t *checksum; /* that a file must have where there is no id */
     struct elf_file *found;
     struct elf_file *refused; /* the first with another id */
@@ -56,7 +57,8 @@ static bool is_wanted(const struct file_search *search, const struct elf_file *f
 static void consider(struct file_search *search, struct elf_file *file)
 {
     struct elf_file **slot = NULL;
-    if (file && search->id.size && !build_id_matches(&search->id, &file->build_id))
+    bool has_made_up_id = file && search->in_cache && !file->build_id.size;
+    if (file && search->id.size && !has_made_up_id && !build_id_matches(&search->id, &file->build_id))
         slot = search->refused ? NULL : &search->refused;
     else if (file && is_wanted(search, file))
         slot = &search->found;
@@ -105,11 +107,13 @@ static char *find_cached(const struct locator *locator, const struct build_id *i
 
 static void try_cache(struct file_search *search, const char *leaf)
 {
+    search->in_cache = true;
     for (enum cache cache = 0; cache < CACHE_COUNT; cache++) {
         AUTO_FREE char *path = cached_path(search->locator, cache, &search->id, leaf);
         if (path)
             try_path(search, "%s", path);
     }
+    search->in_cache = false;
 }
 
 static void try_system_index(struct file_search *search, const char *suffix)
