@@ -101,7 +101,8 @@ static void average_latencies(struct report_row *row, const struct part *parts, 
 }
 
 /* Counts the distinct lines of the list, finds their nodes, and empties it. */
-static void count_physical(const struct target *target, struct usage *usage, struct physical_lines *lines)
+static void count_physical(const struct target *target, struct report_usage *usage,
+                           struct physical_lines *lines)
 {
     VEC_SORT(&lines->list, compare_words);
     VEC_EACH(address, &lines->list) {
@@ -218,7 +219,8 @@ static int compare_parts(const void *left, const void *right)
     return memory_key_compare(a->byte, b->byte) ?: COMPARE(a->code, b->code) ?: COMPARE(a->task, b->task);
 }
 
-static int compare_snoops(const struct usage *a, const struct usage *b, enum report_counter snoops)
+static int compare_snoops(const struct report_usage *a, const struct report_usage *b,
+                          enum report_counter snoops)
 {
     return COMPARE(counters_get(&b->counters, snoops), counters_get(&a->counters, snoops));
 }

@@ -36,7 +36,7 @@ struct report_options {
 };
 
 /* What lines and rows both have. */
-struct usage {
+struct report_usage {
     struct report_counters counters;
     uint64_t period;
     uint64_t physical_lines;
@@ -51,7 +51,7 @@ struct node_share {
 
 /* The samples of a line that agree in their offset and in what `coalesce` names. */
 struct report_row {
-    struct usage usage;
+    struct report_usage usage;
     unsigned offset;
     uint64_t mean_cycles[MEAN_COUNT];
     uint64_t load_cycles; /* the sum */
@@ -70,7 +70,7 @@ struct report_row {
 };
 
 struct report_line {
-    struct usage usage; /* with the rows that are left out */
+    struct report_usage usage; /* with the rows that are left out */
     size_t index;
     uint64_t address; /* at which its earliest sample saw it */
     struct memory_key key;

@@ -89,7 +89,7 @@ const struct column *column_find(const char *key, size_t length)
 /* A cell's number; for a share, that of its part. */
 static uint64_t number_of(const struct column *column, const struct report *report, struct entry entry)
 {
-    const struct usage *usage = entry.row ? &entry.row->usage : &entry.line->usage;
+    const struct report_usage *usage = entry.row ? &entry.row->usage : &entry.line->usage;
     switch (column->kind) {
     case CELL_INDEX:
         return entry.line->index;
