@@ -7,13 +7,13 @@ project(
 )
 
 cc = meson.get_compiler('c')
-tracker_directory = get_option('libdir') / 'c2c'
+preload_directory = get_option('libdir') / 'c2c'
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-D_FILE_OFFSET_BITS=64',
   '-DC2C_VERSION="@0@"'.format(meson.project_version()),
-  '-DC2C_TRACKER_DIRECTORY="@0@"'.format(tracker_directory),
-  '-DC2C_TRACKER_PATH="@0@"'.format(get_option('prefix') / tracker_directory),
+  '-DC2C_PRELOAD_DIRECTORY="@0@"'.format(preload_directory),
+  '-DC2C_PRELOAD_PATH="@0@"'.format(get_option('prefix') / preload_directory),
   cc.get_supported_arguments(
     '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wvla', '-Wno-format-nonliteral',
     '-Wno-unused-parameter', '-Wno-missing-field-initializers', '-Wno-unused-value',
@@ -26,13 +26,14 @@ c2c = executable('c2c', cli_sources, dependencies: core, install: true)
 shared_module(
   'c2c-heap', preload_sources,
   include_directories: includes,
-  dependencies: [dependency('dl'), dependency('threads')],
+  dependencies: dependency('threads'),
   c_args: ['-fno-builtin', '-fasynchronous-unwind-tables', '-fno-sanitize=all'],
-  link_args: ['-Wl,-z,now', '-fno-sanitize=all'],
+  # Before glibc 2.34 dlclose is in libdl, which must be loaded if the library is to see a plugin's calls.
+  link_args: ['-Wl,-z,now,-z,separate-code,--push-state,--no-as-needed,-ldl,--pop-state', '-fno-sanitize=all'],
   gnu_symbol_visibility: 'hidden',
   override_options: ['b_sanitize=none', 'b_coverage=false'],
   install: true,
-  install_dir: tracker_directory,
+  install_dir: preload_directory,
 )
 
 subdir('packaging')

@@ -1,20 +1,22 @@
-"""How much `--heap` slows an allocation-heavy program, beside heaptrack."""
+"""How much `--heap` slows allocation-heavy programs."""
 
 import subprocess
 
 from .harness import ROOT, Bench, Command, print_table
 
+PROGRAMS = [("gcc", "tests/programs/allocates_often.c", []), ("g++", "bench/programs/churn.cc", ["2"])]
+
 
 def run(bench: Bench) -> None:
-    program, output = bench.data / "churn", bench.data / "churn.data"
-    subprocess.run(["g++", "-O2", "-g", "-pthread", "-o", program, ROOT / "bench/programs/churn.cc"], check=True)
-    recorders: list[Command] = [[bench.c2c, "record", "-N", "--heap", "-o", output],
-                                ["heaptrack", "-o", bench.data / "heaptrack"]]
+    program, output = bench.data / "allocating", bench.data / "allocating.data"
+    record: Command = [bench.c2c, "record", "-N", "-o", output]
     rows = []
-    for threads in ("1", "2"):
-        plain = bench.measure([program, threads]).seconds
-        costs = [bench.measure([*recorder, program, threads]).seconds for recorder in recorders]
+    for compiler, source, arguments in PROGRAMS:
+        subprocess.run([compiler, "-O2", "-g", "-pthread", "-o", program, ROOT / source], check=True)
+        recorders: list[Command] = [[], record, [*record, "--heap"]]
+        alone, plain, logged = (cost.seconds for cost in
+                                bench.compare([[*recorder, program, *arguments] for recorder in recorders]))
         log = output.with_suffix(".data.heap").stat().st_size
-        rows.append([threads, f"{plain:.2f} s", *(f"{cost:.2f} s, {cost / plain:.1f} times" for cost in costs),
-                     f"{log / 1e6:.0f} MB"])
-    print_table(["Threads", "Alone", "c2c record --heap", "heaptrack", "c2c's log"], rows)
+        rows.append([(ROOT / source).name, f"{alone:.2f} s", f"{plain:.2f} s", f"{logged:.2f} s",
+                     f"{logged / plain:.1f}", f"{log / 1e6:.0f} MB"])
+    print_table(["Program", "Alone", "c2c record", "With --heap", "Ratio", "Log"], rows)

@@ -1,5 +1,6 @@
 sources += files(
   'filter.c',
+  'overhead.c',
   'pmu/pmu.c',
   'pmu/skid.c',
   'samples.c',

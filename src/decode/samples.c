@@ -98,7 +98,19 @@ static ALWAYS_INLINE struct access *next_access(struct decode_worker *worker, st
 struct access *samples_next(struct decode_worker *worker, struct cursor *chunk, size_t room,
                             struct sample *sample)
 {
-    return next_access(worker, chunk, room, 0, sample);
+    const struct trace *trace = worker->trace;
+    for (;; worker->batch_count++) {
+        struct access *access = next_access(worker, chunk, room, 0, sample);
+        if (!access || !trace->overhead.exists)
+            return access;
+        uint64_t address = overhead_address(&trace->overhead, worker->resolver,
+                                            &trace->recording->events.items[access->event], sample);
+        if (!address)
+            return access;
+        /* It needs no decoding: it goes only as far as the filter, and is then counted and removed. */
+        access->ip = address;
+        access->cost = access->period;
+    }
 }
 
 static ALWAYS_INLINE void decode_chunk(struct decode_worker *worker, struct cursor chunk, uint64_t wanted)

@@ -18,7 +18,7 @@ struct pass {
     bool filtered;
     size_t piece_count;
     atomic_size_t next_piece;
-    atomic_uint_fast64_t bad_samples;
+    atomic_uint_fast64_t bad_samples, overhead_cost;
     atomic_bool stopped, failed;
     struct error *error; /* of the first worker that fails */
 };
@@ -40,6 +40,11 @@ void decode_flush(struct decode_worker *worker)
     size_t count = worker->batch_count;
     if (pass->filtered)
         count = filter_apply(&trace->options->filter, trace->target, trace->span, worker->batch, count);
+    if (trace->overhead.exists) {
+        uint64_t cost = 0;
+        count = overhead_remove(&trace->overhead, worker->resolver, worker->batch, count, &cost);
+        pass->overhead_cost += cost;
+    }
     if (count && worker->resolver->has_large_space)
         prefetch_mappings(worker, count);
     if (count && !atomic_load_explicit(&pass->stopped, memory_order_relaxed) &&
@@ -96,6 +101,7 @@ bool trace_scan(struct trace *trace, const struct scan *scan, struct error *erro
         return false;
     if (pass.stopped)
         return true;
+    trace->overhead.cost = pass.overhead_cost;
     uint64_t bad = pass.bad_samples;
     if (bad)
         notes_add(trace->notes, NOTE_WARNING,
@@ -154,6 +160,7 @@ static bool open_layers(struct trace *trace, struct error *error)
     trace->target = target_build(trace->recording, trace->notes);
     trace->heap = heap_open(options->path, options->held_sides[SIDE_FILE_HEAP], trace->recording,
                             trace->target, trace->notes);
+    overhead_open(&trace->overhead, trace->target);
     trace->line_size = choose_line_size(trace);
     trace->symbols = symbols_new(trace->recording, trace->target, &options->symbols, trace->notes, error);
     trace->code.symbols = trace->symbols;
@@ -193,6 +200,7 @@ void trace_close(struct trace *trace)
     if (trace->symbols)
         symbols_free(trace->symbols);
     heap_close(trace->heap);
+    overhead_close(&trace->overhead);
     target_free(trace->target);
     recording_close(trace->recording);
     free(trace);

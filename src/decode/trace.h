@@ -4,6 +4,7 @@
 #include "code/bytes.h"
 #include "decode/access.h"
 #include "decode/filter.h"
+#include "decode/overhead.h"
 #include "target/heap.h"
 #include "target/resolver.h"
 #include "target/side_file.h"
@@ -50,6 +51,7 @@ struct trace {
     struct symbols *symbols;
     struct code_store code;
     struct heap *heap; /* NULL without a log from --heap */
+    struct overhead overhead;
     struct notes *notes;
     struct sampler sampler;
     unsigned line_size;

@@ -157,7 +157,8 @@ bool blindness_assess(const struct coverage *coverage, const struct trace *trace
                        (struct time_range){ coverage->first_time, coverage->last_time }, error))
         return false;
     run->samples = coverage->samples;
-    run->cost = sampler->cost_is_time ? MAX(coverage->cost, schedule.cpu_time)
+    uint64_t program_time = schedule.cpu_time - MIN(schedule.cpu_time, trace->overhead.cost);
+    run->cost = sampler->cost_is_time ? MAX(coverage->cost, program_time)
                                       : coverage->cost ?: coverage->samples;
     if (!sampler->cost_is_time && coverage->cost)
         run->effective_samples = (uint64_t)llround((double)coverage->cost * (double)coverage->cost /

@@ -1,283 +1,269 @@
-/* The functions that the tracker puts before the program's allocator. Each passes its call on unchanged. */
-#include "preload/log.h"
-
-#include <dlfcn.h>
-#include <errno.h>
-#include <stdatomic.h>
+/* The functions that stand before the program's allocator. Each passes its call on unchanged. */
+#include "preload/next.h"
+#include "preload/series.h"
 
 #define EXPORT __attribute__((visibility("default")))
 
-/* Declared here, since <stdlib.h> has them with attributes that the definitions would have to repeat. */
-EXPORT void *malloc(size_t size);
-EXPORT void *calloc(size_t count, size_t size);
-EXPORT void *realloc(void *block, size_t size);
-EXPORT void *reallocarray(void *block, size_t count, size_t size);
-EXPORT void *aligned_alloc(size_t alignment, size_t size);
-EXPORT void *memalign(size_t alignment, size_t size);
-EXPORT int posix_memalign(void **block, size_t alignment, size_t size);
-EXPORT void *valloc(size_t size);
-EXPORT void *pvalloc(size_t size);
-EXPORT void free(void *block);
-EXPORT void free_sized(void *block, size_t size);
-EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size);
+/* Each operator for an object and for an array, by the end of its mangled name. */
+#define NEW_PAIR(X, parameters) X(_Znw##parameters) X(_Zna##parameters)
+#define DELETE_PAIR(X, parameters) X(_Zdl##parameters) X(_Zda##parameters)
 
-/* Every function here takes at most three words, and ignores those that it does not need. */
-typedef void *(*function)(uintptr_t, uintptr_t, uintptr_t);
+/* clang-format off */
+#define OPERATORS_NEW(X) \
+    NEW_PAIR(X, m) NEW_PAIR(X, mRKSt9nothrow_t) \
+    NEW_PAIR(X, mSt11align_val_t) NEW_PAIR(X, mSt11align_val_tRKSt9nothrow_t)
 
-struct next {
-    const char *name;
-    _Atomic(function) function;
+/* Like free, these take the block first, and return nothing. */
+#define RELEASERS(X) \
+    X(free_sized) X(free_aligned_sized) \
+    DELETE_PAIR(X, Pv) DELETE_PAIR(X, Pvm) DELETE_PAIR(X, PvRKSt9nothrow_t) \
+    DELETE_PAIR(X, PvSt11align_val_t) DELETE_PAIR(X, PvmSt11align_val_t) \
+    DELETE_PAIR(X, PvSt11align_val_tRKSt9nothrow_t)
+
+#define INTERPOSED(X) \
+    X(malloc) X(calloc) X(realloc) X(reallocarray) X(aligned_alloc) X(memalign) X(posix_memalign) \
+    X(valloc) X(pvalloc) X(dlclose) OPERATORS_NEW(X) X(free) RELEASERS(X)
+/* clang-format on */
+
+/* Every function here takes at most three words, and ignores those that it does not need. So they are
+ * declared here alike, and not as <stdlib.h> has them. */
+typedef void *function(uintptr_t first, uintptr_t second, uintptr_t third);
+
+#define DECLARE(symbol) EXPORT function interposed_##symbol __asm__(#symbol);
+#define DEFINE(symbol) void *interposed_##symbol(uintptr_t first, uintptr_t second, uintptr_t third)
+#define AS_INDEX(symbol) INDEX_##symbol,
+#define AS_NAME(symbol) #symbol,
+
+INTERPOSED(DECLARE)
+
+enum interposed {
+    INTERPOSED(AS_INDEX) INTERPOSED_COUNT
 };
 
-/* Declares `next`, the definition that the program would have used without the tracker. */
-#define NEXT(symbol) static struct next next = { #symbol }
-
 static _Alignas(128) struct {
-    bool started;
-    atomic_bool lacks_operators;
+    bool bound, sanitized, started;
+    function *next[INTERPOSED_COUNT];
 } state;
 
 extern char **environ;
 
-static function resolve(struct next *next)
+/* For a weak reference that was bound to one of ours before it could be withdrawn. */
+static void *plain_aligned_new(uintptr_t size, uintptr_t alignment, uintptr_t unused)
 {
-    function found = atomic_load_explicit(&next->function, memory_order_relaxed);
-    if (!found) {
-        int saved = errno;
-        found = (function)dlsym(RTLD_NEXT, next->name);
-        if (found)
-            atomic_store_explicit(&next->function, found, memory_order_relaxed);
-        errno = saved;
+    return state.next[INDEX_memalign](alignment, size, 0);
+}
+
+static function *stand_in_for(enum interposed index)
+{
+    if (index >= INDEX_free)
+        return state.next[INDEX_free];
+    if (index >= INDEX__ZnwmSt11align_val_t)
+        return plain_aligned_new;
+    return index >= INDEX__Znwm ? state.next[INDEX_malloc] : NULL;
+}
+
+/* A function with no definition after ours is withdrawn. Else a C++ plugin of a C program would get our
+ * operator new in place of its own, or of its C++ library's, and there would be nothing to pass the call to.
+ * Under a sanitizer all are withdrawn: it wants to be called directly. */
+static void bind(void)
+{
+    static const char *const names[] = { INTERPOSED(AS_NAME) };
+    state.sanitized = next_is_defined("__sanitizer_get_allocated_size");
+    for (enum interposed i = 0; i < INTERPOSED_COUNT; i++) {
+        state.next[i] = (function *)next_definition(names[i]);
+        if (!state.next[i] || state.sanitized)
+            next_withdraw(names[i]);
+        if (!state.next[i])
+            state.next[i] = stand_in_for(i);
     }
-    return found;
+    state.bound = true;
+}
+
+static OUT_OF_LINE void start(bool is_constructor)
+{
+    if (!state.bound)
+        bind();
+    /* A sanitizer allocates while it starts, when the libc functions that it intercepts do not work yet. */
+    if (state.started || !environ || (state.sanitized && !is_constructor))
+        return;
+    state.started = true;
+    log_start(state.sanitized ? HEAP_LOSS_SANITIZER : 0);
+}
+
+__attribute__((constructor)) static void construct(void)
+{
+    start(true);
+}
+
+/* AddressSanitizer calls this, whatever a script has made of ASAN_OPTIONS. */
+EXPORT const char *asan_default_options(void) __asm__("__asan_default_options");
+const char *asan_default_options(void)
+{
+    return HEAP_ASAN_OPTION;
 }
 
 /* Other libraries' constructors may allocate before this one's runs. */
-__attribute__((constructor)) static void start(void)
+static OUT_OF_LINE struct thread_log *start_and_find_log(void)
 {
-    if (state.started || !environ)
-        return;
-    state.started = true;
-    log_start();
+    if (!state.started)
+        start(false);
+    return log_of_thread();
+}
+
+/* Comes before any use of state.next. */
+static INLINE struct thread_log *find_log(void)
+{
+    struct thread_log *log = log_at_hand();
+    return __builtin_expect(log != NULL, true) ? log : start_and_find_log();
 }
 
 /* NULL if the call is not to be logged. */
-static struct thread_log *enter(void)
+static INLINE struct thread_log *enter(void)
 {
-    start();
-    struct thread_log *log = log_of_thread();
+    struct thread_log *log = find_log();
     if (!log || log->busy)
         return NULL;
     log->busy = true;
     return log;
 }
 
-static void *leave(struct thread_log *log, void *block, size_t size, const struct call_site *site)
+static INLINE void *leave(struct thread_log *log, void *block, size_t size, const struct call_site *site)
 {
     if (log && block)
-        log_allocation(log, block, size, site);
+        series_allocation(log, block, size, log_callers(log, site));
     if (log)
         log->busy = false;
     return block;
 }
 
-static void *allocate(struct next *next, uintptr_t first, uintptr_t second, size_t size,
-                      const struct call_site *site)
+static INLINE void see_free(struct thread_log *log, uintptr_t block, uint64_t time)
 {
-    struct thread_log *log = enter();
-    return leave(log, resolve(next)(first, second, 0), size, site);
-}
-
-static void *resize(struct next *next, void *block, size_t first, size_t second, const struct call_site *site)
-{
-    struct thread_log *log = enter();
-    uint64_t before = log && block ? log_time(log) : 0;
-    void *moved = resolve(next)((uintptr_t)block, first, second);
-    if (log && block && (moved || !first || !second))
-        log_free(log, block, before);
-    return leave(log, moved, first * second, site);
-}
-
-static void release(function next, void *block, uintptr_t second, uintptr_t third)
-{
-    struct thread_log *log = block ? enter() : NULL;
     if (log)
-        log_free(log, block, log_time(log));
-    next((uintptr_t)block, second, third);
-    leave(log, NULL, 0, NULL);
+        series_free(log, (void *)block, time);
+    else
+        log_missed_free((void *)block);
 }
 
-void *malloc(size_t size)
-{
-    NEXT(malloc);
-    return allocate(&next, size, 0, size, CALL_SITE);
-}
-
-void *calloc(size_t count, size_t size)
-{
-    NEXT(calloc);
-    static bool resolving; /* before glibc 2.34, dlsym calls calloc, and copes if that fails */
-    if (!atomic_load_explicit(&next.function, memory_order_relaxed)) {
-        if (resolving)
-            return NULL;
-        resolving = true;
-        resolve(&next);
+#define DEFINE_ALLOCATOR(symbol, size)                                                    \
+    DEFINE(symbol)                                                                        \
+    {                                                                                     \
+        struct thread_log *log = enter();                                                 \
+        return leave(log, state.next[INDEX_##symbol](first, second, 0), size, CALL_SITE); \
     }
-    return allocate(&next, count, size, count * size, CALL_SITE);
-}
 
-void *realloc(void *block, size_t size)
+DEFINE_ALLOCATOR(calloc, (first * second))
+DEFINE_ALLOCATOR(aligned_alloc, second)
+DEFINE_ALLOCATOR(memalign, second)
+DEFINE_ALLOCATOR(valloc, first)
+DEFINE_ALLOCATOR(pvalloc, first)
+
+/* malloc and free read what they need before the allocator runs, and write after it. Where loads may not pass
+ * stores (many VMs), a store with an address that takes long to find would hold the allocator up. Should
+ * malloc call another function here, the block is logged twice, which does no harm. */
+DEFINE(malloc)
 {
-    NEXT(realloc);
-    return resize(&next, block, size, 1, CALL_SITE);
-}
-
-void *reallocarray(void *block, size_t count, size_t size)
-{
-    NEXT(reallocarray);
-    return resize(&next, block, count, size, CALL_SITE);
-}
-
-void *aligned_alloc(size_t alignment, size_t size)
-{
-    NEXT(aligned_alloc);
-    return allocate(&next, alignment, size, size, CALL_SITE);
-}
-
-void *memalign(size_t alignment, size_t size)
-{
-    NEXT(memalign);
-    return allocate(&next, alignment, size, size, CALL_SITE);
-}
-
-int posix_memalign(void **block, size_t alignment, size_t size)
-{
-    NEXT(posix_memalign);
-    struct thread_log *log = enter();
-    int failure = (int)(intptr_t)resolve(&next)((uintptr_t)block, alignment, size);
-    leave(log, failure ? NULL : *block, size, CALL_SITE);
-    return failure;
-}
-
-void *valloc(size_t size)
-{
-    NEXT(valloc);
-    return allocate(&next, size, 0, size, CALL_SITE);
-}
-
-void *pvalloc(size_t size)
-{
-    NEXT(pvalloc);
-    return allocate(&next, size, 0, size, CALL_SITE);
-}
-
-void free(void *block)
-{
-    NEXT(free);
-    release(resolve(&next), block, 0, 0);
-}
-
-/* C23 lets free stand in for these two, and not every allocator has them. */
-
-void free_sized(void *block, size_t size)
-{
-    free(block);
-}
-
-void free_aligned_sized(void *block, size_t alignment, size_t size)
-{
-    free(block);
-}
-
-EXPORT int dlclose(void *handle)
-{
-    NEXT(dlclose);
-    int failure = (int)(intptr_t)resolve(&next)((uintptr_t)handle, 0, 0);
-    unwind_forget();
-    return failure;
-}
-
-/* NULL if C++ came in by dlopen alone, where RTLD_NEXT does not look. Then malloc and free stand in for good.
- */
-static function resolve_operator(struct next *next)
-{
-    static struct next plain = { "_Znwm" };
-    if (!atomic_load_explicit(&state.lacks_operators, memory_order_relaxed) && resolve(&plain))
-        return resolve(next);
-    if (!atomic_load_explicit(&state.lacks_operators, memory_order_relaxed)) {
-        state.lacks_operators = true;
-        dlerror();
-    }
-    return NULL;
-}
-
-/* When memory has run out, only the C++ library can call the handler and throw. */
-static void *stand_in_for_new(const char *name, bool is_aligned, size_t size, uintptr_t second,
-                              uintptr_t third)
-{
-    static const char *const libraries[] = { "libstdc++.so.6", "libc++.so.1" };
-    void *block = is_aligned ? memalign(second, size ? size : 1) : malloc(size ? size : 1);
-    for (size_t i = 0; !block && i < sizeof libraries / sizeof *libraries; i++) {
-        void *library = dlopen(libraries[i], RTLD_LAZY | RTLD_NOLOAD);
-        function original = library ? (function)dlsym(library, name) : NULL;
-        if (original)
-            return original(size, second, third);
-    }
+    struct thread_log *log = find_log();
+    if (!log || log->busy)
+        return state.next[INDEX_malloc](first, 0, 0);
+    uint64_t callers = log_callers(log, CALL_SITE);
+    void *block = state.next[INDEX_malloc](first, 0, 0);
+    if (block)
+        series_allocation(log, block, first, callers);
     return block;
 }
 
-/* new may throw, so nothing is held across it. Most go on to malloc, which logs the block. */
-static void *create(struct next *next, bool is_aligned, size_t size, uintptr_t second, uintptr_t third,
+DEFINE(posix_memalign)
+{
+    struct thread_log *log = enter();
+    void *status = state.next[INDEX_posix_memalign](first, second, third);
+    leave(log, (int)(intptr_t)status ? NULL : *(void **)first, third, CALL_SITE);
+    return status;
+}
+
+static void *resize(enum interposed index, uintptr_t block, size_t count, size_t size,
                     const struct call_site *site)
 {
-    start();
-    const struct thread_log *log = log_of_thread();
-    uint64_t before = log ? log->allocations : 0;
-    function original = resolve_operator(next);
-    void *block = original ? original(size, second, third)
-                           : stand_in_for_new(next->name, is_aligned, size, second, third);
-    if (!log || (log->allocations != before && log->last_block == block))
-        return block;
+    struct thread_log *log = enter();
+    uint64_t before = log && block ? log_time(log) : 0;
+    void *moved = state.next[index](block, count, size);
+    if (block && (moved || !count || !size))
+        see_free(log, block, before);
+    return leave(log, moved, count * size, site);
+}
+
+DEFINE(realloc)
+{
+    return resize(INDEX_realloc, first, second, 1, CALL_SITE);
+}
+
+DEFINE(reallocarray)
+{
+    return resize(INDEX_reallocarray, first, second, third, CALL_SITE);
+}
+
+/* delete goes on to free, which must not log the block again. */
+static OUT_OF_LINE void *release(uintptr_t block, uintptr_t second, uintptr_t third, enum interposed index)
+{
+    struct thread_log *log = enter();
+    if (block)
+        see_free(log, block, 0);
+    if (!log)
+        return state.next[index](block, second, third);
+    state.next[index](block, second, third);
+    return leave(log, NULL, 0, NULL);
+}
+
+DEFINE(free)
+{
+    struct thread_log *log = log_at_hand();
+    uint64_t *event = log && !log->busy ? series_of_young_block(log, (void *)first) : NULL;
+    if (!event)
+        return release(first, 0, 0, INDEX_free);
+    uint64_t age = log->age;
+    state.next[INDEX_free](first, 0, 0);
+    if (log->age - age < OUT_OF_REACH) /* else the allocator's own calls have filled the chunk */
+        series_end_block(log, event, (void *)first);
+    return NULL;
+}
+
+#define DEFINE_RELEASER(symbol)                               \
+    DEFINE(symbol)                                            \
+    {                                                         \
+        return release(first, second, third, INDEX_##symbol); \
+    }
+
+RELEASERS(DEFINE_RELEASER)
+
+static OUT_OF_LINE void *log_created(void *block, size_t size, const struct call_site *site)
+{
     return leave(enter(), block, size, site);
 }
 
-static void destroy(struct next *next, void *block, uintptr_t second, uintptr_t third)
+/* new may throw, so nothing is held across it. Most go on to malloc, which logs the block. */
+static INLINE void *create(size_t size, uintptr_t second, uintptr_t third, enum interposed index,
+                           const struct call_site *site)
 {
-    function original = resolve_operator(next);
-    if (original)
-        release(original, block, second, third);
-    else
-        free(block);
+    struct thread_log *log = find_log();
+    if (log)
+        log->last_block = NULL;
+    void *block = state.next[index](size, second, third);
+    if (!log || log->last_block == block)
+        return block;
+    return log_created(block, size, site);
 }
 
-#define OPERATOR_NEW(symbol, is_aligned)                                  \
-    EXPORT void *symbol(size_t size, uintptr_t second, uintptr_t third);  \
-    void *symbol(size_t size, uintptr_t second, uintptr_t third)          \
-    {                                                                     \
-        NEXT(symbol);                                                     \
-        return create(&next, is_aligned, size, second, third, CALL_SITE); \
-    }
-
-#define OPERATOR_DELETE(symbol)                                         \
-    EXPORT void symbol(void *block, uintptr_t second, uintptr_t third); \
-    void symbol(void *block, uintptr_t second, uintptr_t third)         \
+#define DEFINE_NEW(symbol)                                              \
+    DEFINE(symbol)                                                      \
     {                                                                   \
-        NEXT(symbol);                                                   \
-        destroy(&next, block, second, third);                           \
+        return create(first, second, third, INDEX_##symbol, CALL_SITE); \
     }
 
-/* Each for an object and for an array, by the end of its mangled name. */
-#define NEW_PAIR(parameters, is_aligned) \
-    OPERATOR_NEW(_Znw##parameters, is_aligned) OPERATOR_NEW(_Zna##parameters, is_aligned)
-#define DELETE_PAIR(parameters) OPERATOR_DELETE(_Zdl##parameters) OPERATOR_DELETE(_Zda##parameters)
+OPERATORS_NEW(DEFINE_NEW)
 
-NEW_PAIR(m, false)
-NEW_PAIR(mRKSt9nothrow_t, false)
-NEW_PAIR(mSt11align_val_t, true)
-NEW_PAIR(mSt11align_val_tRKSt9nothrow_t, true)
-DELETE_PAIR(Pv)
-DELETE_PAIR(Pvm)
-DELETE_PAIR(PvRKSt9nothrow_t)
-DELETE_PAIR(PvSt11align_val_t)
-DELETE_PAIR(PvmSt11align_val_t)
-DELETE_PAIR(PvSt11align_val_tRKSt9nothrow_t)
+DEFINE(dlclose)
+{
+    find_log();
+    void *status = state.next[INDEX_dlclose](first, second, third);
+    unwind_forget();
+    return status;
+}

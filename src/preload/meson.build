@@ -3,5 +3,7 @@ preload_sources = files(
   'frame_rule.c',
   'interpose.c',
   'log.c',
+  'log_file.c',
+  'next.c',
   'unwind.c',
 )

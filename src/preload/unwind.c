@@ -2,8 +2,6 @@
 
 #include "preload/frame_rule.h"
 
-#include <stdatomic.h>
-
 enum {
     CACHE_BITS = 15,
     CACHE_PROBES = 8,
@@ -31,6 +29,8 @@ static struct cached_rule {
     _Atomic uintptr_t address;
     _Atomic uint64_t rule;
 } cache[1 << CACHE_BITS];
+
+_Alignas(128) _Atomic uint32_t unwind_unloads;
 
 /* From the linker: the bounds of this library's code. */
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
@@ -78,7 +78,17 @@ static uintptr_t without_signature(uintptr_t address)
 #endif
 }
 
-static bool step_out(struct call_site *site)
+/* A trail that would be too long holds for no call. */
+static uintptr_t read_word(const uintptr_t *place, struct unwind_trail *trail)
+{
+    if (trail->end == trail->words + TRAIL_WORDS)
+        trail->return_address = 0;
+    else
+        *trail->end++ = (struct trail_word){ place, *place };
+    return *place;
+}
+
+static bool step_out(struct call_site *site, struct unwind_trail *trail)
 {
 /* On AArch64, clang's __builtin_dwarf_cfa is not the caller's stack pointer. */
 #if defined(__x86_64__) || (defined(__aarch64__) && !defined(__clang__))
@@ -87,20 +97,27 @@ static bool step_out(struct call_site *site)
     union packed_rule rule = { .kind = RULE_NONE };
 #endif
     uintptr_t frame =
-        (rule.kind == RULE_FRAME ? site->frame_pointer : site->stack_pointer) + rule.frame_offset;
+        (rule.kind == RULE_FRAME ? read_word(site->frame_pointer, trail) : site->stack_pointer) +
+        rule.frame_offset;
     uintptr_t size = frame - site->stack_pointer;
     if (rule.kind == RULE_NONE || size > MAX_FRAME_BYTES || size < (uintptr_t)-rule.return_address_at ||
         size < (uintptr_t)-rule.frame_pointer_at)
         return false;
     site->stack_pointer = frame;
-    site->return_address = without_signature(*(const uintptr_t *)(frame + rule.return_address_at));
+    site->return_address =
+        without_signature(read_word((const uintptr_t *)(frame + rule.return_address_at), trail));
     if (rule.frame_pointer_at)
-        site->frame_pointer = *(const uintptr_t *)(frame + rule.frame_pointer_at);
+        site->frame_pointer = (const uintptr_t *)(frame + rule.frame_pointer_at);
     return site->return_address != 0;
 }
 
-size_t unwind_callers(const struct call_site *site, uint64_t *callers, size_t limit)
+size_t unwind_callers(const struct call_site *site, uint64_t *callers, size_t limit,
+                      struct unwind_trail *trail)
 {
+    trail->return_address = site->return_address;
+    trail->stack_pointer = site->stack_pointer;
+    trail->unloads = atomic_load_explicit(&unwind_unloads, memory_order_relaxed);
+    trail->end = trail->words;
     struct call_site at = *site;
     size_t count = 0;
     for (size_t steps = 0; steps < MAX_STEPS; steps++) {
@@ -108,9 +125,11 @@ size_t unwind_callers(const struct call_site *site, uint64_t *callers, size_t li
             count = 0;
         else
             callers[count++] = at.return_address;
-        if (count == limit || !step_out(&at))
+        if (count == limit || !step_out(&at, trail))
             break;
     }
+    while ((trail->end - trail->words) % TRAIL_STRIDE)
+        *trail->end++ = trail->words[0];
     return count;
 }
 
@@ -119,4 +138,5 @@ void unwind_forget(void)
     for (struct cached_rule *entry = cache; entry < cache + (1 << CACHE_BITS); entry++)
         if (atomic_load_explicit(&entry->rule, memory_order_relaxed))
             atomic_store_explicit(&entry->rule, 0, memory_order_relaxed);
+    unwind_unloads++;
 }

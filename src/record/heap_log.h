@@ -1,4 +1,4 @@
-/* The recorder's side of --heap: the log file beside the recording, and preloading the tracker that fills it.
+/* The recorder's side of --heap: the log file beside the recording, and preloading the library that fills it.
  */
 #pragma once
 
@@ -7,20 +7,23 @@
 #include "record/destination.h"
 #include "record/ring.h"
 
+#include <pthread.h>
+
 /* A zeroed one stands for no log. */
 struct heap_log {
     uint64_t token;
     char *path;
-    char *environment[4]; /* for the command; ends in NULL */
-    bool exists;
-    int fd; /* the destination's */
+    char *environment[5];       /* for the command; ends in NULL */
+    int fd;                     /* the destination's */
+    struct heap_header *header; /* mapped, while `ticker` counts its tick up */
+    pthread_t ticker;
 };
 
-/* Adds the log to the destination, finds the tracker, and tells it where the log is. */
+/* Adds the log to the destination, finds the library, and tells it where the log is. */
 bool heap_log_plan(struct heap_log *log, struct destination *destination, struct error *error);
 /* Writes the log's header, and ties the recording to it. `ticks` is for SPE, else NULL. */
 bool heap_log_create(struct heap_log *log, struct writer *writer, const struct tick_clock *ticks,
                      struct error *error);
-/* Tells the trackers to stop, and notes what they could not do. */
+/* Tells the processes to stop, and notes what they could not do. */
 void heap_log_finish(struct heap_log *log, struct notes *notes);
 void heap_log_free(struct heap_log *log);

@@ -255,7 +255,7 @@ static void complete_events(struct plan *plan, const struct bitset *online)
         attr->read_format = PERF_FORMAT_ID | READ_FORMAT_LOST;
         if (plan->list.events.count > 1)
             attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
-        /* The heap tracker's clock. SPE has only the CPU's counter, so there the tracker reads that. */
+        /* The heap log's clock. SPE has only the CPU's counter, so there the log uses that. */
         attr->use_clockid = options->heap && !plan_has(plan, EVENT_SPE);
         attr->clockid = attr->use_clockid ? CLOCK_MONOTONIC : 0;
     }

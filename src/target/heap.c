@@ -1,6 +1,6 @@
 /* A query becomes a probe in its own process, and one in each ancestor at the time of the fork. The first
  * pass over the log gives each probe the last block allocated over its address; the second finds that block's
- * end. */
+ * end. Where no such block was alive, a series of short-lived ones may answer. */
 #include "target/heap.h"
 
 #include "base/file.h"
@@ -22,6 +22,8 @@ struct heap {
     char *path;
     int fd;
     struct heap_header header;
+    uint64_t first_chunk;
+    uint8_t *freed_map; /* NULL if the log has none, or no loss */
     const struct target *target;
     struct notes *notes;
 };
@@ -38,6 +40,9 @@ struct probe {
     uint32_t generation; /* 0 in the query's own process */
     struct allocation allocation;
     uint64_t freed;
+    uint64_t lost; /* from when on its process logged no events, or HEAP_NEVER_FREED */
+    struct allocation series;
+    uint64_t series_end;
 };
 
 struct probes {
@@ -68,10 +73,17 @@ static const char *read_header(struct heap *heap, const char *held, const struct
         return strerror(errno);
     if (file_read_at(heap->fd, header, sizeof *header, 0) != sizeof *header || header->magic != HEAP_MAGIC)
         return "not a heap log of this byte order";
-    if (header->version != HEAP_VERSION)
+    if (header->version < 1 || header->version > HEAP_VERSION)
         return "written by another version of c2c";
     if ((uint64_t)lseek(heap->fd, 0, SEEK_END) < header->closed_size)
         return "cut off";
+    heap->first_chunk = header->version == 1 ? HEAP_ALIGNMENT : HEAP_FIRST_CHUNK;
+    if (header->version > 1 && header->loss_count) {
+        heap->freed_map = xmalloc(HEAP_FREED_MAP_SIZE);
+        if (file_read_at(heap->fd, heap->freed_map, HEAP_FREED_MAP_SIZE, HEAP_ALIGNMENT) !=
+            HEAP_FREED_MAP_SIZE)
+            return "cut off";
+    }
     return memcmp(&header->token, token->bytes, sizeof header->token) == 0
                ? NULL
                : "it belongs to another recording";
@@ -101,6 +113,7 @@ void heap_close(struct heap *heap)
     if (!heap)
         return;
     file_close(&heap->fd);
+    free(heap->freed_map);
     free(heap->path);
     free(heap);
 }
@@ -112,20 +125,43 @@ static const struct space *space_at(const struct heap *heap, int32_t pid, uint64
     return era ? era->space : NULL;
 }
 
-/* Whether the log has all that a process did up to `time`. */
-static bool is_complete(const struct heap *heap, const struct space *space, uint64_t time)
+void heap_note_loss(struct notes *notes, const char *path, const struct heap_loss *loss)
+{
+    if (loss->reason == HEAP_LOSS_SANITIZER)
+        notes_add(notes, NOTE_WARNING,
+                  "process %d was recorded without --heap, since its sanitizer must have the allocator to "
+                  "itself; build it without -fsanitize to name heap blocks",
+                  loss->pid);
+    else if (loss->reason == HEAP_LOSS_MAX_SIZE)
+        notes_add(notes, NOTE_WARNING,
+                  "%s: it reached its limit of %d MiB, so blocks that were allocated later are not named; "
+                  "record a shorter run",
+                  path, HEAP_MAX_SIZE >> 20);
+    else if (loss->reason == HEAP_LOSS_DISK_SHARE)
+        notes_add(
+            notes, NOTE_WARNING,
+            "%s: it reached its limit of %d%% of the free disk space, so blocks that were allocated later "
+            "are not named; make room, or record elsewhere with -o",
+            path, 100 / HEAP_DISK_DIVISOR);
+    else
+        notes_add(notes, NOTE_WARNING, "%s: process %d could not log all its heap blocks: %s", path,
+                  loss->pid, strerror(loss->reason));
+}
+
+/* When a process stopped logging events, or HEAP_NEVER_FREED. That is noted if it was by `time`. */
+static uint64_t loss_time(const struct heap *heap, const struct space *space, uint64_t time)
 {
     const struct heap_header *header = &heap->header;
     for (size_t i = 0; i < MIN(header->loss_count, (uint64_t)HEAP_MAX_LOSSES); i++) {
         const struct heap_loss *loss = &header->losses[i];
         bool is_for_all = i == HEAP_MAX_LOSSES - 1 && header->loss_count > HEAP_MAX_LOSSES;
-        if (loss->time <= time && (is_for_all || space_at(heap, loss->pid, loss->time) == space)) {
-            notes_add(heap->notes, NOTE_WARNING, "%s: process %d could not log all its heap blocks: %s",
-                      heap->path, loss->pid, strerror(loss->reason));
-            return false;
-        }
+        if (!is_for_all && space_at(heap, loss->pid, loss->time) != space)
+            continue;
+        if (loss->time <= time)
+            heap_note_loss(heap->notes, heap->path, loss);
+        return loss->time;
     }
-    return true;
+    return HEAP_NEVER_FREED;
 }
 
 static void add_probes(const struct heap *heap, struct probes *probes, const struct heap_query *query,
@@ -135,8 +171,8 @@ static void add_probes(const struct heap *heap, struct probes *probes, const str
         .addr = query->addr & HEAP_VALUE_MASK, .time = query->time, .until = UINT64_MAX, .query = index
     };
     for (const struct space *space = space_at(heap, query->pid, query->time);
-         space && probe.generation <= MAX_ANCESTORS && is_complete(heap, space, probe.time);
-         space = space->parent) {
+         space && probe.generation <= MAX_ANCESTORS; space = space->parent) {
+        probe.lost = loss_time(heap, space, probe.time);
         probe.space = space->owner;
         VEC_PUSH(&probes->list, probe);
         probe.time = probe.until = space->fork_time;
@@ -189,12 +225,51 @@ static bool may_hold_probe(const struct heap_scope *scope, uint64_t start, uint6
     return false;
 }
 
+static struct allocation allocation_of(const struct heap_scope *scope, const uint64_t *event)
+{
+    return (struct allocation){ event[0] & HEAP_VALUE_MASK,
+                                event[HEAP_WORD_SIZE],
+                                event[HEAP_WORD_TIME],
+                                event[HEAP_WORD_CALLERS],
+                                scope->pid,
+                                scope->tid };
+}
+
+/* Where series overlap, threads had the address by turns. The block is then known only for the probe's own
+ * instant, and its callers are not. */
+static void tell_series(struct probe *probe, struct allocation series, uint64_t end)
+{
+    if (probe->series.time) {
+        series.time = probe->time;
+        end = probe->time + 1;
+        series.callers_offset = 0;
+    }
+    probe->series = series;
+    probe->series_end = end;
+}
+
+static void see_series(const struct heap_scope *scope, const uint64_t *event)
+{
+    struct allocation series = allocation_of(scope, event);
+    uint64_t end = series.time, space = scope->first->space;
+    series.time = event[HEAP_WORD_SINCE];
+    if (series.time >= end || !may_hold_probe(scope, series.start, series.size))
+        return;
+    struct probe *probe = seek(scope->first, scope->end, space, series.start, series.time);
+    while (probe < scope->end && probe->addr - series.start < series.size) {
+        if (probe->time < series.time)
+            probe = seek(probe, scope->end, space, probe->addr, series.time);
+        else if (probe->time >= end)
+            probe = seek(probe, scope->end, space, probe->addr + 1, series.time);
+        else
+            tell_series(probe++, series, end);
+    }
+}
+
 /* At each address, only the next probe in time is told. The later ones learn from it afterwards. */
 static void see_allocation(const struct heap_scope *scope, const uint64_t *event)
 {
-    struct allocation block = {
-        event[0] & HEAP_VALUE_MASK, event[2], event[1], event[3], scope->pid, scope->tid
-    };
+    struct allocation block = allocation_of(scope, event);
     if (!may_hold_probe(scope, block.start, block.size))
         return;
     uint64_t space = scope->first->space;
@@ -213,7 +288,7 @@ static void see_allocation(const struct heap_scope *scope, const uint64_t *event
 /* Now a probe's place is its block's start and allocation time. Only the last before the free is told. */
 static void see_free(const struct heap_scope *scope, const uint64_t *event)
 {
-    uint64_t start = event[0] & HEAP_VALUE_MASK, time = event[1];
+    uint64_t start = event[0] & HEAP_VALUE_MASK, time = event[HEAP_WORD_TIME];
     if (!may_hold_probe(scope, start, 1))
         return;
     struct probe *after = seek(scope->first, scope->end, scope->first->space, start, time);
@@ -234,6 +309,9 @@ static size_t event_words(uint64_t head)
         return HEAP_ALLOCATE_WORDS;
     case HEAP_FREE:
         return HEAP_FREE_WORDS;
+    case HEAP_SERIES_LIVE:
+    case HEAP_SERIES_FREED:
+        return HEAP_SERIES_WORDS;
     default:
         return 0;
     }
@@ -249,10 +327,12 @@ static bool read_events(struct heap_scope *scope, const uint64_t *event, const u
         enum heap_event kind = *event >> HEAP_KIND_SHIFT;
         if (kind == HEAP_THREAD)
             scope->tid = (int32_t)*event;
-        else if (kind == wanted && kind == HEAP_ALLOCATE)
-            see_allocation(scope, event);
-        else if (kind == wanted)
+        if (wanted == HEAP_FREE && kind == HEAP_FREE)
             see_free(scope, event);
+        if (wanted == HEAP_ALLOCATE && (kind == HEAP_ALLOCATE || kind == HEAP_SERIES_LIVE))
+            see_allocation(scope, event);
+        if (wanted == HEAP_ALLOCATE && (kind == HEAP_SERIES_LIVE || kind == HEAP_SERIES_FREED))
+            see_series(scope, event);
     }
     return true;
 }
@@ -280,7 +360,7 @@ static bool read_log(const struct heap *heap, struct probes *probes, enum heap_e
         bitset_add(&probes->filter, probe->addr / FILTER_GRANULE % FILTER_BITS);
     AUTO_FREE uint64_t *words = xmalloc(HEAP_MAX_CHUNK);
     struct heap_chunk chunk;
-    uint64_t offset = HEAP_ALIGNMENT;
+    uint64_t offset = heap->first_chunk;
     while (probes->list.count && file_read_at(heap->fd, &chunk, sizeof chunk, offset) == sizeof chunk) {
         if (!chunk.magic) { /* handed out, but never begun */
             offset += HEAP_ALIGNMENT;
@@ -357,21 +437,54 @@ static void fill_callers(const struct heap *heap, struct table *known, uint64_t 
     memcpy(block->callers, callers->words + 1, block->caller_count * sizeof *block->callers);
 }
 
-static void answer(const struct heap *heap, struct probes *probes, struct heap_query *queries)
+static struct heap_block block_of(const struct heap *heap, struct table *callers,
+                                  const struct allocation *allocation, uint64_t freed)
+{
+    struct heap_block block = { allocation->start, allocation->size, allocation->time, freed,
+                                allocation->pid,   allocation->tid };
+    fill_callers(heap, callers, allocation->callers_offset, &block);
+    return block;
+}
+
+static void answer_by_series(const struct heap *heap, const struct probes *probes, struct heap_query *queries)
+{
+    CLEANUP(table_free) struct table callers = { 0 };
+    VEC_EACH(probe, &probes->list) {
+        if (probe->generation == 0 && probe->series.time) {
+            queries[probe->query].found = true;
+            queries[probe->query].block = block_of(heap, &callers, &probe->series, probe->series_end);
+        }
+    }
+}
+
+/* The earliest that the probe's process can have freed the block. */
+static uint64_t earliest_free(const struct heap *heap, const struct probe *probe)
+{
+    uint64_t unlogged = probe->lost;
+    if (heap->freed_map) {
+        uint8_t mark = heap->freed_map[heap_freed_index(probe->allocation.start)];
+        unlogged =
+            mark ? MAX(unlogged, heap->header.first_loss_time + heap_mark_time(mark)) : HEAP_NEVER_FREED;
+    }
+    return MIN(probe->freed, unlogged);
+}
+
+static void answer_by_blocks(const struct heap *heap, struct probes *probes, struct heap_query *queries)
 {
     CLEANUP(table_free) struct table callers = { 0 };
     VEC_SORT(&probes->list, compare_queries);
-    VEC_EACH(probe, &probes->list) {
-        struct heap_query *query = &queries[probe->query];
-        const struct allocation *block = &probe->allocation;
-        if (probe->generation == 0) {
-            query->block = (struct heap_block){ block->start,     block->size, block->time,
-                                                HEAP_NEVER_FREED, block->pid,  block->tid };
-            fill_callers(heap, &callers, block->callers_offset, &query->block);
+    const struct probe *end = probes->list.items + probes->list.count;
+    for (const struct probe *probe = probes->list.items; probe < end;) {
+        const struct probe *first = probe;
+        uint64_t freed = HEAP_NEVER_FREED;
+        for (; probe < end && probe->query == first->query; probe++)
+            if (earliest_free(heap, probe) <= probe->until)
+                freed = MIN(freed, earliest_free(heap, probe));
+        struct heap_query *query = &queries[first->query];
+        if (query->time < freed) {
+            query->found = true;
+            query->block = block_of(heap, &callers, &first->allocation, freed);
         }
-        if (probe->freed <= probe->until)
-            query->block.freed = MIN(query->block.freed, probe->freed);
-        query->found = query->time < query->block.freed;
     }
 }
 
@@ -383,11 +496,12 @@ void heap_find(const struct heap *heap, struct heap_query *queries, size_t count
         add_probes(heap, &probes, &queries[i], i);
     }
     if (read_log(heap, &probes, HEAP_ALLOCATE)) {
+        answer_by_series(heap, &probes, queries);
         spread_allocations(&probes);
         aim_at_blocks(&probes);
         if (read_log(heap, &probes, HEAP_FREE)) {
             spread_frees(&probes);
-            answer(heap, &probes, queries);
+            answer_by_blocks(heap, &probes, queries);
         }
     }
     VEC_FREE(&probes.list);

@@ -19,7 +19,8 @@ static void write_log(struct memory_file *file, const uint8_t *data, size_t size
     memcpy((char *)&header + offsetof(struct heap_header, loss_count), data, LOSS_BYTES);
     memory_file_append(file, &header, sizeof header);
     size_t slice = size % 2 ? SLICE : size;
-    off_t place = HEAP_ALIGNMENT;
+    off_t place = HEAP_FIRST_CHUNK;
+    REQUIRE(ftruncate(file->fd, place) == 0);
     for (size_t at = LOSS_BYTES; at < size; at += slice, place += HEAP_ALIGNMENT) {
         REQUIRE(ftruncate(file->fd, place + HEAP_ALIGNMENT) == 0 &&
                 lseek(file->fd, place, SEEK_SET) == place);

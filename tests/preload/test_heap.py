@@ -1,5 +1,6 @@
-"""`c2c record --heap`: the tracker inside real programs, and the reader of its log."""
+"""`c2c record --heap`: the library inside real programs, and the reader of its log."""
 
+import errno
 import os
 import random
 import resource
@@ -141,13 +142,29 @@ def test_a_killed_program_loses_nothing(program):
     assert_exact(told, block)
 
 
-def test_a_log_that_cannot_grow_leaves_the_program_alone_and_gives_no_stale_answer(program):
-    done = record("--heap", "-N", "-F", 10, program, "killed", status=128 + signal.SIGKILL,
-                  preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500000, 500000)))
-    assert "could not log all its heap blocks: File too large" in done.stderr
-    _, pid, _, address, _, time = done.stdout.split()
-    blocks, notes = ask([(int(pid), int(address), int(time))])
-    assert blocks == [None] and "could not log" in notes
+def test_blocks_that_live_on_among_short_lived_ones_are_exact(program):
+    found = track(program, "survivors")
+    assert len(found) == 5
+    for index, (told, block) in enumerate(found):
+        assert_exact(told, block)
+        assert block.callers[:3] == ["make", "keep", "use_survivors"]
+        assert (block.freed == NEVER) == (index % 2 == 0)
+
+
+def test_a_block_that_comes_back_from_another_thread_is_seen_to_be_freed(program):
+    [(_, gone), stays] = track(program, "return-trip")
+    assert gone is None
+    assert_exact(*stays)
+
+
+def test_a_log_that_cannot_grow_keeps_its_blocks_and_gives_no_stale_answer(program):
+    [(_, dropped), (late, late_block), (kept, block)] = track(
+        "-N", "-F", 10, program, "small-hoard",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000000, 2000000)))
+    assert dropped is None and late_block is None
+    assert_exact(kept, block)
+    assert block.freed < NEVER
+    assert "could not log all its heap blocks: File too large" in ask([(late.pid, late.address, late.time)])[1]
 
 
 def test_the_log_and_the_samples_share_a_clock(program):
@@ -180,13 +197,13 @@ def test_a_log_stays_with_its_recording(program):
     assert not Path("perf.data.heap").exists() and ask(query) == ([], "")
 
 
-def test_the_tracker_is_found_when_installed_and_missed_with_a_message(program):
+def test_the_library_is_found_when_installed_and_missed_with_a_message(program):
     run(need("meson"), "install", "-C", C2C.parent, "--no-rebuild", "--quiet", "--destdir", Path("root").resolve())
     [installed] = Path("root").glob("**/bin/c2c")
-    [tracker] = Path("root").resolve().glob("**/libc2c-heap.so")
-    assert run(installed, "record", "--heap", "printenv", "LD_PRELOAD").stdout == f"{tracker}\n"
-    tracker.unlink()
-    if not ("/" / tracker.relative_to(Path("root").resolve())).exists():
+    [library] = Path("root").resolve().glob("**/libc2c-heap.so")
+    assert run(installed, "record", "--heap", "printenv", "LD_PRELOAD").stdout == f"{library}\n"
+    library.unlink()
+    if not ("/" / library.relative_to(Path("root").resolve())).exists():
         assert "--heap needs libc2c-heap.so" in run(installed, "record", "--heap", "true", status=1).stderr
 
 
@@ -200,19 +217,47 @@ def chunk(pid, time, events):
     return struct.pack(f"8sIiQ{len(words)}Q", b"C2CCHNK\n", 4096, pid, time, *words).ljust(4096, b"\0")
 
 
-def write_log(chunks, forks=()):
+def write_log(chunks, forks=(), version=1, lost_at=None):
     with Writer("perf.data", [Event("cpu/mem-loads/")]) as writer:
         writer.build_ids({"[c2c-heap]": struct.pack("Q", TOKEN)})
         writer.mmap(1, 0x1000, 0x1000)
         for pid, parent, time in forks:
             writer.fork(pid, pid, parent, time=time)
             writer.mmap(pid, 0x1000, 0x1000, time=time + 1)
-    header = struct.pack("8s4Q", b"C2CHEAP\n", 1, TOKEN, *[4096 * (1 + len(chunks))] * 2)
-    Path("perf.data.heap").write_bytes(header.ljust(4096, b"\0") + b"".join(chunks))
+    start = 4096 if version == 1 else 1 << 20
+    header = struct.pack("8s4Q40x", b"C2CHEAP\n", version, TOKEN, *[start + 4096 * len(chunks)] * 2)
+    if lost_at:
+        header += struct.pack("QQii", 1, lost_at, 1, errno.ENOSPC)
+    Path("perf.data.heap").write_bytes(header.ljust(start, b"\0") + b"".join(chunks))
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_answers_equal_a_simulation_of_forking_processes(seed):
+def test_a_log_of_version_1_opens_whole_up_to_its_loss():
+    callers = (2 << 56 | 2, 0x7001, 0x7002)
+    write_log([chunk(1, 5, [callers, (3 << 56 | 0x1000, 10, 8, 4096 + 32)])], lost_at=50)
+    [block, later], notes = ask([(1, 0x1000, 49), (1, 0x1000, 50)])
+    assert (block.start, block.size, block.allocated, block.tid) == (0x1000, 8, 10, 1001)
+    assert block.callers == ["0x7001", "0x7002"]
+    assert later is None and "No space left" in notes
+
+
+def test_a_series_answers_where_no_block_does():
+    freed, live = (6 << 56 | 0x1000, 40, 8, 0, 10), (5 << 56 | 0x1100, 40, 16, 0, 10)
+    write_log([chunk(1, 5, [freed, live, (3 << 56 | 0x1000, 20, 4, 0), (4 << 56 | 0x1000, 25), (4 << 56 | 0x1100, 90)])],
+              version=2)
+    blocks, _ = ask([(1, address, time) for address in (0x1000, 0x110f) for time in (9, 22, 30, 60, 90)])
+    assert [block and block[1:4] for block in blocks] == [None, (4, 20, 25), (8, 10, 40), None, None,
+                                                          None, (16, 10, 40), (16, 10, 40), (16, 40, 90), None]
+
+
+def test_series_that_overlap_are_blocks_that_threads_had_by_turns():
+    write_log([chunk(1, 5, [(6 << 56 | 0x1000, 40, 8, 0, 10)]), chunk(1, 5, [(6 << 56 | 0x1000, 41, 8, 0, 11)])],
+              version=2)
+    first, second = ask([(1, 0x1000, 20), (1, 0x1000, 30)])[0]
+    assert first.freed <= second.allocated
+
+
+@pytest.mark.parametrize("seed, version", [(0, 1), (1, 1), (2, 2)])
+def test_answers_equal_a_simulation_of_forking_processes(seed, version):
     chance = random.Random(seed)
     heaps, forks, events, queries, expected = {1: {}}, [], {1: []}, [], []
     for time in range(10, 30000, 10):
@@ -237,7 +282,7 @@ def test_answers_equal_a_simulation_of_forking_processes(seed):
         chance.shuffle(own)
         chunks += [chunk(pid, own[at][1], own[at:at + 100]) for at in range(0, len(own), 100)]
     chance.shuffle(chunks)
-    write_log(chunks, forks)
+    write_log(chunks, forks, version)
     blocks, _ = ask(queries)
     assert [block and (block.start, block.size, block.allocated, block.pid) for block in blocks] == expected
     assert len(forks) > 1 and 200 < sum(map(bool, expected)) < len(expected) - 200

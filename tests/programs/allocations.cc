@@ -1,5 +1,6 @@
 // Allocates in every way, and says what the heap log should know: `allocations MODE`.
 // Each line is: label, pid, tid, address, size, and a time at which the block was alive.
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -115,6 +116,81 @@ NOINLINE void print_layout()
         dprintf(1, "%td %td\n", static_cast<char *>(malloc(size)) - first, new char[size] - first);
 }
 
+NOINLINE void *make(size_t size)
+{
+    void *volatile block = malloc(size);
+    return block;
+}
+
+NOINLINE void churn(int rounds)
+{
+    for (int i = 0; i < rounds; i++)
+        free(make(64));
+}
+
+NOINLINE void *keep()
+{
+    void *volatile block = make(64);
+    return block;
+}
+
+// Among short-lived blocks, some live on: from one call of malloc, at one depth of the stack.
+NOINLINE void use_survivors()
+{
+    for (int i = 0; i < 5; i++) {
+        churn(100000);
+        void *block = keep();
+        usleep(100000);
+        tell("survivor", block, 64);
+        if (i % 2)
+            free(block);
+    }
+}
+
+// A block is freed and allocated again by another thread, and then comes back to be freed.
+NOINLINE void use_return_trip()
+{
+    std::atomic<void *> there{}, back{};
+    std::thread other([&] {
+        churn(100000);
+        while (!there)
+            continue;
+        free(there);
+        back = keep();
+    });
+    while (!back) {
+        churn(1000);
+        if (!there)
+            there = make(64);
+    }
+    auto address = reinterpret_cast<uintptr_t>(back.load());
+    void *stays = make(64);
+    free(back);
+    tell("gone", address, 64);
+    tell("stays", stays, 64);
+    other.join();
+}
+
+// Too many blocks for the log, since each outlives the many that follow it.
+NOINLINE void hoard(int rounds)
+{
+    static void *blocks[1 << 18];
+    void *kept = keep(), *dropped = keep();
+    auto dropped_address = reinterpret_cast<uintptr_t>(dropped);
+    for (int i = 0; i < rounds; i++) {
+        for (void *&block : blocks)
+            block = make(16);
+        for (void *block : blocks)
+            free(block);
+    }
+    free(dropped);
+    tell("dropped", dropped_address, 64);
+    tell("late", make(64), 64);
+    tell("kept", kept, 64);
+    usleep(200000);
+    free(kept);
+}
+
 NOINLINE int allocate(const char *name, char *program)
 {
     const std::string mode = name;
@@ -131,6 +207,12 @@ NOINLINE int allocate(const char *name, char *program)
         use_fork(program);
     } else if (mode == "layout") {
         print_layout();
+    } else if (mode == "survivors") {
+        use_survivors();
+    } else if (mode == "return-trip") {
+        use_return_trip();
+    } else if (mode == "hoard" || mode == "small-hoard") {
+        hoard(mode == "hoard" ? 24 : 1);
     } else if (mode == "killed") {
         for (int i = 0; i < 100000; i++)
             free(*std::make_unique<void *volatile>(malloc(64)));
