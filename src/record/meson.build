@@ -16,6 +16,7 @@ sources += files(
   'probe.c',
   'recorder.c',
   'redact.c',
+  'rescue.c',
   'ring.c',
   'samplers.c',
   'synthesize.c',

@@ -1,7 +1,6 @@
 #include "record/priority.h"
 
 #include <sched.h>
-#include <stdbool.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,18 +15,16 @@ static bool set(const struct priority *priority)
 }
 
 /* Since Linux 6.12, anyone may ask for a short time slice, and with it for an early turn. */
-struct priority priority_raise(void)
+bool priority_raise(struct priority *before)
 {
-    struct priority before = { .size = sizeof before };
-    syscall(SYS_sched_getattr, 0, &before, sizeof before, 0);
-    if (before.real_time_priority)
-        return before;
+    *before = (struct priority){ .size = sizeof *before };
+    syscall(SYS_sched_getattr, 0, before, sizeof *before, 0);
     struct priority eager = { sizeof eager, SCHED_OTHER, .nice = LEAST_NICE, .slice_ns = SHORTEST_SLICE_NS };
-    if (!set(&eager)) {
-        eager.nice = before.nice;
-        set(&eager);
-    }
-    return before;
+    if (before->real_time_priority || set(&eager))
+        return true;
+    eager.nice = before->nice;
+    set(&eager);
+    return false;
 }
 
 void priority_restore(const struct priority *before)

@@ -2,6 +2,7 @@
  * its rings overflow. Only the calling thread changes, so the command must have been forked before. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* The kernel's struct sched_attr. */
@@ -13,6 +14,7 @@ struct priority {
     uint64_t slice_ns, deadline, period;
 };
 
-/* Takes as much as this user may, and returns what there was before. */
-struct priority priority_raise(void);
+/* Takes as much as this user may, and tells what there was before. False if that is no more CPU time than
+ * other threads get. */
+bool priority_raise(struct priority *before);
 void priority_restore(const struct priority *before);

@@ -5,6 +5,7 @@
 #include "record/heap_log.h"
 #include "record/machine.h"
 #include "record/priority.h"
+#include "record/rescue.h"
 #include "record/synthesize.h"
 
 #include <inttypes.h>
@@ -367,15 +368,17 @@ bool recorder_run(struct recorder *recorder, void (*announce)(const char *messag
                   struct record_result *result, struct error *error)
 {
     *result = (struct record_result){ 0 };
-    struct priority priority = priority_raise();
-    if (!start(recorder, error)) {
-        priority_restore(&priority);
+    struct priority priority;
+    struct rescue *rescue = priority_raise(&priority) ? NULL : rescue_start(&recorder->counters);
+    bool started = start(recorder, error);
+    enum ending ending = started ? record_until_end(recorder) : ENDING_FAILURE;
+    counters_disable(&recorder->counters);
+    rescue_stop(rescue);
+    priority_restore(&priority);
+    if (!started) {
         result->command_status = recorder->child.status == STATUS_CANNOT_START ? STATUS_CANNOT_START : 0;
         return false;
     }
-    enum ending ending = record_until_end(recorder);
-    counters_disable(&recorder->counters);
-    priority_restore(&priority);
     bool finished = finish(recorder, error);
     result->command_status = end_command(recorder, ending, announce);
     result->recorded = true;

@@ -1,8 +1,22 @@
 #include "record/ring.h"
 
+#include "base/vec.h"
+#include "perfdata/recording.h"
+
 #include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+enum {
+    PIECE_BYTES = 64 << 10 /* no record is larger */
+};
+
+/* Whole records. */
+struct ring_piece {
+    struct ring_piece *next;
+    uint64_t start, size;
+    char bytes[];
+};
 
 static size_t page_size(void)
 {
@@ -39,6 +53,10 @@ void ring_unmap(struct ring *ring)
         munmap((void *)ring->aux, ring->aux_size);
     if (ring->page)
         munmap(ring->page, page_size() + ring->data_size);
+    for (struct ring_piece *next; ring->backlog; ring->backlog = next) {
+        next = ring->backlog->next;
+        free(ring->backlog);
+    }
     *ring = (struct ring){ 0 };
     errno = saved;
 }
@@ -57,28 +75,93 @@ struct tick_clock ring_clock(const struct ring *ring)
     }
 }
 
-static uint64_t take(const uint8_t *buffer, size_t size, const __u64 *head_word, __u64 *tail_word,
-                     struct text *out)
+static uint64_t load(const __u64 *word)
 {
-    uint64_t head = __atomic_load_n(head_word, __ATOMIC_ACQUIRE);
-    uint64_t tail = head - MIN(head - *tail_word, size);
-    out->length = 0;
-    for (uint64_t at = tail; at != head;) {
-        size_t offset = at & (size - 1);
-        size_t length = MIN(head - at, size - offset);
-        text_append(out, (const char *)buffer + offset, length);
-        at += length;
+    return __atomic_load_n(word, __ATOMIC_ACQUIRE);
+}
+
+static void add_to_backlog(struct ring *ring, struct ring_piece *piece)
+{
+    piece->next = __atomic_load_n(&ring->backlog, __ATOMIC_RELAXED);
+    while (!__atomic_compare_exchange_n(&ring->backlog, &piece->next, piece, true, __ATOMIC_RELEASE,
+                                        __ATOMIC_RELAXED))
+        continue;
+}
+
+/* The copy counts only if no other thread has moved the tail meanwhile: the kernel may then have written over
+ * it. False if there was no record. */
+static bool move_piece(struct ring *ring)
+{
+    __u64 tail = load(&ring->page->data_tail);
+    size_t size = MIN(load(&ring->page->data_head) - tail, MIN(ring->data_size, (size_t)PIECE_BYTES));
+    size_t offset = tail & (ring->data_size - 1), before_wrap = MIN(size, ring->data_size - offset);
+    struct ring_piece *piece = xmalloc(sizeof *piece + size);
+    *piece = (struct ring_piece){ .start = tail };
+    memcpy(piece->bytes, ring->data + offset, before_wrap);
+    memcpy(piece->bytes + before_wrap, ring->data, size - before_wrap);
+    struct cursor rest = cursor_over(piece->bytes, size, false);
+    for (struct record record; record_next(&rest, &record);)
+        piece->size = size - cursor_left(&rest);
+    bool is_ours = __atomic_compare_exchange_n(&ring->page->data_tail, &tail, tail + piece->size, false,
+                                               __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+    bool is_empty = is_ours && !piece->size;
+    if (is_ours && !is_empty)
+        add_to_backlog(ring, piece);
+    else
+        free(piece);
+    return !is_empty;
+}
+
+void ring_make_room(struct ring *ring, size_t most)
+{
+    for (;;) {
+        uint64_t taken = __atomic_load_n(&ring->taken, __ATOMIC_ACQUIRE), tail = load(&ring->page->data_tail);
+        if (load(&ring->page->data_head) - tail < ring->data_size / 4 || tail - taken >= most ||
+            !move_piece(ring))
+            return;
     }
-    __atomic_store_n(tail_word, head, __ATOMIC_RELEASE);
-    return tail;
+}
+
+static int compare_pieces(const void *left, const void *right)
+{
+    return COMPARE((*(struct ring_piece *const *)left)->start, (*(struct ring_piece *const *)right)->start);
 }
 
 void ring_take_records(struct ring *ring, struct text *out)
 {
-    take(ring->data, ring->data_size, &ring->page->data_head, &ring->page->data_tail, out);
+    uint64_t head = load(&ring->page->data_head);
+    while (load(&ring->page->data_tail) < head && move_piece(ring))
+        continue;
+    VEC(struct ring_piece *) pieces = { 0 };
+    for (struct ring_piece *piece = __atomic_exchange_n(&ring->backlog, NULL, __ATOMIC_ACQUIRE); piece;
+         piece = piece->next)
+        VEC_PUSH(&pieces, piece);
+    VEC_SORT(&pieces, compare_pieces);
+    out->length = 0;
+    for (size_t i = 0; i < pieces.count; i++) {
+        struct ring_piece *piece = pieces.items[i];
+        if (piece->start != ring->taken) {
+            add_to_backlog(ring, piece); /* another thread still holds an earlier one */
+            continue;
+        }
+        text_append(out, piece->bytes, piece->size);
+        __atomic_store_n(&ring->taken, piece->start + piece->size, __ATOMIC_RELEASE);
+        free(piece);
+    }
+    VEC_FREE(&pieces);
 }
 
 uint64_t ring_take_aux(struct ring *ring, struct text *out)
 {
-    return take(ring->aux, ring->aux_size, &ring->page->aux_head, &ring->page->aux_tail, out);
+    uint64_t head = load(&ring->page->aux_head);
+    uint64_t tail = head - MIN(head - ring->page->aux_tail, ring->aux_size);
+    out->length = 0;
+    for (uint64_t at = tail; at != head;) {
+        size_t offset = at & (ring->aux_size - 1);
+        size_t length = MIN(head - at, ring->aux_size - offset);
+        text_append(out, (const char *)ring->aux + offset, length);
+        at += length;
+    }
+    __atomic_store_n(&ring->page->aux_tail, head, __ATOMIC_RELEASE);
+    return tail;
 }

@@ -1,5 +1,6 @@
 """`c2c record` on this machine, with perf as the judge of its files."""
 
+import functools
 import os
 import pty
 import re
@@ -211,9 +212,9 @@ def nobody(spinner):
         os.chdir(directory)
         shutil.copy(C2C, "c2c")
         shutil.copy(spinner, "spinner")
-        yield lambda *arguments, **options: run(
+        yield lambda *arguments, locked_bytes=65536, **options: run(
             "./c2c", "record", *arguments, env=os.environ | {"HOME": directory}, **options,
-            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (65536, 65536)),
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (locked_bytes, locked_bytes)),
             **({"user": 65534, "group": 65534, "extra_groups": []} if os.getuid() == 0 else {}))
 
 
@@ -237,12 +238,29 @@ def test_a_descendant_that_may_not_be_watched_is_left_out_with_a_warning(nobody)
     assert ("left", "spin_left") in threads_and_symbols()
 
 
-@pytest.mark.parametrize("threads, rounds", [(500, 200000), (5000, 20000)])
-def test_a_crowd_of_busy_threads_loses_no_sample(threads, rounds):
+@pytest.mark.parametrize("threads, rounds", [(500, 300000), (5000, 30000)])
+@pytest.mark.parametrize("is_ordinary", [False, True])
+def test_a_crowd_of_busy_threads_loses_no_sample(request, threads, rounds, is_ordinary):
+    recorder = request.getfixturevalue("nobody") if is_ordinary else functools.partial(c2c, "record")
     compile_to("crowd", PROGRAMS / "many_threads.c", "-O2", "-pthread")
-    done = record("-N", "./crowd", threads, rounds)
-    assert reported_count(done) > 100 and "lost" not in done.stderr
-    assert "LOST" not in perf("report", "--stats").stdout
+    done = recorder("--sampler", "timer", "-N", "./crowd", threads, rounds,
+                    **({"locked_bytes": resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]} if is_ordinary else {}))
+    assert "lost" not in done.stderr
+    assert reported_count(done) == len(script("tid")) > 100
+
+
+def test_the_default_rings_outlast_a_long_wait_for_a_cpu(spinner):
+    if os.getuid() or os.cpu_count() > 16:
+        pytest.skip("needs root, and few enough CPUs for rings of 2 MiB")
+    command = f"read line; {need('taskset')} -c {min(os.sched_getaffinity(0))} {spinner} 0.35; echo"
+    with started_recorder("-N", "sh", "-c", command) as recorder:
+        wait_for_size("perf.data", 0)
+        recorder.send_signal(signal.SIGSTOP)
+        print(file=recorder.stdin, flush=True)
+        recorder.stdout.readline()
+        recorder.send_signal(signal.SIGCONT)
+        assert "lost" not in recorder.stderr.read()
+    assert os.path.getsize("perf.data") > 512 << 10
 
 
 @pytest.mark.parametrize("flags, advice", [(["-a"], "perf_event_paranoid=0"), (["-C", 0], "perf_event_paranoid=0"),
