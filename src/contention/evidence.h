@@ -20,6 +20,10 @@ enum touch_flag {
     TOUCH_SNOOP = TOUCH_HITM | TOUCH_PEER,
 };
 
+enum {
+    CACHED_LINES = 1 << 15 /* 2 MiB, the largest private cache of a core */
+};
+
 #define FALSE_PART_UNKNOWN (-1.0f)
 
 struct touch {

@@ -1,6 +1,7 @@
 #include "contention/proof.h"
 
 #include "contention/concurrency.h"
+#include "contention/pools.h"
 
 enum {
     LEAST_MEETINGS = 6,
@@ -52,12 +53,17 @@ static struct concurrency measure(const struct evidence *evidence, struct crowd 
     return sum;
 }
 
-/* A peer snoop says that another core had the line, and not that anyone wrote it; unless it is a write's. */
-static size_t count_telling_snoops(const struct visit *visits, size_t count)
+/* A peer snoop says that another core had the line, and not that anyone wrote it; unless it is a write's, or the
+ * lines are so few that the reader would have kept them. */
+static size_t count_telling_snoops(const struct group *group, const struct visit *visits, size_t count)
 {
+    struct recapture counts = { 0 };
+    VEC_EACH(line, &group->lines)
+        recapture_add(&counts, *line);
+    bool kept = counts.lines - counts.once >= LEAST_MEETINGS && 2 * recapture_size(&counts) <= CACHED_LINES;
     size_t snoops = 0;
     for (const struct visit *visit = visits; visit < visits + count; visit++)
-        snoops += visit->flags & TOUCH_HITM || (visit->flags & TOUCH_PEER && visit->writes);
+        snoops += visit->flags & TOUCH_HITM || (visit->flags & TOUCH_PEER && (visit->writes || kept));
     return snoops;
 }
 
@@ -80,7 +86,7 @@ enum proof proof_find(const struct evidence *evidence, struct crowd *crowd, cons
     for (size_t i = 0; at_once < 1 && i < count; i++)
         EACH_TOUCH(touch, &visits[i])
             touch->share *= touch->flags & TOUCH_SNOOP ? 1 : (float)at_once;
-    if (count_telling_snoops(visits, count) >= LEAST_SNOOPS)
+    if (count_telling_snoops(group, visits, count) >= LEAST_SNOOPS)
         return PROOF_SNOOPS;
     bool seen = concurrency_is_seen(&of_lines) || concurrency_is_seen(&of_pages);
     return seen && of_lines.meetings >= LEAST_MEETINGS ? PROOF_MEETINGS : PROOF_LACKING;

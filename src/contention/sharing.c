@@ -18,6 +18,7 @@ struct neighbours {
     double other_weight, other_same; /* of the others' visits, and as far as they use the touch's bytes */
     double same_misses, rivals;      /* the latter counted plainly; and of those, writes against writes */
     double own, own_same;            /* the same for the user's own last visit */
+    double other_squares;            /* of the weights */
     double write_misses;             /* writes after another's write, of whichever bytes */
 };
 
@@ -73,6 +74,7 @@ static void count_neighbours(struct neighbours *counts, const struct touch *touc
     bool both_write = other->writes && touch->op & ACCESS_WRITE;
     counts->misses++;
     counts->other_weight += other->touches->weight;
+    counts->other_squares += (double)other->touches->weight * other->touches->weight;
     counts->other_same += other->touches->weight * same;
     counts->same_misses += same;
     counts->rivals += same && both_write;
@@ -116,13 +118,19 @@ static void add_neighbours(struct neighbours *sum, const struct neighbours *part
         sum->rivals + part->rivals,
         sum->own + part->own,
         sum->own_same + part->own_same,
-        sum->write_misses + part->write_misses,
+        sum->other_squares + part->other_squares, sum->write_misses + part->write_misses,
     };
 }
 
 static double others_part(const struct neighbours *counts)
 {
     return counts->other_weight > 0 ? counts->other_same / counts->other_weight : 0;
+}
+
+/* How many misses of equal weight would make that part as certain. */
+static double effective_misses(const struct neighbours *counts)
+{
+    return counts->other_squares > 0 ? counts->other_weight * counts->other_weight / counts->other_squares : 0;
 }
 
 static double own_part(const struct neighbours *counts)
@@ -142,8 +150,9 @@ static float false_part_of(const struct neighbours *counts)
         return FALSE_PART_UNKNOWN;
     double x = others_part(counts), y = own_part(counts);
     /* Users who spread over the same fields have x = y, and few samples can make x seem less. */
-    if (x >= y - 2 * hypot(deviation(y, counts->misses), deviation(y, counts->own)))
-        return counts->same_misses >= 2 ? 0 : FALSE_PART_UNKNOWN;
+    bool shared = counts->same_misses >= 2;
+    if (x >= y - (shared ? 3 : 2) * hypot(deviation(y, effective_misses(counts)), deviation(y, counts->own)))
+        return shared ? 0 : FALSE_PART_UNKNOWN;
     double m = counts->misses / (counts->misses + counts->hits + 1);
     return (float)(1 - x / (x * m + y * (1 - m)));
 }
@@ -160,7 +169,7 @@ static float folded_false_part(const struct neighbours *counts)
 static void decide(struct usage *usage, const struct usage *of_code, const struct usage *of_offset)
 {
     double usual = others_part(&of_code->on_line);
-    bool unusual = fabs(others_part(&usage->on_line) - usual) > 3 * deviation(usual, usage->on_line.misses);
+    bool unusual = fabs(others_part(&usage->on_line) - usual) > 3 * deviation(usual, effective_misses(&usage->on_line));
     const struct neighbours *choices[] = { unusual ? &usage->on_line : &of_code->on_line, &of_code->on_line,
                                            &of_offset->on_line, &of_code->on_any_line };
     for (size_t i = 0; i < ARRAY_SIZE(choices); i++) {

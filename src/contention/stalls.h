@@ -15,7 +15,3 @@ void stalls_raise(const struct visit *visit, double share);
 
 /* Sets `readers_disturb` for the visits of a crowd. */
 void stalls_find_readers(const struct crowd *crowd, struct visit *visits);
-
-enum {
-    CACHED_LINES = 1 << 15 /* 2 MiB, the largest private cache of a core */
-};

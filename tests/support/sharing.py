@@ -27,6 +27,7 @@ from .perfdata import MISC_USER, Event, Machine, Record, Writer
 PRIVATE = HEAP + (1 << 30)
 READ_CYCLES, WRITE_CYCLES, DRAM_CYCLES = 140, 220, 240
 STORES_A_DRAM_LOAD = 20
+SLOW_WRITES = 0.25
 LOCKED = 2 << 24
 
 
@@ -110,10 +111,10 @@ def streams(kind, uses, dram_rate):
     """One thread's sampled events, each as the rates of what it can show. `uses` has the rate of misses too.
 
     PEBS has an event for loads that miss, and one for all stores. IBS picks among all operations. SPE does too, but
-    its latency filter drops the hits and the stores."""
+    its latency filter drops the hits and most writes, as in Arm's published cases."""
     slow = [(Op(use, "miss"), rate) for use, rate in uses] + [(Op(None, "dram"), dram_rate)]
     if kind == "spe":
-        return [slow]
+        return [slow + [(Op(use, "hit"), (use.rate - rate) * SLOW_WRITES) for use, rate in uses if use.writes]]
     if kind == "ibs":
         return [slow + [(Op(use, "hit"), use.rate - rate) for use, rate in uses] + [(Op(None, "store"), dram_rate)]]
     return [slow, [(Op(use, "store"), use.rate) for use, _ in uses if use.writes]
@@ -143,9 +144,10 @@ def write_pmu(out, event, thread, drawn, period):
 
 def write_spe(out, thread, drawn):
     atomic = 0x06 | spe.STORE
+    fields = {"miss": dict(events=0x11E, source=0x9), "hit": {}, "dram": dict(events=0x31E, source=0xE)}
     out.buffer(b"".join(spe.record(address, pc=ip | spe.NON_SECURE, context=PID + 1 + thread, latency=cycles, ticks=time,
                                    subclass=atomic if op.use and op.use.writes else spe.LOAD,
-                                   events=0x11E if op.use else 0x31E, source=0x9 if op.use else 0xE)
+                                   **fields[op.outcome])
                         for time, ip, address, cycles, op in drawn), thread)
 
 
