@@ -73,7 +73,7 @@ def cases(bench: Bench, options: argparse.Namespace) -> Iterator[Case]:
         for build in workload.builds if options.only.search(name) else []:
             if len(workload.builds) > 1 and not options.builds.search(str(build)):
                 continue
-            for fixed in (False, True) if workload.verdict else (False,):
+            for fixed in (False, True) if workload.has_twin else (False,):
                 yield Case(name, str(build), fixed, None if fixed else workload.verdict, workload.names,
                            partial(workload_command, bench, workload, build, fixed))
     for name in filter(options.only.search, TOOLS):

@@ -103,7 +103,7 @@ int limit_judge_findings(const struct gate *gate, const struct explanation *whol
         const struct finding *finding = &whole->findings[i];
         if (gate_stops_finding(gate, finding) && stopped++ < NAMED_FINDINGS)
             fprintf(stderr, "c2c: over the limit of %g%%: %s, %.3g%% of %s: %s\n", gate->limit,
-                    verdict_labels[finding->verdict].key, finding_share(finding),
+                    verdict_labels[finding->verdict].key, gate_share(gate, finding),
                     finding->stores_alone ? "sampled stores" : whole->cost_words, finding->object.title);
     }
     struct error error;

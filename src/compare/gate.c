@@ -53,15 +53,31 @@ static bool counts(const struct gate *gate, const struct finding *finding)
     return true;
 }
 
+/* Of a mixed finding only the false sharing, unless true sharing counts too. */
+static double counted_part(const struct gate *gate, const struct finding *finding)
+{
+    return finding->verdict == VERDICT_MIXED && !(gate->verdicts >> VERDICT_TRUE_SHARING & 1)
+               ? finding->false_share
+               : 1;
+}
+
+double gate_share(const struct gate *gate, const struct finding *finding)
+{
+    return counted_part(gate, finding) * finding_share(finding);
+}
+
 bool gate_stops_finding(const struct gate *gate, const struct finding *finding)
 {
-    return finding_share(finding) > gate->limit && counts(gate, finding);
+    return gate_share(gate, finding) > gate->limit && counts(gate, finding);
 }
 
 bool gate_stops_change(const struct gate *gate, const struct change *change)
 {
-    bool over = change->kind == CHANGE_NEW || (change->kind == CHANGE_WORSE && change->added > gate->limit);
-    return over && counts(gate, change->sides[AFTER].finding);
+    const struct finding *after = change->sides[AFTER].finding;
+    if (change->kind != CHANGE_NEW && change->kind != CHANGE_WORSE)
+        return false;
+    double added = change->added * (change->only_false_part ? 1 : counted_part(gate, after));
+    return (change->kind == CHANGE_NEW || added > gate->limit) && counts(gate, after);
 }
 
 /* No number of samples rules out every share, so a lower limit counts as DIFF_LEAST_PERCENT. */
@@ -76,8 +92,8 @@ static void weigh(const struct gate *gate, struct explanation *run, bool for_cha
             continue;
         if (!for_change && gate_stops_finding(gate, finding))
             return;
-        most = MAX(most,
-                   explanation_range(run, finding->cost_percent).most - for_change * finding->cost_percent);
+        double percent = counted_part(gate, finding) * finding->cost_percent;
+        most = MAX(most, explanation_range(run, percent).most - for_change * percent);
     }
     if (most > MAX(gate->limit, DIFF_LEAST_PERCENT))
         blindness_set_uncertain(run, most, gate->limit);

@@ -13,6 +13,8 @@ struct gate {
 
 void gate_free(struct gate *gate);
 
+/* The percentage of a finding that is compared with the limit. */
+double gate_share(const struct gate *gate, const struct finding *finding);
 bool gate_stops_finding(const struct gate *gate, const struct finding *finding);
 /* It stops what is new, and what has grown beyond noise and added more than the limit. */
 bool gate_stops_change(const struct gate *gate, const struct change *change);

@@ -6,6 +6,7 @@
 #include "contention/proof.h"
 #include "contention/reuse.h"
 #include "contention/stalls.h"
+#include "names/names.h"
 
 #include <math.h>
 
@@ -13,6 +14,22 @@ static void clear_line(const struct line *line)
 {
     EACH_TOUCH(touch, line)
         touch->share = 0;
+}
+
+/* Some cores call a clean forward a HITM. */
+static void clear_kernel_constants(const struct evidence *evidence)
+{
+    struct resolver *resolver = resolver_new(evidence->trace->target);
+    VEC_EACH(line, &evidence->lines) {
+        bool snooped = false;
+        EACH_VISIT(visit, line)
+            snooped |= !!(visit->flags & TOUCH_SNOOP);
+        if (snooped && !line->met &&
+            names_is_kernel_constant(evidence->trace->symbols, resolver,
+                                     line->address + line->touches->offset))
+            clear_line(line);
+    }
+    resolver_free(resolver);
 }
 
 static double scaled_cost(const struct evidence *evidence, const struct touch *touch)
@@ -99,6 +116,7 @@ static void judge(struct contention *contention)
     CLEANUP(sharing_free) struct sharing sharing = sharing_new(evidence);
     stalls_judge(evidence, &crowd);
     pools_judge(evidence, &crowd);
+    clear_kernel_constants(evidence);
     reuse_clear(evidence);
     groups_make(groups, &sharing);
     size_t kept = 0;

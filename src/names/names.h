@@ -28,6 +28,9 @@ struct variable {
 bool names_variable(struct symbols *symbols, struct resolver *resolver, int32_t pid, uint64_t addr,
                     uint64_t time, struct variable *variable);
 
+/* Whether `addr` is known to lie in the kernel's read-only data, which its mapping does not say. */
+bool names_is_kernel_constant(struct symbols *symbols, struct resolver *resolver, uint64_t addr);
+
 enum reach {
     REACH_POINTER, /* `variable` points to the object, or refers to it */
     REACH_LOCAL,   /* `variable` is the object, on the stack */

@@ -23,7 +23,9 @@ QUEUE = {"type": "struct queue", "allocation": {"function": "queue_new"}}
 @pytest.mark.parametrize("found, options, status", [
     (finding(percent=10), [], 0),
     (finding(percent=10.1), [], 3),
-    (finding(verdict="mixed"), [], 3),
+    (finding(verdict="mixed", false_share=0.3), [], 3),
+    (finding(verdict="mixed", false_share=0.2), [], 0),
+    (finding(verdict="mixed", false_share=0.2), ["--fail-on", "mixed,true-sharing"], 3),
     (finding(verdict="true-sharing"), [], 0),
     (finding(verdict="unknown"), ["--fail-on", "true-sharing,unknown"], 3),
     (finding(), ["--fail-on", "true-sharing"], 0),

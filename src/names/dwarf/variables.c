@@ -142,6 +142,23 @@ static struct binary *binary_with_data(struct symbols *symbols, struct process_v
     return is_loaded && elf_file_segment(binary->file, addr - *bias) ? binary : NULL;
 }
 
+bool names_is_kernel_constant(struct symbols *symbols, struct resolver *resolver, uint64_t addr)
+{
+    if (!resolver_is_kernel(resolver, addr))
+        return false;
+    SYMBOLS_LOCK(symbols);
+    uint64_t bias;
+    struct binary *kernel = binary_with_data(symbols, (struct process_view){ resolver, -1, 0 }, addr, &bias);
+    if (!kernel)
+        return false;
+    const struct symtab *symtab = binary_symtab(kernel);
+    for (size_t i = 0; i + 1 < symtab->constants.count; i += 2)
+        if (addr - bias >= symtab->constants.items[i] && addr - bias < symtab->constants.items[i + 1])
+            return true;
+    const struct segment *segment = kernel->file ? elf_file_segment(kernel->file, addr - bias) : NULL;
+    return segment && !segment->writable;
+}
+
 bool names_variable(struct symbols *symbols, struct resolver *resolver, int32_t pid, uint64_t addr,
                     uint64_t time, struct variable *variable)
 {

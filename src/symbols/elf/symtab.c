@@ -58,6 +58,7 @@ void symtab_sort(struct symtab *symtab)
 void symtab_free(struct symtab *symtab)
 {
     VEC_FREE(&symtab->entries);
+    VEC_FREE(&symtab->constants);
     arena_free(&symtab->arena);
 }
 

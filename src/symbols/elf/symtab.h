@@ -21,6 +21,7 @@ struct symtab_entry {
 /* A zeroed one is empty. Add entries, sort once, then look up. */
 struct symtab {
     VEC(struct symtab_entry) entries;
+    VEC(uint64_t) constants; /* from kallsyms: where read-only data begins and ends, by turns */
     bool keep_mangled;
     struct arena arena;
 };

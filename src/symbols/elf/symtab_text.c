@@ -108,8 +108,14 @@ static bool is_module(struct text_word field, const char *module)
     return true;
 }
 
+static bool is_word(struct text_word word, const char *text)
+{
+    return word.length == strlen(text) && text_starts_with(word.chars, text);
+}
+
 void symtab_add_kallsyms(struct symtab *symtab, const char *text, const char *module)
 {
+    bool in_rodata = false;
     for (const char *rest = first_line(text); *rest; rest = next_line(rest)) {
         const char *address = take_word(&rest).chars;
         struct text_word kind = take_word(&rest);
@@ -117,7 +123,13 @@ void symtab_add_kallsyms(struct symtab *symtab, const char *text, const char *mo
         char type = *kind.chars;
         uint64_t start;
         if (!is_module(take_word(&rest), module) || !take_hex(&address, &start) || !start ||
-            kind.length != 1 || !strchr("TtWwDdBb", type) || !name.length || *name.chars == '$')
+            kind.length != 1 || !name.length || *name.chars == '$')
+            continue;
+        /* Between these two, what is written only at boot has the type of ordinary data. */
+        in_rodata = is_word(name, "__start_rodata") || (in_rodata && !is_word(name, "__end_rodata"));
+        if ((in_rodata || tolower(type) == 'r') != symtab->constants.count % 2)
+            VEC_PUSH(&symtab->constants, start);
+        if (!strchr("TtWwDdBb", type))
             continue;
         uint8_t binding = type == 'W' ? STB_WEAK : isupper((unsigned char)type) ? STB_GLOBAL : STB_LOCAL;
         symtab_add(symtab,
