@@ -71,7 +71,7 @@ static void settle_costs(const struct evidence *evidence)
             float part = touch->share * (1 - spent[touch->sample]);
             spent[touch->sample] += part;
             cost += part * scaled_cost(evidence, touch);
-            samples += ldexp(part, touch->shift);
+            samples += ldexp((double)part * touch->samples, touch->shift);
             touch->cost = (uint64_t)MIN(cost, 0x1p62);
             touch->samples = (uint32_t)MIN(samples, UINT32_MAX);
             cost -= floor(cost);

@@ -1,14 +1,5 @@
 #include "contention/crowd.h"
 
-enum {
-    /* A transfer stalls the user who pulls the line, and later the one who lost it. So a user's sampled
-     * stalls bound those that it causes, but for the part that its CPU hides behind other work. */
-    STALLS_A_STALL = 2,
-    /* A plain store does not wait. It is sampled for the nanosecond or two that it takes, and costs each
-     * other user a transfer of a hundred. */
-    STALLS_A_STORE = 64,
-};
-
 struct crowd crowd_new(const struct evidence *evidence)
 {
     return (struct crowd){ .by_thread = xcalloc(evidence->thread_count, sizeof(struct crowd_sum)),
@@ -23,13 +14,11 @@ void crowd_free(struct crowd *crowd)
 
 static void add_visit(struct crowd_sum *sum, const struct visit *visit)
 {
-    double weight = visit->touches->weight;
     for (int kind = 0; kind <= visit->writes; kind++) {
         sum->visits[kind]++;
-        sum->weight[kind] += weight;
-        sum->pressure[kind] += weight * (visit->unstalled_write ? STALLS_A_STORE : STALLS_A_STALL);
+        sum->pressure[kind] += visit_pressure(visit);
     }
-    sum->stalls += visit->flags & TOUCH_MAY_STALL ? weight : 0;
+    sum->stalls += visit->flags & TOUCH_MAY_STALL ? visit->weight : 0;
 }
 
 void crowd_extend(struct crowd *crowd)

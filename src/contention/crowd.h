@@ -4,9 +4,9 @@
 #include "contention/evidence.h"
 
 struct crowd_sum {
-    /* Of all visits, and of those that write. Pressure is the stalls that they can cause another user. */
+    /* Of all visits, and of those that write. */
     uint32_t visits[2];
-    double weight[2], pressure[2];
+    double pressure[2];
     double stalls; /* the weight of those that may have stalled */
 };
 

@@ -34,7 +34,7 @@ struct touch {
     float false_part;    /* from 0 to 1: how much of that would go if each field had a line of its own */
     uint32_t site, line; /* indexes */
     uint32_t sample;     /* equal for the touches of one sample */
-    uint32_t samples;    /* once settled: how many bear its cost */
+    uint32_t samples;    /* how many bear its cost */
     int32_t tid;
     uint32_t stack;
     int16_t cpu;
@@ -48,13 +48,25 @@ struct touch {
 struct visit {
     uint64_t time;
     struct touch *touches;
+    float weight;         /* that of its heaviest touch */
     uint32_t thread, cpu; /* dense; an unknown one goes by the other */
     uint16_t flags;       /* of all its touches */
     uint8_t touch_count;
     bool writes;
-    bool unstalled_write; /* it writes, and nothing that it does to the line would have waited for it */
+    bool unstalled_write; /* samples are of time, and this write takes none: nothing waits for the line */
     bool readers_disturb; /* it is readers, far more than writers, who take the line from this writer */
 };
+
+/* Samples without an address. */
+struct lost_samples {
+    uint64_t count, cost;
+};
+
+static inline void lost_samples_add(struct lost_samples *sum, struct lost_samples part)
+{
+    sum->count += part.count;
+    sum->cost += part.cost;
+}
 
 /* An instruction, reached through one chain of callers in one process. */
 struct site {
@@ -63,6 +75,7 @@ struct site {
     uint32_t code; /* equal for the sites of one instruction; of a library's, only under one caller */
     const struct place *callers; /* return addresses, innermost first */
     size_t caller_count;
+    struct lost_samples lost;
 };
 
 struct line {
@@ -112,6 +125,21 @@ static inline bool visits_move(const struct visit *a, const struct visit *b)
 {
     return a->thread != b->thread && a->cpu != b->cpu &&
            !access_same_stack(a->touches->stack, b->touches->stack);
+}
+
+enum {
+    /* A transfer stalls the user who pulls the line, and later the one who lost it. So a user's sampled
+     * stalls bound those that it causes, but for the part that its CPU hides behind other work. */
+    STALLS_A_STALL = 2,
+    /* A plain store does not wait. It is sampled for the nanosecond or two that it takes, and costs each
+     * other user a transfer of a hundred. */
+    STALLS_A_STORE = 64,
+};
+
+/* The weight of the stalls that a visit can cause another user. */
+static inline double visit_pressure(const struct visit *visit)
+{
+    return (double)visit->weight * (visit->unstalled_write ? STALLS_A_STORE : STALLS_A_STALL);
 }
 
 static inline uint32_t touch_code(const struct evidence *evidence, const struct touch *touch)

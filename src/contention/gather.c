@@ -107,6 +107,13 @@ static void add_sample(const struct gathering *gathering, struct gatherer *gathe
     size_t first = list->count;
     struct callers callers;
     sites_read_callers(sample, &callers);
+    struct access_shape shape;
+    unsigned lost_shift = gathering->thinning->shift;
+    if (sample->origin == ORIGIN_LOST_REGISTER && sample->op && lost_shift <= level)
+        sites_add_lost(
+            &gatherer->sites,
+            sites_find(&gatherer->sites, evidence->trace, resolver, sample, &callers, &shape),
+            (struct lost_samples){ UINT64_C(1) << lost_shift, cost_of(evidence, sample) << lost_shift });
     for (const struct access *access = sample; access < end; access++) {
         unsigned shift = shift_of(gathering, access);
         if (!access_has_address(access) || access->conditional || shift > level)
@@ -124,6 +131,7 @@ static void add_sample(const struct gathering *gathering, struct gatherer *gathe
             .weight = (float)sample_period(sample) * (float)(UINT64_C(1) << shift),
             .false_part = FALSE_PART_UNKNOWN,
             .sample = gatherer->samples,
+            .samples = access->may_stall,
             .tid = access->tid,
             .stack = access->stack,
             .cpu = (int16_t)access->cpu,
@@ -137,7 +145,6 @@ static void add_sample(const struct gathering *gathering, struct gatherer *gathe
         };
         if (list->count > first && is_repeat(list->items + first, list->items + list->count, &added))
             continue;
-        struct access_shape shape;
         added.touch.site = sites_find(&gatherer->sites, evidence->trace, resolver, access, &callers, &shape);
         take_shape(&added.touch, shape, evidence->line_size);
         VEC_PUSH(list, added);

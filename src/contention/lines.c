@@ -1,6 +1,7 @@
 #include "contention/lines.h"
 
 #include "base/parallel.h"
+#include "contention/lost_addresses.h"
 
 #include <stdatomic.h>
 
@@ -90,15 +91,16 @@ static void cut_lines(struct evidence *evidence, const struct sort_entry *entrie
     resolver_free(resolver);
 }
 
-static void add_to_visit(struct visit *visit, const struct touch *touch)
+static void add_to_visit(const struct sampler *sampler, struct visit *visit, const struct touch *touch)
 {
-    bool waited = visit->writes && !visit->unstalled_write;
+    bool waited = false;
     for (const struct touch *other = visit->touches; other <= touch; other++)
         waited |= other->op & ACCESS_ATOMIC || (other->op & ACCESS_READ && other->flags & TOUCH_MAY_STALL);
     visit->touch_count++;
+    visit->weight = MAX(visit->weight, touch->weight);
     visit->flags |= touch->flags;
     visit->writes |= !!(touch->op & ACCESS_WRITE);
-    visit->unstalled_write = visit->writes && !waited;
+    visit->unstalled_write = sampler->cost_is_time && visit->writes && !waited;
 }
 
 static void cut_visits(struct evidence *evidence)
@@ -112,11 +114,11 @@ static void cut_visits(struct evidence *evidence)
             if (touch->flags & TOUCH_FIRST || next == line->visits || next[-1].touch_count == UINT8_MAX) {
                 int32_t actor = actor_of(touch->tid, touch->cpu);
                 uint64_t cpu = touch->cpu >= 0 ? (uint64_t)touch->cpu : ~(uint64_t)(uint32_t)actor;
-                *next++ =
-                    (struct visit){ touch->time, touch, (uint32_t)table_add_word(&threads, (uint32_t)actor),
-                                    (uint32_t)table_add_word(&cpus, cpu) };
+                *next++ = (struct visit){ touch->time, touch, 0,
+                                          (uint32_t)table_add_word(&threads, (uint32_t)actor),
+                                          (uint32_t)table_add_word(&cpus, cpu) };
             }
-            add_to_visit(next - 1, touch);
+            add_to_visit(&evidence->trace->sampler, next - 1, touch);
         }
         line->visit_count = (uint32_t)(next - line->visits);
     }
@@ -132,5 +134,6 @@ void lines_make(struct evidence *evidence, struct located_touches *lists, size_t
     free(entries);
     for (size_t i = 0; i < list_count; i++)
         VEC_FREE(&lists[i]);
+    lost_addresses_spread(evidence);
     cut_visits(evidence);
 }

@@ -1,4 +1,5 @@
 sources += files(
+  'buffers.c',
   'census.c',
   'concurrency.c',
   'contention.c',
@@ -8,6 +9,7 @@ sources += files(
   'groups.c',
   'judgement.c',
   'lines.c',
+  'lost_addresses.c',
   'lost_loads.c',
   'pools.c',
   'proof.c',

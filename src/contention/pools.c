@@ -98,7 +98,7 @@ static uint32_t pool_of(const struct evidence *evidence, struct pool_code *codes
 static struct exposure exposure_of(const struct crowd *crowd, const struct line *line,
                                    const struct visit *visit)
 {
-    double weight = visit->touches->weight;
+    double weight = visit->weight;
     double stalls = crowd_own(crowd, visit)->stalls / weight - !!(visit->flags & TOUCH_MAY_STALL);
     return (struct exposure){ line->met ? crowd_pressure(crowd, visit) / weight : 0, MAX(stalls, 0) };
 }

@@ -53,8 +53,8 @@ static struct concurrency measure(const struct evidence *evidence, struct crowd 
     return sum;
 }
 
-/* A peer snoop says that another core had the line, and not that anyone wrote it; unless it is a write's, or the
- * lines are so few that the reader would have kept them. */
+/* A peer snoop says that another core had the line, and not that anyone wrote it; unless it is a write's, or
+ * the lines are so few that the reader would have kept them. */
 static size_t count_telling_snoops(const struct group *group, const struct visit *visits, size_t count)
 {
     struct recapture counts = { 0 };

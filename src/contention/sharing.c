@@ -1,6 +1,6 @@
 #include "contention/sharing.h"
 
-#include "base/bounds.h"
+#include "contention/buffers.h"
 
 #include <math.h>
 
@@ -72,10 +72,11 @@ static void count_neighbours(struct neighbours *counts, const struct touch *touc
         return;
     bool same = overlap(touch, other, other->writes);
     bool both_write = other->writes && touch->op & ACCESS_WRITE;
+    double weight = visit_pressure(other);
     counts->misses++;
-    counts->other_weight += other->touches->weight;
-    counts->other_squares += (double)other->touches->weight * other->touches->weight;
-    counts->other_same += other->touches->weight * same;
+    counts->other_weight += weight;
+    counts->other_squares += weight * weight;
+    counts->other_same += weight * same;
     counts->same_misses += same;
     counts->rivals += same && both_write;
     counts->write_misses += both_write;
@@ -118,7 +119,8 @@ static void add_neighbours(struct neighbours *sum, const struct neighbours *part
         sum->rivals + part->rivals,
         sum->own + part->own,
         sum->own_same + part->own_same,
-        sum->other_squares + part->other_squares, sum->write_misses + part->write_misses,
+        sum->other_squares + part->other_squares,
+        sum->write_misses + part->write_misses,
     };
 }
 
@@ -130,7 +132,8 @@ static double others_part(const struct neighbours *counts)
 /* How many misses of equal weight would make that part as certain. */
 static double effective_misses(const struct neighbours *counts)
 {
-    return counts->other_squares > 0 ? counts->other_weight * counts->other_weight / counts->other_squares : 0;
+    return counts->other_squares > 0 ? counts->other_weight * counts->other_weight / counts->other_squares
+                                     : 0;
 }
 
 static double own_part(const struct neighbours *counts)
@@ -169,7 +172,8 @@ static float folded_false_part(const struct neighbours *counts)
 static void decide(struct usage *usage, const struct usage *of_code, const struct usage *of_offset)
 {
     double usual = others_part(&of_code->on_line);
-    bool unusual = fabs(others_part(&usage->on_line) - usual) > 3 * deviation(usual, effective_misses(&usage->on_line));
+    bool unusual =
+        fabs(others_part(&usage->on_line) - usual) > 3 * deviation(usual, effective_misses(&usage->on_line));
     const struct neighbours *choices[] = { unusual ? &usage->on_line : &of_code->on_line, &of_code->on_line,
                                            &of_offset->on_line, &of_code->on_any_line };
     for (size_t i = 0; i < ARRAY_SIZE(choices); i++) {
@@ -208,35 +212,6 @@ static void decide_all(struct table *usages)
     }
 }
 
-/* Writes cover most of a line, reads are mostly of those bytes, writers do not meet, and readers meet the
- * written bytes about as often as they would by chance. In objects of odd size they cover the line too, but
- * never meet. */
-static bool is_buffer(const struct evidence *evidence, const struct neighbours *all,
-                      const struct visit *visits, size_t count)
-{
-    double bytes[2][2 * MAX_LINE_SIZE] = { 0 }, touches[2] = { 0 }, common = 0, read = 0, read_of_written = 0;
-    for (const struct visit *visit = visits; visit < visits + count; visit++) {
-        EACH_TOUCH(touch, visit) {
-            touches[visit->writes]++;
-            unsigned end = MIN(touch->offset + (touch->size ?: 8U), evidence->line_size);
-            for (unsigned byte = touch->offset; byte < end; byte++)
-                bytes[visit->writes][byte]++;
-        }
-    }
-    unsigned covered = 0;
-    for (unsigned byte = 0; byte < evidence->line_size; byte++) {
-        covered += bytes[1][byte] > 0;
-        read += bytes[0][byte];
-        read_of_written += bytes[1][byte] > 0 ? bytes[0][byte] : 0;
-        common += bytes[0][byte] * bytes[1][byte];
-    }
-    double chance = common / sizeof(uint64_t) / MAX(touches[0] * touches[1], 1);
-    double expected = MIN(chance, 1) * all->misses / 2;
-    bool apart = all->same_misses / 2 + 3 < expected / 4 || (!all->same_misses && expected > 3);
-    return 2 * covered >= evidence->line_size && 2 * read_of_written > read &&
-           all->write_misses * RIVAL_PART <= all->misses && !apart;
-}
-
 /* A thread that has just pulled the line to write truly shared bytes, or is about to, would wait for it
  * wherever the bytes that it reads beside them lay:
  *
@@ -269,6 +244,8 @@ bool sharing_judge(struct sharing *sharing, const struct group *group)
             end++;
         sweep_visits(sharing, &usages, visits + first, end - first, false);
     }
+    bool many = group->lines.count >= BUFFER_LINES;
+    bool apart = many && buffers_fields_are_apart(evidence, visits, count);
     if (group->lines.count > 1 && group->lines.items[group->lines.count - 1]->thin) {
         sort(visits, count, sizeof *visits, compare_times);
         sweep_visits(sharing, &usages, visits, count, true);
@@ -280,11 +257,15 @@ bool sharing_judge(struct sharing *sharing, const struct group *group)
     TABLE_EACH(struct usage, usage, &usages)
         add_neighbours(&all, &usage->on_line);
     decide_all(&usages);
-    bool buffer = group->lines.count >= BUFFER_LINES && is_buffer(evidence, &all, visits, count);
+    bool buffer = many && !apart &&
+                  buffers_match(evidence, visits, count,
+                                (struct handovers){ all.misses, all.same_misses, all.write_misses });
     for (size_t i = 0; i < count; i++) {
         EACH_TOUCH(touch, &visits[i]) {
             const struct usage *usage = usage_at(&usages, touch_code(evidence, touch), touch->offset);
             touch->false_part = buffer ? 0 : usage->false_part;
+            if (apart && touch->false_part < 0 && (!visits[i].writes || !all.write_misses))
+                touch->false_part = 1;
             touch->flags = usage->rivalled ? touch->flags | TOUCH_RIVALLED : touch->flags & ~TOUCH_RIVALLED;
         }
         let_reads_ride(&visits[i]);

@@ -11,6 +11,7 @@ struct site_entry {
     uint32_t caller_count;
     uint32_t index; /* among all workers' sites, once they are merged */
     struct access_shape shape;
+    struct lost_samples lost;
 };
 
 void sites_read_callers(const struct access *sample, struct callers *callers)
@@ -125,8 +126,14 @@ void sites_merge(struct evidence *evidence, struct site_list *const *lists, size
             VEC_PUSH(&evidence->sites, site);
         }
         (*entry)->index = (uint32_t)evidence->sites.count - 1;
+        lost_samples_add(&evidence->sites.items[(*entry)->index].lost, (*entry)->lost);
     }
     VEC_FREE(&entries);
+}
+
+void sites_add_lost(struct site_list *list, uint32_t site, struct lost_samples lost)
+{
+    lost_samples_add(&TABLE_AT(&list->entries, struct site_entry, site)->lost, lost);
 }
 
 uint32_t sites_index(const struct site_list *list, uint32_t site)

@@ -27,6 +27,8 @@ void sites_read_callers(const struct access *sample, struct callers *callers);
 uint32_t sites_find(struct site_list *list, const struct trace *trace, struct resolver *resolver,
                     const struct access *access, const struct callers *callers, struct access_shape *shape);
 
+void sites_add_lost(struct site_list *list, uint32_t site, struct lost_samples lost);
+
 /* Fills in the evidence's sites, in an order that does not depend on which worker met them. */
 void sites_merge(struct evidence *evidence, struct site_list *const *lists, size_t count);
 /* After that: the evidence's index of one of a list's sites. */
