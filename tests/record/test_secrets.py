@@ -15,6 +15,7 @@ from support.saved import access, finding, save
 
 TEXT = b"Zq7-correct/Horse+battery_Staple=9xK2mW4pL8vB1nR5tY3u"
 RANDOM = bytes(random.Random(1).choices(range(1, 256), k=63))
+ACCENTED = "pässwörd-ünïcödé-ßß".encode()
 
 
 def pieces_recorded(key, *flags):
@@ -28,7 +29,7 @@ def pieces_recorded(key, *flags):
     return [key[at:at + 4] for at in range(len(key) - 3) if recording.count(key[at:at + 4]) > 2]
 
 
-@pytest.mark.parametrize("key", [TEXT, TEXT[:46], TEXT[:44], TEXT[:6], RANDOM[:56], "pässwörd-ünïcödé-ßß".encode()[:24]],
+@pytest.mark.parametrize("key", [TEXT, TEXT[:46], TEXT[:44], TEXT[:6], RANDOM[:56], ACCENTED[:24]],
                          ids=["text", "ends like an address", "ends like an index", "short", "random", "utf-8"])
 def test_a_key_on_the_stack_stays_out_of_the_recording(key):
     assert pieces_recorded(key, "-g") == []
