@@ -1,5 +1,6 @@
 #include "code/function.h"
 
+#include "code/copied.h"
 #include "code/sweep.h"
 
 enum {
@@ -220,6 +221,7 @@ const struct instruction *function_instruction(struct function *function, uint32
         const struct code *part = function_part(function, function->addresses[index]);
         size_t at = function->addresses[index] - part->address;
         function->reader->isa->decode(part->bytes + at, part->size - at, part->address + at, instruction);
+        copied_forget_references(function->place.image, instruction);
         function->decoded[index] = instruction;
     }
     return function->decoded[index];

@@ -1,5 +1,6 @@
 sources += files(
   'bytes.c',
+  'copied.c',
   'function.c',
   'program.c',
   'sweep.c',

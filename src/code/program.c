@@ -1,5 +1,7 @@
 #include "code/program.h"
 
+#include "code/copied.h"
+
 enum {
     MAX_CALLEE_BYTES = 256
 };
@@ -11,11 +13,9 @@ struct function_entry {
     struct function *function;
 };
 
-struct function *program_function(struct program *program, struct place place, uint32_t *index)
+static struct function *function_of(struct program *program, struct place place, struct code code,
+                                    uint32_t *index)
 {
-    struct code code;
-    if (!code_at(program->reader.store, place, program->reader.time, &code) || !code.is_function)
-        return NULL;
     struct place start = { place.image, place.offset - code.at };
     uint64_t key[] = { place.image->index, start.offset,
                        code_version(program->reader.store, place, program->reader.time) };
@@ -23,6 +23,18 @@ struct function *program_function(struct program *program, struct place place, u
     if (!entry->function)
         entry->function = function_read(&program->reader, start, code.address, &code, 1);
     return function_find(entry->function, code.address + code.at, index) ? entry->function : NULL;
+}
+
+struct function *program_function(struct program *program, struct place place, uint32_t *index)
+{
+    struct code code;
+    if (!code_at(program->reader.store, place, program->reader.time, &code))
+        return NULL;
+    struct function *function = code.is_function ? function_of(program, place, code, index) : NULL;
+    /* A patch can leave part of an instruction behind, at which the sweep of the whole function ends. */
+    if (!function && place.image->copy && copied_find_stretch(program->reader.isa, &code))
+        function = function_of(program, place, code, index);
+    return function;
 }
 
 struct function *program_callee(struct program *program, const struct function *caller,

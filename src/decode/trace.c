@@ -1,6 +1,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "decode/decoder.h"
+#include "target/jit.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -158,6 +159,8 @@ static bool open_layers(struct trace *trace, struct error *error)
     if (!trace->recording)
         return false;
     trace->target = target_build(trace->recording, trace->notes);
+    jit_load(trace->target, options->path, options->held_sides[SIDE_FILE_JIT], trace->recording,
+             trace->notes);
     trace->heap = heap_open(options->path, options->held_sides[SIDE_FILE_HEAP], trace->recording,
                             trace->target, trace->notes);
     overhead_open(&trace->overhead, trace->target);

@@ -8,6 +8,7 @@
 #include "record/tasks.h"
 #include "symbols/elf/file.h"
 #include "symbols/elf/host.h"
+#include "target/mapping.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -65,7 +66,7 @@ struct file_range {
 };
 
 /* A process with generated code. Its /tmp is held, since a container's goes away with it. */
-struct generator {
+struct perf_map_writer {
     uint64_t key;    /* the pid */
     int32_t own_pid; /* in its namespace */
     int directory;
@@ -112,7 +113,7 @@ void binaries_free(struct binaries *binaries)
         file_close(&file->debug_fd);
         free(file->path);
     }
-    TABLE_EACH(struct generator, generator, &binaries->generators)
+    TABLE_EACH(struct perf_map_writer, generator, &binaries->generators)
         file_close(&generator->directory);
     table_free(&binaries->files);
     table_free(&binaries->paths);
@@ -250,10 +251,10 @@ static void see_generated_code(struct binaries *binaries, int32_t pid)
 {
     uint64_t key = (uint32_t)pid;
     if (!binaries->keep || binaries->generators.count > MAX_HELD_FILES ||
-        TABLE_FIND(&binaries->generators, struct generator, &key))
+        TABLE_FIND(&binaries->generators, struct perf_map_writer, &key))
         return;
     AUTO_FREE char *directory = xasprintf("/proc/%d/root/tmp", pid);
-    struct generator *generator = TABLE_GET(&binaries->generators, struct generator, &key);
+    struct perf_map_writer *generator = TABLE_GET(&binaries->generators, struct perf_map_writer, &key);
     generator->own_pid = task_status(pid, "NSpid");
     generator->directory = open(directory, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
@@ -269,7 +270,7 @@ void binaries_see_mapping(struct binaries *binaries, uint8_t *record, size_t siz
     bool is_code = mapping.protection & PROT_EXEC;
     bool is_anonymous = !mapping.file.inode || text_starts_with(path, "/dev/zero") ||
                         text_starts_with(path, "/anon_hugepage");
-    if (is_anonymous && is_code && !text_starts_with(path, "[v"))
+    if (is_code && mapping_holds_generated_code(path, mapping.flags & MAP_SHARED))
         see_generated_code(binaries, mapping.pid);
     else if (!is_anonymous && path[0] == '/' && !(mapping.flags & MAP_SHARED))
         see_file(binaries, record, &mapping, path, age);
@@ -397,7 +398,7 @@ static void save_file(struct binaries *binaries, struct known_file *file)
     file_close(&file->fd);
 }
 
-static void save_perf_map(struct binaries *binaries, const struct generator *generator)
+static void save_perf_map(struct binaries *binaries, const struct perf_map_writer *generator)
 {
     int32_t pid = (int32_t)generator->key;
     AUTO_FREE char *own_name = xasprintf("perf-%d.map", generator->own_pid > 0 ? generator->own_pid : pid);
@@ -428,7 +429,7 @@ void binaries_save(struct binaries *binaries)
     TABLE_EACH(struct known_file, file, &binaries->files)
         if (is_worth_copying(binaries, file))
             save_file(binaries, file);
-    TABLE_EACH(struct generator, generator, &binaries->generators)
+    TABLE_EACH(struct perf_map_writer, generator, &binaries->generators)
         if (is_of_interest(binaries, (int32_t)generator->key))
             save_perf_map(binaries, generator);
     if (binaries->copied_bytes >= LARGE_COPY_BYTES) {

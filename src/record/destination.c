@@ -163,17 +163,6 @@ bool destination_open(struct destination *destination, const char *name, struct 
            open_draft(destination, &destination->recording, name, error);
 }
 
-bool destination_add(struct destination *destination, enum side_file side, struct error *error)
-{
-    const struct side_file_kind *kind = &side_file_kinds[side];
-    if (!destination->target) {
-        error_set(error, "%s: there can be no %s beside it", destination->name, kind->noun);
-        return error_hint(error, "name a regular file with -o");
-    }
-    AUTO_FREE char *path = path_of(destination->target, "", kind);
-    return may_replace(path, kind, error) && open_draft(destination, &destination->sides[side], path, error);
-}
-
 static bool publish_file(struct output_file *file, const char *recording, const struct side_file_kind *kind,
                          struct error *error)
 {
@@ -182,6 +171,26 @@ static bool publish_file(struct output_file *file, const char *recording, const 
         return false;
     free(file->draft);
     file->draft = NULL;
+    return true;
+}
+
+bool destination_add(struct destination *destination, enum side_file side, struct error *error)
+{
+    const struct side_file_kind *kind = &side_file_kinds[side];
+    if (!destination->target) {
+        error_set(error, "%s: there can be no %s beside it", destination->name, kind->noun);
+        return error_hint(error, "name a regular file with -o");
+    }
+    AUTO_FREE char *path = path_of(destination->target, "", kind);
+    struct output_file *file = &destination->sides[side];
+    if (!may_replace(path, kind, error) || !open_draft(destination, file, path, error))
+        return false;
+    if (destination->recording.draft)
+        return true;
+    /* The recording has its name already. If another has taken that, destination_finish finds a place. */
+    if (file_has_name(destination->recording.fd, destination->target))
+        return publish_file(file, destination->target, kind, error);
+    unlink(file->draft);
     return true;
 }
 

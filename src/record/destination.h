@@ -23,7 +23,8 @@ struct destination {
     bool started;
 };
 
-/* Each makes an empty draft of mode 0600, and fails if publishing it would destroy something. */
+/* Each makes an empty draft of mode 0600, and fails if publishing it would destroy something. A side
+ * file may be added while recording. */
 bool destination_open(struct destination *destination, const char *name, struct error *error);
 bool destination_add(struct destination *destination, enum side_file side, struct error *error);
 /* Gives the drafts their names. What goes wrong is mended or reported by destination_finish. */

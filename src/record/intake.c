@@ -76,6 +76,7 @@ static void see_sample(struct intake *intake, struct cursor body)
     struct sample sample;
     if (!known || !event_read_sample(&known->event, body, &sample))
         return;
+    jit_recorder_see_sample(intake->jit, &sample, known->event.attr.sample_regs_user);
     if (!intake->keeps_data)
         redactor_apply(&intake->redactor, &known->event, &sample);
     intake->counts.samples++;
@@ -89,6 +90,8 @@ static void see_sample(struct intake *intake, struct cursor body)
 
 static void see_record(struct intake *intake, struct record record, uint8_t *bytes)
 {
+    if (record.type != PERF_RECORD_SAMPLE)
+        jit_recorder_see_record(intake->jit, record);
     switch (record.type) {
     case PERF_RECORD_SAMPLE:
         see_sample(intake, record.body);
@@ -137,14 +140,22 @@ void intake_records(struct intake *intake, struct text *records)
 
 static void see_packets(struct intake *intake, const uint8_t *bytes, size_t size, uint64_t stream_offset)
 {
+    struct sample sample = { .pid = -1 };
     for (size_t at = 0; at < size;) {
         struct spe_packet packet = spe_packet_read(bytes + at, size - at, stream_offset + at);
         if (packet.type == SPE_END || packet.type == SPE_TIMESTAMP) {
             intake->counts.samples++;
             binaries_see_sample(intake->binaries, -1);
+            sample.time =
+                packet.type == SPE_TIMESTAMP ? spe_clock_time(&intake->spe_clock, packet.payload) : 0;
+            jit_recorder_see_sample(intake->jit, &sample, 0);
+            sample = (struct sample){ .pid = -1 };
         }
+        uint64_t address = (uint64_t)((int64_t)(packet.payload << 8) >> 8);
         if (packet.type == SPE_ADDRESS && packet.index == SPE_ADDRESS_PC)
-            binaries_see_address(intake->binaries, (uint64_t)((int64_t)(packet.payload << 8) >> 8));
+            binaries_see_address(intake->binaries, sample.ip = address);
+        if (packet.type == SPE_ADDRESS && packet.index == SPE_ADDRESS_VIRTUAL)
+            sample.addr = address;
         at += MAX(packet.length, 1);
     }
 }
@@ -175,6 +186,12 @@ void intake_describe_spe(struct intake *intake, uint32_t pmu_type, const struct 
     static const struct tick_clock ticks_as_they_are = { .multiplier = 1 };
     writer_record(intake->writer, RECORD_TIME_CONV, clock->is_known ? clock : &ticks_as_they_are,
                   sizeof *clock);
+    clock = clock->is_known ? clock : &ticks_as_they_are;
+    intake->spe_clock = (struct spe_clock){ .shift = clock->shift,
+                                            .multiplier = clock->multiplier,
+                                            .zero = clock->zero,
+                                            .epoch = clock->is_short ? clock->cycles : 0,
+                                            .mask = clock->is_short ? clock->mask : UINT64_MAX };
     machine_write_spe_info(intake->writer, pmu_type);
 }
 

@@ -1,10 +1,12 @@
 /* The way from the rings into the file. On their way, records are counted, redacted, and shown to
- * record/binaries.h. */
+ * record/binaries.h and record/jit/jit.h. */
 #pragma once
 
 #include "base/table.h"
+#include "decode/spe/machine.h"
 #include "record/binaries.h"
 #include "record/counters.h"
+#include "record/jit/jit.h"
 #include "record/redact.h"
 #include "record/tree_filter.h"
 
@@ -18,6 +20,7 @@ struct intake_counts {
 struct intake {
     struct writer *writer;
     struct binaries *binaries;
+    struct jit_recorder *jit;
     struct intake_counts counts;
     bool saw_exec; /* in the last ring */
 
@@ -27,12 +30,13 @@ struct intake {
     struct tree_filter tree;
     bool keeps_data; /* perf unwinds from the stack, and needs all of it */
     struct redactor redactor;
+    struct spe_clock spe_clock;
     uint64_t first_time, last_time;
     int64_t record_clock, record_clock_read; /* the records' clock had passed the one at the other, by ours */
     struct text bytes;
 };
 
-/* Writes the events to the header, so it comes first for the writer. Set `binaries` next. */
+/* Writes the events to the header, so it comes first for the writer. Set `binaries` and `jit` next. */
 void intake_begin(struct intake *intake, struct writer *writer, const struct counters *counters);
 void intake_free(struct intake *intake);
 

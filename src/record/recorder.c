@@ -43,7 +43,7 @@ struct recorder {
     struct heap_log heap_log;
     bool sampling;
     bool sees_kernel;
-    int pause_ms;
+    int pause_ms, jit_pause_ms;
     /* One event that can still produce records for each ring, and last the signals. */
     struct pollfd *watched;
     size_t *watched_counter;
@@ -92,6 +92,7 @@ static bool open_output(struct recorder *recorder, struct error *error)
     machine_write_features(recorder->writer, options->command_line);
     recorder->intake.binaries =
         binaries_new(recorder->writer, !options->no_cache, recorder->plan.cpu_wide, recorder->notes);
+    recorder->intake.jit = jit_recorder_new(recorder->destination, recorder->writer, recorder->notes);
     bool has_spe = plan_has(&recorder->plan, EVENT_SPE);
     struct tick_clock ticks = ring_clock(&recorder->counters.cpus.items[0].ring);
     if (has_spe)
@@ -123,6 +124,7 @@ void recorder_close(struct recorder *recorder)
     child_cancel(&recorder->child);
     counters_close(&recorder->counters);
     binaries_free(recorder->intake.binaries);
+    jit_recorder_free(recorder->intake.jit);
     intake_free(&recorder->intake);
     writer_free(recorder->writer);
     heap_log_free(&recorder->heap_log);
@@ -210,6 +212,7 @@ static void drain(struct recorder *recorder)
 {
     bool had_data = false;
     recorder->pause_ms = MIN(recorder->pause_ms * PAUSE_GROWTH, LONGEST_PAUSE_MS);
+    jit_recorder_begin_round(recorder->intake.jit);
     for (uint32_t i = 0; i < recorder->counters.cpus.count; i++) {
         struct cpu_counters *cpu = &recorder->counters.cpus.items[i];
         had_data |= intake_ring(&recorder->intake, &cpu->ring, i, cpu->cpu);
@@ -218,6 +221,7 @@ static void drain(struct recorder *recorder)
         if (cpu->ring.aux && recorder->sampling)
             counters_restart_aux(&recorder->counters, cpu);
     }
+    recorder->jit_pause_ms = jit_recorder_end_round(recorder->intake.jit);
     if (had_data)
         writer_record(recorder->writer, RECORD_FINISHED_ROUND, NULL, 0);
 }
@@ -254,7 +258,7 @@ static enum ending wait_for_data(struct recorder *recorder, int64_t limit_ms)
     if (!has_tasks && record_attaches(recorder->options))
         return ENDING_TARGET;
     recorder->watched[rings] = (struct pollfd){ recorder->signals.fd, POLLIN, 0 };
-    poll(recorder->watched, rings + 1, (int)MIN(limit_ms, recorder->pause_ms));
+    poll(recorder->watched, rings + 1, (int)MIN(limit_ms, MIN(recorder->pause_ms, recorder->jit_pause_ms)));
     if (child_check_signals(&recorder->child, &recorder->signals))
         return ENDING_SIGNAL;
     return recorder->child.ended ? ENDING_TARGET : ENDING_NONE;
@@ -267,7 +271,7 @@ static enum ending record_until_end(struct recorder *recorder)
     recorder->watched_counter = xcalloc(recorder->counters.cpus.count, sizeof *recorder->watched_counter);
     for (size_t i = 0; i < recorder->counters.cpus.count; i++)
         recorder->watched_counter[i] = first_to_watch(&recorder->plan, &recorder->counters.cpus.items[i]);
-    recorder->pause_ms = FIRST_PAUSE_MS;
+    recorder->pause_ms = recorder->jit_pause_ms = FIRST_PAUSE_MS;
     int64_t begins = clock_now_ms() + (int64_t)options->delay_ms;
     int64_t ends = options->duration_ms ? begins + (int64_t)options->duration_ms : INT64_MAX;
     for (struct error ignored; writer_check(recorder->writer, &ignored); drain(recorder)) {
@@ -304,6 +308,7 @@ static bool finish(struct recorder *recorder, struct error *error)
     drain(recorder);
     write_last_losses(recorder);
     heap_log_finish(&recorder->heap_log, recorder->notes);
+    jit_recorder_finish(recorder->intake.jit);
     counters_close(&recorder->counters);
     binaries_save(recorder->intake.binaries);
     if (recorder->sees_kernel)

@@ -15,35 +15,7 @@ enum {
 
 void redactor_free(struct redactor *redactor)
 {
-    VEC_FREE(&redactor->spans);
-}
-
-/* The position of the first span that does not end before `address`. */
-static size_t span_from(const struct redactor *redactor, uint64_t address)
-{
-    size_t low = 0;
-    for (size_t high = redactor->spans.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (redactor->spans.items[middle].last < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-static void add_span(struct redactor *redactor, struct mapped_span span)
-{
-    size_t first = span_from(redactor, span.first), end = first, count = redactor->spans.count;
-    for (; end < count && redactor->spans.items[end].first <= span.last; end++) {
-        span.first = MIN(span.first, redactor->spans.items[end].first);
-        span.last = MAX(span.last, redactor->spans.items[end].last);
-    }
-    VEC_PUSH(&redactor->spans, span); /* for the room */
-    struct mapped_span *spans = redactor->spans.items;
-    memmove(spans + first + 1, spans + end, (count - end) * sizeof *spans);
-    spans[first] = span;
-    redactor->spans.count = first + 1 + count - end;
+    spans_free(&redactor->spans);
 }
 
 void redactor_see_mapping(struct redactor *redactor, struct cursor body)
@@ -55,15 +27,14 @@ void redactor_see_mapping(struct redactor *redactor, struct cursor body)
     if (mapping.protection == PROT_NONE || mapping.size >> SHADOW_BITS)
         return;
     const uint64_t slack = (UINT64_C(1) << SPAN_BITS) - 1;
-    add_span(redactor,
-             (struct mapped_span){ mapping.start & ~slack, (mapping.start + mapping.size) | slack });
+    spans_add(&redactor->spans,
+              (struct span){ mapping.start & ~slack, (mapping.start + mapping.size) | slack });
     redactor->largest_mapping = MAX(redactor->largest_mapping, mapping.size);
 }
 
 static bool is_mapped(const struct redactor *redactor, uint64_t address)
 {
-    size_t position = span_from(redactor, address);
-    return position < redactor->spans.count && redactor->spans.items[position].first <= address;
+    return spans_hold(&redactor->spans, address);
 }
 
 static bool is_within(int64_t value, unsigned bits)

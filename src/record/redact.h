@@ -3,16 +3,12 @@
  * unknown. */
 #pragma once
 
-#include "base/vec.h"
+#include "base/spans.h"
 #include "perfdata/event.h"
-
-struct mapped_span {
-    uint64_t first, last;
-};
 
 /* A zeroed one is ready. It does not tell processes apart: at worst, a value too many stays. */
 struct redactor {
-    VEC(struct mapped_span) spans; /* ascending, and apart */
+    struct spans spans;
     uint64_t largest_mapping;
 };
 

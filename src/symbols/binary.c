@@ -1,5 +1,7 @@
 #include "symbols/binary.h"
 
+#include "target/jit.h"
+
 #include <unistd.h>
 
 enum {
@@ -178,6 +180,7 @@ struct binary *binary_of(struct symbols *symbols, const struct image *image)
 {
     if (!image || image->kind == IMAGE_ANONYMOUS)
         return NULL;
+    image = image->copy ? image->copy->home : image;
     uint64_t key = image->index;
     struct binary_slot *slot = TABLE_GET(&symbols->binaries, struct binary_slot, &key);
     if (slot->binary)

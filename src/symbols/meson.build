@@ -17,6 +17,7 @@ sources += files(
   'elf/symtab.c',
   'elf/symtab_elf.c',
   'elf/symtab_text.c',
+  'generated.c',
   'source_text.c',
   'symbols.c',
   'unwind.c',

@@ -1,4 +1,5 @@
 #include "symbols/binary.h"
+#include "symbols/generated.h"
 
 #include <dwarf.h>
 #include <errno.h>
@@ -73,6 +74,7 @@ struct symbols *symbols_new(const struct recording *recording, const struct targ
     pthread_mutex_init(&symbols->lock, &recursive);
     pthread_mutexattr_destroy(&recursive);
     symbols->kernel = find_kernel(target);
+    symbols->arch = target_arch(target);
     symbols->locator = (struct locator){ .features = &recording->features, .notes = notes };
     struct stat status;
     if (stat(recording->name, &status) == 0)
@@ -100,6 +102,9 @@ void symbols_free(struct symbols *symbols)
 
 bool symbols_function(struct symbols *symbols, struct place place, struct symbol *symbol)
 {
+    const struct code_copy *copy = generated_copy_at(place);
+    if (copy && generated_function(copy, place.offset, symbol))
+        return true;
     SYMBOLS_LOCK(symbols);
     uint64_t address;
     struct binary *binary = binary_at(symbols, place, &address);
@@ -111,6 +116,11 @@ bool symbols_function(struct symbols *symbols, struct place place, struct symbol
 
 bool symbols_source_line(struct symbols *symbols, struct place place, struct frame *frame)
 {
+    const struct frame *frames;
+    if (generated_copy_at(place) && symbols_frames(symbols, place, &frames)) {
+        *frame = (struct frame){ NULL, frames->file, frames->line };
+        return frames->file;
+    }
     SYMBOLS_LOCK(symbols);
     uint64_t address;
     struct binary *binary = binary_at(symbols, place, &address);
@@ -162,6 +172,10 @@ size_t symbols_frames(struct symbols *symbols, struct place place, const struct 
         return 0;
     const uint64_t key[] = { place.image->index, place.offset };
     struct known_frames *known = TABLE_GET(&symbols->frames, struct known_frames, key);
+    const struct code_copy *copy = known->frames ? NULL : generated_copy_at(place);
+    struct frame logged[JIT_MAX_INLINING];
+    if (copy && (known->count = generated_frames(copy, address, logged)))
+        known->frames = arena_copy(&symbols->arena, logged, known->count * sizeof *logged);
     if (!known->frames)
         find_frames(binary, address, known);
     *frames = known->frames;
@@ -170,6 +184,13 @@ size_t symbols_frames(struct symbols *symbols, struct place place, const struct 
 
 bool symbols_code(struct symbols *symbols, struct place place, struct code *code)
 {
+    const struct code_copy *copy = generated_copy_at(place);
+    if (copy) {
+        struct symbol symbol;
+        bool is_mapped = !copy->head->name && symbols_function(symbols, place, &symbol);
+        *code = generated_code(copy, place.offset, is_mapped ? &symbol : NULL);
+        return true;
+    }
     SYMBOLS_LOCK(symbols);
     uint64_t address;
     struct binary *binary = binary_at(symbols, place, &address);

@@ -1,6 +1,7 @@
 #include "symbols/unwind.h"
 
 #include "symbols/binary.h"
+#include "symbols/generated.h"
 
 #include <dwarf.h>
 
@@ -20,6 +21,9 @@ static struct saved_register find_saved(Dwarf_Frame *frame, int number)
 bool symbols_unwind_rule(struct symbols *symbols, struct place place, unsigned frame_pointer,
                          struct unwind_rule *rule)
 {
+    const struct code_copy *copy = generated_copy_at(place);
+    if (copy)
+        return generated_unwind_rule(copy, isa_for(symbols->arch), place.offset, rule);
     SYMBOLS_LOCK(symbols);
     uint64_t address;
     struct binary *binary = binary_at(symbols, place, &address);

@@ -57,14 +57,6 @@ struct heap_scope {
     int32_t pid, tid;
 };
 
-static const struct build_id *find_token(const struct recording *recording)
-{
-    VEC_EACH(entry, &recording->features.build_ids)
-        if (strcmp(entry->path, HEAP_TOKEN_NAME) == 0)
-            return &entry->id;
-    return NULL;
-}
-
 static const char *read_header(struct heap *heap, const char *held, const struct build_id *token)
 {
     struct heap_header *header = &heap->header;
@@ -92,7 +84,7 @@ static const char *read_header(struct heap *heap, const char *held, const struct
 struct heap *heap_open(const char *path, const char *held, const struct recording *recording,
                        const struct target *target, struct notes *notes)
 {
-    const struct build_id *token = find_token(recording);
+    const struct build_id *token = side_file_token(recording, SIDE_FILE_HEAP);
     if (!token)
         return NULL;
     struct heap *heap = xmalloc(sizeof *heap);

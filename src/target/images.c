@@ -35,10 +35,23 @@ static bool is_module_file(const char *path)
     return suffix && (suffix[3] == '\0' || suffix[3] == '.');
 }
 
-static enum image_kind classify(const struct mapped_file *file)
+static bool is_anonymous(const char *path)
 {
     static const char *const anonymous[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
                                              "[heap]", "[stack",    "[anon" };
+    for (size_t i = 0; i < ARRAY_SIZE(anonymous); i++)
+        if (text_starts_with(path, anonymous[i]))
+            return true;
+    return false;
+}
+
+bool mapping_holds_generated_code(const char *path, bool shared)
+{
+    return is_anonymous(path) || (shared && text_starts_with(path, "/memfd:"));
+}
+
+static enum image_kind classify(const struct mapped_file *file)
+{
     if (file->kernel) {
         bool named_as_kernel =
             text_starts_with(file->path, "[kernel.") || text_starts_with(file->path, "__entry_");
@@ -47,10 +60,9 @@ static enum image_kind classify(const struct mapped_file *file)
     }
     if (strcmp(file->path, "[vdso]") == 0)
         return IMAGE_VDSO;
-    for (size_t i = 0; i < ARRAY_SIZE(anonymous); i++)
-        if (text_starts_with(file->path, anonymous[i]))
-            return file->executable ? IMAGE_GENERATED : IMAGE_ANONYMOUS;
-    return file->path[0] == '/' ? IMAGE_FILE : IMAGE_ANONYMOUS;
+    if (file->executable && mapping_holds_generated_code(file->path, file->shared))
+        return IMAGE_GENERATED;
+    return file->path[0] == '/' && !is_anonymous(file->path) ? IMAGE_FILE : IMAGE_ANONYMOUS;
 }
 
 /* "/lib/modules/6.1/snd-hda.ko.xz" is "[snd_hda]". */

@@ -23,7 +23,12 @@ struct image {
     /* IMAGE_KERNEL: the symbol ("_text") that was at `anchor_address` in the run, or NULL. */
     const char *anchor_symbol;
     uint64_t anchor_address;
+    const struct code_copy *copy; /* IMAGE_GENERATED: it is this copy of some code (target/jit.h); or NULL */
 };
+
+/* Whether executable memory under this name was filled by the process, and not from a file. A runtime that
+ * never makes code writable maps a memfd twice. */
+bool mapping_holds_generated_code(const char *path, bool shared);
 
 struct mapping {
     uint64_t start, end;

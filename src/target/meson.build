@@ -1,10 +1,12 @@
 sources += files(
   'heap.c',
+  'history.c',
   'images.c',
+  'jit.c',
   'leftovers.c',
   'replay.c',
   'resolver.c',
-  'space.c',
   'side_file.c',
+  'space.c',
   'target.c',
 )

@@ -26,6 +26,7 @@ struct target {
     VEC(struct space *) spaces;
     bool has_large_space;
     VEC(struct image *) images;
+    struct jit *jit; /* NULL without a code log */
 
     const struct features *features;
     VEC(int) cpu_nodes;
@@ -47,6 +48,11 @@ static inline uint64_t program_key(const char *name)
 /* replay.c: fills in tasks and mappings from the recording's side records. */
 void target_replay(struct target *target, const struct recording *recording, struct notes *notes);
 
+/* jit.c: where the log has a copy of the generated code that `region` maps, puts the copy's mapping in its
+ * place. Either way it narrows the region to where that holds. */
+void jit_find_copy(const struct jit *jit, int32_t pid, uint64_t addr, uint64_t time, struct region *region);
+void jit_free(struct jit *jit);
+
 /* images.c: one image for each thing that is mapped. A zeroed one is empty. */
 struct image_index {
     struct table images, build_ids;
@@ -58,7 +64,7 @@ struct mapped_file {
     int32_t pid;
     uint64_t device, inode;
     struct build_id build_id;
-    bool kernel, executable;
+    bool kernel, executable, shared;
 };
 
 void image_index_init(struct image_index *index, const struct features *features);

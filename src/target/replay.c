@@ -182,6 +182,7 @@ static void replay_mmap(struct replay *replay, struct record *record, uint64_t t
     AUTO_FREE char *path = xasprintf("%.*s", (int)cursor_left(&record->body), (const char *)record->body.at);
     file.path = path;
     file.executable = read.executable;
+    file.shared = read.shared;
     struct image *image = image_index_get(&replay->images, target, &file);
     struct mapping *mapping = arena_copy(&target->arena, &read, sizeof read);
     mapping->image = image;

@@ -75,6 +75,8 @@ static struct answer look_up(const struct target *target, int32_t pid, uint64_t 
         *region = space_find(era->space, addr, time);
         answer.was_mapped = region->mapping || mapped_before_exec(era->space, addr, region);
     }
+    if (target->jit && region->mapping && region->mapping->image->kind == IMAGE_GENERATED)
+        jit_find_copy(target->jit, pid, addr, time, region);
     region->last = MIN(region->last, target->kernel_start - 1);
     region->from = MAX(region->from, from);
     region->until = MIN(region->until, until);

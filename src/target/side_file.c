@@ -3,11 +3,13 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "target/heap_format.h"
+#include "target/jit_format.h"
 
 #include <unistd.h>
 
 const struct side_file_kind side_file_kinds[SIDE_FILE_COUNT] = {
-    [SIDE_FILE_HEAP] = { HEAP_SUFFIX, "heap log", HEAP_MAGIC },
+    [SIDE_FILE_HEAP] = { HEAP_SUFFIX, "heap log", HEAP_MAGIC, HEAP_TOKEN_NAME },
+    [SIDE_FILE_JIT] = { JIT_SUFFIX, "code log", JIT_MAGIC, JIT_TOKEN_NAME },
 };
 
 /* Compressing a recording renames it, and leaves its side files as they are. NULL if there is no such file.
@@ -41,4 +43,12 @@ char *side_file_find(const char *recording, enum side_file side)
         return beside_name;
     free(beside_name);
     return xstrdup(beside_target);
+}
+
+const struct build_id *side_file_token(const struct recording *recording, enum side_file side)
+{
+    VEC_EACH(entry, &recording->features.build_ids)
+        if (strcmp(entry->path, side_file_kinds[side].token_name) == 0)
+            return &entry->id;
+    return NULL;
 }

@@ -9,16 +9,6 @@ static const struct architecture {
     { "arm64", ARCH_AARCH64 }, { "ppc", ARCH_POWER },    { "powerpc", ARCH_POWER },
 };
 
-#if defined(__x86_64__)
-#define HOST_ARCH ARCH_X86_64
-#elif defined(__aarch64__)
-#define HOST_ARCH ARCH_AARCH64
-#elif defined(__powerpc64__)
-#define HOST_ARCH ARCH_POWER
-#else
-#define HOST_ARCH ARCH_OTHER
-#endif
-
 static enum arch find_arch(const struct recording *recording)
 {
     const char *name = recording->features.arch;
@@ -87,6 +77,7 @@ void target_free(struct target *target)
 {
     if (!target)
         return;
+    jit_free(target->jit);
     space_free(&target->kernel);
     VEC_EACH(space, &target->spaces)
         space_free(*space);
@@ -139,31 +130,6 @@ int target_memory_node(const struct target *target, uint64_t phys)
             high = middle;
     }
     return low && phys < target->memory.items[low - 1].end ? (int)target->memory.items[low - 1].node : -1;
-}
-
-const struct era *history_find(const struct table *histories, int32_t number, uint64_t time, uint64_t *from,
-                               uint64_t *until)
-{
-    uint64_t key = (uint32_t)number;
-    const struct history *history = TABLE_FIND(histories, struct history, &key);
-    *from = 0;
-    *until = UINT64_MAX;
-    if (!history || !history->eras.count)
-        return NULL;
-    const struct era *eras = history->eras.items;
-    size_t next = 1;
-    for (size_t high = history->eras.count; next < high;) {
-        size_t middle = (next + high) / 2;
-        if (eras[middle].time <= time)
-            next = middle + 1;
-        else
-            high = middle;
-    }
-    if (next > 1)
-        *from = eras[next - 1].time;
-    if (next < history->eras.count)
-        *until = eras[next].time - 1;
-    return &eras[next - 1];
 }
 
 bool target_started_program(const struct target *target, const char *name)

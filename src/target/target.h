@@ -14,6 +14,16 @@ enum arch {
     ARCH_POWER,
 };
 
+#if defined(__x86_64__)
+#define HOST_ARCH ARCH_X86_64
+#elif defined(__aarch64__)
+#define HOST_ARCH ARCH_AARCH64
+#elif defined(__powerpc64__)
+#define HOST_ARCH ARCH_POWER
+#else
+#define HOST_ARCH ARCH_OTHER
+#endif
+
 struct target;
 
 struct target *target_build(const struct recording *recording, struct notes *notes);

@@ -138,7 +138,8 @@ static enum access_origin obstacle(const struct event *event, const struct acces
         return ORIGIN_KERNEL;
     if (!mapping)
         return ORIGIN_NO_BINARY;
-    if (mapping->image->kind == IMAGE_GENERATED || mapping->image->kind == IMAGE_ANONYMOUS)
+    if ((mapping->image->kind == IMAGE_GENERATED && !mapping->image->copy) ||
+        mapping->image->kind == IMAGE_ANONYMOUS)
         return ORIGIN_GENERATED_CODE;
     if (!sample->user_regs || !event->attr.sample_regs_user)
         return ORIGIN_LOST_REGISTER;

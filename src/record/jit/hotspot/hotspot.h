@@ -1,0 +1,55 @@
+/* What the recorder reads from a running HotSpot JVM: where its compiled methods lie and what they are
+ * called, and which class an object has. Of the heap it reads headers, and keeps no contents. */
+#pragma once
+
+#include "record/jit/hotspot/tables.h"
+#include "record/jit/log.h"
+
+struct hotspot {
+    struct vm_tables tables;
+    struct jit_log *log;
+    struct jit_jvm facts; /* without pid and time */
+
+    /* How a header gives the class. */
+    bool compresses_classes, has_compact_headers;
+    uint64_t class_base;
+    unsigned class_shift;
+
+    struct table methods, classes; /* those read so far */
+};
+
+/* NULL unless the process is a JVM that has started. `memory` and `log` must outlive the result. */
+struct hotspot *hotspot_open(struct process_memory *memory, struct jit_log *log, vm_symbol_finder *find,
+                             void *context);
+void hotspot_close(struct hotspot *hotspot);
+
+/* How many collections have begun. */
+uint32_t hotspot_collections(const struct hotspot *hotspot);
+
+/* code.c */
+
+/* A piece of the code cache: a compiled method, the interpreter, or some stubs. */
+struct code_blob {
+    uint64_t address;    /* of its header */
+    uint64_t start, end; /* of its instructions */
+    uint32_t compile_id; /* tells the methods at one address apart; 0 for what is no method */
+};
+
+bool hotspot_find_blob(const struct hotspot *hotspot, uint64_t pc, struct code_blob *blob);
+/* Whether the method is still there. */
+bool hotspot_has_blob(const struct hotspot *hotspot, const struct code_blob *blob);
+/* Sets the draft's name; for a method also its file, frame, scopes and positions. */
+void hotspot_describe_blob(struct hotspot *hotspot, const struct code_blob *blob, struct code_draft *draft);
+
+/* objects.c. Classes go into the log as they are met. */
+
+struct seen_object {
+    struct jit_object object;
+    uint64_t size;
+    struct jit_object monitor; /* zeroed unless threads have competed for its lock */
+};
+
+/* False unless an object begins at `address`. */
+bool hotspot_object_at(struct hotspot *hotspot, uint64_t address, struct seen_object *seen);
+/* Searches backwards for the object that holds `address`. Far slower. */
+bool hotspot_object_around(struct hotspot *hotspot, uint64_t address, struct seen_object *seen);

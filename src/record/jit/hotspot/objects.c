@@ -1,0 +1,302 @@
+/* Objects: from a header to the class, and from a class to its fields. */
+#include "record/jit/hotspot/metadata.h"
+#include "target/jit.h"
+
+enum {
+    HEADER_BYTES = 24, /* the longest: a lock word, a whole class pointer and a length */
+    LOCK_BITS = 3,
+    UNLOCKED = 1,
+    HAS_MONITOR = 2,
+    BEING_MOVED = 3,
+    ACCESS_STATIC = 0x8,
+    ACCESS_VOLATILE = 0x40,
+    FIELDS_WITH_EXTRAS =
+        0x15, /* each of these flags adds a number: initial value, generic type, @Contended */
+    PACKED_FIELD_SLOTS = 6,
+    MAX_ANCESTORS = 64,
+    MAX_FIELD_BYTES = 1 << 18,
+    MAX_KNOWN_CLASSES = 1 << 18,
+    SEARCH_STEP = 4096,
+    SEARCH_BYTES = 64 << 10,
+};
+
+/* The key has the name's symbol too, since another class may take the place of one that was unloaded. */
+struct known_class {
+    struct {
+        uint64_t klass, name, kind;
+    } key;
+    uint32_t number; /* in the log; 0 if it is no class */
+    uint32_t size, element_size;
+    bool holds_statics; /* it is java.lang.Class */
+};
+
+struct class_draft {
+    struct hotspot *hotspot;
+    struct jit_class head;
+    VEC(struct jit_field) fields;
+};
+
+/* A field as the JVM lists it. */
+struct raw_field {
+    uint32_t name, descriptor, offset, access;
+};
+
+static uint32_t logged(struct class_draft *draft, const char *name)
+{
+    return jit_log_name(draft->hotspot->log, name);
+}
+
+static void add_own_field(struct class_draft *draft, const char *name, const char *type, uint64_t offset,
+                          uint64_t size, uint32_t flags)
+{
+    VEC_PUSH(&draft->fields, (struct jit_field){ logged(draft, name), logged(draft, type), draft->head.name,
+                                                 (uint32_t)offset, (uint32_t)size, flags });
+}
+
+/* Where an array has its length. */
+static unsigned header_size(const struct hotspot *hotspot)
+{
+    return hotspot->has_compact_headers ? 8 : hotspot->compresses_classes ? 12 : 16;
+}
+
+static void add_header(struct class_draft *draft)
+{
+    add_own_field(draft, "(header)", "mark word", 0, 8, JIT_FIELD_HEADER);
+    if (header_size(draft->hotspot) > 8)
+        add_own_field(draft, "(class)", "class pointer", 8, header_size(draft->hotspot) - 8,
+                      JIT_FIELD_HEADER);
+}
+
+static struct raw_field next_field(const struct hotspot *hotspot, struct cursor *list, bool is_stream)
+{
+    if (!is_stream) {
+        uint32_t slots[PACKED_FIELD_SLOTS];
+        for (size_t i = 0; i < PACKED_FIELD_SLOTS; i++)
+            slots[i] = cursor_u16(list);
+        return (struct raw_field){ slots[1], slots[2], (slots[5] << 16 | slots[4]) >> 2, slots[0] };
+    }
+    uint32_t numbers[5];
+    for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+        numbers[i] = metadata_number(hotspot, list);
+    for (int extras = __builtin_popcount(numbers[4] & FIELDS_WITH_EXTRAS); extras--;)
+        metadata_number(hotspot, list);
+    return (struct raw_field){ numbers[0], numbers[1], numbers[2], numbers[3] };
+}
+
+static void add_field(struct class_draft *draft, uint64_t pool, uint32_t owner, struct raw_field raw)
+{
+    AUTO_FREE char *name = metadata_pool_text(draft->hotspot, pool, raw.name);
+    AUTO_FREE char *descriptor = metadata_pool_text(draft->hotspot, pool, raw.descriptor);
+    AUTO_FREE char *type = descriptor ? metadata_type_name(descriptor) : NULL;
+    if (name && type && owner)
+        VEC_PUSH(&draft->fields,
+                 (struct jit_field){ logged(draft, name), logged(draft, type), owner, raw.offset,
+                                     metadata_type_size(draft->hotspot, descriptor),
+                                     raw.access & ACCESS_VOLATILE ? JIT_FIELD_VOLATILE : 0 });
+}
+
+/* Up to JDK 20 a class has an array of 16-bit slots for its fields, and then a compressed stream. */
+static void add_declared_fields(struct class_draft *draft, uint64_t klass, bool statics)
+{
+    struct hotspot *hotspot = draft->hotspot;
+    const struct vm_tables *tables = &hotspot->tables;
+    bool is_stream = vm_has(tables, "InstanceKlass::_fieldinfo_stream");
+    uint64_t array = vm_get(tables, klass, "InstanceKlass::_fieldinfo_stream|InstanceKlass::_fields");
+    uint64_t size = vm_get(tables, array, "Array<int>::_length") * (is_stream ? 1 : 2);
+    AUTO_FREE uint8_t *bytes = memory_copy(
+        tables->memory, array + vm_offset(tables, is_stream ? "Array<u1>::_data" : "Array<u2>::_data"), size,
+        MAX_FIELD_BYTES);
+    if (!bytes)
+        return;
+    struct cursor list = cursor_over(bytes, size, false);
+    uint64_t count = is_stream ? metadata_number(hotspot, &list)
+                               : vm_get(tables, klass, "InstanceKlass::_java_fields_count");
+    if (is_stream)
+        metadata_number(hotspot, &list); /* how many more the JVM has added for itself */
+    uint64_t pool = vm_get(tables, klass, "InstanceKlass::_constants");
+    AUTO_FREE char *owner = metadata_class_name(hotspot, klass);
+    while (count-- && draft->fields.count < JIT_MAX_FIELDS) {
+        struct raw_field raw = next_field(hotspot, &list, is_stream);
+        if (list.overrun)
+            break;
+        if (!(raw.access & ACCESS_STATIC) != statics)
+            add_field(draft, pool, logged(draft, owner), raw);
+    }
+}
+
+/* The number that the JVM allocates by: an instance's size, or for an array the size of the header in its
+ * third byte, and the logarithm of an element's in its first. */
+static int32_t layout_of(const struct vm_tables *tables, uint64_t klass)
+{
+    return (int32_t)vm_get(tables, klass, "Klass::_layout_helper");
+}
+
+static void draft_instance(struct class_draft *draft, uint64_t klass)
+{
+    const struct vm_tables *tables = &draft->hotspot->tables;
+    draft->head.size = (uint32_t)layout_of(tables, klass) & ~UINT32_C(7);
+    for (unsigned i = 0; klass && i < MAX_ANCESTORS; i++, klass = vm_get(tables, klass, "Klass::_super"))
+        add_declared_fields(draft, klass, false);
+}
+
+static void draft_statics(struct class_draft *draft, uint64_t klass)
+{
+    add_declared_fields(draft, klass, true);
+    VEC_EACH(field, &draft->fields)
+        draft->head.size = MAX(draft->head.size, field->offset + field->size);
+}
+
+static void draft_array(struct class_draft *draft, uint64_t klass, const char *name)
+{
+    uint32_t layout = (uint32_t)layout_of(&draft->hotspot->tables, klass);
+    AUTO_FREE char *element = xasprintf("%.*s", (int)(strlen(name) - MIN(strlen(name), 2U)), name);
+    draft->head.size = layout >> 16 & 0xff;
+    add_own_field(draft, "length", "int", header_size(draft->hotspot), 4, JIT_FIELD_HEADER);
+    add_own_field(draft, "[]", element, draft->head.size, 1U << (layout & 3), 0);
+}
+
+static int compare_fields(const void *left, const void *right)
+{
+    return COMPARE(((const struct jit_field *)left)->offset, ((const struct jit_field *)right)->offset);
+}
+
+/* Fields that overlap, or lie outside, show that the tables do not mean here what they are taken to. */
+static bool is_consistent(struct class_draft *draft)
+{
+    VEC_SORT(&draft->fields, compare_fields);
+    uint64_t end = 0;
+    VEC_EACH(field, &draft->fields) {
+        if (field->offset < end || !field->size)
+            return false;
+        end = (uint64_t)field->offset + field->size;
+    }
+    return draft->head.kind == JIT_CLASS_ARRAY
+               ? draft->fields.items[draft->fields.count - 1].offset == draft->head.size
+               : end <= draft->head.size;
+}
+
+/* Every class lists java.lang.Object as the first of its ancestors, which hardly any other bytes do. */
+static bool is_class(const struct hotspot *hotspot, uint64_t klass)
+{
+    AUTO_FREE char *root =
+        metadata_raw_class_name(hotspot, vm_get(&hotspot->tables, klass, "Klass::_primary_supers[0]"));
+    return root && strcmp(root, "java/lang/Object") == 0 && layout_of(&hotspot->tables, klass);
+}
+
+static void log_class(struct hotspot *hotspot, uint64_t klass, enum jit_class_kind kind,
+                      struct known_class *known)
+{
+    AUTO_FREE char *name = is_class(hotspot, klass) ? metadata_class_name(hotspot, klass) : NULL;
+    bool is_array = name && layout_of(&hotspot->tables, klass) < 0;
+    if (!name || (is_array && kind == JIT_CLASS_STATICS))
+        return;
+    AUTO_FREE char *file = is_array ? NULL : metadata_source_file(hotspot, klass);
+    struct class_draft draft = { hotspot,
+                                 { is_array && kind == JIT_CLASS_INSTANCE ? JIT_CLASS_ARRAY : kind } };
+    draft.head.name = logged(&draft, name);
+    draft.head.file = logged(&draft, file);
+    if (kind == JIT_CLASS_MONITOR) {
+        draft.head.size = (uint32_t)vm_size_of(&hotspot->tables, "ObjectMonitor");
+        add_own_field(&draft, "(monitor)", "monitor", 0, draft.head.size, JIT_FIELD_HEADER);
+    } else {
+        add_header(&draft);
+    }
+    if (draft.head.kind == JIT_CLASS_ARRAY)
+        draft_array(&draft, klass, name);
+    else if (kind == JIT_CLASS_STATICS)
+        draft_statics(&draft, klass);
+    else if (kind == JIT_CLASS_INSTANCE)
+        draft_instance(&draft, klass);
+    draft.head.field_count = (uint32_t)draft.fields.count;
+    if (is_consistent(&draft) && hotspot->tables.memory->allowance) {
+        known->number = jit_log_class(hotspot->log, &draft.head, draft.fields.items);
+        known->size = draft.head.size;
+        known->element_size =
+            draft.head.kind == JIT_CLASS_ARRAY ? draft.fields.items[draft.fields.count - 1].size : 0;
+        known->holds_statics = kind == JIT_CLASS_INSTANCE && strcmp(name, "java.lang.Class") == 0;
+    }
+    VEC_FREE(&draft.fields);
+}
+
+/* JIT_CLASS_INSTANCE stands for arrays too. */
+static struct known_class find_class(struct hotspot *hotspot, uint64_t klass, enum jit_class_kind kind)
+{
+    struct known_class found = { { klass, klass % 8 ? 0 : vm_get(&hotspot->tables, klass, "Klass::_name"),
+                                   kind } };
+    const struct known_class *known = TABLE_FIND(&hotspot->classes, struct known_class, &found.key);
+    if (known || !found.key.name || hotspot->classes.count == MAX_KNOWN_CLASSES)
+        return known ? *known : found;
+    log_class(hotspot, klass, kind, &found);
+    if (hotspot->tables.memory->allowance)
+        *TABLE_GET(&hotspot->classes, struct known_class, &found.key) = found;
+    return found;
+}
+
+static uint64_t class_in_header(const struct hotspot *hotspot, const uint8_t *header)
+{
+    if (!hotspot->compresses_classes)
+        return load_u64(header + 8, false);
+    uint64_t narrow =
+        hotspot->has_compact_headers
+            ? load_u64(header, false) >> (vm_constant(&hotspot->tables, "markWord::klass_shift") & 63)
+            : load_u32(header + 8, false);
+    return narrow ? hotspot->class_base + (narrow << hotspot->class_shift) : 0;
+}
+
+/* With compact headers the monitors are in a table of their own, which the JVM does not describe. */
+static struct jit_object monitor_of(struct hotspot *hotspot, uint64_t mark, uint64_t klass)
+{
+    if ((mark & LOCK_BITS) != HAS_MONITOR || hotspot->has_compact_headers ||
+        !vm_get(&hotspot->tables, mark - HAS_MONITOR, "ObjectMonitor::_object"))
+        return (struct jit_object){ 0 };
+    return (struct jit_object){ mark - HAS_MONITOR, find_class(hotspot, klass, JIT_CLASS_MONITOR).number };
+}
+
+static bool read_object(struct hotspot *hotspot, uint64_t address, const uint8_t *header,
+                        struct seen_object *seen)
+{
+    const struct vm_tables *tables = &hotspot->tables;
+    uint64_t mark = load_u64(header, false), klass = class_in_header(hotspot, header);
+    if (!klass || (mark & LOCK_BITS) == BEING_MOVED)
+        return false;
+    struct known_class class = find_class(hotspot, klass, JIT_CLASS_INSTANCE);
+    if (class.holds_statics) {
+        uint64_t owner =
+            memory_word(tables->memory, address + vm_static(tables, "java_lang_Class::_klass_offset"));
+        struct known_class statics = find_class(hotspot, owner, JIT_CLASS_STATICS);
+        class = statics.number ? statics : class;
+    }
+    uint32_t length = class.element_size ? load_u32(header + header_size(hotspot), false) : 0;
+    if (!class.number || length > INT32_MAX)
+        return false;
+    *seen = (struct seen_object){ { address, class.number, length },
+                                  class.size + (uint64_t)length * class.element_size,
+                                  monitor_of(hotspot, mark, klass) };
+    return true;
+}
+
+bool hotspot_object_at(struct hotspot *hotspot, uint64_t address, struct seen_object *seen)
+{
+    uint8_t header[HEADER_BYTES];
+    return address % 8 == 0 && jvm_heap_holds(&hotspot->facts, address) &&
+           memory_read(hotspot->tables.memory, address, header, sizeof header) &&
+           read_object(hotspot, address, header, seen);
+}
+
+bool hotspot_object_around(struct hotspot *hotspot, uint64_t address, struct seen_object *seen)
+{
+    uint8_t bytes[SEARCH_STEP + HEADER_BYTES];
+    for (uint64_t top = address & ~UINT64_C(7); address - top < SEARCH_BYTES;) {
+        uint64_t bottom = top & -(uint64_t)SEARCH_STEP;
+        if (!jvm_heap_holds(&hotspot->facts, bottom) ||
+            !memory_read(hotspot->tables.memory, bottom, bytes, top - bottom + HEADER_BYTES))
+            return false;
+        for (uint64_t at = top - bottom + 8; at;) {
+            at -= 8;
+            if ((bytes[at] & LOCK_BITS) == UNLOCKED && read_object(hotspot, bottom + at, bytes + at, seen))
+                return address - seen->object.address < seen->size;
+        }
+        top = bottom - 8;
+    }
+    return false;
+}

@@ -1,0 +1,30 @@
+/* The recorder's side of generated code: it copies what is sampled out of the running processes, into the
+ * code log beside the recording. A recording without such samples gets no log. */
+#pragma once
+
+#include "base/notes.h"
+#include "perfdata/recording.h"
+#include "perfdata/writer.h"
+#include "record/destination.h"
+
+struct jit_recorder;
+
+/* All three must outlive the result. */
+struct jit_recorder *jit_recorder_new(struct destination *destination, struct writer *writer,
+                                      struct notes *notes);
+void jit_recorder_free(struct jit_recorder *recorder);
+
+/* Takes any record of the kernel's but a sample. */
+void jit_recorder_see_record(struct jit_recorder *recorder, struct record record);
+/* Takes a sample before it is redacted. A pid of -1 stands for any process. `register_mask` is its event's.
+ */
+void jit_recorder_see_sample(struct jit_recorder *recorder, const struct sample *sample,
+                             uint64_t register_mask);
+
+/* These go around each emptying of the rings. The second returns how many ms may pass until the next: code
+ * and objects do not stay as they were sampled. */
+void jit_recorder_begin_round(struct jit_recorder *recorder);
+int jit_recorder_end_round(struct jit_recorder *recorder);
+
+/* Completes the log. Comes before writer_finish. */
+void jit_recorder_finish(struct jit_recorder *recorder);

@@ -1,0 +1,61 @@
+#include "record/jit/memory.h"
+
+#include "isa/isa.h"
+
+#include <errno.h>
+#include <sys/uio.h>
+
+enum {
+    PAGE_BYTES = 4096
+};
+
+static size_t read_process(struct process_memory *memory, uint64_t address, void *buffer, size_t size)
+{
+    struct iovec local = { buffer, size };
+    struct iovec remote = { (void *)(uintptr_t)address, size }; // NOLINT(performance-no-int-to-ptr)
+    ssize_t count = process_vm_readv(memory->pid, &local, 1, &remote, 1, 0);
+    if (count < 0 && errno == ESRCH && memory->tid > 0)
+        count = process_vm_readv(memory->tid, &local, 1, &remote, 1, 0);
+    memory->refused |= count < 0 && (errno == EPERM || errno == EACCES || errno == ENOSYS);
+    return count < 0 ? 0 : (size_t)count;
+}
+
+struct process_memory memory_of_process(int32_t pid)
+{
+    return (struct process_memory){ read_process, pid };
+}
+
+bool memory_read(struct process_memory *memory, uint64_t address, void *buffer, size_t size)
+{
+    uint64_t cost = 1 + size / PAGE_BYTES;
+    bool may_read = address >= PAGE_BYTES && !memory->refused && memory->allowance >= cost;
+    memory->allowance -= MIN(cost, memory->allowance);
+    size_t count = may_read ? memory->read(memory, address, buffer, size) : 0;
+    memset((char *)buffer + count, 0, size - count);
+    return count == size;
+}
+
+uint8_t *memory_copy(struct process_memory *memory, uint64_t address, uint64_t size, size_t limit)
+{
+    if (size > limit || !memory->allowance)
+        return NULL;
+    uint8_t *bytes = xmalloc(size + 1);
+    if (memory_read(memory, address, bytes, size))
+        return bytes;
+    free(bytes);
+    return NULL;
+}
+
+uint64_t memory_number(struct process_memory *memory, uint64_t address, unsigned size)
+{
+    uint8_t bytes[sizeof(uint64_t)];
+    return size && size <= sizeof bytes && memory_read(memory, address, bytes, size) ? isa_load(bytes, size)
+                                                                                     : 0;
+}
+
+char *memory_string(struct process_memory *memory, uint64_t address, char buffer[MEMORY_STRING_SIZE])
+{
+    memory_read(memory, address, buffer, MEMORY_STRING_SIZE - 1);
+    buffer[MEMORY_STRING_SIZE - 1] = '\0';
+    return buffer;
+}
