@@ -45,21 +45,20 @@ static _Alignas(128) struct {
     function *next[INTERPOSED_COUNT];
 } state;
 
-extern char **environ;
-
-/* For a weak reference that was bound to one of ours before it could be withdrawn. */
 static void *plain_aligned_new(uintptr_t size, uintptr_t alignment, uintptr_t unused)
 {
-    return state.next[INDEX_memalign](alignment, size, 0);
+    return interposed_memalign(alignment, size, 0);
 }
 
+/* For a function that only this library has: a weak reference may be bound to it before it is withdrawn. The
+ * loader binds these names as for any caller, so an allocator in the executable gets the call. */
 static function *stand_in_for(enum interposed index)
 {
     if (index >= INDEX_free)
-        return state.next[INDEX_free];
+        return interposed_free;
     if (index >= INDEX__ZnwmSt11align_val_t)
         return plain_aligned_new;
-    return index >= INDEX__Znwm ? state.next[INDEX_malloc] : NULL;
+    return index >= INDEX__Znwm ? interposed_malloc : NULL;
 }
 
 /* A function with no definition after ours is withdrawn. Else a C++ plugin of a C program would get our
@@ -71,7 +70,9 @@ static void bind(void)
     state.sanitized = next_is_defined("__sanitizer_get_allocated_size");
     for (enum interposed i = 0; i < INTERPOSED_COUNT; i++) {
         state.next[i] = (function *)next_definition(names[i]);
-        if (!state.next[i] || state.sanitized)
+        bool is_like_free =
+            i == INDEX_free_sized || i == INDEX_free_aligned_sized; /* by C23, so these stay */
+        if (state.next[i] ? state.sanitized : !is_like_free)
             next_withdraw(names[i]);
         if (!state.next[i])
             state.next[i] = stand_in_for(i);

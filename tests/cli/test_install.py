@@ -34,10 +34,10 @@ def test_the_installed_program_reports_from_anywhere(prefix):
     assert (prefix / "share/doc/c2c/docs/limits.md").is_file()
 
 
-def test_the_installed_program_preloads_the_installed_tracker(prefix):
+def test_the_installed_program_preloads_the_installed_library(prefix):
     need_sampling()
-    [tracker] = prefix.glob("**/libc2c-heap.so")
-    assert str(tracker) in run(prefix / "bin/c2c", "record", "--heap", "--", "cat", "/proc/self/maps").stdout
+    [library] = prefix.glob("**/libc2c-heap.so")
+    assert str(library) in run(prefix / "bin/c2c", "record", "--heap", "--", "cat", "/proc/self/maps").stdout
 
 
 def test_the_man_page_is_well_formed_and_has_every_word_of_every_help(prefix):

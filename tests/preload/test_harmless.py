@@ -16,14 +16,15 @@ def can_record():
     need_recording()
 
 
-def build(source, output, *flags, compiler=None):
-    run(need(compiler or ("g++" if source.endswith(".cc") else "gcc")), "-O2", "-g", "-pthread", "-o", output,
-        PROGRAMS / source, *flags)
+def build(source, output, *flags):
+    compiler = need("g++" if source.endswith(".cc") else "gcc")
+    run(compiler, "-O2", "-g", "-pthread", "-o", output, PROGRAMS / source, *flags)
     return output
 
 
-def test_failed_look_ups_keep_their_errors():
-    program = build("loader_errors.c", "./errors", "-ldl")
+@pytest.mark.parametrize("flags", [[], ["-DOWN_ALLOCATOR"]])
+def test_failed_look_ups_keep_their_errors(flags):
+    program = build("loader_errors.c", "./errors", "-ldl", *flags)
     alone = run(program).stdout
     assert "optional_two" in alone and "libno-such-library.so" in alone
     assert record("--heap", program).stdout == alone
@@ -35,7 +36,8 @@ def test_failed_look_ups_keep_their_errors():
     ([], "caught bad_alloc\n"),
 ])
 def test_a_plugin_keeps_its_operator_new(flags, output):
-    command = build("plugin_host.c", "./host", "-ldl"), build("plugin_new.cc", "./plugin.so", "-shared", "-fPIC", *flags)
+    plugin = build("plugin_new.cc", "./plugin.so", "-shared", "-fPIC", *flags)
+    command = build("plugin_host.c", "./host", "-ldl"), plugin
     assert record("--heap", *command).stdout == run(*command).stdout == output
 
 

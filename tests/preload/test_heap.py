@@ -242,8 +242,8 @@ def test_a_log_of_version_1_opens_whole_up_to_its_loss():
 
 def test_a_series_answers_where_no_block_does():
     freed, live = (6 << 56 | 0x1000, 40, 8, 0, 10), (5 << 56 | 0x1100, 40, 16, 0, 10)
-    write_log([chunk(1, 5, [freed, live, (3 << 56 | 0x1000, 20, 4, 0), (4 << 56 | 0x1000, 25), (4 << 56 | 0x1100, 90)])],
-              version=2)
+    events = [freed, live, (3 << 56 | 0x1000, 20, 4, 0), (4 << 56 | 0x1000, 25), (4 << 56 | 0x1100, 90)]
+    write_log([chunk(1, 5, events)], version=2)
     blocks, _ = ask([(1, address, time) for address in (0x1000, 0x110f) for time in (9, 22, 30, 60, 90)])
     assert [block and block[1:4] for block in blocks] == [None, (4, 20, 25), (8, 10, 40), None, None,
                                                           None, (16, 10, 40), (16, 10, 40), (16, 40, 90), None]
