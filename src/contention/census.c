@@ -37,7 +37,9 @@ struct census {
 
 static void add_tick(uint64_t *set, uint64_t tick)
 {
-    set[tick % (1 << TICK_SET_BITS) / 64] |= UINT64_C(1) << tick % 64;
+    uint64_t *word = &set[tick % (1 << TICK_SET_BITS) / 64];
+    if (UNLIKELY(!(*word >> tick % 64 & 1)))
+        *word |= UINT64_C(1) << tick % 64;
 }
 
 static bool count_batch(void *context, unsigned index, struct resolver *resolver,
@@ -46,27 +48,27 @@ static bool count_batch(void *context, unsigned index, struct resolver *resolver
     const struct census *census = context;
     const struct sampler *sampler = &census->evidence->trace->sampler;
     struct census_worker *worker = &census->workers[index];
-    uint64_t cost = 0;
+    coverage_add(&worker->coverage, sampler, resolver, accesses, count);
+    uint64_t cost = 0, periods = 0, stores = 0, snoops = 0;
     for (const struct access *access = accesses; access < accesses + count; access++) {
-        if (access->nearby) {
-            coverage_add_nearby(&worker->coverage, access);
-        } else {
+        if (!access->nearby) {
             cost = sample_cost(sampler, access);
-            coverage_add(&worker->coverage, resolver, access, cost, sample_is_idle(sampler, access));
-            worker->periods += sample_period(access);
-            worker->stores += access->op == ACCESS_WRITE ? sample_period(access) : 0;
-            uint64_t tick = access->time >> TICK_BITS;
-            add_tick(worker->ticks, tick);
-            add_tick(worker->cpu_ticks,
-                     tick + (uint64_t)(access->cpu >= 0 ? access->cpu : access->tid) * 0x9e3779b1);
+            periods += sample_period(access);
+            stores += (access->op == ACCESS_WRITE) * sample_period(access);
+            uint64_t user = (uint64_t)(access->cpu >= 0 ? access->cpu : access->tid);
+            add_tick(worker->ticks, access->time >> TICK_BITS);
+            add_tick(worker->cpu_ticks, (access->time >> TICK_BITS) + user * 0x9e3779b1);
         }
         if (!access_has_address(access))
             continue;
         struct bucket *bucket = &worker->buckets[census_bucket(census->evidence, access->addr)];
-        bucket->cost += access->may_stall ? cost : 0;
+        bucket->cost += access->may_stall * cost;
         bucket->counts[!!(access->op & ACCESS_WRITE)]++;
-        worker->snoops += source_is_snoop(access->data_src);
+        snoops += source_is_snoop(access->data_src);
     }
+    worker->periods += periods;
+    worker->stores += stores;
+    worker->snoops += snoops;
     return true;
 }
 
@@ -95,7 +97,9 @@ static uint8_t shift_for(uint64_t count, uint64_t kept)
     return shift;
 }
 
-static void choose_shifts(const struct census_worker *all, struct thinning *thinning)
+/* Where samples must be decoded, all are thinned alike, so that the others need not be. */
+static void choose_shifts(const struct sampler *sampler, const struct census_worker *all,
+                          struct thinning *thinning)
 {
     uint64_t touches = 0;
     for (size_t i = 0; i < ARRAY_SIZE(all->buckets); i++)
@@ -104,7 +108,7 @@ static void choose_shifts(const struct census_worker *all, struct thinning *thin
     thinning->snoop_shift = shift_for(all->snoops, KEPT_SNOOPS);
     for (size_t i = 0; i < ARRAY_SIZE(all->buckets); i++) {
         const struct bucket *bucket = &all->buckets[i];
-        bool costly = bucket->cost > all->coverage.cost / COSTLY_PART;
+        bool costly = !sampler->decodes_code && bucket->cost > all->coverage.cost / COSTLY_PART;
         for (int writes = 0; writes < 2; writes++)
             thinning->bucket_shifts[i][writes] =
                 MIN(thinning->shift, costly ? shift_for(bucket->counts[writes], KEPT_OF_COSTLY) : UINT8_MAX);
@@ -146,7 +150,7 @@ bool census_run(struct evidence *evidence, struct thinning *thinning, struct err
         coverage_free(&all[i].coverage);
     }
     evidence->coverage = all->coverage;
-    choose_shifts(all, thinning);
+    choose_shifts(&trace->sampler, all, thinning);
     choose_times(evidence, all, thinning->shift);
     evidence->count_samples = !all->coverage.cost && !trace->sampler.cost_is_time;
     evidence->stores = (double)all->stores;

@@ -11,6 +11,8 @@ static struct extremes widest(struct extremes a, struct extremes b)
 
 static void add_tick(struct table *ticks, const struct tick *part)
 {
+    if (!part->samples)
+        return;
     struct tick *tick = TABLE_GET(ticks, struct tick, &part->key);
     tick->actors = tick->samples ? widest(tick->actors, part->actors) : part->actors;
     tick->cpus = tick->samples ? widest(tick->cpus, part->cpus) : part->cpus;
@@ -24,8 +26,8 @@ static void add_place(struct table *places, const struct hot_place *part)
     sum->cost += part->cost;
 }
 
-static void add_hot_places(struct table *places, struct resolver *resolver, const struct access *access,
-                           uint64_t cost)
+static ALWAYS_INLINE void add_hot_places(struct table *places, struct resolver *resolver,
+                                         const struct access *access, uint64_t cost)
 {
     bool undecoded = origin_is_undecoded(access->origin);
     if (!undecoded && !(access->op & ACCESS_ATOMIC))
@@ -37,30 +39,60 @@ static void add_hot_places(struct table *places, struct resolver *resolver, cons
         add_place(places, &(struct hot_place){ { place, false }, 1, cost });
 }
 
-void coverage_add(struct coverage *coverage, struct resolver *resolver, const struct access *access,
-                  uint64_t cost, bool idle)
+static void add_user(struct coverage *coverage, const struct access *sample, bool idle)
 {
-    coverage->first_time = coverage->samples++ ? MIN(coverage->first_time, access->time) : access->time;
-    coverage->last_time = MAX(coverage->last_time, access->time);
-    coverage->origins[access->origin]++;
-    coverage->cost += cost;
-    coverage->squared_cost += (unsigned __int128)cost * cost;
-    coverage->idle += idle;
-    lost_loads_add(&coverage->lost_loads, access);
-    add_hot_places(&coverage->hot_places, resolver, access, cost);
-    if (access->cpu >= 0)
-        bitset_add(&coverage->cpus, (size_t)access->cpu);
-    if (idle)
-        return;
-    int32_t actor = actor_of(access->tid, access->cpu);
-    int32_t cpu = access->cpu >= 0 ? access->cpu : actor;
-    table_add_word(&coverage->actors, (uint32_t)actor);
-    add_tick(&coverage->ticks, &(struct tick){ access->time / TICK_NS, 1, { actor, actor }, { cpu, cpu } });
+    if (sample->cpu >= 0)
+        bitset_add(&coverage->cpus, (size_t)sample->cpu);
+    if (!idle)
+        table_add_word(&coverage->actors, (uint32_t)actor_of(sample->tid, sample->cpu));
 }
 
-void coverage_add_nearby(struct coverage *coverage, const struct access *access)
+/* The sums of a batch are kept apart, so that they stay in registers. */
+void coverage_add(struct coverage *coverage, const struct sampler *sampler, struct resolver *resolver,
+                  const struct access *accesses, size_t count)
 {
-    lost_loads_add(&coverage->lost_loads, access);
+    uint64_t samples = 0, cost = 0, first_time = coverage->samples ? coverage->first_time : UINT64_MAX;
+    uint64_t last_time = coverage->last_time;
+    unsigned __int128 squared_cost = 0;
+    struct tick tick = { 0 };
+    for (const struct access *access = accesses; access < accesses + count; access++) {
+        if (sampler->decodes_code)
+            lost_loads_add(&coverage->lost_loads, access);
+        if (access->nearby)
+            continue;
+        uint64_t own_cost = sample_cost(sampler, access);
+        bool idle = sample_is_idle(sampler, access);
+        samples++;
+        cost += own_cost;
+        squared_cost += (unsigned __int128)own_cost * own_cost;
+        first_time = MIN(first_time, access->time);
+        last_time = MAX(last_time, access->time);
+        coverage->origins[access->origin]++;
+        add_hot_places(&coverage->hot_places, resolver, access, own_cost);
+        uint64_t user = ((uint64_t)(uint32_t)access->tid << 32 | (uint16_t)access->cpu) + (1 << 16);
+        uint64_t *known = &coverage->known_users[(uint8_t)access->cpu];
+        if (UNLIKELY(*known != user))
+            add_user(coverage, access, idle);
+        *known = user;
+        if (UNLIKELY(idle)) {
+            coverage->idle++;
+            continue;
+        }
+        int32_t actor = actor_of(access->tid, access->cpu), cpu = access->cpu >= 0 ? access->cpu : actor;
+        if (UNLIKELY(!tick.samples || tick.key != access->time / TICK_NS)) {
+            add_tick(&coverage->ticks, &tick);
+            tick = (struct tick){ access->time / TICK_NS, 0, { actor, actor }, { cpu, cpu } };
+        }
+        tick.samples++;
+        tick.actors = widest(tick.actors, (struct extremes){ actor, actor });
+        tick.cpus = widest(tick.cpus, (struct extremes){ cpu, cpu });
+    }
+    add_tick(&coverage->ticks, &tick);
+    coverage->samples += samples;
+    coverage->cost += cost;
+    coverage->squared_cost += squared_cost;
+    coverage->first_time = coverage->samples ? first_time : 0;
+    coverage->last_time = last_time;
 }
 
 void coverage_merge(struct coverage *into, const struct coverage *from)

@@ -32,6 +32,7 @@ struct coverage {
     uint64_t origins[ORIGIN_COUNT];
     uint64_t samples, idle, cost, first_time, last_time;
     unsigned __int128 squared_cost;
+    uint64_t known_users[256]; /* by CPU: the last thread and CPU that were added, which saves look-ups */
 };
 
 /* Who uses a line. A thread that is unknown, or the idle one, goes by its CPU. */
@@ -58,13 +59,10 @@ static inline uint64_t sample_cost(const struct sampler *sampler, const struct a
     uint64_t cost = MIN(sample->cost, UINT32_MAX);
     if (sampler->cost_is_time)
         return sample_is_idle(sampler, sample) ? 0 : cost;
-    return sample->op ? MIN(cost * sample_period(sample), UINT64_C(1) << 40) : 0;
+    return MIN(cost * sample_period(sample), UINT64_C(1) << 40) * !!sample->op;
 }
 
-/* For each access that is not `nearby`. */
-void coverage_add(struct coverage *coverage, struct resolver *resolver, const struct access *access,
-                  uint64_t cost, bool idle);
-/* For each of the others. */
-void coverage_add_nearby(struct coverage *coverage, const struct access *access);
+void coverage_add(struct coverage *coverage, const struct sampler *sampler, struct resolver *resolver,
+                  const struct access *accesses, size_t count);
 void coverage_merge(struct coverage *into, const struct coverage *from);
 void coverage_free(struct coverage *coverage);

@@ -152,6 +152,13 @@ static void add_sample(const struct gathering *gathering, struct gatherer *gathe
     gatherer->samples += list->count > first;
 }
 
+static bool wants_sample(void *context, unsigned worker, const struct access *sample)
+{
+    const struct gathering *gathering = context;
+    return !gathering->evidence->trace->sampler.has_times ||
+           level_of(gathering->evidence, &gathering->gatherers[worker], sample) >= gathering->thinning->shift;
+}
+
 static bool gather_batch(void *context, unsigned worker, struct resolver *resolver,
                          const struct access *accesses, size_t count)
 {
@@ -199,8 +206,9 @@ bool gather_run(struct evidence *evidence, const struct thinning *thinning, stru
     struct trace *trace = evidence->trace;
     AUTO_FREE struct gatherer *gatherers = xcalloc(trace->jobs, sizeof *gatherers);
     struct gathering gathering = { evidence, thinning, gatherers };
-    bool ok =
-        trace_scan(trace, &(struct scan){ "gathering", gather_batch, &gathering, .chains = true }, error);
+    bool ok = trace_scan(
+        trace, &(struct scan){ "gathering", gather_batch, &gathering, .chains = true, .wants = wants_sample },
+        error);
     unify(evidence, thinning, gatherers);
     AUTO_FREE struct located_touches *lists = xcalloc(trace->jobs, sizeof *lists);
     for (unsigned i = 0; i < trace->jobs; i++)

@@ -97,6 +97,9 @@ struct scan {
     bool chains_as_recorded; /* as perf shows them: from where the interrupt came, which may be later */
     /* If not 0, a decoder may leave out the accesses that have none of these bits in their data_src. */
     uint64_t wanted_sources;
+    /* If not NULL, a sampler that `decodes_code` asks it before it does so, and leaves out what is not
+     * wanted. */
+    bool (*wants)(void *context, unsigned worker, const struct access *sample);
 };
 
 /* Notes what could not be decoded. Fails only if the file cannot be read. */

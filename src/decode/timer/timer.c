@@ -288,7 +288,8 @@ static bool timer_decode(struct decode_worker *worker, size_t piece)
         return false;
     struct sample sample;
     for (struct access *access; (access = samples_next(worker, &chunk, MAX_USES + 1, &sample));)
-        add_sample(worker, &sample, access);
+        if (!worker->scan->wants || worker->scan->wants(worker->scan->context, worker->index, access))
+            add_sample(worker, &sample, access);
     return true;
 }
 
