@@ -13,9 +13,9 @@ def run(bench: Bench) -> None:
     rows = []
     for compiler, source, arguments in PROGRAMS:
         subprocess.run([compiler, "-O2", "-g", "-pthread", "-o", program, ROOT / source], check=True)
-        recorders: list[Command] = [[], record, [*record, "--heap"]]
-        alone, plain, logged = (cost.seconds for cost in
-                                bench.compare([[*recorder, program, *arguments] for recorder in recorders]))
+        command: Command = [program, *arguments]
+        costs = bench.compare([command, [*record, *command], [*record, "--heap", *command]])
+        alone, plain, logged = (cost.seconds for cost in costs)
         log = output.with_suffix(".data.heap").stat().st_size
         rows.append([(ROOT / source).name, f"{alone:.2f} s", f"{plain:.2f} s", f"{logged:.2f} s",
                      f"{logged / plain:.1f}", f"{log / 1e6:.0f} MB"])
