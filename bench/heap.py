@@ -1,20 +1,22 @@
 """How much `--heap` slows allocation-heavy programs."""
 
 import subprocess
+from pathlib import Path
 
-from .harness import ROOT, Bench, Command, print_table
+from .harness import ROOT, Bench, print_table
 
-PROGRAMS = [("gcc", "tests/programs/allocates_often.c", []), ("g++", "bench/programs/churn.cc", ["2"])]
+PROGRAMS: list[tuple[str, str, list[str]]] = [("gcc", "tests/programs/allocates_often.c", []),
+                                              ("g++", "bench/programs/churn.cc", ["2"])]
 
 
 def run(bench: Bench) -> None:
     program, output = bench.data / "allocating", bench.data / "allocating.data"
-    record: Command = [bench.c2c, "record", "-N", "-o", output]
+    record: list[str | Path] = [bench.c2c, "record", "-N", "-o", output]
     rows = []
     for compiler, source, arguments in PROGRAMS:
         subprocess.run([compiler, "-O2", "-g", "-pthread", "-o", program, ROOT / source], check=True)
-        command: Command = [program, *arguments]
-        costs = bench.compare([command, [*record, *command], [*record, "--heap", *command]])
+        command: list[str | Path] = [program, *arguments]
+        costs = bench.compare([command, record + command, record + ["--heap"] + command])
         alone, plain, logged = (cost.seconds for cost in costs)
         log = output.with_suffix(".data.heap").stat().st_size
         rows.append([(ROOT / source).name, f"{alone:.2f} s", f"{plain:.2f} s", f"{logged:.2f} s",
