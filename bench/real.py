@@ -1,0 +1,134 @@
+"""`c2c run` on Debian's software: some that is known to contend, and some that must not be accused."""
+
+import contextlib
+import getpass
+import json
+import random
+import re
+import socket
+import statistics
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from .harness import ROOT, Bench, Command, print_table, run_once
+
+SECONDS = "2"
+Target = Iterator[Command]  # yields what follows `c2c run`, while that can be run
+
+
+def add_options(group: Any) -> None:
+    group.add_argument("--programs", type=re.compile, default="", metavar="REGEX", help="those with such names")
+
+
+def made(bench: Bench, name: str, make: Callable[[Path], object]) -> Path:
+    path = bench.data / name
+    if not path.exists():
+        make(path)
+    return path
+
+
+def text(bench: Bench) -> Path:
+    rng = random.Random(1)
+    words = [rng.randbytes(rng.randint(1, 5)).hex() for _ in range(50_000)]
+    return made(bench, "lines.txt", lambda path: path.write_text(
+        "".join(" ".join(rng.choices(words, k=4)) + "\n" for _ in range(2_000_000))))
+
+
+def tbb(bench: Bench) -> Target:
+    yield ["--", made(bench, "hash_map", lambda path: run_once(
+        ["g++", "-O2", "-g", "-pthread", "-o", path, ROOT / "bench/programs/hash_map.cc", "-ltbb"]))]
+
+
+def sysbench(bench: Bench) -> Target:
+    yield ["--", "sysbench", "mutex", "--threads=2", "--mutex-num=4096", "--mutex-locks=20000000", "--mutex-loops=0", "run"]
+
+
+def store_items(address: Path, seed: int) -> None:
+    """Until the server ends. The requests come in large batches, so that the client takes little CPU time."""
+    rng = random.Random(seed)
+    batch = b"".join(b"set key%d 0 0 8 noreply\r\n12345678\r\n" % rng.randrange(100_000) for _ in range(50_000))
+    with socket.socket(socket.AF_UNIX) as client, contextlib.suppress(ConnectionError):
+        client.connect(str(address))
+        while True:
+            client.sendall(batch)
+
+
+def memcached(bench: Bench) -> Target:
+    address = bench.data / "memcached.socket"
+    address.unlink(missing_ok=True)
+    with subprocess.Popen(["memcached", "-u", getpass.getuser(), "-t", "2", "-s", address]) as server:
+        try:
+            while not address.exists() and server.poll() is None:
+                time.sleep(0.05)
+            for seed in range(2):
+                threading.Thread(target=store_items, args=(address, seed), daemon=True).start()
+            yield ["-p", str(server.pid)]
+        finally:
+            server.kill()
+
+
+def zstd(bench: Bench) -> Target:
+    yield ["--", "zstd", "-T2", "-9", "-c", text(bench)]
+
+
+def xz(bench: Bench) -> Target:
+    yield ["--", "xz", "-T2", "-1", "--block-size=1MiB", "-c", text(bench)]
+
+
+def pigz(bench: Bench) -> Target:
+    yield ["--", "pigz", "-p2", "-c", text(bench)]
+
+
+def sort(bench: Bench) -> Target:
+    yield ["--", "sort", "--parallel=2", "-S", "1G", text(bench)]
+
+
+def x264(bench: Bench) -> Target:
+    yield ["--", "x264", "--threads", "2", "--demuxer", "raw", "--input-res", "640x360", "-o", "/dev/null", text(bench)]
+
+
+def rocksdb(bench: Bench) -> Target:
+    common = ["db_bench", "--num=300000"]
+    store = made(bench, "rocksdb", lambda path: run_once([*common, f"--db={path}", "--benchmarks=fillseq,compact"]))
+    yield ["--", *common, f"--db={store}", "--use_existing_db", "--benchmarks=readrandom", "--threads=2", "--duration=60"]
+
+
+PROGRAMS: dict[str, tuple[bool, Callable[[Bench], Target]]] = {
+    "TBB concurrent_hash_map, 5,000 keys": (True, tbb),
+    "sysbench mutex, 4,096 mutexes": (True, sysbench),
+    "memcached, storing": (True, memcached),
+    "zstd -9": (False, zstd),
+    "xz -1": (False, xz),
+    "pigz": (False, pigz),
+    "sort": (False, sort),
+    "x264": (False, x264),
+    "RocksDB readrandom": (False, rocksdb),
+}
+
+
+def explain(bench: Bench, name: str, target: Command) -> Any:
+    """The recording is kept in the data directory."""
+    report = bench.data / "report.json"
+    run_once([bench.c2c, "run", "--duration", SECONDS, "-o", bench.data / f"{name}.data", "--format", "json",
+              "--output-report", report, *target])
+    return json.loads(report.read_text())
+
+
+def run(bench: Bench) -> None:
+    rows = []
+    for title, (contends, start) in PROGRAMS.items():
+        if not bench.options.programs.search(title):
+            continue
+        with contextlib.contextmanager(start)(bench) as target:
+            reports = [explain(bench, start.__name__, target) for _ in range(bench.runs)]
+        firsts = [report["findings"][0] for report in reports if report["findings"]]
+        costs = [sum(finding["cost_percent"] for finding in report["findings"]) for report in reports]
+        rows.append([title, "yes" if contends else "no", f"{len(firsts)} of {len(reports)}",
+                     f"{statistics.median(costs):.0f}%",
+                     ", ".join(sorted({report["blindness"] for report in reports if report["blindness"]})),
+                     f"{firsts[0]['verdict']}: {firsts[0]['object']['title']}" if firsts else ""])
+    print_table(["Program", "Contends", "Runs with a finding", "Cost", "Blind", "First finding"], rows)
