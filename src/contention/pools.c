@@ -11,6 +11,9 @@ enum {
     MOST_RATIO = 4,
     POOL_SAY = 2, /* in meetings: how much an instruction borrows from its pool */
     FAR_LARGER = 4,
+    /* Any code meets another now and then, on memory that the allocator handed on. That must not chain all
+     * the light code of a program into one heavy pool. */
+    LEAST_CODE_MEETINGS = 6,
 };
 
 /* What the other visits of their lines show to some visits. */
@@ -21,6 +24,7 @@ struct exposure {
 /* An instruction; and for the one that stands for a pool, the pool. */
 struct pool_code {
     uint32_t parent; /* plus one; 0 until it is in a pool */
+    uint32_t meetings;
     struct exposure own, pooled;
     struct recapture counts;
 };
@@ -66,6 +70,14 @@ static void unite(struct pool_code *codes, uint32_t a, uint32_t b)
     codes[MAX(a, b)].parent = MIN(a, b) + 1;
 }
 
+static void count_meetings(const struct evidence *evidence, struct pool_code *codes)
+{
+    VEC_EACH(line, &evidence->lines)
+        if (line->thin && line->met)
+            EACH_TOUCH(touch, line)
+                codes[touch_code(evidence, touch)].meetings++;
+}
+
 /* Instructions are of one pool if they use a line that has met, or if they snoop in one page. */
 static void unite_codes(const struct evidence *evidence, struct pool_code *codes)
 {
@@ -73,13 +85,17 @@ static void unite_codes(const struct evidence *evidence, struct pool_code *codes
     VEC_EACH(line, &evidence->lines) {
         if (!line->thin)
             continue;
+        const struct touch *first = NULL;
         EACH_TOUCH(touch, line) {
-            if (line->met)
-                unite(codes, touch_code(evidence, line->touches), touch_code(evidence, touch));
+            uint32_t code = touch_code(evidence, touch);
+            if (line->met && codes[code].meetings >= LEAST_CODE_MEETINGS) {
+                first = first ?: touch;
+                unite(codes, touch_code(evidence, first), code);
+            }
             if (!(touch->flags & TOUCH_SNOOP))
                 continue;
             bool neighbours = snoop && evidence->lines.items[snoop->line].page == line->page;
-            unite(codes, touch_code(evidence, neighbours ? snoop : touch), touch_code(evidence, touch));
+            unite(codes, touch_code(evidence, neighbours ? snoop : touch), code);
             snoop = touch;
         }
     }
@@ -136,6 +152,7 @@ static void judge_line(const struct evidence *evidence, const struct pool_code *
 void pools_judge(struct evidence *evidence, struct crowd *crowd)
 {
     AUTO_FREE struct pool_code *codes = xcalloc(evidence->sites.count, sizeof *codes);
+    count_meetings(evidence, codes);
     unite_codes(evidence, codes);
     VEC_EACH(line, &evidence->lines) {
         line->pool = line->thin ? pool_of(evidence, codes, line) : 0;
