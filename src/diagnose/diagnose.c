@@ -5,6 +5,7 @@
 #include "findings/heading.h"
 #include "findings/hot_code.h"
 #include "findings/members.h"
+#include "findings/totals.h"
 #include "fix/advice.h"
 
 static void finish_finding(const struct naming *naming)
@@ -20,10 +21,11 @@ static void fill_findings(struct explanation *explanation, const struct evidence
     VEC(struct access_support *) supports = { 0 };
     explanation->min_percent = options->min_percent;
     VEC_EACH(group, &groups->list) {
-        struct finding finding = describe_outline(evidence, group, explanation);
+        struct finding finding = totals_outline(evidence, group, explanation);
         if (!group->proven) {
             explanation->too_few_samples++;
         } else if (explanation_admits(explanation, &finding, options)) {
+            totals_break_down(evidence, group, explanation, &finding);
             VEC_PUSH(&supports, describe_group(evidence, group, explanation, &finding));
             VEC_PUSH(&findings, finding);
             explanation->finding_count++;

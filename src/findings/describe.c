@@ -58,17 +58,10 @@ struct row_thread {
     } key;
 };
 
-struct pair_count {
-    struct {
-        int32_t low, high;
-    } key;
-    uint64_t count;
-};
-
 struct description {
     const struct evidence *evidence;
     struct explanation *explanation;
-    struct table sites, writers, parts, rows, threads, pairs, processes;
+    struct table sites, writers, parts, rows, threads, processes;
 };
 
 static const struct site_frames *frames_of(struct description *description, uint32_t index)
@@ -138,26 +131,6 @@ static void add_touch(struct description *description, const struct touch *touch
     if (touch->tid >= 0)
         VEC_PUSH(&row->threads, (struct finding_thread){
                                     pid, touch->tid, arena_strdup(&description->explanation->arena, name) });
-}
-
-static void add_line(struct description *description, const struct line *line, struct finding *finding)
-{
-    const struct evidence *evidence = description->evidence;
-    double step = (double)(evidence->coverage.last_time - evidence->coverage.first_time) / TIMELINE_STEPS + 1;
-    const struct touch *previous = NULL;
-    EACH_TOUCH(touch, line) {
-        if (touch->share <= 0)
-            continue;
-        add_touch(description, touch);
-        size_t at = (size_t)((double)(touch->time - evidence->coverage.first_time) / step);
-        finding->timeline[MIN(at, TIMELINE_STEPS - 1)] +=
-            explanation_percent(description->explanation, touch->cost);
-        if (previous && previous->cpu != touch->cpu && MIN(previous->cpu, touch->cpu) >= 0) {
-            struct pair_count pair = { { MIN(previous->cpu, touch->cpu), MAX(previous->cpu, touch->cpu) } };
-            TABLE_GET(&description->pairs, struct pair_count, &pair.key)->count++;
-        }
-        previous = touch;
-    }
 }
 
 struct name_use {
@@ -332,89 +305,16 @@ static void fill_access(struct description *description, struct access_row *row,
     fill_stacks(description, row, access);
 }
 
-static int compare_pairs(const void *left, const void *right)
-{
-    const struct cpu_pair *a = left;
-    const struct cpu_pair *b = right;
-    return a->cpus[0] != b->cpus[0] ? COMPARE(a->cpus[0], b->cpus[0]) : COMPARE(a->cpus[1], b->cpus[1]);
-}
-
-static void fill_pairs(const struct description *description, struct finding *finding)
-{
-    const struct target *target = description->evidence->trace->target;
-    finding->cpu_pairs =
-        ARENA_NEW(&description->explanation->arena, struct cpu_pair, description->pairs.count);
-    TABLE_EACH(struct pair_count, counted, &description->pairs) {
-        struct cpu_pair pair = { { counted->key.low, counted->key.high }, .count = counted->count };
-        for (int side = 0; side < 2; side++) {
-            int position = target_cpu_node(target, pair.cpus[side]);
-            pair.nodes[side] = position < 0 ? -1 : (int32_t)target_node_id(target, position);
-        }
-        finding->cpu_pairs[finding->cpu_pair_count++] = pair;
-    }
-    sort(finding->cpu_pairs, finding->cpu_pair_count, sizeof *finding->cpu_pairs, compare_pairs);
-}
-
-/* Under --double-cl: whether one half of a pair is written, and goes from CPU to CPU, by itself. */
-static bool is_half_contended(const struct line *pair, unsigned half_size, unsigned half)
-{
-    const struct visit *previous = NULL;
-    bool moves = false, written = false;
-    EACH_VISIT(visit, pair) {
-        EACH_TOUCH(touch, visit) {
-            if (touch->share <= 0 || touch->offset / half_size != half)
-                continue;
-            moves |= previous && visits_move(previous, visit);
-            written |= (touch->op & ACCESS_WRITE) != 0;
-            previous = visit;
-        }
-    }
-    return moves && written;
-}
-
-static bool is_only_adjacent(const struct evidence *evidence, const struct group *group)
-{
-    unsigned half_size = evidence->trace->line_size;
-    if (evidence->line_size == half_size)
-        return false;
-    VEC_EACH(pair, &group->lines)
-        if (is_half_contended(*pair, half_size, 0) || is_half_contended(*pair, half_size, 1))
-            return false;
-    return true;
-}
-
 static void description_free(struct description *description)
 {
     TABLE_EACH(struct access_row, row, &description->rows) {
         VEC_FREE(&row->threads);
         VEC_FREE(&row->parts);
     }
-    struct table *tables[] = { &description->sites,    &description->writers, &description->parts,
-                               &description->rows,     &description->threads, &description->pairs,
-                               &description->processes };
+    struct table *tables[] = { &description->sites, &description->writers, &description->parts,
+                               &description->rows,  &description->threads, &description->processes };
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
         table_free(tables[i]);
-}
-
-struct finding describe_outline(const struct evidence *evidence, const struct group *group,
-                                const struct explanation *explanation)
-{
-    struct finding finding = {
-        .samples = group->weight.samples,
-        .cost = group->weight.cost,
-        .cost_percent = explanation_percent(explanation, group->weight.cost),
-        .inferred_percent = explanation_percent(explanation, group->inferred_cost),
-        .snoops = group->snoops,
-        .remote_snoops = group->remote_snoops,
-        .line_count = group->line_count,
-        .lines_estimated = group->lines.items[group->lines.count - 1]->thin && group->line_count > 1,
-        .address = group->lines.items[0]->address,
-    };
-
-    if (evidence->trace->sampler.stores_are_free && evidence->stores)
-        finding.store_percent = 100 * group->stores / evidence->stores;
-    finding.stores_alone = !finding.cost && finding.store_percent > 0;
-    return finding;
 }
 
 struct access_support *describe_group(const struct evidence *evidence, const struct group *group,
@@ -424,7 +324,9 @@ struct access_support *describe_group(const struct evidence *evidence, const str
     VEC_EACH(line, &group->lines)
         find_writers(&description, *line);
     VEC_EACH(line, &group->lines)
-        add_line(&description, *line, finding);
+        EACH_TOUCH(touch, *line)
+            if (touch->share > 0)
+                add_touch(&description, touch);
     TABLE_EACH(struct site_part, part, &description.parts)
         VEC_PUSH(&TABLE_AT(&description.rows, struct access_row, part->row)->parts, part);
     find_distinct_names(&description.rows);
@@ -439,8 +341,6 @@ struct access_support *describe_group(const struct evidence *evidence, const str
             (struct access_support){ row->parts.items[0]->typical, weight_share(row->weight, group->weight),
                                      row->weight, row->rivalled };
     }
-    fill_pairs(&description, finding);
     finding->process_count = description.processes.count;
-    finding->adjacent = is_only_adjacent(evidence, group);
     return supports;
 }

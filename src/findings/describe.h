@@ -1,4 +1,4 @@
-/* A group of contended lines as a finding: its cost, code, threads and times. */
+/* A group's touches as the accesses of a finding: a row for what each line of source does to some bytes. */
 #pragma once
 
 #include "contention/judgement.h"
@@ -12,9 +12,6 @@ struct access_support {
     bool rivalled; /* other threads write its bytes at the same time */
 };
 
-/* Only the totals, which are enough to tell whether the finding is shown. */
-struct finding describe_outline(const struct evidence *evidence, const struct group *group,
-                                const struct explanation *explanation);
-/* Fills in the rest, but for names and advice. Returns each access's support, for the caller to free. */
+/* Fills in the accesses, without their names. Returns each one's support, for the caller to free. */
 struct access_support *describe_group(const struct evidence *evidence, const struct group *group,
                                       struct explanation *explanation, struct finding *finding);

@@ -12,5 +12,6 @@ sources += files(
   'naming.c',
   'saved.c',
   'schema.c',
+  'totals.c',
 )
 libraries += dependency('jansson')
