@@ -7,6 +7,7 @@ enum {
     MAX_EVENTS = 16384,
     MAX_EVENT_IDS = 1 << 22,
     MAX_ARGUMENTS = 1 << 20, /* of the recorder's command line */
+    MAX_REGION_RANGES = 4096,
     MAX_PMUS = 1 << 16,
     MAX_MEMORY_BLOCKS = 1 << 22,    /* of physical memory, each usually 128 MiB */
     MAX_CHAIN_DEPTH = 8190,         /* what fits in a record */

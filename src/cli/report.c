@@ -14,6 +14,7 @@ enum option_id {
     PHYS,
     STDIO,
     STATS,
+    FUNCTION,
     NODE_INFO,
     FIELDS,
     SORT,
@@ -54,6 +55,7 @@ static const struct option_spec line_specs[] = {
 static const struct option_spec output_specs[] = {
     { STDIO, 0, "stdio", NULL, "print the tables even on a terminal" },
     { STATS, 0, "stats", NULL, "print only the totals" },
+    { FUNCTION, 0, "function", NULL, "print the lines by the functions that read and write them" },
     { NODE_INFO, 'N', "node-info", NULL, "each node's share of a row; twice for its CPUs" },
     { FIELDS, 0, "fields", "KEYS", "the columns of the line table; `list` prints the keys" },
     { SORT, 0, "sort", "KEY", "order the lines that are shown by a column" },
@@ -178,6 +180,8 @@ static bool set_option(void *context, int id, const char *value, struct error *e
         return request->stdio = true;
     case STATS:
         return request->stdio = options->totals_only = true;
+    case FUNCTION:
+        return request->stdio = request->style.by_function = true;
     case NODE_INFO:
         request->style.nodes = MIN(request->style.nodes + 1, NODES_WITH_CPUS);
         break;
@@ -208,17 +212,11 @@ static bool set_option(void *context, int id, const char *value, struct error *e
 }
 
 static bool explain(struct explanation *explanation, struct trace *trace, const struct report *report,
-                    struct progress progress, struct error *error)
+                    struct error *error)
 {
     struct explain_options options = EXPLAIN_DEFAULTS;
     options.double_lines = report && report->options.double_lines;
-    const struct trace_options *before = trace->options;
-    struct trace_options with_progress = *before;
-    with_progress.progress = progress;
-    trace->options = &with_progress;
-    bool done = diagnose(explanation, trace, &options, error);
-    trace->options = before;
-    return done;
+    return diagnose(explanation, trace, &options, error);
 }
 
 static bool show(struct request *request, struct trace *trace, struct error *error)
@@ -262,6 +260,14 @@ static int parse(struct request *request, int argc, char **argv)
         return command_misuse(&report_command, "--call-graph: %s", error.cause);
     if (word < argc)
         return command_reject_word(&report_command, argv[word]);
+    if (request->style.by_function && request->options.totals_only)
+        return command_misuse(&report_command, "--stats and --function cannot be used together");
+    if (request->style.by_function && !(request->options.coalesce & COALESCE_CODE))
+        return command_misuse(&report_command, "--function requires iaddr in --coalesce");
+    if (request->style.by_function) {
+        request->options.source_lines = false;
+        request->options.call_order = CALLS_NONE;
+    }
     if (!request->list_keys)
         return STATUS_CONTINUE;
     tables_print_keys(stdout);

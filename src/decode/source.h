@@ -35,8 +35,8 @@ struct source_fields {
 
 /* The bits of a word that say HITM or peer. */
 #define SOURCE_SNOOP_BITS (PERF_MEM_S(SNOOP, HITM) | (uint64_t)2 << 38)
-/* The bits that no counting reads: the TLB's, and all above the hops. */
-#define SOURCE_IGNORED_BITS ((uint64_t)0x7f << 26 | UINT64_MAX << 46)
+/* The bits that no counting reads: the TLB's, and all above the region. */
+#define SOURCE_IGNORED_BITS ((uint64_t)0x7f << 26 | UINT64_MAX << 51)
 
 enum {
     SOURCE_SNOOPX_PEER = 2,
@@ -46,6 +46,20 @@ enum {
     SOURCE_REMOTE_CACHES = PERF_MEM_LVL_REM_CCE1 | PERF_MEM_LVL_REM_CCE2,
     SOURCE_REMOTE_MEMORIES = PERF_MEM_LVL_REM_RAM1 | PERF_MEM_LVL_REM_RAM2,
 };
+
+/* The values of mem_region that are no caches. The last eight are the regions of struct region_range. */
+enum {
+    SOURCE_REGION_MMIO = 7,
+    SOURCE_REGION_MEMORY = 8,
+    SOURCE_REGION_LIMIT = 16,
+};
+
+/* The bit for a word's region, or 0 if a cache served the access or the CPU does not tell. */
+static inline uint16_t source_region_bit(uint64_t data_src)
+{
+    unsigned region = data_src >> 46 & 0x1f;
+    return region >= SOURCE_REGION_MMIO && region < SOURCE_REGION_LIMIT ? 1U << region : 0;
+}
 
 struct source_fields source_fields(uint64_t data_src);
 struct source source_decode(uint64_t data_src);

@@ -151,6 +151,26 @@ static bool read_memory(struct reader *reader, struct features *features, struct
     return true;
 }
 
+static bool read_region_ranges(struct reader *reader, struct features *features, struct cursor *bytes)
+{
+    features->region_ranges.count = 0;
+    uint32_t left = cursor_u32(bytes);
+    if (!within_limit(reader, left, MAX_REGION_RANGES, "memory ranges"))
+        return false;
+    for (; left; left--) {
+        struct region_range range = { .base = cursor_u64(bytes) };
+        range.length = cursor_u64(bytes);
+        range.node = (int32_t)cursor_u32(bytes);
+        const uint8_t *regions = cursor_take(bytes, 2, 1);
+        if (!regions)
+            break;
+        range.local_region = regions[0];
+        range.remote_region = regions[1];
+        VEC_PUSH(&features->region_ranges, range);
+    }
+    return true;
+}
+
 static bool read_pmus(struct reader *reader, struct features *features, struct cursor *bytes)
 {
     features->pmus.count = 0;
@@ -215,6 +235,7 @@ static const struct feature_format {
     [FEATURE_CACHE] = { "cache", read_caches },
     [FEATURE_MEM_TOPOLOGY] = { "memory topology", read_memory },
     [FEATURE_CLN_SIZE] = { "line size", read_line_size },
+    [FEATURE_MEMORY_RANGES] = { "memory range", read_region_ranges },
 };
 
 bool features_wanted(uint64_t bit)

@@ -12,6 +12,7 @@ void features_free(struct features *features)
     features_forget_nodes(features);
     VEC_FREE(&features->command_line);
     VEC_FREE(&features->memory);
+    VEC_FREE(&features->region_ranges);
     VEC_FREE(&features->build_ids);
     VEC_FREE(&features->pmus);
 }

@@ -29,6 +29,14 @@ struct memory_range {
     uint32_t node;
 };
 
+/* Physical addresses of one kind of memory, from ACPI's MRRM table. A sample's data source names its region,
+ * by the first id if the CPU is local to it, and else by the second. */
+struct region_range {
+    uint64_t base, length;
+    int32_t node; /* negative for none */
+    uint8_t local_region, remote_region;
+};
+
 struct pmu_name {
     uint32_t type;
     const char *name;
@@ -42,6 +50,7 @@ struct features {
     uint32_t line_size;
     VEC(struct numa_node) nodes; /* in the recording's order */
     VEC(struct memory_range) memory;
+    VEC(struct region_range) region_ranges;
     VEC(struct build_id_entry) build_ids;
     VEC(struct pmu_name) pmus;
 };

@@ -62,6 +62,7 @@ enum feature_bit {
     FEATURE_COMPRESSED = 27,
     FEATURE_CLOCK_DATA = 29,
     FEATURE_CLN_SIZE = 34,
+    FEATURE_MEMORY_RANGES = 35,
 };
 
 enum {

@@ -53,7 +53,6 @@ void functions_build(struct functions *functions, const struct report *report)
         VEC_EACH(row, &line->rows) {
             struct function_total *function = function_of(functions, row);
             function->cycles += row->load_cycles;
-            functions->cycles += row->load_cycles;
             if (!function->row || (COMPARE(row->load_cycles, function->row->load_cycles)
                                        ?: COMPARE(stores_of(row), stores_of(function->row))) > 0)
                 function->row = row;
@@ -68,9 +67,12 @@ void functions_build(struct functions *functions, const struct report *report)
         VEC_PUSH(&use->function->reads, use);
         use->function->met_stores += counters_get(&use->line->usage.counters, COUNTER_STORES);
     }
-    TABLE_EACH(struct function_total, function, &functions->totals)
-        if (function->met_stores)
-            VEC_PUSH(&functions->readers, function);
+    TABLE_EACH(struct function_total, function, &functions->totals) {
+        if (!function->met_stores)
+            continue;
+        VEC_PUSH(&functions->readers, function);
+        functions->cycles += function->cycles;
+    }
     VEC_SORT(&functions->readers, compare_readers);
 }
 

@@ -25,7 +25,7 @@ struct function_total {
 struct functions {
     struct table totals;
     VEC(const struct function_total *) readers; /* of lines that are written; most cycles first */
-    uint64_t cycles;                            /* of all rows */
+    uint64_t cycles;                            /* of the readers */
     VEC(struct function_use) uses;              /* by line */
 };
 

@@ -198,6 +198,7 @@ static void add_row(struct builder *builder, struct report_line *line, const str
     for (const struct part *part = parts; part < parts + count; part++) {
         counters_add(counters, &part->row->counters, 1);
         row.usage.period += part->row->period;
+        row.usage.regions |= part->row->regions;
         LIST_EACH(struct row_physical_line, entry, &part->gathered->physical_lines,
                   part->row->physical_lines) {
             VEC_PUSH(&builder->row_physical.list, entry->key.address);
@@ -206,6 +207,7 @@ static void add_row(struct builder *builder, struct report_line *line, const str
     }
     counters_add(&line->usage.counters, counters, 1);
     line->usage.period += row.usage.period;
+    line->usage.regions |= row.usage.regions;
     if (counters_get(counters, COUNTER_STORES) || counters_get(counters, builder->report->snoops)) {
         describe_row(builder, &row, parts, count);
         VEC_PUSH(&line->rows, row);

@@ -41,6 +41,7 @@ struct report_usage {
     uint64_t period;
     uint64_t physical_lines;
     struct bitset memory_nodes; /* by id */
+    uint16_t regions;           /* of source_region_bit */
 };
 
 /* A row's samples on the CPUs of one node. */

@@ -85,6 +85,7 @@ static struct kind_tally *add_kind(const struct scanner *scanner, struct table *
     tally->sample = counters_of_kind(kind);
     for (int i = 0; i < COUNTER_STORED; i++)
         tally->short_sample.stored[i] = (uint16_t)tally->sample.stored[i];
+    tally->regions = source_region_bit(kind);
     tally->mean = counters_mean(&tally->sample);
     tally->snoops = counters_get(&tally->sample, scanner->report->snoops);
     return tally;
@@ -240,6 +241,7 @@ static void gather_row(const struct scanner *scanner, struct gathered *gathered,
     }
     row->last_time = MAX(row->last_time, access->time);
     row->period += access->period;
+    row->regions |= kind->regions;
     row->latencies[kind->mean].loads++;
     row->latencies[kind->mean].cycles += access->cost;
     count_sample(row, &kind->short_sample);

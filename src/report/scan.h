@@ -16,6 +16,7 @@ struct kind_tally {
     uint64_t count;
     uint64_t hidden; /* those on shared lines that are not shown */
     enum mean mean;
+    uint16_t regions;
     uint64_t snoops; /* the displayed ones of one sample */
     struct short_counters short_sample;
     struct report_counters sample;
@@ -45,6 +46,7 @@ struct partial_row {
     uint64_t period, last_time, last_physical_line;
     struct bitset cpus;
     uint32_t nodes, physical_lines, chains;
+    uint16_t regions;
     bool on_shared_line;
     struct first_sample first;
     struct short_counters recent;             /* empty after the scan */

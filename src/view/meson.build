@@ -16,6 +16,7 @@ sources += files(
   'findings/text.c',
   'report/calls.c',
   'report/columns.c',
+  'report/functions.c',
   'report/layout.c',
   'report/tables.c',
   'typeset.c',

@@ -98,6 +98,31 @@ def test_source_and_instructions(screen):
     screen.press("a", see="consume  libscene.so", on="=>")
 
 
+def test_each_instruction_has_its_samples_from_all_lines(screen):
+    loads = scene.LINES * (scene.LINES + 1)
+    lines = screen.press("a", see=[f"consume  libscene.so  {loads} samples", "Cost Samples Snoops"], on="=>")
+    assert screen.selected().split()[:3] == ["=>100.0%", str(loads), str(loads)]
+    assert next(line for line in lines if " ret " in line).split()[1] == "ret", "only its address comes before"
+    screen.press("q", "d", "a", see=f"produce  libscene.so  {loads // 2} samples")
+    assert screen.selected().split()[:2] == ["=>", str(loads // 2)], "these stores have no latency and no snoop"
+    screen.press("q", "q")
+
+
+def test_the_code_is_the_whole_function_and_its_samples_pass_the_filter():
+    Path("long.s").write_text(".globl long\n.type long, @function\nlong: .rept 9000\nnop\n.endr\nret\n.size long, .-long\n")
+    run("gcc", "-shared", "-nostdlib", "-o", "long.so", "long.s")
+    start = pebs.TEXT + int(run("nm", "-D", "long.so").stdout.split()[0], 16)
+    with Writer("perf.data", pebs.events()) as out:
+        out.mmap(1, pebs.TEXT, 1 << 20, str(Path("long.so").resolve()), inode=5, prot="rx")
+        for cpu, offset, source, weight in (0, 0, "local-hitm", 300), (0, 9000, "l1", 100), (1, 9000, "l1", 100):
+            out.sample(pid=1, cpu=cpu, ip=start + offset, addr=64, data_src=pebs.SOURCES[source], weight=weight)
+    with browse("--cpu 0") as screen:
+        screen.press(see="Line Table")
+        screen.press("a", see="long  long.so  2 samples", on="=> 75.0%")
+        screen.press("End", on="ret")
+        assert screen.selected().split()[:2] == ["25.0%", "1"]
+
+
 def test_functions(screen):
     lines = screen.press("Tab", see="Shared Data Functions Table  (2 entries, sorted on Cycles %)")
     assert lines[3].split() == ["+", "99.94%", "820", "[.]", "consume"]
@@ -124,7 +149,7 @@ def test_findings(screen):
 
 @pytest.mark.parametrize("key", ["?", "h"])
 def test_help_has_the_notes(screen, key):
-    screen.press(key, see=["Keys", "show the source and instructions", "Note: perf's counters overlap"])
+    screen.press(key, see=["Keys", "source and instructions", "Note: perf's counters overlap"])
     screen.press(key, ">", see="This page has only one order.")
     screen.press("q", see="Line Table")
 

@@ -101,10 +101,10 @@ static void start_page(struct browser *browser, struct page *page, const struct 
     page_refill(page);
 }
 
-static bool find_findings(struct browser *browser, struct progress progress)
+static bool find_findings(struct browser *browser)
 {
     struct subject *subject = &browser->subject;
-    if (!browser->explain(&subject->explanation, subject->trace, subject->report, progress, browser->error))
+    if (!browser->explain(&subject->explanation, subject->trace, subject->report, browser->error))
         return false;
     if (subject->explanation.finding_count)
         page_toggle_id(&browser->tabs[TAB_FINDINGS], (struct item_id){ subject->explanation.findings });
@@ -140,8 +140,7 @@ static void show_tab(struct browser *browser, enum tab tab)
     draw(browser);
     if (tab == TAB_FUNCTIONS && subject->report->options.coalesce & COALESCE_CODE)
         functions_build(&subject->functions, subject->report);
-    if (tab == TAB_FINDINGS && subject->report &&
-        !find_findings(browser, (struct progress){ draw_progress, browser }))
+    if (tab == TAB_FINDINGS && subject->report && !find_findings(browser))
         browser->failed = browser->done = true;
     else
         start_page(browser, &browser->tabs[tab], tabs[tab].type);
@@ -161,6 +160,9 @@ static void open_code(struct browser *browser, const struct item *item)
         browser->message = "There is no known code here.";
     } else if (!listing_make(&listing, browser->subject.trace, item->code)) {
         browser->message = "The binary with this code is not at hand; see --symfs and -k.";
+        listing_free(&listing);
+    } else if (!listing_count(&listing, browser->subject.trace, browser->error)) {
+        browser->failed = browser->done = true;
         listing_free(&listing);
     } else {
         browser->opened[browser->depth] = (struct page){ .listing = listing, .top = SIZE_MAX };
@@ -343,10 +345,14 @@ bool browser_run(struct trace *trace, const struct report *report, struct table_
                                explain,
                                .error = error };
     browser.subject.style.colour = false;
-    bool opened = (report || find_findings(&browser, trace->options->progress)) &&
-                  screen_open(&browser.screen, style.colour, error);
+    bool opened = (report || find_findings(&browser)) && screen_open(&browser.screen, style.colour, error);
     if (opened) {
+        const struct trace_options *before = trace->options;
+        struct trace_options on_screen = *before;
+        on_screen.progress = (struct progress){ draw_progress, &browser };
+        trace->options = &on_screen;
         browse(&browser);
+        trace->options = before;
         screen_close(&browser.screen);
     }
     while (browser.depth)

@@ -9,7 +9,7 @@ bool browser_is_possible(void);
 
 /* How the browser gets the findings, when they are first shown. */
 typedef bool browser_explain(struct explanation *explanation, struct trace *trace,
-                             const struct report *report, struct progress progress, struct error *error);
+                             const struct report *report, struct error *error);
 
 /* Runs until the user quits. Without a report, there are only the findings. */
 bool browser_run(struct trace *trace, const struct report *report, struct table_style style,

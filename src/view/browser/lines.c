@@ -1,6 +1,7 @@
 /* The pages of the line table, of one line's rows, and of the functions. */
 #include "view/browser/page.h"
 #include "view/report/calls.h"
+#include "view/report/functions.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,14 +16,6 @@ static void add_calls(struct page *page, size_t parent, struct entry entry, size
     CLEANUP(text_free) struct text graph = { 0 };
     calls_format(entry.line, entry.row, indent, &graph);
     page_add_lines(page, parent, text_string(&graph));
-}
-
-static const char *symbol_of(struct page *page, const struct report_row *row)
-{
-    CLEANUP(text_free) struct text symbol = { 0 };
-    column_format(column_named("symbol"), page->subject->report, NODES_LISTED, (struct entry){ .row = row },
-                  &symbol);
-    return arena_strdup(&page->arena, text_string(&symbol));
 }
 
 /* Fits the layout to the entries, and sorts them if the user has chosen a column. */
@@ -147,9 +140,9 @@ static void add_writers(struct page *page, size_t parent, const struct function_
         struct item item = { { writer->function, reader },
                              .code = writer->function->row->code,
                              .folds = true };
-        item.text =
-            arena_printf(&page->arena, "%8s %8" PRIu64 "    %c %s", "", writer->stores,
-                         page_is_unfolded(page, item.id) ? '-' : '+', symbol_of(page, writer->function->row));
+        item.text = arena_printf(&page->arena, "%8s %8" PRIu64 "    %c %s", "", writer->stores,
+                                 page_is_unfolded(page, item.id) ? '-' : '+',
+                                 functions_name(&page->arena, writer->function->row));
         size_t at = page->items.count;
         if (!page_add_child(page, parent, item))
             continue;
@@ -185,7 +178,7 @@ static void fill_functions(struct page *page)
     size_t count = 0;
     VEC_EACH(reader, &functions->readers) {
         const struct report_row *row = (*reader)->row;
-        const char *name = symbol_of(page, row);
+        const char *name = functions_name(&page->arena, row);
         if (page_accepts(page, name))
             readers[count++] = (struct item){ { *reader }, name, .code = row->code, .folds = true };
     }

@@ -9,25 +9,53 @@ enum {
     SOURCE_PANE_HEIGHT = 2 * SOURCE_REACH + 2,
 };
 
+/* The columns before the address. A sampler that sees no snoops has none for them. */
+static const char *counts_of(struct page *page, const char *cost, const char *samples, const char *snoops)
+{
+    return page->subject->report ? arena_printf(&page->arena, "%6s %7s %6s", cost, samples, snoops)
+                                 : arena_printf(&page->arena, "%6s %7s", cost, samples);
+}
+
+static const char *count_or_blank(struct page *page, uint64_t count)
+{
+    return count ? arena_printf(&page->arena, "%" PRIu64, count) : "";
+}
+
+static void add_instruction(struct page *page, const struct listed_instruction *instruction, size_t width)
+{
+    const struct listing *listing = &page->listing;
+    const struct frame *source = &instruction->source;
+    struct instruction_counts counts = instruction->counts;
+    bool marked = instruction == &listing->instructions.items[listing->marked];
+    double percent = percent_of(counts.cost, listing->total.cost);
+    const char *numbers =
+        counts_of(page, counts.cost ? arena_printf(&page->arena, "%.1f%%", percent) : "",
+                  count_or_blank(page, counts.samples), count_or_blank(page, counts.snoops));
+    const char *where =
+        source->file ? arena_printf(&page->arena, "%s:%u", text_basename(source->file), source->line) : "";
+    const char *text = arena_printf(&page->arena, "%s%s %8" PRIx64 "  %-*s  %s", marked ? "=>" : "  ",
+                                    numbers, instruction->address, (int)width, instruction->text, where);
+    enum ink ink = percent >= HOT_PERCENT   ? INK_HOT
+                   : percent > WARM_PERCENT ? INK_WARM
+                   : marked                 ? INK_STRONG
+                                            : INK_PLAIN;
+    if (page_accepts(page, text))
+        page_add(page, (struct item){ { instruction }, text, .ink = ink });
+}
+
 static void fill_code(struct page *page)
 {
     const struct listing *listing = &page->listing;
-    const char *image = page->origin.code.image->name;
-    page->title = listing->function ? arena_printf(&page->arena, "%s  %s", listing->function, image) : image;
+    page->title = arena_printf(&page->arena, "%s%s%s  %" PRIu64 " sample%s", listing->function ?: "",
+                               listing->function ? "  " : "", listing->image->name, listing->total.samples,
+                               text_plural(listing->total.samples));
+    page->heading = arena_printf(&page->arena, "  %s  Address  Instruction",
+                                 counts_of(page, "Cost", "Samples", "Snoops"));
     size_t width = 0;
     VEC_EACH(instruction, &listing->instructions)
         width = MAX(width, MIN(strlen(instruction->text), INSTRUCTION_WIDTH));
-    VEC_EACH(instruction, &listing->instructions) {
-        const struct frame *source = &instruction->source;
-        bool marked = instruction == &listing->instructions.items[listing->marked];
-        const char *where =
-            source->file ? arena_printf(&page->arena, "%s:%u", text_basename(source->file), source->line)
-                         : "";
-        const char *text = arena_printf(&page->arena, "%s %8" PRIx64 "  %-*s  %s", marked ? "=>" : "  ",
-                                        instruction->address, (int)width, instruction->text, where);
-        if (page_accepts(page, text))
-            page_add(page, (struct item){ { instruction }, text, .ink = marked ? INK_STRONG : INK_PLAIN });
-    }
+    VEC_EACH(instruction, &listing->instructions)
+        add_instruction(page, instruction, width);
 }
 
 /* The source around the selected instruction. */
@@ -65,7 +93,7 @@ static const char *const keys[] = {
     "Enter d          show a line's offsets, or a finding's accesses",
     "e +              unfold or fold: call chains, writers, a finding's text",
     "E C              unfold or fold all",
-    "a                show the source and instructions around an access",
+    "a                show the function's source and instructions, with samples",
     "n                nodes of the CPUs: listed, with shares, with CPU lists",
     "s                symbols and source lines: cut or whole",
     "< >              sort on the column before or after",

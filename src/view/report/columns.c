@@ -19,6 +19,7 @@
 const struct column column_table[] = {
     { "cl_idx", "", "Index", 5, CELL_INDEX, 0, "the line's rank by the displayed snoops" },
     { "dcacheline", CACHELINE, "Address", 18, CELL_ADDRESS, 0, "the line's address" },
+    { "dcacheline_mem_region", CACHELINE, "Region", 6, CELL_REGIONS, 0, "the memory regions that served it" },
     { "dcacheline_node", CACHELINE, "Node", 4, CELL_MEMORY_NODES, 0, "the nodes whose memory holds it" },
     { "dcacheline_count", CACHELINE, "PA cnt", 6, CELL_PHYSICAL_LINES, 0, "distinct physical lines" },
     { "percent_costly_snoop", "Tot", "Hitm", 7, CELL_SHARE_OF_SNOOPS, 0,
@@ -154,6 +155,21 @@ static void format_set(const struct bitset *set, struct text *out)
     text_add(out, *list ? list : "N/A");
 }
 
+/* As in "MMIO,Mem-{0,2}". */
+static void format_regions(unsigned regions, struct text *out)
+{
+    CLEANUP(bitset_free) struct bitset memories = { 0 };
+    for (unsigned left = regions >> SOURCE_REGION_MEMORY; left; left &= left - 1)
+        bitset_add(&memories, __builtin_ctz(left));
+    size_t count = bitset_count(&memories);
+    if (regions >> SOURCE_REGION_MMIO & 1)
+        text_add(out, count ? "MMIO," : "MMIO");
+    text_add(out, count > 1 ? "Mem-{" : count ? "Mem-" : "");
+    if (count || !regions)
+        format_set(&memories, out);
+    text_add(out, count > 1 ? "}" : "");
+}
+
 static void format_node_share(uint64_t part, uint64_t whole, struct text *out)
 {
     if (whole)
@@ -236,6 +252,11 @@ static bool format_row_text(const struct column *column, const struct report *re
     }
 }
 
+static bool is_set(const struct column *column)
+{
+    return column->kind == CELL_REGIONS || column->kind == CELL_MEMORY_NODES;
+}
+
 static bool is_address(const struct column *column)
 {
     return column->kind == CELL_ADDRESS || column->kind == CELL_OFFSET || column->kind == CELL_CODE;
@@ -243,7 +264,7 @@ static bool is_address(const struct column *column)
 
 bool column_surely_fits(const struct column *column, const struct report *report, struct entry entry)
 {
-    if (column_is_text(column) || column->kind == CELL_MEMORY_NODES)
+    if (column_is_text(column) || is_set(column))
         return false;
     if (column_is_share(column) || column->width >= sizeof "0x0123456789abcdef" - 1)
         return true;
@@ -286,6 +307,8 @@ void column_format(const struct column *column, const struct report *report, enu
         return;
     if (column->kind == CELL_MEMORY_NODES)
         format_set(entry.row ? &entry.row->usage.memory_nodes : &entry.line->usage.memory_nodes, out);
+    else if (column->kind == CELL_REGIONS)
+        format_regions(entry.line->usage.regions, out);
     else if (column_is_share(column))
         format_share(column_share(column, report, entry), out);
     else
@@ -310,7 +333,7 @@ void column_sort(const struct column *column, bool reversed, const struct report
                  struct entry *entries, size_t count)
 {
     enum cell_kind kind = column->kind;
-    bool is_text = kind == CELL_MEMORY_NODES || kind >= CELL_SYMBOL;
+    bool is_text = is_set(column) || kind >= CELL_SYMBOL;
     bool is_label =
         is_text || is_address(column) || kind == CELL_INDEX || kind == CELL_PID || kind == CELL_TID;
     int direction = is_label == reversed ? -1 : 1;

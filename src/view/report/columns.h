@@ -7,6 +7,7 @@
 enum cell_kind {
     CELL_INDEX,
     CELL_ADDRESS,
+    CELL_REGIONS,
     CELL_MEMORY_NODES,
     CELL_PHYSICAL_LINES,
     CELL_COUNT,           /* of the column's counter */

@@ -1,9 +1,5 @@
 #include "view/report/layout.h"
 
-enum {
-    NAME_WIDTH = 30, /* of symbols and source lines, unless they are to be whole */
-};
-
 static const struct {
     const char *name, *upper, *lower, *node_shares;
 } displays[DISPLAY_COUNT] = {
@@ -57,7 +53,9 @@ void layout_add_line_columns(struct layout *layout)
         return;
     }
     bool peer = layout->report->options.display == DISPLAY_PEER;
-    layout_add(layout, "cl_idx,dcacheline,dcacheline_node,dcacheline_count,percent_costly_snoop");
+    bool has_regions = layout->report->trace->recording->features.region_ranges.count;
+    layout_add(layout, has_regions ? "cl_idx,dcacheline,dcacheline_mem_region" : "cl_idx,dcacheline");
+    layout_add(layout, "dcacheline_node,dcacheline_count,percent_costly_snoop");
     layout_add(layout, peer ? "tot_peer,lcl_peer,rmt_peer" : "tot_hitm,lcl_hitm,rmt_hitm");
     layout_add(layout, "tot_recs,tot_loads,tot_stores,stores_l1hit,stores_l1miss,stores_na,ld_fbhit,ld_l1hit,"
                        "ld_l2hit,ld_lclhit,lcl_hitm,ld_rmthit,rmt_hitm,dram_lcl,dram_rmt");

@@ -4,7 +4,8 @@
 #include "view/report/columns.h"
 
 enum {
-    COLUMN_GAP = 2
+    COLUMN_GAP = 2,
+    NAME_WIDTH = 30, /* of symbols and source lines, unless they are to be whole */
 };
 
 /* The shares that perf shows in red, and in green. */
@@ -17,7 +18,8 @@ struct table_style {
     const struct column *sort_by; /* of the line table, or NULL */
     enum node_detail nodes;
     bool full_symbols;
-    bool colour; /* with a terminal's escape codes */
+    bool by_function; /* the function table, in place of the line table and the Pareto */
+    bool colour;      /* with a terminal's escape codes */
 };
 
 struct placed_column {

@@ -1,6 +1,7 @@
 #include "view/report/tables.h"
 
 #include "view/report/calls.h"
+#include "view/report/functions.h"
 
 #include <inttypes.h>
 
@@ -103,6 +104,18 @@ static void print_details(FILE *out, const struct report *report, const char *gr
     fprintf(out, "  %-34s: offset,%s\n", "Cacheline data grouping", grouping);
 }
 
+static void print_region_ranges(FILE *out, const struct features *features)
+{
+    if (features->region_ranges.count)
+        fputs("\n" BANNER "                  Memory Ranges                  \n" BANNER, out);
+    VEC_EACH(range, &features->region_ranges)
+        fprintf(out,
+                "Range %td: [0x%016" PRIx64 "-0x%016" PRIx64
+                "] Node %d, local region id %u, remote region id %u\n",
+                range - features->region_ranges.items, range->base, range->base + range->length - 1,
+                range->node, range->local_region, range->remote_region);
+}
+
 static void print_header(FILE *out, const struct layout *layout)
 {
     for (enum header_line which = HEADER_UPPER; which <= HEADER_RULER; which++) {
@@ -185,6 +198,12 @@ void tables_print(FILE *out, const struct report *report, const struct table_sty
     print_details(out, report, grouping);
     if (report->options.totals_only)
         return;
+    print_region_ranges(out, &report->trace->recording->features);
+    if (style->by_function) {
+        fputs("\n" BANNER "           Shared Data Functions Table\n" BANNER "#\n", out);
+        functions_print(out, report, style);
+        return;
+    }
 
     AUTO_FREE struct entry *lines = xcalloc(report->lines.count, sizeof *lines);
     for (size_t i = 0; i < report->lines.count; i++)
@@ -202,5 +221,5 @@ void tables_print_keys(FILE *out)
 {
     for (size_t i = 0; i < column_count; i++)
         if (column_table[i].help)
-            fprintf(out, "%-22s%s\n", column_table[i].key, column_table[i].help);
+            fprintf(out, "%-23s%s\n", column_table[i].key, column_table[i].help);
 }
