@@ -18,7 +18,7 @@ static void add_visit(struct crowd_sum *sum, const struct visit *visit)
         sum->visits[kind]++;
         sum->pressure[kind] += visit_pressure(visit);
     }
-    sum->stalls += visit->flags & TOUCH_MAY_STALL ? visit->weight : 0;
+    sum->stalls += visit->stalls ? visit->weight : 0;
 }
 
 void crowd_extend(struct crowd *crowd)

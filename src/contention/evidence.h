@@ -53,6 +53,7 @@ struct visit {
     uint16_t flags;       /* of all its touches */
     uint8_t touch_count;
     bool writes;
+    bool stalls;          /* it may bear a cost */
     bool unstalled_write; /* samples are of time, and this write takes none: nothing waits for the line */
     bool readers_disturb; /* it is readers, far more than writers, who take the line from this writer */
 };

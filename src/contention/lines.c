@@ -99,6 +99,7 @@ static void add_to_visit(const struct sampler *sampler, struct visit *visit, con
     visit->touch_count++;
     visit->weight = MAX(visit->weight, touch->weight);
     visit->flags |= touch->flags;
+    visit->stalls |= touch->cost > 0;
     visit->writes |= !!(touch->op & ACCESS_WRITE);
     visit->unstalled_write = sampler->cost_is_time && visit->writes && !waited;
 }

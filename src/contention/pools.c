@@ -115,7 +115,7 @@ static struct exposure exposure_of(const struct crowd *crowd, const struct line 
                                    const struct visit *visit)
 {
     double weight = visit->weight;
-    double stalls = crowd_own(crowd, visit)->stalls / weight - !!(visit->flags & TOUCH_MAY_STALL);
+    double stalls = crowd_own(crowd, visit)->stalls / weight - visit->stalls;
     return (struct exposure){ line->met ? crowd_pressure(crowd, visit) / weight : 0, MAX(stalls, 0) };
 }
 
