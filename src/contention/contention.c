@@ -2,6 +2,7 @@
 
 #include "contention/gather.h"
 #include "contention/groups.h"
+#include "contention/moving.h"
 #include "contention/pools.h"
 #include "contention/proof.h"
 #include "contention/reuse.h"
@@ -128,8 +129,10 @@ static void judge(struct contention *contention)
     }
     groups->list.count = kept;
     settle_costs(evidence);
-    VEC_EACH(group, &groups->list)
+    VEC_EACH(group, &groups->list) {
         sum_up(group);
+        moving_align(evidence, group);
+    }
     VEC_SORT(&groups->list, compare_groups);
 }
 
@@ -139,7 +142,7 @@ bool contention_find(struct contention *contention, struct trace *trace, unsigne
     contention->evidence = (struct evidence){ trace, line_size };
     AUTO_FREE struct thinning *thinning = xcalloc(1, sizeof *thinning);
     if (!census_run(&contention->evidence, thinning, error) ||
-        !gather_run(&contention->evidence, thinning, error))
+        !gather_run(&contention->evidence, thinning, error) || !moving_prepare(&contention->evidence, error))
         return false;
     judge(contention);
     return true;
@@ -153,6 +156,8 @@ void contention_free(struct contention *contention)
     VEC_FREE(&evidence->lines);
     free(evidence->touches);
     free(evidence->visits);
+    free(evidence->java_places);
+    java_names_free(evidence->java);
     VEC_FREE(&evidence->sites);
     arena_free(&evidence->arena);
 }

@@ -2,6 +2,7 @@
  * example through.
  *
  *   census.h, gather.h   two passes: totals, then a bounded number of touches
+ *   moving.h             in a JVM, epochs and fields in place of addresses and instructions
  *   stalls.h, pools.h    how much of each touch's stall is due to transfers
  *   reuse.h              unless the allocator only handed the memory on
  *   groups.h             lines that are contended alike, as one

@@ -6,6 +6,8 @@
 
 #include "base/arena.h"
 #include "contention/coverage.h"
+#include "decode/pauses.h"
+#include "names/names.h"
 
 enum touch_flag {
     TOUCH_FIRST = 1,     /* of its visit */
@@ -50,6 +52,7 @@ struct visit {
     struct touch *touches;
     float weight;         /* that of its heaviest touch */
     uint32_t thread, cpu; /* dense; an unknown one goes by the other */
+    uint32_t epoch;       /* in a heap whose objects move: see decode/pauses.h */
     uint16_t flags;       /* of all its touches */
     uint8_t touch_count;
     bool writes;
@@ -92,6 +95,7 @@ struct line {
 
     bool thin;          /* it has too few visits to be judged alone */
     bool met;           /* two of its visits meet */
+    bool is_aligned;    /* its touches' offsets are no longer those in the line: see moving_align */
     uint32_t pool;      /* of a thin line; 0 if none */
     uint32_t recurring; /* snoops by a CPU that had the line just before */
 };
@@ -112,6 +116,8 @@ struct evidence {
     struct visit *visits;
     size_t touch_count, sample_count, thread_count, cpu_count;
     VEC(struct site) sites;
+    struct java_names *java;        /* NULL without a JVM */
+    struct java_place *java_places; /* then, of each touch */
     struct arena arena;
 };
 
@@ -121,10 +127,10 @@ struct evidence {
     for (struct visit *item = (of)->visits; item < (of)->visits + (of)->visit_count; item++)
 
 /* Whether memory had to move between two visits. A goroutine that is now on another thread has only taken its
- * own data along. */
+ * own data along, and after a collection the memory may be another object's. */
 static inline bool visits_move(const struct visit *a, const struct visit *b)
 {
-    return a->thread != b->thread && a->cpu != b->cpu &&
+    return a->thread != b->thread && a->cpu != b->cpu && a->epoch == b->epoch && a->epoch != EPOCH_OF_PAUSE &&
            !access_same_stack(a->touches->stack, b->touches->stack);
 }
 

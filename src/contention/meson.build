@@ -11,6 +11,7 @@ sources += files(
   'lines.c',
   'lost_addresses.c',
   'lost_loads.c',
+  'moving.c',
   'pools.c',
   'proof.c',
   'reuse.c',

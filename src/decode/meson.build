@@ -1,6 +1,8 @@
 sources += files(
   'filter.c',
+  'indexes.c',
   'overhead.c',
+  'pauses.c',
   'pmu/pmu.c',
   'pmu/skid.c',
   'samples.c',

@@ -7,10 +7,15 @@
 #include "findings/members.h"
 #include "findings/totals.h"
 #include "fix/advice.h"
+#include "fix/managed.h"
 
 static void finish_finding(const struct naming *naming)
 {
-    advice_give(naming);
+    struct managed managed = managed_name(naming);
+    if (managed.kind == MANAGED_NOT)
+        advice_give(naming);
+    else
+        managed_advise(naming, &managed);
     members_list(naming);
 }
 

@@ -1,6 +1,7 @@
 #include "findings/frames.h"
 
 #include "base/text.h"
+#include "names/names.h"
 
 #include <ctype.h>
 
@@ -30,6 +31,8 @@ static bool starts_with_any(const char *text, const char *const *prefixes, size_
 
 static bool is_own(const struct location *frame)
 {
+    if (frame->binary && text_starts_with(frame->binary, "[JIT]"))
+        return !java_is_library(frame->function);
     if (!frame->binary || starts_with_any(frame->binary, library_binaries, ARRAY_SIZE(library_binaries)) ||
         starts_with_any(frame->function, library_functions, ARRAY_SIZE(library_functions)))
         return false;

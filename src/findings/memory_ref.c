@@ -71,6 +71,15 @@ static void take_typed_access(struct memory_ref *ref, const struct typed_access 
         ref->kind = OBJECT_STACK;
 }
 
+static void take_java_place(struct memory_ref *ref, struct java_names *names)
+{
+    ref->kind = OBJECT_HEAP;
+    ref->type = java_names_type(names, ref->java);
+    ref->has_start = ref->java.size;
+    ref->start = ref->address - ref->java.offset;
+    type_path_find(ref->type, ref->java.offset, ref->size, &ref->path);
+}
+
 void memory_ref_find(struct memory_ref *ref, const struct evidence *evidence, struct resolver *resolver,
                      const struct finding_access *access, struct access_support support)
 {
@@ -89,6 +98,8 @@ void memory_ref_find(struct memory_ref *ref, const struct evidence *evidence, st
         .pid = line->pid,
         .rivalled = support.rivalled,
         .share = support.share,
+        .code = site->place,
+        .java = evidence->java ? evidence->java_places[touch - evidence->touches] : (struct java_place){ 0 },
         .language = names_language(symbols, site->place),
     };
     struct code code;
@@ -96,7 +107,9 @@ void memory_ref_find(struct memory_ref *ref, const struct evidence *evidence, st
     ref->kind = kind_of_memory(resolver, ref);
     ref->is_variable = names_variable(symbols, resolver, ref->pid, ref->address, ref->time, &ref->variable);
     struct typed_access typed;
-    if (ref->is_variable)
+    if (ref->java.class)
+        take_java_place(ref, evidence->java);
+    else if (ref->is_variable)
         take_variable(ref);
     else if (names_typed_access(symbols, site->place, touch->op & ACCESS_WRITE, site->callers,
                                 site->caller_count, &typed))
@@ -131,9 +144,9 @@ void memory_ref_borrow_type(struct memory_ref *ref, const struct memory_ref *nei
 {
     const struct type *type = neighbour->type;
     uint64_t offset = ref->address - neighbour->start;
-    if (ref->is_variable || neighbour->is_variable || ref->line != neighbour->line || !type ||
-        !neighbour->has_start || offset >= type->size || (ref->type && ref->type->size >= type->size) ||
-        (ref->type && !ref->has_start))
+    if (ref->is_variable || neighbour->is_variable || neighbour->java.class || ref->line != neighbour->line ||
+        !type || !neighbour->has_start || offset >= type->size ||
+        (ref->type && ref->type->size >= type->size) || (ref->type && !ref->has_start))
         return;
     ref->type = type;
     ref->has_start = true;

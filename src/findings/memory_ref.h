@@ -16,6 +16,9 @@ struct memory_ref {
     bool rivalled; /* as in struct access_support */
     bool has_code; /* the binary of the instruction was found */
 
+    struct place code;
+    struct java_place java; /* without a class, unless it is known to be in a Java object */
+
     bool is_variable;
     struct variable variable;
 

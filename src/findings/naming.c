@@ -258,7 +258,8 @@ static void name_finding(const struct evidence *evidence, struct arena *arena, s
                          struct found found, naming_visitor *visit)
 {
     AUTO_FREE struct memory_ref *weighty = xcalloc(found.count, sizeof *weighty);
-    struct naming naming = { evidence, arena, finding, weighty, 0, weighty, evidence->line_size };
+    struct naming naming = { evidence,   arena,      finding, weighty, 0, weighty, evidence->line_size,
+                             found.refs, found.count };
     double most = 0;
     for (size_t i = 0; i < found.count; i++)
         most = MAX(most, found.refs[i].share);

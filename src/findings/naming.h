@@ -13,6 +13,8 @@ struct naming {
     size_t count;
     const struct memory_ref *heaviest;
     unsigned line_size;
+    const struct memory_ref *all_refs; /* with the light ones */
+    size_t all_count;
 };
 
 /* For what else is made from the references, which last only until it returns. */

@@ -1,7 +1,10 @@
 sources += files(
   'advice.c',
   'edits.c',
+  'java.c',
+  'managed.c',
   'phrases.c',
+  'remedy.c',
   'separation.c',
   'splits.c',
 )

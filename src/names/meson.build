@@ -7,4 +7,6 @@ sources += files(
   'dwarf/typed_access.c',
   'dwarf/value.c',
   'dwarf/variables.c',
+  'hotspot/classes.c',
+  'hotspot/instructions.c',
 )

@@ -4,6 +4,7 @@
  * the symbols are freed. */
 #pragma once
 
+#include "names/hotspot/hotspot.h"
 #include "symbols/dwarf/types.h"
 #include "symbols/symbols.h"
 #include "target/resolver.h"

@@ -1,0 +1,15 @@
+/* A JVM's heap, where an address says little: collections move objects, and hand their places to others. And
+ * its code, which is compiled several times. So there the model goes by epoch, class and field. */
+#pragma once
+
+#include "contention/judgement.h"
+
+/* Does nothing without a JVM. Else gives each visit to its heap an epoch and each touch its place in an
+ * object, and makes one `code` of the instructions that do the same to the same field. Fails only if the file
+ * cannot be read.
+ */
+bool moving_prepare(struct evidence *evidence, struct error *error);
+
+/* If a judged group is of one object at a time, puts each field at one offset on all its lines: that in the
+ * object, if the fields lie within a line of its start. */
+void moving_align(const struct evidence *evidence, const struct group *group);

@@ -1,0 +1,32 @@
+/* Findings in the memory of a language's runtime: whose the line is, and its names in that language. */
+#pragma once
+
+#include "findings/naming.h"
+
+enum managed_kind {
+    MANAGED_NOT,
+    MANAGED_JAVA,       /* objects, or their monitors */
+    MANAGED_CARD_TABLE, /* a JVM's record of the references that were stored */
+    MANAGED_DOTNET,
+    MANAGED_JAVASCRIPT,
+    MANAGED_GENERATED, /* the code of some other compiler that runs in the process */
+    MANAGED_RUNTIME,   /* the own data of an interpreter or a virtual machine */
+};
+
+struct managed {
+    enum managed_kind kind;
+    const struct runtime *runtime; /* for MANAGED_RUNTIME */
+    const struct jvm *jvm;         /* or NULL */
+    /* For MANAGED_JAVASCRIPT: where two of the references lie in their typed array, in bytes. */
+    uint64_t offsets[2];
+    size_t offset_count;
+};
+
+struct runtime {
+    const char *binary;     /* how its name begins */
+    const char *name;       /* "the Python interpreter" */
+    enum managed_kind kind; /* of the code that it generates */
+};
+
+/* Where the finding is a runtime's, rewrites its object and the names of its accesses. */
+struct managed managed_name(const struct naming *naming);
