@@ -8,7 +8,7 @@
 enum {
     /* A read takes about a microsecond. A round of javac needs a few thousand. */
     READS_PER_ROUND = 100000,
-    MAX_ATTEMPTS = 3,
+    MAX_ATTEMPTS = 8,
     MAX_IDLE_ROUNDS = 20,
     MAX_CALLERS = 4,
 };

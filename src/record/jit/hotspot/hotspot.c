@@ -65,7 +65,10 @@ struct hotspot *hotspot_open(struct process_memory *memory, struct jit_log *log,
     uint64_t heap = vm_tables_read(&hotspot->tables, memory, find, context)
                         ? vm_static(tables, "Universe::_collectedHeap")
                         : 0;
-    if (!heap) {
+    /* The JVM runs generated code before it has placed its classes, too. */
+    bool is_starting = vm_has(tables, "java_lang_Class::_klass_offset") &&
+                       !vm_static(tables, "java_lang_Class::_klass_offset");
+    if (!heap || is_starting) {
         hotspot_close(hotspot);
         return NULL;
     }
