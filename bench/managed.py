@@ -86,7 +86,7 @@ def measure_javac(bench: Bench) -> None:
                           capture_output=True, text=True).stdout
     samples = [access for access in map(json.loads, dump.splitlines()) if not access["nearby"]]
     origins = Counter(access["origin"] for access in samples
-                      if (access["dso"] or "").startswith("[JIT]") and not (access["symbol"] or "").startswith("["))
+                      if (access["object"] or "").startswith("[JIT]") and not (access["symbol"] or "").startswith("["))
     print_table(["Samples in javac's compiled code", "Share"],
                 [[origin, f"{count / origins.total():.1%}"] for origin, count in origins.most_common()])
     print(f"Findings: {', '.join(finding['object']['title'] for finding in report['findings']) or 'none'}\n")

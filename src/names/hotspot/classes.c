@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "names/hotspot/internal.h"
 
-struct known_type {
+struct class_type {
     struct {
         const struct java_class *class;
         uint64_t size;
@@ -63,8 +63,8 @@ static struct member member_for(struct java_names *names, const struct java_clas
 const struct type *java_names_type(struct java_names *names, struct java_place place)
 {
     const struct java_class *class = place.class;
-    struct known_type wanted = { { class, MAX(place.size, class->size) } };
-    struct known_type *known = TABLE_GET(&names->types, struct known_type, &wanted.key);
+    struct class_type wanted = { { class, MAX(place.size, class->size) } };
+    struct class_type *known = TABLE_GET(&names->types, struct class_type, &wanted.key);
     if (known->type)
         return known->type;
     struct member *members = ARENA_NEW(&names->arena, struct member, class->field_count);
