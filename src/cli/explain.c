@@ -152,15 +152,17 @@ int explain_check(const struct explain *explain, const struct command *command)
                                                       : command_fail(&error);
 }
 
-/* The gate sees what is not shown, and findings that are cheap in each input may add up. */
+/* The gate and the gain see what is not shown, and findings that are cheap in each input may add up. */
 static struct explain_options options_for_loading(const struct explain *explain)
 {
     struct explain_options options = explain->options;
     if (explain->gate.active)
         options.min_percent = MIN(options.min_percent, explain->gate.limit);
+    if (explain->gain)
+        options.min_percent = MIN(options.min_percent, EXPLAIN_DEFAULTS.min_percent);
     if (input_count(explain) > 1)
         options.min_percent = 0;
-    if (explain->gate.active || input_count(explain) > 1)
+    if (explain->gate.active || explain->gain || input_count(explain) > 1)
         options.top = 0;
     return options;
 }
@@ -188,6 +190,10 @@ static int explain_into(struct explain *explain, struct explanation *runs, size_
     if (count > 1 && !merge_explanations(&merged, runs, count, &error))
         return command_fail(&error);
     struct explanation *whole = count > 1 ? &merged : runs;
+    if (explain->gain)
+        gain_measure(explain->gain, whole);
+    if (whole->gain_reason && !chosen_format(explain)->tells_blindness)
+        notes_add(&explain->input.notes, NOTE_WARNING, "the gain was not measured: %s", whole->gain_reason);
     gate_weigh_run(&explain->gate, whole);
     for (size_t i = 0; i < count; i++)
         if (runs[i].blindness && (count > 1 || !chosen_format(explain)->tells_blindness))

@@ -1,7 +1,7 @@
 /* What `explain` shares with `run`: its options, and its work. */
 #pragma once
 
-#include "cli/input.h"
+#include "cli/gain.h"
 #include "compare/gate.h"
 
 struct explain {
@@ -11,6 +11,7 @@ struct explain {
     const char *output_path;
     bool layout;
     struct gate gate;
+    const struct gain_request *gain; /* to measure before the report is written, or NULL */
 };
 
 #define EXPLAIN_INIT ((struct explain){ .options = EXPLAIN_DEFAULTS })

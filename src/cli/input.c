@@ -2,8 +2,10 @@
 
 #include "base/bounds.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "record/destination.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -162,6 +164,21 @@ int input_open_bytes(const char *path)
 {
     return strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                   : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+}
+
+void input_hold(struct trace_options *options, const struct destination *destination)
+{
+    options->held_recording = file_descriptor_path(destination->recording.fd);
+    for (size_t side = 0; side < SIDE_FILE_COUNT; side++)
+        if (destination->sides[side].is_open)
+            options->held_sides[side] = file_descriptor_path(destination->sides[side].fd);
+}
+
+void input_release(struct trace_options *options)
+{
+    free(options->held_recording);
+    for (size_t side = 0; side < SIDE_FILE_COUNT; side++)
+        free(options->held_sides[side]);
 }
 
 static void draw_progress(void *context, const char *phase, uint64_t done, uint64_t total)

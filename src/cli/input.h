@@ -30,6 +30,11 @@ void input_note_unread(struct input *input);
 /* A descriptor of its own to read the file, or standard input for "-"; or -1 and errno. */
 int input_open_bytes(const char *path);
 
+struct destination;
+/* Makes the options read a destination's open files, whatever has become of their names; and undoes that. */
+void input_hold(struct trace_options *options, const struct destination *destination);
+void input_release(struct trace_options *options);
+
 /* Opens a recording, with a progress bar on a terminal once the work has taken a second. One at a time. */
 struct trace *input_open(struct input *input, const char *path, struct error *error);
 

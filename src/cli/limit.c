@@ -104,7 +104,10 @@ int limit_judge_findings(const struct gate *gate, const struct explanation *whol
         if (gate_stops_finding(gate, finding) && stopped++ < NAMED_FINDINGS)
             fprintf(stderr, "c2c: over the limit of %g%%: %s, %.3g%% of %s: %s\n", gate->limit,
                     verdict_labels[finding->verdict].key, gate_share(gate, finding),
-                    finding->stores_alone ? "sampled stores" : whole->cost_words, finding->object.title);
+                    finding->gain.known     ? "CPU time to gain"
+                    : finding->stores_alone ? "sampled stores"
+                                            : whole->cost_words,
+                    finding->object.title);
     }
     struct error error;
     for (size_t i = 0; !stopped && i < run_count; i++)

@@ -3,6 +3,7 @@ cli_sources = files(
   'diff.c',
   'dump.c',
   'explain.c',
+  'gain.c',
   'input.c',
   'limit.c',
   'load.c',

@@ -315,7 +315,7 @@ static void print_summary(const char *path, const struct record_result *result)
             text_plural(result->counts.samples), name, (double)result->bytes / 1e6);
 }
 
-static void announce(const char *message)
+void record_announce(const char *message)
 {
     fprintf(stderr, "c2c: warning: %s\n", message);
 }
@@ -341,7 +341,7 @@ struct record_outcome record_perform(const struct record_request *request, struc
     if (request->verbose)
         print_and_free(describe_plan(recorder_plan(recorder)), stderr);
     struct record_result result;
-    bool succeeded = recorder_run(recorder, announce, &result, &error);
+    bool succeeded = recorder_run(recorder, record_announce, &result, &error);
     command_print_notes(&notes, request->verbose, request->quiet);
     if (succeeded && result.command_status && !request->quiet)
         fprintf(stderr, "c2c: note: the command ended with status %d\n", result.command_status);
@@ -351,6 +351,8 @@ struct record_outcome record_perform(const struct record_request *request, struc
         print_summary(destination->name, &result);
     recorder_close(recorder);
     outcome.recorded = result.recorded;
+    outcome.interrupted = result.interrupted;
+    outcome.cpu_time = result.cpu_time;
     if (result.command_status)
         outcome.status = result.command_status;
     return outcome;

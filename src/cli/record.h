@@ -16,6 +16,8 @@ struct record_outcome {
     /* To exit with: a failing command's own, 127 if it could not start, else 0 or c2c's failure. */
     int status;
     bool recorded; /* the destination was written and can be read; not after --dry-run or `-e list` */
+    bool interrupted;
+    uint64_t cpu_time; /* the command's, in ns */
 };
 
 struct option_group record_options(struct record_request *request);
@@ -28,4 +30,6 @@ int record_parse(const struct command *command, const struct option_group *group
 /* Does what was asked. Notes, errors and one line of summary go to stderr; stdout is the command's. The
  * caller frees `destination`. */
 struct record_outcome record_perform(const struct record_request *request, struct destination *destination);
+/* For recorder_run. */
+void record_announce(const char *message);
 void record_request_free(struct record_request *request);

@@ -1,4 +1,3 @@
-#include "base/file.h"
 #include "cli/commands.h"
 #include "cli/explain.h"
 #include "cli/limit.h"
@@ -28,20 +27,15 @@ static int check_explaining(const char *recording, struct explain *explain)
 /* By now, the names may be those of another run's files. */
 static int explain_held(const struct destination *destination, struct explain *explain)
 {
-    struct trace_options *options = &explain->input.options;
     explain->input.paths.items[0] = destination->name;
-    options->held_recording = file_descriptor_path(destination->recording.fd);
-    for (size_t side = 0; side < SIDE_FILE_COUNT; side++)
-        if (destination->sides[side].is_open)
-            options->held_sides[side] = file_descriptor_path(destination->sides[side].fd);
+    input_hold(&explain->input.options, destination);
     int status = explain_run(explain);
-    free(options->held_recording);
-    for (size_t side = 0; side < SIDE_FILE_COUNT; side++)
-        free(options->held_sides[side]);
+    input_release(&explain->input.options);
     return status;
 }
 
-static int record_and_explain(const struct record_request *request, struct explain *explain)
+static int record_and_explain(const struct record_request *request, struct explain *explain,
+                              struct gain_request *gain)
 {
     VEC_PUSH(&explain->input.paths, request->options.output);
     explain->input.verbose = request->verbose;
@@ -50,26 +44,34 @@ static int record_and_explain(const struct record_request *request, struct expla
     if (status != STATUS_CONTINUE)
         return status;
     CLEANUP(destination_free) struct destination destination = { 0 };
-    struct record_outcome outcome = record_perform(request, &destination);
-    if (!outcome.recorded)
-        return outcome.status;
-    status = explain_held(&destination, explain);
-    return outcome.status ? outcome.status : status;
+    if (gain->pairs) {
+        explain->gain = gain;
+        gain->standard_input = standard_input_watch();
+    }
+    gain->first = record_perform(request, &destination);
+    status = gain->first.recorded ? explain_held(&destination, explain) : STATUS_DONE;
+    if (gain->pairs)
+        standard_input_free(&gain->standard_input);
+    return gain->first.status ?: status;
 }
 
 static int run_main(int argc, char **argv)
 {
     CLEANUP(record_request_free) struct record_request request = { 0 };
     CLEANUP(explain_free) struct explain explain = EXPLAIN_INIT;
+    struct gain_request gain = { .record = &request, .input = &explain.input };
     const struct option_group groups[] = {
         record_options(&request),
         explain_output_options(&explain),
+        gain_options(&gain),
         limit_finding_options(&explain.gate),
         input_filter_options(&explain.input),
         input_reading_options(&explain.input),
     };
     int status = record_parse(&run_command, groups, ARRAY_SIZE(groups), argc, argv, &request);
-    return status == STATUS_CONTINUE ? record_and_explain(&request, &explain) : status;
+    if (status == STATUS_CONTINUE)
+        status = gain_check(&gain);
+    return status == STATUS_CONTINUE ? record_and_explain(&request, &explain, &gain) : status;
 }
 
 const struct command run_command = {
@@ -80,11 +82,13 @@ const struct command run_command = {
         "`c2c record` and `c2c explain` in one step. The recording is kept. The findings follow the\n"
         "command's own output, unless --output-report sends them to a file. Ctrl-C ends the recording, and\n"
         "what was recorded is explained. A command that fails passes on its exit status.\n",
-    .examples = "  c2c run -- ./app                               find what ./app contends for\n"
-                "  c2c run -g --heap -- ./app                     with callers, and heap blocks by name\n"
-                "  c2c run --output-report found.html -- ./app    as a page\n"
-                "  c2c run --fail-over 5 -- ./app                 in CI: no false sharing over 5%\n"
-                "  c2c run -p 4711 --duration 10                  ten seconds of a running process\n",
+    .examples =
+        "  c2c run -- ./app                               find what ./app contends for\n"
+        "  c2c run -g --heap -- ./app                     with callers, and heap blocks by name\n"
+        "  c2c run --gain -- ./app                        run it 7 times, to measure what fixes save\n"
+        "  c2c run --output-report found.html -- ./app    as a page\n"
+        "  c2c run --fail-over 5 -- ./app                 in CI: no false sharing over 5%\n"
+        "  c2c run -p 4711 --duration 10                  ten seconds of a running process\n",
     .runs_program = true,
     .main = run_main,
 };

@@ -63,7 +63,8 @@ static double counted_part(const struct gate *gate, const struct finding *findin
 
 double gate_share(const struct gate *gate, const struct finding *finding)
 {
-    return counted_part(gate, finding) * finding_share(finding);
+    return counted_part(gate, finding) *
+           (finding->gain.known ? finding->gain.percent : finding_share(finding));
 }
 
 bool gate_stops_finding(const struct gate *gate, const struct finding *finding)
@@ -92,6 +93,8 @@ static void weigh(const struct gate *gate, struct explanation *run, bool for_cha
             continue;
         if (!for_change && gate_stops_finding(gate, finding))
             return;
+        if (!for_change && finding->gain.known)
+            continue;
         double percent = counted_part(gate, finding) * finding->cost_percent;
         most = MAX(most, explanation_range(run, percent).most - for_change * percent);
     }

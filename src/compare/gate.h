@@ -13,7 +13,7 @@ struct gate {
 
 void gate_free(struct gate *gate);
 
-/* The percentage of a finding that is compared with the limit. */
+/* The percentage of a finding that is compared with the limit: its gain if that was measured. */
 double gate_share(const struct gate *gate, const struct finding *finding);
 bool gate_stops_finding(const struct gate *gate, const struct finding *finding);
 /* It stops what is new, and what has grown beyond noise and added more than the limit. */

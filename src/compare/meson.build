@@ -1,6 +1,11 @@
 sources += files(
+  'claims.c',
+  'code_map.c',
   'diff.c',
+  'gain.c',
   'gate.c',
   'matching.c',
   'merge.c',
+  'same_work.c',
+  'timing.c',
 )

@@ -17,6 +17,7 @@ sources += files(
   'spe/shape.c',
   'spe/source.c',
   'spe/spe.c',
+  'time_profile.c',
   'timer/chain.c',
   'timer/model.c',
   'timer/path.c',

@@ -138,6 +138,18 @@ struct cpu_pair {
     uint64_t count;
 };
 
+/* How much less CPU time some code takes on one CPU, in percent of the whole run's at once. Noise can make it
+ * negative. */
+struct gain_range {
+    bool known;
+    double percent, low, high;
+};
+
+static inline bool gain_is_certain(struct gain_range gain)
+{
+    return gain.known && gain.low > 0;
+}
+
 enum {
     TIMELINE_STEPS = 60
 };
@@ -164,6 +176,8 @@ struct finding {
     double timeline[TIMELINE_STEPS]; /* cost_percent, spread over equal steps of the run */
     struct cpu_pair *cpu_pairs;
     size_t cpu_pair_count;
+    struct gain_range gain;
+    unsigned gain_group; /* the same for the findings of one loop, which share one gain; else 0 */
 };
 
 /* Code in which contention could hide. Where that is more than one instruction, `code` is the hottest. */
@@ -176,6 +190,21 @@ struct hot_code {
 struct hot_code_list {
     struct hot_code *items; /* costliest first */
     size_t count;
+};
+
+/* A function that is slower at once, in code that no finding touches. */
+struct slower_function {
+    const char *function, *binary;
+    struct gain_range gain;
+};
+
+/* What --gain measured. */
+struct run_gain {
+    struct gain_range whole;
+    struct gain_range explained; /* the part in the findings' code */
+    unsigned pairs;
+    struct slower_function *unexplained; /* costliest first */
+    size_t unexplained_count;
 };
 
 struct explanation {
@@ -197,6 +226,9 @@ struct explanation {
     const char *blindness_reason; /* see blindness_words */
     struct hot_code_list undecoded;
     struct hot_code_list atomics; /* that no finding explains */
+
+    struct run_gain gain;
+    const char *gain_reason; /* why --gain gave no number */
 
     struct finding *findings; /* costliest first */
     size_t finding_count;

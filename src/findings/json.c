@@ -49,6 +49,8 @@ static bool is_zero(const struct schema_member *member, const char *owner)
     const char *value = owner + member->offset;
     if (member->type == MEMBER_LIST)
         return !*(const size_t *)(owner + member->count_offset);
+    if (member->type == MEMBER_GAIN)
+        return !*(const bool *)(owner + member->count_offset);
     if (member->type != MEMBER_OBJECT)
         return !unsigned_at(value, member->size);
     for (const struct schema_member *inner = member->inner; inner->key; inner++)
@@ -60,7 +62,7 @@ static bool is_zero(const struct schema_member *member, const char *owner)
 static json_t *pack_value(const struct schema_member *member, const char *owner)
 {
     const void *value = owner + member->offset;
-    if (member->flags & ZERO_IS_NULL && is_zero(member, owner))
+    if ((member->flags & ZERO_IS_NULL || member->type == MEMBER_GAIN) && is_zero(member, owner))
         return json_null();
     switch (member->type) {
     case MEMBER_TEXT:
@@ -74,6 +76,7 @@ static json_t *pack_value(const struct schema_member *member, const char *owner)
     case MEMBER_ADDRESS:
         return json_sprintf("0x%" PRIx64, *(const uint64_t *)value);
     case MEMBER_PERCENT:
+    case MEMBER_GAIN:
         return json_real(*(const double *)value) ?: json_null();
     case MEMBER_LABEL:
         return json_string(member->labels[unsigned_at(value, member->size)].key);

@@ -10,6 +10,7 @@
 
 /* Sums of rounded shares may pass 100 by a little. */
 #define MOST_PERCENT 100.01
+#define LEAST_GAIN (-1e6)
 
 struct json_reader {
     const char *name;
@@ -189,6 +190,12 @@ static bool read_value(struct json_reader *reader, const struct schema_member *m
         *(double *)place = json_number_value(value);
         return (json_is_number(value) && *(double *)place >= 0 && *(double *)place <= MOST_PERCENT) ||
                expected(reader, value, "a number from 0 to 100");
+    case MEMBER_GAIN:
+        *(double *)place = json_number_value(value);
+        *(bool *)(owner + member->count_offset) = true;
+        return (json_is_number(value) && *(double *)place >= LEAST_GAIN &&
+                *(double *)place <= MOST_PERCENT) ||
+               expected(reader, value, "a percentage of at most 100");
     case MEMBER_LABEL:
         return read_label(reader, member, value, place);
     case MEMBER_OBJECT:

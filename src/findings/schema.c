@@ -5,6 +5,8 @@
 #define AT(owner, name) offsetof(struct owner, name), sizeof(((struct owner *)0)->name)
 #define LIST(owner, name, count, item) \
     MEMBER_LIST, offsetof(struct owner, name), .inner = (item), .count_offset = offsetof(struct owner, count)
+#define GAIN(owner, range, part) \
+    MEMBER_GAIN, AT(owner, range.part), .count_offset = offsetof(struct owner, range.known)
 #define LABELS(table) .labels = (table), .label_count = ARRAY_SIZE(table)
 #define ITEM(type, members) \
     (&(const struct schema_member){ "", MEMBER_OBJECT, 0, sizeof(struct type), .inner = (members) })
@@ -135,6 +137,10 @@ const struct schema_member finding_members[] = {
     { "verdict", MEMBER_LABEL, AT(finding, verdict), REQUIRED, LABELS(verdict_labels) },
     { "cost_percent", MEMBER_PERCENT, AT(finding, cost_percent), REQUIRED },
     { "inferred_percent", MEMBER_PERCENT, AT(finding, inferred_percent) },
+    { "gain_percent", GAIN(finding, gain, percent) },
+    { "gain_low", GAIN(finding, gain, low) },
+    { "gain_high", GAIN(finding, gain, high) },
+    { "gain_group", MEMBER_UNSIGNED, AT(finding, gain_group), ZERO_IS_NULL },
     { "false_share", MEMBER_PERCENT, AT(finding, false_share) },
     { "samples", MEMBER_UNSIGNED, AT(finding, samples) },
     { "cost", MEMBER_UNSIGNED, AT(finding, cost) },
@@ -165,6 +171,25 @@ static const struct schema_member hot_code_members[] = {
     { 0 },
 };
 
+static const struct schema_member slower_members[] = {
+    { "function", MEMBER_TEXT, AT(slower_function, function), REQUIRED },
+    { "binary", MEMBER_TEXT, AT(slower_function, binary) },
+    { "percent", GAIN(slower_function, gain, percent), .flags = REQUIRED },
+    { "low", GAIN(slower_function, gain, low) },
+    { "high", GAIN(slower_function, gain, high) },
+    { 0 },
+};
+
+static const struct schema_member gain_members[] = {
+    { "percent", GAIN(run_gain, whole, percent) },
+    { "low", GAIN(run_gain, whole, low) },
+    { "high", GAIN(run_gain, whole, high) },
+    { "explained_percent", GAIN(run_gain, explained, percent) },
+    { "pairs", MEMBER_UNSIGNED, AT(run_gain, pairs) },
+    { "unexplained", LIST(run_gain, unexplained, unexplained_count, ITEM(slower_function, slower_members)) },
+    { 0 },
+};
+
 static const struct schema_member left_out_members[] = {
     { "too_cheap", MEMBER_UNSIGNED, AT(explanation, too_cheap) },
     { "too_few_samples", MEMBER_UNSIGNED, AT(explanation, too_few_samples) },
@@ -192,6 +217,8 @@ const struct schema_member explanation_members[] = {
     { "undecoded", LIST(explanation, undecoded.items, undecoded.count, ITEM(hot_code, hot_code_members)) },
     { "unexplained_atomics",
       LIST(explanation, atomics.items, atomics.count, ITEM(hot_code, hot_code_members)) },
+    { "gain", MEMBER_OBJECT, AT(explanation, gain), ZERO_IS_NULL, gain_members },
+    { "gain_reason", MEMBER_TEXT, AT(explanation, gain_reason) },
     { "min_percent", MEMBER_PERCENT, AT(explanation, min_percent) },
     { "left_out", MEMBER_OBJECT, .inner = left_out_members },
     { "notes", LIST(explanation, notes, note_count, &text_item) },

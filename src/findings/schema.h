@@ -19,6 +19,7 @@ enum member_type {
     MEMBER_ID,       /* int32_t; negative is null */
     MEMBER_ADDRESS,  /* uint64_t, as a hexadecimal string, which no reader rounds */
     MEMBER_PERCENT,  /* double */
+    MEMBER_GAIN,     /* a double of a struct gain_range, which may be negative; null unless that is known */
     MEMBER_LABEL,    /* an enum, as its label's key */
     MEMBER_OBJECT,   /* a struct, or some members of the enclosing one */
     MEMBER_INLINE,   /* a struct whose keys stand among those of the enclosing one */
@@ -40,7 +41,7 @@ struct schema_member {
     size_t offset, size;
     unsigned flags;
     const struct schema_member *inner; /* an object's members, or the one that describes an item */
-    size_t count_offset;               /* of a list's size_t */
+    size_t count_offset;               /* of a list's size_t, or a gain's `known` */
     const struct label *labels;
     size_t label_count;
     unsigned fallback; /* the label of a missing key */

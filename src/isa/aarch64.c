@@ -143,7 +143,8 @@ static void no_operation(const struct decoding *decoding)
 static void hint(const struct decoding *decoding)
 {
     unsigned number = field(decoding, 11, 5);
-    decoding->instruction->signs_link = number >> 2 == 6; /* paciaz, paciasp, pacibz, pacibsp */
+    decoding->instruction->signs_link = number >> 2 == 6;       /* paciaz, paciasp, pacibz, pacibsp */
+    decoding->instruction->pauses = number == 1 || number == 2; /* yield, wfe */
     if (number == 7 || number >> 3 == 3)
         spoil(decoding, LINK_REGISTER);
     else if (number >> 3 == 1)

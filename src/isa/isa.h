@@ -136,6 +136,7 @@ struct instruction {
     bool has_target;   /* a direct branch, jump or call */
     bool writes_flags; /* or may */
     bool is_padding;   /* a no-op, or a trap of the kind that fills gaps */
+    bool pauses;       /* a hint that the thread spins */
     bool signs_link;   /* it changes only the link register's bits outside isa.code_address_mask */
     bool repeats;      /* a string instruction that runs isa.repeat_counter times, and can be interrupted */
     /* What the flags decide, and so no effect can say: the one written register gets 0 or 1, or else the

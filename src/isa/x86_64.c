@@ -403,6 +403,7 @@ static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct i
         .condition = condition_of(info),
         .comparison = comparison_of(&decoded),
         .is_padding = info->mnemonic == ZYDIS_MNEMONIC_NOP || info->mnemonic == ZYDIS_MNEMONIC_INT3,
+        .pauses = info->mnemonic == ZYDIS_MNEMONIC_PAUSE,
         .repeats = info->meta.category == ZYDIS_CATEGORY_STRINGOP &&
                    info->attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE),
     };

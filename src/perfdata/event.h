@@ -47,6 +47,12 @@ struct record_stamp {
     int32_t pid, tid, cpu;
 };
 
+static inline bool event_is_clock(const struct event *event)
+{
+    return event->attr.type == PERF_TYPE_SOFTWARE &&
+           (event->attr.config == PERF_COUNT_SW_CPU_CLOCK || event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
 /* Reads a perf_event_attr of any size. */
 void event_read_attr(struct event *event, const uint8_t *bytes, size_t size, bool swap);
 

@@ -7,8 +7,10 @@
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -52,37 +54,52 @@ void signals_release(struct signals *signals)
     file_close(&signals->fd);
 }
 
-static _Noreturn void become_command(int gate, char *const *command, char *const *environment,
+/* An OpenMP team that believes it has a CPU for each thread would spin at every barrier. */
+static void set_up_repeat(const struct repeat *repeat, int gate)
+{
+    dup2(repeat->input, STDIN_FILENO);
+    dup2(repeat->output, STDOUT_FILENO);
+    dup2(repeat->output, STDERR_FILENO);
+    setenv("OMP_WAIT_POLICY", "passive", false);
+    if (repeat->cpu >= 0)
+        confinement_enter(repeat->cpu, gate);
+}
+
+static _Noreturn void become_command(int gate, const struct record_options *options, char *const *environment,
                                      const struct signals *signals)
 {
     for (; *environment; environment++)
         putenv(*environment);
+    if (options->repeat)
+        set_up_repeat(options->repeat, gate);
     char go;
     if (file_read(gate, &go, 1) == 1) {
         restore_signals(signals);
-        execvp(command[0], command);
+        execvp(options->command[0], options->command);
         int failure = errno;
         file_write(gate, &failure, sizeof failure);
     }
     _exit(STATUS_CANNOT_START);
 }
 
-bool child_prepare(struct child *child, char *const *command, char *const *environment,
+bool child_prepare(struct child *child, const struct record_options *options, char *const *environment,
                    const struct signals *signals, struct error *error)
 {
     int ends[2] = { -1, -1 };
     pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
     if (pid == 0) {
         close(ends[0]);
-        become_command(ends[1], command, environment, signals);
+        become_command(ends[1], options, environment, signals);
     }
     file_close(&ends[1]);
     if (pid < 0) {
         file_close(&ends[0]);
-        error_set(error, "%s: cannot make a process: %s", command[0], strerror(errno));
+        error_set(error, "%s: cannot make a process: %s", options->command[0], strerror(errno));
         return error_hint(error, "check the limits on processes and open files (`ulimit -a`)");
     }
     *child = (struct child){ .pid = pid, .gate = ends[0] };
+    if (options->repeat && options->repeat->cpu >= 0)
+        child->confinement = confinement_serve(child->gate);
     return true;
 }
 
@@ -94,8 +111,12 @@ bool child_runs(const struct child *child)
 static void reap(struct child *child, int flags)
 {
     int status;
-    if (!child_runs(child) || waitpid(child->pid, &status, flags) != child->pid)
+    struct rusage usage;
+    if (!child_runs(child) || wait4(child->pid, &status, flags, &usage) != child->pid)
         return;
+    struct timeval sum;
+    timeradd(&usage.ru_utime, &usage.ru_stime, &sum);
+    child->cpu_time = (uint64_t)sum.tv_sec * 1000000000 + (uint64_t)sum.tv_usec * 1000;
     child->ended = true;
     child->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
@@ -155,21 +176,28 @@ bool child_ignores_termination(const struct child *child)
     return mask && strtoull(mask, NULL, 16) >> (SIGTERM - 1) & 1;
 }
 
-void child_kill(struct child *child)
+void child_signal_descendants(const struct child *child, int signal)
 {
     CLEANUP(tasks_free) struct tasks descendants = { 0 };
     tasks_add_descendants(&descendants, &child->pid, 1);
-    if (kill(child->pid, SIGKILL) != 0)
-        return;
-    child->signal_sent = SIGKILL;
     VEC_EACH(task, &descendants.list)
-        if (task->tid == task->pid)
-            kill(task->pid, SIGKILL);
+        if (task->tid == task->pid && task->pid != child->pid)
+            kill(task->pid, signal);
+}
+
+void child_kill(struct child *child)
+{
+    if (kill(child->pid, SIGSTOP) != 0)
+        return;
+    child_signal_descendants(child, SIGKILL);
+    kill(child->pid, SIGKILL);
+    child->signal_sent = SIGKILL;
     reap(child, 0);
 }
 
-void child_cancel(struct child *child)
+void child_free(struct child *child)
 {
+    confinement_stop(child->confinement);
     if (!child->pid || child->gate < 0)
         return;
     file_close(&child->gate);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "record/confinement.h"
+#include "record/options.h"
 
 #include <signal.h>
 #include <sys/types.h>
@@ -21,8 +23,10 @@ struct child {
     pid_t pid; /* 0 without a command */
     int gate;  /* a socket: it waits there before exec, and reports a failure there */
     bool ended;
-    int status;      /* once it has ended: its own, or 128 plus the signal's number */
-    int signal_sent; /* the last, by child_terminate or child_kill */
+    int status;        /* once it has ended: its own, or 128 plus the signal's number */
+    int signal_sent;   /* the last, by child_terminate or child_kill */
+    uint64_t cpu_time; /* once it has ended, in ns; with that of the descendants that it waited for */
+    struct confinement *confinement;
 };
 
 bool signals_hold(struct signals *signals, struct error *error);
@@ -30,7 +34,7 @@ void signals_release(struct signals *signals);
 
 /* Forks. The child waits, and has the signal settings from before they were held. `environment` is a list of
  * NAME=VALUE to add, which ends in NULL. */
-bool child_prepare(struct child *child, char *const *command, char *const *environment,
+bool child_prepare(struct child *child, const struct record_options *options, char *const *environment,
                    const struct signals *signals, struct error *error);
 /* Lets it exec, and returns when it has. */
 bool child_start(struct child *child, const char *name, struct error *error);
@@ -44,7 +48,9 @@ bool child_runs(const struct child *child);
 /* Sends SIGTERM. */
 void child_terminate(struct child *child);
 bool child_ignores_termination(const struct child *child);
+/* Sends a signal to the processes that descend from it. */
+void child_signal_descendants(const struct child *child, int signal);
 /* Sends SIGKILL to its descendants too, since it has no chance to end them. */
 void child_kill(struct child *child);
-/* Ends a child that was never started. */
-void child_cancel(struct child *child);
+/* Also ends a child that was never started. */
+void child_free(struct child *child);

@@ -163,6 +163,18 @@ bool destination_open(struct destination *destination, const char *name, struct 
            open_draft(destination, &destination->recording, name, error);
 }
 
+static bool open_temporary(struct output_file *file, struct error *error)
+{
+    file->fd = file_temporary(error);
+    return file->is_open = file->fd >= 0;
+}
+
+bool destination_open_nameless(struct destination *destination, const char *name, struct error *error)
+{
+    *destination = (struct destination){ xstrdup(name), .token = 1, .is_nameless = true };
+    return open_temporary(&destination->recording, error);
+}
+
 static bool publish_file(struct output_file *file, const char *recording, const struct side_file_kind *kind,
                          struct error *error)
 {
@@ -177,6 +189,8 @@ static bool publish_file(struct output_file *file, const char *recording, const 
 bool destination_add(struct destination *destination, enum side_file side, struct error *error)
 {
     const struct side_file_kind *kind = &side_file_kinds[side];
+    if (destination->is_nameless)
+        return open_temporary(&destination->sides[side], error);
     if (!destination->target) {
         error_set(error, "%s: there can be no %s beside it", destination->name, kind->noun);
         return error_hint(error, "name a regular file with -o");

@@ -17,16 +17,18 @@ struct output_file {
 /* A zeroed one has no files. */
 struct destination {
     char *name;   /* as it was given; after destination_finish, where the recording is */
-    char *target; /* absolute, and behind any links; NULL for a device */
+    char *target; /* absolute, and behind any links; NULL for a device or without a name */
     struct output_file recording, sides[SIDE_FILE_COUNT];
     uint64_t token; /* random; it ties the side files to the recording, and ends the drafts' names */
-    bool started;
+    bool is_nameless, started;
 };
 
 /* Each makes an empty draft of mode 0600, and fails if publishing it would destroy something. A side
  * file may be added while recording. */
 bool destination_open(struct destination *destination, const char *name, struct error *error);
 bool destination_add(struct destination *destination, enum side_file side, struct error *error);
+/* Instead, temporary files. `name` is only for messages. */
+bool destination_open_nameless(struct destination *destination, const char *name, struct error *error);
 /* Gives the drafts their names. What goes wrong is mended or reported by destination_finish. */
 void destination_publish(struct destination *destination);
 /* Sees to it that the finished files have a name. Fails if a foreign file has taken theirs, or if there is

@@ -12,6 +12,13 @@ enum sampler_choice {
 
 #define FREQUENCY_HIGHEST UINT64_MAX
 
+/* How the command runs again, for --gain. Its recording has no name. */
+struct repeat {
+    int32_t cpu;           /* that all its threads are kept on, or -1 */
+    uint64_t sample_limit; /* after which it is stopped, or 0 */
+    int input, output;     /* in place of its standard streams */
+};
+
 struct record_options {
     /* With any of the four targets below, the command only says for how long. */
     char *const *command; /* ends in NULL; or NULL */
@@ -37,7 +44,8 @@ struct record_options {
     const char *output; /* never NULL */
     int zstd_level;
     bool no_cache;
-    char *const *command_line; /* c2c's own words after its name, for the header; ends in NULL; or NULL */
+    const struct repeat *repeat; /* or NULL */
+    char *const *command_line;   /* c2c's own words after its name, for the header; ends in NULL; or NULL */
 };
 
 static inline bool record_attaches(const struct record_options *options)

@@ -26,6 +26,7 @@ enum ending {
     ENDING_TARGET, /* the command or the tasks ended */
     ENDING_SIGNAL,
     ENDING_DURATION,
+    ENDING_SAMPLE_LIMIT,
     ENDING_FAILURE,
 };
 
@@ -56,8 +57,7 @@ static bool prepare_command(struct recorder *recorder, struct error *error)
         return true;
     if (options->heap && !heap_log_plan(&recorder->heap_log, recorder->destination, error))
         return false;
-    if (!child_prepare(&recorder->child, options->command, recorder->heap_log.environment, &recorder->signals,
-                       error))
+    if (!child_prepare(&recorder->child, options, recorder->heap_log.environment, &recorder->signals, error))
         return false;
     if (!record_attaches(options))
         VEC_PUSH(&recorder->tasks.list, (struct task){ recorder->child.pid, recorder->child.pid });
@@ -109,7 +109,9 @@ struct recorder *recorder_open(const struct record_options *options, struct dest
     struct recorder *recorder = xmalloc(sizeof *recorder);
     *recorder = (struct recorder){ options, notes, .signals.fd = -1, .destination = destination };
     if (plan_make(&recorder->plan, options, error) && tasks_named(&recorder->tasks, options, error) &&
-        signals_hold(&recorder->signals, error) && destination_open(destination, options->output, error) &&
+        signals_hold(&recorder->signals, error) &&
+        (options->repeat ? destination_open_nameless(destination, options->output, error)
+                         : destination_open(destination, options->output, error)) &&
         prepare_command(recorder, error) && open_events(recorder, error) && open_output(recorder, error)) {
         plan_report(&recorder->plan, notes);
         note_forbidden(recorder);
@@ -121,7 +123,7 @@ struct recorder *recorder_open(const struct record_options *options, struct dest
 
 void recorder_close(struct recorder *recorder)
 {
-    child_cancel(&recorder->child);
+    child_free(&recorder->child);
     counters_close(&recorder->counters);
     binaries_free(recorder->intake.binaries);
     jit_recorder_free(recorder->intake.jit);
@@ -261,7 +263,12 @@ static enum ending wait_for_data(struct recorder *recorder, int64_t limit_ms)
     poll(recorder->watched, rings + 1, (int)MIN(limit_ms, MIN(recorder->pause_ms, recorder->jit_pause_ms)));
     if (child_check_signals(&recorder->child, &recorder->signals))
         return ENDING_SIGNAL;
-    return recorder->child.ended ? ENDING_TARGET : ENDING_NONE;
+    if (recorder->child.ended)
+        return ENDING_TARGET;
+    const struct repeat *repeat = recorder->options->repeat;
+    bool over_limit =
+        repeat && repeat->sample_limit && recorder->intake.counts.samples > repeat->sample_limit;
+    return over_limit ? ENDING_SAMPLE_LIMIT : ENDING_NONE;
 }
 
 static enum ending record_until_end(struct recorder *recorder)
@@ -344,6 +351,8 @@ static int end_command(struct recorder *recorder, enum ending ending, void (*ann
     struct child *child = &recorder->child;
     if (ending == ENDING_SIGNAL)
         child_wait(child, &recorder->signals, GRACE_MS);
+    if (ending == ENDING_SAMPLE_LIMIT)
+        child_signal_descendants(child, SIGTERM);
     if (ending == ENDING_FAILURE)
         child_wait(child, &recorder->signals, -1);
     else
@@ -387,6 +396,9 @@ bool recorder_run(struct recorder *recorder, void (*announce)(const char *messag
     bool finished = finish(recorder, error);
     result->command_status = end_command(recorder, ending, announce);
     result->recorded = true;
+    result->interrupted = ending == ENDING_SIGNAL;
+    result->over_limit = ending == ENDING_SAMPLE_LIMIT;
+    result->cpu_time = recorder->child.cpu_time;
     bool is_named = destination_finish(recorder->destination, recorder->notes, error);
     result->counts = recorder->intake.counts;
     result->bytes = writer_size(recorder->writer);

@@ -7,6 +7,9 @@
 struct record_result {
     bool recorded;      /* the output was made, and can be read, even if something failed later */
     int command_status; /* its own, 128 plus a signal's number, or 127 if it could not start; 0 without one */
+    bool interrupted;   /* by a signal to c2c */
+    bool over_limit;    /* a repeat was stopped at its sample_limit */
+    uint64_t cpu_time;  /* the command's, in ns */
     struct intake_counts counts;
     uint64_t bytes;
 };

@@ -11,6 +11,7 @@ sources += files(
   'dump/packets.c',
   'findings/changes.c',
   'findings/csv.c',
+  'findings/gain.c',
   'findings/html.c',
   'findings/pprof.c',
   'findings/text.c',

@@ -53,6 +53,15 @@ def test_the_bytes_are_drawn_where_they_lie_and_marked_by_letter(page):
     assert browser.each(".bytes .who")[-2:] == ["thread 1", "thread 2"]
 
 
+def test_the_gain_is_shown_with_what_no_finding_explains(page):
+    gain = {"percent": 40, "low": 36, "high": 44, "explained_percent": 38, "pairs": 3,
+            "unexplained": [{"function": "copy_rows", "percent": 2}]}
+    browser = page(save("saved.json", finding(gain_percent=27, gain_low=24, gain_high=29), gain=gain))
+    assert browser.find("#gain").text == "Without this contention: 27% less CPU time (24 to 29%)."
+    assert "Running at once costs 40%" in browser.find("#summary").text
+    assert browser.each("#unexplained p") == ["2.0% copy_rows"]
+
+
 def test_a_narrow_window_shows_the_bytes_that_are_used(page):
     browser = page(save("saved.json", finding(accesses=[access(56)])), width=360)
     assert browser.each(".bytes .mark", "node.getBoundingClientRect().right < 360") == [True]

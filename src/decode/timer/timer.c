@@ -51,12 +51,6 @@ struct timer {
     struct shard shards[SHARD_COUNT];
 };
 
-static bool is_clock(const struct event *event)
-{
-    return event->attr.type == PERF_TYPE_SOFTWARE &&
-           (event->attr.config == PERF_COUNT_SW_CPU_CLOCK || event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
-}
-
 /* Beside a hardware event that has addresses, a clock is the lesser sampler. */
 static bool timer_accepts(const struct recording *recording)
 {
@@ -64,7 +58,7 @@ static bool timer_accepts(const struct recording *recording)
     VEC_EACH(event, &recording->events) {
         if (event->attr.type != PERF_TYPE_SOFTWARE && event->attr.sample_type & PERF_SAMPLE_DATA_SRC)
             return false;
-        has_timer |= is_clock(event) && event->attr.sample_type & PERF_SAMPLE_REGS_USER;
+        has_timer |= event_is_clock(event) && event->attr.sample_type & PERF_SAMPLE_REGS_USER;
     }
     return has_timer;
 }
@@ -260,7 +254,7 @@ static void add_sample(struct decode_worker *worker, const struct sample *sample
     const struct event *event = &worker->trace->recording->events.items[access->event];
     struct timer_reading reading;
     access->addr = access->phys = access->data_src = access->cost = 0;
-    if (is_clock(event)) {
+    if (event_is_clock(event)) {
         read_sample(worker, access, sample, &reading);
         if (reading.count && own->cells.valid[timer->isa->stack_pointer])
             access->stack = stack_of(worker->resolver, access, own->cells.stack_pointer);
@@ -312,8 +306,8 @@ static struct sampler describe_sampler(const struct recording *recording)
     uint64_t fields = 0;
     bool omits_kernel = false;
     VEC_EACH(event, &recording->events) {
-        fields |= is_clock(event) ? event->attr.sample_type : 0;
-        omits_kernel |= is_clock(event) && event->attr.exclude_kernel;
+        fields |= event_is_clock(event) ? event->attr.sample_type : 0;
+        omits_kernel |= event_is_clock(event) && event->attr.exclude_kernel;
     }
     return (struct sampler){
         .name = "timer",

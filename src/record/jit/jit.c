@@ -44,7 +44,7 @@ struct jit_recorder *jit_recorder_new(struct destination *destination, struct wr
     *recorder = (struct jit_recorder){ destination,
                                        writer,
                                        notes,
-                                       .has_stopped = !destination->target,
+                                       .has_stopped = !destination->target && !destination->is_nameless,
                                        .since = time(NULL),
                                        .clock_lead = INT64_MAX };
     return recorder;

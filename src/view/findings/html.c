@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "findings/json.h"
+#include "view/findings/gain.h"
 #include "view/findings/text.h"
 
 enum {
@@ -135,20 +136,23 @@ static json_t *page_data(const struct explanation *explanation, const struct sou
                             json_stringn(explanation->command, strcspn(explanation->command, " ")));
     struct capture capture;
     struct excerpts excerpts = { { *sources }, json_object() };
-    json_t *evidence = json_array();
+    json_t *evidence = json_array(), *gains = json_array();
     for (size_t i = 0; i < explanation->finding_count; i++) {
         add_excerpts(&excerpts, &explanation->findings[i]);
         findings_print_evidence(capture_begin(&capture), explanation, &explanation->findings[i],
                                 (struct text_style){ 0 });
         json_array_append_new(evidence, capture_end(&capture));
+        gain_print_finding(capture_begin(&capture), explanation, &explanation->findings[i],
+                           (struct text_style){ 0 });
+        json_array_append_new(gains, capture_end(&capture));
     }
     source_texts_free(&excerpts.texts);
     json_t *verdicts = json_object();
     for (size_t i = 0; i < VERDICT_COUNT; i++)
         json_object_set_new(verdicts, verdict_labels[i].key, json_string(verdict_labels[i].words));
     findings_print_summary(capture_begin(&capture), explanation, (struct text_style){ 0 });
-    return json_pack("{so so so so so so}", "report", report, "summary", capture_end(&capture), "evidence",
-                     evidence, "verdicts", verdicts, "sources", excerpts.files, "shared",
+    return json_pack("{so so so so so so so}", "report", report, "summary", capture_end(&capture), "evidence",
+                     evidence, "gains", gains, "verdicts", verdicts, "sources", excerpts.files, "shared",
                      share_repeats(json_object_get(report, "findings")));
 }
 

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "findings/blindness.h"
-#include "view/typeset.h"
+#include "view/findings/gain.h"
 
 #include <inttypes.h>
 
@@ -284,6 +284,7 @@ void findings_print_one(FILE *out, const struct explanation *explanation, size_t
     const struct finding *finding = &explanation->findings[index];
     if (!style.headless)
         print_heading(out, explanation, index, style);
+    gain_print_finding(out, explanation, finding, style);
     fputc('\n', out);
     print_accesses(out, finding, style);
     if (style.layout)
@@ -358,7 +359,7 @@ static void describe_method(struct text *text, const struct explanation *explana
                     " Only %.1f CPUs ran the program on average. If other work took the rest, contention is "
                     "understated.",
                     explanation_busy_cpus(explanation));
-    if (explanation->finding_count)
+    if (explanation->finding_count && !explanation->gain.whole.known)
         text_printf(text, " A cost is the CPU time seen at the accesses; a fix may save less, or more.");
 }
 
@@ -376,6 +377,7 @@ void findings_print_summary(FILE *out, const struct explanation *explanation, st
         describe_method(&method, explanation);
         typeset_paragraph(out, style, text_string(&method), 0);
     }
+    gain_print_summary(out, explanation, style);
 }
 
 static void print_hot_code(FILE *out, const char *title, struct hot_code_list list, struct text_style style)
@@ -399,6 +401,7 @@ void findings_print(FILE *out, const struct explanation *explanation, struct tex
         fputc('\n', out);
     }
     findings_print_summary(out, explanation, style);
+    gain_print_unexplained(out, explanation, style);
     if (explanation->finding_count && !explanation->blindness)
         return;
     print_hot_code(out, "The hottest code that was not decoded:", explanation->undecoded, style);

@@ -22,6 +22,7 @@ function drawFinding(finding) {
       `, ${percent(share(finding))} of ${shareName(finding)} `,
       html("span.mono", {}, finding.object.title),
     ),
+    gains[finding.rank - 1] && html("p", { id: "gain" }, gains[finding.rank - 1]),
     html("p.faint", {}, evidence[finding.rank - 1]),
     byteMap(finding),
     fixSection(finding),
@@ -229,6 +230,11 @@ function drawPage() {
         report.notes.map((note) => html("p", {}, note)),
       ),
     some && browser.node,
+    hotCode(
+      "unexplained",
+      "Slower at once, with no finding behind it",
+      (report.gain?.unexplained ?? []).map((slower) => ({ ...slower, cost_percent: slower.percent })),
+    ),
     (!some || report.blindness) && [
       hotCode("undecoded", "The hottest code that was not decoded", report.undecoded),
       hotCode("atomics", "The hottest atomic instructions that no finding explains", report.unexplained_atomics),

@@ -1,0 +1,158 @@
+#include "cli/gain.h"
+
+#include "base/file.h"
+#include "cli/commands.h"
+#include "compare/same_work.h"
+#include "record/recorder.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    DEFAULT_PAIRS = 3,
+    ANY_CPU = -1,
+};
+
+static const struct option_spec specs[] = {
+    { 0, 0, "gain", "[PAIRS]",
+      "measure what each fix would save. This runs the command again and again: PAIRS times as it is, and as "
+      "often on one CPU (default: 3)" },
+    { 0 },
+};
+
+static bool set_option(void *context, int id, const char *value, struct error *error)
+{
+    struct gain_request *request = context;
+    uint64_t pairs = DEFAULT_PAIRS;
+    if (value && !text_to_u64(value, 1, MAX_GAIN_PAIRS, &pairs))
+        return error_set(error, "expected a number of pairs from 1 to %d", MAX_GAIN_PAIRS);
+    request->pairs = (unsigned)pairs;
+    request->pairs_left_out = !value;
+    return true;
+}
+
+struct option_group gain_options(struct gain_request *request)
+{
+    return (struct option_group){ "Gain", specs, set_option, request };
+}
+
+int gain_check(const struct gain_request *request)
+{
+    const struct record_options *options = &request->record->options;
+    uint64_t number;
+    if (!request->pairs)
+        return STATUS_CONTINUE;
+    if (!options->command || record_attaches(options) || options->all_cpus || bitset_count(&options->cpus))
+        return command_misuse(&run_command,
+                              "--gain runs the program itself: give a command, without -p, -t, -a or -C");
+    if (options->duration_ms || options->delay_ms || !filter_is_empty(&request->input->options.filter))
+        return command_misuse(&run_command,
+                              "--gain compares whole runs, so it does not go with --duration, -D or filters");
+    if (request->pairs_left_out && text_to_u64(options->command[0], 0, UINT64_MAX, &number))
+        return command_misuse(&run_command, "--gain takes its number without a space: write --gain=%s",
+                              options->command[0]);
+    return STATUS_CONTINUE;
+}
+
+static bool check_ending(bool interrupted, int status, const char *when, struct error *reason)
+{
+    if (interrupted)
+        return error_set(reason, "the command was interrupted");
+    if (!status)
+        return true;
+    error_set(reason, "the command failed%s, with status %d", when, status);
+    return error_hint(reason, "give one that succeeds each time");
+}
+
+/* The samples go to a nameless file, so they may keep the registers whole, which shows who spins. */
+static bool record_repeat(const struct gain_request *request, struct repeat *repeat,
+                          struct destination *destination, struct record_result *result, struct error *reason)
+{
+    const struct record_options *first = &request->record->options;
+    struct record_options options = { first->command,
+                                      .sampler = SAMPLER_TIMER,
+                                      .stack_bytes = sizeof(uint64_t),
+                                      .data_pages = first->data_pages,
+                                      .output = "the recording of a repeat",
+                                      .no_cache = true,
+                                      .repeat = repeat };
+    AUTO_CLOSE int input = repeat->input = standard_input_again(&request->standard_input);
+    AUTO_CLOSE int output = repeat->output = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    CLEANUP(notes_free) struct notes notes = { 0 };
+    struct recorder *recorder = recorder_open(&options, destination, &notes, reason);
+    if (!recorder)
+        return false;
+    bool recorded = recorder_run(recorder, record_announce, result, reason);
+    recorder_close(recorder);
+    return recorded && check_ending(result->interrupted, result->over_limit ? 0 : result->command_status,
+                                    repeat->cpu == ANY_CPU ? " when it ran again" : " on one CPU", reason);
+}
+
+static bool time_repeat(const struct gain_request *request, const struct explanation *explanation,
+                        struct repeat repeat, struct timing *timing, bool *was_stopped, struct error *reason)
+{
+    CLEANUP(destination_free) struct destination destination = { 0 };
+    struct record_result result;
+    if (!record_repeat(request, &repeat, &destination, &result, reason))
+        return false;
+    *was_stopped = result.over_limit;
+    const struct trace_options *first = &request->input->options;
+    CLEANUP(input_release)
+    struct trace_options options = { destination.name, .symbols = first->symbols, .jobs = first->jobs };
+    input_hold(&options, &destination);
+    CLEANUP(notes_free) struct notes notes = { 0 };
+    AUTO_TRACE struct trace *trace = trace_open(&options, &notes, reason);
+    return trace && timing_read(timing, trace, result.cpu_time, explanation, reason);
+}
+
+/* The one CPU is that which the command used most, so it is allowed, and of the kind that it runs on. */
+static bool time_pair(const struct gain_request *request, const struct explanation *explanation,
+                      struct timing_pair *pair, struct error *reason)
+{
+    bool stopped;
+    if (!time_repeat(request, explanation, (struct repeat){ ANY_CPU }, &pair->at_once, &stopped, reason) ||
+        !same_work_check_at_once(&pair->at_once, (double)request->first.cpu_time, reason))
+        return false;
+    struct repeat confined = { pair->at_once.busiest_cpu, same_work_sample_limit(&pair->at_once) };
+    return time_repeat(request, explanation, confined, &pair->one_cpu, &stopped, reason) &&
+           same_work_check_pair(pair, stopped, reason);
+}
+
+static bool time_pairs(const struct gain_request *request, const struct explanation *explanation,
+                       struct timing_pair *pairs, struct error *reason)
+{
+    if (!check_ending(request->first.interrupted, request->first.status, "", reason))
+        return false;
+    if (standard_input_is_spent(&request->standard_input)) {
+        error_set(reason, "the command read its standard input, which can be read only once");
+        return error_hint(reason, "redirect it from a file");
+    }
+    if (!same_work_check_first(explanation, reason))
+        return false;
+    for (unsigned i = 0; i < request->pairs; i++) {
+        if (!request->record->quiet)
+            fprintf(stderr, "c2c: measuring the gain: pair %u of %u\n", i + 1, request->pairs);
+        if (!time_pair(request, explanation, &pairs[i], reason))
+            return false;
+    }
+    return same_work_check_all(pairs, request->pairs, reason);
+}
+
+void gain_measure(const struct gain_request *request, struct explanation *explanation)
+{
+    AUTO_FREE struct timing_pair *pairs = xcalloc(request->pairs, sizeof *pairs);
+    struct error reason = { 0 };
+    if (time_pairs(request, explanation, pairs, &reason)) {
+        gain_work_out(explanation, pairs, request->pairs);
+    } else {
+        AUTO_FREE char *words =
+            xasprintf("%s%s%s", reason.cause, *reason.next_step ? "; " : "", reason.next_step);
+        AUTO_FREE char *printable = text_printable(words);
+        explanation->gain_reason = arena_strdup(&explanation->arena, printable);
+    }
+    for (unsigned i = 0; i < request->pairs; i++) {
+        timing_free(&pairs[i].at_once);
+        timing_free(&pairs[i].one_cpu);
+    }
+}

@@ -1,0 +1,16 @@
+/* What contention costs, as measured. Threads that share one CPU move no lines, so for the same work, the CPU
+ * time at once less that on one CPU is what a fix can save, wherever the stalls land. */
+#pragma once
+
+#include "compare/timing.h"
+
+enum {
+    MAX_GAIN_PAIRS = 50
+};
+
+struct timing_pair {
+    struct timing at_once, one_cpu;
+};
+
+/* Gives the explanation and each of its findings their gain. */
+void gain_work_out(struct explanation *explanation, const struct timing_pair *pairs, size_t count);
