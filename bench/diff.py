@@ -1,12 +1,15 @@
 """How far runs of one program differ, and whether `c2c diff` tells that from a fix.
 
 Each workload and its fixed twin are run --runs times (--only chooses among them), unless --saved names a
-directory of findings that were saved as PROGRAM.BUILD.plain.RUN.json and PROGRAM.BUILD.fixed.RUN.json."""
+directory of findings that were saved as PROGRAM.BUILD.plain.RUN.json and PROGRAM.BUILD.fixed.RUN.json.
+
+Then one memcached binary is compared with itself (--only memcached), so that every failure of the gate is false."""
 
 import json
 import math
 import re
 import subprocess
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,9 +17,12 @@ from typing import Any
 
 from support.workloads import Build, workloads
 
-from .harness import Bench, print_table, run_once
+from .harness import ROOT, Bench, print_table, run_once
 
 NAME = re.compile(r"([^.]+)\.(.+)\.(plain|fixed)\.(\d+)\.json")
+COMPARISONS = 30
+RUNS_A_SIDE = 3
+GATE = ["--fail-over", "5", "--fail-on", "false-sharing,true-sharing,mixed"]
 
 Runs = dict[tuple[str, str], dict[int, Path]]  # by build and "plain" or "fixed", then by number
 Pair = tuple[Path, Path]
@@ -101,13 +107,70 @@ def row(fixes: list[Any], again: list[Any], rebuilt: list[Any]) -> list[str]:
             *spreads(again)]
 
 
-def run(bench: Bench) -> None:
-    programs = find_runs(bench.options.saved or make_runs(bench))
-    if not programs:
-        raise SystemExit(f"{bench.options.saved}: no file is named like PROGRAM.BUILD.plain.RUN.json")
+def record_memcached(bench: Bench, load: Path, report: Path) -> None:
+    """A new server each time, as after a rebuild."""
+    socket = bench.data / "memcached.socket"
+    socket.unlink(missing_ok=True)
+    with subprocess.Popen(["memcached", "-s", socket, "-t", "4", "-u", "root"]) as server:  # -u matters only to root
+        try:
+            while not socket.exists() and server.poll() is None:
+                time.sleep(0.01)
+            run_once([bench.c2c, "run", "-o", bench.data / "perf.data", "--min-percent", "0.1", "--output-report",
+                      report, "-p", str(server.pid), "--", load, socket, str(bench.options.scale)])
+        finally:
+            server.kill()
+
+
+def memcached_runs(bench: Bench, load: Path) -> list[Path]:
+    """Those that could show contention, in the order in which they were made."""
+    deadline = time.monotonic() + bench.options.seconds
+    wanted, seeing = COMPARISONS + 2 * RUNS_A_SIDE - 1, []
+    for number in range(2 * wanted):
+        report = bench.data / f"memcached-{number}.json"
+        if not report.exists() and time.monotonic() < deadline:
+            record_memcached(bench, load, report)
+        if not report.exists():
+            break
+        if not json.loads(report.read_text())["blindness"]:
+            seeing.append(report)
+        if len(seeing) == wanted:
+            print(f"{number + 1 - wanted} runs of memcached were blind, and were made again.")
+            break
+    return seeing
+
+
+def gate_status(bench: Bench, before: list[Path], after: list[Path]) -> int:
+    sides = [*(f"--before={path}" for path in before), *(f"--after={path}" for path in after)]
+    return subprocess.run([bench.c2c, "diff", *GATE, *sides], capture_output=True).returncode
+
+
+def compare_memcached(bench: Bench) -> None:
+    """Each comparison is of some runs with the next ones, so neighbouring comparisons have runs in common."""
+    load = bench.data / "memcached_load"
+    if not load.exists():
+        subprocess.run(["gcc", "-O2", "-o", load, ROOT / "bench" / "programs" / "memcached_load.c"], check=True)
+    runs = [] if bench.options.build_only else memcached_runs(bench, load)
+    rows = []
+    for size in (1, RUNS_A_SIDE):
+        statuses = [gate_status(bench, runs[middle - size:middle], runs[middle:middle + size])
+                    for middle in range(RUNS_A_SIDE, len(runs) - RUNS_A_SIDE + 1)]
+        rows.append([size, count(status == 3 for status in statuses), count(status == 1 for status in statuses)])
+    print_table(["memcached: runs a side", "The gate fails", "It cannot judge"], rows)
+
+
+def compare_workloads(bench: Bench, programs: dict[str, Runs]) -> None:
     diffs = {name: [compare(bench, pairs(runs)) for pairs in (twins, repeats, rebuilds)]
              for name, runs in programs.items()}
     together = [[changes for own in diffs.values() for changes in own[column]] for column in range(3)]
     print_table(["Program", "Twin is fixed", "A run was blind", "Rerun: nothing new or fixed", "Rerun: all unchanged",
                  "Other build: nothing new or fixed", "Median difference", "95th percentile", "99th"],
                 [[name, *row(*own)] for name, own in {**diffs, "all": together}.items()])
+
+
+def run(bench: Bench) -> None:
+    if programs := find_runs(bench.options.saved or make_runs(bench)):
+        compare_workloads(bench, programs)
+    elif bench.options.saved:
+        raise SystemExit(f"{bench.options.saved}: no file is named like PROGRAM.BUILD.plain.RUN.json")
+    if not bench.options.saved and bench.options.only.search("memcached"):
+        compare_memcached(bench)

@@ -4,6 +4,7 @@
 #include "cli/limit.h"
 #include "cli/load.h"
 #include "cli/output.h"
+#include "compare/merge.h"
 #include "view/findings/changes.h"
 
 /* Recordings are explained well below what is listed, so that a finding near that limit is seen in both. */
@@ -14,6 +15,8 @@ struct diff_request {
     struct explain_options options;
     struct gate gate;
     const char *format, *output_path;
+    VEC(const char *) paths[SIDE_COUNT];
+    struct explanation *parts[SIDE_COUNT]; /* one for each path, where a side has several */
     struct explanation runs[SIDE_COUNT];
     struct diff diff;
 };
@@ -23,6 +26,19 @@ enum option_id {
     OUTPUT_REPORT,
     DOUBLE_LINES,
 };
+
+static const struct option_spec side_specs[] = {
+    { BEFORE, 0, "before", "FILE", "a run of the earlier program; may be repeated" },
+    { AFTER, 0, "after", "FILE", "a run of the later program; may be repeated" },
+    { 0 },
+};
+
+static bool add_path(void *context, int side, const char *value, struct error *error)
+{
+    struct diff_request *comparison = context;
+    VEC_PUSH(&comparison->paths[side], value);
+    return true;
+}
 
 static const struct option_spec specs[] = {
     { FORMAT, 0, "format", "FORMAT", "text or json (default: by the report's suffix, else text)" },
@@ -48,8 +64,13 @@ static bool set_option(void *context, int id, const char *value, struct error *e
 static void comparison_free(struct diff_request *comparison)
 {
     diff_free(&comparison->diff);
-    explanation_free(&comparison->runs[BEFORE]);
-    explanation_free(&comparison->runs[AFTER]);
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        explanation_free(&comparison->runs[side]);
+        for (size_t i = 0; comparison->parts[side] && i < comparison->paths[side].count; i++)
+            explanation_free(&comparison->parts[side][i]);
+        free(comparison->parts[side]);
+        VEC_FREE(&comparison->paths[side]);
+    }
     gate_free(&comparison->gate);
     input_free(&comparison->input);
 }
@@ -88,16 +109,42 @@ static bool write_changes(struct diff_request *comparison, struct error *error)
     return output_close(&output, error);
 }
 
-static int compare(struct diff_request *comparison, char *const paths[SIDE_COUNT])
+static bool load_side(struct diff_request *comparison, enum side side, struct error *error)
 {
-    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
-        if (output_would_replace(comparison->output_path, paths[side]))
-            return command_misuse(&diff_command, "--output-report would replace the input %s", paths[side]);
+    size_t count = comparison->paths[side].count;
+    struct explanation *parts = &comparison->runs[side];
+    if (count > 1)
+        parts = comparison->parts[side] = xcalloc(count, sizeof *parts);
+    for (size_t i = 0; i < count; i++)
+        if (!load_findings(&parts[i], &comparison->input, comparison->paths[side].items[i],
+                           &comparison->options, error))
+            return false;
+    return count == 1 || merge_explanations(&comparison->runs[side], parts, count, error);
+}
+
+/* One run that is given twice would pass for two that agree. */
+static int check_paths(const struct diff_request *comparison, enum side side)
+{
+    if (!comparison->paths[side].count)
+        return command_misuse(&diff_command,
+                              "diff needs two files, BEFORE and AFTER, or both --before and --after");
+    VEC_EACH(path, &comparison->paths[side]) {
+        if (output_would_replace(comparison->output_path, *path))
+            return command_misuse(&diff_command, "--output-report would replace the input %s", *path);
+        for (const char **earlier = comparison->paths[side].items; earlier < path; earlier++)
+            if (strcmp(*earlier, *path) == 0)
+                return command_misuse(&diff_command, "%s is given twice on one side: give separate runs",
+                                      *path);
+    }
+    return STATUS_CONTINUE;
+}
+
+static int compare(struct diff_request *comparison)
+{
     struct error error;
     bool done = output_check(comparison->output_path, &error);
     for (enum side side = BEFORE; done && side < SIDE_COUNT; side++)
-        done = load_findings(&comparison->runs[side], &comparison->input, paths[side], &comparison->options,
-                             &error);
+        done = load_side(comparison, side, &error);
     for (enum side side = BEFORE; done && side < SIDE_COUNT; side++)
         gate_weigh_side(&comparison->gate, &comparison->runs[side]);
     if (!done || !diff_make(&comparison->diff, comparison->runs, &error) ||
@@ -110,33 +157,41 @@ static int diff_main(int argc, char **argv)
 {
     CLEANUP(comparison_free) struct diff_request comparison = { .options.min_percent = EXPLAINED_PERCENT };
     const struct option_group groups[] = {
-        { "Output", specs, set_option, &comparison },
-        limit_change_options(&comparison.gate),
-        input_filter_options(&comparison.input),
+        { "Runs", side_specs, add_path, &comparison }, { "Output", specs, set_option, &comparison },
+        limit_change_options(&comparison.gate),        input_filter_options(&comparison.input),
         input_reading_options(&comparison.input),
     };
     int first;
     int status = command_parse(&diff_command, groups, ARRAY_SIZE(groups), argc, argv, &first);
     if (status != STATUS_CONTINUE)
         return status;
-    if (argc - first != SIDE_COUNT)
-        return command_misuse(&diff_command, "diff needs two files, BEFORE and AFTER");
-    status = limit_check(&comparison.gate, &diff_command);
-    return status == STATUS_CONTINUE ? compare(&comparison, argv + first) : status;
+    if (first < argc && (comparison.paths[BEFORE].count || comparison.paths[AFTER].count))
+        return command_misuse(
+            &diff_command, "%s is on neither side: each file needs its own --before or --after", argv[first]);
+    for (enum side side = BEFORE; argc - first == SIDE_COUNT && side < SIDE_COUNT; side++)
+        VEC_PUSH(&comparison.paths[side], argv[first + (int)side]);
+    for (enum side side = BEFORE; status == STATUS_CONTINUE && side < SIDE_COUNT; side++)
+        status = check_paths(&comparison, side);
+    if (status == STATUS_CONTINUE)
+        status = limit_check(&comparison.gate, &diff_command);
+    return status == STATUS_CONTINUE ? compare(&comparison) : status;
 }
 
 const struct command diff_command = {
     .name = "diff",
     .summary = "compare the findings of two runs",
-    .arguments = "[options] BEFORE AFTER",
+    .arguments = "[options] [BEFORE AFTER]",
     .description =
         "Lists each finding as new, worse, better, fixed or unchanged, or as unknown if one run could not\n"
         "have shown it. BEFORE and AFTER are recordings, or what `c2c explain --format json` saved. "
         "Findings\n"
         "are matched by the names of their data and code, so the program may be rebuilt in between. A "
         "change\n"
-        "that two runs of one program could show is \"unchanged\".\n",
+        "that two runs of one program could show is \"unchanged\". With several runs on a side, their "
+        "spread\n"
+        "tells how large such a change is.\n",
     .examples = "  c2c diff old.data perf.data                    did the fix work?\n"
-                "  c2c diff --fail-over 5 main.json perf.data     in CI: nothing new, nothing that adds 5%\n",
+                "  c2c diff --fail-over 5 main.json perf.data     in CI: nothing new, nothing that adds 5%\n"
+                "  c2c diff --before a1.json --before a2.json --after b1.json --after b2.json\n",
     .main = diff_main,
 };

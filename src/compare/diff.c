@@ -15,6 +15,9 @@
 #define RATIO_NOISE 2.0
 #define RATIO_LEAST_POINTS 5.0
 #define STANDARD_ERRORS 3
+/* Runs that follow each other can agree closely, and still differ by this part from those of another minute.
+ */
+#define DRIFT 0.15
 /* A finding is gone, or was not there, if it is under DIFF_LEAST_PERCENT and this part of its other share. */
 #define REMNANT 0.2
 /* Runs are unlike if one kept less than this part of the other's CPUs busy. */
@@ -35,8 +38,7 @@ static double uncontended_share(const struct explanation *run, const struct chan
     return MAX(of_stores ? 100 - side->percent : rest, DIFF_LEAST_PERCENT);
 }
 
-/* `stretch` is how many times longer the later run takes for the same uncontended work. */
-static double noise_between(const struct explanation *runs, double before, double after, double stretch)
+static double sampling_noise(const struct explanation *runs, double before, double after)
 {
     double shares[SIDE_COUNT] = { MIN(before / 100, 1), MIN(after / 100, 1) };
     double samples[SIDE_COUNT];
@@ -44,17 +46,65 @@ static double noise_between(const struct explanation *runs, double before, doubl
         samples[side] = MAX((double)(runs[side].effective_samples ?: runs[side].samples), 1);
     double pooled = (shares[BEFORE] * samples[BEFORE] + shares[AFTER] * samples[AFTER]) /
                     (samples[BEFORE] + samples[AFTER]);
-    double sampling =
-        STANDARD_ERRORS * 100 * sqrt(pooled * (1 - pooled) * (1 / samples[BEFORE] + 1 / samples[AFTER]));
+    return STANDARD_ERRORS * 100 * sqrt(pooled * (1 - pooled) * (1 / samples[BEFORE] + 1 / samples[AFTER]));
+}
+
+/* Of two single runs. `stretch` is how many times longer the later takes for the same uncontended work. */
+static double noise_between(const struct explanation *runs, double before, double after, double stretch)
+{
+    double sampling = sampling_noise(runs, before, after);
     double high = MAX(before, after);
     double half_as_costly = (after > before ? after * stretch : before / stretch) / RATIO_NOISE;
     return MAX(DIFF_LEAST_PERCENT,
                sampling + MIN(RUN_NOISE * high, MAX(high - half_as_costly, RATIO_LEAST_POINTS)));
 }
 
+/* What two means of one program differ by in one comparison of a hundred: Student's t. Infinite with fewer
+ * than four runs. */
+static double noise_by_spread(const struct explanation *runs, const struct change *change)
+{
+    static const double quantiles[] = { INFINITY, INFINITY, 9.92, 5.84, 4.60, 4.03,
+                                        3.71,     3.50,     3.36, 3.25, 3.17 };
+    const struct change_side *before = &change->sides[BEFORE], *after = &change->sides[AFTER];
+    size_t counts[] = { diff_run_count(&runs[BEFORE]), diff_run_count(&runs[AFTER]) };
+    size_t freedom = counts[BEFORE] + counts[AFTER] - 2;
+    double quantile = quantiles[MIN(freedom, ARRAY_SIZE(quantiles) - 1)];
+    if (isinf(quantile))
+        return INFINITY;
+    double variance = (before->squares + after->squares) / (double)freedom;
+    double error = sqrt(variance / (double)counts[BEFORE] + variance / (double)counts[AFTER]);
+    double least =
+        sampling_noise(runs, before->percent, after->percent) + DRIFT * MAX(before->percent, after->percent);
+    return MAX(quantile * error, MAX(least, DIFF_LEAST_PERCENT));
+}
+
+/* A change also counts if even the two closest runs differ as single runs must, however wide the spread. */
+static double noise_of(const struct explanation *runs, const struct change *change, bool grew, double stretch)
+{
+    const struct change_side *before = &change->sides[BEFORE], *after = &change->sides[AFTER];
+    double closest[] = { grew ? before->most : before->least, grew ? after->least : after->most };
+    double by_closest = noise_between(runs, closest[BEFORE], closest[AFTER], stretch) +
+                        fabs(before->percent - closest[BEFORE]) + fabs(after->percent - closest[AFTER]);
+    return MIN(by_closest, noise_by_spread(runs, change));
+}
+
+/* A run that lacks the finding may have had it, as large as those that it left out. */
+static void describe_spread(struct change_side *side, const struct explanation *run, const double *shares)
+{
+    side->least = side->most = side->percent;
+    for (size_t i = 0; side->finding && i < run->merged_runs; i++) {
+        side->least = MIN(side->least, shares[i]);
+        side->most = MAX(side->most, shares[i] > 0 ? shares[i] : explanation_hidden_share(run));
+        side->squares += (shares[i] - side->percent) * (shares[i] - side->percent);
+    }
+}
+
 static struct change gather(const struct explanation *runs, const struct match *match)
 {
     struct change change = { 0 };
+    AUTO_FREE double *shares =
+        xcalloc(runs[BEFORE].merged_runs + runs[AFTER].merged_runs + 1, sizeof *shares);
+    double *run_shares[] = { shares, shares + runs[BEFORE].merged_runs };
     VEC_EACH(member, &match->members) {
         struct change_side *side = &change.sides[member->run];
         double share = finding_share(member->finding);
@@ -69,16 +119,20 @@ static struct change gather(const struct explanation *runs, const struct match *
             continue;
         side->percent += share;
         side->false_percent += share * member->finding->false_share;
-        side->cost += member->finding->cost;
+        side->cost += (double)member->finding->cost / (double)diff_run_count(&runs[member->run]);
+        for (size_t i = 0; i < runs[member->run].merged_runs; i++)
+            run_shares[member->run][i] += member->finding->run_shares[i];
     }
-    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
         if (!change.sides[side].finding)
             change.sides[side].percent = explanation_hidden_share(&runs[side]);
+        describe_spread(&change.sides[side], &runs[side], run_shares[side]);
+    }
     return change;
 }
 
 /* True sharing that gains a bystander, or loses one, may cost what it did and still be news. */
-static void judge_false_part(const struct explanation *runs, struct change *change)
+static void judge_false_part(struct change *change, double noise)
 {
     const struct change_side *before = &change->sides[BEFORE];
     const struct change_side *after = &change->sides[AFTER];
@@ -86,7 +140,7 @@ static void judge_false_part(const struct explanation *runs, struct change *chan
         before->finding->verdict == VERDICT_UNKNOWN || after->finding->verdict == VERDICT_UNKNOWN)
         return;
     double growth = after->false_percent - before->false_percent;
-    if (fabs(growth) <= change->noise)
+    if (fabs(growth) <= noise)
         return;
     change->kind = growth > 0 ? CHANGE_WORSE : CHANGE_BETTER;
     change->growth = change->added = growth;
@@ -107,7 +161,7 @@ static void judge(const struct explanation *runs, struct change *change)
     if (before->finding && after->finding && before->percent > 0)
         change->ratio = after->percent * stretch / before->percent;
     change->added = MAX(change->growth, after->percent * stretch - before->percent);
-    change->noise = noise_between(runs, before->percent, after->percent, stretch);
+    change->noise = noise_of(runs, change, grew, stretch);
     bool beyond_noise = distance > change->noise;
     bool maybe_hidden =
         !low->finding && MAX(low->percent, explanation_range(&runs[low_side], 0).most) > DIFF_LEAST_PERCENT;
@@ -121,13 +175,14 @@ static void judge(const struct explanation *runs, struct change *change)
     else
         change->kind = grew ? CHANGE_WORSE : CHANGE_BETTER;
     if (change->kind == CHANGE_UNCHANGED)
-        judge_false_part(runs, change);
+        judge_false_part(change,
+                         MAX(change->noise, noise_between(runs, before->percent, after->percent, stretch)));
 }
 
 static bool costs_the_same(const struct change *change)
 {
-    double before = (double)change->sides[BEFORE].cost;
-    double after = (double)change->sides[AFTER].cost;
+    double before = change->sides[BEFORE].cost;
+    double after = change->sides[AFTER].cost;
     return before && after && fabs(after - before) <= RUN_NOISE * MAX(before, after);
 }
 

@@ -1,4 +1,4 @@
-/* What became of each finding between two runs. */
+/* What became of each finding between two runs, each of which may be merged from several. */
 #pragma once
 
 #include "base/vec.h"
@@ -27,7 +27,9 @@ struct change_side {
     const struct finding *finding; /* the costliest, if the run has it as several; NULL if it has none */
     double percent;                /* see finding_share; without a finding, the most that it could be */
     double false_percent;          /* the part of it that is false sharing */
-    uint64_t cost;
+    double least, most;            /* of `percent`, in the runs that this side was merged from */
+    double squares;                /* the sum of its squared deviations there */
+    double cost;                   /* in one run */
 };
 
 struct change {
@@ -37,7 +39,7 @@ struct change {
     /* With the uncontended work held equal: the cost after over the cost before, or 0 if a run lacks it; and
      * the cost that was added, in percent of all the earlier run's, or `growth` if that is more. */
     double ratio, added;
-    double noise;         /* the growth that two runs of one program may show */
+    double noise;         /* the growth that runs of one program may show */
     bool only_false_part; /* the cost is as it was, and the growth is that of its false sharing */
     bool only_share;      /* its share moved because other findings did, and its own cost is as it was */
     bool names_differ;    /* unknown, as it may be one that moved the other way and has more or fewer names */
@@ -59,6 +61,11 @@ struct diff {
 /* Fills a zeroed diff, which points into the runs. Fails if they cannot be compared. */
 bool diff_make(struct diff *diff, const struct explanation runs[SIDE_COUNT], struct error *error);
 void diff_free(struct diff *diff);
+
+static inline size_t diff_run_count(const struct explanation *side)
+{
+    return MAX(side->merged_runs, 1);
+}
 
 /* The finding as it is now, or else as it was. */
 static inline const struct finding *change_finding(const struct change *change)

@@ -231,8 +231,11 @@ static void merge_match(const struct merging *merging, const struct match *match
                              .stores_alone = true,    .address = model->address,
                              .adjacent = true,        .object = model->object,
                              .advice = model->advice, .layout = model->layout };
-    VEC_EACH(member, &match->members)
+    sum->run_shares = ARENA_NEW(&merging->merged->arena, double, merging->merged->merged_runs);
+    VEC_EACH(member, &match->members) {
         add_finding(sum, member->finding, merging->scales[member->run]);
+        sum->run_shares[member->run] += finding_share(member->finding);
+    }
     merge_accesses(merging, match, sum);
     merge_pairs(merging, match, sum);
 }
@@ -285,7 +288,8 @@ static void merge_headings(struct explanation *merged, const struct explanation 
                                     .cost_unit = runs->cost_unit,
                                     .cost_words = runs->cost_words,
                                     .snoop_words = runs->snoop_words,
-                                    .line_size = runs->line_size };
+                                    .line_size = runs->line_size,
+                                    .merged_runs = run_count };
     size_t notes = run_count;
     size_t findings = 0;
     CLEANUP(text_free) struct text sources = { 0 };

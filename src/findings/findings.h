@@ -178,6 +178,7 @@ struct finding {
     size_t cpu_pair_count;
     struct gain_range gain;
     unsigned gain_group; /* the same for the findings of one loop, which share one gain; else 0 */
+    double *run_shares;  /* in a merged explanation, its finding_share in each run. Not saved */
 };
 
 /* Code in which contention could hide. Where that is more than one instruction, `code` is the hottest. */
@@ -227,6 +228,7 @@ struct explanation {
     struct hot_code_list undecoded;
     struct hot_code_list atomics; /* that no finding explains */
 
+    size_t merged_runs; /* how many it was merged from, or 0 */
     struct run_gain gain;
     const char *gain_reason; /* why --gain gave no number */
 

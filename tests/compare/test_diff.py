@@ -42,6 +42,49 @@ def test_each_kind_of_change_is_listed_with_the_worst_first():
     assert "1 new, 1 worse, 1 better, 1 fixed, 1 unchanged." in text
 
 
+def sides(before, after):
+    """Arguments for runs in which one finding has these shares; 0 is a run without it."""
+    return [word for side, shares in (("before", before), ("after", after)) for number, share in enumerate(shares)
+            for word in (f"--{side}", save(f"{side}{number}.json", *[finding(percent=share)] * bool(share)))]
+
+
+@pytest.mark.parametrize("before, after, kind", [
+    ([39, 40, 41], [51, 52, 53], "worse"),  # t = 14.7
+    ([51, 52, 53], [39, 40, 41], "better"),
+    ([40], [52], "unchanged"),
+    ([40], [51, 52, 53], "worse"),  # t = 10.4, with two degrees of freedom
+    ([30, 40, 50], [42, 52, 62], "unchanged"),  # t = 1.5
+    ([40, 40, 40], [44, 44, 44], "unchanged"),
+    ([2], [14], "worse"),
+    ([2, 4, 12], [3, 10, 14], "unchanged"),
+    ([0, 0, 0], [0, 0, 9], "unchanged"),
+    ([0, 0, 0], [10, 30, 60], "new"),  # t = 2.3, but no run is close
+    ([10, 30, 60], [0, 0], "fixed"),
+])
+def test_several_runs_on_a_side_are_judged_by_their_spread(before, after, kind):
+    change, = diff(*sides(before, after))
+    assert change["change"] == kind
+    assert change["after_range"] == ([min(after), max(after)] if any(after) else None)
+    c2c("diff", "--fail-over", 5, *sides(before, after), status=3 if kind in ("new", "worse") else 0)
+
+
+def test_the_shares_of_a_side_are_shown_with_their_range():
+    text = " ".join(c2c("diff", *sides([39, 41], [51, 52, 53])).stdout.split())
+    assert "worse 40% 52%" in text and "after range from 51% to 53%" in text and "of 2 and 3 runs" in text
+
+
+def test_one_blind_run_keeps_the_gate_from_passing():
+    arguments = [*sides([10, 11], [10, 11]), "--after", save("blind.json", **BLIND)]
+    assert "blind.json" in c2c("diff", "--fail-over", 5, *arguments, status=1).stderr
+
+
+@pytest.mark.parametrize("arguments, words", [
+    ("--before a", "both --before and --after"), ("--before a b --after c", "b is on neither side"),
+    ("--before a --before a --after b", "given twice")])
+def test_sides_that_are_unclear_are_refused(arguments, words):
+    assert words in c2c("diff", *arguments.split(), status=2).stderr
+
+
 def test_long_names_are_wrapped():
     text = c2c("diff", *files([], [finding("x" * 300, functions=("f" * 300, "g"))])).stdout
     assert text.count("x") >= 300 and max(map(len, text.splitlines())) <= 100

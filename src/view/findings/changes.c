@@ -33,7 +33,19 @@ static const char *share_text(struct arena *arena, const struct diff *diff, cons
     return side->percent ? arena_printf(arena, "<%.3g%%", side->percent) : "-";
 }
 
-static void print_details(FILE *out, struct arena *arena, const struct change *change)
+static void describe_spread(struct text *text, struct arena *arena, const struct diff *diff,
+                            const struct change *change)
+{
+    for (enum side which = BEFORE; which < SIDE_COUNT; which++) {
+        const struct change_side *side = &change->sides[which];
+        if (side->finding && diff->runs[which].merged_runs)
+            text_printf(text, "The runs %s range from %s to %s. ", side_names[which],
+                        findings_percent(arena, side->least), findings_percent(arena, side->most));
+    }
+}
+
+static void print_details(FILE *out, struct arena *arena, const struct diff *diff,
+                          const struct change *change)
 {
     const struct finding *finding = change_finding(change);
     const struct finding *before = change->sides[BEFORE].finding;
@@ -43,6 +55,7 @@ static void print_details(FILE *out, struct arena *arena, const struct change *c
     if (place)
         text_printf(&text, "%s%sin %s. ", access->label ? access->label : "", access->label ? " " : "",
                     place);
+    describe_spread(&text, arena, diff, change);
     if (before && before->verdict != finding->verdict)
         text_printf(&text, "The verdict was %s. ", verdict_labels[before->verdict].key);
     if (change->only_false_part)
@@ -75,7 +88,7 @@ static void print_change(FILE *out, const struct diff *diff, const struct change
         out, style,
         arena_printf(&arena, "%s: %s", verdict_labels[finding->verdict].words, finding->object.title),
         DETAIL_COLUMN, DETAIL_COLUMN);
-    print_details(out, &arena, change);
+    print_details(out, &arena, diff, change);
 }
 
 static void print_summary(FILE *out, const struct diff *diff)
@@ -94,6 +107,9 @@ static void print_summary(FILE *out, const struct diff *diff)
                     DIFF_LEAST_PERCENT);
     text_printf(&text, ", in %" PRIu64 " samples before and %" PRIu64 " after.", diff->runs[BEFORE].samples,
                 diff->runs[AFTER].samples);
+    if (diff->runs[BEFORE].merged_runs || diff->runs[AFTER].merged_runs)
+        text_printf(&text, " They are of %zu and %zu runs.", diff_run_count(&diff->runs[BEFORE]),
+                    diff_run_count(&diff->runs[AFTER]));
     if (diff->busy_cpus[BEFORE])
         text_printf(&text,
                     " The runs kept %.1f and %.1f CPUs busy. Threads that wait for a CPU contend less, so "
@@ -124,9 +140,9 @@ void changes_print_text(FILE *out, const struct diff *diff, bool colour)
 
 static json_t *pack_run(const struct explanation *run)
 {
-    return json_pack("{ss ss sI ss? ss?}", "source", run->source, "sampler", run->sampler, "samples",
-                     (json_int_t)run->samples, "blindness", blindness_labels[run->blindness].key,
-                     "blindness_reason", blindness_words(run));
+    return json_pack("{ss sI ss sI ss? ss?}", "source", run->source, "runs", (json_int_t)diff_run_count(run),
+                     "sampler", run->sampler, "samples", (json_int_t)run->samples, "blindness",
+                     blindness_labels[run->blindness].key, "blindness_reason", blindness_words(run));
 }
 
 static json_t *pack_change(const struct change *change)
@@ -139,6 +155,9 @@ static json_t *pack_change(const struct change *change)
         const struct change_side *side = &change->sides[which];
         AUTO_FREE char *key = xasprintf("%s_percent", side_names[which]);
         json_object_set_new(object, key, side->finding ? json_real(side->percent) : json_null());
+        AUTO_FREE char *range_key = xasprintf("%s_range", side_names[which]);
+        json_object_set_new(object, range_key,
+                            side->finding ? json_pack("[ff]", side->least, side->most) : json_null());
     }
     json_object_set_new(object, "cost_ratio", change->ratio > 0 ? json_real(change->ratio) : json_null());
     json_object_set_new(object, "noise_percent", json_real(change->noise));
