@@ -5,6 +5,7 @@ directory of findings that were saved as PROGRAM.BUILD.plain.RUN.json and PROGRA
 
 Then one memcached binary is compared with itself (--only memcached), so that every failure of the gate is false."""
 
+import contextlib
 import json
 import math
 import re
@@ -17,7 +18,8 @@ from typing import Any
 
 from support.workloads import Build, workloads
 
-from .harness import ROOT, Bench, print_table, run_once
+from .harness import Bench, print_table, run_once
+from .real import memcached
 
 NAME = re.compile(r"([^.]+)\.(.+)\.(plain|fixed)\.(\d+)\.json")
 COMPARISONS = 30
@@ -107,28 +109,21 @@ def row(fixes: list[Any], again: list[Any], rebuilt: list[Any]) -> list[str]:
             *spreads(again)]
 
 
-def record_memcached(bench: Bench, load: Path, report: Path) -> None:
+def record_memcached(bench: Bench, report: Path) -> None:
     """A new server each time, as after a rebuild."""
-    socket = bench.data / "memcached.socket"
-    socket.unlink(missing_ok=True)
-    with subprocess.Popen(["memcached", "-s", socket, "-t", "4", "-u", "root"]) as server:  # -u matters only to root
-        try:
-            while not socket.exists() and server.poll() is None:
-                time.sleep(0.01)
-            run_once([bench.c2c, "run", "-o", bench.data / "perf.data", "--min-percent", "0.1", "--output-report",
-                      report, "-p", str(server.pid), "--", load, socket, str(bench.options.scale)])
-        finally:
-            server.kill()
+    with contextlib.contextmanager(memcached)(bench) as target:
+        run_once([bench.c2c, "run", "-o", bench.data / "perf.data", "--min-percent", "0.1", "--output-report", report,
+                  "--duration", str(bench.options.scale), *target])
 
 
-def memcached_runs(bench: Bench, load: Path) -> list[Path]:
+def memcached_runs(bench: Bench) -> list[Path]:
     """Those that could show contention, in the order in which they were made."""
     deadline = time.monotonic() + bench.options.seconds
     wanted, seeing = COMPARISONS + 2 * RUNS_A_SIDE - 1, []
     for number in range(2 * wanted):
         report = bench.data / f"memcached-{number}.json"
         if not report.exists() and time.monotonic() < deadline:
-            record_memcached(bench, load, report)
+            record_memcached(bench, report)
         if not report.exists():
             break
         if not json.loads(report.read_text())["blindness"]:
@@ -146,10 +141,7 @@ def gate_status(bench: Bench, before: list[Path], after: list[Path]) -> int:
 
 def compare_memcached(bench: Bench) -> None:
     """Each comparison is of some runs with the next ones, so neighbouring comparisons have runs in common."""
-    load = bench.data / "memcached_load"
-    if not load.exists():
-        subprocess.run(["gcc", "-O2", "-o", load, ROOT / "bench" / "programs" / "memcached_load.c"], check=True)
-    runs = [] if bench.options.build_only else memcached_runs(bench, load)
+    runs = [] if bench.options.build_only else memcached_runs(bench)
     rows = []
     for size in (1, RUNS_A_SIDE):
         statuses = [gate_status(bench, runs[middle - size:middle], runs[middle:middle + size])

@@ -106,14 +106,28 @@ static bool time_repeat(const struct gain_request *request, const struct explana
     return trace && timing_read(timing, trace, result.cpu_time, explanation, reason);
 }
 
+/* A run that was crowded is made again, while there are `spare_runs`. */
+static bool time_at_once(const struct gain_request *request, const struct explanation *explanation,
+                         struct timing *timing, unsigned *spare_runs, struct error *reason)
+{
+    for (bool stopped;; --*spare_runs) {
+        if (!time_repeat(request, explanation, (struct repeat){ ANY_CPU }, timing, &stopped, reason) ||
+            !same_work_check_at_once(timing, (double)request->first.cpu_time, reason))
+            return false;
+        if (!same_work_was_crowded(timing))
+            return true;
+        if (!*spare_runs)
+            return error_set(reason, "%s", blindness_labels[BLIND_BUSY_MACHINE].words);
+        timing_free(timing);
+        *timing = (struct timing){ 0 };
+    }
+}
+
 /* The one CPU is that which the command used most, so it is allowed, and of the kind that it runs on. */
-static bool time_pair(const struct gain_request *request, const struct explanation *explanation,
-                      struct timing_pair *pair, struct error *reason)
+static bool time_on_one_cpu(const struct gain_request *request, const struct explanation *explanation,
+                            struct timing_pair *pair, struct error *reason)
 {
     bool stopped;
-    if (!time_repeat(request, explanation, (struct repeat){ ANY_CPU }, &pair->at_once, &stopped, reason) ||
-        !same_work_check_at_once(&pair->at_once, (double)request->first.cpu_time, reason))
-        return false;
     struct repeat confined = { pair->at_once.busiest_cpu, same_work_sample_limit(&pair->at_once) };
     return time_repeat(request, explanation, confined, &pair->one_cpu, &stopped, reason) &&
            same_work_check_pair(pair, stopped, reason);
@@ -130,10 +144,11 @@ static bool time_pairs(const struct gain_request *request, const struct explanat
     }
     if (!same_work_check_first(explanation, reason))
         return false;
+    unsigned spare_runs = request->pairs;
     for (unsigned i = 0; i < request->pairs; i++) {
         if (!request->record->quiet)
             fprintf(stderr, "c2c: measuring the gain: pair %u of %u\n", i + 1, request->pairs);
-        if (!time_pair(request, explanation, &pairs[i], reason))
+        if (!time_at_once(request, explanation, &pairs[i].at_once, &spare_runs, reason) || !time_on_one_cpu(request, explanation, &pairs[i], reason))
             return false;
     }
     return same_work_check_all(pairs, request->pairs, reason);

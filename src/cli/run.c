@@ -85,7 +85,7 @@ const struct command run_command = {
     .examples =
         "  c2c run -- ./app                               find what ./app contends for\n"
         "  c2c run -g --heap -- ./app                     with callers, and heap blocks by name\n"
-        "  c2c run --gain -- ./app                        run it 7 times, to measure what fixes save\n"
+        "  c2c run --gain -- ./app                        repeat it, to measure what each fix would save\n"
         "  c2c run --output-report found.html -- ./app    as a page\n"
         "  c2c run --fail-over 5 -- ./app                 in CI: no false sharing over 5%\n"
         "  c2c run -p 4711 --duration 10                  ten seconds of a running process\n",

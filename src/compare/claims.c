@@ -10,10 +10,16 @@ struct claim {
     double weight;
 };
 
+enum claim_kind {
+    CLAIM_DIRECT,
+    CLAIM_NESTED,  /* the accesses are in loops within the region */
+    CLAIM_CALLERS, /* on the loops that call a function, where the samples did not show its caller */
+};
+
 struct claimed_region {
     struct {
         struct code_region region;
-        uint64_t nested; /* the accesses are in loops within it */
+        uint64_t kind;
     } key;
     double weight;
     VEC(struct claim) claims;
@@ -35,9 +41,9 @@ struct claiming {
     struct table images;
 };
 
-static void add_claim(struct claims *claims, struct code_position position, struct claim claim)
+static void add_claim(struct claims *claims, struct code_position position, enum claim_kind kind, struct claim claim)
 {
-    struct claimed_region wanted = { 0 };
+    struct claimed_region wanted = { .key.kind = kind };
     do {
         wanted.key.region = position.region;
         struct claimed_region *region = TABLE_GET(&claims->regions, struct claimed_region, &wanted.key);
@@ -45,7 +51,7 @@ static void add_claim(struct claims *claims, struct code_position position, stru
             VEC_PUSH(&region->claims, (struct claim){ claim.finding });
         region->claims.items[region->claims.count - 1].weight += claim.weight;
         region->weight += claim.weight;
-        wanted.key.nested = true;
+        wanted.key.kind = CLAIM_NESTED;
     } while (code_position_widen(&position));
 }
 
@@ -72,13 +78,15 @@ static struct code_region claim_stack(struct claiming *all, const struct finding
             frames[i].image == frames[i + 1].image)
             continue;
         struct code_position position = locate(all, &frames[i]);
-        add_claim(all->claims, position, claim);
+        add_claim(all->claims, position, CLAIM_DIRECT, claim);
         if (i >= own && position.region.loop != NO_BLOCK)
             return position.region;
         own_functions += i >= own;
         if (!depth++ || own_functions == 1)
             home = position.region;
     }
+    if (own_functions == 1)
+        add_claim(all->claims, (struct code_position){ home }, CLAIM_CALLERS, claim);
     return home;
 }
 
@@ -121,19 +129,38 @@ void claims_free(struct claims *claims)
     table_free(&claims->regions);
 }
 
-bool claims_divide(const struct claims *claims, struct code_position position, double time, double *times)
+static bool divide(const struct claims *claims, struct code_region region, enum claim_kind kind, double time, double *times)
 {
-    do {
-        for (int nested = 0; nested < 2; nested++) {
-            struct claimed_region wanted = { { position.region, nested } };
-            const struct claimed_region *region =
-                TABLE_FIND(&claims->regions, struct claimed_region, &wanted.key);
-            if (!region)
-                continue;
-            VEC_EACH(claim, &region->claims)
-                times[claim->finding] += time * claim->weight / region->weight;
-            return true;
+    struct claimed_region wanted = { { region, kind } };
+    const struct claimed_region *claimed = TABLE_FIND(&claims->regions, struct claimed_region, &wanted.key);
+    for (size_t i = 0; claimed && i < claimed->claims.count; i++)
+        times[claimed->claims.items[i].finding] += time * claimed->claims.items[i].weight / claimed->weight;
+    return claimed != NULL;
+}
+
+static bool divide_by_callee(const struct claims *claims, struct code_map *map, struct code_position position, double time, double *times)
+{
+    struct function *function = position.function;
+    for (uint32_t number = 0; position.region.loop != NO_BLOCK && number < function->block_count; number++) {
+        const struct block *block = &function->blocks[number];
+        if (!block->calls || position.loops.innermost[number] != position.region.loop)
+            continue;
+        for (uint32_t index = block->first; index <= block->last; index++) {
+            const struct instruction *call = function_instruction(function, index);
+            if (call->flow == FLOW_CALL && call->has_target &&
+                divide(claims, code_map_find(map, function_place(function, call->target)).region, CLAIM_CALLERS, time, times))
+                return true;
         }
-    } while (code_position_widen(&position));
+    }
     return false;
+}
+
+bool claims_divide(const struct claims *claims, struct code_map *map, struct code_position position, double time, double *times)
+{
+    struct code_position around = position;
+    do {
+        if (divide(claims, around.region, CLAIM_DIRECT, time, times) || divide(claims, around.region, CLAIM_NESTED, time, times))
+            return true;
+    } while (code_position_widen(&around));
+    return divide_by_callee(claims, map, position, time, times);
 }

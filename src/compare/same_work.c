@@ -50,6 +50,11 @@ bool same_work_check_at_once(const struct timing *at_once, double first_cpu_time
            error_set(reason, "%s", blindness_labels[BLIND_TOO_SHORT].words);
 }
 
+bool same_work_was_crowded(const struct timing *at_once)
+{
+    return at_once->crowded_out > MOST_CROWDED_OUT;
+}
+
 uint64_t same_work_sample_limit(const struct timing *at_once)
 {
     return PATIENCE * (uint64_t)(at_once->total / at_once->period) + PATIENCE_SAMPLES;
@@ -181,11 +186,6 @@ static bool reads_the_clock_more(const struct timing_pair *pairs, size_t count)
 
 bool same_work_check_all(const struct timing_pair *pairs, size_t count, struct error *reason)
 {
-    double crowded_out[MAX_GAIN_PAIRS];
-    for (size_t i = 0; i < count; i++)
-        crowded_out[i] = pairs[i].at_once.crowded_out;
-    if (median_sorting(crowded_out, count) > MOST_CROWDED_OUT)
-        return error_set(reason, "%s", blindness_labels[BLIND_BUSY_MACHINE].words);
     if (!check_threads(pairs, count, reason))
         return false;
     const char *slowed = slowed_function(pairs, count);

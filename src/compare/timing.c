@@ -50,7 +50,7 @@ static void add_instruction(struct timing *timing, struct code_map *map, const s
     double time = (double)sampled->time;
     if (image && (image->kind == IMAGE_KERNEL || image->kind == IMAGE_MODULE)) {
         bool claimed = claims->in_kernel &&
-                       claims_divide(claims, code_map_find(map, sampled->key), time, timing->by_finding);
+                       claims_divide(claims, map, code_map_find(map, sampled->key), time, timing->by_finding);
         kernel_time(timing)->time += time;
         kernel_time(timing)->unclaimed += claimed ? 0 : time;
         return;
@@ -61,7 +61,7 @@ static void add_instruction(struct timing *timing, struct code_map *map, const s
     if (!entry->function)
         name_function(entry, map->trace, sampled->key, position.function, &timing->arena);
     entry->time += time;
-    entry->unclaimed += claims_divide(claims, position, time, timing->by_finding) ? 0 : time;
+    entry->unclaimed += claims_divide(claims, map, position, time, timing->by_finding) ? 0 : time;
     entry->spinning += (double)spinning_time(position, sampled);
     timing->clock_time += image && image->kind == IMAGE_VDSO ? time : 0;
 }

@@ -85,7 +85,7 @@ def test_pinned_threads_stay_on_one_cpu_and_see_the_masks_that_they_would(repeat
 def test_a_runtime_starts_as_many_threads(name, tmp_path):
     if not workloads()[name].can_build():
         pytest.skip("no compiler")
-    expect(lambda report: report["gain"], workloads()[name].build(tmp_path), 0.3)
+    expect(lambda report: report["gain"], workloads()[name].build(tmp_path))
 
 
 def test_a_program_that_starts_other_threads_on_one_cpu_gets_no_number(repeated):
