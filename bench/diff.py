@@ -8,6 +8,7 @@ Then one memcached binary is compared with itself (--only memcached), so that ev
 import contextlib
 import json
 import math
+import os
 import re
 import subprocess
 import time
@@ -110,8 +111,13 @@ def row(fixes: list[Any], again: list[Any], rebuilt: list[Any]) -> list[str]:
 
 
 def record_memcached(bench: Bench, report: Path) -> None:
-    """A new server each time, as after a rebuild."""
+    """A new server each time, as after a rebuild. Each worker gets a CPU, or a short run may stay on one."""
     with contextlib.contextmanager(memcached)(bench) as target:
+        time.sleep(0.1)
+        tasks = Path(f"/proc/{target[-1]}/task").iterdir()
+        workers = [task for task in tasks if "worker" in (task / "comm").read_text()]
+        for worker, cpu in zip(workers, sorted(os.sched_getaffinity(0))):
+            os.sched_setaffinity(int(worker.name), [cpu])
         run_once([bench.c2c, "run", "-o", bench.data / "perf.data", "--min-percent", "0.1", "--output-report", report,
                   "--duration", str(bench.options.scale), *target])
 

@@ -18,8 +18,9 @@ from support.workloads import DIRECTORY, Workload, workloads
 from .harness import Bench, Command, print_table, run_once
 
 PAIRS = 3  # of a program and its twin
+ATTEMPTS = 3  # while the scheduler keeps the threads on one CPU
 NO_FIXED_WORK = {"polling_reader", "short_threads"}  # a thread runs until it is told to stop, or for a fixed time
-TWIN_SCALE = 3  # a twin is several times as fast, and must still run long enough to be judged
+TWIN_SCALE = 2  # a twin is several times as fast, and must still run long enough to be judged
 OWN_FIXES = {"two_causes": {"tally": "1", "total": "2"}}  # the argument that fixes one finding alone
 
 
@@ -61,8 +62,11 @@ def cpu_seconds(command: Command) -> float:
 
 def measure(bench: Bench, case: Case) -> dict[str, Any]:
     path = bench.data / f"gain-{case.name.replace(', ', '-')}.json"
-    run_once([bench.c2c, "run", "--gain", "-o", bench.data / "perf.data", "--output-report", path, "--", *case.command])
-    report = json.loads(path.read_text())
+    for _ in range(ATTEMPTS if case.fixes else 1):
+        run_once([bench.c2c, "run", "--gain", "-o", bench.data / "perf.data", "--output-report", path, *case.command])
+        report = json.loads(path.read_text())
+        if not re.search("busy machine|never ran at once", report["gain_reason"] or ""):
+            break
     rounds = [list(map(cpu_seconds, [case.command, *case.fixes.values()])) for _ in range(PAIRS if case.fixes else 0)]
     medians = [statistics.median(times) for times in zip(*rounds)]
     return {"name": case.name, "scale": bench.options.scale, "gain": report["gain"], "reason": report["gain_reason"],

@@ -148,7 +148,8 @@ static bool time_pairs(const struct gain_request *request, const struct explanat
     for (unsigned i = 0; i < request->pairs; i++) {
         if (!request->record->quiet)
             fprintf(stderr, "c2c: measuring the gain: pair %u of %u\n", i + 1, request->pairs);
-        if (!time_at_once(request, explanation, &pairs[i].at_once, &spare_runs, reason) || !time_on_one_cpu(request, explanation, &pairs[i], reason))
+        if (!time_at_once(request, explanation, &pairs[i].at_once, &spare_runs, reason) ||
+            !time_on_one_cpu(request, explanation, &pairs[i], reason))
             return false;
     }
     return same_work_check_all(pairs, request->pairs, reason);

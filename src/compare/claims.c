@@ -41,7 +41,8 @@ struct claiming {
     struct table images;
 };
 
-static void add_claim(struct claims *claims, struct code_position position, enum claim_kind kind, struct claim claim)
+static void add_claim(struct claims *claims, struct code_position position, enum claim_kind kind,
+                      struct claim claim)
 {
     struct claimed_region wanted = { .key.kind = kind };
     do {
@@ -129,7 +130,8 @@ void claims_free(struct claims *claims)
     table_free(&claims->regions);
 }
 
-static bool divide(const struct claims *claims, struct code_region region, enum claim_kind kind, double time, double *times)
+static bool divide(const struct claims *claims, struct code_region region, enum claim_kind kind, double time,
+                   double *times)
 {
     struct claimed_region wanted = { { region, kind } };
     const struct claimed_region *claimed = TABLE_FIND(&claims->regions, struct claimed_region, &wanted.key);
@@ -138,7 +140,8 @@ static bool divide(const struct claims *claims, struct code_region region, enum 
     return claimed != NULL;
 }
 
-static bool divide_by_callee(const struct claims *claims, struct code_map *map, struct code_position position, double time, double *times)
+static bool divide_by_callee(const struct claims *claims, struct code_map *map, struct code_position position,
+                             double time, double *times)
 {
     struct function *function = position.function;
     for (uint32_t number = 0; position.region.loop != NO_BLOCK && number < function->block_count; number++) {
@@ -148,18 +151,21 @@ static bool divide_by_callee(const struct claims *claims, struct code_map *map, 
         for (uint32_t index = block->first; index <= block->last; index++) {
             const struct instruction *call = function_instruction(function, index);
             if (call->flow == FLOW_CALL && call->has_target &&
-                divide(claims, code_map_find(map, function_place(function, call->target)).region, CLAIM_CALLERS, time, times))
+                divide(claims, code_map_find(map, function_place(function, call->target)).region,
+                       CLAIM_CALLERS, time, times))
                 return true;
         }
     }
     return false;
 }
 
-bool claims_divide(const struct claims *claims, struct code_map *map, struct code_position position, double time, double *times)
+bool claims_divide(const struct claims *claims, struct code_map *map, struct code_position position,
+                   double time, double *times)
 {
     struct code_position around = position;
     do {
-        if (divide(claims, around.region, CLAIM_DIRECT, time, times) || divide(claims, around.region, CLAIM_NESTED, time, times))
+        if (divide(claims, around.region, CLAIM_DIRECT, time, times) ||
+            divide(claims, around.region, CLAIM_NESTED, time, times))
             return true;
     } while (code_position_widen(&around));
     return divide_by_callee(claims, map, position, time, times);

@@ -20,4 +20,5 @@ void claims_make(struct claims *claims, struct code_map *map, const struct expla
 void claims_free(struct claims *claims);
 
 /* Adds the time of an instruction to the `times` of the findings that claim it. False if none does. */
-bool claims_divide(const struct claims *claims, struct code_map *map, struct code_position position, double time, double *times);
+bool claims_divide(const struct claims *claims, struct code_map *map, struct code_position position,
+                   double time, double *times);
