@@ -1,6 +1,6 @@
 project(
   'c2c', 'c',
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'GPL-2.0-only',
   meson_version: '>=1.0',
   default_options: ['c_std=c17', 'warning_level=2', 'buildtype=debugoptimized'],
@@ -23,6 +23,14 @@ add_project_arguments(
 
 subdir('src')
 c2c = executable('c2c', cli_sources, dependencies: core, install: true)
+# For scripts/bundle. The shared libarchive would bring libxml2, ICU and libstdc++, which c2c never calls.
+executable(
+  'c2c-program',
+  objects: c2c.extract_all_objects(recursive: false),
+  dependencies: [cc.find_library('archive', static: true, required: false, disabler: true), core],
+  link_args: ['-lacl', '-lbz2', '-llzma', '-lz', '-lzstd'],
+  build_by_default: false,
+)
 shared_module(
   'c2c-heap', preload_sources,
   include_directories: includes,

@@ -1,10 +1,9 @@
 #include "preload/frame_rule.h"
 
 #include "base/cursor.h"
+#include "preload/objects.h"
 
-#include <dlfcn.h>
 #include <dwarf.h>
-#include <link.h>
 
 #if defined(__x86_64__)
 enum {
@@ -244,40 +243,6 @@ static bool read_rule(struct cursor bytes, uint64_t distance, struct frame_rule 
            row.frame_pointer_at <= 0;
 }
 
-#ifdef DLFO_EH_SEGMENT_TYPE
-
-static const uint8_t *find_index(uintptr_t address)
-{
-    struct dl_find_object object;
-    return _dl_find_object((void *)address, &object) == 0 ? object.dlfo_eh_frame : NULL;
-}
-
-#else
-
-/* Before glibc 2.35. Replaces an address with that of its object's index. */
-static int match_object(struct dl_phdr_info *object, size_t size, void *context)
-{
-    uintptr_t *address = context, index = 0;
-    bool holds = false;
-    for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum;
-         segment++) {
-        uintptr_t start = object->dlpi_addr + segment->p_vaddr;
-        holds |= segment->p_type == PT_LOAD && *address - start < segment->p_memsz;
-        if (segment->p_type == PT_GNU_EH_FRAME)
-            index = start;
-    }
-    if (holds)
-        *address = index;
-    return holds;
-}
-
-static const uint8_t *find_index(uintptr_t address)
-{
-    return dl_iterate_phdr(match_object, &address) ? (const uint8_t *)address : NULL;
-}
-
-#endif
-
 /* .eh_frame_hdr, in the one form that linkers write. Its offsets count from its start. */
 struct index {
     uint8_t version, frames_encoding, count_encoding, table_encoding;
@@ -290,7 +255,7 @@ struct index {
 
 bool frame_rule_find(uintptr_t address, struct frame_rule *rule)
 {
-    const uint8_t *base = find_index(address);
+    const uint8_t *base = objects_unwind_index(address);
     const struct index *index = (const void *)base;
     if (!index || index->version != 1 || (index->frames_encoding & 7) != DW_EH_PE_udata4 ||
         index->count_encoding != DW_EH_PE_udata4 ||

@@ -1,6 +1,8 @@
 #include "preload/log.h"
 
 #include "preload/log_file.h"
+#include "preload/next.h"
+#include "preload/objects.h"
 
 #include <sys/mman.h>
 
@@ -14,6 +16,8 @@ struct process_log log_process;
 
 /* Written only by log_start. */
 static _Alignas(128) size_t page_size; /* 0 if nothing is logged */
+/* pthread_getcpuclockid. Before glibc 2.34, only a program that loads libpthread has it. */
+static int (*clock_of_thread)(pthread_t thread, clockid_t *clock);
 
 static struct thread_log *new_log(void)
 {
@@ -40,10 +44,13 @@ void log_start(int refusal)
     if (!log_file_open())
         return;
     int reason = refusal ?: (int)-SYSTEM_CALL(SYS_madvise, &log_process, sizeof log_process, MADV_WIPEONFORK);
-    if (reason)
+    if (reason) {
         log_file_report_loss(log_file_time(), reason);
-    else
-        page_size = (size_t)getpagesize();
+        return;
+    }
+    objects_start();
+    clock_of_thread = next_definition("pthread_getcpuclockid");
+    page_size = (size_t)getpagesize();
 }
 
 static bool has_stopped(void)
@@ -55,7 +62,10 @@ static bool has_stopped(void)
 static void check_owner(struct thread_log *log)
 {
     clockid_t owner = 0;
-    pthread_getcpuclockid(pthread_self(), &owner);
+    if (clock_of_thread)
+        clock_of_thread(pthread_self(), &owner);
+    else
+        owner = (clockid_t)SYSTEM_CALL(SYS_gettid);
     if (owner == log->owner)
         return;
     log->owner = owner;

@@ -5,5 +5,6 @@ preload_sources = files(
   'log.c',
   'log_file.c',
   'next.c',
+  'objects.c',
   'unwind.c',
 )

@@ -31,9 +31,13 @@ bool heap_log_plan(struct heap_log *log, struct destination *destination, struct
                   "--heap needs " HEAP_LIBRARY_NAME ", which is neither beside c2c nor in " C2C_PRELOAD_PATH);
         return error_hint(error, "install c2c with `meson install`, or copy that file beside it");
     }
-    if (strpbrk(library, " :")) {
-        error_set(error, "%s: LD_PRELOAD cannot hold a path with a space or a colon", library);
-        return error_hint(error, "install c2c elsewhere");
+    /* The loader splits LD_PRELOAD at spaces and colons, and expands what follows a dollar. */
+    if (strpbrk(library, " :$")) {
+        log->library = fopen(library, "re");
+        if (!log->library)
+            return error_set(error, "%s: %s", library, strerror(errno));
+        free(library);
+        library = xasprintf("/proc/%d/fd/%d", getpid(), fileno(log->library));
     }
     if (!destination_add(destination, SIDE_FILE_HEAP, error))
         return false;
@@ -139,6 +143,8 @@ void heap_log_finish(struct heap_log *log, struct notes *notes)
 void heap_log_free(struct heap_log *log)
 {
     close_log(log);
+    if (log->library)
+        fclose(log->library);
     free(log->path);
     for (char **variable = log->environment; *variable; variable++)
         free(*variable);

@@ -8,12 +8,14 @@
 #include "record/ring.h"
 
 #include <pthread.h>
+#include <stdio.h>
 
 /* A zeroed one stands for no log. */
 struct heap_log {
     uint64_t token;
     char *path;
     char *environment[5];       /* for the command; ends in NULL */
+    FILE *library;              /* held open, if LD_PRELOAD cannot name it by its path */
     int fd;                     /* the destination's */
     struct heap_header *header; /* mapped, while `ticker` counts its tick up */
     pthread_t ticker;

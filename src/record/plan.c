@@ -133,13 +133,21 @@ static unsigned best_precision(const struct plan *plan, const struct planned_eve
     return (unsigned)MAX(highest, 1);
 }
 
+/* A kernel may want the privilege of sampling it for its frames in a call chain, too. */
+static void exclude_kernel(struct perf_event_attr *attr)
+{
+    attr->exclude_kernel = true;
+    attr->exclude_callchain_kernel = !!(attr->sample_type & PERF_SAMPLE_CALLCHAIN);
+}
+
 static void configure_sampling(struct plan *plan, struct planned_event *event)
 {
     const struct record_options *options = plan->options;
     struct perf_event_attr *attr = &event->attr;
     set_rate(plan, event);
     set_fields(plan, event);
-    attr->exclude_kernel |= options->user_only;
+    if (attr->exclude_kernel || options->user_only)
+        exclude_kernel(attr);
     attr->exclude_user |= options->kernel_only;
     attr->exclude_idle = event->kind == EVENT_TIMER;
     filter_ibs_in_software(event);
@@ -362,7 +370,7 @@ static bool drop_kernel(struct plan *plan)
     VEC_EACH(event, &plan->list.events) {
         if (event->attr.exclude_kernel || event->attr.exclude_user)
             continue;
-        event->attr.exclude_kernel = true;
+        exclude_kernel(&event->attr);
         changed = true;
         filter_ibs_in_software(event);
     }

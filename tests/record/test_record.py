@@ -218,6 +218,12 @@ def nobody(spinner):
             **({"user": 65534, "group": 65534, "extra_groups": []} if os.getuid() == 0 else {}))
 
 
+@pytest.mark.parametrize("options", [[], ["-u"]])
+def test_an_ordinary_user_records_callers(nobody, options):
+    nobody("--sampler", "timer", "-g", *options, "./spinner", 0.05)
+    assert "CALLCHAIN" in perf("evlist", "-fv").stdout
+
+
 def test_an_ordinary_user_records_without_the_kernel(nobody):
     assert "the kernel is left out" in nobody("--sampler", "timer", "./spinner", 0.05).stderr
     assert threads_and_symbols() >= BOTH_THREADS
