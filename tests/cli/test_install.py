@@ -83,7 +83,7 @@ def test_completion_offers_every_command_and_option(complete):
     (["explain", "--fail-on", "mixed,t"], ["mixed,true-sharing"]),
     (["record", "-c", ""], []),
     (["report", "-i", ""], ["<default>"]),
-    (["report", "--symfs", ""], ["<dirnames>"]),
+    (["explain", "--source-dir", ""], ["<dirnames>"]),
     (["record", "--", "./app", "--d"], ["<default>"]),
 ])
 def test_completion_knows_the_values_of_options(complete, words, offers):
