@@ -3,7 +3,8 @@
 #include "code/copied.h"
 
 enum {
-    MAX_CALLEE_BYTES = 256
+    MAX_CALLEE_BYTES = 256,
+    MAX_UNBOUNDED_BYTES = 4 << 20, /* which take about a second to read */
 };
 
 struct function_entry {
@@ -30,7 +31,8 @@ struct function *program_function(struct program *program, struct place place, u
     struct code code;
     if (!code_at(program->reader.store, place, program->reader.time, &code))
         return NULL;
-    struct function *function = code.is_function ? function_of(program, place, code, index) : NULL;
+    bool has_start = code.is_function || (code.is_between_functions && code.size <= MAX_UNBOUNDED_BYTES);
+    struct function *function = has_start ? function_of(program, place, code, index) : NULL;
     /* A patch can leave part of an instruction behind, at which the sweep of the whole function ends. */
     if (!function && place.image->copy && copied_find_stretch(program->reader.isa, &code))
         function = function_of(program, place, code, index);
@@ -50,7 +52,7 @@ struct function *program_callee(struct program *program, const struct function *
         struct code code;
         uint32_t index;
         entry = TABLE_GET(&program->callees, struct function_entry, key);
-        if (code_at(program->reader.store, place, program->reader.time, &code) &&
+        if (code_at(program->reader.store, place, program->reader.time, &code) && code.is_function &&
             code.address == call->target && code.size <= MAX_CALLEE_BYTES)
             entry->function = program_function(program, place, &index);
     }

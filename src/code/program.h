@@ -11,8 +11,9 @@ struct program {
 
 void program_free(struct program *program);
 
-/* The function around a place, and the index of the instruction that begins there. NULL if the function's
- * bounds are unknown, or if no instruction of it begins there. */
+/* The function around a place, and the index of the instruction that begins there. All the code between two
+ * known functions counts as one, with many roots. NULL if the code is missing, or no instruction begins
+ * there. */
 struct function *program_function(struct program *program, struct place place, uint32_t *index);
 
 /* The function that a direct call in `caller` leads to the start of, or NULL. Also NULL for a long one, which

@@ -6,6 +6,7 @@ enum {
     MAX_TABLE_MISSES = 8,    /* cases in a row that lie outside the function, in its cold part */
     MAX_TABLE_DISTANCE = 12, /* instructions from the mention of a table to its jump */
     MAX_CASES = 1 << 16,
+    FUNCTION_ALIGNMENT = 16,
 };
 
 void sweep_free(struct linear_sweep *sweep)
@@ -101,8 +102,12 @@ void sweep_code(struct linear_sweep *sweep, const struct function_reader *reader
     const struct isa *isa = reader->isa;
     struct instruction instruction;
     for (size_t at = 0; at < MIN(code->size, UINT32_MAX); at += instruction.length) {
-        if (!isa->decode(code->bytes + at, code->size - at, code->address + at, &instruction))
-            break;
+        if (!isa->decode(code->bytes + at, code->size - at, code->address + at, &instruction)) {
+            if (!code->is_between_functions)
+                break;
+            instruction.length = isa->alignment; /* data among the code */
+            continue;
+        }
         bool is_call = instruction.flow == FLOW_CALL;
         bool never_returns =
             is_call && reader->call_returns && !reader->call_returns(reader->context, &instruction);
@@ -202,6 +207,18 @@ static void mark_other_part(struct linear_sweep *sweep, const struct function *f
     }
 }
 
+/* Without bounds, a function may begin wherever a call leads, and at aligned code that nothing runs into. */
+static void mark_unbounded_functions(struct linear_sweep *sweep, const struct function *function)
+{
+    bool in_gap = true;
+    VEC_EACH(outline, &sweep->outlines) {
+        if (outline->flow == FLOW_CALL && outline->has_target)
+            mark_entry(sweep, function, outline->target);
+        outline->is_root |= in_gap && !outline->is_padding && outline->address % FUNCTION_ALIGNMENT == 0;
+        in_gap = !outline->falls_through || (in_gap && outline->is_padding);
+    }
+}
+
 static int compare_tables(const void *left, const void *right)
 {
     return COMPARE(((const struct jump_table *)left)->address, ((const struct jump_table *)right)->address);
@@ -215,7 +232,10 @@ static int compare_cases(const void *left, const void *right)
 
 void sweep_mark_entries(struct linear_sweep *sweep, const struct function *function)
 {
-    mark_entry(sweep, function, function->entry);
+    if (function->part_count && function->parts->is_between_functions)
+        mark_unbounded_functions(sweep, function);
+    else
+        mark_entry(sweep, function, function->entry);
     VEC_SORT(&sweep->tables, compare_tables);
     for (size_t i = 0, next = 0; sweep->indirect_jumps && i < sweep->tables.count; i++) {
         const struct jump_table *tables = sweep->tables.items;

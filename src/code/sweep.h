@@ -34,7 +34,7 @@ struct linear_sweep {
     struct jump_table last_load;
 };
 
-/* Ends early at bytes that are no instruction. */
+/* In a function, it ends early at bytes that are no instruction. */
 void sweep_code(struct linear_sweep *sweep, const struct function_reader *reader, const struct code *code);
 void sweep_free(struct linear_sweep *sweep);
 

@@ -4,16 +4,9 @@
 #include "findings/frames.h"
 
 enum {
-    MAX_GUARD_SIZE = 1 << 20,
+
     MUTEX_USED_BYTES = 24,
 };
-
-/* A thread's stack is what remains of a mapping without access, but for a small guard at its low end. */
-static bool is_thread_stack(const struct mapping *mapping, const struct mapping *below)
-{
-    return below && !below->writable && below->image->kind == IMAGE_ANONYMOUS &&
-           mapping->start - below->start <= MAX_GUARD_SIZE && (below->end == mapping->end || !below->time);
-}
 
 static enum object_kind kind_of_memory(struct resolver *resolver, const struct memory_ref *ref)
 {
@@ -32,7 +25,7 @@ static enum object_kind kind_of_memory(struct resolver *resolver, const struct m
     const struct mapping *below = resolver_mapping(resolver, ref->pid, mapping->start - 1, ref->time);
     if (mapping->image->kind == IMAGE_FILE)
         return below && below->image == mapping->image ? OBJECT_GLOBAL : OBJECT_UNKNOWN;
-    if (is_thread_stack(mapping, below))
+    if (resolver_thread_stack(resolver, ref->pid, ref->address, ref->time))
         return OBJECT_STACK;
     /* What follows a binary's data may be its zeroed variables. */
     return below && below->image->kind == IMAGE_FILE && below->writable ? OBJECT_UNKNOWN : OBJECT_HEAP;

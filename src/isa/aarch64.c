@@ -139,6 +139,12 @@ static void no_operation(const struct decoding *decoding)
     aarch64_say(decoding, "nop");
 }
 
+static void barrier(const struct decoding *decoding)
+{
+    decoding->instruction->is_fence = field(decoding, 9, 8) != 1; /* unless it orders only loads */
+    aarch64_say(decoding, field(decoding, 5, 5) ? "dmb #%d" : "dsb #%d", (int64_t)field(decoding, 11, 8));
+}
+
 /* Those for pointer authentication change x17 or the link register. */
 static void hint(const struct decoding *decoding)
 {
@@ -192,6 +198,7 @@ static const struct encoding encodings[] = {
     { 0xffff0000, 0x00000000, trap },
     { 0xffffffff, 0xd503201f, no_operation },
     { 0xfffff01f, 0xd503201f, hint },
+    { 0xfffff0df, 0xd503309f, barrier },
     { 0xffffffe0, 0xd50b7420, zero_block },
     { 0xffe00000, 0xd5200000, writes_destination },                  /* mrs */
     { 0x5f26fc00, 0x1e220000, leaves_registers_alone },              /* scvtf, ucvtf */
@@ -213,6 +220,7 @@ static bool decode_word(const uint8_t *bytes, size_t size, uint64_t address, str
         return false;
     *instruction = (struct instruction){ .address = address, .length = LENGTH, .condition = CONDITION_OTHER };
     decode_by(encodings, &(struct decoding){ load_u32(bytes, HOST_IS_BIG_ENDIAN), instruction, text });
+    instruction->is_fence |= instruction->memory[0].use == (MEMORY_READ | MEMORY_WRITE | MEMORY_ATOMIC);
     return true;
 }
 

@@ -44,11 +44,12 @@ enum memory_use {
 struct memory_operand {
     struct term index; /* TERM_REGISTER, with its extension and its scale as a shift, or TERM_NONE */
     int64_t displacement;
-    uint16_t size;    /* 0 if it is not fixed, as under a mask */
-    uint8_t base;     /* or ISA_NO_REGISTER */
-    uint8_t use;      /* enum memory_use */
-    bool pc_relative; /* `displacement` is the whole address, in the terms of the instruction's own */
-    bool unknowable;  /* general registers do not give the address: fs and gs, gathers */
+    uint16_t size;        /* 0 if it is not fixed, as under a mask */
+    uint8_t base;         /* or ISA_NO_REGISTER */
+    uint8_t use;          /* enum memory_use */
+    bool pc_relative;     /* `displacement` is the whole address, in the terms of the instruction's own */
+    bool unknowable;      /* general registers do not give the address: fs and gs, gathers */
+    bool thread_relative; /* unknowable only because the thread pointer is added */
 };
 
 enum operation {
@@ -135,6 +136,7 @@ struct instruction {
     uint8_t condition; /* enum condition, for FLOW_BRANCH */
     bool has_target;   /* a direct branch, jump or call */
     bool writes_flags; /* or may */
+    bool is_fence;     /* it waits until earlier stores are done, as an atomic update does too */
     bool is_padding;   /* a no-op, or a trap of the kind that fills gaps */
     bool pauses;       /* a hint that the thread spins */
     bool signs_link;   /* it changes only the link register's bits outside isa.code_address_mask */
@@ -185,6 +187,19 @@ const struct isa *isa_for(enum arch arch);
 static inline uint32_t register_bit(unsigned number)
 {
     return number < ISA_REGISTER_LIMIT ? UINT32_C(1) << number : 0;
+}
+
+/* The registers that give an operand's address. */
+static inline uint32_t memory_registers(const struct memory_operand *memory)
+{
+    return register_bit(memory->base) | (memory->index.kind ? register_bit(memory->index.number) : 0);
+}
+
+/* Whether it loads into a register that gave the address, as `mov 8(%rax), %rax` does. */
+static inline bool instruction_loses_address(const struct isa *isa, const struct instruction *instruction)
+{
+    return instruction->memory_count && instruction->memory[0].use & MEMORY_READ &&
+           memory_registers(instruction->memory) & instruction->written & ~register_bit(isa->stack_pointer);
 }
 
 /* A number of 1, 2, 4 or 8 bytes in the program's memory, which is little-endian. */

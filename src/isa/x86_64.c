@@ -84,7 +84,7 @@ static bool only_names_memory(const ZydisDecodedInstruction *info)
 static bool address_is_knowable(const struct decoded *decoded, const ZydisDecodedOperand *operand)
 {
     if (operand->mem.type != ZYDIS_MEMOP_TYPE_MEM || decoded->info.address_width != 64 ||
-        operand->mem.segment == ZYDIS_REGISTER_FS || operand->mem.segment == ZYDIS_REGISTER_GS)
+        operand->mem.segment == ZYDIS_REGISTER_GS)
         return false;
     switch (decoded->info.mnemonic) {
     case ZYDIS_MNEMONIC_BT:
@@ -130,7 +130,10 @@ static void add_memory(const struct decoded *decoded, const ZydisDecodedOperand 
     if (info->attributes & ZYDIS_ATTRIB_HAS_LOCK || info->mnemonic == ZYDIS_MNEMONIC_XCHG)
         memory.use = MEMORY_READ | MEMORY_WRITE | MEMORY_ATOMIC;
     memory.size = size_is_fixed(info) ? operand->size / 8 : 0;
-    memory.unknowable = !address_is_knowable(decoded, operand);
+    bool is_knowable = address_is_knowable(decoded, operand);
+    memory.thread_relative = is_knowable && operand->mem.segment == ZYDIS_REGISTER_FS;
+    memory.unknowable = !is_knowable || memory.thread_relative;
+    instruction->is_fence |= (memory.use & MEMORY_ATOMIC) != 0;
 
     /* A push writes below the stack pointer, and a pop addresses its target after it has moved it. */
     bool implicit = operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN;
@@ -402,6 +405,7 @@ static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct i
         .flow = flow_of(info),
         .condition = condition_of(info),
         .comparison = comparison_of(&decoded),
+        .is_fence = info->mnemonic == ZYDIS_MNEMONIC_MFENCE || info->mnemonic == ZYDIS_MNEMONIC_SFENCE,
         .is_padding = info->mnemonic == ZYDIS_MNEMONIC_NOP || info->mnemonic == ZYDIS_MNEMONIC_INT3,
         .pauses = info->mnemonic == ZYDIS_MNEMONIC_PAUSE,
         .repeats = info->meta.category == ZYDIS_CATEGORY_STRINGOP &&

@@ -267,12 +267,19 @@ bool binary_code(struct binary *binary, uint64_t address, struct code *code)
     struct loaded_bytes loaded;
     if (!binary->file || !elf_file_bytes(binary->file, address, &loaded) || !loaded.executable)
         return false;
-    *code = (struct code){ loaded.bytes, loaded.size, address - loaded.address, loaded.address };
     const struct symtab_entry *function = function_bounds(binary, address);
-    if (function && function->start >= loaded.address &&
-        function->size <= loaded.size - (function->start - loaded.address))
-        *code = (struct code){ loaded.bytes + (function->start - loaded.address), function->size,
-                               address - function->start, function->start, true };
+    uint64_t start = loaded.address, end = start + loaded.size;
+    bool is_function = function && function->start >= start && function->size <= end - function->start;
+    if (is_function) {
+        start = function->start;
+        end = start + function->size;
+    } else if (!function) {
+        symtab_narrow_to_gap(&binary->unwind_entries, address, &start, &end);
+        symtab_narrow_to_gap(&binary->symtab, address, &start, &end);
+    }
+    *code = (struct code){
+        loaded.bytes + (start - loaded.address), end - start, address - start, start, is_function, !function
+    };
     return true;
 }
 

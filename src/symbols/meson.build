@@ -20,6 +20,7 @@ sources += files(
   'generated.c',
   'source_text.c',
   'symbols.c',
+  'thread_layout.c',
   'unwind.c',
 )
 libraries += [

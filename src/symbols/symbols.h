@@ -55,9 +55,11 @@ struct code {
     size_t size;
     size_t at;        /* the place's index in `bytes` */
     uint64_t address; /* of bytes[0], as linked */
-    /* The bytes are exactly one function, by symbol or unwind entry. Otherwise they are the whole section,
-     * and no instruction boundary is known before `at`. */
+    /* The bytes are exactly one function, by symbol or unwind entry. */
     bool is_function;
+    /* They are all that lies between two such functions, as hand-written assembly does, and so begin with an
+     * instruction. If neither is set, no instruction boundary is known before `at`. */
+    bool is_between_functions;
 };
 
 /* False if the binary is missing, or has no code there. */

@@ -97,6 +97,19 @@ const struct answer *resolver_ask_again(struct resolver *resolver, int32_t pid, 
     return narrow;
 }
 
+/* It is what remains of a mapping without access, but for a small guard at its low end. The kernel may report
+ * that mapping joined with the guard of the stack above. */
+const struct mapping *resolver_thread_stack(struct resolver *resolver, int32_t pid, uint64_t addr,
+                                            uint64_t time)
+{
+    const uint64_t largest_guard = 1 << 20;
+    const struct mapping *mapping = resolver_mapping(resolver, pid, addr, time);
+    const struct mapping *below = mapping ? resolver_mapping(resolver, pid, mapping->start - 1, time) : NULL;
+    bool is_guard = below && !below->writable && below->image->kind == IMAGE_ANONYMOUS &&
+                    mapping->start - below->start <= largest_guard;
+    return is_guard && (below->end - mapping->end <= largest_guard || !below->time) ? mapping : NULL;
+}
+
 void resolver_prefetch(const struct resolver *resolver, const struct resolver_query *queries, size_t count)
 {
     AUTO_FREE struct space_query *misses = xreallocarray(NULL, count, sizeof *misses);

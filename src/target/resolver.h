@@ -78,6 +78,10 @@ static inline const struct mapping *resolver_memory(struct resolver *resolver, i
     return answer->region.mapping;
 }
 
+/* The mapping at an address, if it looks like a stack that was made for a thread; else NULL. */
+const struct mapping *resolver_thread_stack(struct resolver *resolver, int32_t pid, uint64_t addr,
+                                            uint64_t time);
+
 static inline struct place resolver_place(struct resolver *resolver, int32_t pid, uint64_t addr,
                                           uint64_t time)
 {

@@ -27,6 +27,7 @@ struct step {
     uint64_t time, ip, registers[ISA_REGISTER_LIMIT];
     uint8_t stack[STACK_BYTES];
     uint32_t stack_size;
+    uint64_t thread_pointer;
     struct place place;
     bool decoded;
     struct instruction instruction;
@@ -127,7 +128,8 @@ static uint64_t shaped(struct term term, uint64_t value)
 static uint64_t true_address(const struct step *step, unsigned operand)
 {
     const struct memory_operand *memory = &step->instruction.memory[operand];
-    return (memory->base == ISA_NO_REGISTER ? 0 : step->registers[memory->base]) + memory->displacement +
+    return (memory->thread_relative ? step->thread_pointer : 0) +
+           (memory->base == ISA_NO_REGISTER ? 0 : step->registers[memory->base]) + memory->displacement +
            (memory->index.kind ? shaped(memory->index, step->registers[memory->index.number]) : 0);
 }
 
@@ -191,13 +193,30 @@ static void check_instruction(struct checker *checker, const struct step *step)
     }
 }
 
+/* From `mov %fs:0, REGISTER` or `add %fs:0, REGISTER`. */
+static uint64_t find_thread_pointer(const struct checker *checker)
+{
+    for (long i = 1; i < (long)checker->steps.count; i++) {
+        const struct step *step = step_from(checker, i, -1);
+        const struct memory_operand *memory = step ? step->instruction.memory : NULL;
+        if (!memory || !memory->thread_relative || memory->displacement || memory_registers(memory))
+            continue;
+        const struct effect *effect = step->instruction.effects;
+        unsigned number = effect->target.number;
+        return step[1].registers[number] - (effect->operation == OPERATION_ADD ? step->registers[number] : 0);
+    }
+    return 0;
+}
+
 static void follow_steps(struct checker *checker)
 {
     struct step *steps = checker->steps.items;
+    uint64_t thread_pointer = find_thread_pointer(checker);
     for (long i = 0; i < (long)checker->steps.count; i++) {
         const struct step *before = step_from(checker, i, -1);
         if (before)
             check_instruction(checker, before);
+        steps[i].thread_pointer = thread_pointer;
         steps[i].call = before ? before->call : NO_STEP;
         if (before && before->instruction.flow == FLOW_CALL)
             steps[i].call = i - 1;
@@ -230,7 +249,10 @@ static void check_address(struct checker *checker, const struct access *access)
     for (long distance = 0; step && step->ip != access->ip && access->distance > 1 && distance < MAX_DETOUR;
          distance++)
         step = step_from(checker, checker->current, distance);
-    if (!step)
+    bool may_cross_gap = access->may_stall && access->distance < -1;
+    for (long distance = -1; step && step->ip != access->ip && may_cross_gap && distance > -MAX_DETOUR; distance--)
+        step = step_from(checker, checker->current, distance);
+    if (!step || access->conditional)
         return;
     if (!access->nearby)
         checker->uses_memory += step->instruction.memory_count != 0;

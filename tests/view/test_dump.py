@@ -53,10 +53,12 @@ def test_each_format_has_every_field():
     ip = hex(write_one())
     expected = dict(time_ns=2_000_000_007, comm="worker", pid=10, tid=11, cpu=3, op="read", address="0x1008", size=None,
                     phys="0x9008", level="remote-cache", snoop="HITM", data_src="0x3600800042", cost=321,
-                    origin="sampled", nearby=False, ip=ip, symbol="serve", symbol_offset=2, object="libscene.so")
+                    origin="sampled", nearby=False, ip=ip, symbol="serve", symbol_offset=2, object="libscene.so",
+                    may_stall=True, conditional=False)
     assert records() == [expected]
     assert list(csv.DictReader(io.StringIO(c2c("dump", "--format", "csv").stdout))) == [
-        {key: str(value) for key, value in expected.items()} | dict(size="", nearby="false")]
+        {key: str(value) for key, value in expected.items()} | dict(
+            size="", nearby="false", may_stall="true", conditional="false")]
     assert c2c("dump").stdout.split() == (
         f"2.000000007 worker 10/11 3 read 0x1008 - 0x9008 remote-cache,HITM 321 sampled {ip} serve+0x2 (libscene.so)"
     ).split()
@@ -65,7 +67,8 @@ def test_each_format_has_every_field():
 def test_what_the_samples_lack_is_null():
     with Writer("perf.data", [Event("faults", Field.IP | Field.ADDR)]) as out:
         out.sample(ip=1, addr=2)
-    assert {key for key, value in records()[0].items() if value is not None} == {"ip", "address", "origin", "nearby"}
+    assert {key for key, value in records()[0].items() if value is not None} == {
+        "ip", "address", "origin", "nearby", "may_stall", "conditional"}
 
 
 @pytest.mark.parametrize("name, text, cell", [

@@ -4,7 +4,9 @@ struct symbolic_machine {
     struct model *model;
     struct program *program;
     const struct isa *isa;
-    const struct function *function; /* of the current step, or NULL */
+    const struct path *path;
+    const struct instruction *instruction; /* the current one */
+    const struct function *function;       /* of the current step, or NULL */
     struct symbolic registers[ISA_REGISTER_LIMIT];
     struct symbolic addresses[ISA_MAX_MEMORY]; /* of the current instruction's operands */
     struct decision flags;                     /* what they were last set from */
@@ -20,6 +22,11 @@ static struct symbolic constant(uint64_t number)
 static struct symbolic plus(struct symbolic value, uint64_t offset)
 {
     return (struct symbolic){ value.node, value.offset + offset };
+}
+
+static uint64_t shift(const struct symbolic_machine *machine)
+{
+    return path_shift(machine->path, machine->function);
 }
 
 static struct symbolic add_node(struct symbolic_machine *machine, struct node node)
@@ -117,8 +124,8 @@ static bool load_constant(const struct symbolic_machine *machine, struct symboli
     const uint8_t *bytes =
         address.node != NODE_BIAS || !machine->function
             ? NULL
-            : code_constants(machine->program->reader.store, machine->function->place.image, address.offset,
-                             machine->program->reader.time, &available);
+            : code_constants(machine->program->reader.store, machine->function->place.image,
+                             address.offset - shift(machine), machine->program->reader.time, &available);
     if (!bytes || available < size)
         return false;
     *number = isa_load(bytes, size);
@@ -129,6 +136,10 @@ static bool load_constant(const struct symbolic_machine *machine, struct symboli
 static struct symbolic load(struct symbolic_machine *machine, struct symbolic address, unsigned size)
 {
     uint64_t number;
+    /* The first word of a thread's descriptor is its own address. */
+    if (machine->instruction->memory[0].thread_relative)
+        return address.node == NODE_ZERO && !address.offset && size == 8 ? machine->model->thread_pointer
+                                                                         : unknown(machine);
     if (is_frame(machine, address))
         return load_stack(machine, address, size);
     return load_constant(machine, address, size, &number) ? constant(number) : unknown(machine);
@@ -143,7 +154,8 @@ static struct symbolic read_term(struct symbolic_machine *machine, struct term t
     else if (term.kind == TERM_MEMORY)
         value = load(machine, plus(machine->addresses[term.number], term.value), term.size);
     else
-        return (struct symbolic){ term.kind == TERM_ADDRESS ? NODE_BIAS : NODE_ZERO, term.value };
+        return term.kind == TERM_ADDRESS ? (struct symbolic){ NODE_BIAS, term.value + shift(machine) }
+                                         : constant(term.value);
     if (term.size < needed || term.shift < 0)
         value = extend(machine, value, term.size, term.is_signed);
     if (!term.shift)
@@ -168,9 +180,9 @@ static struct symbolic compute(struct symbolic_machine *machine, const struct ef
 
 static struct symbolic address_of(struct symbolic_machine *machine, const struct memory_operand *memory)
 {
-    if (memory->unknowable)
+    if (memory->unknowable && !memory->thread_relative)
         return unknown(machine);
-    struct symbolic base = { memory->pc_relative ? NODE_BIAS : NODE_ZERO };
+    struct symbolic base = memory->pc_relative ? (struct symbolic){ NODE_BIAS, shift(machine) } : constant(0);
     if (memory->base != ISA_NO_REGISTER)
         base = machine->registers[memory->base];
     if (is_frame_register(machine, memory->base) && base.node > NODE_BIAS)
@@ -248,6 +260,7 @@ static bool link_is_return_address(const struct symbolic_machine *machine)
 static void execute(struct symbolic_machine *machine, const struct instruction *instruction, int distance)
 {
     struct model *model = machine->model;
+    machine->instruction = instruction;
     for (unsigned i = 0; i < instruction->memory_count; i++) {
         machine->addresses[i] = address_of(machine, &instruction->memory[i]);
         VEC_PUSH(&model->visits,
@@ -308,7 +321,8 @@ static void cross_gap(struct symbolic_machine *machine, const struct path_step *
             spoil_in_gap(machine, function_instruction(step->function, index), gap->written);
     }
     if (!machine->past_sample)
-        machine->model->visits.count = 0;
+        VEC_EACH(visit, &machine->model->visits)
+            visit->before_gap = true;
 }
 
 static void note_stack_at_sample(struct model *model)
@@ -341,6 +355,7 @@ static void start(struct symbolic_machine *machine, const struct path *path)
         exposes_frame(path->before, path->before_count) || exposes_frame(path->after, path->after_count);
     unknown(machine); /* NODE_ZERO */
     unknown(machine); /* NODE_BIAS */
+    model->thread_pointer = unknown(machine);
     for (unsigned i = 0; i < isa->register_count; i++)
         machine->registers[i] = unknown(machine);
     struct symbolic stack_pointer = machine->registers[isa->stack_pointer];
@@ -353,7 +368,7 @@ static void start(struct symbolic_machine *machine, const struct path *path)
 
 void model_build(struct model *model, struct program *program, const struct path *path)
 {
-    struct symbolic_machine machine = { model, program, program->reader.isa };
+    struct symbolic_machine machine = { model, program, program->reader.isa, path };
     start(&machine, path);
     for (unsigned i = path->before_count; i--;) {
         const struct path_step *step = &path->before[i];

@@ -40,10 +40,11 @@ struct stack_slot {
 /* One use of memory on the path. */
 struct symbolic_use {
     const struct instruction *instruction;
-    struct symbolic address;
+    struct symbolic address; /* less the thread pointer, if it is relative to that */
     uint8_t operand;
     int distance; /* 0 for the last instruction before the sample, 1 for the first after it */
     bool on_stack;
+    bool before_gap; /* which lies before the sample, so it ran longer ago than `distance` says */
 };
 
 /* What a branch on the path shows: that `left` less `right` met a condition. */
@@ -57,11 +58,12 @@ struct decision {
 /* A zeroed one is empty, and one can be built many times. */
 struct model {
     VEC(struct node) nodes;
-    VEC(struct symbolic_use) visits; /* in the order of running, from after the last gap before the sample */
+    VEC(struct symbolic_use) visits; /* in the order of running */
     VEC(struct decision) decisions;
     struct symbolic registers[ISA_REGISTER_LIMIT]; /* at the sample */
     VEC(struct stack_slot) stack;                  /* at the sample */
     struct symbolic return_address;                /* if the path reaches the entry; it may be signed */
+    struct symbolic thread_pointer;
     uint32_t conditions; /* a bit for each enum condition that the flags must meet at the sample */
 
     VEC(struct stack_slot) history;

@@ -14,6 +14,7 @@ static bool enter_call(struct program *program, struct position *position)
     if (!callee)
         return false;
     position->calls[position->depth].function = position->function;
+    position->calls[position->depth].entry = 0;
     position->calls[position->depth++].index = position->index;
     position->function = callee;
     position->index = 0;
@@ -72,7 +73,7 @@ void path_ways(struct program *program, const struct position *position, struct 
         from.index = function->blocks[block->predecessors[i]].last;
         add_way_from(program, ways, from, function_dominates(function, number, block->predecessors[i]));
     }
-    if (position->index == 0 && position->depth) {
+    if (position->depth && position->index == position->calls[position->depth - 1].entry) {
         leave_call(&from);
         add_way(ways, &from, false);
     } else {
@@ -85,13 +86,21 @@ void path_add_before(struct path *path, const struct position *position)
     path->before[path->before_count++] = (struct path_step){ instruction_at(position), position->function };
 }
 
+static bool may_be_entry(const struct position *position)
+{
+    const struct function *function = position->function;
+    const struct block *block = &function->blocks[function->block_of[position->index]];
+    return function->parts->is_between_functions ? block->is_root && position->index == block->first
+                                                 : position->index == 0;
+}
+
 void path_go_back(struct program *program, struct path *path, struct position *position)
 {
     struct ways ways;
     while (path->before_count < PATH_BEFORE) {
         path_ways(program, position, &ways);
         if (ways.is_open || ways.count != 1) {
-            path->reaches_entry = position->index == 0 && !position->depth;
+            path->reaches_entry = !position->depth && may_be_entry(position);
             return;
         }
         *position = ways.list[0];
@@ -108,6 +117,7 @@ static bool gap_add(const struct function *function, struct block_set *gap, uint
         return false;
     gap->blocks[gap->count++] = block;
     gap->written |= function->blocks[block].written;
+    gap->calls |= function->blocks[block].calls;
     return true;
 }
 
@@ -154,20 +164,22 @@ static struct path_step gap_step(struct program *program, struct function *funct
     return (struct path_step){ NULL, function, arena_copy(&program->reader.arena, gap, sizeof *gap) };
 }
 
-/* Only a leaf keeps values below the stack pointer, where the sample's copy of the stack does not reach. */
-void path_cross_gaps(struct program *program, struct path *path, struct position position)
+void path_cross_gaps(struct program *program, struct path *path, struct position *position)
 {
     struct block_set gap;
-    while (path->before_count + 2 <= PATH_BEFORE && position.function->is_leaf) {
-        struct function *function = position.function;
-        uint32_t join = function->block_of[position.index];
-        if (position.index != function->blocks[join].first || !gap_before(function, join, &gap))
+    while (path->before_count + 2 <= PATH_BEFORE) {
+        struct function *function = position->function;
+        uint32_t join = function->block_of[position->index];
+        if (position->index != function->blocks[join].first || !gap_before(function, join, &gap))
             return;
-        path->before[path->before_count++] = gap_step(program, function, &gap);
-        position.index = function->blocks[function->blocks[join].dominator].last;
-        path_add_before(path, &position);
-        path_go_back(program, path, &position);
+        uint32_t last = function->blocks[function->blocks[join].dominator].last;
+        if ((gap.calls && !function->is_leaf) || function_instruction(function, last)->flow == FLOW_CALL)
+            return;
+        position->index = last;
         path->reaches_entry = false;
+        path->before[path->before_count++] = gap_step(program, function, &gap);
+        path_add_before(path, position);
+        path_go_back(program, path, position);
     }
 }
 

@@ -18,7 +18,8 @@ struct position {
     uint32_t index, depth;
     struct {
         struct function *function;
-        uint32_t index;
+        uint32_t index; /* of the call, or of the jump in a stub */
+        uint32_t entry; /* the index that it led to */
     } calls[MAX_CALL_DEPTH];
 };
 
@@ -27,6 +28,7 @@ struct block_set {
     uint32_t blocks[MAX_GAP_BLOCKS];
     uint32_t count;
     uint32_t written;
+    bool calls;
 };
 
 struct path_step {
@@ -41,7 +43,16 @@ struct path {
     struct path_step after[PATH_AFTER];   /* from the instruction that the sample's program counter is at */
     unsigned before_count, after_count;
     bool reaches_entry; /* it begins at a function's first instruction, with no known call */
+    /* If the caller lies in another image: how much further the loader moved that than the sample's. */
+    const struct image *caller_image;
+    uint64_t caller_shift;
 };
+
+/* What to add to a linked address of a step, to have it in the terms of the sample's image. */
+static inline uint64_t path_shift(const struct path *path, const struct function *function)
+{
+    return function && function->place.image == path->caller_image ? path->caller_shift : 0;
+}
 
 /* The instructions that can have run directly before a position. */
 struct ways {
@@ -60,7 +71,7 @@ void path_go_back(struct program *program, struct path *path, struct position *p
 void path_add_before(struct path *path, const struct position *position);
 
 /* Goes on back from where path_go_back stopped, over gaps, towards the function's arguments. */
-void path_cross_gaps(struct program *program, struct path *path, struct position position);
+void path_cross_gaps(struct program *program, struct path *path, struct position *position);
 
 /* Adds what will certainly run soon from `position` on. */
 void path_go_forward(struct program *program, struct path *path, struct position position);

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "decode/access.h"
+#include "decode/timer/lookahead.h"
 #include "decode/timer/solve.h"
 
 enum {
     MAX_ROUTE_SITES = 12,
-    MAX_USES = 2 * MAX_ROUTE_SITES + 1,
+    MAX_USES = 2 * MAX_ROUTE_SITES + 1 + MAX_AHEAD,
 };
 
 /* Where a sample cannot tell by which way it came, the uses on each way are only possible. */
@@ -14,6 +15,8 @@ enum certainty {
     ADDRESS_CERTAIN,
     ADDRESS_INVARIANT, /* possible, at the end of a loop that always aims there */
     ADDRESS_POSSIBLE,  /* and if the sample came by another way, the address is meaningless */
+    ADDRESS_ASSUMED,   /* right if the indirect call that was made led straight to the sampled function */
+    ADDRESS_AHEAD,     /* right if the instruction runs, which branches that are still to come decide */
     ADDRESS_LOST,
 };
 
@@ -24,6 +27,9 @@ struct use {
     uint8_t operand;
     uint8_t certainty; /* enum certainty */
     int8_t distance;
+    uint8_t blame;        /* as blame_of */
+    bool is_only_suspect; /* it is only possible, but no other way ends in anything that can stall */
+    bool thread_relative; /* `addr` lacks the thread pointer */
     bool on_stack;
     bool in_other_function; /* so the sample's call chain is not its own */
 };
@@ -32,7 +38,8 @@ struct use {
  * ORIGIN_UNKNOWN_INSTRUCTION, any use at distance 0 may be. */
 struct timer_reading {
     enum access_origin origin;
-    uint64_t ip; /* of the sampled instruction, or failing that of the next */
+    uint64_t ip;             /* of the sampled instruction, or failing that of the next */
+    uint64_t thread_pointer; /* 0 unless the sample shows it */
     unsigned count;
     struct use uses[MAX_USES];
 };
@@ -50,15 +57,18 @@ void planner_free(struct planner *planner);
 
 const struct timer_plan *timer_plan_make(struct planner *planner, struct place place);
 
-/* Near a function's entry, the caller's last instructions matter too. True, with the address that the
- * function will return to, if timer_plan_make_called may know more. */
+/* Near a function's entry, or where what is to blame may lie far back, the caller's last instructions matter
+ * too. True, with the address that the function will return to, if timer_plan_make_called may know more. */
 bool timer_plan_return_address(const struct timer_plan *plan, uint64_t ip, struct cells *cells,
                                uint64_t *address);
 
-/* NULL unless the instruction before `return_place` is a direct call of the function at `place`. */
-const struct timer_plan *timer_plan_make_called(struct planner *planner, struct place place,
-                                                struct place return_place);
+/* The plan for a caller whose return address is at `return_place`, `distance` bytes from the sample's program
+ * counter. NULL unless the call before it leads, or may lead, to the sampled function. */
+const struct timer_plan *timer_plan_make_called(struct planner *planner, const struct timer_plan *plan,
+                                                struct place place, struct place return_place,
+                                                uint64_t distance);
 
-/* `cells` holds the registers and the stack of a sample whose program counter is `ip`. */
-void timer_plan_read(const struct timer_plan *plan, uint64_t ip, struct cells *cells,
-                     struct timer_reading *reading);
+/* `cells` holds the registers and the stack of a sample whose program counter is `ip`. `called` may be NULL.
+ */
+void timer_plan_read(const struct timer_plan *plan, const struct timer_plan *called, uint64_t ip,
+                     struct cells *cells, struct timer_reading *reading);

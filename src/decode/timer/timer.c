@@ -1,19 +1,19 @@
 /* Samples of a clock, with the user registers: the instructions around each one give the addresses. */
 #include "base/text.h"
 #include "decode/timer/chain.h"
-#include "decode/timer/profile.h"
+#include "decode/timer/conclude.h"
 
 enum {
     PROFILE_SAMPLES = 1 << 17, /* of a longer recording, the profile reads about this many, evenly spread */
     NS_PER_SECOND = 1000000000,
-    MAX_SKID = 3,
     SHARD_COUNT = 8,
     SHARD_BITS = 18, /* of a stretch of code that belongs to one shard */
 };
 
 struct plan_key {
-    uint64_t image, offset, version;
-    uint64_t to_caller; /* the return address less the program counter, or 0 for any caller */
+    struct place place, caller;       /* the latter is that of the return address, or zeroed for any caller */
+    uint64_t version, caller_version; /* as code_version */
+    uint64_t to_caller;               /* the return address less the program counter */
 };
 
 struct known_plan {
@@ -29,7 +29,7 @@ struct register_layout {
 
 struct timer_worker {
     struct table plans; /* those of the timer's that this worker has used */
-    struct address_profile profile;
+    struct timer_history history;
     struct unwinder unwinder;
     struct cells cells;
     char apart[128]; /* from the next worker */
@@ -46,7 +46,7 @@ struct timer {
     const struct isa *isa;
     struct register_layout *layouts; /* by event */
     struct timer_worker *workers;
-    struct address_profile profile;
+    struct timer_history history;
     size_t profile_stride; /* in pieces; 0 once the profile is over */
     struct shard shards[SHARD_COUNT];
 };
@@ -94,32 +94,34 @@ static void load_cells(const struct isa *isa, const struct register_layout *layo
     cells->stack_size = cells->valid[isa->stack_pointer] && sample->user_stack ? sample->user_stack_size : 0;
 }
 
-static const struct timer_plan *shared_plan(struct timer *timer, struct place place,
-                                            const struct plan_key *key)
+/* `plan` is the one for any caller, if the key has a caller. */
+static const struct timer_plan *shared_plan(struct timer *timer, const struct plan_key *key,
+                                            const struct timer_plan *plan, uint64_t time)
 {
-    struct shard *shard = &timer->shards[(key->image + (key->offset >> SHARD_BITS)) % SHARD_COUNT];
+    struct shard *shard =
+        &timer->shards[(key->place.image->index + (key->place.offset >> SHARD_BITS)) % SHARD_COUNT];
     pthread_mutex_lock(&shard->lock);
     struct known_plan *known = TABLE_FIND(&shard->plans, struct known_plan, key);
     if (!known) {
-        shard->planner.program.reader.time = key->version;
-        struct place return_place = { place.image, place.offset + key->to_caller };
+        shard->planner.program.reader.time = time;
         known = TABLE_GET(&shard->plans, struct known_plan, key);
-        known->plan = key->to_caller ? timer_plan_make_called(&shard->planner, place, return_place)
-                                     : timer_plan_make(&shard->planner, place);
+        known->plan =
+            plan ? timer_plan_make_called(&shard->planner, plan, key->place, key->caller, key->to_caller)
+                 : timer_plan_make(&shard->planner, key->place);
     }
-    const struct timer_plan *plan = known->plan;
+    plan = known->plan;
     pthread_mutex_unlock(&shard->lock);
     return plan;
 }
 
-static const struct timer_plan *find_plan(struct timer *timer, struct timer_worker *own, struct place place,
-                                          uint64_t version, uint64_t to_caller)
+static const struct timer_plan *find_plan(struct timer *timer, struct timer_worker *own,
+                                          const struct plan_key *key, const struct timer_plan *plan,
+                                          uint64_t time)
 {
-    struct plan_key key = { place.image->index, place.offset, version, to_caller };
-    struct known_plan *known = TABLE_FIND(&own->plans, struct known_plan, &key);
+    struct known_plan *known = TABLE_FIND(&own->plans, struct known_plan, key);
     if (!known) {
-        known = TABLE_GET(&own->plans, struct known_plan, &key);
-        known->plan = shared_plan(timer, place, &key);
+        known = TABLE_GET(&own->plans, struct known_plan, key);
+        known->plan = shared_plan(timer, key, plan, time);
     }
     return known->plan;
 }
@@ -153,84 +155,21 @@ static void read_sample(struct decode_worker *worker, const struct access *acces
     if (!mapping || reading->origin != ORIGIN_REGISTERS)
         return;
     load_cells(timer->isa, &timer->layouts[access->event], sample, &own->cells);
-    struct place place = mapping_place(mapping, access->ip);
-    uint64_t version = code_version(&worker->trace->code, place, access->time);
-    const struct timer_plan *plan = find_plan(timer, own, place, version, 0), *called = NULL;
+    struct plan_key key = { mapping_place(mapping, access->ip) };
+    key.version = code_version(&worker->trace->code, key.place, access->time);
+    const struct timer_plan *plan = find_plan(timer, own, &key, NULL, access->time), *called = NULL;
     uint64_t caller;
-    if (timer_plan_return_address(plan, access->ip, &own->cells, &caller) && caller >= mapping->start &&
-        caller < mapping->end)
-        called = find_plan(timer, own, place, version, caller - access->ip);
-    timer_plan_read(called ? called : plan, access->ip, &own->cells, reading);
+    if (timer_plan_return_address(plan, access->ip, &own->cells, &caller) &&
+        (mapping = resolver_mapping(worker->resolver, access->pid, caller, access->time)) &&
+        mapping->executable) {
+        key.caller = mapping_place(mapping, caller);
+        key.caller_version = code_version(&worker->trace->code, key.caller, access->time);
+        key.to_caller = caller - access->ip;
+        called = find_plan(timer, own, &key, plan, access->time);
+    }
+    timer_plan_read(plan, called, access->ip, &own->cells, reading);
     for (unsigned i = 0; i < reading->count; i++)
         reading->uses[i].addr &= timer->isa->data_address_mask;
-}
-
-static void describe(const struct use *use, bool has_address, struct access *access)
-{
-    access->ip = use->ip;
-    access->addr = has_address ? use->addr : 0;
-    access->size = use->size;
-    access->op = use->op;
-    access->distance = use->distance;
-    access->origin = use->certainty == ADDRESS_CERTAIN ? ORIGIN_REGISTERS
-                     : has_address                     ? ORIGIN_INFERRED
-                                                       : ORIGIN_LOST_REGISTER;
-    if (use->in_other_function)
-        access->chain_length = 0;
-}
-
-/* The sampled instruction's use: the certain one, or else the only possible one that is believed. */
-static const struct use *own_use(const struct timer_reading *reading, const bool *believed)
-{
-    if (reading->origin != ORIGIN_UNKNOWN_INSTRUCTION)
-        return reading->origin == ORIGIN_REGISTERS ? reading->uses : NULL;
-    const struct use *own = NULL;
-    for (unsigned i = 0; i < reading->count; i++) {
-        if (!believed[i] || reading->uses[i].distance)
-            continue;
-        if (own)
-            return NULL;
-        own = &reading->uses[i];
-    }
-    return own;
-}
-
-/* The interrupt comes once the stalled instruction has retired, and a few others can retire with it. Stores
- * leave the core in order, so one that waits for its line holds up all after it. */
-static bool may_stall(const struct access *sample, const struct access *access)
-{
-    if (sample->origin == ORIGIN_NO_ACCESS)
-        return access->distance < 0 && access->distance >= -MAX_SKID;
-    return access_has_address(sample) && sample->op == ACCESS_WRITE && access->op & ACCESS_WRITE;
-}
-
-/* Turns the sample in accesses[0] into all its accesses, and returns their number. */
-static size_t spread(const struct timer *timer, struct timer_reading *reading, struct access *accesses)
-{
-    bool believed[MAX_USES];
-    for (unsigned i = 0; i < reading->count; i++)
-        believed[i] = reading->uses[i].certainty == ADDRESS_CERTAIN ||
-                      profile_infer(&timer->profile, accesses, &reading->uses[i]);
-    const struct use *own = own_use(reading, believed);
-    size_t count = 1;
-    for (unsigned i = 0; i < reading->count; i++) {
-        const struct use *use = &reading->uses[i];
-        if (!believed[i] || use == own || use->on_stack)
-            continue;
-        struct access *nearby = &accesses[count++];
-        *nearby = accesses[0];
-        nearby->nearby = true;
-        nearby->cost = nearby->period = 0;
-        describe(use, true, nearby);
-    }
-    accesses[0].ip = reading->ip;
-    accesses[0].origin = reading->origin;
-    if (own)
-        describe(own, believed[own - reading->uses], accesses);
-    accesses[0].may_stall = access_has_address(accesses);
-    for (size_t i = 1; i < count; i++)
-        accesses[i].may_stall = may_stall(accesses, &accesses[i]);
-    return count;
 }
 
 static uint64_t nanoseconds(const struct perf_event_attr *attr, const struct access *access)
@@ -264,12 +203,15 @@ static void add_sample(struct decode_worker *worker, const struct sample *sample
     }
     if (timer->profile_stride) {
         for (unsigned i = 0; i < reading.count; i++)
-            profile_add(&own->profile, access, &reading.uses[i]);
+            profile_add(&own->history.profile, access, &reading.uses[i]);
+        if (reading.count)
+            thread_pointers_add(&own->history.thread_pointers, worker->resolver, access, &reading,
+                                own->cells.stack_pointer);
         return;
     }
     if (worker->scan->chains && reading.count)
         unwinder_complete(&own->unwinder, worker, timer->isa, &own->cells, access);
-    worker->batch_count += spread(timer, &reading, access);
+    worker->batch_count += timer_conclude(&timer->history, &reading, access);
 }
 
 static bool timer_decode(struct decode_worker *worker, size_t piece)
@@ -281,10 +223,16 @@ static bool timer_decode(struct decode_worker *worker, size_t piece)
     if (!samples_read(worker, piece, &chunk))
         return false;
     struct sample sample;
-    for (struct access *access; (access = samples_next(worker, &chunk, MAX_USES + 1, &sample));)
+    for (struct access *access; (access = samples_next(worker, &chunk, MAX_SAMPLE_ACCESSES, &sample));)
         if (!worker->scan->wants || worker->scan->wants(worker->scan->context, worker->index, access))
             add_sample(worker, &sample, access);
     return true;
+}
+
+static void history_free(struct timer_history *history)
+{
+    profile_free(&history->profile);
+    thread_pointers_free(&history->thread_pointers);
 }
 
 static bool build_profile(struct trace *trace, struct timer *timer, struct error *error)
@@ -295,9 +243,13 @@ static bool build_profile(struct trace *trace, struct timer *timer, struct error
         return false;
     timer->profile_stride = 0;
     for (unsigned i = 0; i < trace->jobs; i++) {
-        profile_merge(&timer->profile, &timer->workers[i].profile);
-        profile_free(&timer->workers[i].profile);
+        struct timer_history *part = &timer->workers[i].history;
+        profile_merge(&timer->history.profile, &part->profile);
+        thread_pointers_merge(&timer->history.thread_pointers, &part->thread_pointers);
+        history_free(part);
     }
+    profile_finish(&timer->history.profile);
+    thread_pointers_finish(&timer->history.thread_pointers, trace);
     return true;
 }
 
@@ -353,12 +305,12 @@ static void timer_close(struct trace *trace)
         return;
     for (unsigned i = 0; i < trace->jobs; i++) {
         table_free(&timer->workers[i].plans);
-        profile_free(&timer->workers[i].profile);
+        history_free(&timer->workers[i].history);
         unwinder_free(&timer->workers[i].unwinder);
     }
     free(timer->workers);
     free(timer->layouts);
-    profile_free(&timer->profile);
+    history_free(&timer->history);
     for (struct shard *shard = timer->shards; shard < timer->shards + SHARD_COUNT; shard++) {
         planner_free(&shard->planner);
         table_free(&shard->plans);

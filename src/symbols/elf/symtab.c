@@ -144,6 +144,18 @@ const struct symtab_entry *symtab_find_sized(struct symtab *symtab, uint64_t add
     return find(symtab, address, true);
 }
 
+void symtab_narrow_to_gap(const struct symtab *symtab, uint64_t address, uint64_t *start, uint64_t *end)
+{
+    const struct symtab_entry *entries = symtab->entries.items;
+    size_t split = count_up_to(symtab, address);
+    for (size_t i = split; i-- && entries[i].start + entries[i].size > *start;)
+        if (!entries[i].size_is_guessed && entries[i].size)
+            *start = MIN(entries[i].start + entries[i].size, address);
+    for (size_t i = split; i < symtab->entries.count && entries[i].start < *end; i++)
+        if (!entries[i].size_is_guessed && entries[i].size)
+            *end = entries[i].start;
+}
+
 bool symtab_has_alias(const struct symtab *symtab, uint64_t start, const char *raw_name)
 {
     size_t length = strcspn(raw_name, "@");

@@ -34,6 +34,8 @@ void symtab_free(struct symtab *symtab);
 const struct symtab_entry *symtab_find(struct symtab *symtab, uint64_t address);
 /* The same among the symbols that state their size, so that a mere label does not hide a variable. */
 const struct symtab_entry *symtab_find_sized(struct symtab *symtab, uint64_t address);
+/* Narrows a range around an address so that it holds no other symbol that states its size. */
+void symtab_narrow_to_gap(const struct symtab *symtab, uint64_t address, uint64_t *start, uint64_t *end);
 /* Whether any alias at `start` has that name, versions aside. */
 bool symtab_has_alias(const struct symtab *symtab, uint64_t start, const char *raw_name);
 /* Searches the whole table. */

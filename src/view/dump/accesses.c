@@ -49,6 +49,8 @@ enum field_index {
     FIELD_SYMBOL,
     FIELD_SYMBOL_OFFSET,
     FIELD_OBJECT,
+    FIELD_MAY_STALL,
+    FIELD_CONDITIONAL,
     FIELD_COUNT,
 };
 
@@ -75,6 +77,8 @@ static const struct {
     [FIELD_SYMBOL] = { "symbol", true },
     [FIELD_SYMBOL_OFFSET] = { "symbol_offset" },
     [FIELD_OBJECT] = { "object", true },
+    [FIELD_MAY_STALL] = { "may_stall" },
+    [FIELD_CONDITIONAL] = { "conditional" },
 };
 
 /* One access as strings. What is unknown is NULL. */
@@ -122,6 +126,8 @@ static void describe(struct values *values, const struct trace *trace, struct re
     values->of[FIELD_SNOOP] = source.hitm ? "HITM" : source.peer ? "peer" : NULL;
     values->of[FIELD_ORIGIN] = origin_names[access->origin];
     values->of[FIELD_NEARBY] = access->nearby ? "true" : "false";
+    values->of[FIELD_MAY_STALL] = access->may_stall ? "true" : "false";
+    values->of[FIELD_CONDITIONAL] = access->conditional ? "true" : "false";
     values->of[FIELD_SYMBOL] = named ? symbol.name : NULL;
     values->of[FIELD_OBJECT] = place.image ? place.image->name : NULL;
 }
@@ -138,7 +144,9 @@ static void print_text(FILE *out, const struct values *values)
     snprintf(source, sizeof source, "%s%s%s", shown(values, FIELD_LEVEL), snoop ? "," : "",
              snoop ? snoop : "");
     snprintf(origin, sizeof origin, "%s%s", values->of[FIELD_ORIGIN],
-             *values->of[FIELD_NEARBY] == 't' ? ",nearby" : "");
+             *values->of[FIELD_CONDITIONAL] == 't' ? ",conditional"
+             : *values->of[FIELD_NEARBY] == 't'    ? ",nearby"
+                                                   : "");
     fprintf(out, "%6" PRIu64 ".%09" PRIu64 " %15s %7s/%-7s %4s %-6s %18s %4s %14s %-17s %6s %-9s %18s ",
             values->time / NS_PER_SECOND, values->time % NS_PER_SECOND, shown(values, FIELD_COMM),
             shown(values, FIELD_PID), shown(values, FIELD_TID), shown(values, FIELD_CPU),

@@ -1,0 +1,111 @@
+#include "decode/timer/conclude.h"
+
+/* False if the use is not to be believed. A lost one gets its address, or else `choices` may get a few. */
+static bool settle(const struct timer_history *history, const struct access *sample, struct use *use,
+                   struct address_set *choices)
+{
+    if (use->certainty == ADDRESS_LOST) {
+        struct address_set recalled = profile_recall(&history->profile, sample, use);
+        if (recalled.count != 1) {
+            if (use->blame && !use->thread_relative)
+                *choices = recalled;
+            return false;
+        }
+        use->addr = recalled.list[0];
+    } else if (use->certainty == ADDRESS_AHEAD) {
+        return use->op & ACCESS_WRITE;
+    } else if (use->certainty != ADDRESS_CERTAIN && !profile_confirms(&history->profile, sample, use)) {
+        return false;
+    }
+    if (!use->thread_relative)
+        return true;
+    uint64_t base = thread_pointers_find(&history->thread_pointers, sample->tid);
+    use->addr += base;
+    return base;
+}
+
+static void describe(const struct use *use, bool has_address, struct access *access)
+{
+    access->ip = use->ip;
+    access->addr = has_address ? use->addr : 0;
+    access->size = use->size;
+    access->op = use->op;
+    access->distance = use->distance;
+    access->origin = !has_address                                                 ? ORIGIN_LOST_REGISTER
+                     : use->certainty == ADDRESS_CERTAIN && !use->thread_relative ? ORIGIN_REGISTERS
+                                                                                  : ORIGIN_INFERRED;
+    access->may_stall = has_address && use->blame;
+    access->conditional = use->certainty == ADDRESS_AHEAD;
+    if (use->in_other_function)
+        access->chain_length = 0;
+}
+
+/* The sampled instruction's use: the certain one, or else the only possible one that is believed. */
+static const struct use *own_use(const struct timer_reading *reading, const bool *believed)
+{
+    if (reading->origin != ORIGIN_UNKNOWN_INSTRUCTION)
+        return reading->origin == ORIGIN_REGISTERS ? reading->uses : NULL;
+    const struct use *own = NULL;
+    for (unsigned i = 0; i < reading->count; i++) {
+        if (!believed[i] || reading->uses[i].distance)
+            continue;
+        if (own)
+            return NULL;
+        own = &reading->uses[i];
+    }
+    return own;
+}
+
+static void add_nearby(const struct access *sample, const struct use *use, struct access *nearby)
+{
+    *nearby = *sample;
+    nearby->nearby = true;
+    nearby->cost = nearby->period = 0;
+    describe(use, true, nearby);
+}
+
+/* They come nearly in order. */
+static void sort_by_blame(struct use *uses, unsigned count)
+{
+    for (unsigned i = 1; i < count; i++) {
+        for (struct use *use = uses + i; use > uses && use[-1].blame < use->blame; use--) {
+            struct use likelier = *use;
+            *use = use[-1];
+            use[-1] = likelier;
+        }
+    }
+}
+
+size_t timer_conclude(const struct timer_history *history, struct timer_reading *reading,
+                      struct access *accesses)
+{
+    bool believed[MAX_USES];
+    struct address_set choices = { .count = 0 };
+    const struct use *undecided = NULL; /* the likeliest culprit that has a few choices */
+    sort_by_blame(reading->uses, reading->count);
+    for (unsigned i = reading->count; i--;) {
+        struct address_set more = { .count = 0 };
+        believed[i] = settle(history, accesses, &reading->uses[i], &more);
+        if (more.count) {
+            choices = more;
+            undecided = &reading->uses[i];
+        }
+    }
+    const struct use *own = own_use(reading, believed);
+    size_t count = 1;
+    for (unsigned i = 0; i < reading->count; i++) {
+        const struct use *use = &reading->uses[i];
+        if (believed[i] && use != own && !use->on_stack)
+            add_nearby(accesses, use, &accesses[count++]);
+        for (unsigned choice = 0; use == undecided && choice < choices.count; choice++, count++) {
+            add_nearby(accesses, use, &accesses[count]);
+            accesses[count].addr = choices.list[choice];
+            accesses[count].conditional = true;
+        }
+    }
+    accesses[0].ip = reading->ip;
+    accesses[0].origin = reading->origin;
+    if (own)
+        describe(own, believed[own - reading->uses], accesses);
+    return count;
+}
