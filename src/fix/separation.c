@@ -134,8 +134,10 @@ static void say_globals(struct advice *advice, const struct split *splits, size_
         const struct variable *low = &split->low->variable, *high = &split->high->variable;
         if (split->pattern != PATTERN_GLOBALS)
             continue;
-        edits[listed++] = edits_new(advice, "variable", low->name, low->declared);
-        edits[listed++] = edits_new(advice, "variable", high->name, high->declared);
+        if (!low->is_linkers)
+            edits[listed++] = edits_new(advice, "variable", low->name, low->declared);
+        if (!high->is_linkers)
+            edits[listed++] = edits_new(advice, "variable", high->name, high->declared);
     }
     text_printf(&advice->text, "the linker put separate variables on one line. So ");
     say_own_lines(advice, edits, listed);

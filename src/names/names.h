@@ -15,6 +15,7 @@ struct variable {
     const char *function; /* that a static is local to, or NULL */
     uint64_t start, size; /* in the process that was asked about */
     bool size_is_guessed; /* as with kallsyms: it reaches to the next symbol */
+    bool is_linkers;      /* a slot of the GOT, which no source declares */
     const struct image *image;
     uint64_t
         linked_address; /* of `start`. With the image, it identifies the variable in any process and run */

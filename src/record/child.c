@@ -6,10 +6,13 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -54,6 +57,19 @@ void signals_release(struct signals *signals)
     file_close(&signals->fd);
 }
 
+/* Returns in the copy, which is c2c's child too; or here, if there can be none. */
+static void stay_behind(int gate)
+{
+    pid_t parent = getppid();
+    if (syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0) <= 0)
+        return;
+    close(gate);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    while (getppid() == parent)
+        pause();
+    _exit(0);
+}
+
 /* An OpenMP team that believes it has a CPU for each thread would spin at every barrier. */
 static void set_up_repeat(const struct repeat *repeat, int gate)
 {
@@ -72,8 +88,11 @@ static _Noreturn void become_command(int gate, const struct record_options *opti
         putenv(*environment);
     if (options->repeat)
         set_up_repeat(options->repeat, gate);
-    char go;
-    if (file_read(gate, &go, 1) == 1) {
+    bool in_copy;
+    if (file_read(gate, &in_copy, 1) == 1) {
+        if (in_copy)
+            stay_behind(gate);
+        file_write(gate, &(pid_t){ getpid() }, sizeof(pid_t));
         restore_signals(signals);
         execvp(options->command[0], options->command);
         int failure = errno;
@@ -121,13 +140,16 @@ static void reap(struct child *child, int flags)
     child->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
-bool child_start(struct child *child, const char *name, struct error *error)
+bool child_start(struct child *child, const char *name, bool in_copy, struct error *error)
 {
     int failure = 0;
-    if (send(child->gate, "", 1, MSG_NOSIGNAL) == 1)
-        file_read(child->gate, &failure, sizeof failure);
-    else
+    pid_t pid = child->pid;
+    if (send(child->gate, &in_copy, 1, MSG_NOSIGNAL) != 1)
         failure = errno;
+    else if (file_read(child->gate, &pid, sizeof pid) == sizeof pid)
+        file_read(child->gate, &failure, sizeof failure);
+    child->original = pid != child->pid ? child->pid : 0;
+    child->pid = pid;
     file_close(&child->gate);
     if (!failure)
         return true;
@@ -198,6 +220,9 @@ void child_kill(struct child *child)
 void child_free(struct child *child)
 {
     confinement_stop(child->confinement);
+    if (child->original && kill(child->original, SIGKILL) == 0)
+        waitpid(child->original, NULL, 0);
+    child->original = 0;
     if (!child->pid || child->gate < 0)
         return;
     file_close(&child->gate);

@@ -20,8 +20,9 @@ struct signals {
 };
 
 struct child {
-    pid_t pid; /* 0 without a command */
-    int gate;  /* a socket: it waits there before exec, and reports a failure there */
+    pid_t pid;      /* 0 without a command */
+    pid_t original; /* the process that was prepared, if the command runs in a copy of it; else 0 */
+    int gate;       /* a socket: it waits there before exec, and reports a failure there */
     bool ended;
     int status;        /* once it has ended: its own, or 128 plus the signal's number */
     int signal_sent;   /* the last, by child_terminate or child_kill */
@@ -36,8 +37,10 @@ void signals_release(struct signals *signals);
  * NAME=VALUE to add, which ends in NULL. */
 bool child_prepare(struct child *child, const struct record_options *options, char *const *environment,
                    const struct signals *signals, struct error *error);
-/* Lets it exec, and returns when it has. */
-bool child_start(struct child *child, const char *name, struct error *error);
+/* Lets it exec, and returns when it has. With `in_copy`, a copy of it does, and becomes the child. The first
+ * then sleeps until child_free, so that the events that were opened on it belong to no thread of the
+ * command. */
+bool child_start(struct child *child, const char *name, bool in_copy, struct error *error);
 /* Reads the pending signals, notices the child's end, and passes on to it what it cannot have got from the
  * terminal. True if one of them asks c2c to stop. */
 bool child_check_signals(struct child *child, const struct signals *signals);
@@ -52,5 +55,5 @@ bool child_ignores_termination(const struct child *child);
 void child_signal_descendants(const struct child *child, int signal);
 /* Sends SIGKILL to its descendants too, since it has no chance to end them. */
 void child_kill(struct child *child);
-/* Also ends a child that was never started. */
+/* Also ends a child that was never started, or that stayed behind. */
 void child_free(struct child *child);

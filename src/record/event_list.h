@@ -19,6 +19,7 @@ struct planned_event {
     char pmu[64]; /* empty for a software event */
     enum event_kind kind;
     struct perf_event_attr attr;
+    bool has_default_rate;
     bool in_group;     /* with the event before it */
     bool most_precise; /* any precision from 1 up will do */
     struct bitset cpus;

@@ -45,6 +45,7 @@ void intake_free(struct intake *intake)
     tree_filter_free(&intake->tree);
     text_free(&intake->bytes);
     redactor_free(&intake->redactor);
+    pacing_free(&intake->pacing);
 }
 
 /* How long ago, at least, a record was stamped. The records' clock cannot be read, but it has passed every
@@ -79,6 +80,7 @@ static void see_sample(struct intake *intake, struct cursor body)
     jit_recorder_see_sample(intake->jit, &sample, known->event.attr.sample_regs_user);
     if (!intake->keeps_data)
         redactor_apply(&intake->redactor, &known->event, &sample);
+    pacing_see_sample(&intake->pacing, &known->event, body);
     intake->counts.samples++;
     intake->first_time = MIN(intake->first_time, sample.time);
     intake->last_time = MAX(intake->last_time, sample.time);
@@ -104,6 +106,9 @@ static void see_record(struct intake *intake, struct record record, uint8_t *byt
         binaries_see_fork(intake->binaries, pid, (int32_t)cursor_u32(&record.body));
         break;
     }
+    case PERF_RECORD_EXIT:
+        intake->pacing.exits++;
+        break;
     case PERF_RECORD_COMM:
         intake->saw_exec |= (record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
         break;

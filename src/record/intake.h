@@ -7,6 +7,7 @@
 #include "record/binaries.h"
 #include "record/counters.h"
 #include "record/jit/jit.h"
+#include "record/pacing.h"
 #include "record/redact.h"
 #include "record/tree_filter.h"
 
@@ -31,6 +32,7 @@ struct intake {
     bool keeps_data; /* perf unwinds from the stack, and needs all of it */
     struct redactor redactor;
     struct spe_clock spe_clock;
+    struct pacing pacing;
     uint64_t first_time, last_time;
     int64_t record_clock, record_clock_read; /* the records' clock had passed the one at the other, by ours */
     struct text bytes;

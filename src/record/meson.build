@@ -23,6 +23,7 @@ sources += files(
   'jit/sightings.c',
   'machine.c',
   'mapped_file.c',
+  'pacing.c',
   'plan.c',
   'pmu.c',
   'priority.c',

@@ -83,6 +83,7 @@ static void set_rate(struct plan *plan, struct planned_event *event)
         notes_add(&plan->notes, NOTE_INFO, "the period is %" PRIu64 ", since IBS counts in steps of 16",
                   period);
     }
+    event->has_default_rate = !period && !frequency;
     attr->freq = false;
     attr->sample_period = period;
     if (!period)

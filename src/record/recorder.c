@@ -198,13 +198,15 @@ static bool start(struct recorder *recorder, struct error *error)
     const struct record_options *options = recorder->options;
     recorder->sampling = !options->delay_ms;
     write_kernel(recorder);
+    pacing_begin(&recorder->intake.pacing, &recorder->counters, &recorder->tasks);
     counters_enable(&recorder->counters, recorder->sampling);
     if (!plan_follows_command(&recorder->plan))
         write_running_tasks(recorder);
     writer_record(recorder->writer, RECORD_FINISHED_INIT, NULL, 0);
     if (!writer_check(recorder->writer, error))
         return false;
-    if (options->command && !child_start(&recorder->child, options->command[0], error))
+    bool in_copy = recorder->intake.pacing.usual && !record_attaches(options);
+    if (options->command && !child_start(&recorder->child, options->command[0], in_copy, error))
         return false;
     destination_publish(recorder->destination);
     return true;
@@ -224,6 +226,8 @@ static void drain(struct recorder *recorder)
             counters_restart_aux(&recorder->counters, cpu);
     }
     recorder->jit_pause_ms = jit_recorder_end_round(recorder->intake.jit);
+    if (recorder->sampling)
+        pacing_adjust(&recorder->intake.pacing, &recorder->counters);
     if (had_data)
         writer_record(recorder->writer, RECORD_FINISHED_ROUND, NULL, 0);
 }
@@ -402,6 +406,7 @@ bool recorder_run(struct recorder *recorder, void (*announce)(const char *messag
     bool is_named = destination_finish(recorder->destination, recorder->notes, error);
     result->counts = recorder->intake.counts;
     result->bytes = writer_size(recorder->writer);
+    pacing_report(&recorder->intake.pacing, recorder->notes);
     note_losses(&result->counts, recorder->counters.rings_shrank, recorder->notes);
     return finished && is_named;
 }

@@ -97,14 +97,15 @@ const struct answer *resolver_ask_again(struct resolver *resolver, int32_t pid, 
     return narrow;
 }
 
-/* It is what remains of a mapping without access, but for a small guard at its low end. The kernel may report
- * that mapping joined with the guard of the stack above. */
+/* It is what remains of a mapping without access, but for a small guard at its low end. The kernel reports
+ * that mapping joined with the guard of the stack above, so the guard is looked up as it first was. */
 const struct mapping *resolver_thread_stack(struct resolver *resolver, int32_t pid, uint64_t addr,
                                             uint64_t time)
 {
     const uint64_t largest_guard = 1 << 20;
     const struct mapping *mapping = resolver_mapping(resolver, pid, addr, time);
-    const struct mapping *below = mapping ? resolver_mapping(resolver, pid, mapping->start - 1, time) : NULL;
+    const struct mapping *below =
+        mapping ? resolver_mapping(resolver, pid, mapping->start - 1, mapping->time ?: time) : NULL;
     bool is_guard = below && !below->writable && below->image->kind == IMAGE_ANONYMOUS &&
                     mapping->start - below->start <= largest_guard;
     return is_guard && (below->end - mapping->end <= largest_guard || !below->time) ? mapping : NULL;

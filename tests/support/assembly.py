@@ -43,9 +43,17 @@ class Program:
         out.tick(registers, struct.pack(f"<{len(stack)}Q", *stack), **{"pid": PID, **values})
 
     def seen(self, *samples, **options):
-        """What c2c makes of the last of some samples, each (label, registers[, stack]): the sampled access first."""
+        """What c2c makes of the last of some samples, each (label, registers[, stack]): the sampled access first.
+
+        Of what may not have happened, nothing is given."""
         with self.recording(**options) as out:
             for time, sample in enumerate(samples, 1):
                 self.tick(out, *sample, time=time)
         return [(access["origin"], access["op"], access["address"])
-                for access in accesses() if access["time_ns"] == len(samples)]
+                for access in accesses() if access["time_ns"] == len(samples) and not access["conditional"]]
+
+    def blamed(self, *samples):
+        """The addresses that can have stalled the last of some samples, the likeliest first, but for the stack."""
+        self.seen(*samples)
+        return [access["address"] for access in accesses()
+                if access["time_ns"] == len(samples) and access["may_stall"] and abs(access["address"] - STACK) > 4096]

@@ -1,24 +1,14 @@
 #include "decode/timer/conclude.h"
 
-/* False if the use is not to be believed. A lost one gets its address, or else `choices` may get a few. */
-static bool settle(const struct timer_history *history, const struct access *sample, struct use *use,
-                   struct address_set *choices)
+/* Whether a use is to be believed. If so, it has its whole address. */
+static bool settle(const struct timer_history *history, const struct access *sample, struct use *use)
 {
-    if (use->certainty == ADDRESS_LOST) {
-        struct address_set recalled = profile_recall(&history->profile, sample, use);
-        if (recalled.count != 1) {
-            if (use->blame && !use->thread_relative)
-                *choices = recalled;
-            return false;
-        }
-        use->addr = recalled.list[0];
-    } else if (use->certainty == ADDRESS_AHEAD) {
-        return use->op & ACCESS_WRITE;
-    } else if (use->certainty != ADDRESS_CERTAIN && !profile_confirms(&history->profile, sample, use)) {
-        return false;
-    }
-    if (!use->thread_relative)
-        return true;
+    bool believed = use->certainty == ADDRESS_CERTAIN ? true
+                    : use->certainty == ADDRESS_AHEAD ? use->op & ACCESS_WRITE
+                    : use->certainty == ADDRESS_LOST  ? profile_recall(&history->profile, sample, use)
+                                                      : profile_confirms(&history->profile, sample, use);
+    if (!believed || !use->thread_relative)
+        return believed;
     uint64_t base = thread_pointers_find(&history->thread_pointers, sample->tid);
     use->addr += base;
     return base;
@@ -80,29 +70,14 @@ size_t timer_conclude(const struct timer_history *history, struct timer_reading 
                       struct access *accesses)
 {
     bool believed[MAX_USES];
-    struct address_set choices = { .count = 0 };
-    const struct use *undecided = NULL; /* the likeliest culprit that has a few choices */
     sort_by_blame(reading->uses, reading->count);
-    for (unsigned i = reading->count; i--;) {
-        struct address_set more = { .count = 0 };
-        believed[i] = settle(history, accesses, &reading->uses[i], &more);
-        if (more.count) {
-            choices = more;
-            undecided = &reading->uses[i];
-        }
-    }
+    for (unsigned i = 0; i < reading->count; i++)
+        believed[i] = settle(history, accesses, &reading->uses[i]);
     const struct use *own = own_use(reading, believed);
     size_t count = 1;
-    for (unsigned i = 0; i < reading->count; i++) {
-        const struct use *use = &reading->uses[i];
-        if (believed[i] && use != own && !use->on_stack)
-            add_nearby(accesses, use, &accesses[count++]);
-        for (unsigned choice = 0; use == undecided && choice < choices.count; choice++, count++) {
-            add_nearby(accesses, use, &accesses[count]);
-            accesses[count].addr = choices.list[choice];
-            accesses[count].conditional = true;
-        }
-    }
+    for (unsigned i = 0; i < reading->count; i++)
+        if (believed[i] && &reading->uses[i] != own && !reading->uses[i].on_stack)
+            add_nearby(accesses, &reading->uses[i], &accesses[count++]);
     accesses[0].ip = reading->ip;
     accesses[0].origin = reading->origin;
     if (own)

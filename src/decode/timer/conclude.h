@@ -5,7 +5,7 @@
 #include "decode/timer/thread_pointer.h"
 
 enum {
-    MAX_SAMPLE_ACCESSES = 1 + MAX_USES + FEW_ADDRESSES
+    MAX_SAMPLE_ACCESSES = 1 + MAX_USES
 };
 
 /* What a first pass learns of the whole recording. A zeroed one is empty. */

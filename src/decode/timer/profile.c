@@ -18,7 +18,6 @@ struct value_range {
 struct observations {
     uint64_t count;
     struct value_range range, times;
-    struct address_set addresses;
 };
 
 struct profile_key {
@@ -37,19 +36,6 @@ static struct profile_key key_of(int32_t task, const struct use *use)
     return (struct profile_key){ use->ip, (uint64_t)task << 8 | use->operand };
 }
 
-static void add_address(struct address_set *set, uint64_t address)
-{
-    unsigned at = 0;
-    if (set->count > FEW_ADDRESSES)
-        return;
-    while (at < set->count && set->list[at] < address)
-        at++;
-    if ((at < set->count && set->list[at] == address) || ++set->count > FEW_ADDRESSES)
-        return;
-    memmove(set->list + at + 1, set->list + at, (set->count - 1 - at) * sizeof *set->list);
-    set->list[at] = address;
-}
-
 static struct value_range join(struct value_range a, struct value_range b)
 {
     return (struct value_range){ MIN(a.low, b.low), MAX(a.high, b.high) };
@@ -64,10 +50,6 @@ static void add(struct observations *sum, const struct observations *more)
     sum->count += more->count;
     sum->range = join(sum->range, more->range);
     sum->times = join(sum->times, more->times);
-    sum->addresses.count =
-        more->addresses.count > FEW_ADDRESSES ? more->addresses.count : sum->addresses.count;
-    for (unsigned i = 0; i < MIN(more->addresses.count, FEW_ADDRESSES); i++)
-        add_address(&sum->addresses, more->addresses.list[i]);
 }
 
 void profile_add(struct address_profile *profile, const struct access *sample, const struct use *use)
@@ -80,8 +62,7 @@ void profile_add(struct address_profile *profile, const struct access *sample, c
     add(use->certainty == ADDRESS_CERTAIN ? &entry->certain
         : use->certainty == ADDRESS_AHEAD ? &entry->ahead
                                           : &entry->possible,
-        &(struct observations){
-            1, { use->addr, use->addr }, { sample->time, sample->time }, { { use->addr }, 1 } });
+        &(struct observations){ 1, { use->addr, use->addr }, { sample->time, sample->time } });
 }
 
 static struct profile_entry *add_entry(struct table *table, struct profile_key key,
@@ -145,17 +126,17 @@ static bool does_run(const struct profile_entry *entry, const struct use *use)
 }
 
 /* Possible addresses may be meaningless, so they count only where there are too few others. */
-static struct address_set usual_addresses(const struct profile_entry *entry, const struct use *use,
-                                          uint64_t time)
+static bool find_only_address(const struct profile_entry *entry, const struct use *use, uint64_t time,
+                              uint64_t *address)
 {
     struct observations seen = entry->certain;
     if (seen.count < MIN_OBSERVATIONS)
         add(&seen, &entry->ahead);
     if (seen.count < MIN_OBSERVATIONS && does_run(entry, use))
         add(&seen, &entry->possible);
-    bool suffices =
-        seen.addresses.count <= FEW_ADDRESSES && seen.count >= MIN_OBSERVATIONS * seen.addresses.count;
-    return suffices && is_about_then(seen.times, time) ? seen.addresses : (struct address_set){ 0 };
+    *address = seen.range.low;
+    return seen.count >= MIN_OBSERVATIONS && seen.range.low == seen.range.high &&
+           is_about_then(seen.times, time);
 }
 
 bool profile_confirms(const struct address_profile *profile, const struct access *sample,
@@ -169,15 +150,13 @@ bool profile_confirms(const struct address_profile *profile, const struct access
                (use->addr >= entry->certain.range.low && use->addr <= entry->certain.range.high);
     if (!entry || !does_run(entry, use))
         return false;
-    if (use->certainty == ADDRESS_INVARIANT)
-        return true;
-    struct address_set usual = usual_addresses(entry, use, sample->time);
-    return usual.count == 1 && usual.list[0] == use->addr;
+    uint64_t address;
+    return use->certainty == ADDRESS_INVARIANT ||
+           (find_only_address(entry, use, sample->time, &address) && address == use->addr);
 }
 
-struct address_set profile_recall(const struct address_profile *profile, const struct access *sample,
-                                  const struct use *use)
+bool profile_recall(const struct address_profile *profile, const struct access *sample, struct use *use)
 {
     const struct profile_entry *entry = find_entry(profile, sample, use);
-    return entry ? usual_addresses(entry, use, sample->time) : (struct address_set){ 0 };
+    return entry && find_only_address(entry, use, sample->time, &use->addr);
 }

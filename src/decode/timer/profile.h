@@ -3,19 +3,9 @@
 
 #include "decode/timer/plan.h"
 
-enum {
-    FEW_ADDRESSES = 4
-};
-
 /* A zeroed one is empty. */
 struct address_profile {
     struct table threads, processes;
-};
-
-/* Ascending. A count above FEW_ADDRESSES stands for many. */
-struct address_set {
-    uint64_t list[FEW_ADDRESSES];
-    unsigned count;
 };
 
 void profile_add(struct address_profile *profile, const struct access *sample, const struct use *use);
@@ -28,7 +18,6 @@ void profile_free(struct address_profile *profile);
 bool profile_confirms(const struct address_profile *profile, const struct access *sample,
                       const struct use *use);
 
-/* The addresses that a lost use can have had, if the thread was often seen at about that time to use these
- * few and no other; else none. */
-struct address_set profile_recall(const struct address_profile *profile, const struct access *sample,
-                                  const struct use *use);
+/* Gives a lost use its address, if the thread was often seen at about that time to use that one and no other.
+ */
+bool profile_recall(const struct address_profile *profile, const struct access *sample, struct use *use);

@@ -57,6 +57,22 @@ static void describe(struct binary *binary, struct variable *variable)
     }
 }
 
+/* A slot of the GOT is named after what the loader puts in it. */
+static bool got_variable(struct binary *binary, uint64_t address, struct variable *variable)
+{
+    const struct symtab_entry *slot = binary_got_slot(binary, address);
+    if (slot)
+        *variable = (struct variable){
+            .name = arena_printf(&binary->symbols->arena, "%s@GOT", *slot->name ? slot->name : "*ABS*"),
+            .start = slot->start,
+            .size = slot->size,
+            .image = binary->image,
+            .linked_address = slot->start,
+            .is_linkers = true,
+        };
+    return slot;
+}
+
 bool binary_variable(struct binary *binary, uint64_t address, struct variable *variable)
 {
     struct symtab *symtab = binary_symtab(binary);
@@ -66,7 +82,7 @@ bool binary_variable(struct binary *binary, uint64_t address, struct variable *v
         symbol = symtab_find(symtab, address);
     if (!symbol || !symbol->is_data || !*symbol->name ||
         (symbol->size_is_guessed && symbol->size > MAX_GUESSED_BYTES))
-        return false;
+        return got_variable(binary, address, variable);
     *variable = (struct variable){
         .name = without_suffix(&binary->symbols->arena, symbol->name),
         .start = symbol->start,

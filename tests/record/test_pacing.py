@@ -1,0 +1,26 @@
+"""The timer's period, when threads are shorter than it."""
+
+from support.accesses import accesses
+from support.machine import need_sampling
+from support.run import PROGRAMS, c2c, compile_to
+
+THREADS = 3000
+
+
+def record(*options):
+    need_sampling()
+    compile_to("short", PROGRAMS / "short_lives.c", "-pthread")
+    done = c2c("record", "--sampler", "timer", *options, "--", "./short", THREADS)
+    return int(done.stdout), [access for access in accesses() if not access["nearby"]], done.stderr
+
+
+def test_threads_that_are_shorter_than_the_period_are_sampled():
+    cpu_time, samples, messages = record()
+    assert len({sample["tid"] for sample in samples}) > THREADS / 2
+    assert 0.5 < sum(sample["cost"] for sample in samples) / cpu_time < 1.2
+    assert "many threads were short" in messages
+
+
+def test_a_rate_that_was_asked_for_is_kept():
+    _, samples, _ = record("-F", "1000")
+    assert {sample["cost"] for sample in samples} == {1_000_000}
