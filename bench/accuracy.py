@@ -5,7 +5,6 @@ same --data add up. The recording of a run that goes wrong is kept there too."""
 
 import argparse
 import json
-import random
 import re
 import statistics
 import subprocess
@@ -18,16 +17,18 @@ from typing import Any
 
 from support.workloads import ALL_BUILDS, Build, Workload, workloads
 
+from .gain import cpu_seconds, scale_argument
 from .harness import Bench, Command, print_table, run_once
 
-TOOLS = {"xz": ["xz", "-T2", "-1", "--block-size=1MiB", "-c"], "pigz": ["pigz", "-p2", "-c"]}
-TEXT_BYTES = 24_000_000
+TIMED_RUNS = 3
 
 
 def add_options(group: Any) -> None:
     group.add_argument("--only", type=re.compile, default="", metavar="REGEX", help="the programs with such names")
     group.add_argument("--builds", type=re.compile, default="", metavar="REGEX",
                        help=f"of the C and C++ programs, among: {', '.join(map(str, ALL_BUILDS))}")
+    group.add_argument("--folder", choices=[".", "hard", "light"], default=".", help="of tests/workloads")
+    group.add_argument("--duration", default="60", metavar="SECONDS", help="stop each recording after this long")
     group.add_argument("--scale", type=float, default=1, help="of each program's work (default: 1)")
     group.add_argument("--seconds", type=float, default=float("inf"), help="start no run after this long")
     group.add_argument("--build-only", action="store_true", help="compile the programs, and run none")
@@ -42,6 +43,7 @@ class Case:
     fixed: bool
     verdict: str | None
     names: tuple[str, ...]
+    has_twin: bool
     command: Callable[[], Command]
 
 
@@ -50,34 +52,23 @@ class Result:
     key: str
     verdict: str | None  # of the first finding
     cost: float = 0  # of all findings
-    seconds: float | None = None  # of a run without c2c
+    seconds: float | None = None  # of CPU time, in a run without c2c
     missing_names: list[str] = field(default_factory=list)
     wrong_names: list[str] = field(default_factory=list)
 
 
 def workload_command(bench: Bench, workload: Workload, build: Build, fixed: bool) -> Command:
-    return [workload.build(bench.data, build, fixed), str(bench.options.scale)]
-
-
-def tool_command(bench: Bench, name: str) -> Command:
-    text = bench.data / f"words-{bench.options.scale}.txt"
-    if not text.exists():
-        rng = random.Random(1)
-        words = [rng.randbytes(rng.randint(1, 5)).hex() for _ in range(50_000)]
-        text.write_text(" ".join(rng.choices(words, k=int(TEXT_BYTES * bench.options.scale / 7))))
-    return [*TOOLS[name], text]
+    return [workload.build(bench.data, build, fixed), *scale_argument(bench, workload)]
 
 
 def cases(bench: Bench, options: argparse.Namespace) -> Iterator[Case]:
-    for name, workload in workloads().items():
+    for name, workload in workloads(options.folder).items():
         for build in workload.builds if options.only.search(name) else []:
             if len(workload.builds) > 1 and not options.builds.search(str(build)):
                 continue
             for fixed in (False, True) if workload.has_twin else (False,):
                 yield Case(name, str(build), fixed, None if fixed else workload.verdict, workload.names,
-                           partial(workload_command, bench, workload, build, fixed))
-    for name in filter(options.only.search, TOOLS):
-        yield Case(name, "", False, None, (), partial(tool_command, bench, name))
+                           workload.has_twin, partial(workload_command, bench, workload, build, fixed))
 
 
 def identifiers(text: str | None) -> list[str]:
@@ -101,13 +92,14 @@ def judge_names(case: Case, findings: list[Any], result: Result) -> None:
 def run_case(bench: Bench, case: Case, key: str, number: int) -> Result:
     recording, report = bench.data / f"{key}-run{number}.data", bench.data / "report.json"
     command = case.command()
-    run_once([bench.c2c, "run", "-o", recording, "--format", "json", "--output-report", report, "--", *command])
+    run_once([bench.c2c, "run", "-o", recording, "--duration", bench.options.duration, "--format", "json",
+              "--output-report", report, "--", *command])
     findings = json.loads(report.read_text())["findings"]
     result = Result(key, findings[0]["verdict"] if findings else None, sum(one["cost_percent"] for one in findings))
-    if case.verdict and findings:
+    if case.verdict and case.names and findings:
         judge_names(case, findings, result)
-    if case.names and case.build == str(Build()):
-        result.seconds = run_once(command).seconds
+    if case.has_twin and case.build == str(Build()) and number < TIMED_RUNS:
+        result.seconds = cpu_seconds(command)
     if result.verdict == case.verdict and not result.missing_names and not result.wrong_names:
         recording.unlink()
     else:
@@ -175,7 +167,7 @@ def run(bench: Bench) -> None:
         truth = next(case.verdict for case in chosen if case.program == program)
         rows.append([program, truth or "none", *counts(own), *gain(own)])
     print_table(["Program", "Truth", "Found", "Missed", "Falsely accused", "All names", "Wrong names", "Claimed cost",
-                 "Time saved", "Speed-up"], [*rows, ["all", "", *counts(runs), "", "", ""]])
+                 "CPU time saved", "Speed-up"], [*rows, ["all", "", *counts(runs), "", "", ""]])
     for case in chosen:
         misses = [result for result in results[case] if result.verdict != case.verdict]
         if misses:

@@ -44,7 +44,8 @@ def tbb(bench: Bench) -> Target:
 
 
 def sysbench(bench: Bench) -> Target:
-    yield ["--", "sysbench", "mutex", "--threads=2", "--mutex-num=4096", "--mutex-locks=20000000", "--mutex-loops=0", "run"]
+    yield ["--", "sysbench", "mutex", "--threads=2", "--mutex-num=4096", "--mutex-locks=20000000",
+           "--mutex-loops=0", "run"]
 
 
 def store_items(address: Path, seed: int) -> None:
@@ -94,7 +95,8 @@ def x264(bench: Bench) -> Target:
 def rocksdb(bench: Bench) -> Target:
     common = ["db_bench", "--num=300000"]
     store = made(bench, "rocksdb", lambda path: run_once([*common, f"--db={path}", "--benchmarks=fillseq,compact"]))
-    yield ["--", *common, f"--db={store}", "--use_existing_db", "--benchmarks=readrandom", "--threads=2", "--duration=60"]
+    yield ["--", *common, f"--db={store}", "--use_existing_db", "--benchmarks=readrandom", "--threads=2",
+           "--duration=60"]
 
 
 PROGRAMS: dict[str, tuple[bool, Callable[[Bench], Target]]] = {

@@ -97,7 +97,8 @@ def test_a_loop_over_bytes_is_one_row():
            [Event("ibs_op//", pmu=11)], bytes(Path("libadd.so").resolve()))
     [finding] = explain()["findings"]
     assert finding["verdict"] == "false-sharing"
-    assert [(row["offset"], row["size"], row["writes"]) for row in finding["accesses"]] == [(0, 32, True), (32, 32, True)]
+    rows = [(row["offset"], row["size"], row["writes"]) for row in finding["accesses"]]
+    assert rows == [(0, 32, True), (32, 32, True)]
 
 
 def test_the_latency_of_stores_counts_where_there_is_one():
@@ -106,7 +107,8 @@ def test_the_latency_of_stores_counts_where_there_is_one():
     assert explain()["findings"][0]["cost_percent"] == pytest.approx(50, abs=3)
 
 
-@pytest.mark.parametrize("loads, peers, stores, verdict", [(938_508, 36, 19, "false-sharing"), (18_752, 99, 0, "unknown")])
+@pytest.mark.parametrize("loads, peers, stores, verdict",
+                         [(938_508, 36, 19, "false-sharing"), (18_752, 99, 0, "unknown")])
 def test_arms_published_cases_are_findings(loads, peers, stores, verdict):
     kinds = ["hit"] * loads + ["peer"] * peers + ["store"] * stores
     random.Random(1).shuffle(kinds)

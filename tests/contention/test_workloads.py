@@ -36,3 +36,33 @@ def test_a_control_or_a_fixed_twin_gets_no_finding(name, tmp_path):
     program = build(workload, tmp_path, fixed=bool(workload.verdict))
     scale = TWIN_SCALE if workload.verdict else SCALE
     assert verdicts(run_program(program, scale, blindness=BLIND_BY_DESIGN.get(name))) == []
+
+
+SHAPES = {name: workload for folder in ("hard", "light") for name, workload in workloads(folder).items()}
+BRIEFLY = ["--duration", 0.8]
+# A twin's queue or barrier still moves its line now and then, which costs about so many percent.
+REMNANT = 3
+
+
+def in_two_runs_of_three(holds):
+    """A short run of a light problem can mislead, and a VM's host can put both CPUs on one core for a while."""
+    first, second = holds(), holds()
+    return first and second or (first or second) and holds()
+
+
+def findings_of(workload, directory, fixed=False):
+    if not workload.can_build():
+        pytest.skip(f"no compiler for {workload.language}")
+    return run_program(workload.build(directory, fixed=fixed), options=BRIEFLY)["findings"]
+
+
+@pytest.mark.parametrize("name", [name for name, workload in SHAPES.items() if workload.verdict])
+def test_a_shape_of_real_software_gets_its_verdict(name, tmp_path):
+    assert in_two_runs_of_three(
+        lambda: SHAPES[name].verdict in [finding["verdict"] for finding in findings_of(SHAPES[name], tmp_path)[:2]])
+
+
+@pytest.mark.parametrize("name", [name for name, one in SHAPES.items() if one.has_twin or not one.verdict])
+def test_its_twin_or_a_control_is_not_accused(name, tmp_path):
+    for finding in findings_of(SHAPES[name], tmp_path, fixed=SHAPES[name].has_twin):
+        assert SHAPES[name].has_twin and finding["verdict"] == "true-sharing" and finding["cost_percent"] < REMNANT

@@ -145,8 +145,8 @@ def write_pmu(out, event, thread, drawn, period):
 def write_spe(out, thread, drawn):
     atomic = 0x06 | spe.STORE
     fields = {"miss": dict(events=0x11E, source=0x9), "hit": {}, "dram": dict(events=0x31E, source=0xE)}
-    out.buffer(b"".join(spe.record(address, pc=ip | spe.NON_SECURE, context=PID + 1 + thread, latency=cycles, ticks=time,
-                                   subclass=atomic if op.use and op.use.writes else spe.LOAD,
+    out.buffer(b"".join(spe.record(address, pc=ip | spe.NON_SECURE, context=PID + 1 + thread, latency=cycles,
+                                   ticks=time, subclass=atomic if op.use and op.use.writes else spe.LOAD,
                                    **fields[op.outcome])
                         for time, ip, address, cycles, op in drawn), thread)
 
