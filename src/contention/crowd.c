@@ -16,6 +16,7 @@ static void add_visit(struct crowd_sum *sum, const struct visit *visit)
 {
     for (int kind = 0; kind <= visit->writes; kind++) {
         sum->visits[kind]++;
+        sum->weight[kind] += visit->weight;
         sum->pressure[kind] += visit_pressure(visit);
     }
     sum->stalls += visit->stalls ? visit->weight : 0;

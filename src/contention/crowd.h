@@ -6,7 +6,7 @@
 struct crowd_sum {
     /* Of all visits, and of those that write. */
     uint32_t visits[2];
-    double pressure[2];
+    double weight[2], pressure[2];
     double stalls; /* the weight of those that may have stalled */
 };
 
@@ -39,9 +39,14 @@ static inline uint32_t crowd_meetings(const struct crowd *crowd, const struct vi
     return crowd->all.visits[!visit->writes] - crowd_own(crowd, visit)->visits[!visit->writes];
 }
 
-/* Their pressure. */
+/* Their pressure. A thread that spins until a store comes is sampled for the whole wait, which the store does
+ * not account for: the line moves only once. */
 static inline double crowd_pressure(const struct crowd *crowd, const struct visit *visit)
 {
-    double others = crowd->all.pressure[!visit->writes] - crowd_own(crowd, visit)->pressure[!visit->writes];
+    const struct crowd_sum *own = crowd_own(crowd, visit);
+    bool kind = !visit->writes;
+    double others = visit->flags & TOUCH_SPINS
+                        ? STALLS_A_STALL * (crowd->all.weight[kind] - own->weight[kind])
+                        : crowd->all.pressure[kind] - own->pressure[kind];
     return crowd_meetings(crowd, visit) ? MAX(others, 0) : 0;
 }

@@ -139,7 +139,7 @@ static void add_sample(const struct gathering *gathering, struct gatherer *gathe
             .size = access->size,
             .op = access->op,
             .flags = TOUCH_FIRST | source_flags(access, mapping) | (inferred ? TOUCH_INFERRED : 0) |
-                     (access->may_stall ? TOUCH_MAY_STALL : 0),
+                     (access->may_stall ? TOUCH_MAY_STALL : 0) | (access->spins ? TOUCH_SPINS : 0),
             .rank = (uint8_t)(list->count - first),
             .shift = (uint8_t)shift,
         };

@@ -86,7 +86,7 @@ static ALWAYS_INLINE struct access *next_access(struct decode_worker *worker, st
         access->cpu = sample->cpu;
         access->event = event->index;
         access->size = access->op = access->origin = access->distance = access->nearby = 0;
-        access->may_stall = access->conditional = false;
+        access->may_stall = access->conditional = access->spins = false;
         access->cpumode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
         if (sample->chain && worker->scan->chains)
             copy_chain(worker, sample->chain, sample->chain_length, chunk->swap, access);

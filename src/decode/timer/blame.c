@@ -73,6 +73,14 @@ unsigned blame_of(const struct isa *isa, const struct path *path, int distance,
     return is_pending ? BLAME_EARLIER_STORE - steps : 0;
 }
 
+bool blame_is_spinning(const struct path *path)
+{
+    for (unsigned steps = 0; steps <= MAX_SKID && before(path, steps); steps++)
+        if (before(path, steps)->pauses)
+            return true;
+    return false;
+}
+
 bool blame_reaches_back(const struct isa *isa, const struct path *path)
 {
     for (unsigned steps = 0; steps <= skid_of(isa, path) && before(path, steps); steps++)

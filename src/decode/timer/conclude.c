@@ -25,6 +25,7 @@ static void describe(const struct use *use, bool has_address, struct access *acc
                      : use->certainty == ADDRESS_CERTAIN && !use->thread_relative ? ORIGIN_REGISTERS
                                                                                   : ORIGIN_INFERRED;
     access->may_stall = has_address && use->blame;
+    access->spins = use->spins;
     access->conditional = use->certainty == ADDRESS_AHEAD;
     if (use->in_other_function)
         access->chain_length = 0;

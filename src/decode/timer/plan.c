@@ -34,6 +34,7 @@ static struct planned_use make_site(const struct planner *planner, const struct 
         .operand = visit->operand,
         .distance = visit->distance - draft->is_repeating,
         .blame = blame_of(planner->program.reader.isa, path, visit->distance - draft->is_repeating, memory),
+        .spins = blame_is_spinning(path),
         .thread_relative = memory->thread_relative,
         .on_stack = visit->on_stack,
         .in_other_function = step->function != path->after[0].function,

@@ -30,6 +30,7 @@ struct use {
     uint8_t blame;        /* as blame_of */
     bool is_only_suspect; /* it is only possible, but no other way ends in anything that can stall */
     bool thread_relative; /* `addr` lacks the thread pointer */
+    bool spins;
     bool on_stack;
     bool in_other_function; /* so the sample's call chain is not its own */
 };
