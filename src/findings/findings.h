@@ -131,7 +131,7 @@ struct finding_advice {
     const char *more; /* how to learn more: --heap, -g, debug information */
 };
 
-/* How often consecutive samples of a finding's lines were on these two CPUs. */
+/* How many of a finding's samples were on one of two CPUs, when the other was the last seen on their line. */
 struct cpu_pair {
     int32_t cpus[2]; /* the lower first */
     int32_t nodes[2];

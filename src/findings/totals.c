@@ -42,17 +42,21 @@ static void fill_timeline(const struct evidence *evidence, const struct group *g
     }
 }
 
+/* Each of the finding's samples counts at most once: with the CPU that was seen on its line before it. */
 static void count_pairs(struct table *pairs, const struct line *line)
 {
-    const struct touch *previous = NULL;
-    EACH_TOUCH(touch, line) {
-        if (touch->share <= 0)
-            continue;
-        if (previous && previous->cpu != touch->cpu && MIN(previous->cpu, touch->cpu) >= 0) {
-            struct pair_count pair = { { MIN(previous->cpu, touch->cpu), MAX(previous->cpu, touch->cpu) } };
-            TABLE_GET(pairs, struct pair_count, &pair.key)->count++;
+    int32_t before = -1;
+    EACH_VISIT(visit, line) {
+        int32_t cpu = visit->touches->cpu, latest = before;
+        EACH_TOUCH(touch, visit) {
+            if (touch->share <= 0)
+                continue;
+            latest = cpu;
+            struct pair_count pair = { { MIN(before, cpu), MAX(before, cpu) } };
+            if (touch->samples && before != cpu && pair.key.low >= 0)
+                TABLE_GET(pairs, struct pair_count, &pair.key)->count += touch->samples;
         }
-        previous = touch;
+        before = latest;
     }
 }
 

@@ -39,8 +39,11 @@ sources += generator(
   'findings/page/base.js',
   'findings/page/charts.js',
   'findings/page/details.js',
+  'findings/page/fields.js',
   'findings/page/line.js',
+  'findings/page/list.js',
   'findings/page/main.js',
+  'findings/page/source.js',
   'findings/page/table.js',
   'findings/page/style.css',
 )

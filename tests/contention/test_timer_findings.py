@@ -11,8 +11,10 @@ from support.timer import PERIOD, X86_64, TimerWriter
 PID, TEXT, HEAP = 100, 0x40_0000, 0xC000_0000
 
 
-def write_counting_threads(tmp_path, stacks=(0x8000, 0x8800), step=PERIOD // 2):
-    source = ".globl _start\n.type _start, @function\n_start: nop\nincq (%rdi)\nret\n.size _start, . - _start\n"
+def write_counting_threads(tmp_path, stacks=(0x8000, 0x8800), step=PERIOD // 2, offsets=(0,)):
+    """Each sample follows the last of some increments, which are at these offsets from one address."""
+    code = "".join(f"{{disp32}} incq {offset}(%rdi)\n" for offset in offsets)
+    source = f".globl _start\n.type _start, @function\n_start: nop\n{code}ret\n.size _start, . - _start\n"
     run(need("x86_64-linux-gnu-gcc"), "-nostdlib", "-static", "-xassembler", "-o", "program", "-", input=source)
     [entry] = struct.unpack_from("<Q", (tmp_path / "program").read_bytes(), 24)
     with TimerWriter("perf.data", X86_64) as out:
@@ -20,8 +22,8 @@ def write_counting_threads(tmp_path, stacks=(0x8000, 0x8800), step=PERIOD // 2):
         out.mmap(PID, HEAP, 1 << 20)
         for number in range(400):
             thread = number % 2
-            out.tick({"rip": entry + 4, "rdi": HEAP, "rsp": HEAP + stacks[thread]}, pid=PID, tid=PID + thread,
-                     cpu=thread, time=step * (1 + number))
+            out.tick({"rip": entry + 1 + 7 * len(offsets), "rdi": HEAP, "rsp": HEAP + stacks[thread]}, pid=PID,
+                     tid=PID + thread, cpu=thread, time=step * (1 + number))
 
 
 @pytest.mark.parametrize("stacks, expected", [((0x8000, 0x8010), []), ((0x8000, 0x8800), ["true-sharing"])])
@@ -34,3 +36,11 @@ def test_a_stack_that_goes_from_thread_to_thread_is_one_user(tmp_path, stacks, e
 def test_a_run_that_had_few_cpus_says_that_it_may_understate(tmp_path, step, warned):
     write_counting_threads(tmp_path, step=step)
     assert ("Only 1.0 CPUs" in " ".join(c2c("explain").stdout.split())) == warned
+
+
+def test_a_sample_counts_for_one_pair_of_cpus_however_many_lines_it_shows(tmp_path):
+    write_counting_threads(tmp_path, offsets=(0, 64, 128))
+    findings = explain("--min-percent", 0)["findings"]
+    counts = [sum(pair["count"] for pair in finding["cpu_pairs"]) for finding in findings]
+    assert all(count <= finding["samples"] for count, finding in zip(counts, findings))
+    assert 300 < sum(counts) < 400

@@ -54,6 +54,21 @@ class Browser:
     def button(self, text):
         return self.driver.find_element("xpath", f"//button[starts-with(., '{text}')]")
 
+    def back(self):
+        """Returns once the page has been told."""
+        self.driver.execute_async_script(
+            "addEventListener('popstate', () => arguments[0](), { once: true }); history.back()")
+
+    def filter(self, selector, text):
+        self.driver.execute_script("arguments[0].value = arguments[1]; arguments[0].dispatchEvent(new Event('input'))",
+                                   self.find(selector), text)
+
+    def open_stack(self):
+        """Opens the first one, and returns once it is drawn."""
+        self.driver.execute_async_script(
+            "const node = document.querySelector('details');"
+            "node.addEventListener('toggle', () => arguments[0]()); node.firstChild.click()")
+
     def press(self, *keys):
         for key in keys:
             self.driver.switch_to.active_element.send_keys(getattr(self.keys, key, key))

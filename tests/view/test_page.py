@@ -1,6 +1,8 @@
 """The HTML page, driven in Chromium. No test may cause a console message or a request."""
 
+import base64
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,9 @@ from support.run import ROOT, c2c
 from support.saved import HOSTILE, access, finding, hostile_recording, save
 
 ROWS = "#findings tbody tr"
+ACCESSES = "#finding [aria-label=accesses] tbody tr"
+BYTES = ("[node.textContent, ...[node.offsetLeft, node.offsetWidth]"
+         ".map((pixels) => Math.round(64 * pixels / node.parentNode.offsetWidth))]")
 
 
 @pytest.fixture(scope="module")
@@ -46,10 +51,8 @@ def three():
 def test_the_bytes_are_drawn_where_they_lie_and_marked_by_letter(page):
     accesses = [access(8, field="head", tids=[1]), access(32, field="mask", tids=[2], writes=False, size=16)]
     browser = page(save("saved.json", finding(accesses=accesses)))
-    where = ("[node.textContent, ...[node.offsetLeft, node.offsetWidth]"
-             ".map((pixels) => Math.round(64 * pixels / node.parentNode.offsetWidth))]")
-    assert browser.each(".bytes .mark", where) == [["W", 8, 8], ["R", 32, 16]]
-    assert browser.each(".bytes .field", where) == [["head", 8, 8], ["mask", 32, 16]]
+    assert browser.each(".bytes .mark", BYTES) == [["W", 8, 8], ["R", 32, 16]]
+    assert browser.each(".bytes .field", BYTES) == [["head", 8, 8], ["mask", 32, 16]]
     assert browser.each(".bytes .who")[-2:] == ["thread 1", "thread 2"]
 
 
@@ -57,14 +60,122 @@ def test_the_gain_is_shown_with_what_no_finding_explains(page):
     gain = {"percent": 40, "low": 36, "high": 44, "explained_percent": 38, "pairs": 3,
             "unexplained": [{"function": "copy_rows", "percent": 2}]}
     browser = page(save("saved.json", finding(gain_percent=27, gain_low=24, gain_high=29), gain=gain))
-    assert browser.find("#gain").text == "Without this contention: 27% less CPU time (24 to 29%)."
+    assert browser.find(".gain").text == "Without this contention: 27% less CPU time (24 to 29%)."
     assert "Running at once costs 40%" in browser.find("#summary").text
     assert browser.each("#unexplained p") == ["2.0% copy_rows"]
 
 
-def test_a_narrow_window_shows_the_bytes_that_are_used(page):
-    browser = page(save("saved.json", finding(accesses=[access(56)])), width=360)
-    assert browser.each(".bytes .mark", "node.getBoundingClientRect().right < 360") == [True]
+def test_a_narrow_window_shows_the_whole_line_and_every_column(page):
+    browser = page(save("saved.json", finding(accesses=[access(0, tids=[1]), access(56, tids=[2])])), width=390)
+    assert browser.each(".bytes .mark", BYTES) == [["W", 0, 8], ["W", 56, 8]]
+    in_sight = "node.getBoundingClientRect().left >= 0 && node.getBoundingClientRect().right < 390"
+    assert set(browser.each(".bytes .mark, td", in_sight)) == {True}
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_each_name_stands_over_its_bytes_or_is_listed_with_them(page, width):
+    marks = [access(byte, field=f"marks[{byte + 100}]", size=1) for byte in range(32) if byte != 7]
+    small = [access(32 + 4 * i, field=f"slot_number_{i}.hits", size=4) for i in range(2)]
+    union = [access(40, field=f"view{i}", size=16 + i) for i in range(6)]
+    browser = page(save("saved.json", finding(accesses=marks + small + union)), width=width)
+    assert browser.each(".bytes .field", BYTES) == [
+        ["marks[100-131]", 0, 32], ["a", 32, 4], ["b", 36, 4], *[[f"view{i}", 40, 16 + i] for i in range(4)]]
+    assert set(browser.each(".bytes .field", "node.scrollWidth <= node.clientWidth")) == {True}
+    assert browser.each(".names li") == [
+        "a slot_number_0.hits 32-35", "b slot_number_1.hits 36-39", "view4 40-59", "view5 40-60"]
+
+
+def test_unused_fields_are_those_of_the_line_that_is_shown(page):
+    fields = [{"name": name, "offset": offset, "size": size, "writers": writers} for name, offset, size, writers in [
+        ("before", 0, 56, None), ("buffer", 56, 16, "1"), ("count", 72, 8, "2"), ("rest[0-24]", 80, 200, None)]]
+    accesses = [access(0, field="buffer"), access(8, field="count")]
+    browser = page(save("saved.json", finding(accesses=accesses, layout={"name": "s", "size": 280, "fields": fields})))
+    assert browser.each(".bytes .field", BYTES) == [["buffer", 0, 8], ["count", 8, 8], ["rest[0-5]", 16, 48]]
+
+
+def called(source="/src/file.hpp"):
+    """A write in a library, called from line 84 of `source`, and a read."""
+    frames = [{"function": "pthread_spin_lock", "binary": "libc.so.6"},
+              *({"function": name, "file": source, "line": line} for name, line in [("push", 84), ("main", 9)])]
+    stacks = [{"frames": frames, "caller": 1, "cost_percent": 10}]
+    return save("saved.json", finding(accesses=[
+        access(0, function="pthread_spin_lock", file=None, line=None, tids=range(4001, 4009), stacks=stacks,
+               thread_summary="8 threads"),
+        access(40, 20, function="peek", writes=False, line=7)]))
+
+
+def test_the_filter_of_accesses_matches_what_is_shown_and_only_that(page):
+    browser = page(called())
+    for typed, kept in [("file.hpp:84", ["0-7"]), ("0-7", ["0-7"]), ("read", ["40-47"]), ("40", ["40-47"]),
+                        ("WRITE spin", ["0-7"]), ("20,000", ["40-47"]), ("10000", ["0-7"]), ("main", []),
+                        ("peek, queue.c:7", ["40-47"]), ("", ["0-7", "40-47"])]:
+        browser.filter("#finding input", typed)
+        assert (typed, column(browser, 0, ACCESSES)) == (typed, kept)
+    browser.open_stack()
+    browser.filter("#finding input", "main")
+    assert column(browser, 0, ACCESSES) == ["0-7"]
+
+
+def test_a_stack_stays_open_through_sorting_and_links_to_its_source(page):
+    source = Path("file.hpp").resolve()
+    source.write_text("".join(f"line {number}\n" for number in range(1, 100)))
+    browser = page(called(str(source)))
+    browser.open_stack()
+    browser.button("Bytes").click()
+    browser.button("Bytes").click()
+    assert column(browser, 0, ACCESSES) == ["40-47", "0-7"]
+    assert browser.each("details[open] a") == ["file.hpp:84", "file.hpp:9"]
+    browser.find("details li:last-child a").click()
+    assert browser.each(".line:focus") == ["9line 9← on the stack"]
+
+
+def test_the_source_tells_the_cost_of_reads_from_that_of_writes(page):
+    source = Path("queue.c").resolve()
+    source.write_text("slot[i & mask] = 1;\n")
+    accesses = [access(0, 30, file=str(source), line=1, writes=False), access(8, 2, file=str(source), line=1)]
+    assert page(save("saved.json", finding(accesses=accesses))).each(".remark") == ["← reads, 30%; writes, 2.0%"]
+
+
+def test_the_address_is_the_finding_shown_and_back_returns_to_the_one_before(page):
+    def shown():
+        return heading(browser).split(".")[0], browser.driver.current_url.partition("#")[2]
+    browser = page(three())
+    browser.press("j")
+    assert shown() == ("2", "2")
+    for typed, number in [("beta", "1"), ("drain_gamma", "3")]:
+        browser.filter("#findings input", typed)
+        assert shown() == (number, number)
+    assert browser.each(".others") == ["also drain_gamma, queue.c:18"]
+    browser.back()
+    assert shown() == ("2", "2") and len(column(browser, 0)) == 3
+    browser.back()
+    assert shown() == ("1", "")
+
+
+def test_printing_gives_every_finding_whole(page):
+    long = finding("long", 1, accesses=[access(i % 64, 0.001, f"f{i}", tids=[i], size=1) for i in range(250)])
+    browser = page(save("saved.json", finding("beta", 50), finding("gamma", 9), long), dark=True)
+    browser.filter("#findings input", "gamma")
+    document = base64.b64decode(browser.driver.execute_cdp_cmd("Page.printToPDF", {})["data"])
+    assert len(re.findall(rb"/Type /Page\b", document)) >= 3 + 250 // 60
+    browser.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})
+    browser.driver.execute_script("dispatchEvent(new Event('beforeprint'))")
+    visible = "node.checkVisibility() && node.textContent"
+    assert list(filter(None, browser.each("h2 .mono", visible))) == ["beta", "gamma", "long"]
+    assert sum(map(bool, browser.each("[aria-label=accesses] tbody tr", visible))) == 2 + 2 + 250
+    assert len(browser.each("#paper article:last-child .mark.write:not(.legend *)")) == 64
+
+
+def test_the_list_gives_the_size_of_a_pool_and_the_gain(page):
+    def gain(percent, low, high):
+        return {"gain_percent": percent, "gain_low": low, "gain_high": high}
+    findings = [finding("pool", 40, line_count=2048, line_count_estimated=True, **gain(31, 28, 35)),
+                finding("noise", 9, line_count=1, **gain(3, -2, 6)), finding("cold", 5, line_count=3)]
+    browser = page(save("saved.json", *findings, gain={"percent": 33, "low": 30, "high": 38, "pairs": 3}))
+    assert column(browser, 3) == ["31% (28 to 35%)", "unsure (-2 to 6%)", "not measured"]
+    assert column(browser, 6) == ["about 2,048", "1", "3"]
+    assert browser.each("#finding h3")[0].startswith("A pool of about 2,048 lines")
+    assert "31% less CPU time" in browser.find(".gain").text
 
 
 def test_the_source_the_fix_and_the_cost_over_time_are_shown(page):
@@ -131,7 +242,9 @@ def test_the_matrix_of_64_cpus_adds_up_by_node(page):
     pebs.write("perf.data", samples=20_000, hot_lines=3, cold_lines=100)
     pairs = explain()["findings"][0]["cpu_pairs"]
     browser = page("perf.data")
-    assert len(browser.each(".matrix .cell")) == 2 * len(pairs) > 1000
+    assert len(browser.each(".matrix .cell")) == len(pairs) > 500
+    assert set(browser.each(".matrix .band")) == {"CPUs of node 0", "CPUs of node 1"}
+    assert browser.each(".scale") == [f"0{max(pair['count'] for pair in pairs)} samples"]
     browser.button("By node").click()
     across = sum(pair["count"] for pair in pairs if pair["nodes"][0] != pair["nodes"][1])
     assert f"nodes 0 and 1 ({across:,})" in browser.each(".matrix title")

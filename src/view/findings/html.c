@@ -19,9 +19,12 @@ static const unsigned char page_script[] = {
 // clang-format off
 #include "base.js.inc"
 #include "table.js.inc"
+#include "fields.js.inc"
 #include "line.js.inc"
+#include "source.js.inc"
 #include "details.js.inc"
 #include "charts.js.inc"
+#include "list.js.inc"
 #include "main.js.inc"
     // clang-format on
     0
@@ -54,6 +57,12 @@ static void add_excerpt(struct excerpts *excerpts, const char *path, unsigned li
     }
 }
 
+static void add_frames(struct excerpts *excerpts, const struct location *frames, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        add_excerpt(excerpts, frames[i].file, frames[i].line);
+}
+
 static void add_excerpts(struct excerpts *excerpts, const struct finding *finding)
 {
     for (size_t i = 0; i < finding->advice.edit_count; i++)
@@ -63,8 +72,7 @@ static void add_excerpts(struct excerpts *excerpts, const struct finding *findin
         add_excerpt(excerpts, access->code.file, access->code.line);
         for (const struct finding_stack *stack = access->stacks; stack < access->stacks + access->stack_count;
              stack++)
-            if (stack->caller)
-                add_excerpt(excerpts, stack->frames[stack->caller].file, stack->frames[stack->caller].line);
+            add_frames(excerpts, stack->frames, stack->frame_count);
     }
 }
 

@@ -25,6 +25,12 @@ function svg(name, attributes, ...children) {
   return fill(document.createElementNS("http://www.w3.org/2000/svg", name), attributes, children);
 }
 
+// Sends an event to the parts of `root` that take it. On "fit" a part adapts to the width that it now has, and on
+// "unfold" it draws what it held back.
+function tell(root, event) {
+  for (const part of root.querySelectorAll(`.${event}s`)) part.dispatchEvent(new Event(event));
+}
+
 function section(title, controls, ...children) {
   return html("section", {}, html("div.bar", {}, html("h3", {}, title), controls), ...children);
 }
@@ -35,8 +41,10 @@ const counted = (count, noun) => `${numbers.format(count)} ${noun}${count === 1 
 const basename = (path) => path.slice(path.lastIndexOf("/") + 1);
 const share = (finding) => (finding.stores_alone ? finding.store_percent : finding.cost_percent);
 const shareName = (finding) => (finding.stores_alone ? "sampled stores" : report.cost_name);
-const byteRange = (first, size) => (size > 1 ? `${first}–${first + size - 1}` : `${first}`);
+const byteRange = (first, size) => (size > 1 ? `${first}-${first + size - 1}` : `${first}`);
 const largest = (values) => values.reduce((a, b) => Math.max(a, b), 0);
+const sum = (values) => values.reduce((a, b) => a + b, 0);
+const lineCount = (finding) => `${finding.line_count_estimated ? "about " : ""}${numbers.format(finding.line_count)}`;
 const costliest = (items) => [...items].sort((a, b) => b.cost_percent - a.cost_percent);
 
 function percent(value) {
@@ -67,8 +75,8 @@ function withCode(text) {
 
 function groupBy(items, keyOf) {
   const groups = new Map();
-  for (const item of items) {
-    const key = keyOf(item);
+  for (const [index, item] of items.entries()) {
+    const key = keyOf(item, index);
     if (!groups.has(key)) groups.set(key, []);
     groups.get(key).push(item);
   }

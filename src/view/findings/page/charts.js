@@ -1,6 +1,7 @@
 // A finding's cost over time, and its CPUs.
 
 const MOST_CPUS_BY_DEFAULT = 128;
+const FAINTEST_CELL = 0.15;
 
 function timeline(finding) {
   const peak = largest(finding.timeline);
@@ -41,18 +42,19 @@ function tallyPairs(findings, level) {
   return { ids, nodes, cells: [...cells.values()].sort((a, b) => b.count - a.count) };
 }
 
-function drawMatrix({ ids, nodes, cells }, level) {
+// Each pair has one cell, below the diagonal, so the cells add up to the count of samples.
+function drawMatrix({ ids, nodes, cells }, level, whose) {
   const noun = level === "cpus" ? "CPU" : "node";
-  const margin = 30;
-  const step = Math.min(72, 448 / ids.length);
+  const margin = 52;
+  const step = Math.min(64, 400 / ids.length);
   const side = step * ids.length;
   const gap = step > 6 ? 1 : 0;
-  const at = new Map(ids.map((id, index) => [id, margin + index * step]));
+  const at = new Map(ids.map((id, index) => [id, index * step]));
   const describe = ({ ends: [a, b], count }) =>
     `${a === b ? `within ${noun} ${a}` : `${noun}s ${a} and ${b}`} (${numbers.format(count)})`;
-  const square = (cell, row, column) => {
-    const strength = 0.15 + (0.85 * cell.count) / cells[0].count;
-    const [x, y] = [at.get(column), at.get(row)];
+  const square = (cell) => {
+    const strength = FAINTEST_CELL + ((1 - FAINTEST_CELL) * cell.count) / cells[0].count;
+    const [x, y] = cell.ends.map((id) => at.get(id)).sort((a, b) => a - b);
     return [
       svg(
         "rect",
@@ -63,38 +65,50 @@ function drawMatrix({ ids, nodes, cells }, level) {
         svg(
           "text",
           { class: strength > 0.7 ? "count strong" : "count", x: x + step / 2, y: y + step / 2 + 4 },
-          cell.count,
+          numbers.format(cell.count),
         ),
     ];
   };
-  const squares = cells.flatMap((cell) => [
-    square(cell, ...cell.ends),
-    cell.ends[0] !== cell.ends[1] && square(cell, cell.ends[1], cell.ends[0]),
-  ]);
+  const ground = ids.map((id) =>
+    svg("rect", { class: "ground", x: 0, y: at.get(id), width: at.get(id) + step - gap, height: step - gap }),
+  );
   const labels = ids
     .filter((_, index) => index % Math.ceil(28 / step) === 0)
     .map((id) => [
-      svg("text", { x: at.get(id) + step / 2, y: margin - 7, "text-anchor": "middle" }, id),
-      svg("text", { x: margin - 6, y: at.get(id) + step / 2 + 4, "text-anchor": "end" }, id),
+      svg("text", { x: at.get(id) + step / 2, y: side + 14 }, id),
+      svg("text", { class: "row", x: -6, y: at.get(id) + step / 2 + 4 }, id),
     ]);
-  const borders = ids
-    .filter((id, index) => level === "cpus" && index && nodes.get(id) !== nodes.get(ids[index - 1]))
-    .map((id) => [
-      svg("line", { x1: at.get(id), x2: at.get(id), y1: margin, y2: margin + side }),
-      svg("line", { y1: at.get(id), y2: at.get(id), x1: margin, x2: margin + side }),
-    ]);
-  const words = `How often a line was sampled on one ${noun} and next on the other. Most often: ${cells.slice(0, 3).map(describe).join(", ")}.`;
-  const size = margin + side + 8;
+  const bands = [...groupBy(ids, (id) => (level === "cpus" ? nodes.get(id) : null))].map(([node, own]) => {
+    const [from, length] = [at.get(own[0]), own.length * step];
+    const long = node === null ? noun : length > 112 ? `CPUs of node ${node}` : `node ${node}`;
+    const name = node === null || length > 48 ? long : `n${node}`;
+    return [
+      svg("text", { class: "band", x: from + length / 2, y: side + 32 }, name),
+      svg("text", { class: "band", transform: `translate(-38 ${from + length / 2}) rotate(-90)` }, name),
+      from > 0 && svg("path", { d: `M${-margin} ${from}H${from}V${side + 36}` }),
+    ];
+  });
+  const words =
+    `${numbers.format(sum(cells.map((cell) => cell.count)))} of ${whose} came when another CPU was the last seen on ` +
+    `their line. Most often: ${cells.slice(0, 3).map(describe).join(", ")}.`;
+  const [width, height] = [margin + side + 8, side + 40];
   return [
     svg(
       "svg",
-      { class: "matrix", width: size, viewBox: `0 0 ${size} ${size}`, role: "img", "aria-label": words },
-      svg("rect", { class: "ground", x: margin, y: margin, width: side - gap, height: side - gap }),
-      squares,
+      { class: "matrix", width, viewBox: `${-margin} 0 ${width} ${height}`, role: "img", "aria-label": words },
+      ground,
+      cells.map(square),
       labels,
-      borders,
+      bands,
     ),
-    html("p.faint.small", {}, words, borders.length > 0 && " The lines divide NUMA nodes."),
+    html(
+      "div.scale.faint.small",
+      { style: `--faintest:${FAINTEST_CELL}` },
+      "0",
+      html("span"),
+      counted(cells[0].count, "sample"),
+    ),
+    html("p.faint.small", {}, words),
   ];
 }
 
@@ -104,9 +118,12 @@ function matrixSection(finding) {
   const area = html("div");
   const draw = () => {
     const level = matrixChoice.nodes ? "nodes" : "cpus";
-    const tally = tallyPairs(matrixChoice.all ? report.findings : [finding], level);
+    const findings = matrixChoice.all ? report.findings : [finding];
+    const tally = tallyPairs(findings, level);
+    const samples = counted(sum(findings.map((one) => one.samples)), "sample");
+    const whose = `${findings.length > 1 ? "all findings'" : "the finding's"} ${samples}`;
     area.replaceChildren(
-      ...(tally.cells.length ? drawMatrix(tally, level) : [html("p.faint", {}, "The recording does not tell.")]),
+      ...(tally.cells.length ? drawMatrix(tally, level, whose) : [html("p.faint", {}, "The recording does not tell.")]),
     );
   };
   const toggle = (key, words) =>

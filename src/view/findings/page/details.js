@@ -1,41 +1,45 @@
-// A finding's accesses, source, fix and layout.
+// A finding's accesses, fix and layout.
 
-const SHOWN_SOURCE_LINES = 12;
 const SHOWN_STACKS = 5;
+const SHOWN_CALLERS = 3;
 
-function codeCell(access) {
-  if (access.stacks.every((stack) => stack.frames.length < 2)) return place(access);
-  const caller = access.stacks.find((stack) => stack.caller);
+// The places in the user's own code that reach an access in a library.
+function callersOf(access) {
+  return [...new Set(access.stacks.filter((stack) => stack.caller).map((stack) => place(stack.frames[stack.caller])))];
+}
+
+// Some code, which opens to its `stacks`. They are drawn only while it is open.
+function codeCell(source, code, stacks, callers = []) {
+  if (stacks.every((stack) => stack.frames.length < 2)) return source.link(code);
   const draw = (stack) => [
-    access.stacks.length > 1 && html("div.faint", {}, percent(stack.cost_percent)),
+    stacks.length > 1 && html("div.faint", {}, percent(stack.cost_percent)),
     html(
       "ol.faint",
       {},
-      stack.frames.map((frame) => html("li", {}, place(frame))),
+      stack.frames.map((frame) => html("li", {}, source.link(frame))),
     ),
   ];
-  const hidden = access.stacks.length - SHOWN_STACKS;
-  const details = html(
-    "details",
-    {},
+  const hidden = stacks.length - SHOWN_STACKS;
+  const more = () =>
     html(
-      "summary",
-      {},
-      place(access),
-      caller && html("span.faint", {}, ` from ${place(caller.frames[caller.caller])}`),
-    ),
+      "button",
+      { onclick: ({ target }) => target.replaceWith(...stacks.slice(SHOWN_STACKS).flatMap(draw)) },
+      `Show ${counted(hidden, "more stack")}`,
+    );
+  const summary = html(
+    "summary",
+    {},
+    place(code),
+    callers.slice(0, SHOWN_CALLERS).map((caller) => html("div.caller.faint", {}, `from ${caller}`)),
   );
-  const open = () =>
-    fill(details, {}, [
-      access.stacks.slice(0, SHOWN_STACKS).map(draw),
-      hidden > 0 && `and ${counted(hidden, "more stack")}`,
-    ]);
-  details.addEventListener("toggle", open, { once: true });
-  return details;
+  const ontoggle = ({ target }) => {
+    summary.nextSibling?.remove();
+    if (target.open) target.append(html("div", {}, stacks.slice(0, SHOWN_STACKS).map(draw), hidden > 0 && more()));
+  };
+  return html("details", { ontoggle }, summary);
 }
 
-function accessTable(finding) {
-  const most = largest(finding.accesses.map((access) => access.cost_percent));
+function accessTable(finding, source) {
   const table = new Table(
     "accesses",
     [
@@ -45,87 +49,21 @@ function accessTable(finding) {
         kind: "mono long",
         value: (access) => access.label,
       },
-      { title: "Access", value: operation },
+      { title: "Access", value: operation, keywords: ["read", "write"] },
       finding.verdict === "mixed" && { title: "Sharing", value: (access) => access.sharing.replace("-sharing", "") },
       { title: "Threads", value: (access) => access.thread_summary },
+      percentColumn("Cost", finding.accesses, (access) => access.cost_percent),
+      numberColumn("Samples", (access) => access.samples),
       {
-        title: "Cost",
-        kind: "number",
-        descending: true,
-        value: (access) => access.cost_percent,
-        show: (access) => [percent(access.cost_percent), meter(access.cost_percent, most)],
+        title: "Code",
+        kind: "mono long code",
+        value: place,
+        show: (access) => codeCell(source, access, access.stacks, callersOf(access)),
       },
-      {
-        title: "Samples",
-        kind: "number",
-        descending: true,
-        value: (access) => access.samples,
-        show: (access) => numbers.format(access.samples),
-      },
-      { title: "Code", kind: "mono long", value: place, show: codeCell },
-    ].filter(Boolean),
+    ],
     finding.accesses,
-    { words: (access) => access.threads.map((thread) => `${thread.name ?? ""} ${thread.tid}`).join(" ") },
   );
   return section("Accesses", [table.count, table.filter], table.update().node);
-}
-
-// `spots` have a file, a line and a remark. Each file gives one excerpt.
-function excerpts(spots, context) {
-  const known = spots.filter((spot) => Object.hasOwn(sources, spot.file ?? "") && spot.line in sources[spot.file]);
-  return [...groupBy(known, (spot) => spot.file)].map(([file, own]) => {
-    const remarks = groupBy(own, (spot) => spot.line);
-    const near = Object.keys(sources[file])
-      .map(Number)
-      .filter((line) => own.some((spot) => Math.abs(spot.line - line) <= context));
-    const draw = (line, index) =>
-      html(
-        `div.line${remarks.has(line) ? ".hot" : ""}${index && near[index - 1] !== line - 1 ? ".gap" : ""}`,
-        {},
-        html("span", {}, line),
-        html("span", {}, sources[file][line]),
-        remarks.has(line) &&
-          html(
-            "span.remark",
-            {},
-            `← ${remarks
-              .get(line)
-              .map((spot) => spot.remark)
-              .join("; ")}`,
-          ),
-      );
-    return html(
-      "div.excerpt",
-      {},
-      html("div.name", { title: file }, basename(file)),
-      html("div.scroll", {}, html("div.lines", {}, near.map(draw))),
-    );
-  });
-}
-
-function sourceSection(finding) {
-  const uses = finding.accesses.flatMap((access) =>
-    access.stacks.map((stack) => {
-      const caller = stack.caller ? stack.frames[stack.caller] : null;
-      const { file, line } = caller?.file ? caller : access;
-      return { file, line, access, cost_percent: stack.cost_percent };
-    }),
-  );
-  const spots = [
-    ...groupBy(
-      uses.filter((use) => use.file),
-      (use) => `${use.line} ${use.file}`,
-    ).values(),
-  ].map((same) => {
-    const cost = same.reduce((sum, use) => sum + use.cost_percent, 0);
-    const verb = same.some((use) => use.access.writes) ? "writes" : "reads";
-    return { ...same[0], cost_percent: cost, remark: `${verb}, ${percent(cost)}` };
-  });
-  const drawn = excerpts(costliest(spots).slice(0, SHOWN_SOURCE_LINES), 2);
-  const why = spots.length
-    ? "The source files were not found when this page was made."
-    : "This code has no line information.";
-  return section("Source", null, drawn.length ? drawn : html("p.faint", {}, why));
 }
 
 function fixSection({ verdict, advice, fix }) {
@@ -134,6 +72,7 @@ function fixSection({ verdict, advice, fix }) {
     "section.fix",
     {},
     html("p", {}, html("strong", {}, verdict === "unknown" ? "Next: " : "Fix: "), withCode(advice)),
+    fix.left_out && html("p.faint", {}, withCode(fix.left_out)),
     fix.more && html("p.faint", {}, withCode(fix.more)),
     excerpts(spots, 1),
   );

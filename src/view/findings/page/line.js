@@ -1,8 +1,8 @@
-// A line's bytes against the threads.
+// A line's bytes against the threads. The whole line is in sight at any width.
 
 const SHOWN_THREAD_ROWS = 12;
-const SHOWN_FIELD_ROWS = 4;
-const CHARACTERS_A_LINE = 136; // of the drawing, in a wide window
+const PRINTED_TRACK = { width: 500, character: 7.3 }; // in pixels; the least that common paper leaves
+const FIELD_BORDERS = 3; // pixels
 
 function span(tag, first, size, title, text) {
   const scale = 100 / report.line_size;
@@ -15,62 +15,40 @@ function byteRow(who, title, tag, children) {
 }
 
 function ruler() {
-  const step = Math.max(8, report.line_size / 16);
+  const step = Math.max(8, report.line_size / 8);
   const ticks = Array.from({ length: Math.ceil(report.line_size / step) }, (_, i) =>
     span("span.tick", i * step, step, null, i * step),
   );
-  return byteRow(html("span.faint", {}, "byte"), null, "div.track", ticks);
+  return byteRow(html("span.faint.aside", {}, "byte"), null, "div.track.ruler", ticks);
 }
 
-// The members that no thread was seen to use, if it is certain which of them lie on this line.
-function idleFields({ layout, line_count }) {
-  const lineOf = (field) => Math.floor((layout.start + field.offset) / report.line_size);
-  const lines = new Set(layout?.fields.filter((field) => field.readers || field.writers).map(lineOf));
-  if (lines.size !== 1 || line_count > 1) return [];
-  return layout.fields
-    .filter((field) => field.name && !field.elided && !field.readers && !field.writers && lines.has(lineOf(field)))
-    .map((field) => ({
-      offset: (layout.start + field.offset) % report.line_size,
-      size: field.size,
-      label: field.name,
-      idle: true,
-    }));
-}
-
-// A long name is cut to the end of its path, which tells the most. If that is too long for a few bytes too, it
-// stands beside them. `room` is how many bytes both take.
-function fitField({ offset, size, label, idle }) {
-  const bytes = size ?? 1;
-  const needed = (text) => Math.ceil(((text.length + 1) * report.line_size) / CHARACTERS_A_LINE);
-  const text = (needed(label) > bytes && /(\[\d+\])?\.?[^.[]*$/.exec(label)[0]) || label;
-  const beside = !idle && needed(text) > bytes && bytes < report.line_size / 8;
-  return { offset, bytes, label, idle, text, beside, room: bytes + (beside ? needed(text) : 0) };
-}
-
-// Names that would overlap go into rows of their own, the costliest first.
-function fieldRows(finding) {
-  const named = costliest(finding.accesses).filter((access) => access.label);
-  const used = [...groupBy(named, (access) => `${access.offset} ${access.label}`).values()].map((same) =>
-    fitField(same[0]),
-  );
-  const overlap = (a, b) => a.offset < b.offset + b.room && b.offset < a.offset + a.room;
-  const rows = [];
-  for (const field of [...used, ...idleFields(finding).map(fitField)]) {
-    const row = rows.find((others) => !others.some((other) => overlap(field, other)));
-    if (row) row.push(field);
-    else if (!field.idle && rows.length < SHOWN_FIELD_ROWS) rows.push([field]);
-  }
-  const draw = ({ offset, bytes, label, idle, text, beside }) =>
+// The rows of names, and the list of those that did not fit, for a track of some width.
+function fieldNames(finding, { width, character }) {
+  const holds = (field, text) => text.length * character + FIELD_BORDERS <= (width * field.size) / report.line_size;
+  const { rows, listed } = placeFields(finding, holds);
+  const bytesOf = ({ offset, size }) => byteRange(offset, size);
+  const box = (field) =>
     span(
-      `span.field${idle ? ".idle" : ""}`,
-      offset,
-      bytes,
-      `${label}: bytes ${byteRange(offset, bytes)}`,
-      beside ? html("span.beside", {}, text) : text,
+      `span.field${field.idle ? ".idle" : ""}`,
+      field.offset,
+      field.size,
+      `${field.label}: bytes ${bytesOf(field)}`,
+      field.text || (field.key && html("i", {}, field.key)),
     );
-  return rows.map((row, index) =>
-    byteRow(html("span.faint", {}, index ? "" : "field"), null, "div.track", row.map(draw)),
-  );
+  const entry = ({ label, key, fields }) =>
+    html(
+      `li${fields[0].idle ? ".faint" : ""}`,
+      {},
+      key && [html("i", {}, key), " "],
+      label,
+      html("span.faint", {}, ` ${fields.map(bytesOf).join(", ")}`),
+    );
+  return [
+    rows.map((row, index) =>
+      byteRow(html("span.faint.aside", {}, index ? "" : "field"), null, "div.track", row.map(box)),
+    ),
+    listed.map(entry),
+  ];
 }
 
 function markOf(access) {
@@ -119,27 +97,36 @@ function threadRow({ who, title, marks }) {
 
 function byteMap(finding) {
   const groups = threadGroups(finding);
+  const [boxes, names, probe] = [html("div"), html("ul.names"), html("span.probe", {}, "0")];
+  const label = (track) => {
+    const [rows, listed] = fieldNames(finding, track);
+    boxes.replaceChildren(...rows);
+    names.replaceChildren(...listed);
+  };
+  const widthOf = (node) => node.getBoundingClientRect().width;
   const map = html(
-    "div.bytes",
+    "div.bytes.fits",
     {
       role: "img",
       "aria-label": "The bytes that each thread reads and writes. The table of accesses says the same.",
       style: `--byte:${100 / Math.min(report.line_size, 128)}%;--word:${800 / report.line_size}%`,
+      onfit: () => label({ width: widthOf(map.querySelector(".ruler")), character: widthOf(probe) }),
     },
+    probe,
     ruler(),
-    fieldRows(finding),
+    boxes,
     groups.slice(0, SHOWN_THREAD_ROWS).map(threadRow),
   );
+  label(PRINTED_TRACK);
+  const unfold = () => {
+    fill(map, {}, groups.slice(SHOWN_THREAD_ROWS).map(threadRow));
+    more.remove();
+  };
   const more =
     groups.length > SHOWN_THREAD_ROWS &&
     html(
-      "button",
-      {
-        onclick: () => {
-          fill(map, {}, groups.slice(SHOWN_THREAD_ROWS).map(threadRow));
-          more.remove();
-        },
-      },
+      "button.unfolds",
+      { onclick: unfold, onunfold: unfold },
       `Show ${counted(groups.length - SHOWN_THREAD_ROWS, "more row")}`,
     );
   const key = (kind, letter, words) => html("span", {}, html(`span.mark.${kind}`, {}, letter), words);
@@ -150,7 +137,6 @@ function byteMap(finding) {
     key("write", "A", "atomic write"),
     key("read", "R", "read"),
   );
-  const title =
-    finding.line_count > 1 ? `The ${counted(finding.line_count, "line")}, laid over each other` : "The cache line";
-  return section(title, legend, html("div.scroll", {}, map), more);
+  const title = finding.line_count > 1 ? `A pool of ${lineCount(finding)} lines, laid over each other` : "The cache line";
+  return section(title, legend, map, more, names);
 }

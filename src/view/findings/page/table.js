@@ -2,19 +2,31 @@
 
 const TABLE_PAGE = 200;
 
-// A column has a title and a value to sort by, and may have a `kind` (its class) and `show`. Rows are made as they
-// are scrolled to.
+const withoutGrouping = (text) => text.toLowerCase().replace(/(?<=\d),(?=\d{3})/g, "");
+
+// What an element reads, with a gap between its blocks.
+function shownText(node) {
+  if (node.nodeType === Node.TEXT_NODE) return node.data;
+  const text = [...node.childNodes].map(shownText).join("");
+  return node.matches("a") ? text : ` ${text} `;
+}
+
+// A term that begins with a digit must begin a number: "0-7" is not in "70-77".
+function holdsTerm(text, term) {
+  const words = withoutGrouping(text);
+  for (let at = words.indexOf(term); at >= 0; at = words.indexOf(term, at + 1))
+    if (!/^\d\d/.test(`${words[at - 1]}${term}`)) return true;
+  return false;
+}
+
+// A column has a `title` and a `value` to sort by. It may have a `kind` (its class), `show`, `keywords`, which the
+// filter seeks in no other column, and `others`: further texts of an item, which its cell shows if the filter needs
+// them. Rows are made as they are scrolled to, and then kept, so what was opened in them stays open.
 class Table {
-  constructor(name, columns, items, { decorate = () => {}, words = () => "", changed = () => {} } = {}) {
+  constructor(name, wantedColumns, items, { decorate = () => {}, changed = () => {} } = {}) {
+    const columns = wantedColumns.filter(Boolean);
     Object.assign(this, { columns, decorate, changed, order: null, wanted: () => true });
-    this.entries = items.map((item) => {
-      const values = columns.map((column) => column.value(item) ?? "");
-      return {
-        item,
-        values,
-        text: `${values.filter((value) => typeof value === "string").join(" ")} ${words(item)}`.toLowerCase(),
-      };
-    });
+    this.entries = items.map((item) => ({ item, values: columns.map((column) => column.value(item) ?? "") }));
     this.filter = html("input", {
       type: "search",
       placeholder: `Filter ${name}`,
@@ -31,8 +43,8 @@ class Table {
     );
     this.body = html("tbody");
     this.node = html(
-      "div.scroll.table",
-      { onscroll: () => this.scrolled() },
+      "div.scroll.table.unfolds",
+      { onscroll: () => this.scrolled(), onunfold: () => this.rowAt(this.shown.length) },
       html("table", { "aria-label": name }, html("thead", {}, html("tr", {}, this.heads)), this.body),
     );
   }
@@ -45,11 +57,27 @@ class Table {
     this.update();
   }
 
+  // The filter reads the row itself, so it finds all that is shown and nothing else.
+  matches(entry, terms) {
+    entry.others?.remove();
+    if (!terms.length) return true;
+    const cells = [...this.row(entry).cells];
+    const texts = cells.map(shownText);
+    const columnOf = (term) => this.columns.findIndex((column) => column.keywords?.includes(term));
+    const missing = terms.filter((term) => !holdsTerm(texts[columnOf(term)] ?? texts.join(" "), term));
+    if (!missing.length) return true;
+    const index = this.columns.findIndex((column) => column.others);
+    const others = this.columns[index]?.others(entry.item) ?? [];
+    const found = missing.map((term) => others.find((text) => holdsTerm(text, term)));
+    if (!found.every(Boolean)) return false;
+    entry.others = html("div.others.faint", {}, `also ${[...new Set(found)].join("; ")}`);
+    cells[index].append(entry.others);
+    return true;
+  }
+
   update() {
-    const terms = this.filter.value.toLowerCase().split(/\s+/);
-    this.shown = this.entries.filter(
-      (entry) => this.wanted(entry.item) && terms.every((term) => entry.text.includes(term)),
-    );
+    const terms = withoutGrouping(this.filter.value).split(/\s+/).filter(Boolean);
+    this.shown = this.entries.filter((entry) => this.wanted(entry.item) && this.matches(entry, terms));
     if (this.order) {
       const { index, sign } = this.order;
       const compare = (a, b) => (typeof a === "number" ? a - b : collator.compare(a, b));
@@ -75,12 +103,27 @@ class Table {
     return this.body.rows[position];
   }
 
-  row({ item, values }) {
+  row(entry) {
+    if (entry.row) return entry.row;
     const cells = this.columns.map((column, index) =>
-      html("td", { class: column.kind ?? null }, column.show ? column.show(item) : values[index]),
+      html(
+        "td",
+        { class: column.kind ?? null, "data-title": column.title },
+        column.show ? column.show(entry.item) : entry.values[index],
+      ),
     );
-    const row = html("tr", {}, cells);
-    this.decorate(row, item);
-    return row;
+    entry.row = html("tr", {}, cells);
+    this.decorate(entry.row, entry.item);
+    return entry.row;
   }
+}
+
+function numberColumn(title, value, show = (item) => numbers.format(value(item))) {
+  return { title, kind: "number", descending: true, value, show };
+}
+
+// A percentage, with a bar that is full for the largest among `items`.
+function percentColumn(title, items, value, remark = () => null) {
+  const most = largest(items.map(value));
+  return numberColumn(title, value, (item) => [percent(value(item)), remark(item), meter(value(item), most)]);
 }
