@@ -35,7 +35,7 @@ static ssize_t peek(int fd, char *bytes, size_t size)
     return copied > 0 ? file_read(from, bytes, (size_t)copied) : copied;
 }
 
-static bool is_saved(const char *path)
+bool load_is_saved(const char *path)
 {
     struct stat status;
     bool inherited = is_standard_input(path) || strcmp(path, "/dev/stdin") == 0 ||
@@ -100,7 +100,7 @@ static bool load_recording(struct explanation *explanation, struct input *input,
 bool load_findings(struct explanation *explanation, struct input *input, const char *path,
                    const struct explain_options *options, struct error *error)
 {
-    bool saved = !input->options.held_recording && is_saved(path);
+    bool saved = !input->options.held_recording && load_is_saved(path);
     bool loaded = (saved ? load_saved : load_recording)(explanation, input, path, options, error);
     input_flush(input);
     /* An explanation takes a copy of the notes, and those of one input are not about the next. */

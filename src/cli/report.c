@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/input.h"
+#include "cli/load.h"
 #include "diagnose/diagnose.h"
 #include "view/browser/browser.h"
 #include "view/report/tables.h"
@@ -243,6 +244,23 @@ static bool show(struct request *request, struct trace *trace, struct error *err
     return done;
 }
 
+static bool browse_saved(struct request *request, const char *path, struct error *error)
+{
+    CLEANUP(explanation_free) struct explanation explanation = { 0 };
+    struct explain_options options = { .double_lines = request->options.double_lines };
+    return load_findings(&explanation, &request->input, path, &options, error) &&
+           browser_run_saved(&explanation, command_wants_colour(STDOUT_FILENO), error);
+}
+
+static bool show_input(struct request *request, struct error *error)
+{
+    const char *path = input_path(&request->input);
+    if (!request->stdio && browser_is_possible() && load_is_saved(path))
+        return browse_saved(request, path, error);
+    AUTO_TRACE struct trace *trace = input_open(&request->input, path, error);
+    return trace && show(request, trace, error);
+}
+
 static int parse(struct request *request, int argc, char **argv)
 {
     const struct option_group groups[] = {
@@ -282,8 +300,7 @@ static int report_main(int argc, char **argv)
     if (status == STATUS_CONTINUE) {
         struct error error;
         input_note_unread(&request.input);
-        AUTO_TRACE struct trace *trace = input_open(&request.input, input_path(&request.input), &error);
-        bool done = trace && show(&request, trace, &error);
+        bool done = show_input(&request, &error);
         input_flush(&request.input);
         status = done ? STATUS_DONE : command_fail(&error);
     }
@@ -298,7 +315,7 @@ const struct command report_command = {
     .description =
         "Lists the cache lines whose loads most often came from another core's cache, and for each the\n"
         "offsets and code that use it, with the labels and numbers of `perf c2c report`. On a terminal it\n"
-        "opens a browser, where ? lists the keys.\n",
+        "opens a browser, where ? lists the keys. The browser also opens findings that were saved as JSON.\n",
     .examples = "  c2c report                              browse perf.data\n"
                 "  c2c report --stdio -c tid,iaddr -NN     print the tables, by thread and with CPU lists\n"
                 "  c2c report --stdio --fields dcacheline,rmt_hitm,percent_ldmiss --sort percent_ldmiss\n"

@@ -1,4 +1,5 @@
 sources += files(
+  'browser/accesses.c',
   'browser/browser.c',
   'browser/draw.c',
   'browser/findings.c',

@@ -9,6 +9,7 @@ import pytest
 from support import pebs, scene, timer
 from support.perfdata import Writer
 from support.run import C2C, run
+from support.saved import finding, save
 from support.terminal import Terminal
 
 LINE = [f"{scene.address(line):#x}" for line in range(scene.LINES)]
@@ -226,6 +227,22 @@ def test_a_timer_recording_opens_on_the_findings():
         screen.press(see="Findings, by share of CPU time", gone="Lines")
         screen.press("Tab", see="which the timer does not see")
         screen.press("q")
+        screen.assert_ended()
+
+
+def test_saved_findings_show_their_pools_and_gains():
+    save("saved.json", finding("sessions", 40, line_count=2048, line_count_estimated=True, gain_percent=12, gain_low=9,
+                               gain_high=14), finding("total", 20, line_count=1, gain_percent=18, gain_low=17,
+                                                      gain_high=19),
+         gain={"percent": 33, "low": 30, "high": 38, "pairs": 3}, notes=["from the recording"])
+    with browse("-i saved.json") as screen:
+        screen.press(see=["Cost    Gain  Verdict", "12% less CPU time (9 to 14%)"], on="sessions")
+        assert screen.selected().split()[1:] == ["40.0%", "12%", "false-sharing", "40000", "~2048", "sessions"]
+        screen.press(">", see="sorted on Gain", on="total")
+        screen.press("a", see="Saved findings hold no code")
+        screen.press("Enter", "/", "queue.c:18", "Enter", see="(1 entry", on="drain_total")
+        screen.press("?", "End", see="Note: from the recording")
+        screen.press("q", "q", "q")
         screen.assert_ended()
 
 

@@ -54,13 +54,13 @@ static void draw_tabs(struct browser *browser)
         screen_put(screen, 0, x, tabs[tab].name, 0, tab == browser->tab ? INK_BAR : INK_PLAIN);
         x += strlen(tabs[tab].name) + 1;
     }
-    const struct trace *trace = browser->subject.trace;
+    struct notes *notes = browser->subject.notes;
     size_t warnings = 0;
-    pthread_mutex_lock(&trace->notes->lock); /* workers may be adding some */
-    VEC_EACH(note, &trace->notes->list)
+    pthread_mutex_lock(&notes->lock); /* workers may be adding some */
+    VEC_EACH(note, &notes->list)
         warnings += note->level == NOTE_WARNING;
-    pthread_mutex_unlock(&trace->notes->lock);
-    AUTO_FREE char *name = text_printable(text_basename(trace->recording->name));
+    pthread_mutex_unlock(&notes->lock);
+    AUTO_FREE char *name = text_printable(text_basename(browser->subject.name));
     AUTO_FREE char *corner =
         warnings ? xasprintf("%zu warning%s under ?  %s", warnings, text_plural(warnings), name)
                  : xstrdup(name);
@@ -101,13 +101,19 @@ static void start_page(struct browser *browser, struct page *page, const struct 
     page_refill(page);
 }
 
+static void unfold_first_finding(struct browser *browser)
+{
+    const struct explanation *explanation = &browser->subject.explanation;
+    if (explanation->finding_count)
+        page_toggle_id(&browser->tabs[TAB_FINDINGS], (struct item_id){ explanation->findings });
+}
+
 static bool find_findings(struct browser *browser)
 {
     struct subject *subject = &browser->subject;
     if (!browser->explain(&subject->explanation, subject->trace, subject->report, browser->error))
         return false;
-    if (subject->explanation.finding_count)
-        page_toggle_id(&browser->tabs[TAB_FINDINGS], (struct item_id){ subject->explanation.findings });
+    unfold_first_finding(browser);
     return true;
 }
 
@@ -156,7 +162,9 @@ static void open_page(struct browser *browser, const struct page_type *type, str
 static void open_code(struct browser *browser, const struct item *item)
 {
     struct listing listing = { 0 };
-    if (!item || !item->code.image) {
+    if (!browser->subject.trace) {
+        browser->message = "Saved findings hold no code. Open the recording to see it.";
+    } else if (!item || !item->code.image) {
         browser->message = "There is no known code here.";
     } else if (!listing_make(&listing, browser->subject.trace, item->code)) {
         browser->message = "The binary with this code is not at hand; see --symfs and -k.";
@@ -265,6 +273,8 @@ static void press(struct browser *browser, int key)
     case PRESS_BACK_TAB:
         if (browser->subject.report)
             show_tab(browser, (browser->tab + (key == '\t' ? 1 : TAB_COUNT - 1)) % TAB_COUNT);
+        else if (!browser->subject.trace)
+            browser->message = "The other views need a recording.";
         else
             browser->message = "The other views count snoops, which the timer does not see.";
         break;
@@ -330,6 +340,16 @@ static void browse(struct browser *browser)
     }
 }
 
+static void browser_free(struct browser *browser)
+{
+    while (browser->depth)
+        go_back(browser);
+    for (enum tab tab = 0; tab < TAB_COUNT; tab++)
+        page_free(&browser->tabs[tab]);
+    functions_free(&browser->subject.functions);
+    source_texts_free(&browser->subject.sources);
+}
+
 bool browser_is_possible(void)
 {
     return screen_is_possible();
@@ -338,7 +358,7 @@ bool browser_is_possible(void)
 bool browser_run(struct trace *trace, const struct report *report, struct table_style style,
                  browser_explain *explain, struct error *error)
 {
-    struct browser browser = { { trace, report, style,
+    struct browser browser = { { trace->recording->name, trace->notes, trace, report, style,
                                  .sources.access = { trace->options->symbols.symfs,
                                                      trace->options->symbols.source_directory,
                                                      .allows_all = true } },
@@ -355,12 +375,22 @@ bool browser_run(struct trace *trace, const struct report *report, struct table_
         trace->options = before;
         screen_close(&browser.screen);
     }
-    while (browser.depth)
-        go_back(&browser);
-    for (enum tab tab = 0; tab < TAB_COUNT; tab++)
-        page_free(&browser.tabs[tab]);
-    functions_free(&browser.subject.functions);
+    browser_free(&browser);
     explanation_free(&browser.subject.explanation);
-    source_texts_free(&browser.subject.sources);
     return opened && !browser.failed;
+}
+
+bool browser_run_saved(const struct explanation *explanation, bool colour, struct error *error)
+{
+    CLEANUP(notes_free) struct notes notes = { 0 };
+    for (size_t i = 0; i < explanation->note_count; i++)
+        notes_add(&notes, NOTE_INFO, "%s", explanation->notes[i]);
+    struct browser browser = { { explanation->source, &notes, .explanation = *explanation }, .error = error };
+    if (!screen_open(&browser.screen, colour, error))
+        return false;
+    unfold_first_finding(&browser);
+    browse(&browser);
+    screen_close(&browser.screen);
+    browser_free(&browser);
+    return true;
 }

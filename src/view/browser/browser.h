@@ -14,3 +14,5 @@ typedef bool browser_explain(struct explanation *explanation, struct trace *trac
 /* Runs until the user quits. Without a report, there are only the findings. */
 bool browser_run(struct trace *trace, const struct report *report, struct table_style style,
                  browser_explain *explain, struct error *error);
+/* The same for findings that were saved, which have no other view and no code. */
+bool browser_run_saved(const struct explanation *explanation, bool colour, struct error *error);

@@ -118,7 +118,7 @@ static size_t draw_header(struct page *page, const struct screen *screen, size_t
 
 static void draw_title(const struct page *page, const struct screen *screen, size_t y)
 {
-    const char *order = page->type->orders ? page->type->orders[page->order] : NULL;
+    const char *order = page->orders ? page->orders[page->order] : NULL;
     CLEANUP(text_free) struct text title = { 0 };
     CLEANUP(text_free) struct text column = { 0 };
     if (page->layout.columns.count) {

@@ -1,8 +1,10 @@
-/* The pages of the findings, and of one finding's accesses. */
-#include "view/browser/page.h"
+/* The page that lists the findings. */
+#include "view/browser/accesses.h"
+#include "view/findings/gain.h"
 #include "view/findings/text.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 /* Adds the text of `explain`: one finding without its heading, or else the summary. */
 static void add_text(struct page *page, size_t parent, const struct finding *finding)
@@ -17,74 +19,148 @@ static void add_text(struct page *page, size_t parent, const struct finding *fin
     if (finding)
         findings_print_one(out, explanation, (size_t)(finding - explanation->findings), style);
     fputc('\n', out);
-    if (!finding)
+    if (!finding) {
         findings_print_summary(out, explanation, style);
+        gain_print_unexplained(out, explanation, style);
+    }
     if (fclose(out) == 0)
         page_add_lines(page, parent, text);
 }
 
-static struct place place_at(const struct page *page, const struct location *code)
+enum finding_column {
+    FINDING_COST,
+    FINDING_GAIN,
+    FINDING_VERDICT,
+    FINDING_SAMPLES,
+    FINDING_LINES,
+    FINDING_DATA,
+    FINDING_COLUMN_COUNT,
+};
+
+static const struct {
+    const char *title;
+    int width; /* negative for text, which stands on the left */
+} formats[FINDING_COLUMN_COUNT] = {
+    [FINDING_COST] = { "Cost", 6 },         [FINDING_GAIN] = { "Gain", 6 },
+    [FINDING_VERDICT] = { "Verdict", -13 }, [FINDING_SAMPLES] = { "Samples", 8 },
+    [FINDING_LINES] = { "Lines", 7 },       [FINDING_DATA] = { "Data", 0 },
+};
+
+/* The columns in which some finding has something to say. */
+struct finding_list {
+    struct page *page;
+    enum finding_column columns[FINDING_COLUMN_COUNT];
+    size_t count;
+};
+
+static bool needs_column(const struct finding *finding, enum finding_column column)
 {
-    const struct image *image = code->binary ? target_image(page->subject->trace->target, code->image) : NULL;
-    return (struct place){ image, code->offset };
+    switch (column) {
+    case FINDING_GAIN:
+        return finding->gain.known;
+    case FINDING_LINES:
+        return finding->line_count > 1;
+    default:
+        return true;
+    }
 }
 
-static struct place place_of(const struct page *page, const struct finding_access *access)
+static struct finding_list choose_columns(struct page *page)
 {
-    return place_at(page, access->stacks->frame_count ? access->stacks->frames : &access->code);
+    const struct explanation *explanation = &page->subject->explanation;
+    struct finding_list list = { page };
+    for (enum finding_column column = 0; column < FINDING_COLUMN_COUNT; column++) {
+        bool needed = needs_column(&(struct finding){ 0 }, column);
+        for (size_t i = 0; !needed && i < explanation->finding_count; i++)
+            needed = needs_column(&explanation->findings[i], column);
+        if (needed)
+            list.columns[list.count++] = column;
+    }
+    return list;
 }
 
-static bool accepts_access(const struct page *page, const struct finding_access *access)
+static const char *cell_of(struct arena *arena, const struct finding *finding, enum finding_column column)
 {
-    return page_accepts(page, access->label) || page_accepts(page, access->thread_summary) ||
-           page_accepts(page, access->code.function) || page_accepts(page, access->code.binary) ||
-           page_accepts(page, access->code.file ? text_basename(access->code.file) : NULL);
+    switch (column) {
+    case FINDING_COST:
+        return finding->stores_alone ? "stores" : arena_printf(arena, "%.1f%%", finding->cost_percent);
+    case FINDING_GAIN:
+        if (gain_is_certain(finding->gain))
+            return findings_percent(arena, finding->gain.percent);
+        return finding->gain.known ? "unsure" : "";
+    case FINDING_VERDICT:
+        return verdict_labels[finding->verdict].key;
+    case FINDING_SAMPLES:
+        return arena_printf(arena, "%" PRIu64, finding->samples);
+    case FINDING_LINES:
+        return arena_printf(arena, "%s%" PRIu64, finding->lines_estimated ? "~" : "", finding->line_count);
+    default:
+        return finding->object.title;
+    }
 }
 
-static int in_chosen_order(const struct page *page, const int *orders, const void *a, const void *b)
+/* A finding's row, or without one the heading. */
+static const char *row_of(const struct finding_list *list, const struct finding *finding)
 {
-    return (page->reversed ? -orders[page->order] : orders[page->order]) ?: COMPARE(a, b);
+    struct arena *arena = &list->page->arena;
+    CLEANUP(text_free) struct text row = { 0 };
+    for (const enum finding_column *column = list->columns; column < list->columns + list->count; column++)
+        text_printf(&row, "%s%*s", row.length ? "  " : "", formats[*column].width,
+                    finding ? cell_of(arena, finding, *column) : formats[*column].title);
+    return arena_strdup(arena, text_string(&row));
 }
 
-static int compare_findings(const void *left, const void *right, void *page)
+static double gain_of(const struct finding *finding)
 {
+    return finding->gain.known ? finding->gain.percent : -INFINITY;
+}
+
+static int compare_findings(const void *left, const void *right, void *context)
+{
+    const struct finding_list *list = context;
     const struct finding *a = ((const struct item *)left)->finding,
                          *b = ((const struct item *)right)->finding;
-    const int orders[] = {
-        COMPARE(a, b),
-        COMPARE(a->verdict, b->verdict),
-        COMPARE(b->samples, a->samples),
-        strcmp(a->object.title, b->object.title),
+    const int orders[FINDING_COLUMN_COUNT] = {
+        [FINDING_COST] = COMPARE(a, b),
+        [FINDING_GAIN] = COMPARE(gain_of(b), gain_of(a)),
+        [FINDING_VERDICT] = COMPARE(a->verdict, b->verdict),
+        [FINDING_SAMPLES] = COMPARE(b->samples, a->samples),
+        [FINDING_LINES] = COMPARE(b->line_count, a->line_count),
+        [FINDING_DATA] = strcmp(a->object.title, b->object.title),
     };
-    return in_chosen_order(page, orders, a, b);
+    return page_in_order(list->page, orders[list->columns[list->page->order]]) ?: COMPARE(a, b);
 }
 
 /* False if the filter leaves it out. */
-static bool describe_finding(struct page *page, const struct finding *finding, struct item *item)
+static bool describe_finding(const struct finding_list *list, const struct finding *finding,
+                             struct item *item)
 {
-    const char *cost =
-        finding->stores_alone ? "stores" : arena_printf(&page->arena, "%.1f%%", finding->cost_percent);
-    *item = (struct item){ { finding }, .finding = finding, .ink = INK_STRONG, .folds = true };
-    item->text = arena_printf(&page->arena, "%6s  %-13s  %8" PRIu64 "  %s", cost,
-                              verdict_labels[finding->verdict].key, finding->samples, finding->object.title);
-    bool accepted = page_accepts(page, item->text);
+    *item = (struct item){
+        { finding }, row_of(list, finding), .finding = finding, .ink = INK_STRONG, .folds = true
+    };
+    bool accepted = page_accepts(list->page, item->text);
     for (size_t i = 0; !accepted && i < finding->access_count; i++)
-        accepted = accepts_access(page, &finding->accesses[i]);
+        accepted = accesses_accept(list->page, &finding->accesses[i]);
     if (finding->access_count)
-        item->code = place_of(page, finding_costliest_access(finding));
+        item->code = accesses_place(list->page, finding_costliest_access(finding));
     return accepted;
 }
 
 static void fill_findings(struct page *page)
 {
     const struct explanation *explanation = &page->subject->explanation;
+    struct finding_list list = choose_columns(page);
+    const char **orders = ARENA_NEW(&page->arena, const char *, list.count + 1);
+    for (size_t i = 0; i < list.count; i++)
+        orders[i] = formats[list.columns[i]].title;
+    page->orders = orders;
     page->title = arena_printf(&page->arena, "Findings, by share of %s", explanation->cost_words);
-    page->heading = "  Cost  Verdict         Samples  Data";
+    page->heading = row_of(&list, NULL);
     struct item *items = ARENA_NEW(&page->arena, struct item, explanation->finding_count);
     size_t count = 0;
     for (size_t i = 0; i < explanation->finding_count; i++)
-        count += describe_finding(page, &explanation->findings[i], &items[count]);
-    qsort_r(items, count, sizeof *items, compare_findings, page);
+        count += describe_finding(&list, &explanation->findings[i], &items[count]);
+    qsort_r(items, count, sizeof *items, compare_findings, &list);
     for (size_t i = 0; i < count; i++)
         if (page_add(page, items[i]))
             add_text(page, page->items.count - 1, items[i].finding);
@@ -92,97 +168,7 @@ static void fill_findings(struct page *page)
         add_text(page, SIZE_MAX, NULL);
 }
 
-static const char *code_of(struct page *page, const struct location *code)
-{
-    return findings_code_text(&page->arena, code);
-}
-
-static void add_stacks(struct page *page, size_t parent, const struct finding_access *access)
-{
-    for (const struct finding_stack *stack = access->stacks; stack < access->stacks + access->stack_count;
-         stack++) {
-        for (size_t i = 0; i < stack->frame_count; i++) {
-            const struct location *frame = &stack->frames[i];
-            const char *share = i ? "" : arena_printf(&page->arena, "%.1f%%", stack->cost_percent);
-            const char *text = arena_printf(&page->arena, "%22s  %s", share, code_of(page, frame));
-            page_add_child(page, parent, (struct item){ .text = text, .code = place_at(page, frame) });
-        }
-    }
-}
-
-static int compare_names(const char *a, const char *b)
-{
-    return strverscmp(a ? a : "", b ? b : "");
-}
-
-static int compare_accesses(const void *left, const void *right, void *page)
-{
-    const struct finding_access *a = ((const struct item *)left)->id.thing,
-                                *b = ((const struct item *)right)->id.thing;
-    const int orders[] = {
-        COMPARE(a->offset, b->offset),
-        COMPARE(b->writes, a->writes),
-        COMPARE(b->cost, a->cost),
-        compare_names(a->label, b->label),
-        compare_names(a->code.function, b->code.function),
-        compare_names(a->thread_summary, b->thread_summary),
-    };
-    return in_chosen_order(page, orders, a, b);
-}
-
-static void add_cell(struct text *out, const char *cell, size_t width)
-{
-    text_add(out, cell ? cell : "");
-    text_pad(out, width - text_width(cell ? cell : "") + COLUMN_GAP);
-}
-
-static const char *access_line(struct page *page, const char *start, const char *const cells[3],
-                               const size_t widths[2])
-{
-    CLEANUP(text_free) struct text line = { 0 };
-    text_add(&line, start);
-    add_cell(&line, cells[0], widths[0]);
-    add_cell(&line, cells[1], widths[1]);
-    text_add(&line, cells[2]);
-    return arena_strdup(&page->arena, text_string(&line));
-}
-
-static void fill_accesses(struct page *page)
-{
-    static const char *const headings[] = { "Field", "Code", "Threads" };
-    const struct finding *finding = page->origin.finding;
-    struct item *items = ARENA_NEW(&page->arena, struct item, finding->access_count);
-    size_t count = 0, widths[] = { strlen(headings[0]), strlen(headings[1]) };
-    for (size_t i = 0; i < finding->access_count; i++) {
-        const struct finding_access *access = &finding->accesses[i];
-        if (!accepts_access(page, access))
-            continue;
-        items[count++] = (struct item){ { access }, .code = place_of(page, access), .folds = true };
-        widths[0] = MAX(widths[0], access->label ? text_width(access->label) : 0);
-        widths[1] = MAX(widths[1], text_width(code_of(page, &access->code)));
-    }
-    qsort_r(items, count, sizeof *items, compare_accesses, page);
-    page->title = finding->object.title;
-    page->heading = access_line(page, "Offset  Access    Cost  ", headings, widths);
-    for (struct item *item = items; item < items + count; item++) {
-        const struct finding_access *access = item->id.thing;
-        const char *cells[] = { access->label, code_of(page, &access->code), access->thread_summary };
-        const char *start = arena_printf(&page->arena, "%6u  %-6s  %5.1f%%  ", access->offset,
-                                         findings_access_word(access), access->cost_percent);
-        item->text = access_line(page, start, cells, widths);
-        if (page_add(page, *item))
-            add_stacks(page, page->items.count - 1, access);
-    }
-}
-
 const struct page_type findings_page = {
     fill_findings,
-    (const char *const[]){ "Cost", "Verdict", "Samples", "Data", NULL },
     .hints = "e unfold  Enter accesses  a code  < > sort  / filter  ? keys  q quit",
-};
-
-const struct page_type accesses_page = {
-    fill_accesses,
-    (const char *const[]){ "Offset", "Access", "Cost", "Field", "Code", "Threads", NULL },
-    .hints = "e calls  a code  < > sort  / filter  ? keys  q back",
 };

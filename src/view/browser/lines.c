@@ -166,13 +166,15 @@ static int compare_readers(const void *left, const void *right, void *context)
         COMPARE(b->met_stores, a->met_stores),
         strcmp(items[0]->text, items[1]->text),
     };
-    return (page->reversed ? -orders[page->order] : orders[page->order]) ?: orders[0] ?: orders[2];
+    return page_in_order(page, orders[page->order]) ?: orders[0] ?: orders[2];
 }
 
 static void fill_functions(struct page *page)
 {
+    static const char *const orders[] = { "Cycles %", "Stores", "Function", NULL };
     const struct functions *functions = &page->subject->functions;
     page->title = "Shared Data Functions Table";
+    page->orders = orders;
     page->heading = "Cycles %   Stores  Function / Contending function / Cacheline";
     struct item *readers = ARENA_NEW(&page->arena, struct item, functions->readers.count);
     size_t count = 0;
@@ -209,6 +211,5 @@ const struct page_type rows_page = {
 
 const struct page_type functions_page = {
     fill_functions,
-    (const char *const[]){ "Cycles %", "Stores", "Function", NULL },
     .hints = "e unfold  d offsets  a code  < > sort  / filter  Tab next view  ? keys",
 };

@@ -134,7 +134,7 @@ void page_unfold_all(struct page *page, bool unfolded)
 bool page_change_order(struct page *page, int step)
 {
     size_t count = page->layout.columns.count;
-    while (page->type->orders && page->type->orders[count])
+    while (page->orders && page->orders[count])
         count++;
     if (!count)
         return false;

@@ -13,7 +13,9 @@
 
 /* What all pages show. The findings and the functions are made on first need. */
 struct subject {
-    struct trace *trace;
+    const char *name;
+    struct notes *notes;
+    struct trace *trace;         /* NULL for saved findings */
     const struct report *report; /* NULL if the sampler sees no snoops */
     struct table_style style;
     struct functions functions;
@@ -44,10 +46,8 @@ enum {
 struct page;
 
 struct page_type {
-    /* Sets the title, the items, and either the layout or the headings. */
+    /* Sets the title, the items, and either the layout or the heading and its orders. */
     void (*fill)(struct page *page);
-    /* What a page without a layout can be sorted on; the first is its natural order. NULL ends them. */
-    const char *const *orders;
     /* Optional: draws `pane_height` lines above the items. */
     void (*draw_pane)(const struct page *page, const struct screen *screen, size_t y);
     size_t pane_height;
@@ -71,6 +71,8 @@ struct page {
         shift; /* of the part that scrolls: counted after the fixed ones, and in characters */
 
     const char *title, *heading;
+    /* What a page without a layout can be sorted on; the first is its natural order. NULL ends them. */
+    const char *const *orders;
     struct layout layout;
     size_t fixed_columns;
     VEC(struct item) items;
@@ -95,6 +97,11 @@ void page_add_lines(struct page *page, size_t parent, const char *lines);
 bool page_accepts(const struct page *page, const char *text);
 bool page_accepts_row(const struct page *page, const struct report_row *row);
 bool page_is_unfolded(const struct page *page, struct item_id id);
+/* A comparison's result, turned round if the page is reversed. */
+static inline int page_in_order(const struct page *page, int order)
+{
+    return page->reversed ? -order : order;
+}
 
 /* The selected item, or NULL. */
 const struct item *page_selection(const struct page *page);

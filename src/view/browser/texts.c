@@ -121,7 +121,7 @@ static void fill_help(struct page *page)
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
         if (page_accepts(page, keys[i]))
             page_add(page, (struct item){ .text = keys[i] });
-    VEC_EACH(note, &page->subject->trace->notes->list) {
+    VEC_EACH(note, &page->subject->notes->list) {
         if (note->level == NOTE_DETAIL || !page_accepts(page, note->text))
             continue;
         page_add(page, (struct item){ .text = "" });
