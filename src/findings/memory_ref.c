@@ -99,6 +99,11 @@ void memory_ref_find(struct memory_ref *ref, const struct evidence *evidence, st
     ref->has_code = site->place.image && symbols_code(symbols, site->place, &code);
     ref->kind = kind_of_memory(resolver, ref);
     ref->is_variable = names_variable(symbols, resolver, ref->pid, ref->address, ref->time, &ref->variable);
+    if (!ref->is_variable)
+        ref->binary =
+            names_static_data(symbols, resolver, ref->pid, ref->address, ref->time, &ref->linked_address);
+    if (ref->binary)
+        ref->kind = OBJECT_GLOBAL;
     struct typed_access typed;
     if (ref->java.class)
         take_java_place(ref, evidence->java);

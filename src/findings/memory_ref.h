@@ -21,6 +21,8 @@ struct memory_ref {
 
     bool is_variable;
     struct variable variable;
+    const struct image *binary; /* whose static data it is, if no variable is known */
+    uint64_t linked_address;
 
     /* The heap block, under --heap. */
     uint64_t block_start, block_size;

@@ -107,6 +107,9 @@ static const char *title_of(const struct naming *naming, size_t variable_count)
     CLEANUP(text_free) struct text title = { 0 };
     if (object->name || object->type)
         text_printf(&title, "%s", ref->is_variable || !object->type ? object->name : object->type);
+    else if (ref->binary)
+        text_printf(&title, "%s+0x%" PRIx64, ref->binary->name,
+                    ref->linked_address - (ref->address - ref->line->address));
     else if (object->kind == OBJECT_GLOBAL && ref->line->mapping)
         text_printf(&title, "%s+0x%" PRIx64, object->mapping,
                     mapping_place(ref->line->mapping, ref->line->address).offset);

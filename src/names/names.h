@@ -33,6 +33,10 @@ bool names_variable(struct symbols *symbols, struct resolver *resolver, int32_t 
 /* Whether `addr` is known to lie in the kernel's read-only data, which its mapping does not say. */
 bool names_is_kernel_constant(struct symbols *symbols, struct resolver *resolver, uint64_t addr);
 
+/* The binary whose static data holds `addr`, and the address as linked; or NULL. It needs no symbol. */
+const struct image *names_static_data(struct symbols *symbols, struct resolver *resolver, int32_t pid,
+                                      uint64_t addr, uint64_t time, uint64_t *linked_address);
+
 enum reach {
     REACH_POINTER, /* `variable` points to the object, or refers to it */
     REACH_LOCAL,   /* `variable` is the object, on the stack */

@@ -3,6 +3,7 @@
  *
  *   describe layouts BINARY      each member of each struct, class and union at file scope
  *   describe variables BINARY    each global and static
+ *   describe variable BINARY ADDRESS
  *   describe accesses BINARY [N] each memory instruction, of every Nth function
  *   describe path BINARY VARIABLE (OFFSET SIZE)...
  *   describe access BINARY ADDRESS [RETURN_ADDRESS...]
@@ -68,6 +69,13 @@ static int print_variables(struct binary *binary, char **arguments)
         print_position(variable.declared);
         putchar('\n');
     }
+    return 0;
+}
+
+static int print_variable(struct binary *binary, char **arguments)
+{
+    struct variable variable;
+    puts(binary_variable(binary, strtoull(arguments[0], NULL, 0), &variable) ? variable.name : "-");
     return 0;
 }
 
@@ -178,7 +186,7 @@ int main(int count, char **words)
     } modes[] = {
         { "layouts", 0, print_layouts },   { "variables", 0, print_variables },
         { "accesses", 0, print_accesses }, { "path", 3, print_path },
-        { "access", 1, print_access },
+        { "access", 1, print_access },     { "variable", 1, print_variable },
     };
     struct recording recording = { .name = "describe" };
     struct notes notes = { 0 };

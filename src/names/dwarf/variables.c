@@ -188,6 +188,17 @@ bool names_variable(struct symbols *symbols, struct resolver *resolver, int32_t 
     return true;
 }
 
+const struct image *names_static_data(struct symbols *symbols, struct resolver *resolver, int32_t pid,
+                                      uint64_t addr, uint64_t time, uint64_t *linked_address)
+{
+    SYMBOLS_LOCK(symbols);
+    uint64_t bias = 0;
+    struct binary *binary =
+        binary_with_data(symbols, (struct process_view){ resolver, pid, time }, addr, &bias);
+    *linked_address = addr - bias;
+    return binary && binary->image->kind == IMAGE_FILE ? binary->image : NULL;
+}
+
 enum language names_language(struct symbols *symbols, struct place code)
 {
     SYMBOLS_LOCK(symbols);
