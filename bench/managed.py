@@ -66,10 +66,10 @@ def java_rows(bench: Bench, java: Path | str) -> list[list[str]]:
 
 
 def javac_command(bench: Bench) -> Command:
-    """javac on 400 generated classes, with generics, lambdas and streams."""
+    """javac on 120 generated classes, with generics, lambdas and streams."""
     sources = bench.data / "javac-sources"
     sources.mkdir(exist_ok=True)
-    for number in range(400):
+    for number in range(120):
         methods = "".join(
             f"static <T extends Comparable<T>> Map<String, List<T>> m{step}(List<T> in) {{ return in.stream().sorted()"
             f".filter(x -> x.hashCode() % {step + 2} == 0).collect(Collectors.groupingBy(x -> \"{number}\" + x)); }}\n"

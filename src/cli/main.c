@@ -61,7 +61,9 @@ static int finish_output(void)
 int main(int argc, char **argv)
 {
     setlocale(LC_CTYPE, "");
-    int status = dispatch(argc, argv);
+    /* Under the name `perf`, it answers programs that run `perf c2c record`. */
+    int skipped = argc > 1 && strcmp(argv[1], "c2c") == 0;
+    int status = dispatch(argc - skipped, argv + skipped);
     int cause = finish_output();
     /* A reader that has had enough is no failure. With SIGPIPE at its default, this is not even reached. */
     if (cause && cause != EPIPE) {

@@ -2,7 +2,9 @@
 #include "cli/input.h"
 #include "cli/load.h"
 #include "diagnose/diagnose.h"
+#include "target/jit.h"
 #include "view/browser/browser.h"
+#include "view/findings/text.h"
 #include "view/report/tables.h"
 
 #include <unistd.h>
@@ -220,12 +222,27 @@ static bool explain(struct explanation *explanation, struct trace *trace, const 
     return diagnose(explanation, trace, &options, error);
 }
 
+static bool print_findings(struct request *request, struct trace *trace, const struct report *report,
+                           struct error *error)
+{
+    CLEANUP(explanation_free) struct explanation explanation = { 0 };
+    if (!explain(&explanation, trace, report, error))
+        return false;
+    input_flush(&request->input);
+    if (report)
+        putchar('\n');
+    findings_print(stdout, &explanation, (struct text_style){ .colour = request->style.colour });
+    return true;
+}
+
 static bool show(struct request *request, struct trace *trace, struct error *error)
 {
     bool browse = !request->stdio && browser_is_possible(), has_tables = trace->sampler.snoop_words;
     if (!trace_require_addresses(trace, error))
         return false;
-    if (!has_tables && !browse) {
+    /* JMH runs `perf c2c report --stats`, and then deletes the recording. */
+    bool adds_findings = !browse && request->options.totals_only && jit_has_jvm(trace->target);
+    if (!has_tables && !browse && !adds_findings) {
         error_set(error, "%s: the %s sees no snoops, which these tables count", trace->recording->name,
                   trace->sampler.name);
         return error_hint(error, "`c2c explain -i %s` says which lines are contended",
@@ -238,8 +255,10 @@ static bool show(struct request *request, struct trace *trace, struct error *err
         return false;
     input_flush(&request->input);
     bool done = !browse || browser_run(trace, report, request->style, explain, error);
-    if (!browse)
+    if (!browse && report)
         tables_print(stdout, report, &request->style, request->grouping);
+    if (adds_findings)
+        done = print_findings(request, trace, report, error);
     report_free(report);
     return done;
 }

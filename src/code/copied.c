@@ -57,3 +57,10 @@ void copied_forget_references(const struct image *image, struct instruction *ins
     if (may_move(jvm, instruction->comparison.right))
         instruction->comparison.size = 0;
 }
+
+bool copied_is_method_entry(struct place place)
+{
+    const struct code_copy *copy = place.image->copy;
+    return copy && copy->jvm && copy->head->flags & JIT_CODE_FUNCTION &&
+           (place.offset == copy->head->address || place.offset == copy->head->address + copy->head->entry);
+}

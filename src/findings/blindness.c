@@ -20,8 +20,10 @@ const struct label blindness_labels[BLIND_COUNT] = {
     [BLIND_ONE_THREAD] = { "one-thread", "only one thread ran" },
     [BLIND_NEVER_AT_ONCE] = { "never-at-once", "its threads never ran at once on different CPUs; give it at "
                                                "least two idle CPUs" },
-    [BLIND_NO_CODE] = { "no-code", "much of it is in generated code or in binaries that were not found; -v "
-                                   "names those, and --symfs says where they are" },
+    [BLIND_NO_CODE] = { "no-code", "much of it is in binaries that were not found, or in generated code that "
+                                   "was not copied; "
+                                   "-v names the binaries, --symfs says where they are, and `c2c record` "
+                                   "copies generated code" },
     [BLIND_WRONG_EVENT] = { "wrong-event", "its events do not sample memory accesses; record with `c2c "
                                            "record`, without -e" },
     [BLIND_UNDECODED] = { "undecoded", "much of its code could not be decoded; use a 64-bit build that is "

@@ -61,8 +61,24 @@ static bool is_mark(const char *rest)
     return *rest == '@' ? strcmp(rest, "@plt") != 0 : strcmp(rest, ".cold") == 0;
 }
 
+/* .NET's perf map has "instance void [App] Queue::Push(int32)[OptimizedTier1]", and a name for each tier.
+ * NULL if the name is of another form. */
+static const char *dotnet_name(const char *function, struct arena *arena)
+{
+    const char *method = strstr(function, "::"), *class = strstr(function, "] ");
+    if (!method || !class || class > method || !text_ends_with(function, "]") || !strstr(method, ")["))
+        return NULL;
+    for (const char *next; (next = strstr(class + 1, "] ")) && next < method;)
+        class = next;
+    return arena_printf(arena, "%.*s.%.*s", (int)(method - class - 2), class + 2,
+                        (int)strcspn(method + 2, "("), method + 2);
+}
+
 static const char *plain_name(const char *function, struct arena *arena)
 {
+    const char *managed = function ? dotnet_name(function, arena) : NULL;
+    if (managed)
+        return managed;
     for (const char *rest = function; rest && *rest && (rest = strpbrk(rest + 1, "@."));)
         if (is_mark(rest))
             return arena_strndup(arena, function, (size_t)(rest - function));

@@ -53,7 +53,10 @@ struct code generated_code(const struct code_copy *copy, uint64_t address, const
         known->size <= head->size - (at - known->offset))
         return (struct code){ copy->bytes + (at - known->offset), known->size, known->offset,
                               address - known->offset, true };
-    return (struct code){ copy->bytes, head->size, at, head->address, head->flags & JIT_CODE_FUNCTION };
+    /* What lies before the second entry is a function of its own, since most calls do not pass through it. */
+    size_t start = at < head->entry ? 0 : head->entry, end = at < head->entry ? head->entry : head->size;
+    return (struct code){ copy->bytes + start, end - start, at - start, head->address + start,
+                          head->flags & JIT_CODE_FUNCTION };
 }
 
 /* Whether the frame has been taken down, wholly or in part:

@@ -68,8 +68,8 @@ static bool is_sound(const struct jit *jit, const struct code_copy *copy)
     const struct jit_code *head = copy->head;
     size_t names = jit->names.count;
     bool sound = head->size <= JIT_MAX_CODE_BYTES && head->address < UINT64_MAX - head->size &&
-                 (uint64_t)head->margin_before + head->margin_after < head->size && head->name < names &&
-                 head->file < names;
+                 (uint64_t)head->margin_before + head->margin_after < head->size &&
+                 head->entry < head->size && head->name < names && head->file < names;
     for (uint32_t i = 0; sound && i < head->scope_count; i++)
         sound =
             copy->scopes[i].parent <= i && copy->scopes[i].function < names && copy->scopes[i].file < names;

@@ -55,7 +55,7 @@ struct jit_code {
     /* From this offset on, the caller's stack pointer is `frame_size` bytes above; unless that is 0. */
     uint32_t frame_from, frame_size;
     uint32_t scope_count, position_count;
-    uint32_t reserved;
+    uint32_t entry; /* the offset at which callers come in that need no check of the receiver's class */
 };
 
 /* A line of source, in a function that may be inlined into an earlier scope. Scopes count from 1. */

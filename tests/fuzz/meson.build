@@ -1,9 +1,11 @@
 # libFuzzer targets. scripts/fuzz builds them with clang and the sanitizers, and runs them.
 foreach name : [
   'aarch64',
+  'code_log',
   'container',
   'heap_log',
   'perf_map',
+  'process',
   'records',
   'saved',
   'spe',

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import layouts, pebs, spe
+from . import code_log, fake_jvm, layouts, pebs, spe
 from .pebs import HEAP, PID, TEXT
 from .perfdata import BASIC_FIELDS, MISC_KERNEL, Event, Feature, Field, Machine, Record, Writer
 
@@ -124,13 +124,31 @@ def heap_log():
             losses[0] + chunk(1, 10, 4096) + chunk(2, 110, 256)]
 
 
+def code_logs():
+    """In the form that fuzz_code_log.c takes: the length of a recording, that, and the records of its log."""
+    seeds = []
+    with tempfile.TemporaryDirectory() as directory:
+        for write, count in (code_log.write_sampled_counters, 40), (code_log.write_timed_counters, 8):
+            path = Path(directory, "perf.data")
+            write(path, count, pipe=True)
+            recording, log = path.read_bytes(), path.with_suffix(".data.jit").read_bytes()
+            seeds.append(struct.pack("=Q", len(recording)) + recording + log[code_log.HEADER.size:])
+    return seeds
+
+
+def process():
+    lines = struct.pack("=QQQII", fake_jvm.CODE, 1, fake_jvm.CODE, 7, 0) + b"app.js\0"
+    return [fake_jvm.image(17), fake_jvm.image(25),
+            code_log.jitdump([(2, 5, lines), code_log.jitdump_load(5, fake_jvm.CODE, "count", bytes(32))])]
+
+
 def saved():
     report = json.loads((Path(__file__).parents[1] / "data" / "schema-1.json").read_text())
     return [json.dumps({**report, "findings": [finding]}, separators=",:").encode() for finding in report["findings"]]
 
 
 TARGETS = {"aarch64": aarch64, "container": container, "heap_log": heap_log, "perf_map": perf_map, "records": records,
-           "saved": saved, "spe": spe_packets}
+           "code_log": code_logs, "process": process, "saved": saved, "spe": spe_packets}
 
 if __name__ == "__main__":
     target, directory = sys.argv[1:]

@@ -1,5 +1,6 @@
 /* Samples of a clock, with the user registers: the instructions around each one give the addresses. */
 #include "base/text.h"
+#include "code/copied.h"
 #include "decode/timer/chain.h"
 #include "decode/timer/conclude.h"
 
@@ -168,6 +169,8 @@ static void read_sample(struct decode_worker *worker, const struct access *acces
         called = find_plan(timer, own, &key, plan, access->time);
     }
     timer_plan_read(plan, called, access->ip, &own->cells, reading);
+    if (reading->origin == ORIGIN_UNKNOWN_INSTRUCTION && copied_is_method_entry(key.place))
+        reading->origin = ORIGIN_NO_ACCESS;
     for (unsigned i = 0; i < reading->count; i++)
         reading->uses[i].addr &= timer->isa->data_address_mask;
 }

@@ -52,14 +52,29 @@ static bool is_in_reference(const struct jit_jvm *jvm, const uint8_t *old, const
     return false;
 }
 
-/* Each collection rewrites the references in a JVM's code. The decoder trusts none of them, so that makes no
- * new version. */
+/* Whether it lies in what a JVM patches to bind a call:
+ *
+ *     48 b8 ........   movabs rax, the class that was last seen here
+ *     e8 ....          call   the method                                */
+static bool is_in_x86_call(const uint8_t *old, const uint8_t *new, size_t at)
+{
+    for (size_t back = 1; back <= MIN(at, 8U); back++) {
+        uint8_t opcode = old[at - back] == new[at - back] ? old[at - back] : 0;
+        if ((opcode == 0xe8 && back <= 4) || (opcode == 0xb8 && back < at && old[at - back - 1] == 0x48))
+            return true;
+    }
+    return false;
+}
+
+/* Each collection rewrites the references in a JVM's code, and its calls are bound as they run. The decoder
+ * depends on neither, so that makes no new version. */
 static bool is_same_code(const struct hotspot *hotspot, const uint8_t *old, const uint8_t *new, size_t size)
 {
     if (memcmp(old, new, size) == 0)
         return true;
     for (size_t at = 0; hotspot && at < size; at++)
-        if (old[at] != new[at] && !is_in_reference(&hotspot->facts, old, new, size, at))
+        if (old[at] != new[at] && !is_in_reference(&hotspot->facts, old, new, size, at) &&
+            !(HOST_ARCH == ARCH_X86_64 && is_in_x86_call(old, new, at)))
             return false;
     return hotspot;
 }

@@ -2,7 +2,7 @@
 // Two workers, each adding to its own element of a SharedArrayBuffer.
 const { Worker, isMainThread, workerData } = require('worker_threads');
 
-const BATCH = 10000, BATCHES = 5500;
+const BATCH = 10000, BATCHES = 3000;
 
 function count(slots, slot) {
     for (let i = 0; i < BATCH; i++)

@@ -271,6 +271,9 @@ void hotspot_describe_blob(struct hotspot *hotspot, const struct code_blob *blob
     free(method.lines);
     draft->head.name = method.name;
     draft->head.file = method.file;
+    uint64_t entry = pick(tables, &header, "nmethod::_verified_entry_offset")
+                         ?: pick(tables, &header, "nmethod::_verified_entry_point") - blob->start;
+    draft->head.entry = entry < draft->head.size ? (uint32_t)entry : 0;
     draft->head.frame_from = (uint32_t)pick(tables, &header, "CodeBlob::_frame_complete_offset");
     draft->head.frame_size = 8 * (uint32_t)pick(tables, &header, "CodeBlob::_frame_size");
     read_positions(hotspot, find_parts(tables, blob->address, &header), draft);

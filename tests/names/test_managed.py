@@ -1,0 +1,122 @@
+"""Verdicts, names and advice for real Java and JavaScript. `scripts/bench managed` is the long form."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.findings import explain, run_program, verdicts
+from support.machine import need_sampling, two_cpus
+from support.managed import managed_workloads
+from support.recorder import record, started
+from support.run import C2C, c2c, need, run
+
+PERCENT = 40
+TWIN_PERCENT = 100  # of work, a twin does more in the same time
+JAVA = managed_workloads()
+
+
+@pytest.fixture(scope="module")
+def java(tmp_path_factory):
+    """The command of a workload."""
+    need("javac")
+    need_sampling()
+    two_cpus()
+    directory = tmp_path_factory.mktemp("classes")
+
+    def command(name, flags=None, percent=PERCENT):
+        if not all(jar.exists() for jar in JAVA[name].jars):
+            pytest.skip("its library is not installed")
+        return JAVA[name].java_command(directory, flags=flags, percent=percent)
+    return command
+
+
+@pytest.mark.parametrize("name", [name for name, workload in JAVA.items() if workload.verdict])
+def test_a_java_program_gets_its_verdict_and_names(java, name):
+    assert JAVA[name].missing(run_program(*java(name))) == []
+
+
+@pytest.mark.parametrize("name", [name for name, workload in JAVA.items() if workload.has_twin])
+def test_a_java_twin_or_control_gets_no_finding(java, name):
+    is_timed = "Workers.race" in JAVA[name].source.read_text()
+    command = java(name, percent=PERCENT if is_timed else TWIN_PERCENT)
+    assert verdicts(run_program(*command, *["fixed"] * bool(JAVA[name].verdict))) == []
+
+
+@pytest.mark.parametrize("flags", ["-XX:+UseSerialGC", "-XX:+UseZGC -Xmx256m", "-Xmx40g -XX:ObjectAlignmentInBytes=16",
+                                   "-XX:-UseCompressedOops -XX:-UseCompressedClassPointers", "-XX:TieredStopAtLevel=1"])
+def test_fields_are_named_under_each_form_of_heap_and_compiler(java, flags):
+    assert JAVA["MovingStatics"].missing(run_program(*java("MovingStatics", flags.split()))) == []
+
+
+def costliest(finding):
+    access = max(finding["accesses"], key=lambda access: access["cost"])
+    return access["function"], access["file"], access["line"]
+
+
+@pytest.mark.parametrize("flags", [[], ["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,*AtomicLong::*"]])
+def test_a_jdk_class_is_shown_by_the_users_call_whether_or_not_it_is_inlined(java, flags):
+    exact = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
+    finding, *_ = run_program(*java("SharedCounter", [*exact, *flags]))["findings"]
+    lines = JAVA["SharedCounter"].source.read_text().splitlines()
+    line, = (number for number, text in enumerate(lines, 1) if "total.incrementAndGet" in text)
+    assert costliest(finding) == ("SharedCounter.countShared", "SharedCounter.java", line)
+    assert "LongAdder" in finding["advice"]
+
+
+def test_the_recording_and_its_log_are_all_that_explain_needs(java):
+    report = run_program(*java("TwoVolatiles"))
+    os.mkdir("elsewhere")
+    for name in "perf.data", "perf.data.jit":
+        shutil.move(name, "elsewhere")
+    shutil.rmtree(".debug")
+    moved = explain("--symfs", ".", cwd="elsewhere")
+    summary = [[(finding["verdict"], finding["object"], finding["advice"], costliest(finding))
+                for finding in each["findings"]] for each in (report, moved)]
+    assert summary[0] == summary[1] != []
+
+
+def sharing_of(report):
+    return {(finding["object"]["type"], access["field"]) for finding in report["findings"]
+            for access in finding["accesses"]}
+
+
+COUNTER = ("java.util.concurrent.atomic.AtomicLong", "value")
+
+
+def test_attaching_to_a_running_jvm(java):
+    with started(*java("SharedCounter", percent=10_000)) as jvm:
+        record("-p", jvm.pid, "--delay", 500, "--duration", 1)
+    assert COUNTER in sharing_of(explain())
+
+
+def test_a_jvm_in_a_container(java):
+    unshare = [need("unshare"), "--mount", "--pid", "--fork", "--mount-proc"]
+    if run(*unshare, "true", status=None).returncode:
+        pytest.skip("namespaces are refused here")
+    assert COUNTER in sharing_of(run_program(*unshare, *java("SharedCounter")))
+
+
+def test_the_commands_of_jmhs_profiler_end_in_findings(java):
+    Path("perf").symlink_to(C2C)
+    Path("jmh.bin").touch()
+    run("./perf", "c2c", "record", "-o", "jmh.bin", "--", "--delay", 200, *java("SharedCounter"))
+    printed = run("./perf", "c2c", "report", "--stats", "-i", "jmh.bin").stdout
+    assert "True sharing" in printed and "AtomicLong" in printed and "jmh.bin" not in printed
+
+
+def test_the_log_has_no_contents_of_the_heap(java):
+    secret = "correct horse battery staple"
+    c2c("record", *java("SharedCounter", [f"-Dkey={secret}"]))
+    log = Path("perf.data.jit").read_bytes()
+    assert b"AtomicLong" in log and secret.encode() not in log
+
+
+def test_node_gets_the_offsets_in_its_shared_buffer():
+    workload = managed_workloads(".js")["shared_buffer"]
+    report = run_program(need("node"), workload.source)
+    assert workload.missing(report) == []
+    finding, *_ = report["findings"]
+    assert "bytes 128 and 132" in finding["advice"] and "-g" not in (finding["fix"]["more"] or "")
+    assert verdicts(run_program("node", workload.source, "fixed")) == []
