@@ -14,18 +14,21 @@ struct member_list {
     VEC(struct layout_field) fields;
 };
 
+/* In a pool, a use of any object of the type counts. */
 static bool uses(const struct member_list *list, const struct memory_ref *ref, uint64_t offset, uint64_t size)
 {
-    uint64_t first = ref->address - list->start;
-    return ref->line == list->ref->line && ref->address >= list->start && first < offset + size &&
-           first + MAX(ref->access->size, 1U) > offset;
+    bool here = ref->line == list->ref->line;
+    if (!here && !(ref->has_start && ref->type == list->ref->type))
+        return false;
+    uint64_t start = here ? list->start : ref->start, first = ref->address - start;
+    return ref->address >= start && first < offset + size && first + MAX(ref->access->size, 1U) > offset;
 }
 
 static const char *users(const struct member_list *list, uint64_t offset, uint64_t size, bool writers)
 {
     const struct naming *naming = list->naming;
     VEC(struct finding_thread) threads = { 0 };
-    for (const struct memory_ref *ref = naming->refs; ref < naming->refs + naming->count; ref++) {
+    for (const struct memory_ref *ref = naming->all_refs; ref < naming->all_refs + naming->all_count; ref++) {
         const struct finding_access *access = ref->access;
         if (uses(list, ref, offset, size) && (writers ? access->writes : access->reads))
             for (size_t i = 0; i < access->thread_count; i++)
@@ -62,7 +65,7 @@ static void add_field(struct member_list *list, const char *name, const char *ty
 static bool is_used(const struct member_list *list, uint64_t offset, uint64_t size)
 {
     const struct naming *naming = list->naming;
-    for (const struct memory_ref *ref = naming->refs; ref < naming->refs + naming->count; ref++)
+    for (const struct memory_ref *ref = naming->all_refs; ref < naming->all_refs + naming->all_count; ref++)
         if (uses(list, ref, offset, size))
             return true;
     return false;
@@ -187,15 +190,24 @@ static void list_members(const struct naming *naming)
     VEC_FREE(&list.fields);
 }
 
+/* For the caller to free. */
+static struct memory_ref *narrowed_copy(const struct memory_ref *refs, size_t count)
+{
+    struct memory_ref *copy = xcalloc(count, sizeof *copy);
+    for (size_t i = 0; i < count; i++) {
+        copy[i] = refs[i];
+        if (copy[i].type && !copy[i].has_start)
+            narrow_to_element(&copy[i]);
+    }
+    return copy;
+}
+
 void members_list(const struct naming *naming)
 {
-    AUTO_FREE struct memory_ref *refs = xcalloc(naming->count, sizeof *refs);
-    for (size_t i = 0; i < naming->count; i++) {
-        refs[i] = naming->refs[i];
-        if (refs[i].type && !refs[i].has_start)
-            narrow_to_element(&refs[i]);
-    }
+    AUTO_FREE struct memory_ref *refs = narrowed_copy(naming->refs, naming->count);
+    AUTO_FREE struct memory_ref *all_refs = narrowed_copy(naming->all_refs, naming->all_count);
     struct naming narrowed = *naming;
     narrowed.refs = refs;
+    narrowed.all_refs = all_refs;
     list_members(&narrowed);
 }

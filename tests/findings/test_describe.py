@@ -106,3 +106,10 @@ def test_a_finding_is_adjacent_only_if_no_single_line_is_contended(uses, adjacen
     record(uses, library=False)
     assert bool(explain()["findings"]) != adjacent
     assert {finding["adjacent"] for finding in explain("--double-cl")["findings"]} == {adjacent}
+
+
+def test_the_layout_gives_the_users_of_a_field_however_seldom_it_is_used():
+    symbols = build_library("_Alignas(64) struct { long first, second, seldom, never; } all = { 1 };")
+    record((updates(0, symbols["all"]) + updates(1, symbols["all"] + 8)) * 5 + updates(1, symbols["all"] + 16)[:10])
+    fields = explain()["findings"][0]["layout"]["fields"]
+    assert [field["writers"] for field in fields] == [str(PID), str(PID + 1), str(PID + 1), None]
