@@ -101,7 +101,12 @@ int limit_judge_findings(const struct gate *gate, const struct explanation *whol
     size_t stopped = 0;
     for (size_t i = 0; i < whole->finding_count; i++) {
         const struct finding *finding = &whole->findings[i];
-        if (gate_stops_finding(gate, finding) && stopped++ < NAMED_FINDINGS)
+        if (!gate_stops_finding(gate, finding) || stopped++ >= NAMED_FINDINGS)
+            continue;
+        if (gate_wait(gate, finding) > gate_share(gate, finding))
+            fprintf(stderr, "c2c: over the limit of %g%%: %s, %.3g%% asleep: %s\n", gate->limit,
+                    verdict_labels[finding->verdict].key, finding->wait_percent, finding->object.title);
+        else
             fprintf(stderr, "c2c: over the limit of %g%%: %s, %.3g%% of %s: %s\n", gate->limit,
                     verdict_labels[finding->verdict].key, gate_share(gate, finding),
                     finding->gain.known     ? "CPU time to gain"

@@ -107,19 +107,20 @@ static struct change gather(const struct explanation *runs, const struct match *
     double *run_shares[] = { shares, shares + runs[BEFORE].merged_runs };
     VEC_EACH(member, &match->members) {
         struct change_side *side = &change.sides[member->run];
-        double share = finding_share(member->finding);
-        if (!side->finding || share > finding_share(side->finding))
+        double share = finding_larger_share(member->finding);
+        if (!side->finding || share > finding_larger_share(side->finding))
             side->finding = member->finding;
     }
     VEC_EACH(member, &match->members) {
         struct change_side *side = &change.sides[member->run];
-        double share = finding_share(member->finding);
+        double share = finding_larger_share(member->finding);
         /* A further part counts only if the other run would have shown it too. */
         if (member->finding != side->finding && share < explanation_hidden_share(&runs[!member->run]))
             continue;
         side->percent += share;
-        side->false_percent += share * member->finding->false_share;
-        side->cost += (double)member->finding->cost / (double)diff_run_count(&runs[member->run]);
+        side->false_percent += finding_share(member->finding) * member->finding->false_share;
+        uint64_t wait = explanation_cost_is_time(runs) ? member->finding->lock.wait : 0;
+        side->cost += (double)(member->finding->cost + wait) / (double)diff_run_count(&runs[member->run]);
         for (size_t i = 0; i < runs[member->run].merged_runs; i++)
             run_shares[member->run][i] += member->finding->run_shares[i];
     }

@@ -25,7 +25,7 @@ enum side {
 
 struct change_side {
     const struct finding *finding; /* the costliest, if the run has it as several; NULL if it has none */
-    double percent;                /* see finding_share; without a finding, the most that it could be */
+    double percent;                /* finding_larger_share; without a finding, the most it could be */
     double false_percent;          /* the part of it that is false sharing */
     double least, most;            /* of `percent`, in the runs that this side was merged from */
     double squares;                /* the sum of its squared deviations there */

@@ -67,9 +67,15 @@ double gate_share(const struct gate *gate, const struct finding *finding)
            (finding->gain.known ? finding->gain.percent : finding_share(finding));
 }
 
+double gate_wait(const struct gate *gate, const struct finding *finding)
+{
+    return gate->verdicts >> VERDICT_TRUE_SHARING & 1 ? finding->wait_percent : 0;
+}
+
 bool gate_stops_finding(const struct gate *gate, const struct finding *finding)
 {
-    return gate_share(gate, finding) > gate->limit && counts(gate, finding);
+    return (gate_share(gate, finding) > gate->limit || gate_wait(gate, finding) > gate->limit) &&
+           counts(gate, finding);
 }
 
 bool gate_stops_change(const struct gate *gate, const struct change *change)
@@ -78,6 +84,8 @@ bool gate_stops_change(const struct gate *gate, const struct change *change)
     if (change->kind != CHANGE_NEW && change->kind != CHANGE_WORSE)
         return false;
     double added = change->added * (change->only_false_part ? 1 : counted_part(gate, after));
+    if (!change->only_false_part && !gate_wait(gate, after) && after->wait_percent > finding_share(after))
+        added *= finding_share(after) / after->wait_percent;
     return (change->kind == CHANGE_NEW || added > gate->limit) && counts(gate, after);
 }
 

@@ -15,6 +15,8 @@ void gate_free(struct gate *gate);
 
 /* The percentage of a finding that is compared with the limit: its gain if that was measured. */
 double gate_share(const struct gate *gate, const struct finding *finding);
+/* So is this: its share asleep, where true sharing counts. */
+double gate_wait(const struct gate *gate, const struct finding *finding);
 bool gate_stops_finding(const struct gate *gate, const struct finding *finding);
 /* It stops what is new, and what has grown beyond noise and added more than the limit. */
 bool gate_stops_change(const struct gate *gate, const struct change *change);

@@ -14,6 +14,7 @@ enum {
 struct merging {
     struct explanation *merged;
     const double *scales; /* each run's share of the whole */
+    const struct explanation *runs;
 };
 
 struct merged_access {
@@ -184,7 +185,7 @@ static void merge_pairs(const struct merging *merging, const struct match *match
 
 static double weight_of(const struct merging *merging, const struct matched *member)
 {
-    return merging->scales[member->run] * finding_share(member->finding);
+    return merging->scales[member->run] * finding_larger_share(member->finding);
 }
 
 /* The one that lends its verdict, names and advice: the costliest of the known verdict that costs most. */
@@ -221,6 +222,25 @@ static void add_finding(struct finding *sum, const struct finding *finding, doub
         sum->timeline[step] += scale * finding->timeline[step];
 }
 
+/* The model's waiters and holders stand for all. */
+static void merge_waiting(const struct merging *merging, const struct match *match, struct finding *sum)
+{
+    struct finding_lock lock = sum->lock;
+    sum->lock = (struct finding_lock){ lock.cause, .waiters = lock.waiters, .holders = lock.holders };
+    VEC_EACH(member, &match->members) {
+        const struct finding *finding = member->finding;
+        double scale =
+            (double)merging->runs[member->run].active_time / (double)MAX(merging->merged->active_time, 1);
+        sum->wait_percent += scale * finding->wait_percent;
+        sum->lock.cause = sum->lock.cause ?: finding->lock.cause;
+        sum->lock.wait += finding->lock.wait;
+        sum->lock.inferred_wait_percent += scale * finding->lock.inferred_wait_percent;
+        sum->lock.slow_path_percent += merging->scales[member->run] * finding->lock.slow_path_percent;
+        sum->lock.inferred_slow_path_percent +=
+            merging->scales[member->run] * finding->lock.inferred_slow_path_percent;
+    }
+}
+
 static void merge_match(const struct merging *merging, const struct match *match)
 {
     if (!match->members.count)
@@ -230,14 +250,16 @@ static void merge_match(const struct merging *merging, const struct match *match
     *sum = (struct finding){ model->verdict,          .false_share = model->false_share,
                              .stores_alone = true,    .address = model->address,
                              .adjacent = true,        .object = model->object,
-                             .advice = model->advice, .layout = model->layout };
+                             .advice = model->advice, .layout = model->layout,
+                             .lock = model->lock };
     sum->run_shares = ARENA_NEW(&merging->merged->arena, double, merging->merged->merged_runs);
     VEC_EACH(member, &match->members) {
         add_finding(sum, member->finding, merging->scales[member->run]);
-        sum->run_shares[member->run] += finding_share(member->finding);
+        sum->run_shares[member->run] += finding_larger_share(member->finding);
     }
     merge_accesses(merging, match, sum);
     merge_pairs(merging, match, sum);
+    merge_waiting(merging, match, sum);
 }
 
 /* False sharing in one run and true sharing in another need different fixes, so they stay apart. */
@@ -260,6 +282,8 @@ static void add_run(struct explanation *merged, const struct explanation *run)
     merged->samples += run->samples;
     merged->cost += run->cost;
     merged->duration += run->duration;
+    merged->active_time += run->active_time;
+    merged->lock_wait += run->lock_wait;
     merged->thread_count += run->thread_count;
     merged->cpu_count = MAX(merged->cpu_count, run->cpu_count);
     for (size_t origin = 0; origin < ORIGIN_COUNT; origin++)
@@ -339,7 +363,7 @@ bool merge_explanations(struct explanation *merged, const struct explanation *ru
     CLEANUP(matches_free) struct matches matches = { 0 };
     matches_make(&matches, runs, run_count, MATCH_ONE_EACH);
     VEC_EACH(match, &matches.list)
-        merge_by_verdict(&(struct merging){ merged, scales }, match);
+        merge_by_verdict(&(struct merging){ merged, scales, runs }, match);
     explanation_rank(merged);
     return true;
 }

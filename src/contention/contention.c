@@ -145,13 +145,14 @@ bool contention_find(struct contention *contention, struct trace *trace, unsigne
         !gather_run(&contention->evidence, thinning, error) || !moving_prepare(&contention->evidence, error))
         return false;
     judge(contention);
-    return true;
+    return locks_charge(&contention->locks, &contention->evidence, &contention->groups, error);
 }
 
 void contention_free(struct contention *contention)
 {
     struct evidence *evidence = &contention->evidence;
     groups_free(&contention->groups);
+    locks_free(&contention->locks);
     coverage_free(&evidence->coverage);
     VEC_FREE(&evidence->lines);
     free(evidence->touches);

@@ -7,14 +7,16 @@
  *   reuse.h              unless the allocator only handed the memory on
  *   groups.h             lines that are contended alike, as one
  *   proof.h              whether that can be chance, or users who take turns
- *   sharing.h            true or false sharing */
+ *   sharing.h            true or false sharing
+ *   locks.h              what a lock costs beyond its line */
 #pragma once
 
-#include "contention/judgement.h"
+#include "contention/locks.h"
 
 struct contention {
     struct evidence evidence;
-    struct groups groups; /* costliest first */
+    struct groups groups; /* costliest first, but for their locks: see locks_rank */
+    struct locks locks;
     /* In buffers that one user fills and another reads. That is the program's work, and no finding. */
     uint64_t buffer_cost;
 };

@@ -19,7 +19,8 @@ enum touch_flag {
     TOUCH_FROM_MEMORY = 64, /* no cache had the line, so it was no transfer */
     TOUCH_RIVALLED = 128,   /* other users write the same bytes at the same time */
     TOUCH_FROM_OWN_CACHE = 256,
-    TOUCH_SPINS = 512, /* as in struct access */
+    TOUCH_SPINS = 512,    /* as in struct access */
+    TOUCH_LOCK = 1 << 15, /* not an access, but time in the slow path of the lock at these bytes */
     TOUCH_SNOOP = TOUCH_HITM | TOUCH_PEER,
 };
 

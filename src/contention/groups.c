@@ -12,12 +12,6 @@ enum {
 /* The least share of each one's weight that must be in code that the other has too. */
 #define LIKENESS 0.7
 
-/* The global that a line is of; zeroed if none. */
-struct variable_key {
-    const struct image *image;
-    uint64_t address;
-};
-
 /* What joins a group as a whole: a line that was judged alone, or a pool's lines of one variable. */
 struct group_part {
     struct {
@@ -160,6 +154,15 @@ static int compare_parts(const void *left, const void *right)
     return COMPARE(b->touches, a->touches) ?: COMPARE(*a->group.lines.items, *b->group.lines.items);
 }
 
+struct variable_key variable_key_at(const struct evidence *evidence, struct resolver *resolver, int32_t pid,
+                                    uint64_t address, uint64_t time)
+{
+    struct variable variable;
+    if (!names_variable(evidence->trace->symbols, resolver, pid, address, time, &variable))
+        return (struct variable_key){ 0 };
+    return (struct variable_key){ variable.image, variable.linked_address };
+}
+
 /* The heaviest first. */
 static void find_parts(const struct evidence *evidence, struct table *parts)
 {
@@ -170,10 +173,8 @@ static void find_parts(const struct evidence *evidence, struct table *parts)
         if (touches <= 0)
             continue;
         struct group_part wanted = { { .pool = line->pool, .line = line->pool ? 0 : line->touches->line } };
-        struct variable variable;
-        if (names_variable(evidence->trace->symbols, resolver, line->pid, line->address + offset, line->time,
-                           &variable))
-            wanted.key.variable = (struct variable_key){ variable.image, variable.linked_address };
+        wanted.key.variable =
+            variable_key_at(evidence, resolver, line->pid, line->address + offset, line->time);
         struct group_part *part = TABLE_GET(parts, struct group_part, &wanted.key);
         VEC_PUSH(&part->group.lines, line);
         part->touches += touches;

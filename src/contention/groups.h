@@ -6,5 +6,14 @@
 
 #include "contention/sharing.h"
 
+/* The global that some bytes are of; zeroed if none. */
+struct variable_key {
+    const struct image *image;
+    uint64_t address;
+};
+
+struct variable_key variable_key_at(const struct evidence *evidence, struct resolver *resolver, int32_t pid,
+                                    uint64_t address, uint64_t time);
+
 /* Fills in only the groups' lines. */
 void groups_make(struct groups *groups, struct sharing *sharing);

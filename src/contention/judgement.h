@@ -16,9 +16,10 @@ struct group {
     VEC(struct line *) lines; /* the best known first */
     struct weight weight;
     uint64_t snoops, remote_snoops, inferred_cost;
-    double stores;       /* the weight of its plain stores */
-    uint64_t line_count; /* with those of a pool that were never sampled */
-    bool proven;         /* else its samples are too few to rule out chance */
+    double stores;             /* the weight of its plain stores */
+    uint64_t line_count;       /* with those of a pool that were never sampled */
+    bool proven;               /* else its samples are too few to rule out chance */
+    struct group_locks *locks; /* NULL unless threads went beyond a lock's line for it: see locks.h */
 };
 
 struct groups {

@@ -9,6 +9,7 @@ sources += files(
   'groups.c',
   'judgement.c',
   'lines.c',
+  'locks.c',
   'lost_addresses.c',
   'lost_loads.c',
   'moving.c',

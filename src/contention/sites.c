@@ -75,8 +75,7 @@ static struct site site_of(const struct site_entry *entry)
     };
 }
 
-/* The caller that tells two uses of a library's instruction apart, or nothing. */
-static struct place outside_caller(const struct site *site)
+struct place site_outside_caller(const struct site *site)
 {
     for (size_t i = 0; i < site->caller_count; i++)
         if (site->callers[i].image != site->place.image)
@@ -87,7 +86,7 @@ static struct place outside_caller(const struct site *site)
 static int compare_codes(const struct site *a, const struct site *b)
 {
     int order = compare_places(a->place, b->place);
-    return order ? order : compare_places(outside_caller(a), outside_caller(b));
+    return order ? order : compare_places(site_outside_caller(a), site_outside_caller(b));
 }
 
 static int compare_sites(const struct site *a, const struct site *b)

@@ -1,6 +1,11 @@
 sources += files(
   'filter.c',
   'indexes.c',
+  'locks/functions.c',
+  'locks/holders.c',
+  'locks/locks.c',
+  'locks/sleeps.c',
+  'locks/stacks.c',
   'overhead.c',
   'pauses.c',
   'pmu/pmu.c',
@@ -17,6 +22,7 @@ sources += files(
   'spe/shape.c',
   'spe/source.c',
   'spe/spe.c',
+  'time_order.c',
   'time_profile.c',
   'timer/blame.c',
   'timer/chain.c',
@@ -31,5 +37,6 @@ sources += files(
   'timer/thread_pointer.c',
   'timer/timer.c',
   'trace.c',
+  'unwinder.c',
   'width.c',
 )

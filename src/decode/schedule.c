@@ -2,9 +2,9 @@
  * order for all CPUs, which a window over the changes of state gives. */
 #include "decode/schedule.h"
 
+#include "decode/time_order.h"
+
 enum {
-    WINDOW_PER_CPU = 1 << 16, /* changes: those in a few rings */
-    MOST_WINDOW = 1 << 22,
     MOST_LATE_PERCENT = 1, /* of the changes; with more, the file's order is too far from that of time */
 };
 
@@ -13,12 +13,6 @@ enum task_state {
     TASK_WAITING,
     TASK_RUNNING,
     TASKS_UNKNOWN, /* of no one task: records are missing, so those that waited may wait no longer */
-};
-
-struct transition {
-    uint64_t time, order;
-    int32_t tid;
-    enum task_state state;
 };
 
 struct task_status {
@@ -39,8 +33,8 @@ struct scheduling {
     struct time_range times;
     size_t cpu_count;
     struct table turns, tasks;
-    VEC(struct transition) window;
-    uint64_t cpu_time, transitions, late;
+    struct time_order order;
+    uint64_t cpu_time, late;
     /* As of the latest transition that has left the window. */
     uint64_t now, running, waiting, gaps;
     double ordered_time, crowded_time;
@@ -64,10 +58,11 @@ static void advance(struct scheduling *all, uint64_t time)
     all->now = MAX(all->now, time);
 }
 
-static void apply(struct scheduling *all, const struct transition *transition)
+static void apply(void *context, const struct task_event *transition)
 {
+    struct scheduling *all = context;
     advance(all, transition->time);
-    if (transition->state == TASKS_UNKNOWN) {
+    if (transition->kind == TASKS_UNKNOWN) {
         all->gaps++;
         all->waiting = 0;
         return;
@@ -76,34 +71,14 @@ static void apply(struct scheduling *all, const struct transition *transition)
     struct task_status *task = TABLE_GET(&all->tasks, struct task_status, &key);
     all->running -= task->state == TASK_RUNNING;
     all->waiting -= task->state == TASK_WAITING && task->gaps == all->gaps;
-    *task = (struct task_status){ key, transition->state, all->gaps };
+    *task = (struct task_status){ key, transition->kind, all->gaps };
     all->running += task->state == TASK_RUNNING;
     all->waiting += task->state == TASK_WAITING;
 }
 
-static int compare_transitions(const void *left, const void *right)
-{
-    const struct transition *a = left, *b = right;
-    return COMPARE(a->time, b->time) ?: COMPARE(a->order, b->order);
-}
-
-static void apply_earliest(struct scheduling *all, size_t count)
-{
-    if (!count)
-        return;
-    VEC_SORT(&all->window, compare_transitions);
-    for (size_t i = 0; i < count; i++)
-        apply(all, &all->window.items[i]);
-    all->window.count -= count;
-    memmove(all->window.items, all->window.items + count, all->window.count * sizeof *all->window.items);
-}
-
 static void add_transition(struct scheduling *all, uint64_t time, int32_t tid, enum task_state state)
 {
-    VEC_PUSH(&all->window, (struct transition){ time, all->transitions++, tid, state });
-    size_t kept = MIN(WINDOW_PER_CPU * all->cpu_count, MOST_WINDOW);
-    if (all->window.count == 2 * kept)
-        apply_earliest(all, kept);
+    time_order_add(&all->order, (struct task_event){ time, tid, state });
 }
 
 static bool is_counted(const struct scheduling *all, struct record_stamp stamp)
@@ -188,7 +163,7 @@ static void scheduling_free(struct scheduling *all)
 {
     table_free(&all->turns);
     table_free(&all->tasks);
-    VEC_FREE(&all->window);
+    time_order_free(&all->order);
 }
 
 bool schedule_read(struct schedule *schedule, const struct trace *trace, const struct bitset *cpus,
@@ -196,6 +171,7 @@ bool schedule_read(struct schedule *schedule, const struct trace *trace, const s
 {
     const struct recording *recording = trace->recording;
     CLEANUP(scheduling_free) struct scheduling all = { trace, cpus, times, bitset_count(cpus) };
+    all.order = (struct time_order){ all.cpu_count, apply, &all };
     *schedule = (struct schedule){ 0 };
     if (!all.cpu_count || !has_switches(recording))
         return true;
@@ -209,10 +185,10 @@ bool schedule_read(struct schedule *schedule, const struct trace *trace, const s
             see_record(&all, record);
     }
     free(buffer.bytes);
-    apply_earliest(&all, all.window.count);
+    time_order_finish(&all.order);
     advance(&all, times.last);
     schedule->cpu_time = all.cpu_time;
-    if (all.ordered_time > 0 && 100 * all.late <= MOST_LATE_PERCENT * all.transitions)
+    if (all.ordered_time > 0 && 100 * all.late <= MOST_LATE_PERCENT * all.order.count)
         schedule->crowded_out = all.crowded_time / all.ordered_time;
     return read;
 }

@@ -6,11 +6,13 @@
 #include "findings/hot_code.h"
 #include "findings/members.h"
 #include "findings/totals.h"
+#include "findings/waiting.h"
 #include "fix/advice.h"
 #include "fix/managed.h"
 
 static void finish_finding(const struct naming *naming)
 {
+    waiting_reconsider(naming->finding);
     struct managed managed = managed_name(naming);
     if (managed.kind == MANAGED_NOT)
         advice_give(naming);
@@ -19,19 +21,22 @@ static void finish_finding(const struct naming *naming)
     members_list(naming);
 }
 
-static void fill_findings(struct explanation *explanation, const struct evidence *evidence,
-                          const struct groups *groups, const struct explain_options *options)
+static void fill_findings(struct explanation *explanation, const struct contention *contention,
+                          const struct explain_options *options)
 {
+    const struct evidence *evidence = &contention->evidence;
     VEC(struct finding) findings = { 0 };
     VEC(struct access_support *) supports = { 0 };
     explanation->min_percent = options->min_percent;
-    VEC_EACH(group, &groups->list) {
+    VEC_EACH(group, &contention->groups.list) {
         struct finding finding = totals_outline(evidence, group, explanation);
+        waiting_outline(group, explanation, &finding);
         if (!group->proven) {
             explanation->too_few_samples++;
         } else if (explanation_admits(explanation, &finding, options)) {
             totals_break_down(evidence, group, explanation, &finding);
             VEC_PUSH(&supports, describe_group(evidence, group, explanation, &finding));
+            waiting_describe(evidence, &contention->locks, group, explanation, &finding);
             VEC_PUSH(&findings, finding);
             explanation->finding_count++;
         }
@@ -63,11 +68,15 @@ bool diagnose(struct explanation *explanation, struct trace *trace, const struct
     CLEANUP(contention_free) struct contention contention = { 0 };
     const struct evidence *evidence = &contention.evidence;
     if (!trace_require_addresses(trace, error) ||
-        !contention_find(&contention, trace, trace->line_size << options->double_lines, error) ||
-        !blindness_assess(&evidence->coverage, trace, explanation, error))
+        !contention_find(&contention, trace, trace->line_size << options->double_lines, error))
+        return false;
+    explanation->active_time = locks_active_time(&contention.locks);
+    explanation->lock_wait = contention.locks.asleep;
+    if (!blindness_assess(&evidence->coverage, trace, explanation, error))
         return false;
     heading_fill(explanation, evidence);
-    fill_findings(explanation, evidence, &contention.groups, options);
+    locks_rank(&contention.locks, &contention.groups, explanation->cost);
+    fill_findings(explanation, &contention, options);
     note_buffers(explanation, &contention, options);
     hot_code_list(&evidence->coverage, trace->symbols, explanation);
     blindness_check_weights(explanation);

@@ -35,7 +35,7 @@ struct access_row {
         uint16_t size, by_writer;
     } key;
     uint8_t op;
-    bool rivalled;
+    bool rivalled, is_futex;
     struct weight weight;
     VEC(struct finding_thread) threads;
     VEC(const struct site_part *) parts;
@@ -118,6 +118,7 @@ static void add_touch(struct description *description, const struct touch *touch
     weight_add_touch(&part->weight, touch);
     struct access_row *row = TABLE_AT(&description->rows, struct access_row, part->row);
     row->op |= touch->op;
+    row->is_futex |= !!(touch->flags & TOUCH_LOCK);
     weight_add_touch(&row->weight, touch);
     row->rivalled |= touch->flags & TOUCH_RIVALLED && touch->op & ACCESS_WRITE;
 
@@ -339,7 +340,7 @@ struct access_support *describe_group(const struct evidence *evidence, const str
         fill_access(&description, row, &finding->accesses[finding->access_count]);
         supports[finding->access_count++] =
             (struct access_support){ row->parts.items[0]->typical, weight_share(row->weight, group->weight),
-                                     row->weight, row->rivalled };
+                                     row->weight, row->rivalled, row->is_futex };
     }
     finding->process_count = description.processes.count;
     return supports;

@@ -10,6 +10,7 @@ struct access_support {
     double share;              /* of the finding's weight */
     struct weight weight;
     bool rivalled; /* other threads write its bytes at the same time */
+    bool is_futex; /* it has time in the slow path of a lock */
 };
 
 /* Fills in the accesses, without their names. Returns each one's support, for the caller to free. */

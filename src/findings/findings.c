@@ -8,6 +8,7 @@
 
 enum {
     LISTED_THREADS = 3,
+    SERIALISED_PART = 4, /* of two threads that take turns at a lock, each sleeps for half the time */
     /* Hardware gives stores no latency, so a line that is only written costs nothing. It is shown if it has
      * this share of the sampled stores. */
     STORES_ALONE_PERCENT = 10,
@@ -27,6 +28,11 @@ const struct label object_kind_labels[OBJECT_KIND_COUNT] = {
     [OBJECT_STACK] = { "stack", "stack" },
     [OBJECT_SHARED] = { "shared", "shared memory" },
     [OBJECT_KERNEL] = { "kernel", "kernel" },
+};
+
+const struct label lock_cause_labels[LOCK_CAUSE_COUNT] = {
+    [LOCK_TAKEN_OFTEN] = { "taken-often", "taken too often" },
+    [LOCK_HELD_LONG] = { "held-long", "held too long" },
 };
 
 const struct label origin_labels[ORIGIN_COUNT] = {
@@ -92,7 +98,7 @@ int finding_thread_compare(const void *left, const void *right)
 bool explanation_admits(struct explanation *explanation, const struct finding *finding,
                         const struct explain_options *options)
 {
-    if (finding->cost_percent < options->min_percent &&
+    if (finding_importance(finding) < options->min_percent &&
         !(finding->stores_alone && finding->store_percent >= MAX(options->min_percent, STORES_ALONE_PERCENT)))
         explanation->too_cheap++;
     else if (options->top && explanation->finding_count == options->top)
@@ -108,10 +114,16 @@ double explanation_busy_cpus(const struct explanation *explanation)
     return known ? (double)explanation->cost / (double)explanation->duration : 0;
 }
 
+bool explanation_is_serialised(const struct explanation *explanation)
+{
+    return explanation->cpu_count > 1 && explanation->lock_wait > explanation->active_time / SERIALISED_PART;
+}
+
 bool explanation_may_understate(const struct explanation *explanation)
 {
     double busy_cpus = explanation_busy_cpus(explanation);
-    return !explanation->blindness && busy_cpus > 0 && busy_cpus < LOW_CONCURRENCY;
+    return !explanation->blindness && busy_cpus > 0 && busy_cpus < LOW_CONCURRENCY &&
+           !explanation_is_serialised(explanation);
 }
 
 void explanation_free(struct explanation *explanation)
@@ -123,7 +135,7 @@ static int compare_findings(const void *left, const void *right)
 {
     const struct finding *a = *(const struct finding *const *)left;
     const struct finding *b = *(const struct finding *const *)right;
-    int order = COMPARE(b->cost_percent, a->cost_percent);
+    int order = COMPARE(finding_importance(b), finding_importance(a));
     return order ? order : COMPARE(a, b);
 }
 
@@ -156,6 +168,6 @@ double explanation_hidden_share(const struct explanation *explanation)
 {
     double share = explanation->too_cheap ? explanation->min_percent : 0;
     if (explanation->past_top && explanation->finding_count)
-        share = MAX(share, finding_share(&explanation->findings[explanation->finding_count - 1]));
+        share = MAX(share, finding_larger_share(&explanation->findings[explanation->finding_count - 1]));
     return share;
 }

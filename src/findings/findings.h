@@ -150,6 +150,44 @@ static inline bool gain_is_certain(struct gain_range gain)
     return gain.known && gain.low > 0;
 }
 
+enum lock_cause {
+    LOCK_NOT_WAITED_FOR,
+    LOCK_TAKEN_OFTEN,
+    LOCK_HELD_LONG,
+    LOCK_CAUSE_COUNT,
+};
+
+extern const struct label lock_cause_labels[LOCK_CAUSE_COUNT];
+
+/* Threads that wait for a lock, or hold it, at one line of source. */
+struct lock_party {
+    struct location code;    /* the innermost frame that is the user's own, or else the innermost */
+    struct location *frames; /* of a typical stack */
+    size_t frame_count;
+    struct finding_thread *threads; /* by tid */
+    size_t thread_count;
+    const char *thread_summary;
+    double percent; /* of all the waiters, or of all the holders */
+    bool asleep;    /* a holder that blocks there */
+    bool inferred;  /* a holder that the lock did not name */
+};
+
+struct lock_parties {
+    struct lock_party *items; /* the largest first */
+    size_t count;
+};
+
+/* Zeroed unless threads were seen to wait for a lock. */
+struct finding_lock {
+    enum lock_cause cause;
+    uint64_t wait;                     /* ns asleep */
+    double inferred_wait_percent;      /* the part of wait_percent whose cause was not seen */
+    double slow_path_percent;          /* the part of cost_percent that is in the kernel or spinning */
+    double inferred_slow_path_percent; /* the part of that which was not sampled */
+    struct lock_parties waiters, holders;
+    bool parks; /* its waiters are goroutines. Not saved */
+};
+
 enum {
     TIMELINE_STEPS = 60
 };
@@ -158,7 +196,9 @@ struct finding {
     enum verdict verdict;
     uint64_t samples, cost;
     double cost_percent;
-    double inferred_percent;        /* the part of it that rests on inference */
+    double inferred_percent; /* the part of it that rests on inference */
+    double wait_percent;     /* time asleep on it, of the explanation's active_time */
+    struct finding_lock lock;
     double false_share;             /* from 0 to 1: how much of the cost is false and not true sharing */
     uint64_t snoops, remote_snoops; /* HITMs or peer snoops */
     double store_percent;           /* of the stores that hardware sampled */
@@ -222,6 +262,8 @@ struct explanation {
     uint64_t effective_samples;
     uint64_t origins[ORIGIN_COUNT]; /* the samples, by how their address is known or why it is not */
     uint64_t duration;              /* in ns, from the first sample to the last */
+    uint64_t active_time,
+        lock_wait; /* ns that threads ran or slept on locks, and the latter; 0 without switches */
     size_t thread_count, cpu_count;
     enum blindness blindness;
     const char *blindness_reason; /* see blindness_words */
@@ -287,6 +329,21 @@ static inline double finding_share(const struct finding *finding)
 {
     return finding->stores_alone ? finding->store_percent : finding->cost_percent;
 }
+
+/* The same, or its share asleep if that is larger. */
+static inline double finding_larger_share(const struct finding *finding)
+{
+    return MAX(finding_share(finding), finding->wait_percent);
+}
+
+/* The percentage by which it is ranked. */
+static inline double finding_importance(const struct finding *finding)
+{
+    return MAX(finding->cost_percent, finding->wait_percent);
+}
+
+/* Whether threads slept on locks for so long that this explains why few ran at once. */
+bool explanation_is_serialised(const struct explanation *explanation);
 
 /* The access that stands for a finding, or NULL if it has none. */
 const struct finding_access *finding_costliest_access(const struct finding *finding);

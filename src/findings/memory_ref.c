@@ -90,6 +90,7 @@ void memory_ref_find(struct memory_ref *ref, const struct evidence *evidence, st
         .size = touch->size,
         .pid = line->pid,
         .rivalled = support.rivalled,
+        .is_futex = support.is_futex,
         .share = support.share,
         .code = site->place,
         .java = evidence->java ? evidence->java_places[touch - evidence->touches] : (struct java_place){ 0 },
@@ -170,6 +171,8 @@ bool memory_ref_is_lock(const struct memory_ref *ref)
                                                   "lll_unlock",  "_set_lock", "_unset_lock", "critical_start",
                                                   "critical_end" };
     if (ref->type && ref->path.type->kind == TYPE_LEAF && ref->path.type->class == CLASS_LOCK)
+        return true;
+    if (ref->is_futex)
         return true;
     const char *function = ref->access->stacks->frames->function;
     for (size_t i = 0; function && i < ARRAY_SIZE(lock_functions); i++)

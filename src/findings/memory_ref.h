@@ -14,6 +14,7 @@ struct memory_ref {
     enum object_kind kind;
     enum language language;
     bool rivalled; /* as in struct access_support */
+    bool is_futex; /* threads were in the slow path of a lock there */
     bool has_code; /* the binary of the instruction was found */
 
     struct place code;

@@ -15,5 +15,6 @@ sources += files(
   'saved.c',
   'schema.c',
   'totals.c',
+  'waiting.c',
 )
 libraries += dependency('jansson')

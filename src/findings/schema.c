@@ -133,6 +133,28 @@ static const struct schema_member pair_members[] = {
     { 0 },
 };
 
+static const struct schema_member party_members[] = {
+    { "percent", MEMBER_PERCENT, AT(lock_party, percent), REQUIRED },
+    { "asleep", MEMBER_FLAG, AT(lock_party, asleep) },
+    { "inferred", MEMBER_FLAG, AT(lock_party, inferred) },
+    { "", MEMBER_INLINE, AT(lock_party, code), .inner = location_members },
+    { "thread_summary", MEMBER_TEXT, AT(lock_party, thread_summary), REQUIRED },
+    { "threads", LIST(lock_party, threads, thread_count, ITEM(finding_thread, thread_members)) },
+    { "frames", LIST(lock_party, frames, frame_count, ITEM(location, location_members)) },
+    { 0 },
+};
+
+static const struct schema_member lock_members[] = {
+    { "cause", MEMBER_LABEL, AT(finding_lock, cause), REQUIRED, LABELS(lock_cause_labels) },
+    { "wait_ns", MEMBER_UNSIGNED, AT(finding_lock, wait) },
+    { "inferred_wait_percent", MEMBER_PERCENT, AT(finding_lock, inferred_wait_percent) },
+    { "slow_path_percent", MEMBER_PERCENT, AT(finding_lock, slow_path_percent) },
+    { "inferred_slow_path_percent", MEMBER_PERCENT, AT(finding_lock, inferred_slow_path_percent) },
+    { "waiters", LIST(finding_lock, waiters.items, waiters.count, ITEM(lock_party, party_members)) },
+    { "holders", LIST(finding_lock, holders.items, holders.count, ITEM(lock_party, party_members)) },
+    { 0 },
+};
+
 const struct schema_member finding_members[] = {
     { "verdict", MEMBER_LABEL, AT(finding, verdict), REQUIRED, LABELS(verdict_labels) },
     { "cost_percent", MEMBER_PERCENT, AT(finding, cost_percent), REQUIRED },
@@ -141,6 +163,7 @@ const struct schema_member finding_members[] = {
     { "gain_low", GAIN(finding, gain, low) },
     { "gain_high", GAIN(finding, gain, high) },
     { "gain_group", MEMBER_UNSIGNED, AT(finding, gain_group), ZERO_IS_NULL },
+    { "wait_percent", MEMBER_PERCENT, AT(finding, wait_percent) },
     { "false_share", MEMBER_PERCENT, AT(finding, false_share) },
     { "samples", MEMBER_UNSIGNED, AT(finding, samples) },
     { "cost", MEMBER_UNSIGNED, AT(finding, cost) },
@@ -158,6 +181,7 @@ const struct schema_member finding_members[] = {
     { "fix", MEMBER_OBJECT, AT(finding, advice), .inner = fix_members },
     { "accesses", LIST(finding, accesses, access_count, ITEM(finding_access, access_members)),
       .flags = REQUIRED },
+    { "lock", MEMBER_OBJECT, AT(finding, lock), ZERO_IS_NULL, lock_members },
     { "layout", MEMBER_OBJECT, AT(finding, layout), ZERO_IS_NULL, layout_members },
     { "timeline", MEMBER_ARRAY, AT(finding, timeline), .inner = &percent_item },
     { "cpu_pairs", LIST(finding, cpu_pairs, cpu_pair_count, ITEM(cpu_pair, pair_members)) },
@@ -209,6 +233,8 @@ const struct schema_member explanation_members[] = {
     { "snoop_name", MEMBER_TEXT, AT(explanation, snoop_words) },
     { "line_size", MEMBER_UNSIGNED, AT(explanation, line_size), REQUIRED },
     { "duration_ns", MEMBER_UNSIGNED, AT(explanation, duration), ZERO_IS_NULL },
+    { "active_ns", MEMBER_UNSIGNED, AT(explanation, active_time), ZERO_IS_NULL },
+    { "lock_wait_ns", MEMBER_UNSIGNED, AT(explanation, lock_wait) },
     { "thread_count", MEMBER_UNSIGNED, AT(explanation, thread_count) },
     { "cpu_count", MEMBER_UNSIGNED, AT(explanation, cpu_count), ZERO_IS_NULL },
     { "origins", MEMBER_TALLY, AT(explanation, origins), LABELS(origin_labels) },

@@ -1,6 +1,7 @@
 #include "fix/advice.h"
 
 #include "findings/frames.h"
+#include "fix/locks.h"
 #include "fix/separation.h"
 
 static const char *const pattern_keys[PATTERN_COUNT] = {
@@ -46,11 +47,7 @@ static enum pattern share_less(struct advice *advice)
     const char *name = phrase_name(advice, ref);
     const char *where = phrase_place(advice, declaration_of(ref));
     if (memory_ref_is_lock(ref)) {
-        text_printf(
-            &advice->text,
-            "threads compete for a lock, %s%s, which padding cannot change. Take it less often, with a "
-            "batch of work each time, or split it and its data into shards that threads use apart. ",
-            name, where);
+        locks_advise(advice, name, where);
         return PATTERN_LOCK;
     }
     if (is_reference_count(ref)) {
@@ -110,7 +107,7 @@ static const char *suggest_more(const struct naming *naming)
         frames_first_own(stack->frames, stack->frame_count) == stack->frame_count && code->function;
     CLEANUP(text_free) struct text more = { 0 };
     if (memory_ref_is_lock(ref) && naming->finding->verdict != VERDICT_FALSE_SHARING)
-        text_printf(&more, "Time that threads wait for a lock asleep or in the kernel is not in the cost. ");
+        locks_say_unseen(naming, &more);
     const struct sampler *sampler = &naming->evidence->trace->sampler;
     if (in_library && !sampler->has_whole_chains)
         text_printf(&more, "Record with -g to see who calls %s. ", code->function);

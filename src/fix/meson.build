@@ -2,6 +2,7 @@ sources += files(
   'advice.c',
   'edits.c',
   'java.c',
+  'locks.c',
   'managed.c',
   'phrases.c',
   'remedy.c',

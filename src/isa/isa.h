@@ -164,10 +164,12 @@ struct isa {
     uint8_t stack_pointer, frame_pointer;
     uint8_t link_register, repeat_counter; /* or ISA_NO_REGISTER */
     uint8_t result_register;
+    uint8_t system_arguments[2];                /* the first two of a system call */
     uint32_t call_clobbers;                     /* the registers that a called function need not preserve */
     uint8_t perf_registers[ISA_REGISTER_LIMIT]; /* each register's bit in sample_regs_user */
     uint8_t perf_flags;                         /* ISA_NO_REGISTER if perf does not give them */
-    uint8_t alignment;                          /* of instructions */
+    uint8_t perf_pc;
+    uint8_t alignment;          /* of instructions */
     uint64_t code_address_mask; /* the bits of a saved return address that are not its signature */
     uint64_t data_address_mask; /* the bits of a data address that are not its tag */
 

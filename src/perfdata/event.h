@@ -64,6 +64,13 @@ const char *event_default_name(const struct event *event, struct arena *arena);
 int event_sample_id_position(const struct event *event);
 int event_stamp_id_position(const struct event *event);
 
+/* The ns that a clock's sample stands for. */
+static inline uint64_t event_sample_time(const struct event *event, uint64_t period)
+{
+    bool is_frequency = event->attr.freq && !(event->attr.sample_type & PERF_SAMPLE_PERIOD);
+    return is_frequency ? 1000000000 / MAX(event->attr.sample_freq, 1) : period;
+}
+
 /* Takes the stamp off the end of `body`. False if the record is too short for it. */
 bool event_read_stamp(const struct event *event, struct cursor *body, struct record_stamp *stamp);
 

@@ -188,7 +188,8 @@ static bool walk_window(struct walk *walk, struct cursor window)
         uint64_t end = start + RECORD_HEADER_SIZE + cursor_left(&record.body);
         walk->offset = end;
         counts[MIN(record.type, RECORD_TYPE_LIMIT)]++;
-        if (record.type == PERF_RECORD_SAMPLE || record_shows_scheduling(record.type))
+        if (record.type == PERF_RECORD_SAMPLE || record.type == RECORD_EVENT_UPDATE ||
+            record_shows_scheduling(record.type))
             add_to_chunk(walk, start, end);
         if (record.type == PERF_RECORD_SAMPLE)
             continue;

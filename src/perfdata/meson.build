@@ -8,6 +8,7 @@ sources += files(
   'open.c',
   'recording.c',
   'runs.c',
+  'sleep_poll.c',
   'spool.c',
   'writer.c',
 )

@@ -49,7 +49,8 @@ struct recording {
     /* MMAP, MMAP2, COMM, FORK, EXIT, AUX, ITRACE_START, KSYMBOL, LOST_SAMPLES, AUXTRACE_INFO and TIME_CONV,
      * in the file's order. After an AUXTRACE_INFO, also SWITCH and SWITCH_CPU_WIDE. */
     VEC(struct side_record) side_records;
-    /* Runs of whole records, in the file's order, that hold all the samples and all that show scheduling. */
+    /* Runs of whole records, in the file's order, that hold all the samples, all that show scheduling, and
+     * the polls of perfdata/sleep_poll.h. */
     VEC(struct extent) chunks;
     VEC(struct aux_buffer) aux_buffers;
     uint64_t record_counts[RECORD_TYPE_LIMIT + 1];

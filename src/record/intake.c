@@ -46,6 +46,7 @@ void intake_free(struct intake *intake)
     text_free(&intake->bytes);
     redactor_free(&intake->redactor);
     pacing_free(&intake->pacing);
+    sleepers_free(&intake->sleepers);
 }
 
 /* How long ago, at least, a record was stamped. The records' clock cannot be read, but it has passed every
@@ -90,6 +91,13 @@ static void see_sample(struct intake *intake, struct cursor body)
         binaries_see_address(intake->binaries, load_u64(sample.chain + i * sizeof(uint64_t), false));
 }
 
+static void see_switch(struct intake *intake, struct record record)
+{
+    struct record_stamp stamp = { 0 };
+    if (event_read_stamp(&TABLE_AT(&intake->events, struct event_by_id, 0)->event, &record.body, &stamp))
+        sleepers_see(&intake->sleepers, &record, stamp);
+}
+
 static void see_record(struct intake *intake, struct record record, uint8_t *bytes)
 {
     if (record.type != PERF_RECORD_SAMPLE)
@@ -106,8 +114,11 @@ static void see_record(struct intake *intake, struct record record, uint8_t *byt
         binaries_see_fork(intake->binaries, pid, (int32_t)cursor_u32(&record.body));
         break;
     }
+    case PERF_RECORD_SWITCH:
+    case PERF_RECORD_SWITCH_CPU_WIDE:
     case PERF_RECORD_EXIT:
-        intake->pacing.exits++;
+        intake->pacing.exits += record.type == PERF_RECORD_EXIT;
+        see_switch(intake, record);
         break;
     case PERF_RECORD_COMM:
         intake->saw_exec |= (record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
@@ -183,6 +194,25 @@ bool intake_ring(struct intake *intake, struct ring *ring, uint32_t index, int32
     writer_aux(intake->writer,
                &(struct writer_aux){ bytes->chars, bytes->length, offset, 0, index, cpu, -1 });
     return true;
+}
+
+static void pack_poll(void *context, const struct sleep_poll *poll)
+{
+    struct intake *intake = context;
+    redactor_apply_to_stack(&intake->redactor, (uint8_t *)poll->stack, poll->stack_size);
+    if (poll->flags & POLL_FUTEX) {
+        binaries_see_sample(intake->binaries, poll->pid);
+        binaries_see_address(intake->binaries, poll->pc);
+    }
+    sleep_poll_pack(&intake->bytes, poll);
+}
+
+void intake_polls(struct intake *intake)
+{
+    text_cut(&intake->bytes, 0);
+    sleepers_settle(&intake->sleepers, pack_poll, intake);
+    if (intake->bytes.length)
+        writer_kernel_records(intake->writer, intake->bytes.chars, intake->bytes.length);
 }
 
 void intake_describe_spe(struct intake *intake, uint32_t pmu_type, const struct tick_clock *clock)

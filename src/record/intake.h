@@ -9,6 +9,7 @@
 #include "record/jit/jit.h"
 #include "record/pacing.h"
 #include "record/redact.h"
+#include "record/sleepers.h"
 #include "record/tree_filter.h"
 
 struct intake_counts {
@@ -33,6 +34,7 @@ struct intake {
     struct redactor redactor;
     struct spe_clock spe_clock;
     struct pacing pacing;
+    struct sleepers sleepers;
     uint64_t first_time, last_time;
     int64_t record_clock, record_clock_read; /* the records' clock had passed the one at the other, by ours */
     struct text bytes;
@@ -46,6 +48,8 @@ void intake_free(struct intake *intake);
 void intake_records(struct intake *intake, struct text *records);
 /* Empties a ring and its AUX area. `index` tells the rings apart. False if there was nothing. */
 bool intake_ring(struct intake *intake, struct ring *ring, uint32_t index, int32_t cpu);
+/* Writes the polls that `sleepers` has just taken, once the rings have been emptied again. */
+void intake_polls(struct intake *intake);
 /* What SPE needs before its data: the machine, and how its ticks become time. */
 void intake_describe_spe(struct intake *intake, uint32_t pmu_type, const struct tick_clock *clock);
 /* Adds the samples' span of time to the header. */

@@ -33,6 +33,7 @@ sources += files(
   'rescue.c',
   'ring.c',
   'samplers.c',
+  'sleepers.c',
   'standard_input.c',
   'synthesize.c',
   'sysfs.c',

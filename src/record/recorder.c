@@ -232,6 +232,20 @@ static void drain(struct recorder *recorder)
         writer_record(recorder->writer, RECORD_FINISHED_ROUND, NULL, 0);
 }
 
+static void take_turn(struct recorder *recorder)
+{
+    struct sleepers *sleepers = &recorder->intake.sleepers;
+    drain(recorder);
+    if (!recorder->sampling)
+        return;
+    if (sleepers_poll(sleepers)) {
+        drain(recorder);
+        intake_polls(&recorder->intake);
+    }
+    int pause_ms = sleepers_pause_ms(sleepers);
+    recorder->pause_ms = MIN(recorder->pause_ms, pause_ms);
+}
+
 /* The events that watch a whole CPU come first on it. They never end, so they do not tell when tasks do. */
 static size_t first_to_watch(const struct plan *plan, const struct cpu_counters *cpu)
 {
@@ -285,7 +299,7 @@ static enum ending record_until_end(struct recorder *recorder)
     recorder->pause_ms = recorder->jit_pause_ms = FIRST_PAUSE_MS;
     int64_t begins = clock_now_ms() + (int64_t)options->delay_ms;
     int64_t ends = options->duration_ms ? begins + (int64_t)options->duration_ms : INT64_MAX;
-    for (struct error ignored; writer_check(recorder->writer, &ignored); drain(recorder)) {
+    for (struct error ignored; writer_check(recorder->writer, &ignored); take_turn(recorder)) {
         int64_t now = clock_now_ms();
         if (!recorder->sampling && now >= begins) {
             recorder->sampling = true;
@@ -318,6 +332,7 @@ static bool finish(struct recorder *recorder, struct error *error)
     recorder->sampling = false;
     drain(recorder);
     write_last_losses(recorder);
+    sleepers_report(&recorder->intake.sleepers, recorder->notes);
     heap_log_finish(&recorder->heap_log, recorder->notes);
     jit_recorder_finish(recorder->intake.jit);
     counters_close(&recorder->counters);

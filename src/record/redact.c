@@ -104,7 +104,7 @@ static bool can_be_half_slot(const struct redactor *redactor, uint32_t half)
 }
 
 /* A word of the stack may be two variables, or one and some stale bytes, so each half has a second chance. */
-static void redact_stack(const struct redactor *redactor, uint8_t *stack, size_t size)
+void redactor_apply_to_stack(const struct redactor *redactor, uint8_t *stack, size_t size)
 {
     bool follows_text = false;
     for (uint8_t *word = stack; word < stack + size; word += 8) {
@@ -138,7 +138,7 @@ void redactor_apply(const struct redactor *redactor, const struct event *event, 
     if (!stack)
         return;
     size_t filled = sample->user_stack_size - sample->user_stack_size % 8;
-    redact_stack(redactor, stack, filled);
+    redactor_apply_to_stack(redactor, stack, filled);
     /* What the kernel could not fill still holds older records of the ring. The size precedes the copy. */
     size_t room = load_u64(stack - 8, false);
     for (size_t at = filled; at + 4 <= room; at += 4)

@@ -17,5 +17,8 @@ void redactor_free(struct redactor *redactor);
 /* Takes the body of an MMAP2 record. */
 void redactor_see_mapping(struct redactor *redactor, struct cursor body);
 
+/* `size` is a multiple of 8. */
+void redactor_apply_to_stack(const struct redactor *redactor, uint8_t *stack, size_t size);
+
 /* Changes the record that `sample` was read from, which must be writable and in this machine's byte order. */
 void redactor_apply(const struct redactor *redactor, const struct event *event, const struct sample *sample);

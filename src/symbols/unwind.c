@@ -30,6 +30,9 @@ bool symbols_unwind_rule(struct symbols *symbols, struct place place, unsigned f
     if (!binary || !binary->file)
         return false;
     Dwarf_CFI *tables = elf_file_unwind_tables(binary->file);
+    /* Go has only .debug_frame. */
+    if (!tables && elf_file_section(binary->file, ".debug_frame", NULL))
+        tables = dwarf_getcfi(elf_file_dwarf(binary->file));
     AUTO_FREE Dwarf_Frame *frame = NULL;
     Dwarf_Op *operations;
     size_t count;

@@ -16,6 +16,7 @@ sources += files(
   'findings/html.c',
   'findings/pprof.c',
   'findings/text.c',
+  'findings/waiting.c',
   'report/calls.c',
   'report/columns.c',
   'report/functions.c',

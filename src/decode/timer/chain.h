@@ -5,14 +5,7 @@
 
 #include "decode/decoder.h"
 #include "decode/timer/solve.h"
-
-/* One for each worker. A zeroed one is empty. */
-struct unwinder {
-    struct table rules;
-    struct recent_rule *recent; /* by process and address, which saves resolving it */
-};
-
-void unwinder_free(struct unwinder *unwinder);
+#include "decode/unwinder.h"
 
 /* Adds to the chain of `access`, which samples_next has just filled, the callers that the kernel's lacks. */
 void unwinder_complete(struct unwinder *unwinder, struct decode_worker *worker, const struct isa *isa,

@@ -6,7 +6,6 @@
 
 enum {
     PROFILE_SAMPLES = 1 << 17, /* of a longer recording, the profile reads about this many, evenly spread */
-    NS_PER_SECOND = 1000000000,
     SHARD_COUNT = 8,
     SHARD_BITS = 18, /* of a stretch of code that belongs to one shard */
 };
@@ -175,12 +174,6 @@ static void read_sample(struct decode_worker *worker, const struct access *acces
         reading->uses[i].addr &= timer->isa->data_address_mask;
 }
 
-static uint64_t nanoseconds(const struct perf_event_attr *attr, const struct access *access)
-{
-    bool is_frequency = attr->freq && !(attr->sample_type & PERF_SAMPLE_PERIOD);
-    return is_frequency ? NS_PER_SECOND / MAX(attr->sample_freq, 1) : access->period;
-}
-
 /* Only a stack that the program allocated can go from thread to thread. */
 static uint32_t stack_of(struct resolver *resolver, const struct access *access, uint64_t stack_pointer)
 {
@@ -200,7 +193,7 @@ static void add_sample(struct decode_worker *worker, const struct sample *sample
         read_sample(worker, access, sample, &reading);
         if (reading.count && own->cells.valid[timer->isa->stack_pointer])
             access->stack = stack_of(worker->resolver, access, own->cells.stack_pointer);
-        access->cost = access->period = nanoseconds(&event->attr, access);
+        access->cost = access->period = event_sample_time(event, access->period);
     } else {
         reading = (struct timer_reading){ ORIGIN_NO_ACCESS, access->ip };
     }

@@ -7,7 +7,7 @@
 
 static const char header[] =
     "finding,verdict,object,kind,type,allocated_at,offset,size,variable,field,reads,writes,"
-    "atomic,tids,threads,samples,cost,cost_unit,cost_percent,function,file,line,binary,advice\n";
+    "atomic,tids,threads,samples,cost,cost_unit,cost_percent,function,file,line,binary,advice,wait_percent\n";
 
 static void put_text(FILE *out, const char *text)
 {
@@ -58,7 +58,7 @@ void findings_print_csv(FILE *out, const struct explanation *explanation)
             put_object(out, &finding->object);
             put_access(out, &finding->accesses[j], explanation->cost_unit);
             put_text(out, finding->advice.text);
-            putc('\n', out);
+            fprintf(out, ",%.8g\n", j ? 0 : finding->wait_percent);
         }
     }
 }

@@ -3,8 +3,11 @@
 #include "base/text.h"
 #include "findings/blindness.h"
 #include "view/findings/gain.h"
+#include "view/findings/waiting.h"
 
 #include <inttypes.h>
+
+#define LEAST_SHOWN_WAIT 0.05 /* percent, in a heading */
 
 enum {
     SHOWN_ROWS = 12,
@@ -230,6 +233,9 @@ static void print_heading(FILE *out, const struct explanation *explanation, size
         &arena, "%zu. %s, %s%s of %s", index + 1, verdict_labels[finding->verdict].words,
         findings_percent(&arena, finding_share(finding)), range ? arena_printf(&arena, " (%s)", range) : "",
         finding->stores_alone ? "sampled stores" : explanation->cost_words);
+    if (finding->wait_percent >= LEAST_SHOWN_WAIT)
+        heading =
+            arena_printf(&arena, "%s, %s asleep", heading, findings_percent(&arena, finding->wait_percent));
     fprintf(out, "%s%s%s", typeset_code(style.colour, CODE_BOLD), heading,
             typeset_code(style.colour, CODE_PLAIN));
     if (strlen(heading) + 4 + text_width(finding->object.title) <= typeset_width(style)) {
@@ -264,12 +270,14 @@ void findings_print_evidence(FILE *out, const struct explanation *explanation, c
     if (finding->verdict == VERDICT_MIXED)
         text_printf(&text, " About %s of it is false sharing.",
                     findings_percent(&arena, 100 * finding->false_share));
-    if (finding->inferred_percent > finding->cost_percent / 10)
+    double beside = finding->inferred_percent - finding->lock.inferred_slow_path_percent;
+    if (beside > finding->cost_percent / 10)
         text_printf(
             &text,
             " Of the cost, %s was sampled at these accesses, and %s is inferred from samples beside them.",
             findings_percent(&arena, finding->cost_percent - finding->inferred_percent),
-            findings_percent(&arena, finding->inferred_percent));
+            findings_percent(&arena, beside));
+    waiting_add_evidence(&text, finding);
     if (finding->stores_alone)
         text_printf(&text, " The hardware gives stores no latency, so the cost is unknown.");
     if (finding->adjacent)
@@ -287,6 +295,7 @@ void findings_print_one(FILE *out, const struct explanation *explanation, size_t
     gain_print_finding(out, explanation, finding, style);
     fputc('\n', out);
     print_accesses(out, finding, style);
+    waiting_print(out, finding, style);
     if (style.layout)
         print_layout(out, finding, explanation->line_size, style);
     fputc('\n', out);
@@ -354,6 +363,12 @@ static void describe_method(struct text *text, const struct explanation *explana
         joint = origins[origin] ? ", " : joint;
     }
     text_printf(text, "%s.", lost ? ")" : "");
+    for (size_t i = 0; origins[ORIGIN_KERNEL] && i < explanation->finding_count; i++) {
+        if (explanation->findings[i].lock.slow_path_percent > 0) {
+            text_printf(text, " Of the kernel's time, that for locks is in their findings.");
+            break;
+        }
+    }
     if (explanation_may_understate(explanation))
         text_printf(text,
                     " Only %.1f CPUs ran the program on average. If other work took the rest, contention is "

@@ -1,0 +1,35 @@
+/* Gives each lock its time in the kernel and asleep (decode/locks/locks.h), once the lines are judged.
+ *
+ * A lock belongs to the group that has its line. Else it joins the locks that the same code takes, which is
+ * how one of a pool of thousands finds the others. Its CPU time becomes touches of its word, at the
+ * instruction that tried to take it, so a lock whose line was never sampled is named like any other. */
+#pragma once
+
+#include "contention/judgement.h"
+#include "decode/locks/locks.h"
+
+/* Times are in ns. */
+struct group_locks {
+    uint64_t cost, inferred_cost, asleep, inferred_asleep;
+    uint64_t sightings; /* polls and samples of a thread that waits */
+    bool parks;         /* as in struct lock_use */
+};
+
+struct locks {
+    struct lock_times times;
+    struct group_locks **owners; /* for each use; NULL if it is in no group */
+    uint64_t asleep;             /* on any lock */
+};
+
+/* Fills a zeroed one, and adds to the evidence and the groups. Free it even after a failure. */
+bool locks_charge(struct locks *locks, struct evidence *evidence, struct groups *groups, struct error *error);
+void locks_free(struct locks *locks);
+
+/* The time that threads either ran or slept on locks; 0 if the recording does not show sleep. */
+static inline uint64_t locks_active_time(const struct locks *locks)
+{
+    return locks->times.running ? locks->times.running + locks->asleep : 0;
+}
+
+/* Orders the groups by the larger of their shares: of the run's cost, and of that time. */
+void locks_rank(const struct locks *locks, struct groups *groups, uint64_t run_cost);

@@ -1,0 +1,375 @@
+/* One pass in the file's order. Which calls were for a lock is settled at its end. */
+#include "decode/locks/holders.h"
+#include "decode/locks/sleeps.h"
+
+#include <linux/futex.h>
+
+enum {
+    STRETCHES = 128,
+    /* An interrupt that comes while the kernel returns from a call is taken right after it. Of a futex call
+     * that was a 15th to a 20th on x86-64, so kernel time far beyond that has another cause, such as page
+     * faults. */
+    MOST_KERNEL_PER_RETURN = 50,
+    NAMELESS_MUTEX_SLEEPS = 3, /* a counter does not stay at 2 for so many */
+};
+
+struct lock_thread {
+    uint64_t key;
+    uint64_t sampled, returns; /* the time of its samples, and of those just after any system call */
+    uint64_t polled_sleep;
+    uint32_t polled_cause;
+};
+
+/* The samples of one use just after its system call. */
+struct use_returns {
+    uint64_t key;
+    uint64_t time;
+};
+
+struct nameless_call {
+    uint64_t key;
+    uint32_t sleeps, sleeps_like_mutex;
+};
+
+struct lock_word {
+    struct memory_key key;
+};
+
+struct lock_reader {
+    const struct trace *trace;
+    const struct lock_query *query;
+    struct lock_times *result;
+    struct stacks stacks;
+    struct sleeps sleeps;
+    struct holders holders;
+    struct table threads, returns, nameless_calls;
+    bool has_switches, has_polls;
+};
+
+enum futex_call {
+    NO_FUTEX,
+    FUTEX_WAITS,
+    FUTEX_WAKES,
+};
+
+static struct lock_thread *thread_of(struct lock_reader *reader, int32_t tid)
+{
+    return TABLE_GET(&reader->threads, struct lock_thread, &(uint64_t){ (uint32_t)tid });
+}
+
+static struct lock_use *use_at(const struct lock_reader *reader, uint32_t index)
+{
+    return TABLE_AT(&reader->result->uses, struct lock_use, index);
+}
+
+static struct memory_key memory_of(struct lock_reader *reader, int32_t pid, uint64_t word, uint64_t time)
+{
+    struct memory_key key;
+    resolver_memory(reader->stacks.resolver, pid, word, time, &key);
+    return key;
+}
+
+static uint64_t clamp_time(const struct lock_reader *reader, uint64_t time)
+{
+    return MIN(MAX(time, reader->query->times.first), reader->query->times.last);
+}
+
+static bool passes(const struct lock_reader *reader, struct record_stamp stamp)
+{
+    const struct trace *trace = reader->trace;
+    struct access access = { .time = stamp.time, .pid = stamp.pid, .tid = stamp.tid, .cpu = stamp.cpu };
+    return filter_is_empty(&trace->options->filter) ||
+           filter_apply(&trace->options->filter, trace->target, trace->span, &access, 1);
+}
+
+static uint32_t add_use(struct lock_reader *reader, struct record_stamp stamp, uint64_t word, uint32_t stack,
+                        bool waits)
+{
+    struct time_range times = reader->query->times;
+    uint64_t time = clamp_time(reader, stamp.time);
+    uint64_t stretch = (time - times.first) / ((times.last - times.first) / STRETCHES + 1);
+    struct lock_use wanted = { { word, stamp.tid, stack, (uint32_t)stretch, waits }, stamp.pid, time };
+    struct lock_use *use = TABLE_GET(&reader->result->uses, struct lock_use, &wanted.key);
+    if (!use->time)
+        *use = wanted;
+    if (word && reader->has_polls)
+        holders_see_user(&reader->holders, memory_of(reader, stamp.pid, word, time), stamp.tid);
+    return (uint32_t)TABLE_INDEX(&reader->result->uses, use);
+}
+
+/* The registers do not hold the call's number, so this only rules calls out. The stack decides. */
+static enum futex_call futex_call_of(uint64_t operation)
+{
+    switch (operation & ~(uint64_t)(FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME)) {
+    case FUTEX_WAIT:
+    case FUTEX_WAIT_BITSET:
+    case FUTEX_LOCK_PI:
+        return FUTEX_WAITS;
+    case FUTEX_WAKE:
+    case FUTEX_UNLOCK_PI:
+        return FUTEX_WAKES;
+    default:
+        return NO_FUTEX;
+    }
+}
+
+/* Returns the use that a timer sample's time belongs to, if it may belong to one. */
+static bool find_use(struct lock_reader *reader, const struct event *event, const struct sample *sample,
+                     struct place_facts place, bool in_kernel, uint32_t *use)
+{
+    struct stacks *stacks = &reader->stacks;
+    const struct isa *isa = stacks->isa;
+    enum futex_call call =
+        place.follows_system_call
+            ? futex_call_of(stacks_register(stacks, event, sample, isa->system_arguments[1]))
+            : NO_FUTEX;
+    if (!call && (place.role == FUNCTION_OTHER || place.role == FUNCTION_LOCK))
+        return false;
+    uint32_t stack = stacks_of_sample(stacks, event, sample);
+    const struct known_stack *known = stacks_at(stacks, stack);
+    if (!call && !known->role)
+        return false;
+    bool has_word = call && known->role < FUNCTION_PARKING_LOCK &&
+                    (in_kernel || isa->system_arguments[0] != isa->result_register);
+    uint64_t word =
+        has_word ? stacks_register(stacks, event, sample, isa->system_arguments[0]) & isa->data_address_mask
+                 : 0;
+    *use = add_use(reader, (struct record_stamp){ sample->time, sample->pid, sample->tid }, word, stack,
+                   call ? call == FUTEX_WAITS : !known->releases);
+    return true;
+}
+
+static void see_timer_sample(struct lock_reader *reader, const struct event *event,
+                             const struct sample *sample)
+{
+    struct stacks *stacks = &reader->stacks;
+    uint64_t time = MIN(event_sample_time(event, sample->period), UINT32_MAX);
+    bool in_kernel = resolver_is_kernel(stacks->resolver, sample->ip);
+    struct place_facts place =
+        stacks_place(stacks, resolver_place(stacks->resolver, sample->pid,
+                                            stacks_user_pc(stacks, event, sample), sample->time));
+    bool returned = !in_kernel && place.follows_system_call;
+    struct lock_thread *thread = thread_of(reader, sample->tid);
+    thread->sampled += time;
+    thread->returns += returned ? time : 0;
+
+    uint32_t index, cause = CAUSE_OTHER;
+    if (find_use(reader, event, sample, place, in_kernel, &index)) {
+        struct lock_use *use = use_at(reader, index);
+        uint64_t charged =
+            in_kernel ? 0 : reader->query->charged(reader->query->context, sample->tid, sample->time);
+        use->cpu_time += (int64_t)time - (int64_t)charged;
+        use->samples += !charged;
+        if (returned)
+            TABLE_GET(&reader->returns, struct use_returns, &(uint64_t){ index })->time += time;
+        /* Neither a call that wakes nor one that failed has slept. */
+        bool may_sleep = use->key.waits &&
+                         (in_kernel || !stacks_register(stacks, event, sample, stacks->isa->result_register));
+        cause = may_sleep ? CAUSE_FIRST_USE + index : CAUSE_UNKNOWN;
+    }
+    if (cause && place.follows_system_call && reader->has_switches)
+        sleeps_add(&reader->sleeps, sample->time, sample->tid, in_kernel ? SAMPLE_IN_CALL : SAMPLE_RETURNED,
+                   cause);
+}
+
+static void see_sample(struct lock_reader *reader, struct cursor body, struct extent extent)
+{
+    const struct recording *recording = reader->trace->recording;
+    const struct event *event = recording_sample_event(recording, recording_sample_id(recording, body));
+    struct sample sample;
+    if (!event || !event_read_sample(event, body, &sample) || sample.tid <= 0)
+        return;
+    if (reader->has_polls)
+        holders_see_sample(&reader->holders, &sample, extent);
+    if (!passes(reader, (struct record_stamp){ sample.time, sample.pid, sample.tid, sample.cpu }))
+        return;
+    size_t known = reader->threads.count;
+    thread_of(reader, sample.tid);
+    if (reader->threads.count > known && reader->has_switches)
+        sleeps_add(&reader->sleeps, sample.time, sample.tid, THREAD_RUNS, 0);
+    if (reader->trace->sampler.cost_is_time && event_is_clock(event))
+        see_timer_sample(reader, event, &sample);
+}
+
+static uint32_t add_polled_use(struct lock_reader *reader, const struct sleep_poll *poll)
+{
+    uint32_t stack = stacks_of_poll(&reader->stacks, poll);
+    if (!(poll->flags & POLL_FUTEX)) {
+        holders_see_poll(&reader->holders, poll, stack);
+        return CAUSE_OTHER;
+    }
+    const struct known_stack *known = stacks_at(&reader->stacks, stack);
+    if (known->nameless_call) {
+        struct nameless_call *call =
+            TABLE_GET(&reader->nameless_calls, struct nameless_call, &known->nameless_call);
+        call->sleeps++;
+        call->sleeps_like_mutex += !!(poll->flags & POLL_LIKE_MUTEX);
+    }
+    if (known->role ? known->role >= FUNCTION_PARKING_LOCK
+                    : !known->nameless_call || !(poll->flags & POLL_LIKE_MUTEX))
+        return CAUSE_OTHER;
+    return CAUSE_FIRST_USE + add_use(reader,
+                                     (struct record_stamp){ poll->asleep_since, poll->pid, poll->tid },
+                                     poll->word & reader->stacks.isa->data_address_mask, stack, true);
+}
+
+static void see_poll(struct lock_reader *reader, const struct sleep_poll *poll)
+{
+    struct lock_thread *thread = thread_of(reader, poll->tid);
+    if (poll->flags & POLL_WOKEN) {
+        sleeps_add(&reader->sleeps, poll->asleep_since, poll->tid, SLEEP_FOUND_WOKEN, 0);
+        return;
+    }
+    if (!(poll->flags & POLL_REPEATED)) {
+        thread->polled_sleep = poll->asleep_since;
+        thread->polled_cause = add_polled_use(reader, poll);
+        sleeps_add(&reader->sleeps, poll->asleep_since, poll->tid, SLEEP_POLLED, thread->polled_cause);
+    }
+    if (thread->polled_sleep != poll->asleep_since || thread->polled_cause < CAUSE_FIRST_USE)
+        return;
+    uint32_t index = thread->polled_cause - CAUSE_FIRST_USE;
+    struct lock_use *use = use_at(reader, index);
+    use->polls++;
+    struct lock_holding holding;
+    if (holders_find(&reader->holders, &reader->stacks, poll,
+                     memory_of(reader, use->pid, use->key.word, use->time), &holding)) {
+        holding.use = index;
+        VEC_PUSH(&reader->result->holdings, holding);
+    }
+}
+
+static void see_scheduling(struct lock_reader *reader, struct record record)
+{
+    struct record_stamp stamp = { 0, -1, -1, -1 };
+    if (record.type == PERF_RECORD_THROTTLE ||
+        !recording_read_stamp(reader->trace->recording, &record, &stamp) || !stamp.time)
+        return;
+    if (record.type == PERF_RECORD_LOST)
+        sleeps_add(&reader->sleeps, stamp.time, 0, RECORDS_LOST, 0);
+    if (record.type == PERF_RECORD_LOST || stamp.tid <= 0)
+        return;
+    bool ends = record.type == PERF_RECORD_EXIT;
+    enum sleep_event kind = ends || record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? THREAD_LEAVES
+                            : record.misc & PERF_RECORD_MISC_SWITCH_OUT               ? THREAD_SLEEPS
+                                                                                      : THREAD_ARRIVES;
+    if (reader->has_polls)
+        holders_see_switch(&reader->holders, stamp, !ends && kind != THREAD_SLEEPS);
+    bool counts = passes(
+        reader, (struct record_stamp){ clamp_time(reader, stamp.time), stamp.pid, stamp.tid, stamp.cpu });
+    sleeps_add(&reader->sleeps, stamp.time, stamp.tid, counts ? kind : THREAD_LEAVES, (uint32_t)stamp.pid);
+}
+
+static void see_chunk(struct lock_reader *reader, struct extent extent, struct cursor chunk)
+{
+    const uint8_t *start = chunk.at;
+    struct sleep_poll poll;
+    for (struct record record; record_next(&chunk, &record);) {
+        if (record.type == PERF_RECORD_SAMPLE)
+            see_sample(reader, record.body,
+                       (struct extent){ extent.fd, (uint32_t)cursor_left(&record.body),
+                                        extent.offset + (uint64_t)(record.body.at - start) });
+        else if (record_shows_scheduling(record.type) && reader->has_switches)
+            see_scheduling(reader, record);
+        else if (sleep_poll_read(record, &poll))
+            see_poll(reader, &poll);
+    }
+}
+
+/* Where the kernel is not sampled, its time is what the samples leave of a thread's CPU time. Each system
+ * call gets a part of that, by how often the thread was seen to return from it. */
+static void infer_kernel_time(struct lock_reader *reader)
+{
+    TABLE_EACH(struct use_returns, returns, &reader->returns) {
+        struct lock_use *use = use_at(reader, (uint32_t)returns->key);
+        const struct lock_thread *thread = thread_of(reader, use->key.tid);
+        double unseen = (double)sleeps_running_time(&reader->sleeps, use->key.tid) - (double)thread->sampled;
+        if (unseen <= 0 || !thread->returns)
+            continue;
+        use->inferred_cpu_time =
+            (uint64_t)((double)returns->time * MIN(unseen / (double)thread->returns, MOST_KERNEL_PER_RETURN));
+        use->cpu_time += (int64_t)use->inferred_cpu_time;
+    }
+}
+
+static bool is_lock_call(const struct lock_reader *reader, const struct known_stack *known)
+{
+    const struct nameless_call *call =
+        TABLE_FIND(&reader->nameless_calls, struct nameless_call, &known->nameless_call);
+    return known->role ||
+           (call && call->sleeps >= NAMELESS_MUTEX_SLEEPS && call->sleeps_like_mutex == call->sleeps);
+}
+
+/* The function that wakes a waiter is often reached by a jump, and so is not on the stack. The word shows it.
+ */
+static void choose_locks(struct lock_reader *reader)
+{
+    CLEANUP(table_free) struct table words = { 0 };
+    for (int pass = 0; pass < 2; pass++) {
+        TABLE_EACH(struct lock_use, use, &reader->result->uses) {
+            const struct known_stack *known = stacks_at(&reader->stacks, use->key.stack);
+            struct memory_key word = memory_of(reader, use->pid, use->key.word, use->time);
+            if (pass ? use->key.waits || !TABLE_FIND(&words, struct lock_word, &word)
+                     : !is_lock_call(reader, known))
+                continue;
+            if (use->key.word)
+                TABLE_GET(&words, struct lock_word, &word);
+            use->parks = known->role >= FUNCTION_PARKING_LOCK;
+            use->stack = stacks_from_atomic(&reader->stacks, use->key.stack);
+        }
+    }
+}
+
+static void lock_reader_free(struct lock_reader *reader)
+{
+    resolver_free(reader->stacks.resolver);
+    stacks_free(&reader->stacks);
+    sleeps_free(&reader->sleeps);
+    holders_free(&reader->holders);
+    table_free(&reader->threads);
+    table_free(&reader->returns);
+    table_free(&reader->nameless_calls);
+}
+
+bool lock_times_read(struct lock_times *times, const struct trace *trace, const struct lock_query *query,
+                     struct error *error)
+{
+    const struct recording *recording = trace->recording;
+    const struct isa *isa = isa_for(target_arch(trace->target));
+    const uint64_t *counts = recording->record_counts;
+    bool has_switches = counts[PERF_RECORD_SWITCH] || counts[PERF_RECORD_SWITCH_CPU_WIDE];
+    bool has_polls = has_switches && counts[RECORD_EVENT_UPDATE];
+    if (!isa || query->times.last <= query->times.first || (!has_polls && !trace->sampler.cost_is_time))
+        return true;
+    CLEANUP(lock_reader_free)
+    struct lock_reader reader = {
+        trace,
+        query,
+        times,
+        { trace, isa, resolver_new(trace->target), &times->arena },
+        .has_switches = has_switches,
+        .has_polls = has_polls,
+    };
+    sleeps_begin(&reader.sleeps, times, query);
+    struct read_buffer buffer = { 0 };
+    bool read = true;
+    for (size_t i = 0; read && i < recording->chunks.count; i++) {
+        progress_update(&trace->options->progress, "locks", i, recording->chunks.count);
+        struct cursor chunk;
+        read = recording_read(recording, recording->chunks.items[i], &buffer, &chunk, error);
+        if (read)
+            see_chunk(&reader, recording->chunks.items[i], chunk);
+    }
+    free(buffer.bytes);
+    sleeps_finish(&reader.sleeps);
+    if (trace->sampler.omits_kernel)
+        infer_kernel_time(&reader);
+    choose_locks(&reader);
+    return read;
+}
+
+void lock_times_free(struct lock_times *times)
+{
+    table_free(&times->uses);
+    VEC_FREE(&times->holdings);
+    arena_free(&times->arena);
+}

@@ -1,0 +1,66 @@
+/* The time that threads spend on locks beyond the lock's own line: in the kernel, spinning, and asleep.
+ *
+ *   stacks.h     which calls are made on a lock's behalf
+ *   sleeps.h     how long threads ran and slept, and on what
+ *   holders.h    who had the lock meanwhile
+ *
+ * docs/locks.md says what is measured and what is inferred. */
+#pragma once
+
+#include "decode/trace.h"
+
+/* An instruction, then return addresses. */
+struct call_stack {
+    const struct place *frames;
+    size_t count;
+};
+
+/* What one thread did at one lock, from one stack, in one stretch of the run. Times are in ns. */
+struct lock_use {
+    struct {
+        uint64_t word; /* the futex's address; 0 if the samples do not show it */
+        int32_t tid;
+        uint32_t stack;
+        uint32_t stretch;
+        uint32_t waits; /* else it wakes a waiter */
+    } key;
+    int32_t pid;
+    uint64_t time;
+    /* From the atomic instruction that tried to take the lock, or that released it. NULL if it is no lock. */
+    struct call_stack stack;
+    bool parks;       /* its waiters are goroutines, whose sleep no record shows */
+    int64_t cpu_time; /* without what `charged` gave, which is an estimate and may be more */
+    uint64_t inferred_cpu_time;
+    uint64_t asleep, inferred_asleep;
+    uint32_t samples, polls;
+};
+
+/* Where a lock's holder was, at a moment when another thread slept on it. */
+struct lock_holding {
+    uint32_t use; /* the waiter's */
+    int32_t pid, tid;
+    uint64_t time;
+    struct call_stack stack;
+    bool asleep;
+    bool inferred; /* the lock did not name its holder */
+};
+
+struct lock_times {
+    struct table uses; /* of struct lock_use; skip those without a stack */
+    VEC(struct lock_holding) holdings;
+    uint64_t running; /* the threads' CPU time; 0 if the recording shows no switches */
+    struct arena arena;
+};
+
+struct lock_query {
+    struct time_range times;
+    size_t cpu_count;
+    /* How much of a sample's time is counted elsewhere already. */
+    uint64_t (*charged)(void *context, int32_t tid, uint64_t time);
+    void *context;
+};
+
+/* Fills a zeroed one, with the tasks that pass the trace's filter. Free it even after a failure. */
+bool lock_times_read(struct lock_times *times, const struct trace *trace, const struct lock_query *query,
+                     struct error *error);
+void lock_times_free(struct lock_times *times);

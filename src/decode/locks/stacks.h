@@ -1,0 +1,64 @@
+/* The call stacks of samples and polls, each kept once, and what they say about locks. */
+#pragma once
+
+#include "code/program.h"
+#include "decode/locks/functions.h"
+#include "decode/locks/locks.h"
+#include "decode/unwinder.h"
+#include "perfdata/sleep_poll.h"
+
+struct known_stack {
+    uint64_t key;
+    struct call_stack stack;
+    enum function_role role; /* of the outermost function of a lock near its top, if there is one */
+    size_t lock_frame;       /* that function's */
+    bool releases;
+    /* Tells the places apart that call the kernel from code without a name; 0 for code that has one. */
+    uint64_t nameless_call;
+    struct call_stack from_atomic; /* once it was asked for */
+};
+
+/* Set the first four members, and zero the rest. */
+struct stacks {
+    const struct trace *trace;
+    const struct isa *isa;
+    struct resolver *resolver;
+    struct arena *arena; /* for the frames */
+    struct unwinder unwinder;
+    struct program program;
+    struct table places, known;
+};
+
+void stacks_free(struct stacks *stacks);
+
+struct place_facts {
+    struct {
+        uint64_t image, offset;
+    } key;
+    enum function_role role;
+    bool releases;
+    bool is_named;
+    bool is_system_wrapper; /* libc's syscall() */
+    bool follows_system_call;
+};
+
+struct place_facts stacks_place(struct stacks *stacks, struct place place);
+
+/* A register of a timer sample, by its DWARF number; 0 if it is not there. */
+uint64_t stacks_register(const struct stacks *stacks, const struct event *event, const struct sample *sample,
+                         unsigned number);
+/* Where the sample's thread was in user code, even if the sample fell in the kernel; or 0. */
+uint64_t stacks_user_pc(const struct stacks *stacks, const struct event *event, const struct sample *sample);
+
+/* Each returns an index for stacks_at. */
+uint32_t stacks_of_sample(struct stacks *stacks, const struct event *event, const struct sample *sample);
+uint32_t stacks_of_poll(struct stacks *stacks, const struct sleep_poll *poll);
+
+/* Valid until the next stack is added. */
+static inline struct known_stack *stacks_at(const struct stacks *stacks, uint32_t index)
+{
+    return TABLE_AT(&stacks->known, struct known_stack, index);
+}
+
+/* A lock's stack as samples of its line have it: from the atomic instruction that led into the slow path. */
+struct call_stack stacks_from_atomic(struct stacks *stacks, uint32_t index);

@@ -1,0 +1,202 @@
+#include "findings/waiting.h"
+
+#include "findings/frames.h"
+
+enum {
+    /* A lock that is taken too often costs about as much CPU time as sleep. One that is held long costs
+     * little. */
+    SLEEP_PER_COST = 4,
+    LISTED_PARTIES = 16,
+};
+
+struct shown_stack {
+    struct {
+        const struct place *frames;
+    } key;
+    struct location *frames;
+    size_t count;
+    struct location shown;
+    bool is_own;
+};
+
+/* A lock_party in the making: those who are at one line of source. */
+struct party_row {
+    struct {
+        uint64_t source, asleep;
+    } key;
+    struct lock_party party;
+    double weight, inferred_weight, stack_weight;
+    VEC(struct finding_thread) threads;
+};
+
+struct party_thread {
+    struct {
+        uint32_t row;
+        int32_t tid;
+    } key;
+};
+
+struct party_list {
+    const struct trace *trace;
+    struct arena *arena;
+    struct table stacks, rows, threads;
+    double weight;
+};
+
+/* One sight of a thread. */
+struct party_sight {
+    int32_t pid, tid;
+    uint64_t time;
+    struct call_stack stack;
+    double weight;
+    bool asleep, inferred;
+};
+
+void waiting_outline(const struct group *group, const struct explanation *explanation,
+                     struct finding *finding)
+{
+    const struct group_locks *locks = group->locks;
+    if (!locks || !locks->sightings)
+        return;
+    double percent_per_ns = explanation->active_time ? 100 / (double)explanation->active_time : 0;
+    finding->wait_percent = (double)locks->asleep * percent_per_ns;
+    /* Where the cost is in cycles of latency, as many ns are more than it took. */
+    bool held_long = locks->asleep / SLEEP_PER_COST > finding->cost;
+    finding->lock = (struct finding_lock){
+        .cause = held_long ? LOCK_HELD_LONG : LOCK_TAKEN_OFTEN,
+        .wait = locks->asleep,
+        .inferred_wait_percent = (double)locks->inferred_asleep * percent_per_ns,
+        .slow_path_percent = explanation_percent(explanation, locks->cost),
+        .inferred_slow_path_percent = explanation_percent(explanation, locks->inferred_cost),
+        .parks = locks->parks,
+    };
+}
+
+static const struct shown_stack *show_stack(struct party_list *list, struct call_stack stack)
+{
+    struct shown_stack *entry = TABLE_GET(&list->stacks, struct shown_stack, &stack.frames);
+    if (entry->frames)
+        return entry;
+    struct symbols *symbols = list->trace->symbols;
+    entry->count =
+        frames_unfold(symbols, stack.frames, stack.frames + 1, stack.count - 1, list->arena, &entry->frames);
+    size_t own = frames_first_own(entry->frames, entry->count);
+    entry->is_own = own < entry->count;
+    entry->shown = entry->is_own ? entry->frames[own]
+                                 : frames_library_entry(symbols, stack.frames[0], entry->frames, list->arena);
+    return entry;
+}
+
+static void add_sight(struct party_list *list, struct party_sight sight)
+{
+    const struct shown_stack *stack = show_stack(list, sight.stack);
+    struct party_row wanted = { { frames_hash_source(0, &stack->shown), sight.asleep } };
+    struct party_row *row = TABLE_GET(&list->rows, struct party_row, &wanted.key);
+    if (!row->party.frames || sight.weight > row->stack_weight) {
+        row->party = (struct lock_party){ stack->shown, stack->frames, stack->count, .asleep = sight.asleep };
+        row->stack_weight = sight.weight;
+    }
+    list->weight += sight.weight;
+    row->weight += sight.weight;
+    row->inferred_weight += sight.inferred ? sight.weight : 0;
+    struct party_thread thread = { { (uint32_t)TABLE_INDEX(&list->rows, row), sight.tid } };
+    if (TABLE_FIND(&list->threads, struct party_thread, &thread.key))
+        return;
+    TABLE_GET(&list->threads, struct party_thread, &thread.key);
+    const char *name = target_thread_name(list->trace->target, sight.tid, sight.time);
+    VEC_PUSH(&row->threads, (struct finding_thread){ sight.pid, sight.tid, arena_strdup(list->arena, name) });
+}
+
+/* A name stands for a thread where the finding's accesses let it. */
+static void take_distinct_names(const struct finding *finding, struct lock_party *party)
+{
+    for (struct finding_thread *thread = party->threads; thread < party->threads + party->thread_count;
+         thread++) {
+        for (size_t i = 0; i < finding->access_count; i++) {
+            const struct finding_access *access = &finding->accesses[i];
+            const struct finding_thread *same = access->thread_count
+                                                    ? bsearch(thread, access->threads, access->thread_count,
+                                                              sizeof *thread, finding_thread_compare)
+                                                    : NULL;
+            thread->distinct_name |= same && same->distinct_name && thread->name;
+        }
+    }
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct party_row *a = left, *b = right;
+    return COMPARE(b->weight, a->weight) ?: memcmp(&a->key, &b->key, sizeof a->key);
+}
+
+/* Frees the list. */
+static struct lock_parties finish_list(struct party_list *list, const struct finding *finding)
+{
+    struct lock_parties parties = { ARENA_NEW(list->arena, struct lock_party,
+                                              MIN(list->rows.count, LISTED_PARTIES)) };
+    sort(list->rows.entries, list->rows.count, sizeof(struct party_row), compare_rows);
+    TABLE_EACH(struct party_row, row, &list->rows) {
+        if (parties.count < LISTED_PARTIES) {
+            struct lock_party *party = &parties.items[parties.count++];
+            VEC_SORT(&row->threads, finding_thread_compare);
+            *party = row->party;
+            party->percent = 100 * row->weight / list->weight;
+            party->inferred = 2 * row->inferred_weight > row->weight;
+            party->threads =
+                arena_copy(list->arena, row->threads.items, row->threads.count * sizeof *party->threads);
+            party->thread_count = row->threads.count;
+            take_distinct_names(finding, party);
+            party->thread_summary = finding_threads_summary(party->threads, party->thread_count, list->arena);
+        }
+        VEC_FREE(&row->threads);
+    }
+    table_free(&list->stacks);
+    table_free(&list->rows);
+    table_free(&list->threads);
+    return parties;
+}
+
+/* A sample's copy of the stack is shorter than a poll's. Stacks that end within a library say nothing where
+ * others lead out of it, so they are left out then. */
+static void add_uses(struct party_list *list, const struct locks *locks, const struct group *group,
+                     bool waits)
+{
+    for (int needs_own = 1; needs_own >= 0 && !list->rows.count; needs_own--) {
+        TABLE_EACH(const struct lock_use, use, &locks->times.uses) {
+            double weight = (double)use->asleep + (double)MAX(use->cpu_time, 0);
+            if (locks->owners[TABLE_INDEX(&locks->times.uses, use)] == group->locks &&
+                use->key.waits == waits && weight > 0 && (!needs_own || show_stack(list, use->stack)->is_own))
+                add_sight(list,
+                          (struct party_sight){ use->pid, use->key.tid, use->time, use->stack, weight });
+        }
+    }
+}
+
+void waiting_describe(const struct evidence *evidence, const struct locks *locks, const struct group *group,
+                      struct explanation *explanation, struct finding *finding)
+{
+    if (!finding->lock.cause)
+        return;
+    struct party_list waiters = { evidence->trace, &explanation->arena }, holders = waiters;
+    add_uses(&waiters, locks, group, true);
+    /* A short hold is over before the holder is sampled. There the code that releases the lock stands for it.
+     */
+    VEC_EACH(holding, &locks->times.holdings)
+        if (finding->lock.cause == LOCK_HELD_LONG && locks->owners[holding->use] == group->locks)
+            add_sight(&holders,
+                      (struct party_sight){ holding->pid, holding->tid, holding->time, holding->stack, 1,
+                                            holding->asleep, holding->inferred });
+    add_uses(&holders, locks, group, false);
+    finding->lock.waiters = finish_list(&waiters, finding);
+    finding->lock.holders = finish_list(&holders, finding);
+    finding->adjacent = false;
+}
+
+void waiting_reconsider(struct finding *finding)
+{
+    if (finding->lock.cause && finding->verdict == VERDICT_UNKNOWN)
+        finding->verdict = VERDICT_TRUE_SHARING;
+    if (finding->verdict == VERDICT_FALSE_SHARING &&
+        finding->wait_percent > finding->cost_percent / SLEEP_PER_COST)
+        finding->verdict = VERDICT_MIXED;
+}

@@ -1,0 +1,271 @@
+#include "record/sleepers.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum {
+    FIRST_POLLS = 4, /* in a turn */
+    REPEATED_POLLS = 2,
+    /* The mean pause grows with the number of turns, since shares need only so many polls. */
+    SHORTEST_PAUSE_MS = 6,
+    LONGEST_PAUSE_MS = 50,
+    TURNS_PER_MS = 200,
+    SLEEPS_PER_MS = 50, /* and with the sleeps in a turn, whose records already take the program's time */
+    STACK_BYTES = 512,
+    MUTEX_STACK_BYTES = 2048, /* enough to get out of printf */
+    MUTEX_CONTENDED = 2,
+    MUTEX_OWNER_OFFSET = 8, /* in glibc's pthread_mutex_t */
+    PAGE_BYTES = 4096,
+};
+
+struct sleeper {
+    uint64_t key; /* the tid */
+    int32_t pid;
+    uint64_t starts[2]; /* of its latest sleep, and of the one before */
+    uint64_t woke;
+    uint64_t sleep_count;
+    bool is_queued;
+};
+
+struct long_sleep {
+    uint32_t thread;
+    uint64_t start;
+    int64_t first_poll_ms, next_poll_ms;
+};
+
+struct pending_poll {
+    uint32_t thread;
+    uint64_t sleep_count; /* before the poll */
+    struct sleep_poll poll;
+    uint8_t stack[MUTEX_STACK_BYTES];
+};
+
+void sleepers_free(struct sleepers *sleepers)
+{
+    table_free(&sleepers->threads);
+    VEC_FREE(&sleepers->queue);
+    VEC_FREE(&sleepers->long_sleeps);
+    VEC_FREE(&sleepers->pending);
+}
+
+static struct sleeper *thread_at(const struct sleepers *sleepers, uint32_t index)
+{
+    return TABLE_AT(&sleepers->threads, struct sleeper, index);
+}
+
+static bool is_asleep(const struct sleeper *thread)
+{
+    return thread->starts[0] > thread->woke;
+}
+
+/* The rings are read one after the other, so a thread's records are not in order. */
+void sleepers_see(struct sleepers *sleepers, const struct record *record, struct record_stamp stamp)
+{
+    if (stamp.tid <= 0)
+        return;
+    uint64_t key = (uint32_t)stamp.tid;
+    struct sleeper *thread = TABLE_GET(&sleepers->threads, struct sleeper, &key);
+    thread->pid = stamp.pid;
+    if (record->type == PERF_RECORD_EXIT || !(record->misc & PERF_RECORD_MISC_SWITCH_OUT) ||
+        record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) {
+        thread->woke = MAX(thread->woke, stamp.time);
+        return;
+    }
+    thread->starts[1] = MAX(thread->starts[1], MIN(thread->starts[0], stamp.time));
+    thread->starts[0] = MAX(thread->starts[0], stamp.time);
+    thread->sleep_count++;
+    sleepers->new_sleeps++;
+    sleepers->is_busy = true;
+    if (!thread->is_queued)
+        VEC_PUSH(&sleepers->queue, (uint32_t)TABLE_INDEX(&sleepers->threads, thread));
+    thread->is_queued = true;
+}
+
+/* As far as the memory goes: a transfer stops only between its parts. Returns how many bytes. */
+static size_t read_memory(int32_t tid, uint64_t address, void *bytes, size_t size)
+{
+    size_t head = MIN(size, PAGE_BYTES - address % PAGE_BYTES);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the addresses are another process's
+    struct iovec parts[] = { { (void *)address, head }, { (void *)(address + head), size - head } };
+    ssize_t got = process_vm_readv(tid, &(struct iovec){ bytes, size }, 1, parts, ARRAY_SIZE(parts), 0);
+    return (size_t)MAX(got, 0);
+}
+
+static int32_t read_owner(const struct sleepers *sleepers, const struct sleep_poll *poll, bool is_private)
+{
+    uint32_t tid = 0;
+    read_memory(poll->tid, poll->word + MUTEX_OWNER_OFFSET, &tid, sizeof tid);
+    const struct sleeper *owner = TABLE_FIND(&sleepers->threads, struct sleeper, &(uint64_t){ tid });
+    return owner && (int32_t)tid != poll->tid && (!is_private || owner->pid == poll->pid) ? (int32_t)tid : 0;
+}
+
+/* The file has "running"; or the call's number and six arguments, or -1 outside a call, and then the stack
+ * pointer and the program counter. */
+static bool read_call(struct sleepers *sleepers, struct sleep_poll *poll)
+{
+    char path[64], text[256];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/syscall", poll->pid, poll->tid);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? -1 : read(fd, text, sizeof text - 1);
+    sleepers->polls++;
+    sleepers->refusals += length < 0 && (errno == EACCES || errno == EPERM);
+    text[MAX(length, 0)] = '\0';
+    uint64_t numbers[9];
+    size_t count = 0;
+    for (char *at = text, *end; count < ARRAY_SIZE(numbers); at = end, count++) {
+        numbers[count] = strtoull(at, &end, 0);
+        if (end == at)
+            break;
+    }
+    if (count < 3) {
+        poll->flags |= POLL_WOKEN;
+        return text_starts_with(text, "running") && !(poll->flags & POLL_REPEATED);
+    }
+    poll->stack_pointer = numbers[count - 2];
+    poll->pc = numbers[count - 1];
+    if (count < ARRAY_SIZE(numbers) || numbers[0] != SYS_futex)
+        return true;
+    poll->flags |= POLL_FUTEX;
+    poll->word = numbers[1];
+    if ((uint32_t)numbers[3] == MUTEX_CONTENDED && !numbers[4]) {
+        poll->flags |= POLL_LIKE_MUTEX;
+        poll->owner = read_owner(sleepers, poll, numbers[2] & FUTEX_PRIVATE_FLAG);
+    }
+    return true;
+}
+
+static void poll_thread(struct sleepers *sleepers, uint32_t index, uint32_t flags)
+{
+    const struct sleeper *thread = thread_at(sleepers, index);
+    struct pending_poll pending = { index,
+                                    thread->sleep_count,
+                                    { thread->starts[0], .pid = thread->pid, .tid = (int32_t)thread->key,
+                                      .flags = flags } };
+    struct sleep_poll *poll = &pending.poll;
+    if (!read_call(sleepers, poll))
+        return;
+    size_t wanted = poll->flags & POLL_LIKE_MUTEX ? MUTEX_STACK_BYTES : STACK_BYTES;
+    if (!(poll->flags & (POLL_REPEATED | POLL_WOKEN)))
+        poll->stack_size =
+            (uint32_t)read_memory(poll->tid, poll->stack_pointer, pending.stack, wanted) / 8 * 8;
+    VEC_PUSH(&sleepers->pending, pending);
+}
+
+static void poll_queue(struct sleepers *sleepers)
+{
+    for (unsigned polls = 0; polls < FIRST_POLLS && sleepers->queue_head < sleepers->queue.count;) {
+        uint32_t index = sleepers->queue.items[sleepers->queue_head++];
+        struct sleeper *thread = thread_at(sleepers, index);
+        thread->is_queued = false;
+        if (is_asleep(thread)) {
+            poll_thread(sleepers, index, 0);
+            polls++;
+        }
+    }
+    size_t left = sleepers->queue.count - sleepers->queue_head;
+    sleepers->is_busy |= left > 0;
+    if (sleepers->queue_head > left) {
+        memcpy(sleepers->queue.items, sleepers->queue.items + sleepers->queue_head,
+               left * sizeof *sleepers->queue.items);
+        sleepers->queue.count = left;
+        sleepers->queue_head = 0;
+    }
+}
+
+static void poll_long_sleeps(struct sleepers *sleepers)
+{
+    int64_t now = clock_now_ms();
+    unsigned polls = 0;
+    for (size_t left = sleepers->long_sleeps.count; left && polls < REPEATED_POLLS; left--) {
+        sleepers->next_long_sleep = (sleepers->next_long_sleep + 1) % sleepers->long_sleeps.count;
+        struct long_sleep *sleep = &sleepers->long_sleeps.items[sleepers->next_long_sleep];
+        const struct sleeper *thread = thread_at(sleepers, sleep->thread);
+        if (!is_asleep(thread) || thread->starts[0] != sleep->start) {
+            *sleep = sleepers->long_sleeps.items[--sleepers->long_sleeps.count];
+        } else if (now >= sleep->next_poll_ms) {
+            poll_thread(sleepers, sleep->thread, POLL_REPEATED);
+            polls++;
+            /* An idle thread is polled whenever its sleep has doubled. A mutex's holder is worth following.
+             */
+            if (sleep->first_poll_ms)
+                sleep->next_poll_ms = 2 * now - sleep->first_poll_ms;
+            sleepers->is_busy |= !sleep->first_poll_ms;
+        }
+    }
+}
+
+bool sleepers_poll(struct sleepers *sleepers)
+{
+    poll_queue(sleepers);
+    poll_long_sleeps(sleepers);
+    return sleepers->pending.count;
+}
+
+/* If the thread began one more sleep meanwhile, either may be long, and the poll could be of either. If it
+ * began several, the last but one is short, and stands for them all. */
+static bool place_poll(const struct sleeper *thread, struct pending_poll *pending)
+{
+    uint64_t begun = thread->sleep_count - pending->sleep_count;
+    if (pending->poll.flags & POLL_WOKEN)
+        return !begun && is_asleep(thread);
+    if (begun < 2 || pending->poll.flags & POLL_REPEATED)
+        return !begun;
+    pending->poll.asleep_since = thread->starts[1];
+    return true;
+}
+
+static void follow_sleep(struct sleepers *sleepers, const struct pending_poll *pending)
+{
+    const struct sleep_poll *poll = &pending->poll;
+    int64_t first_poll = poll->flags & POLL_LIKE_MUTEX ? 0 : clock_now_ms();
+    if (poll->flags & POLL_FUTEX && !(poll->flags & POLL_REPEATED))
+        VEC_PUSH(&sleepers->long_sleeps,
+                 (struct long_sleep){ pending->thread, poll->asleep_since, first_poll });
+}
+
+/* A holder that sleeps comes before those who wait for it. */
+void sleepers_settle(struct sleepers *sleepers, void (*keep)(void *context, const struct sleep_poll *poll),
+                     void *context)
+{
+    for (uint32_t futex = 0; futex <= POLL_FUTEX; futex += POLL_FUTEX) {
+        VEC_EACH(pending, &sleepers->pending) {
+            if ((pending->poll.flags & POLL_FUTEX) != futex ||
+                !place_poll(thread_at(sleepers, pending->thread), pending))
+                continue;
+            pending->poll.stack = pending->stack;
+            keep(context, &pending->poll);
+            follow_sleep(sleepers, pending);
+        }
+    }
+    sleepers->pending.count = 0;
+}
+
+/* At random, so as to be in step with no rhythm of the program. */
+int sleepers_pause_ms(struct sleepers *sleepers)
+{
+    if (!sleepers->is_busy)
+        return INT_MAX;
+    sleepers->is_busy = false;
+    uint64_t mean =
+        MIN(SHORTEST_PAUSE_MS + sleepers->turns / TURNS_PER_MS + sleepers->new_sleeps / SLEEPS_PER_MS,
+            LONGEST_PAUSE_MS);
+    sleepers->new_sleeps = 0;
+    return (int)(mean / 2 + hash_mix(1, sleepers->turns++) % (mean + 1));
+}
+
+void sleepers_report(const struct sleepers *sleepers, struct notes *notes)
+{
+    if (2 * sleepers->refusals > sleepers->polls)
+        notes_add(notes, NOTE_WARNING,
+                  "not allowed to see what sleeping threads wait for, so long waits for locks are missed; "
+                  "record as root or with CAP_SYS_PTRACE, or let c2c start the program");
+}

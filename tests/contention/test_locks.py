@@ -1,0 +1,171 @@
+"""Time in the kernel and asleep on locks, in real programs. A clock around the lock call gives the true sleep."""
+
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.findings import explain
+from support.machine import need_sampling, two_cpus, two_cpus_are_free
+from support.run import C2C, PROGRAMS, c2c, compile_to, need, perf, run
+from support.workloads import workloads
+
+ATTEMPTS = 3
+NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
+
+
+@pytest.fixture(scope="module")
+def programs():
+    """A directory that any user may run programs from."""
+    with tempfile.TemporaryDirectory() as directory:
+        os.chmod(directory, 0o755)
+        shutil.copy(C2C, directory)
+        yield Path(directory)
+
+
+def lock_kinds(programs, *flags):
+    output = programs / "".join(["lock_kinds", *flags])
+    if not output.exists():
+        compile_to(output, PROGRAMS / "lock_kinds.cc", "-std=c++17", "-pthread", "-O2", *flags, compiler="g++")
+    return output
+
+
+def record(*command, options=("--sampler", "timer"), unprivileged=False):
+    """The command's output, and the report on it. The recording is left in perf.data."""
+    need_sampling()
+    two_cpus()
+    with tempfile.TemporaryDirectory() as home:
+        os.chmod(home, 0o777)
+        recorder = Path(command[0]).with_name(C2C.name)
+        done = run(recorder, "record", *options, "--", *command, cwd=home, env=os.environ | {"HOME": home},
+                   **(NOBODY if unprivileged and os.getuid() == 0 else {}))
+        shutil.copy(Path(home) / "perf.data", "perf.data")
+    return done.stdout, explain()
+
+
+def the_lock(report):
+    finding = report["findings"][0]
+    assert finding["verdict"] == "true-sharing" and finding["lock"]
+    return finding
+
+
+def functions(parties):
+    return [party["function"].split("(")[0].split("::")[-1] for party in parties if party["function"]]
+
+
+def record_near_the_clock(program, kind, **options):
+    """A report whose time asleep is within 5 points of the program's own measurement."""
+    always_free = True
+    for _ in range(ATTEMPTS):
+        clock, report = record(program, kind, **options)
+        if the_lock(report)["wait_percent"] == pytest.approx(float(clock), abs=5):
+            return the_lock(report)
+        always_free = always_free and two_cpus_are_free()
+    if not always_free:
+        pytest.skip("the machine is too busy for threads to run when they wake")
+    pytest.fail(f"{the_lock(report)['wait_percent']}% asleep, but {clock} by the clock")
+
+
+@pytest.mark.parametrize("unprivileged", [False, True], ids=["as-is", "unprivileged"])
+@pytest.mark.parametrize("kind, waiters, holder", [
+    ("mutex", {"take_mutex"}, "crunch"),
+    ("rwlock", {"take_to_read", "take_to_write"}, "crunch"),
+    ("processes", {"take_between_processes"}, "crunch"),
+    ("idle", {"take_and_idle"}, "crunch"),
+    ("nap", {"take_and_nap"}, "nap"),
+])
+def test_a_lock_that_is_held_long_shows_its_sleep_waiters_and_holder(programs, kind, waiters, holder, unprivileged):
+    finding = record_near_the_clock(lock_kinds(programs), kind, unprivileged=unprivileged)
+    lock = finding["lock"]
+    assert lock["cause"] == "held-long" and "held too long" in finding["advice"]
+    assert set(functions(lock["waiters"])) == waiters
+    assert functions(lock["holders"])[0] == holder
+    assert lock["holders"][0]["asleep"] == (kind == "nap")
+    assert lock["holders"][0]["inferred"] == (kind == "rwlock")
+
+
+def test_a_poll_is_unwound_through_frame_pointers(programs):
+    finding = the_lock(record(lock_kinds(programs, "-O0"), "member")[1])
+    assert functions(finding["lock"]["waiters"]) == ["take_member"]
+    assert finding["object"]["kind"] == "heap"
+
+
+def test_a_mutex_is_known_without_any_symbol(programs):
+    program = lock_kinds(programs, "-static", "-s")
+    assert the_lock(record(program, "mutex")[1])["lock"]["cause"] == "held-long"
+    assert [finding for finding in record(program, "work")[1]["findings"] if finding["lock"]] == []
+
+
+@pytest.mark.parametrize("kind, name", [("mutex", "PLAIN"), ("rwlock", "READERS_AND_WRITER")])
+def test_rusts_locks(programs, kind, name):
+    program = programs / "lock_kinds_rust"
+    if not program.exists():
+        compile_to(program, PROGRAMS / "lock_kinds.rs", "-O", "--edition=2021", compiler="rustc")
+    finding = the_lock(record(program, kind)[1])
+    assert name in finding["object"]["name"]
+    assert set(functions(finding["lock"]["waiters"])) == {"take"}
+    assert "crunch" in [name for holder in finding["lock"]["holders"] for name in functions(holder["frames"])]
+
+
+def test_gos_spinning_counts_and_its_parking_is_said_not_to(programs):
+    program = programs / "lock_kinds_go"
+    run(need("go"), "build", "-o", program, PROGRAMS / "lock_kinds.go", env=os.environ | {"GO111MODULE": "off"})
+    _, report = record(program)
+    if report["blindness"] and not two_cpus_are_free():
+        pytest.skip("the machine is too busy for threads to run at once")
+    finding, = [finding for finding in report["findings"] if "main.guard" in (finding["object"]["name"] or "")]
+    assert finding["lock"]["slow_path_percent"] > 0 and finding["wait_percent"] == 0
+    assert "parks" in finding["fix"]["more"]
+
+
+@pytest.mark.parametrize("unprivileged", [False, True], ids=["as-is", "unprivileged"])
+def test_a_lock_that_is_taken_often_is_charged_with_the_kernels_time(programs, unprivileged):
+    """The program makes no other system calls, so the shell's count of system time is the lock's."""
+    shell = shutil.copy(need("bash"), programs)
+    program = workloads()["guarded_ledger"].build(programs)
+    output, report = record(shell, "-c", f"TIMEFORMAT='%U %S'; {{ time {program} >/dev/null; }} 2>&1",
+                            unprivileged=unprivileged)
+    if report["blindness"] and not two_cpus_are_free():
+        pytest.skip("the machine is too busy for threads to run at once")
+    user, system = map(float, output.replace(",", ".").split())
+    finding = the_lock(report)
+    assert finding["lock"]["slow_path_percent"] == pytest.approx(100 * system / (user + system), abs=15)
+    assert finding["lock"]["cause"] == "taken-often" and "taken too often" in finding["advice"]
+    assert finding["lock"]["inferred_slow_path_percent"] <= finding["inferred_percent"]
+    assert sum(access["cost"] for access in finding["accesses"]) == finding["cost"]
+
+
+def test_semaphores_barriers_and_joins_are_no_findings(programs):
+    _, report = record(lock_kinds(programs), "work")
+    assert report["findings"] == [] and report["lock_wait_ns"] < report["active_ns"] / 100
+
+
+def test_sleep_is_seen_without_a_timer(programs):
+    """Page faults stand in for a hardware sampler: they have addresses, and neither registers nor stacks."""
+    _, report = record(lock_kinds(programs), "mutex", options=("-e", "page-faults", "-c", "1"))
+    assert functions(the_lock(report)["lock"]["waiters"]) == ["take_mutex"]
+
+
+@pytest.mark.parametrize("options", [(), ("-z",)])
+def test_perf_opens_a_recording_with_polls(programs, options):
+    _, report = record(lock_kinds(programs), "mutex", options=("--sampler", "timer", *options))
+    assert the_lock(report)["wait_percent"] > 5
+    assert len(perf("script", "-F", "tid").stdout.split()) == report["samples"]
+
+
+def test_sleep_counts_where_true_sharing_is_gated_and_survives_saving_and_merging(programs):
+    _, report = record(lock_kinds(programs), "nap")
+    finding = the_lock(report)
+    limit = (finding["cost_percent"] + finding["wait_percent"]) / 2
+    assert finding["cost_percent"] < limit
+    Path("saved.json").write_text(json.dumps(report))
+    assert the_lock(explain("-i", "saved.json", "--min-percent", limit))["lock"] == finding["lock"]
+    assert "% asleep" in c2c("explain", "-i", "saved.json", "--fail-over", limit, "--fail-on", "true-sharing",
+                             status=3).stderr
+    assert c2c("explain", "-i", "saved.json", "--fail-over", limit, status=None).returncode != 3
+    twice = the_lock(explain("-i", "saved.json", "-i", "perf.data"))
+    assert twice["wait_percent"] == pytest.approx(finding["wait_percent"])
+    assert twice["lock"]["wait_ns"] == 2 * finding["lock"]["wait_ns"]
