@@ -81,7 +81,7 @@ def gather(bench: Bench, chosen: list[Case]) -> list[Any]:
     log.touch()
     earlier = map(json.loads, log.read_text().splitlines())
     results = {result["name"]: result for result in earlier if result["scale"] == bench.options.scale}
-    for case in chosen:
+    for case in sorted(chosen, key=lambda case: not case.fixes):
         if case.name not in results and time.monotonic() < deadline:
             results[case.name] = measure(bench, case)
             with log.open("a") as out:
