@@ -118,13 +118,13 @@ def print_fixes(results: list[Any]) -> None:
 
 
 def print_innocents(results: list[Any]) -> None:
-    promises = [result["name"] for result in results if any((one["low"] or 0) > 0 for one in result["findings"])]
+    promises = [result["name"] for result in results if any((one["low"] or 0) >= 0.5 for one in result["findings"])]
     print(f"{len(promises)} of {len(results)} twins and controls are promised a gain.", *promises)
     wholes = [result["gain"] for result in results if result["gain"]]
     if wholes:
         percents = [gain["percent"] for gain in wholes]
         print(f"Running at once costs {len(wholes)} of them from {min(percents):.0f} to {max(percents):.0f}%, which "
-              f"is told from zero in {sum(gain['low'] > 0 for gain in wholes)}.")
+              f"is told from zero in {sum(gain['low'] >= 0.5 for gain in wholes)}.")
 
 
 def run(bench: Bench) -> None:

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #define CONFIDENT_ERRORS 1.96
+#define SLOW_PATH_LEEWAY 2.0
 #define LEAST_LISTED_PERCENT 1.0
 
 enum {
@@ -104,10 +105,28 @@ static void list_unexplained(struct explanation *explanation, struct series *ser
     VEC_FREE(&list);
 }
 
-void gain_work_out(struct explanation *explanation, const struct timing_pair *pairs, size_t count)
+/* What the kernel takes longer at once is put down to the locks that were seen to enter it, as far as their
+ * time there in the first run makes that credible. */
+static void charge_locks(const struct explanation *explanation, struct timing_pair *pair)
+{
+    double seen = 0;
+    for (size_t i = 0; i < explanation->finding_count; i++)
+        seen += explanation->findings[i].lock.slow_path_percent;
+    struct function_time *kernel = timing_of_kernel(&pair->at_once);
+    double charged = MIN(kernel->unclaimed - timing_of_kernel(&pair->one_cpu)->unclaimed,
+                         SLOW_PATH_LEEWAY * seen / 100 * pair->at_once.total);
+    if (charged <= 0)
+        return;
+    kernel->unclaimed -= charged;
+    for (size_t i = 0; i < explanation->finding_count; i++)
+        pair->at_once.by_finding[i] += charged * explanation->findings[i].lock.slow_path_percent / seen;
+}
+
+void gain_work_out(struct explanation *explanation, struct timing_pair *pairs, size_t count)
 {
     struct series series = { pairs, count };
     for (size_t i = 0; i < count; i++) {
+        charge_locks(explanation, &pairs[i]);
         series.at_once[i] = pairs[i].at_once.total;
         series.one_cpu[i] = pairs[i].one_cpu.total;
     }

@@ -12,5 +12,5 @@ struct timing_pair {
     struct timing at_once, one_cpu;
 };
 
-/* Gives the explanation and each of its findings their gain. */
-void gain_work_out(struct explanation *explanation, const struct timing_pair *pairs, size_t count);
+/* Gives the explanation and each of its findings their gain. It changes the timings. */
+void gain_work_out(struct explanation *explanation, struct timing_pair *pairs, size_t count);

@@ -6,11 +6,14 @@
 
 #include <inttypes.h>
 
+#define KERNEL_FUNCTION "[kernel]"
+
 enum {
-    BUSY_PART = 10 /* a thread is busy if it ran for one such part of the busiest one's time */
+    ENTRY_INSTRUCTIONS = 4, /* of a function, where the stall of a call or of a load before it shows */
+    BUSY_PART = 10          /* a thread is busy if it ran for one such part of the busiest one's time */
 };
 
-static struct function_time *kernel_time(struct timing *timing)
+struct function_time *timing_of_kernel(struct timing *timing)
 {
     uint64_t key = code_map_named(KERNEL_FUNCTION).region.function;
     struct function_time *kernel = TABLE_GET(&timing->functions, struct function_time, &key);
@@ -46,22 +49,26 @@ static uint64_t spinning_time(struct code_position position, const struct instru
 static void add_instruction(struct timing *timing, struct code_map *map, const struct claims *claims,
                             const struct instruction_time *sampled)
 {
-    const struct image *image = sampled->key.image;
+    const struct image *image = sampled->key.place.image;
     double time = (double)sampled->time;
     if (image && (image->kind == IMAGE_KERNEL || image->kind == IMAGE_MODULE)) {
-        bool claimed = claims->in_kernel &&
-                       claims_divide(claims, map, code_map_find(map, sampled->key), time, timing->by_finding);
-        kernel_time(timing)->time += time;
-        kernel_time(timing)->unclaimed += claimed ? 0 : time;
+        bool claimed = claims->in_kernel && claims_divide(claims, map, code_map_find(map, sampled->key.place),
+                                                          time, timing->by_finding);
+        timing_of_kernel(timing)->time += time;
+        timing_of_kernel(timing)->unclaimed += claimed ? 0 : time;
         return;
     }
-    struct code_position position = code_map_find(map, sampled->key);
+    struct code_position position = code_map_find(map, sampled->key.place);
     struct function_time *entry =
         TABLE_GET(&timing->functions, struct function_time, &position.region.function);
     if (!entry->function)
-        name_function(entry, map->trace, sampled->key, position.function, &timing->arena);
+        name_function(entry, map->trace, sampled->key.place, position.function, &timing->arena);
     entry->time += time;
-    entry->unclaimed += claims_divide(claims, map, position, time, timing->by_finding) ? 0 : time;
+    bool is_entry = position.function && position.index < ENTRY_INSTRUCTIONS && sampled->key.caller.image;
+    bool claimed = claims_divide(claims, map, position, time, timing->by_finding) ||
+                   (is_entry && claims_divide(claims, map, code_map_find(map, sampled->key.caller), time,
+                                              timing->by_finding));
+    entry->unclaimed += claimed ? 0 : time;
     entry->spinning += (double)spinning_time(position, sampled);
     timing->clock_time += image && image->kind == IMAGE_VDSO ? time : 0;
 }
@@ -77,8 +84,8 @@ static void divide_time(struct timing *timing, const struct trace *trace, const 
     TABLE_EACH(struct instruction_time, sampled, &profile->instructions)
         add_instruction(timing, &map, &claims, sampled);
     double unsampled = timing->total - (double)profile->time;
-    kernel_time(timing)->time += unsampled;
-    kernel_time(timing)->unclaimed += unsampled;
+    timing_of_kernel(timing)->time += unsampled;
+    timing_of_kernel(timing)->unclaimed += unsampled;
 }
 
 static size_t count_busy_threads(const struct time_profile *profile)

@@ -3,8 +3,6 @@
 
 #include "findings/findings.h"
 
-#define KERNEL_FUNCTION "[kernel]"
-
 /* All times are in ns. */
 struct function_time {
     uint64_t key; /* the same in every run */
@@ -36,5 +34,7 @@ bool timing_read(struct timing *timing, const struct trace *trace, uint64_t cpu_
                  const struct explanation *explanation, struct error *error);
 void timing_free(struct timing *timing);
 
+/* All of the kernel counts as one function. */
+struct function_time *timing_of_kernel(struct timing *timing);
 /* All 0 for a function that has no samples in this run. */
 struct function_time timing_of_function(const struct timing *timing, uint64_t key);

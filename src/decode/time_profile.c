@@ -3,6 +3,10 @@
 #include "base/bounds.h"
 #include "isa/isa.h"
 
+enum {
+    PROLOGUE_WORDS = 4 /* that may be on the stack at the start of a function, with its return address */
+};
+
 struct profiling {
     struct time_profile *profile;
     const struct isa *isa;
@@ -10,26 +14,47 @@ struct profiling {
     uint64_t *cpu_times;
 };
 
+static uint64_t register_value(const struct isa *isa, const struct event *event, const struct sample *sample,
+                               unsigned number)
+{
+    uint64_t mask = event->attr.sample_regs_user, bit = UINT64_C(1) << isa->perf_registers[number];
+    return mask & bit ? isa_load(sample->user_regs + 8L * __builtin_popcountll(mask & (bit - 1)), 8) : 0;
+}
+
 static uint64_t hash_registers(const struct isa *isa, const struct event *event, const struct sample *sample)
 {
-    uint64_t hash = 1, mask = event->attr.sample_regs_user;
-    for (unsigned i = 0; i < isa->register_count; i++) {
-        uint64_t bit = UINT64_C(1) << isa->perf_registers[i];
-        if (mask & bit)
-            hash =
-                hash_mix(hash, isa_load(sample->user_regs + 8L * __builtin_popcountll(mask & (bit - 1)), 8));
-    }
+    uint64_t hash = 1;
+    for (unsigned i = 0; i < isa->register_count; i++)
+        hash = hash_mix(hash, register_value(isa, event, sample, i));
     return hash;
+}
+
+static struct place caller_on_entry(struct profiling *all, const struct event *event,
+                                    const struct sample *sample)
+{
+    const struct isa *isa = all->isa;
+    bool has_link = isa->link_register != ISA_NO_REGISTER;
+    for (size_t i = 0; i < (has_link ? 1 : MIN(sample->user_stack_size / 8, PROLOGUE_WORDS)); i++) {
+        uint64_t address =
+            isa->code_address_mask & (has_link ? register_value(isa, event, sample, isa->link_register)
+                                               : isa_load(sample->user_stack + 8 * i, 8));
+        const struct mapping *mapping = resolver_mapping(all->resolver, sample->pid, address, sample->time);
+        if (mapping && mapping->executable)
+            return mapping_place(mapping, address);
+    }
+    return (struct place){ 0 };
 }
 
 static void add_sample(struct profiling *all, const struct event *event, const struct sample *sample)
 {
     struct time_profile *profile = all->profile;
-    struct place place = resolver_place(all->resolver, sample->pid, sample->ip, sample->time);
-    struct instruction_time *instruction = TABLE_GET(&profile->instructions, struct instruction_time, &place);
+    bool has_registers = all->isa && sample->user_regs;
+    struct place key[] = { resolver_place(all->resolver, sample->pid, sample->ip, sample->time),
+                           has_registers ? caller_on_entry(all, event, sample) : (struct place){ 0 } };
+    struct instruction_time *instruction = TABLE_GET(&profile->instructions, struct instruction_time, key);
     struct thread_time *thread =
         TABLE_GET(&profile->threads, struct thread_time, &(uint64_t){ (uint32_t)sample->tid });
-    uint64_t registers = all->isa && sample->user_regs ? hash_registers(all->isa, event, sample) : 0;
+    uint64_t registers = has_registers ? hash_registers(all->isa, event, sample) : 0;
     instruction->time += sample->period;
     instruction->unchanged_time += registers && registers == thread->registers ? sample->period : 0;
     thread->time += sample->period;

@@ -5,7 +5,10 @@
 
 /* Times are in ns. */
 struct instruction_time {
-    struct place key; /* where the interrupt came, so after the instruction that took the time */
+    struct {
+        struct place place;  /* where the interrupt came, so after the instruction that took the time */
+        struct place caller; /* holds only in a function's first instructions; zeroed if none is in sight */
+    } key;
     uint64_t time;
     /* The part in which no register had changed since the thread's last sample. Only a recording that keeps
      * the program's data can tell. */

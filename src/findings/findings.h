@@ -145,9 +145,10 @@ struct gain_range {
     double percent, low, high;
 };
 
+/* Whether its range, in whole percent, lies above zero. */
 static inline bool gain_is_certain(struct gain_range gain)
 {
-    return gain.known && gain.low > 0;
+    return gain.known && gain.low >= 0.5;
 }
 
 enum lock_cause {

@@ -49,7 +49,7 @@ def refusal(words):
 
 
 def gains_in(count):
-    return lambda report: report["gain"] and [(one["gain_low"] or 0) > 0 for one in report["findings"]] == [True] * count
+    return lambda report: [(one["gain_low"] or 0) > 0 for one in report["findings"]] == [True] * count
 
 
 def test_two_loops_of_one_function_have_a_gain_each_and_they_add_up(repeated):
@@ -66,6 +66,11 @@ def test_findings_in_one_loop_share_a_figure(repeated):
     assert first["gain_group"] == second["gain_group"] == 1
     assert first["gain_percent"] == second["gain_percent"] == report["gain"]["explained_percent"]
     assert "shares this figure with finding 2" in " ".join(c2c("explain", "-i", "report.json").stdout.split())
+
+
+def test_the_time_of_a_lock_in_the_kernel_is_part_of_its_gain(repeated):
+    gain = expect(gains_in(1), repeated, "mutex")["gain"]
+    assert gain["explained_percent"] == pytest.approx(gain["percent"], abs=10)
 
 
 def test_code_that_contends_only_in_the_repeats_is_unexplained(repeated):
@@ -128,8 +133,9 @@ def test_a_file_is_read_again_from_where_it_began_and_output_comes_once(repeated
 
 
 @pytest.mark.parametrize("arguments, words", [
-    (["--gain=0", "true"], "from 1 to"), (["--gain", "5", "true"], "--gain=5"), (["--gain", "-a", "true"], "without -p"),
-    (["--gain", "--duration", "1", "true"], "whole runs"), (["--gain", "--comm", "x", "true"], "whole runs")])
+    (["--gain=0", "true"], "from 1 to"), (["--gain", "5", "true"], "--gain=5"),
+    (["--gain", "-a", "true"], "without -p"), (["--gain", "--duration", "1", "true"], "whole runs"),
+    (["--gain", "--comm", "x", "true"], "whole runs")])
 def test_misuse_is_refused_before_anything_runs(arguments, words):
     assert words in c2c("run", *arguments, status=2).stderr
     assert not Path("perf.data").exists()
@@ -155,6 +161,13 @@ def test_the_text_gives_the_gain_with_its_range_and_what_is_unexplained():
 def test_a_gain_within_the_noise_is_not_promised():
     text = text_of(measured(1, -2, 3))
     assert "(-2 to 3%), so fixing this is not worth while on this machine" in text and "less CPU time" not in text
+
+
+def test_a_lock_that_threads_sleep_on_is_worth_fixing_without_a_gain():
+    found = finding(percent=1, verdict="true-sharing", wait_percent=45, gain_percent=0, gain_low=-2, gain_high=2)
+    text = text_of(save("saved.json", found, gain={"percent": 0, "low": -2, "high": 2, "pairs": 3}))
+    assert "would still save the time that threads sleep" in text and "not worth while" not in text
+    c2c("explain", "-i", "saved.json", "--fail-over", 5, "--fail-on", "true-sharing", status=3)
 
 
 def test_without_the_option_the_keys_are_null():

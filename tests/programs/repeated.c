@@ -53,6 +53,15 @@ static NOINLINE void hold_spin_lock(int id, long rounds)
     }
 }
 
+static NOINLINE void take_mutex(int id, long rounds)
+{
+    static LINE_ALIGNED pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    for (long i = 0; i < rounds; i++) {
+        pthread_mutex_lock(&mutex);
+        pthread_mutex_unlock(&mutex);
+    }
+}
+
 static double seconds(void)
 {
     struct timespec now;
@@ -81,7 +90,8 @@ int main(int argc, char **argv)
         const char *name;
         void (*work)(int, long);
     } modes[] = { { "one-loop", one_loop },        { "two-loops", two_loops },     { "turns", take_turns },
-                  { "spin-lock", hold_spin_lock }, { "deadline", until_deadline }, { "cpus", tell_cpus } };
+                  { "spin-lock", hold_spin_lock }, { "deadline", until_deadline }, { "cpus", tell_cpus },
+                  { "mutex", take_mutex } };
     cpu_set_t allowed;
     sched_getaffinity(0, sizeof allowed, &allowed);
     printf("%d", CPU_COUNT(&allowed));

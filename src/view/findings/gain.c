@@ -31,6 +31,20 @@ static void add_sharers(struct text *text, const struct explanation *explanation
                 count ? "," : " It shares this figure with a finding that is left out,");
 }
 
+/* What follows from a gain that cannot be told from zero. */
+static const char *conclusion(const struct run_gain *run, const struct finding *finding)
+{
+    if (finding->wait_percent >= NOTABLE_PERCENT)
+        return " in CPU time. A fix would still save the time that threads sleep here.";
+    if (finding->gain.percent >= NOTABLE_PERCENT)
+        return ", but the runs differ widely. Measure more pairs before you conclude that fixing this is not "
+               "worth while on this machine.";
+    if (run->unexplained_count && run->whole.percent - run->explained.percent >= NOTABLE_PERCENT)
+        return ", so fixing this is not worth while on this machine, unless it is what slows the functions "
+               "that no finding explains.";
+    return ", so fixing this is not worth while on this machine.";
+}
+
 void gain_print_finding(FILE *out, const struct explanation *explanation, const struct finding *finding,
                         struct text_style style)
 {
@@ -41,16 +55,13 @@ void gain_print_finding(FILE *out, const struct explanation *explanation, const 
     if (!gain.known) {
         text_add(&text, "No gain was measured, since this code had no samples when the command ran again.");
     } else if (gain_is_certain(gain)) {
-        text_printf(&text, "Without this contention: %.*f%% less CPU time ", gain.percent < 1, gain.percent);
+        text_printf(&text, "Without this contention: %ld%% less CPU time ", lround(gain.percent));
         add_range(&text, gain);
         text_add(&text, ".");
     } else {
         text_add(&text, "The gain cannot be told from zero ");
         add_range(&text, gain);
-        text_add(&text, gain.percent < NOTABLE_PERCENT
-                            ? ", so fixing this is not worth while on this machine."
-                            : ", but the runs differ widely. Measure more pairs before you conclude that "
-                              "fixing this is not worth while on this machine.");
+        text_add(&text, conclusion(&explanation->gain, finding));
     }
     if (finding->gain_group)
         add_sharers(&text, explanation, finding);
