@@ -156,3 +156,21 @@ bool text_to_double(const char *text, double min, double max, double *value)
     *value = strtod(text, &end);
     return end != text && !*end && *value >= min && *value <= max;
 }
+
+char *text_printable_lines(const char *lines)
+{
+    struct text result = { 0 };
+    while (*lines) {
+        size_t length = strcspn(lines, "\t\r\n");
+        AUTO_FREE char *piece = xasprintf("%.*s", (int)length, lines);
+        AUTO_FREE char *printable = text_printable(piece);
+        text_add(&result, printable);
+        lines += length;
+        if (*lines == '\r' && lines[1] != '\n')
+            text_add(&result, "\\x0d");
+        else if (*lines)
+            text_append(&result, lines, 1);
+        lines += *lines != '\0';
+    }
+    return text_take(&result);
+}

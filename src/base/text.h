@@ -29,6 +29,8 @@ void text_free(struct text *text);
 /* A copy of `name` that is valid UTF-8 and cannot steer a terminal: each byte of a control character, of a
  * bidirectional override or of an invalid sequence becomes \xNN. Doing it twice changes nothing. */
 char *text_printable(const char *name);
+/* The same, but it keeps tabs and line ends. */
+char *text_printable_lines(const char *lines);
 /* The terminal columns that a printable string takes. */
 size_t text_width(const char *printable);
 /* How many of its bytes fit in `columns`. */

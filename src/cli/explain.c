@@ -10,47 +10,61 @@
 #include "findings/json.h"
 #include "view/findings/csv.h"
 #include "view/findings/html.h"
+#include "view/findings/patch.h"
 #include "view/findings/pprof.h"
+#include "view/findings/sarif.h"
 #include "view/findings/text.h"
 
 #include <unistd.h>
 
 struct report_format {
     const char *name, *suffix;
-    void (*print)(FILE *out, const struct explanation *explanation, const struct explain *explain);
+    void (*print)(FILE *out, const struct explanation *explanation, struct explain *explain);
     bool tells_blindness; /* else an empty report would pass for a clean one */
 };
 
-static void print_text(FILE *out, const struct explanation *explanation, const struct explain *explain)
+static void print_text(FILE *out, const struct explanation *explanation, struct explain *explain)
 {
     struct text_style style = { .colour = command_wants_colour(fileno(out)), .layout = explain->layout };
     findings_print(out, explanation, style);
 }
 
-static void print_json(FILE *out, const struct explanation *explanation, const struct explain *explain)
+static void print_json(FILE *out, const struct explanation *explanation, struct explain *explain)
 {
     findings_print_json(out, explanation);
 }
 
-static void print_csv(FILE *out, const struct explanation *explanation, const struct explain *explain)
+static void print_csv(FILE *out, const struct explanation *explanation, struct explain *explain)
 {
     findings_print_csv(out, explanation);
 }
 
-static void print_html(FILE *out, const struct explanation *explanation, const struct explain *explain)
+static void print_html(FILE *out, const struct explanation *explanation, struct explain *explain)
 {
     findings_print_html(out, explanation, &explain->input.sources);
 }
 
-static void print_pprof(FILE *out, const struct explanation *explanation, const struct explain *explain)
+static void print_pprof(FILE *out, const struct explanation *explanation, struct explain *explain)
 {
     findings_print_pprof(out, explanation);
+}
+
+static void print_patch(FILE *out, const struct explanation *explanation, struct explain *explain)
+{
+    findings_print_patch(out, explanation, &explain->input.sources, &explain->input.notes);
+    input_flush(&explain->input);
+}
+
+static void print_sarif(FILE *out, const struct explanation *explanation, struct explain *explain)
+{
+    findings_print_sarif(out, explanation, &explain->input.sources);
 }
 
 static const struct report_format formats[] = {
     { "text", ".txt", print_text, true },      { "json", ".json", print_json, true },
     { "csv", ".csv", print_csv, false },       { "html", ".html", print_html, true },
-    { "pprof", ".pb.gz", print_pprof, false },
+    { "pprof", ".pb.gz", print_pprof, false }, { "patch", ".patch", print_patch, false },
+    { "sarif", ".sarif", print_sarif, false },
 };
 
 enum option_id {
@@ -64,7 +78,7 @@ enum option_id {
 
 static const struct option_spec specs[] = {
     { FORMAT, 0, "format", "FORMAT",
-      "text, json, csv, html or pprof (default: by the report's suffix, else text)" },
+      "text, json, csv, html, pprof, patch or sarif (default: by the report's suffix, else text)" },
     { OUTPUT_REPORT, 0, "output-report", "FILE", "write the findings there, not to standard output" },
     { MIN_PERCENT, 0, "min-percent", "PERCENT", "leave out findings that cost less (default: 1)" },
     { TOP, 0, "top", "N", "show only the N costliest findings" },
@@ -82,7 +96,7 @@ static bool set_option(void *context, int id, const char *value, struct error *e
         for (explain->format = formats; explain->format < formats + ARRAY_SIZE(formats); explain->format++)
             if (strcmp(value, explain->format->name) == 0)
                 return true;
-        return error_set(error, "choose text, json, csv, html or pprof");
+        return error_set(error, "choose text, json, csv, html, pprof, patch or sarif");
     case OUTPUT_REPORT:
         explain->output_path = value;
         break;
@@ -156,6 +170,7 @@ int explain_check(const struct explain *explain, const struct command *command)
 static struct explain_options options_for_loading(const struct explain *explain)
 {
     struct explain_options options = explain->options;
+    options.sources = &explain->input.sources;
     if (explain->gate.active)
         options.min_percent = MIN(options.min_percent, explain->gate.limit);
     if (explain->gain)
@@ -167,7 +182,7 @@ static struct explain_options options_for_loading(const struct explain *explain)
     return options;
 }
 
-static bool write_report(const struct explain *explain, const struct explanation *whole, struct error *error)
+static bool write_report(struct explain *explain, const struct explanation *whole, struct error *error)
 {
     CLEANUP(explanation_free) struct explanation shown = *whole;
     shown.arena = (struct arena){ 0 };

@@ -12,21 +12,21 @@
 #define LEAST_WEIGHT 1e-6
 #define NO_MATCH SIZE_MAX
 
-struct token {
+struct name_token {
     uint64_t hash;
     double share; /* of the finding's weight */
 };
 
 /* Sorted by hash, each once. */
-struct tokens {
-    VEC(struct token) list;
+struct name_tokens {
+    VEC(struct name_token) list;
 };
 
 struct identity {
     struct matched matched;
-    struct tokens data; /* its variables, or else its types */
-    struct tokens fields, code;
-    struct tokens members; /* the last step of each field */
+    struct name_tokens data; /* its variables, or else its types */
+    struct name_tokens fields, code;
+    struct name_tokens members; /* the last step of each field */
     size_t match;
 };
 
@@ -68,13 +68,13 @@ static uint64_t hash_name(enum token_kind kind, const char *name)
     return hash;
 }
 
-static void add_token(struct tokens *tokens, enum token_kind kind, const char *name, double weight)
+static void add_token(struct name_tokens *tokens, enum token_kind kind, const char *name, double weight)
 {
-    VEC_PUSH(&tokens->list, (struct token){ hash_name(kind, name), weight });
+    VEC_PUSH(&tokens->list, (struct name_token){ hash_name(kind, name), weight });
 }
 
 /* Of a list such as "a, b<c, d>, ...". */
-static void add_names(struct tokens *tokens, enum token_kind kind, const char *list)
+static void add_names(struct name_tokens *tokens, enum token_kind kind, const char *list)
 {
     int depth = 0;
     for (const char *start = list, *at = list; start; at++) {
@@ -90,10 +90,10 @@ static void add_names(struct tokens *tokens, enum token_kind kind, const char *l
 
 static int compare_tokens(const void *left, const void *right)
 {
-    return COMPARE(((const struct token *)left)->hash, ((const struct token *)right)->hash);
+    return COMPARE(((const struct name_token *)left)->hash, ((const struct name_token *)right)->hash);
 }
 
-static void settle(struct tokens *tokens)
+static void settle(struct name_tokens *tokens)
 {
     VEC_SORT(&tokens->list, compare_tokens);
     double total = 0;
@@ -156,12 +156,12 @@ struct token_overlap {
     double alike;   /* the share that both have in the same tokens: up to 1 */
 };
 
-static struct token_overlap in_common(const struct tokens *a, const struct tokens *b)
+static struct token_overlap in_common(const struct name_tokens *a, const struct name_tokens *b)
 {
     struct token_overlap common = { 0 };
     for (size_t i = 0, j = 0; i < a->list.count && j < b->list.count;) {
-        const struct token *left = &a->list.items[i];
-        const struct token *right = &b->list.items[j];
+        const struct name_token *left = &a->list.items[i];
+        const struct name_token *right = &b->list.items[j];
         if (left->hash == right->hash) {
             common.covered += left->share + right->share;
             common.alike += MIN(left->share, right->share);
@@ -220,7 +220,7 @@ static const struct identity *find_leader(const struct matching *matching, const
 {
     const struct identity *best = NULL;
     double best_likeness = -1;
-    const struct tokens *sets[] = { &identity->data, &identity->code };
+    const struct name_tokens *sets[] = { &identity->data, &identity->code };
     for (size_t i = 0; i < ARRAY_SIZE(sets); i++) {
         VEC_EACH(token, &sets[i]->list) {
             const struct posting *posting = TABLE_FIND(&matching->postings, struct posting, &token->hash);
@@ -245,7 +245,7 @@ static void start_match(struct matching *matching, struct identity *identity)
 {
     identity->match = matching->matches->list.count;
     VEC_PUSH(&matching->matches->list, (struct match){ 0 });
-    const struct tokens *sets[] = { &identity->data, &identity->code };
+    const struct name_tokens *sets[] = { &identity->data, &identity->code };
     for (size_t i = 0; i < ARRAY_SIZE(sets); i++) {
         VEC_EACH(token, &sets[i]->list) {
             struct posting *posting = TABLE_GET(&matching->postings, struct posting, &token->hash);

@@ -10,12 +10,12 @@
 #include "fix/advice.h"
 #include "fix/managed.h"
 
-static void finish_finding(const struct naming *naming)
+static void finish_finding(const struct naming *naming, void *sources)
 {
     waiting_reconsider(naming->finding);
     struct managed managed = managed_name(naming);
     if (managed.kind == MANAGED_NOT)
-        advice_give(naming);
+        advice_give(naming, sources);
     else
         managed_advise(naming, &managed);
     members_list(naming);
@@ -43,7 +43,8 @@ static void fill_findings(struct explanation *explanation, const struct contenti
     }
     explanation->findings =
         arena_copy(&explanation->arena, findings.items, findings.count * sizeof *findings.items);
-    naming_run(evidence, explanation, supports.items, finish_finding);
+    CLEANUP(sources_free) struct sources sources = { evidence->trace->symbols, options->sources };
+    naming_run(evidence, explanation, supports.items, finish_finding, &sources);
     VEC_EACH(list, &supports)
         free(*list);
     VEC_FREE(&supports);

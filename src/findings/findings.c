@@ -171,3 +171,18 @@ double explanation_hidden_share(const struct explanation *explanation)
         share = MAX(share, finding_larger_share(&explanation->findings[explanation->finding_count - 1]));
     return share;
 }
+
+/* At one place, includes come first, then other whole lines, and a replacement last. */
+static int edit_rank(const struct finding_edit *edit)
+{
+    return edit->range.length                   ? 3
+           : strcmp(edit->kind, "include") == 0 ? 0
+           : text_ends_with(edit->text, "\n")   ? 1
+                                                : 2;
+}
+
+int finding_edit_compare(const struct finding_edit *a, const struct finding_edit *b)
+{
+    return COMPARE(a->file_hash, b->file_hash) ?: COMPARE(a->range.offset, b->range.offset) ?:
+           COMPARE(edit_rank(a), edit_rank(b)) ?: strcmp(a->text, b->text);
+}

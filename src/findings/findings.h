@@ -45,6 +45,12 @@ extern const struct label object_kind_labels[OBJECT_KIND_COUNT];
 extern const struct label blindness_labels[BLIND_COUNT];
 extern const struct label origin_labels[ORIGIN_COUNT];
 
+enum frame_role {
+    FRAME_OWN,
+    FRAME_WRAPPER, /* the user's own, but only a thin wrapper around a lock or an atomic */
+    FRAME_LIBRARY,
+};
+
 struct location {
     const char *function;
     const char *file; /* the whole path, as compiled */
@@ -52,6 +58,9 @@ struct location {
     const char *binary; /* its short name */
     uint64_t offset;    /* in the binary: see struct place */
     uint32_t image;     /* the index of the binary in the target */
+    /* These two are not saved. */
+    enum frame_role role;
+    const char *calls; /* the library function that it calls, by its public name */
 };
 
 /* One way in which an access was reached. */
@@ -114,13 +123,26 @@ struct finding_layout {
     size_t field_count;
 };
 
-/* A declaration that the fix aligns to a line. */
+/* Some bytes of a source file. Lines and columns count from 1, columns in code points, and the end is the
+ * first place after them. */
+struct source_range {
+    uint64_t offset, length;
+    unsigned line, column, end_line, end_column;
+};
+
+/* One change to a source file. */
 struct finding_edit {
-    const char *kind; /* "field", "type", "variable" or "allocation" */
+    /* "field", "type", "variable", "allocation", "size", "use", "include", "helper" or "schedule" */
+    const char *kind;
     const char *name;
     const char *file;
     unsigned line;
     const char *insert; /* such as "alignas(64)" */
+    /* The rest is known only if the file could be read. */
+    const char *operation; /* "insert" or "replace" */
+    struct source_range range;
+    const char *text;   /* the range's new bytes. Unlike other strings, it may hold tabs and line ends */
+    uint64_t file_hash; /* hash_bytes of the file that the range is in */
 };
 
 struct finding_advice {
@@ -128,7 +150,8 @@ struct finding_advice {
     const char *text;    /* whole sentences; never NULL */
     struct finding_edit *edits;
     size_t edit_count;
-    const char *more; /* how to learn more: --heap, -g, debug information */
+    const char *left_out; /* why an edit that the text asks for is not among them, or has no range */
+    const char *more;     /* how to learn more: --heap, -g, debug information */
 };
 
 /* How many of a finding's samples were on one of two CPUs, when the other was the last seen on their line. */
@@ -290,6 +313,7 @@ struct explain_options {
     double min_percent;
     size_t top; /* 0 for all */
     bool double_lines;
+    const struct source_access *sources; /* where to find the files that fixes edit; may be NULL */
 };
 
 #define EXPLAIN_DEFAULTS ((struct explain_options){ .min_percent = 1 })
@@ -345,6 +369,9 @@ static inline double finding_importance(const struct finding *finding)
 
 /* Whether threads slept on locks for so long that this explains why few ran at once. */
 bool explanation_is_serialised(const struct explanation *explanation);
+
+/* Orders edits that have a text by file, and then as their texts must follow each other. */
+int finding_edit_compare(const struct finding_edit *a, const struct finding_edit *b);
 
 /* The access that stands for a finding, or NULL if it has none. */
 const struct finding_access *finding_costliest_access(const struct finding *finding);

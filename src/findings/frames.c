@@ -2,52 +2,19 @@
 
 #include "base/text.h"
 #include "names/names.h"
+#include "symbols/ownership.h"
 
 #include <ctype.h>
 
-/* Parts of the paths of source that comes with a compiler or a system, and not from the user. */
-static const char *const library_paths[] = {
-    "/usr/include/",     "/usr/lib/gcc",  "/include/c++/",   "/lib/clang/",
-    "/lib/gcc/",         "/sysdeps/",     "/nptl/",          "/rustc/",
-    "/library/core/",    "/library/std/", "/library/alloc/", "/.cargo/registry/",
-    "/src/sync/atomic/", "/include/asm",  "/include/linux/", "/kernel/locking/",
-};
-
-/* Go's own source lies wherever Go is installed, so it is known by its packages. */
-static const char *const library_functions[] = { "sync.", "sync/atomic.", "runtime.", "runtime/",
-                                                 "internal/" };
-
-static const char *const library_binaries[] = { "libc.so", "libc-",   "libpthread", "libstdc++", "libc++",
-                                                "libgomp", "libomp",  "libatomic",  "libgcc",    "ld-linux",
-                                                "ld-musl", "libstd-", "[vdso]" };
-
-static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
-{
-    for (size_t i = 0; text && i < count; i++)
-        if (text_starts_with(text, prefixes[i]))
-            return true;
-    return false;
-}
-
-static bool is_own(const struct location *frame)
-{
-    if (frame->binary && text_starts_with(frame->binary, "[JIT]"))
-        return !java_is_library(frame->function);
-    if (!frame->binary || starts_with_any(frame->binary, library_binaries, ARRAY_SIZE(library_binaries)) ||
-        starts_with_any(frame->function, library_functions, ARRAY_SIZE(library_functions)))
-        return false;
-    for (size_t i = 0; frame->file && i < ARRAY_SIZE(library_paths); i++)
-        if (strstr(frame->file, library_paths[i]))
-            return false;
-    return true;
-}
-
 size_t frames_first_own(const struct location *frames, size_t count)
 {
-    size_t first = 0;
-    while (first < count && !is_own(&frames[first]))
-        first++;
-    return first;
+    size_t wrapper = count;
+    for (size_t i = 0; i < count; i++) {
+        if (frames[i].role == FRAME_OWN)
+            return i;
+        wrapper = frames[i].role == FRAME_WRAPPER ? i : wrapper;
+    }
+    return wrapper;
 }
 
 /* Whether the rest of a name is a symbol's version, or a mark that gcc gives its specialised copies. Go's
@@ -89,38 +56,86 @@ struct location frames_library_entry(struct symbols *symbols, struct place place
                                      const struct location *innermost, struct arena *arena)
 {
     struct symbol symbol;
-    if (!starts_with_any(innermost->binary, library_binaries, ARRAY_SIZE(library_binaries)) ||
+    if (!place.image || !ownership_is_system_image(place.image) || innermost->role != FRAME_LIBRARY ||
         !symbols_function(symbols, place, &symbol))
         return *innermost;
     const char *name = symbol.name + (text_starts_with(symbol.name, "__GI_") ? strlen("__GI_") : 0);
     return (struct location){ plain_name(name, arena), .binary = innermost->binary,
-                              .offset = innermost->offset };
+                              .offset = innermost->offset, .role = FRAME_LIBRARY };
+}
+
+static bool is_library(const struct image *image, const struct frame *frame)
+{
+    if (image && text_starts_with(image->name, "[JIT]"))
+        return java_is_library(frame->function);
+    return ownership_is_library(image, frame->function, frame->file);
+}
+
+struct unfolding {
+    struct symbols *symbols;
+    struct arena *arena;
+    VEC(struct location) frames;
+    bool reached_own;
+};
+
+/* `shown` is the offset by which the place is known: for a call, its return address. */
+static void unfold_place(struct unfolding *unfolding, struct place place, uint64_t shown)
+{
+    struct arena *arena = unfolding->arena;
+    const struct frame *inlined = NULL;
+    size_t count = place.image ? symbols_frames(unfolding->symbols, place, &inlined) : 0;
+    for (size_t i = 0; i < MAX(count, 1); i++) {
+        struct frame frame = count ? inlined[i] : (struct frame){ 0 };
+        enum frame_role role = is_library(place.image, &frame) ? FRAME_LIBRARY
+                               : !unfolding->reached_own && names_is_wrapper(unfolding->symbols, place, i)
+                                   ? FRAME_WRAPPER
+                                   : FRAME_OWN;
+        unfolding->reached_own |= role == FRAME_OWN;
+        VEC_PUSH(&unfolding->frames,
+                 (struct location){ plain_name(frame.function, arena), arena_strdup(arena, frame.file),
+                                    frame.line, place.image ? arena_strdup(arena, place.image->name) : NULL,
+                                    shown, place.image ? place.image->index : 0, role });
+    }
+}
+
+/* Where the user's code enters a system library. If it calls a function of its own there, that one ended in
+ * a jump to the library, and left no frame. */
+static void unfold_entry(struct unfolding *unfolding, struct place caller)
+{
+    struct callee callee;
+    names_callee(unfolding->symbols, caller, &callee);
+    const struct frame *frames;
+    size_t count = callee.entry.image ? symbols_frames(unfolding->symbols, callee.entry, &frames) : 0;
+    if (count && frames[count - 1].file) {
+        size_t first = unfolding->frames.count;
+        unfold_place(unfolding, callee.entry, callee.entry.offset);
+        unfolding->frames.items[first] = unfolding->frames.items[first + count - 1];
+        unfolding->frames.count = first + 1;
+        unfolding->reached_own = unfolding->frames.items[first].role == FRAME_OWN;
+    }
+    size_t first = unfolding->frames.count;
+    unfold_place(unfolding, (struct place){ caller.image, caller.offset - 1 }, caller.offset);
+    unfolding->frames.items[first].calls = plain_name(callee.imported, unfolding->arena);
 }
 
 size_t frames_unfold(struct symbols *symbols, const struct place *instruction, const struct place *callers,
                      size_t caller_count, struct arena *arena, struct location **frames)
 {
-    VEC(struct location) all = { 0 };
-    for (ptrdiff_t i = instruction ? -1 : 0; i < (ptrdiff_t)caller_count; i++) {
-        struct place place = i < 0 ? *instruction : callers[i];
-        struct location location = { .binary = place.image ? arena_strdup(arena, place.image->name) : NULL,
-                                     .image = place.image ? place.image->index : 0,
-                                     .offset = place.offset };
-        place.offset -= i >= 0; /* into the call */
-        const struct frame *inlined = NULL;
-        size_t count = place.image ? symbols_frames(symbols, place, &inlined) : 0;
-        if (!count)
-            VEC_PUSH(&all, location);
-        for (size_t j = 0; j < count; j++) {
-            location.function = plain_name(inlined[j].function, arena);
-            location.file = arena_strdup(arena, inlined[j].file);
-            location.line = inlined[j].line;
-            VEC_PUSH(&all, location);
-        }
+    struct unfolding unfolding = { symbols, arena };
+    const struct image *inner = instruction ? instruction->image : NULL;
+    if (instruction)
+        unfold_place(&unfolding, *instruction, instruction->offset);
+    for (const struct place *caller = callers; caller && caller < callers + caller_count; caller++) {
+        if (!unfolding.reached_own && inner && caller->image && caller->image != inner &&
+            ownership_is_system_image(inner) && !ownership_is_system_image(caller->image))
+            unfold_entry(&unfolding, *caller);
+        else
+            unfold_place(&unfolding, (struct place){ caller->image, caller->offset - 1 }, caller->offset);
+        inner = caller->image;
     }
-    *frames = arena_copy(arena, all.items, all.count * sizeof *all.items);
-    free(all.items);
-    return all.count;
+    *frames = arena_copy(arena, unfolding.frames.items, unfolding.frames.count * sizeof **frames);
+    free(unfolding.frames.items);
+    return unfolding.frames.count;
 }
 
 uint64_t frames_hash_source(uint64_t hash, const struct location *frame)

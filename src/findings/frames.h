@@ -7,7 +7,7 @@
  * addresses. `instruction` may be NULL. */
 size_t frames_unfold(struct symbols *symbols, const struct place *instruction, const struct place *callers,
                      size_t caller_count, struct arena *arena, struct location **frames);
-/* The first frame in the user's own source, or `count`. */
+/* The first frame in the user's own source that is no thin wrapper; else the last wrapper; else `count`. */
 size_t frames_first_own(const struct location *frames, size_t count);
 
 /* How to show an instruction that is not the user's: in a system library, by the function's public name

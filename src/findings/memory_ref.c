@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "findings/frames.h"
+#include "symbols/ownership.h"
 
 enum {
 
@@ -31,6 +32,88 @@ static enum object_kind kind_of_memory(struct resolver *resolver, const struct m
     return below && below->image->kind == IMAGE_FILE && below->writable ? OBJECT_UNKNOWN : OBJECT_HEAP;
 }
 
+/* C and C++ compilers give whole paths, unless a distribution built the code. */
+static bool is_library_file(const struct memory_ref *ref, const char *file)
+{
+    if (ownership_is_library_file(file))
+        return true;
+    const struct finding_stack *stack = ref->access->stacks;
+    bool in_own_frame = false, in_library_frame = false;
+    for (const struct location *frame = stack->frames; frame < stack->frames + stack->frame_count; frame++)
+        if (frame->file && strcmp(frame->file, file) == 0)
+            *(frame->role == FRAME_LIBRARY ? &in_library_frame : &in_own_frame) = true;
+    return !in_own_frame && (in_library_frame || (file[0] != '/' && ref->typed_by_system));
+}
+
+bool memory_ref_owns(const struct memory_ref *ref, const struct type *type)
+{
+    if (type->kind == TYPE_LEAF || type->kind == TYPE_ARRAY)
+        return false;
+    if (type->declared.file)
+        return !is_library_file(ref, type->declared.file);
+    if (ownership_is_library_name(type->name))
+        return false;
+    /* Rust and Go give no file. A crate or a package is a library's if its code is. */
+    size_t length = type->language == LANGUAGE_GO ? strcspn(type->name, "[") : strcspn(type->name, ":");
+    while (type->language == LANGUAGE_GO && length && type->name[length] != '.')
+        length--;
+    const struct finding_stack *stack = ref->access->stacks;
+    for (const struct location *frame = stack->frames; frame < stack->frames + stack->frame_count; frame++)
+        if (length && frame->function &&
+            strncmp(frame->function + (*frame->function == '<'), type->name, length + 1) == 0)
+            return frame->role != FRAME_LIBRARY;
+    return true;
+}
+
+/* Whether a struct's members are for its user to name. */
+static bool is_open(const struct memory_ref *ref, const struct type *type)
+{
+    return ref->kind == OBJECT_KERNEL || memory_ref_owns(ref, type) ||
+           text_starts_with(type->name, "std::pair<");
+}
+
+/* A library's type is one unit, and so is a member whose type only wraps a lock. */
+static void close_units(struct memory_ref *ref)
+{
+    struct type_path *path = &ref->path;
+    ref->in_lock = path->end == PATH_LEAF && path->type->class == CLASS_LOCK;
+    bool opens_last = path->end != PATH_LEAF && path->type->kind != TYPE_ARRAY && is_open(ref, path->type);
+    size_t kept = path->count;
+    for (size_t i = path->count; !opens_last && i-- > 0;) {
+        const struct type_step *step = &path->steps[i];
+        bool wraps = ref->in_lock && i && path->steps[i - 1].member && path->steps[i - 1].member->name &&
+                     step->from->size == path->type->size;
+        if (step->member && is_open(ref, step->from) && !wraps)
+            break;
+        kept = step->member ? i : kept;
+    }
+    if (path->end != PATH_LEAF && !opens_last && (kept < path->count || path->type->kind != TYPE_ARRAY))
+        path->end = PATH_LEAF;
+    for (; path->count > kept; path->count--) {
+        const struct type_step *step = &path->steps[path->count - 1];
+        path->offset += step->member ? step->member->offset : step->index * step->from->element->size;
+        path->type = step->from;
+    }
+}
+
+static void find_path(struct memory_ref *ref, uint64_t offset)
+{
+    type_path_find(ref->type, offset, ref->size, &ref->path);
+    close_units(ref);
+}
+
+bool memory_ref_is_own(const struct memory_ref *ref)
+{
+    const struct variable *variable = &ref->variable;
+    if (ref->is_variable)
+        return !variable->is_linkers &&
+               !ownership_is_library(variable->image, variable->name, variable->declared.file);
+    for (size_t i = 0; ref->type && i < ref->path.count; i++)
+        if (memory_ref_owns(ref, ref->path.steps[i].from))
+            return true;
+    return ref->type && memory_ref_owns(ref, ref->path.type);
+}
+
 static void take_variable(struct memory_ref *ref)
 {
     const struct variable *variable = &ref->variable;
@@ -42,20 +125,21 @@ static void take_variable(struct memory_ref *ref)
     if (variable->language)
         ref->language = variable->language;
     if (ref->type)
-        type_path_find(ref->type, ref->address - ref->start, ref->size, &ref->path);
+        find_path(ref, ref->address - ref->start);
 }
 
 static void take_typed_access(struct memory_ref *ref, const struct typed_access *typed)
 {
     ref->type = typed->type;
     ref->path = typed->path;
+    close_units(ref);
     ref->has_start = !typed->stride;
     ref->start = ref->address - typed->offset;
     ref->is_element = typed->is_element;
     /* A library's name for its parameter, or an operator's result, is not the user's word for the data. */
-    struct location declared = { .file = typed->declared.file,
-                                 .binary = typed->callers_used ? "" : ref->access->code.binary };
-    bool own = frames_first_own(&declared, 1) == 0;
+    bool own = typed->declared.file
+                   ? !is_library_file(ref, typed->declared.file)
+                   : typed->callers_used || ref->access->stacks->frames->role != FRAME_LIBRARY;
     if (typed->variable && own && !strstr(typed->variable, "operator")) {
         ref->pointer = typed->variable;
         ref->pointer_declared = typed->declared;
@@ -91,9 +175,11 @@ void memory_ref_find(struct memory_ref *ref, const struct evidence *evidence, st
         .pid = line->pid,
         .rivalled = support.rivalled,
         .is_futex = support.is_futex,
+        .by_allocator = libraries_is_allocator(access->stacks),
         .share = support.share,
         .code = site->place,
         .java = evidence->java ? evidence->java_places[touch - evidence->touches] : (struct java_place){ 0 },
+        .false_share = support.weight.known_touches > 0 ? weight_false_share(support.weight) : 1,
         .language = names_language(symbols, site->place),
     };
     struct code code;
@@ -106,13 +192,17 @@ void memory_ref_find(struct memory_ref *ref, const struct evidence *evidence, st
     if (ref->binary)
         ref->kind = OBJECT_GLOBAL;
     struct typed_access typed;
-    if (ref->java.class)
+    if (ref->java.class) {
         take_java_place(ref, evidence->java);
-    else if (ref->is_variable)
+    } else if (ref->is_variable) {
+        ref->typed_by_system = ownership_is_system_image(ref->variable.image);
         take_variable(ref);
-    else if (names_typed_access(symbols, site->place, touch->op & ACCESS_WRITE, site->callers,
-                                site->caller_count, &typed))
+    } else if (!ref->by_allocator && names_typed_access(symbols, site->place, touch->op & ACCESS_WRITE,
+                                                        site->callers, site->caller_count, &typed)) {
+        ref->typed_by_system = ownership_is_system_image(
+            typed.callers_used ? site->callers[typed.callers_used - 1].image : site->place.image);
         take_typed_access(ref, &typed);
+    }
     if (ref->type && ref->type->language && !ref->is_variable)
         ref->language = ref->type->language;
 }
@@ -135,7 +225,7 @@ void memory_ref_take_block(struct memory_ref *ref, const struct heap_block *bloc
     if (ref->type && !ref->has_start && ref->type->size == block->size) {
         ref->has_start = true;
         ref->start = block->start;
-        type_path_find(ref->type, ref->address - block->start, ref->size, &ref->path);
+        find_path(ref, ref->address - block->start);
     }
 }
 
@@ -145,7 +235,8 @@ void memory_ref_borrow_type(struct memory_ref *ref, const struct memory_ref *nei
     uint64_t offset = ref->address - neighbour->start;
     if (ref->is_variable || neighbour->is_variable || neighbour->java.class || ref->line != neighbour->line ||
         !type || !neighbour->has_start || offset >= type->size ||
-        (ref->type && ref->type->size >= type->size) || (ref->type && !ref->has_start))
+        (ref->type && ref->type->size >= type->size) || (ref->type && !ref->has_start) ||
+        (!memory_ref_is_own(neighbour) && ref->access->stacks->frames->role != FRAME_LIBRARY))
         return;
     ref->type = type;
     ref->has_start = true;
@@ -154,7 +245,8 @@ void memory_ref_borrow_type(struct memory_ref *ref, const struct memory_ref *nei
     ref->pointer = neighbour->pointer;
     ref->pointer_declared = neighbour->pointer_declared;
     ref->language = neighbour->language;
-    type_path_find(type, offset, ref->size, &ref->path);
+    ref->typed_by_system = neighbour->typed_by_system;
+    find_path(ref, offset);
 }
 
 bool memory_ref_apart(const struct memory_ref *a, const struct memory_ref *b)
@@ -164,19 +256,46 @@ bool memory_ref_apart(const struct memory_ref *a, const struct memory_ref *b)
     return a->has_start && b->has_start && a->start != b->start;
 }
 
+const struct library_use *memory_ref_library_use(const struct memory_ref *ref)
+{
+    const char *field = ref->is_variable ? ref->variable.name : NULL;
+    for (size_t i = 0; ref->type && i < ref->path.count; i++)
+        if (ref->path.steps[i].member && ref->path.steps[i].member->name)
+            field = ref->path.steps[i].member->name;
+    const struct finding_access *access = ref->access;
+    const struct library_use *use = NULL;
+    for (size_t i = 0; !use && i < access->stack_count; i++)
+        use = libraries_find(&access->stacks[i], ref->type ? ref->path.type->name : NULL, field);
+    if (!use && ref->type)
+        use = libraries_find(access->stacks, ref->type->name, NULL);
+    return use && use->is_private && memory_ref_is_own(ref) ? NULL : use;
+}
+
+const struct location *memory_ref_own_code(const struct memory_ref *ref)
+{
+    const struct finding_access *access = ref->access;
+    for (const struct finding_stack *stack = access->stacks; stack < access->stacks + access->stack_count;
+         stack++) {
+        size_t own = frames_first_own(stack->frames, stack->frame_count);
+        if (own < stack->frame_count)
+            return &stack->frames[own];
+    }
+    return NULL;
+}
+
 bool memory_ref_is_lock(const struct memory_ref *ref)
 {
     static const char *const lock_functions[] = { "mutex",       "Mutex",     "spin_lock",   "spin_unlock",
                                                   "spinlock",    "rwlock",    "RwLock",      "lll_lock",
                                                   "lll_unlock",  "_set_lock", "_unset_lock", "critical_start",
                                                   "critical_end" };
-    if (ref->type && ref->path.type->kind == TYPE_LEAF && ref->path.type->class == CLASS_LOCK)
+    if (ref->in_lock)
         return true;
     if (ref->is_futex)
         return true;
     const char *function = ref->access->stacks->frames->function;
     for (size_t i = 0; function && i < ARRAY_SIZE(lock_functions); i++)
-        if (strstr(function, lock_functions[i]) && frames_first_own(ref->access->stacks->frames, 1) > 0)
+        if (strstr(function, lock_functions[i]) && ref->access->stacks->frames->role != FRAME_OWN)
             return true;
     return false;
 }
@@ -185,8 +304,9 @@ bool memory_ref_is_lock(const struct memory_ref *ref)
 bool memory_ref_inseparable(const struct memory_ref *a, const struct memory_ref *b)
 {
     unsigned first = a->access->offset, second = b->access->offset;
-    if (a->type && b->type && a->path.type->kind == TYPE_LEAF && b->path.type->kind == TYPE_LEAF)
-        return first - a->path.offset == second - b->path.offset;
+    if (a->type && b->type && a->path.end == PATH_LEAF && b->path.end == PATH_LEAF)
+        return first - a->path.offset == second - b->path.offset &&
+               (!type_equal(a->type, b->type) || type_path_fork(&a->path, &b->path) == SIZE_MAX);
     /* Without types: the words that lock functions use, within the size of a pthread_mutex_t. */
     return MAX(first, second) - MIN(first, second) < MUTEX_USED_BYTES && memory_ref_is_lock(a) &&
            memory_ref_is_lock(b);

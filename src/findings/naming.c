@@ -105,7 +105,9 @@ static const char *title_of(const struct naming *naming, size_t variable_count)
     const struct location *allocation = &object->allocated_at;
     const struct memory_ref *ref = naming->heaviest;
     CLEANUP(text_free) struct text title = { 0 };
-    if (object->name || object->type)
+    if (naming->library)
+        text_printf(&title, "%s", naming->library->noun);
+    else if (object->name || object->type)
         text_printf(&title, "%s", ref->is_variable || !object->type ? object->name : object->type);
     else if (ref->binary)
         text_printf(&title, "%s+0x%" PRIx64, ref->binary->name,
@@ -117,13 +119,15 @@ static const char *title_of(const struct naming *naming, size_t variable_count)
         text_printf(&title, "0x%" PRIx64, naming->finding->address);
     text_printf(&title, " (%s%s", object_kind_labels[object->kind].words,
                 variable_count > 1 && object->kind == OBJECT_GLOBAL ? "s" : "");
-    if (allocation->function && allocation->file)
+    if (naming->is_foreign && ref->is_variable)
+        text_printf(&title, " of %s", ref->variable.image->name);
+    else if (allocation->function && allocation->file)
         text_printf(&title, ", allocated in %s, %s:%u", allocation->function, text_basename(allocation->file),
                     allocation->line);
     else if (allocation->function || allocation->binary)
         text_printf(&title, ", allocated in %s",
                     allocation->function ? allocation->function : allocation->binary);
-    else if (object->size)
+    else if (object->size && !naming->library)
         text_printf(&title, ", %" PRIu64 " byte%s", object->size, text_plural(object->size));
     return arena_printf(naming->arena, "%s)", text_string(&title));
 }
@@ -136,10 +140,14 @@ static size_t name_object(const struct naming *naming)
     struct name_list variables = { 0 };
     struct name_list types = { 0 };
     const struct memory_ref *typed = NULL;
-    bool several = false;
+    bool several = false, any_own = false;
+    for (const struct memory_ref *ref = naming->refs; ref < naming->refs + naming->count; ref++)
+        any_own |= ref->type && memory_ref_is_own(ref);
     for (const struct memory_ref *ref = naming->refs; ref < naming->refs + naming->count; ref++) {
         if (ref->is_variable)
             add_name(&variables, ref->variable.name);
+        if (any_own && !memory_ref_is_own(ref))
+            continue;
         if (ref->type && (!typed || !type_equal(typed->type, ref->type)))
             add_name(&types, ref->type->name);
         several |= ref->is_element || (typed && ref->line == typed->line && memory_ref_apart(ref, typed));
@@ -162,6 +170,8 @@ static size_t name_object(const struct naming *naming)
     } else if (!variables.count) {
         object->size = heaviest->block_size;
     }
+    if (naming->is_foreign || (typed && !memory_ref_is_own(typed)))
+        object->declared_at = (struct location){ 0 };
     object->title = title_of(naming, variables.count);
     return variables.count;
 }
@@ -232,6 +242,18 @@ static void find_blocks(const struct trace *trace, struct resolver *resolver, st
     VEC_FREE(&askers);
 }
 
+/* A lock may begin on the line before. The threads that take it then read the rest of it beside the data that
+ * it guards, and would fetch that line for the data anyway. */
+static bool is_tail_of_lock(const struct memory_ref *lock, const struct memory_ref *data)
+{
+    if (!lock->in_lock || data->in_lock || lock->access->thread_count < 2 || data->access->thread_count < 2 ||
+        !data->access->writes || lock->line != data->line ||
+        lock->address - lock->path.offset >= lock->line->address)
+        return false;
+    const struct location *taker = memory_ref_own_code(lock), *user = memory_ref_own_code(data);
+    return taker && user && taker->function && user->function && strcmp(taker->function, user->function) == 0;
+}
+
 /* What cannot be parted from truly shared bytes is no bystander, though it is only read, like a mutex's kind.
  */
 static void reconsider_verdict(struct finding *finding, const struct access_support *supports,
@@ -240,8 +262,9 @@ static void reconsider_verdict(struct finding *finding, const struct access_supp
     AUTO_FREE bool *bound = xcalloc(finding->access_count, sizeof *bound);
     for (const struct memory_ref *a = found.refs; a < found.refs + found.count; a++)
         for (const struct memory_ref *b = found.refs; b < found.refs + found.count; b++)
-            if (b->access->sharing == VERDICT_TRUE_SHARING && a->access->offset != b->access->offset &&
-                memory_ref_inseparable(a, b))
+            if ((b->access->sharing == VERDICT_TRUE_SHARING && a->access->offset != b->access->offset &&
+                 memory_ref_inseparable(a, b)) ||
+                is_tail_of_lock(a, b) || is_tail_of_lock(b, a))
                 bound[a->access - finding->accesses] = true;
     struct weight all = { 0 };
     for (size_t i = 0; i < finding->access_count; i++) {
@@ -257,8 +280,34 @@ static void reconsider_verdict(struct finding *finding, const struct access_supp
     finding->false_share = weight_false_share(all);
 }
 
+/* Whether only a library's code uses the data, and nothing shows that the user made it. */
+static void find_library(struct naming *naming)
+{
+    const struct library_use *library = NULL;
+    double most = 0;
+    bool has_variable = false;
+    for (const struct memory_ref *ref = naming->refs; ref < naming->refs + naming->count; ref++) {
+        if (memory_ref_is_own(ref) ||
+            (!ref->is_variable && ref->access->stacks->frames->role != FRAME_LIBRARY))
+            return;
+        const struct library_use *use = memory_ref_library_use(ref);
+        if (use && use->is_private && ref->share > most) {
+            library = use;
+            most = ref->share;
+        }
+        has_variable |= ref->is_variable && ref->kind != OBJECT_KERNEL;
+    }
+    naming->library = library;
+    naming->is_foreign = library || has_variable;
+}
+
+struct visitor {
+    naming_visitor *visit;
+    void *context;
+};
+
 static void name_finding(const struct evidence *evidence, struct arena *arena, struct finding *finding,
-                         struct found found, naming_visitor *visit)
+                         struct found found, struct visitor visitor)
 {
     AUTO_FREE struct memory_ref *weighty = xcalloc(found.count, sizeof *weighty);
     struct naming naming = { evidence,   arena,      finding, weighty, 0, weighty, evidence->line_size,
@@ -274,18 +323,19 @@ static void name_finding(const struct evidence *evidence, struct arena *arena, s
             naming.heaviest = &weighty[naming.count];
         naming.count++;
     }
+    find_library(&naming);
     size_t variables = name_object(&naming);
     for (const struct memory_ref *ref = found.refs; ref < found.refs + found.count; ref++) {
         bool only =
             variables == 1 && ref->is_variable && strcmp(ref->variable.name, finding->object.name) == 0;
         name_access(&naming, ref, only, &finding->accesses[ref->access - finding->accesses]);
     }
-    visit(&naming);
+    visitor.visit(&naming, visitor.context);
 }
 
 static void name_findings(const struct evidence *evidence, struct resolver *resolver,
                           struct explanation *explanation, struct finding *findings,
-                          struct access_support *const *supports, size_t count, naming_visitor *visit)
+                          struct access_support *const *supports, size_t count, struct visitor visitor)
 {
     struct arena *arena = &explanation->arena;
     AUTO_FREE struct found *lists = xcalloc(count, sizeof *lists);
@@ -299,18 +349,19 @@ static void name_findings(const struct evidence *evidence, struct resolver *reso
             for (size_t j = 0; j < found.count; j++)
                 memory_ref_borrow_type(ref, &found.refs[j]);
         reconsider_verdict(&findings[i], supports[i], found, explanation->cost);
-        name_finding(evidence, arena, &findings[i], found, visit);
+        name_finding(evidence, arena, &findings[i], found, visitor);
         free(found.refs);
     }
 }
 
 void naming_run(const struct evidence *evidence, struct explanation *explanation,
-                struct access_support *const *supports, naming_visitor *visit)
+                struct access_support *const *supports, naming_visitor *visit, void *context)
 {
     struct resolver *resolver = resolver_new(evidence->trace->target);
     /* A reference takes 2 kB, so few are kept at once; but each question to a heap log reads all of it. */
     size_t batch = evidence->trace->heap ? explanation->finding_count : 1;
     for (size_t i = 0; i < explanation->finding_count; i += batch)
-        name_findings(evidence, resolver, explanation, explanation->findings + i, supports + i, batch, visit);
+        name_findings(evidence, resolver, explanation, explanation->findings + i, supports + i, batch,
+                      (struct visitor){ visit, context });
     resolver_free(resolver);
 }

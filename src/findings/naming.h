@@ -13,13 +13,17 @@ struct naming {
     size_t count;
     const struct memory_ref *heaviest;
     unsigned line_size;
-    const struct memory_ref *all_refs; /* with the light ones */
+    /* With the slight ones too, which still tell who uses what. */
+    const struct memory_ref *all_refs;
     size_t all_count;
+    /* If the data is all a library's own: what it is, where that is known. */
+    bool is_foreign;
+    const struct library_use *library;
 };
 
 /* For what else is made from the references, which last only until it returns. */
-typedef void naming_visitor(const struct naming *naming);
+typedef void naming_visitor(const struct naming *naming, void *context);
 
 /* Names each finding's object and fields, and visits it. `supports` has a list for each. */
 void naming_run(const struct evidence *evidence, struct explanation *explanation,
-                struct access_support *const *supports, naming_visitor *visit);
+                struct access_support *const *supports, naming_visitor *visit, void *context);

@@ -39,6 +39,12 @@ static const char *keep_text(struct arena *arena, const char *text)
     return arena_strdup(arena, printable);
 }
 
+static const char *keep_lines(struct arena *arena, const char *text)
+{
+    AUTO_FREE char *printable = text_printable_lines(text);
+    return arena_strdup(arena, printable);
+}
+
 /* Tools that rewrite JSON may turn 5 into 5.0. */
 static bool whole_number(const json_t *value, double most, uint64_t *number)
 {
@@ -175,7 +181,8 @@ static bool read_value(struct json_reader *reader, const struct schema_member *m
     case MEMBER_TEXT:
         if (!json_is_string(value))
             return expected(reader, value, "a string");
-        *(const char **)place = keep_text(reader->arena, json_string_value(value));
+        *(const char **)place =
+            (member->flags & HAS_LINES ? keep_lines : keep_text)(reader->arena, json_string_value(value));
         break;
     case MEMBER_FLAG:
         *(bool *)place = json_is_true(value);

@@ -91,18 +91,33 @@ static const struct schema_member object_members[] = {
     { 0 },
 };
 
+static const struct schema_member range_members[] = {
+    { "offset", MEMBER_UNSIGNED, AT(source_range, offset) },
+    { "length", MEMBER_UNSIGNED, AT(source_range, length) },
+    { "line", MEMBER_UNSIGNED, AT(source_range, line) },
+    { "column", MEMBER_UNSIGNED, AT(source_range, column) },
+    { "end_line", MEMBER_UNSIGNED, AT(source_range, end_line) },
+    { "end_column", MEMBER_UNSIGNED, AT(source_range, end_column) },
+    { 0 },
+};
+
 static const struct schema_member edit_members[] = {
     { "kind", MEMBER_TEXT, AT(finding_edit, kind), REQUIRED },
     { "name", MEMBER_TEXT, AT(finding_edit, name) },
     { "file", MEMBER_TEXT, AT(finding_edit, file) },
     { "line", MEMBER_UNSIGNED, AT(finding_edit, line), ZERO_IS_NULL },
     { "insert", MEMBER_TEXT, AT(finding_edit, insert) },
+    { "operation", MEMBER_TEXT, AT(finding_edit, operation) },
+    { "range", MEMBER_OBJECT, AT(finding_edit, range), ZERO_IS_NULL, range_members },
+    { "text", MEMBER_TEXT, AT(finding_edit, text), HAS_LINES },
+    { "file_hash", MEMBER_ADDRESS, AT(finding_edit, file_hash), ZERO_IS_NULL },
     { 0 },
 };
 
 static const struct schema_member fix_members[] = {
     { "pattern", MEMBER_TEXT, AT(finding_advice, pattern) },
     { "edits", LIST(finding_advice, edits, edit_count, ITEM(finding_edit, edit_members)) },
+    { "left_out", MEMBER_TEXT, AT(finding_advice, left_out) },
     { "more", MEMBER_TEXT, AT(finding_advice, more) },
     { 0 },
 };

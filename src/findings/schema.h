@@ -32,6 +32,7 @@ enum member_type {
 enum member_flag {
     ZERO_IS_NULL = 1,
     REQUIRED = 2,
+    HAS_LINES = 4, /* a text that keeps its tabs and line ends */
 };
 
 /* A list of members ends with one that has no key. */

@@ -1,16 +1,12 @@
 #include "fix/advice.h"
 
-#include "findings/frames.h"
+#include "fix/conflicts.h"
+#include "fix/library_advice.h"
 #include "fix/locks.h"
 #include "fix/separation.h"
 
-static const char *const pattern_keys[PATTERN_COUNT] = {
-    [PATTERN_UNNAMED] = "unnamed-bytes",      [PATTERN_FIELDS] = "struct-fields",
-    [PATTERN_READ_MOSTLY] = "read-mostly",    [PATTERN_LOCK_AND_DATA] = "lock-and-data",
-    [PATTERN_ELEMENTS] = "array-elements",    [PATTERN_GLOBALS] = "neighbouring-globals",
-    [PATTERN_BLOCKS] = "neighbouring-blocks", [PATTERN_UNALIGNED] = "padded-not-aligned",
-    [PATTERN_LOCK] = "contended-lock",        [PATTERN_COUNTER] = "contended-counter",
-    [PATTERN_FLAG] = "contended-flag",        [PATTERN_UNKNOWN] = "unknown",
+enum {
+    LARGE_STACK_BYTES = 4096
 };
 
 static struct source_position declaration_of(const struct memory_ref *ref)
@@ -21,14 +17,15 @@ static struct source_position declaration_of(const struct memory_ref *ref)
     return ref->is_variable ? ref->variable.declared : (struct source_position){ 0 };
 }
 
-static bool is_reference_count(const struct memory_ref *ref)
+/* Among the accesses that are truly shared, the heaviest of those that a library or an idiom explains. */
+static const struct memory_ref *find_known_use(const struct naming *naming, const struct memory_ref *main)
 {
-    static const char *const counters[] = { "_Sp_counted_base", "__shared_count", "__shared_weak_count",
-                                            "ArcInner" };
-    for (size_t i = 0; ref->type && ref->access->atomic && i < ARRAY_SIZE(counters); i++)
-        if (strstr(ref->type->name, counters[i]) && ref->address - ref->start < 2 * sizeof(uint64_t))
-            return true;
-    return false;
+    const struct memory_ref *best = NULL;
+    for (const struct memory_ref *ref = naming->refs; ref < naming->refs + naming->count; ref++)
+        if ((ref == main || memory_ref_inseparable(ref, main)) && (!best || ref->share > best->share) &&
+            memory_ref_library_use(ref))
+            best = ref;
+    return best;
 }
 
 /* Advice on the bytes that are shared. */
@@ -44,20 +41,19 @@ static enum pattern share_less(struct advice *advice)
             ref = other;
     }
     ref = ref ? ref : naming->heaviest;
+    const struct memory_ref *known = find_known_use(naming, ref);
+    if (known && naming->finding->lock.cause != LOCK_HELD_LONG) {
+        library_advise(advice, known, memory_ref_library_use(known));
+        return memory_ref_library_use(known)->pattern;
+    }
     const char *name = phrase_name(advice, ref);
     const char *where = phrase_place(advice, declaration_of(ref));
     if (memory_ref_is_lock(ref)) {
-        locks_advise(advice, name, where);
+        const char *taker = phrase_code(advice, memory_ref_own_code(ref));
+        locks_advise(advice, name, *taker ? arena_printf(naming->arena, "%s, taken%s", where, taker) : where);
         return PATTERN_LOCK;
     }
-    if (is_reference_count(ref)) {
-        text_printf(&advice->text,
-                    "threads copy and drop one shared pointer, and each time write its reference count %s. "
-                    "Pass it by reference, or let each thread keep one copy for as long as it works. ",
-                    name);
-        return PATTERN_COUNTER;
-    }
-    if (splits_has_several_writers(naming, ref)) {
+    if (conflicts_has_several_writers(naming, ref)) {
         text_printf(
             &advice->text,
             "several threads write %s%s itself, which padding cannot change. Give each thread its own copy, "
@@ -85,10 +81,16 @@ static enum pattern advise(struct advice *advice)
                     "(c2c record -a); --sampler timer shows writers too. ");
         return PATTERN_UNKNOWN;
     }
-    if (verdict == VERDICT_TRUE_SHARING) {
-        enum pattern pattern = share_less(advice);
-        return separation_advise_locks(advice) ? PATTERN_LOCK_AND_DATA : pattern;
+    if (naming->library) {
+        library_advise(advice, naming->heaviest, naming->library);
+        return naming->library->pattern;
     }
+    if (naming->is_foreign) {
+        library_advise_unknown(advice, naming->heaviest);
+        return PATTERN_LIBRARY;
+    }
+    if (verdict == VERDICT_TRUE_SHARING)
+        return share_less(advice);
     enum pattern pattern = separation_advise(advice);
     if (verdict == VERDICT_MIXED) {
         text_printf(&advice->text, "That leaves the true sharing: ");
@@ -97,48 +99,62 @@ static enum pattern advise(struct advice *advice)
     return pattern;
 }
 
-/* How to learn what this recording could not tell. */
-static const char *suggest_more(const struct naming *naming)
+/* The option that would show the callers of a library, or NULL if it was given. A library without frame
+ * pointers can be unwound only from a copy of the stack. */
+static const char *option_for_callers(const struct trace *trace)
 {
+    uint32_t stack_bytes = 0;
+    VEC_EACH(event, &trace->recording->events)
+        if (event->attr.sample_type & PERF_SAMPLE_STACK_USER)
+            stack_bytes = MAX(stack_bytes, event->attr.sample_stack_user);
+    if (stack_bytes)
+        return stack_bytes < LARGE_STACK_BYTES ? "--call-graph dwarf" : NULL;
+    return trace->sampler.has_whole_chains ? NULL : "-g";
+}
+
+/* How to learn what this recording could not tell. */
+static const char *suggest_more(const struct advice *advice)
+{
+    const struct naming *naming = advice->naming;
     const struct memory_ref *ref = naming->heaviest;
-    const struct finding_stack *stack = ref->access->stacks;
     const struct location *code = &ref->access->code;
-    bool in_library =
-        frames_first_own(stack->frames, stack->frame_count) == stack->frame_count && code->function;
+    const struct trace *trace = naming->evidence->trace;
+    const struct location *own = memory_ref_own_code(ref);
+    const struct image *image = ref->is_variable ? ref->variable.image
+                                : own            ? target_image(trace->target, own->image)
+                                                 : ref->code.image;
+    bool lacks_names = !ref->type && !naming->is_foreign && image &&
+                       !symbols_build(trace->symbols, (struct place){ image }).has_debug_info;
     CLEANUP(text_free) struct text more = { 0 };
     if (memory_ref_is_lock(ref) && naming->finding->verdict != VERDICT_FALSE_SHARING)
         locks_say_unseen(naming, &more);
-    const struct sampler *sampler = &naming->evidence->trace->sampler;
-    if (in_library && !sampler->has_whole_chains)
-        text_printf(&more, "Record with -g to see who calls %s. ", code->function);
-    if (ref->kind == OBJECT_KERNEL && !ref->type)
+    if (!own && code->function && option_for_callers(trace))
+        text_printf(&more, "Record with %s to see who calls %s. ", option_for_callers(trace), code->function);
+    if (ref->kind == OBJECT_KERNEL && lacks_names)
         text_printf(&more, "For names, give the kernel with its debug information: --vmlinux FILE. ");
     else if (!ref->has_code && code->binary)
         text_printf(&more, "The binary %s was not found: for names, give its directory with --symfs. ",
                     code->binary);
-    else if (!ref->type && (ref->is_variable || (!code->file && !in_library)))
-        text_printf(&more, "For names, build %s with -g, or install its debug package. ",
-                    ref->is_variable ? ref->variable.image->name
-                    : code->binary   ? code->binary
-                                     : "the program");
-    if (ref->kind == OBJECT_HEAP && !naming->evidence->trace->heap && ref->language != LANGUAGE_GO)
+    else if (lacks_names && (own || ref->is_variable))
+        text_printf(&more, "For names, build %s with -g, or install its debug package. ", image->name);
+    if (ref->kind == OBJECT_HEAP && !trace->heap && ref->language != LANGUAGE_GO && !naming->is_foreign &&
+        !advice->edits.count)
         text_printf(&more, "Record with --heap to see where it was allocated. ");
     return more.length ? arena_strndup(naming->arena, more.chars, more.length - 1) : NULL;
 }
 
-void advice_give(const struct naming *naming)
+void advice_give(const struct naming *naming, struct sources *sources)
 {
     struct arena *arena = naming->arena;
-    struct advice advice = { naming };
+    struct advice advice = { naming, sources };
     enum pattern pattern = advise(&advice);
-    if (naming->heaviest->language == LANGUAGE_C && strstr(text_string(&advice.text), "alignas"))
-        text_printf(&advice.text, "(alignas is in <stdalign.h>.) ");
     naming->finding->advice = (struct finding_advice){
-        .pattern = pattern_keys[pattern],
+        .pattern = pattern_labels[pattern].key,
         .text = arena_strndup(arena, advice.text.chars, advice.text.length - 1),
         .edits = arena_copy(arena, advice.edits.items, advice.edits.count * sizeof *advice.edits.items),
         .edit_count = advice.edits.count,
-        .more = suggest_more(naming),
+        .left_out = advice.left_out,
+        .more = suggest_more(&advice),
     };
     text_free(&advice.text);
     VEC_FREE(&advice.edits);

@@ -2,5 +2,6 @@
 #pragma once
 
 #include "findings/naming.h"
+#include "fix/sources.h"
 
-void advice_give(const struct naming *naming);
+void advice_give(const struct naming *naming, struct sources *sources);

@@ -1,62 +1,160 @@
 #include "fix/edits.h"
 
-static const struct dialect dialects[] = {
-    [LANGUAGE_UNKNOWN] = { "alignas(%u)", "struct { alignas(%u) %s value; }", "allocate it aligned", true },
-    [LANGUAGE_C] = { "alignas(%u)", "struct { alignas(%u) %s value; }", "allocate with aligned_alloc", true },
-    [LANGUAGE_CPP] = { "alignas(%u)", "struct alignas(%u) Padded { %s value; }",
-                       "build as C++17 or later, so that new aligns it", true },
-    [LANGUAGE_RUST] = { "#[repr(align(%u))]", "#[repr(align(%u))] struct Padded(%s)" },
-    [LANGUAGE_GO] = { "_ [%u]byte", "struct { _ [%u]byte; value %s }" },
-};
+#include "base/text.h"
+#include "symbols/ownership.h"
 
-const struct dialect *edits_dialect(const struct advice *advice)
+bool editor_fail(struct editor *editor, const char *format, ...)
 {
-    return &dialects[advice->naming->heaviest->language];
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *fault = xvasprintf(format, arguments);
+    va_end(arguments);
+    AUTO_FREE char *printable = text_printable(fault);
+    if (!editor->fault)
+        editor->fault = arena_strdup(editor->naming->arena, printable);
+    return false;
 }
 
-const char *edits_alignment(const struct advice *advice)
+const char *editor_place(const struct editor *editor, const struct editable *source,
+                         const struct token *token)
 {
-    return arena_printf(advice->naming->arena, edits_dialect(advice)->align, advice->naming->line_size);
+    return arena_printf(editor->naming->arena, "%s:%u", text_basename(source->path), token->line);
 }
 
-const char *edits_wrapper(const struct advice *advice, const struct type *type)
+static struct place own_place(const struct editor *editor)
 {
-    const char *name = type && type->kind != TYPE_ARRAY ? type->name : "T";
-    return arena_printf(advice->naming->arena, edits_dialect(advice)->wrapper, advice->naming->line_size,
-                        name);
+    const struct location *code = memory_ref_own_code(editor->ref);
+    const struct target *target = editor->naming->evidence->trace->target;
+    if (code)
+        return (struct place){ target_image(target, code->image), code->offset };
+    return editor->ref->is_variable ? (struct place){ editor->ref->variable.image } : editor->ref->code;
 }
 
-struct finding_edit edits_new(const struct advice *advice, const char *kind, const char *name,
-                              struct source_position position)
+struct build editor_build(const struct editor *editor)
 {
-    struct arena *arena = advice->naming->arena;
-    return (struct finding_edit){ kind, arena_strdup(arena, name), arena_strdup(arena, position.file),
-                                  position.line, edits_alignment(advice) };
+    return symbols_build(editor->sources->symbols, own_place(editor));
 }
 
-/* C and C++ forbid alignas on a bit-field, but gcc and clang take the attribute. */
-struct finding_edit edits_new_field(const struct advice *advice, const char *name,
-                                    const struct member *member, struct source_position position)
+bool editor_check(struct editor *editor, const struct editable *source)
 {
-    struct finding_edit edit = edits_new(advice, "field", name, position);
-    if (member->bit_size && edits_dialect(advice)->aligns_fields)
-        edit.insert =
-            arena_printf(advice->naming->arena, "__attribute__((aligned(%u)))", advice->naming->line_size);
-    return edit;
+    if (!source->text) {
+        editor->lacks_source = !editor->fault;
+        return editor_fail(editor, "%s was not found; give its directory with --source-dir", source->path);
+    }
+    time_t built = editor_build(editor).time;
+    if (built && source->time > built)
+        return editor_fail(editor, "%s has changed since the build; build and record again",
+                           text_basename(source->path));
+    return true;
 }
 
-int edits_compare(const void *left, const void *right)
+struct editable *editor_open(struct editor *editor, const char *path)
 {
-    const struct finding_edit *a = left;
-    const struct finding_edit *b = right;
-    int order = a->line != b->line ? COMPARE(a->line, b->line) : strcmp(a->name, b->name);
-    return order ? order : strcmp(a->file ? a->file : "", b->file ? b->file : "");
+    if (!path || ownership_is_library_file(path)) {
+        editor_fail(editor, path ? "the declaration is in a library's file"
+                                 : "the debug information does not say where the declaration is");
+        return NULL;
+    }
+    struct editable *source = sources_read(editor->sources, path);
+    source_tokens(source, editor->ref->language);
+    return editor_check(editor, source) ? source : NULL;
 }
 
-void edits_add(struct advice *advice, struct finding_edit edit)
+struct source_set editor_all_sources(struct editor *editor)
 {
-    VEC_EACH(known, &advice->edits)
-        if (edits_compare(known, &edit) == 0)
-            return;
-    VEC_PUSH(&advice->edits, edit);
+    struct source_set set = { 0 };
+    const struct image *image = own_place(editor).image;
+    const char *const *paths;
+    size_t count = image ? symbols_own_sources(editor->sources->symbols, image, &paths) : 0;
+    CLEANUP(table_free) struct table contents = { 0 };
+    for (size_t i = 0; i < count; i++) {
+        struct editable *source = sources_read(editor->sources, paths[i]);
+        /* Units may spell one header's path in several ways. */
+        if (source->text && table_add_word(&contents, source->hash) == set.list.count)
+            VEC_PUSH(&set.list, source);
+    }
+    return set;
+}
+
+static void locate(const struct editable *source, const char *at, unsigned *line, unsigned *column)
+{
+    *line = *column = 1;
+    for (const char *byte = source->text; byte < at; byte++)
+        *line += *byte == '\n';
+    for (const char *byte = source_line_start(source, at); byte < at; byte++)
+        *column += (*byte & 0xc0) != 0x80;
+}
+
+static const char *with_line_ends(const struct editable *source, char *lines, struct arena *arena)
+{
+    const char *first = strchr(source->text, '\n');
+    const char *end = first && first > source->text && first[-1] == '\r' ? "\r\n" : "\n";
+    CLEANUP(text_free) struct text text = { 0 };
+    for (const char *line; (line = strsep(&lines, "\n"));)
+        text_printf(&text, "%s%s", line, lines ? end : "");
+    AUTO_FREE char *printable = text_printable_lines(text_string(&text));
+    return arena_strdup(arena, printable);
+}
+
+bool edits_equal(const struct finding_edit *a, const struct finding_edit *b)
+{
+    if (!a->text || !b->text)
+        return !a->text && !b->text && a->line == b->line && strcmp(a->name, b->name) == 0;
+    return a->file_hash == b->file_hash && a->range.offset == b->range.offset &&
+           a->range.length == b->range.length && strcmp(a->text, b->text) == 0;
+}
+
+bool editor_replace(struct editor *editor, const struct editable *source, const char *start, const char *end,
+                    struct purpose purpose, const char *format, ...)
+{
+    if (!editor_check(editor, source))
+        return false;
+    struct arena *arena = editor->naming->arena;
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    AUTO_FREE char *name = text_printable(purpose.name);
+    struct finding_edit edit = {
+        .kind = purpose.kind,
+        .name = arena_strdup(arena, name),
+        .file = arena_strdup(arena, source->path),
+        .insert = arena_strdup(arena, purpose.insert),
+        .operation = start == end ? "insert" : "replace",
+        .range = { (uint64_t)(start - source->text), (uint64_t)(end - start) },
+        .text = with_line_ends(source, text, arena),
+        .file_hash = source->hash,
+    };
+    locate(source, start, &edit.range.line, &edit.range.column);
+    locate(source, end, &edit.range.end_line, &edit.range.end_column);
+    edit.line = edit.range.line;
+    VEC_EACH(known, &editor->edits)
+        if (edits_equal(known, &edit))
+            return true;
+    VEC_PUSH(&editor->edits, edit);
+    return true;
+}
+
+bool editor_insert_line(struct editor *editor, const struct editable *source, const struct token *token,
+                        struct purpose purpose, const char *line)
+{
+    const char *start = source_line_start(source, token->text);
+    return editor_replace(editor, source, start, start, purpose, "%.*s%s\n", (int)strspn(start, " \t"), start,
+                          line);
+}
+
+const char *editor_plain_name(const struct editor *editor, const char *name)
+{
+    const char *start = name, *end = NULL;
+    int depth = 0;
+    for (const char *at = name; *at; at++) {
+        if (!depth && strchr(" :./", *at)) {
+            start = at + 1;
+            end = NULL;
+        } else if (strchr("<[{(", *at) && !depth++ && !end) {
+            end = at;
+        }
+        depth -= depth && strchr(">]})", *at);
+    }
+    return arena_strndup(editor->naming->arena, start, end ? (size_t)(end - start) : strlen(start));
 }

@@ -1,26 +1,54 @@
-/* The changes to declarations that a fix asks for, in the program's language. */
+/* The edits of one remedy, as they are gathered. They are made all together or not at all: a type that is
+ * aligned while its allocation is not would be worse than no fix.
+ *
+ * Each language has functions that take a `struct editor`. They return false, with the reason in `fault`,
+ * where an edit is not certain. */
 #pragma once
 
-#include "fix/phrases.h"
+#include "findings/naming.h"
+#include "fix/sources.h"
 
-/* How a language asks for alignment. Go cannot, and pads instead. */
-struct dialect {
-    const char *align;    /* with the line size */
-    const char *wrapper;  /* a type that gives one value a line; with the line size and its type */
-    const char *allocate; /* what a heap object of an aligned type needs, or NULL */
-    bool aligns_fields;   /* `align` may stand on a field or a variable, and not only on a type */
+struct editor {
+    const struct naming *naming;
+    struct sources *sources;
+    const struct memory_ref *ref; /* into the data that is being changed */
+    VEC(struct finding_edit) edits;
+    const char *fault; /* the first, as a clause: "queue.h has changed since the build" */
+    bool lacks_source; /* the fault is only that a file was not found */
 };
 
-const struct dialect *edits_dialect(const struct advice *advice);
-/* Its `align` and `wrapper`, filled in. `type` may be NULL. */
-const char *edits_alignment(const struct advice *advice);
-const char *edits_wrapper(const struct advice *advice, const struct type *type);
+bool editor_fail(struct editor *editor, const char *format, ...) PRINTF_LIKE(2, 3);
+/* "queue.h:9", for faults. */
+const char *editor_place(const struct editor *editor, const struct editable *source,
+                         const struct token *token);
 
-struct finding_edit edits_new(const struct advice *advice, const char *kind, const char *name,
-                              struct source_position position);
-struct finding_edit edits_new_field(const struct advice *advice, const char *name,
-                                    const struct member *member, struct source_position position);
-/* Orders struct finding_edit by line. */
-int edits_compare(const void *left, const void *right);
-/* Does nothing if the advice has it already. */
-void edits_add(struct advice *advice, struct finding_edit edit);
+/* Whether a file is there, and as it was built. */
+bool editor_check(struct editor *editor, const struct editable *source);
+/* One of the user's files that passes that, with its tokens; or NULL. */
+struct editable *editor_open(struct editor *editor, const char *path);
+
+struct source_set {
+    VEC(struct editable *) list;
+};
+
+/* The user's files of the reference's binary that can be read. Free the list. */
+struct source_set editor_all_sources(struct editor *editor);
+struct build editor_build(const struct editor *editor);
+
+/* What an edit is for: see struct finding_edit. */
+struct purpose {
+    const char *kind, *name, *insert;
+};
+
+/* Replaces the bytes from `start` up to `end`. "\n" in the format becomes the file's own line end. Does
+ * nothing if the editor has that edit already. */
+bool editor_replace(struct editor *editor, const struct editable *source, const char *start, const char *end,
+                    struct purpose purpose, const char *format, ...) PRINTF_LIKE(6, 7);
+/* Adds a line before that of `token`, indented like it. */
+bool editor_insert_line(struct editor *editor, const struct editable *source, const struct token *token,
+                        struct purpose purpose, const char *line);
+
+bool edits_equal(const struct finding_edit *a, const struct finding_edit *b);
+
+/* A name without its namespaces, package, keyword and arguments: "Queue" of "app::Queue<int>". */
+const char *editor_plain_name(const struct editor *editor, const char *name);

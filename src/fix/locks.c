@@ -1,6 +1,6 @@
 #include "fix/locks.h"
 
-static const char *phrase_code(struct arena *arena, const struct location *code)
+static const char *holder_place(struct arena *arena, const struct location *code)
 {
     if (code->function && code->file)
         return arena_printf(arena, "%s (%s:%u)", code->function, text_basename(code->file), code->line);
@@ -23,7 +23,7 @@ void locks_advise(struct advice *advice, const char *name, const char *where)
     text_printf(text, "a lock, %s%s, is held too long", name, where);
     if (holder)
         text_printf(text, ": while others wait, its holder %s %s", holder->asleep ? "sleeps in" : "is in",
-                    phrase_code(advice->naming->arena, &holder->code));
+                    holder_place(advice->naming->arena, &holder->code));
     else
         text_printf(text, ", or its holder is kept from a CPU");
     text_printf(text, ". %s, or split the lock and its data into shards that threads use apart. ",

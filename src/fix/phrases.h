@@ -2,15 +2,32 @@
 #pragma once
 
 #include "base/text.h"
-#include "findings/naming.h"
+#include "fix/edits.h"
 
 struct advice {
     const struct naming *naming;
+    struct sources *sources;
     struct text text; /* sentences, each with a space after it */
     VEC(struct finding_edit) edits;
+    const char *left_out;
 };
 
-/* A reference as a sentence has it: "`head`", "the data at byte 8". */
+/* An editor for a remedy. Pass it to advice_take_edits when its text is written. */
+struct editor advice_editor(const struct advice *advice, const struct memory_ref *ref);
+/* Keeps the editor's edits, or else its fault, and frees it. */
+void advice_take_edits(struct advice *advice, struct editor *editor);
+
+/* A reference as a sentence has it: "`head`", "`Queue::lock`", "the data at byte 8". */
 const char *phrase_name(const struct advice *advice, const struct memory_ref *ref);
-/* " at queue.h:9", or nothing. */
+/* A type as the user would write it. The paths of Rust's library types are private. */
+const char *phrase_type(const struct advice *advice, const struct type *type);
+/* " at queue.h:9"; or nothing, if that is unknown or not the user's to change. */
 const char *phrase_place(const struct advice *advice, struct source_position position);
+/* " at a.c:1 and a.c:2" for an editor's edits of one kind, or nothing. */
+const char *phrase_edit_places(const struct advice *advice, const struct editor *editor, const char *kind);
+/* " in push at queue.c:20", or nothing for NULL. */
+const char *phrase_code(const struct advice *advice, const struct location *code);
+/* What comes before an item of "a, b and c". */
+const char *phrase_joint(size_t index, size_t count);
+/* "128 bytes", "1.5 MiB". */
+const char *phrase_bytes(const struct advice *advice, uint64_t bytes);

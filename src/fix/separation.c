@@ -1,268 +1,327 @@
 #include "fix/separation.h"
 
-#include "fix/edits.h"
+#include "fix/alignment.h"
+#include "fix/openmp.h"
+
+#include <inttypes.h>
 
 enum {
-    STRIPED_LINES = 4 /* an array that is contended on this many lines is handed out in stripes */
+    /* An array of numbers with more elements or contended lines than this is data that the threads divide,
+     * and not a slot for each of them. */
+    MOST_SLOTS = 1024,
+    STRIPED_LINES = 4,
+    MOST_VARIABLES = 8,
 };
-
-/* What the type's alignment needs in order to hold, where the object is not a variable. */
-static void say_allocation(struct advice *advice, const struct memory_ref *ref)
-{
-    const struct location *site = &ref->allocated_at;
-    struct source_position position = { site->file, site->line };
-    if (ref->kind == OBJECT_HEAP && edits_dialect(advice)->allocate)
-        text_printf(&advice->text, ", and %s%s", edits_dialect(advice)->allocate,
-                    phrase_place(advice, position));
-    if (ref->kind == OBJECT_HEAP && advice->naming->heaviest->language == LANGUAGE_C) {
-        struct finding_edit edit = edits_new(advice, "allocation", "aligned_alloc", position);
-        edit.insert =
-            arena_printf(advice->naming->arena, "aligned_alloc(%u, size)", advice->naming->line_size);
-        edits_add(advice, edit);
-    }
-    text_printf(&advice->text, ". ");
-}
-
-/* Makes every object of a type start a line, and fill whole lines. */
-static void say_aligned_type(struct advice *advice, const struct type *type)
-{
-    while (type->kind == TYPE_ARRAY)
-        type = type->element;
-    const struct member *first = type->member_count && type->members->name ? type->members : NULL;
-    if (type->kind == TYPE_LEAF) {
-        text_printf(&advice->text, "replace `%s` with `%s`", type->name, edits_wrapper(advice, type));
-    } else if (advice->naming->heaviest->language == LANGUAGE_GO) {
-        text_printf(&advice->text, "end `%s` with the field `%s`", type->name, edits_alignment(advice));
-        edits_add(advice, edits_new(advice, "type", type->name, type->declared));
-    } else if (edits_dialect(advice)->aligns_fields && first && first->declared.line) {
-        struct finding_edit edit = edits_new_field(advice, first->name, first, first->declared);
-        text_printf(&advice->text, "%s on `%s`, the first field of `%s`,%s", edit.insert, first->name,
-                    type->name, phrase_place(advice, first->declared));
-        edits_add(advice, edit);
-    } else {
-        text_printf(&advice->text, "%s on `%s`%s", edits_alignment(advice), type->name,
-                    phrase_place(advice, type->declared));
-        edits_add(advice, edits_new(advice, "type", type->name, type->declared));
-    }
-}
-
-/* What comes before an item of "a, b and c". */
-static const char *joint(size_t index, size_t count)
-{
-    return index == 0 ? "" : index + 1 < count ? ", " : " and ";
-}
-
-/* " at x.c:1 and x.c:2", as far as they are known. */
-static void say_places(struct advice *advice, const struct finding_edit *edits, size_t count)
-{
-    size_t known = 0;
-    for (size_t i = 0; i < count; i++)
-        known += edits[i].file && edits[i].line;
-    for (size_t i = 0, said = 0; i < count; i++) {
-        if (!edits[i].file || !edits[i].line)
-            continue;
-        text_printf(&advice->text, "%s%s:%u", said ? joint(said, known) : " at ",
-                    text_basename(edits[i].file), edits[i].line);
-        said++;
-    }
-}
-
-/* Gives each of some fields or variables, which may be repeated, a line of its own. */
-static void say_own_lines(struct advice *advice, struct finding_edit *edits, size_t listed)
-{
-    sort(edits, listed, sizeof *edits, edits_compare);
-    size_t count = 0;
-    for (size_t i = 0; i < listed; i++)
-        if (!count || edits_compare(&edits[count - 1], &edits[i]) != 0)
-            edits[count++] = edits[i];
-
-    const char *insert = edits_alignment(advice); /* one that suits them all */
-    text_printf(&advice->text, "give ");
-    for (size_t i = 0; i < count; i++) {
-        text_printf(&advice->text, "%s`%s`", joint(i, count), edits[i].name);
-        edits_add(advice, edits[i]);
-        insert = strcmp(edits[i].insert, edits_alignment(advice)) != 0 ? edits[i].insert : insert;
-    }
-    text_printf(&advice->text, " %s: ", count > 1 ? "lines of their own" : "its own line");
-    const char *them = count > 1 ? "each" : "it";
-    if (edits_dialect(advice)->aligns_fields)
-        text_printf(&advice->text, "%s", insert);
-    else if (advice->naming->heaviest->language == LANGUAGE_GO && strcmp(edits->kind, "field") == 0)
-        text_printf(&advice->text, "put the field `%s` before %s", edits_alignment(advice), them);
-    else
-        text_printf(&advice->text, "wrap %s in `%s`", them, edits_wrapper(advice, NULL));
-    say_places(advice, edits, count);
-}
 
 static const char *member_name(const struct member *member)
 {
     return member->name ? member->name : member->type->name;
 }
 
-static void say_fields(struct advice *advice, const struct split *splits, size_t count)
+static enum pattern say_type(struct advice *advice, const struct conflict *conflict)
 {
-    const struct split *main = splits;
-    if (main->pattern == PATTERN_READ_MOSTLY) {
-        bool low_written = splits_is_written(advice->naming, main->low);
+    text_printf(&advice->text,
+                "`%s` is padded to whole lines, but does not begin on one. Align it: ", conflict->type->name);
+    if (conflict->high->is_variable && !memory_ref_owns(conflict->high, conflict->type))
+        alignment_of_variables(advice, &conflict->high, 1);
+    else
+        alignment_of_type(advice, conflict->high, conflict->type, conflict->array);
+    return PATTERN_UNALIGNED;
+}
+
+static enum pattern say_fields(struct advice *advice, const struct conflict *main,
+                               const struct conflicts *conflicts)
+{
+    const struct naming *naming = advice->naming;
+    CLEANUP(cuts_free)
+    struct cuts cuts =
+        cuts_choose(main->type, conflicts, naming->line_size, main->high->language == LANGUAGE_GO);
+    if (!cuts.members.count)
+        return say_type(advice, main);
+    enum pattern pattern = cuts.members.count > 1 ? PATTERN_FIELDS : main->pattern;
+    if (pattern == PATTERN_READ_MOSTLY) {
+        bool low_written = conflicts_is_written(naming, main->low);
         text_printf(&advice->text, "%s is only read, but each write to %s takes it from its readers. So ",
                     phrase_name(advice, low_written ? main->high : main->low),
                     phrase_name(advice, low_written ? main->low : main->high));
-    } else if (main->pattern == PATTERN_LOCK_AND_DATA) {
+    } else if (pattern == PATTERN_LOCK_AND_DATA) {
         bool low_lock = memory_ref_is_lock(main->low);
         text_printf(&advice->text, "threads that wait for %s take %s away from the thread that uses it. So ",
                     phrase_name(advice, low_lock ? main->low : main->high),
                     phrase_name(advice, low_lock ? main->high : main->low));
     }
-    AUTO_FREE struct finding_edit *edits = xcalloc(count, sizeof *edits);
-    size_t listed = 0;
-    for (const struct split *split = splits; split < splits + count; split++) {
-        const struct member *member = split->member;
-        if (member && split->pattern != PATTERN_UNALIGNED)
-            edits[listed++] =
-                edits_new_field(advice, member_name(member), member,
-                                member->declared.line ? member->declared : split->type->declared);
+    if (cuts.members.count == 1) {
+        text_printf(&advice->text, "give `%s` its own line: ", member_name(cuts.members.items[0]));
+    } else {
+        text_printf(&advice->text, "group the fields by who uses them, with a new line at ");
+        for (size_t i = 0; i < cuts.members.count; i++)
+            text_printf(&advice->text, "%s`%s`", phrase_joint(i, cuts.members.count),
+                        member_name(cuts.members.items[i]));
+        text_printf(&advice->text, ": ");
     }
-    say_own_lines(advice, edits, listed);
-    say_allocation(advice, main->high);
+    alignment_of_fields(advice, main->high, main->type, &cuts);
+    if (cuts.members.count > 1 && cuts.sorted_size < cuts.size)
+        text_printf(&advice->text, "If you first move each thread's fields together, %s are enough. ",
+                    phrase_bytes(advice, cuts.sorted_size));
+    return pattern;
 }
 
-static void say_globals(struct advice *advice, const struct split *splits, size_t count)
+static enum pattern say_globals(struct advice *advice, const struct conflicts *conflicts)
 {
-    AUTO_FREE struct finding_edit *edits = xcalloc(2 * count, sizeof *edits);
-    size_t listed = 0;
-    for (const struct split *split = splits; split < splits + count; split++) {
-        const struct variable *low = &split->low->variable, *high = &split->high->variable;
-        if (split->pattern != PATTERN_GLOBALS)
-            continue;
-        if (!low->is_linkers)
-            edits[listed++] = edits_new(advice, "variable", low->name, low->declared);
-        if (!high->is_linkers)
-            edits[listed++] = edits_new(advice, "variable", high->name, high->declared);
+    const struct memory_ref *refs[MOST_VARIABLES];
+    size_t count = 0;
+    bool has_stranger = false;
+    VEC_EACH(conflict, &conflicts->list) {
+        for (int side = 0; side < 2 && conflict->pattern == PATTERN_GLOBALS; side++) {
+            const struct memory_ref *ref = side ? conflict->high : conflict->low;
+            bool is_own = ref->is_variable && memory_ref_is_own(ref);
+            bool is_new =
+                is_own && ref->variable.alignment < advice->naming->line_size && count < MOST_VARIABLES;
+            for (size_t i = 0; i < count; i++)
+                is_new &= refs[i]->variable.linked_address != ref->variable.linked_address;
+            if (is_new)
+                refs[count++] = ref;
+            has_stranger |= !is_own;
+        }
     }
-    text_printf(&advice->text, "the linker put separate variables on one line. So ");
-    say_own_lines(advice, edits, listed);
-    text_printf(&advice->text, ". ");
+    text_printf(&advice->text, has_stranger
+                                   ? "the linker put data that is not the program's on the same line. So "
+                                   : "the linker put separate variables on one line. So ");
+    if (!count) {
+        text_printf(&advice->text, "put the variable in a struct that fills whole lines. ");
+        return PATTERN_GLOBALS;
+    }
+    text_printf(&advice->text, "give ");
+    for (size_t i = 0; i < count; i++)
+        text_printf(&advice->text, "%s`%s`", phrase_joint(i, count), refs[i]->variable.name);
+    text_printf(&advice->text, " %s: ", count > 1 ? "lines of their own" : "its own line");
+    alignment_of_variables(advice, refs, count);
+    return PATTERN_GLOBALS;
 }
 
-static void say_elements(struct advice *advice, const struct split *split, size_t count)
+/* " of `slots` at x.c:7", or nothing. */
+static const char *phrase_array(const struct advice *advice, const struct conflict *conflict)
 {
-    const struct memory_ref *ref = split->high;
-    struct source_position array = ref->is_variable ? ref->variable.declared : ref->pointer_declared;
+    const struct memory_ref *ref = conflict->high;
     const char *name = ref->is_variable ? ref->variable.name : ref->is_element ? ref->pointer : NULL;
-    text_printf(&advice->text, "give each element");
-    if (name)
-        text_printf(&advice->text, " of `%s`%s", name, phrase_place(advice, array));
-    text_printf(&advice->text, " its own line: ");
-    if (split->type->kind == TYPE_ARRAY)
-        text_printf(&advice->text, "put each row in a struct, as in `%s` with T as `%s`",
-                    edits_wrapper(advice, NULL), split->type->name);
+    struct source_position declared = ref->is_variable ? ref->variable.declared : ref->pointer_declared;
+    for (size_t i = 1; i < ref->path.count; i++) {
+        const struct member *member = ref->path.steps[i - 1].member;
+        if (member && member->name && ref->path.steps[i].from == conflict->array) {
+            name = member->name;
+            declared = member->declared;
+        }
+    }
+    return name ? arena_printf(advice->naming->arena, " of `%s`%s", name, phrase_place(advice, declared))
+                : "";
+}
+
+static bool is_divided_data(const struct naming *naming, const struct conflict *conflict)
+{
+    const struct type *type = conflict->type;
+    if (type->kind != TYPE_LEAF || type->class == CLASS_LOCK || type->size > 2 * sizeof(uint64_t))
+        return false;
+    uint64_t count = conflict->array ? conflict->array->count : 0, threads = naming->evidence->thread_count;
+    uint64_t contended = naming->finding->line_count * naming->line_size / MAX(type->size, 1);
+    for (size_t i = 0; i < conflict->high->path.count; i++) {
+        const struct type *outer = conflict->high->path.steps[i].from;
+        count *= outer->kind == TYPE_ARRAY && outer != conflict->array ? MAX(outer->count, 1) : 1;
+    }
+    if (count && count <= 2 * threads)
+        return false;
+    return count > MOST_SLOTS || type_is_bytes(type) ||
+           (naming->finding->line_count >= STRIPED_LINES && contended > 2 * threads);
+}
+
+static enum pattern say_division(struct advice *advice, const struct conflict *conflict)
+{
+    const struct naming *naming = advice->naming;
+    const struct memory_ref *writer = conflict->high->access->writes ? conflict->high : conflict->low;
+    const struct location *region = openmp_region(writer);
+    text_printf(&advice->text, "threads take neighbouring elements%s, which are too many to pad. ",
+                phrase_array(advice, conflict));
+    struct editor editor = advice_editor(advice, writer);
+    if (region && openmp_set_schedule(&editor, region, "schedule(static)"))
+        text_printf(&advice->text, "Give each thread one long run of them: schedule(static)%s. ",
+                    phrase_edit_places(advice, &editor, "schedule"));
+    else if (region)
+        text_printf(&advice->text,
+                    "Give each thread long runs of them, with the `schedule` clause of the loop%s, or by how "
+                    "it computes the index. ",
+                    phrase_place(advice, (struct source_position){ region->file, region->line }));
     else
-        say_aligned_type(advice, split->type);
-    say_allocation(advice, ref);
+        text_printf(&advice->text,
+                    "Divide the work%s so that each thread has long runs of them, or an array of its own. ",
+                    phrase_code(advice, memory_ref_own_code(writer)));
+    advice_take_edits(advice, &editor);
+    bool reads = false;
+    for (const struct memory_ref *ref = naming->refs; ref < naming->refs + naming->count; ref++)
+        reads |= ref->access->writes && ref->access->reads && !(ref->access->atomic && ref->size == 1);
+    if (!reads)
+        text_printf(&advice->text, "If most writes store what is there already, test before writing. ");
+    return PATTERN_INTERLEAVED;
+}
+
+static enum pattern say_elements(struct advice *advice, const struct conflict *conflict)
+{
+    if (is_divided_data(advice->naming, conflict))
+        return say_division(advice, conflict);
+    text_printf(&advice->text, "give each element%s its own line: ", phrase_array(advice, conflict));
+    alignment_of_type(advice, conflict->high, conflict->type, conflict->array);
     if (advice->naming->finding->line_count >= STRIPED_LINES)
         text_printf(&advice->text,
                     "If threads take the elements in turn, rather give each thread one long run of them. ");
-    else if (!memory_ref_is_lock(ref))
+    else if (!memory_ref_is_lock(conflict->high) && !memory_ref_is_lock(conflict->low))
         text_printf(&advice->text, "Or let each thread work on a local copy, and store it once at the end. ");
+    return PATTERN_ELEMENTS;
 }
 
-static void say_blocks(struct advice *advice, const struct split *split, size_t count)
+/* From the heap log; or else the call of malloc that was seen to touch the line. */
+static struct location find_allocation(const struct naming *naming, const struct memory_ref *ref)
 {
-    bool certain = split->low->block_size && split->high->block_size;
-    text_printf(&advice->text, certain ? "the allocator put two small blocks on one line. "
-                                       : "two objects, probably separate heap blocks, lie on one line. ");
-    text_printf(&advice->text, "Give each its own: ");
-    if (split->type && split->type->kind != TYPE_LEAF) {
-        say_aligned_type(advice, split->type);
-        say_allocation(advice, split->high);
-        return;
+    for (const struct memory_ref *other = naming->all_refs;
+         !ref->block_size && other < naming->all_refs + naming->all_count; other++) {
+        const struct finding_access *access = other->access;
+        for (const struct finding_stack *stack = access->stacks; stack < access->stacks + access->stack_count;
+             stack++)
+            if (stack->frames[stack->caller].calls &&
+                text_ends_with(stack->frames[stack->caller].calls, "alloc"))
+                return stack->frames[stack->caller];
     }
-    const struct location *site = &split->high->allocated_at;
-    unsigned line_size = advice->naming->line_size;
-    if (edits_dialect(advice)->aligns_fields)
-        text_printf(&advice->text,
-                    "allocate with aligned_alloc(%u, size), with the size rounded up to %u%s. ", line_size,
-                    line_size, phrase_place(advice, (struct source_position){ site->file, site->line }));
-    else
-        text_printf(&advice->text, "allocate each as `%s`. ", edits_wrapper(advice, split->type));
+    return ref->allocated_at;
 }
 
-static void say_unaligned(struct advice *advice, const struct split *split, size_t count)
+static enum pattern say_blocks(struct advice *advice, const struct conflict *conflict)
 {
-    const struct memory_ref *ref = split->high;
-    text_printf(&advice->text,
-                "`%s` is padded to whole lines, but does not begin on one. Align it: ", split->type->name);
-    if (ref->is_variable && edits_dialect(advice)->aligns_fields && split->type->kind != TYPE_STRUCT) {
-        text_printf(&advice->text, "%s on `%s`%s", edits_alignment(advice), ref->variable.name,
-                    phrase_place(advice, ref->variable.declared));
-        edits_add(advice, edits_new(advice, "variable", ref->variable.name, ref->variable.declared));
-    } else if (split->type->alignment >= advice->naming->line_size) {
-        text_printf(&advice->text,
-                    "the type asks for that already, so see to it that its memory is aligned too");
-    } else {
-        say_aligned_type(advice, split->type);
+    const struct naming *naming = advice->naming;
+    const struct memory_ref *low = conflict->low, *high = conflict->high;
+    bool certain = (low->block_size && high->block_size) || low->by_allocator || high->by_allocator;
+    text_printf(&advice->text, certain ? "the allocator put two heap blocks on one line"
+                                       : "two objects, probably separate heap blocks, lie on one line");
+    if (conflict->type && (conflict->type->kind != TYPE_LEAF || conflict->type->class)) {
+        text_printf(&advice->text, ". Give each its own: ");
+        alignment_of_type(advice, type_equal(high->type, conflict->type) ? high : low, conflict->type, NULL);
+        return PATTERN_BLOCKS;
     }
-    say_allocation(advice, ref);
+    const struct location *use = memory_ref_own_code(naming->heaviest);
+    text_printf(&advice->text, "%s%s. Give each its own: ", use && use->function ? ", used" : "",
+                phrase_code(advice, use));
+    struct location allocation = find_allocation(naming, naming->heaviest);
+    alignment_of_blocks(advice, naming->heaviest, &allocation);
+    return PATTERN_BLOCKS;
 }
 
-static void say_unnamed(struct advice *advice, const struct split *splits, size_t count)
+static enum pattern say_count(struct advice *advice, const struct conflict *conflict)
+{
+    text_printf(
+        &advice->text,
+        "%s puts `%s` in one block with its reference count, which each copy of the pointer writes. Move "
+        "it to the next line: ",
+        conflict->high->language == LANGUAGE_RUST ? "Arc::new" : "make_shared", conflict->type->name);
+    alignment_of_type(advice, conflict->high, conflict->type, NULL);
+    text_printf(&advice->text, "Or pass the pointer by reference. ");
+    return PATTERN_COUNT_AND_OBJECT;
+}
+
+static enum pattern say_unnamed(struct advice *advice, const struct conflicts *conflicts)
 {
     unsigned line_size = advice->naming->line_size;
-    if (count == 1)
+    const struct conflict *first = conflicts->list.items;
+    bool is_one_pair = conflicts->list.count > 0;
+    VEC_EACH(other, &conflicts->list)
+        is_one_pair &= other->low->access->offset == first->low->access->offset &&
+                       other->high->access->offset == first->high->access->offset;
+    if (is_one_pair)
         text_printf(&advice->text, "move %s and %s to different %u-byte lines, with padding or alignment. ",
-                    phrase_name(advice, splits->low), phrase_name(advice, splits->high), line_size);
+                    phrase_name(advice, first->low), phrase_name(advice, first->high), line_size);
     else
         text_printf(&advice->text,
                     "give each thread's bytes a %u-byte line of their own, with padding or alignment. ",
                     line_size);
+    if (advice->naming->heaviest->kind == OBJECT_STACK)
+        text_printf(&advice->text, "They are on a thread's stack, so the others can take copies: capture by "
+                                   "value, not by reference. ");
+    return PATTERN_UNNAMED;
 }
 
-/* Each gets the splits from the first of its patterns on, and speaks once for all of them. */
-typedef void speaker(struct advice *advice, const struct split *splits, size_t count);
-
-static speaker *const speakers[PATTERN_COUNT] = {
-    [PATTERN_UNNAMED] = say_unnamed,    [PATTERN_FIELDS] = say_fields,
-    [PATTERN_READ_MOSTLY] = say_fields, [PATTERN_LOCK_AND_DATA] = say_fields,
-    [PATTERN_ELEMENTS] = say_elements,  [PATTERN_GLOBALS] = say_globals,
-    [PATTERN_BLOCKS] = say_blocks,      [PATTERN_UNALIGNED] = say_unaligned,
-};
-
-static bool is_said(const struct split *splits, size_t index)
+static enum pattern say_remedy(struct advice *advice, const struct conflict *conflict,
+                               const struct conflicts *conflicts)
 {
-    for (size_t i = 0; i < index; i++)
-        if (speakers[splits[i].pattern] == speakers[splits[index].pattern])
-            return true;
-    /* Beside advice that names things, that for unnamed bytes adds nothing. */
-    return index > 0 && splits[index].pattern == PATTERN_UNNAMED;
-}
-
-static void say_splits(struct advice *advice, const struct split *splits, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (is_said(splits, i))
-            continue;
-        if (advice->text.length)
-            text_printf(&advice->text, "Also, ");
-        speakers[splits[i].pattern](advice, splits + i, count - i);
+    if (conflict->members[0] && !memory_ref_owns(conflict->high, conflict->type) &&
+        conflict->high->kind != OBJECT_KERNEL)
+        return say_unnamed(advice, conflicts);
+    if (conflict->members[0])
+        return say_fields(advice, conflict, conflicts);
+    switch (conflict->pattern) {
+    case PATTERN_ELEMENTS:
+        return say_elements(advice, conflict);
+    case PATTERN_UNALIGNED:
+        return say_type(advice, conflict);
+    case PATTERN_GLOBALS:
+        return say_globals(advice, conflicts);
+    case PATTERN_BLOCKS:
+        return say_blocks(advice, conflict);
+    case PATTERN_COUNT_AND_OBJECT:
+        return say_count(advice, conflict);
+    default:
+        return say_unnamed(advice, conflicts);
     }
+}
+
+static bool aligns(const struct conflict *conflict, const struct type *type)
+{
+    for (size_t i = 0; conflict->type && type && i < conflict->high->path.count; i++) {
+        const struct type *outer = conflict->high->path.steps[i].from;
+        if (type_equal(outer, conflict->type))
+            break;
+        if (type_equal(outer, type))
+            return true;
+    }
+    return conflict->type && type_equal(conflict->type, type);
+}
+
+/* Whether the remedy for `other` ends a conflict too. Aligning a field aligns all that contains it. */
+static bool covers(const struct conflict *other, const struct conflict *conflict)
+{
+    if (conflict->pattern == PATTERN_UNNAMED || (conflict->pattern == PATTERN_BLOCKS && !conflict->type))
+        return other->pattern != PATTERN_UNNAMED || conflict->pattern == PATTERN_UNNAMED;
+    if (conflict->pattern == PATTERN_GLOBALS)
+        return other->pattern == PATTERN_GLOBALS;
+    if (conflict->members[0])
+        return other->members[0] && type_equal(other->type, conflict->type);
+    return other->high->language == LANGUAGE_GO
+               ? type_equal(other->type, conflict->type) && !other->members[0]
+               : aligns(other, conflict->type);
 }
 
 enum pattern separation_advise(struct advice *advice)
 {
-    size_t count;
-    AUTO_FREE struct split *splits = splits_find(advice->naming, false, &count);
-    if (!count) {
-        say_unnamed(advice, splits, count);
-        return PATTERN_UNNAMED;
+    CLEANUP(conflicts_free) struct conflicts conflicts = conflicts_find(advice->naming);
+    VEC(const struct conflict *) chosen = { 0 };
+    VEC_EACH(conflict, &conflicts.list) {
+        bool is_covered = false;
+        VEC_EACH(known, &chosen)
+            is_covered |= covers(*known, conflict);
+        if (is_covered)
+            continue;
+        size_t kept = 0;
+        bool placed = false;
+        VEC_EACH(known, &chosen) {
+            bool replaced = covers(conflict, *known);
+            if (!replaced || !placed)
+                chosen.items[kept++] = replaced ? conflict : *known;
+            placed |= replaced;
+        }
+        chosen.count = kept;
+        if (!placed)
+            VEC_PUSH(&chosen, conflict);
     }
-    say_splits(advice, splits, count);
-    return splits->pattern;
-}
-
-bool separation_advise_locks(struct advice *advice)
-{
-    size_t count;
-    AUTO_FREE struct split *splits = splits_find(advice->naming, true, &count);
-    say_splits(advice, splits, count);
-    return count > 0;
+    enum pattern pattern =
+        chosen.count ? say_remedy(advice, chosen.items[0], &conflicts) : say_unnamed(advice, &conflicts);
+    for (size_t i = 1; i < chosen.count; i++) {
+        text_printf(&advice->text, "Also, ");
+        say_remedy(advice, chosen.items[i], &conflicts);
+    }
+    VEC_FREE(&chosen);
+    return pattern;
 }

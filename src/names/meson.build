@@ -1,4 +1,5 @@
 sources += files(
+  'dwarf/calls.c',
   'dwarf/dataflow.c',
   'dwarf/execute.c',
   'dwarf/locations.c',

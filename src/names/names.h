@@ -73,3 +73,16 @@ bool names_typed_access(struct symbols *symbols, struct place code, bool is_writ
 
 /* The language of the code at a place. */
 enum language names_language(struct symbols *symbols, struct place code);
+
+/* Whether a frame at a place is in a thin wrapper around a lock or an atomic: a short function that takes
+ * nothing else, or is named as one. `depth` is its index in symbols_frames. */
+bool names_is_wrapper(struct symbols *symbols, struct place code, size_t depth);
+
+/* One of the two is set. */
+struct callee {
+    const char *imported; /* the name of a function in another binary */
+    struct place entry;   /* of one in the same */
+};
+
+/* What the call before a return address calls. False if it is not fixed. */
+bool names_callee(struct symbols *symbols, struct place return_address, struct callee *callee);

@@ -18,6 +18,8 @@ sources += files(
   'elf/symtab_elf.c',
   'elf/symtab_text.c',
   'generated.c',
+  'build.c',
+  'ownership.c',
   'source_text.c',
   'symbols.c',
   'thread_layout.c',

@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #include <limits.h>
+#include <sys/stat.h>
 
 enum {
     TAB_COLUMNS = 8
@@ -52,34 +53,53 @@ static bool is_known(const struct source_access *access, const char *path)
     return access->allows_all;
 }
 
-static char *read_under(const struct source_access *access, const char *root, const char *path, bool known,
-                        size_t *size)
+static char *find_under(const struct source_access *access, const char *root, const char *path, bool known)
 {
     AUTO_FREE char *joined = root ? xasprintf("%s/%s", root, path) : xstrdup(path);
-    if (known)
-        return file_read_all(joined, MAX_SOURCE_BYTES, size);
-    AUTO_FREE char *real = realpath(joined, NULL);
-    bool allowed =
-        real && has_source_suffix(real) && (lies_under(real, ".") || lies_under(real, access->directory));
-    return allowed ? file_read_all(real, MAX_SOURCE_BYTES, size) : NULL;
+    char *real = realpath(joined, NULL);
+    struct stat status;
+    if (real && stat(real, &status) == 0 && S_ISREG(status.st_mode) &&
+        (known ||
+         (has_source_suffix(real) && (lies_under(real, ".") || lies_under(real, access->directory)))))
+        return real;
+    free(real);
+    return NULL;
 }
 
-static char *read_source(const struct source_access *access, const char *path, size_t *size)
+static char *find_in_directory(const struct source_access *access, const char *path, bool known)
+{
+    char *found = NULL;
+    for (const char *end = path; !found && access->directory && end && *end; end = strchr(end + 1, '/'))
+        found = find_under(access, access->directory, end, known);
+    return found;
+}
+
+static char *find_source(const struct source_access *access, const char *path)
 {
     bool known = is_known(access, path);
-    char *contents = access->symfs ? read_under(access, access->symfs, path, known, size) : NULL;
-    if (!contents)
-        contents = read_under(access, NULL, path, known, size);
-    for (const char *end = path; !contents && access->directory && end && *end; end = strchr(end + 1, '/'))
-        contents = read_under(access, access->directory, end, known, size);
-    return contents;
+    char *found = access->symfs ? find_under(access, access->symfs, path, known) : NULL;
+    if (!found)
+        found = find_under(access, NULL, path, known);
+    return found ? found : find_in_directory(access, path, known);
+}
+
+char *source_find_to_edit(const struct source_access *access, const char *path)
+{
+    if (strlen(path) >= PATH_MAX)
+        return NULL;
+    bool known = is_known(access, path);
+    char *found = find_under(access, NULL, path, known);
+    if (!access->directory || (found && lies_under(found, access->directory)))
+        return found;
+    free(found);
+    return find_in_directory(access, path, known);
 }
 
 static void read_lines(struct source_texts *texts, struct source_file *file)
 {
     size_t size = 0;
-    AUTO_FREE char *contents =
-        strlen(file->path) < PATH_MAX ? read_source(&texts->access, file->path, &size) : NULL;
+    AUTO_FREE char *found = strlen(file->path) < PATH_MAX ? find_source(&texts->access, file->path) : NULL;
+    AUTO_FREE char *contents = found ? file_read_all(found, MAX_SOURCE_BYTES, &size) : NULL;
     if (!contents || strlen(contents) != size)
         return;
     VEC(const char *) lines = { 0 };

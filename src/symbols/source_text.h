@@ -23,6 +23,10 @@ struct source_access {
 
 void source_access_free(struct source_access *access);
 
+/* The real path of the copy of a file that a fix should change, for the caller to free: the one under
+ * `directory` if that is set. NULL if there is none, or it is not allowed. */
+char *source_find_to_edit(const struct source_access *access, const char *path);
+
 /* The files read so far. A zeroed one is empty. Not for use by two threads at once. */
 struct source_texts {
     struct source_access access; /* borrowed */

@@ -10,6 +10,8 @@
 #include "symbols/source_text.h"
 #include "target/target.h"
 
+#include <time.h>
+
 struct symbols_options {
     const char *symfs, *vmlinux, *kallsyms,
         *source_directory; /* each may be NULL, and must outlive the symbols */
@@ -48,6 +50,17 @@ size_t symbols_frames(struct symbols *symbols, struct place place, const struct 
 
 /* Adds the source files that have been named so far by binaries which are certainly the recorded ones. */
 void symbols_add_source_paths(struct symbols *symbols, struct source_access *access);
+
+/* How a binary was built. What is unknown is NULL or 0. */
+struct build {
+    bool has_debug_info;
+    time_t time;          /* when its file was written */
+    const char *producer; /* the compiler of the code at the place, often with its options */
+};
+
+struct build symbols_build(struct symbols *symbols, struct place place);
+/* The user's own source files that went into a binary. Returns their number. */
+size_t symbols_own_sources(struct symbols *symbols, const struct image *image, const char *const **paths);
 
 /* The machine code around a place. */
 struct code {

@@ -43,7 +43,8 @@ def test_run_leaves_what_its_command_made():
 @pytest.mark.parametrize("changes", [{}, {"findings": []}, {"findings": [], "blindness": "one-thread"}])
 def test_a_report_of_any_format_is_replaced(changes):
     Path("saved.json").write_text(json.dumps(json.loads(SAVED.read_text()) | changes))
-    commands = [["explain", "-i", "saved.json", "--format", name] for name in ("text", "json", "csv", "html", "pprof")]
+    formats = ("text", "json", "csv", "html", "pprof", "sarif")
+    commands = [["explain", "-i", "saved.json", "--format", name] for name in formats]
     commands += [["diff", "saved.json", "saved.json", "--format", name] for name in ("text", "json", "text")]
     Path("report").touch()
     for command in commands:

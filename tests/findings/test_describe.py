@@ -1,18 +1,13 @@
 """What findings say of data and code, on generated samples of a real library."""
 
-import random
-import re
 from pathlib import Path
 
 import pytest
 
-from support import pebs
 from support.findings import explain
-from support.pebs import HEAP, PID, SOURCES, START_NS, TEXT
-from support.perfdata import Machine, Writer
+from support.library import NO_CODE, record, symbols_of, updates
+from support.pebs import HEAP
 from support.run import need, run
-
-NO_CODE = TEXT + (1 << 30)
 
 
 def build_library(*sources):
@@ -22,30 +17,7 @@ def build_library(*sources):
         debug = "-g0" if source.startswith("/* bare */") else "-g"
         run(need("gcc"), "-c", "-fPIC", "-fno-toplevel-reorder", debug, f"{number}.c")
     run("gcc", "-shared", "-Wl,-z,max-page-size=4096", "-o", "libdata.so", *(f"{n}.o" for n in range(len(sources))))
-    symbols = map(str.split, run("nm", "--defined-only", "libdata.so").stdout.splitlines())
-    return {name: TEXT + int(value, 16) for value, _, name in symbols}
-
-
-def record(uses, library=True):
-    """Each use is one sample, (thread, address, writes, code). Their order is random."""
-    uses = random.Random(1).sample(uses, len(uses))
-    with Writer("perf.data", pebs.events(), Machine.even(16, 1)) as out:
-        out.mmap(PID, HEAP, 1 << 20)
-        if library:
-            path = bytes(Path("libdata.so").resolve())
-            headers = run("readelf", "-lW", "libdata.so").stdout
-            for offset, address, size, flags in re.findall(r"LOAD +(\S+) (\S+) \S+ \S+ (\S+) (...)", headers):
-                offset, address, size = (int(number, 16) for number in (offset, address, size))
-                out.mmap(PID, TEXT + address - address % 4096, size + address % 4096, path, offset - offset % 4096,
-                         inode=5, prot=flags.lower().replace("e", "x").replace(" ", ""))
-        for number, (thread, address, writes, code) in enumerate(uses):
-            out.sample(out.events[writes], pid=PID, tid=PID + thread, cpu=thread, time=START_NS + 20_000 * number,
-                       ip=code, addr=address, data_src=SOURCES["store-hit" if writes else "l1"],
-                       weight=0 if writes else 100)
-
-
-def updates(thread, address, code=NO_CODE):
-    return [(thread, address, False, code), (thread, address, True, code)] * 200
+    return symbols_of()
 
 
 def test_the_heaviest_access_is_named_among_a_thousand_light_ones():
@@ -63,23 +35,8 @@ def test_every_field_that_needs_a_line_gets_an_edit():
     symbols = build_library("_Alignas(64) struct {" + "".join(f"int {name};\n" for name in fields) + "} all = { 1 };")
     record([use for thread in range(16) for use in updates(thread, symbols["all"] + 4 * thread)])
     [finding] = explain()["findings"]
-    assert [edit["name"] for edit in finding["fix"]["edits"]] == fields[1:]
-    assert "`field14` and `field15` lines of their own" in finding["advice"]
-
-
-@pytest.mark.parametrize("source, step", [
-    ("struct { long first;\nunsigned bits : 20;\nlong last; } all = { 1 };", 8),
-    ("struct slot {\nunsigned bits : 20; } all[16] = { { 1 } };", 4)], ids=["field", "element"])
-def test_the_edit_of_a_bit_field_compiles_and_parts_the_threads(source, step):
-    symbols = build_library("_Alignas(64) " + source)
-    record(updates(0, symbols["all"]) + updates(1, symbols["all"] + step))
-    [finding] = explain()["findings"]
-    [edit] = finding["fix"]["edits"]
-    assert edit["name"] == "bits" and edit["insert"] in finding["advice"]
-    lines = source.splitlines()
-    lines[edit["line"] - 1] = f"{edit['insert']} {lines[edit['line'] - 1]}"
-    apart = "offsetof(__typeof__(all), last) > 64" if step == 8 else "sizeof *all == 64"
-    build_library("#include <stdalign.h>\n#include <stddef.h>\n" + "\n".join(lines) + f'_Static_assert({apart}, "");')
+    assert [edit["name"] for edit in finding["fix"]["edits"] if edit["kind"] == "field"] == fields[1:]
+    assert "`field14` and `field15`: alignas(64)" in finding["advice"]
 
 
 def test_the_advice_lists_the_declarations_that_are_known():

@@ -6,7 +6,9 @@
 #include "view/findings/changes.h"
 #include "view/findings/csv.h"
 #include "view/findings/html.h"
+#include "view/findings/patch.h"
 #include "view/findings/pprof.h"
+#include "view/findings/sarif.h"
 #include "view/findings/text.h"
 
 static void show(FILE *out, const struct explanation *explanation)
@@ -15,6 +17,9 @@ static void show(FILE *out, const struct explanation *explanation)
     findings_print_csv(out, explanation);
     findings_print_html(out, explanation, &(struct source_access){ 0 });
     findings_print_pprof(out, explanation);
+    CLEANUP(notes_free) struct notes notes = { 0 };
+    findings_print_patch(out, explanation, &(struct source_access){ 0 }, &notes);
+    findings_print_sarif(out, explanation, &(struct source_access){ 0 });
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 DIRECTORY = Path(__file__).resolve().parents[1] / "workloads"
@@ -62,6 +62,11 @@ class Workload:
                 *(["-fPIE", "-pie"] if build.pie else ["-fno-PIE", "-no-pie"]),
                 *(["-fopenmp"] * ("#pragma omp" in self.source.read_text())), "-o", output, self.source, "-lm"]
 
+    def copied_to(self, directory):
+        """The same program in a copy of all the workloads, where it may be changed."""
+        shutil.copytree(DIRECTORY, directory, dirs_exist_ok=True)
+        return replace(self, source=Path(directory).resolve() / self.source.relative_to(DIRECTORY))
+
     def can_build(self, build=Build()):
         return shutil.which(self.command("", build)[0]) is not None
 
@@ -85,3 +90,18 @@ def workloads(folder="."):
             verdict, *names = stated[1].split()
             found[source.stem] = Workload(source, None if verdict == "none" else verdict, tuple(names))
     return found
+
+
+# False sharing that no patch mends, and why.
+UNPATCHED = {
+    "vec_of_mutex": "a wrapper changes the code that uses it",
+    "byte_marks": "the work must be divided differently",
+    "matrix_columns": "the work must be divided differently",
+}
+NEEDS_HEAP_LOG = {"scratch_slab", "recycled_blocks"}  # nothing in the source links the allocation to the data
+
+
+def patchable():
+    """The programs whose false sharing a patch should mend, by name."""
+    return {name: workload for folder in (".", "hard", "light") for name, workload in workloads(folder).items()
+            if workload.verdict in ("false-sharing", "mixed") and name not in UNPATCHED}

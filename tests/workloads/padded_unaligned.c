@@ -31,9 +31,8 @@ int main(int argc, char **argv)
 #ifdef FIXED
     connections = aligned_alloc(128, 2 * sizeof *connections);
 #else
-    do
+    for (int tries = 0; tries < 8 && (uintptr_t)connections % 64 == 0; tries++)
         connections = malloc(2 * sizeof *connections);
-    while ((uintptr_t)connections % 64 == 0);
 #endif
     memset(connections, 0, 2 * sizeof *connections);
     run_pair(serve, serve, scaled(argc, argv, 80000000));

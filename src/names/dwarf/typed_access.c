@@ -1,6 +1,7 @@
 #include "names/dwarf/dataflow.h"
 
 #include "base/text.h"
+#include "symbols/ownership.h"
 
 enum {
     MAX_CALLERS = 16
@@ -87,6 +88,47 @@ static bool is_stack_traffic(const struct evaluator *evaluator, const struct mem
     return memory->base == stack_pointer && evaluator->instruction->written & register_bit(stack_pointer);
 }
 
+/* An unoptimised guard keeps its lock's address in memory, where it is lost. But the code that calls the
+ * guard has it in a register:
+ *
+ *     lea 0x80(%rax),%rsi
+ *     call Guard::Guard
+ */
+static void look_past_wrappers(struct symbols *symbols, const struct place *callers, size_t caller_count,
+                               struct typed_access *access)
+{
+    size_t next = access->callers_used ? access->callers_used - 1 : 0;
+    bool passed = false;
+    for (; next < caller_count; next++) {
+        struct place call = { callers[next].image, callers[next].offset - 1 };
+        const struct frame *frames;
+        size_t count = call.image ? symbols_frames(symbols, call, &frames) : 0;
+        bool wraps = count && names_is_wrapper(symbols, call, count - 1);
+        if (!wraps && !(count && ownership_is_library(call.image, frames->function, frames[count - 1].file)))
+            break;
+        passed |= wraps;
+    }
+    struct evaluator evaluator;
+    if (!passed || next == caller_count ||
+        !dataflow_seek(symbols, (struct place){ callers[next].image, callers[next].offset - 1 }, &evaluator))
+        return;
+    struct typed_access agreed = *access;
+    for (unsigned number = 0; number < evaluator.dataflow->isa->register_count; number++) {
+        if (!(evaluator.dataflow->isa->call_clobbers & register_bit(number)))
+            continue;
+        struct typed_access found = *access;
+        struct value address = evaluator_register_plus(&evaluator, number, access->offset, 0);
+        consider(&evaluator, &address, access->size, next + 1, &found);
+        if (found.type->size <= access->type->size)
+            continue;
+        if (agreed.type != access->type &&
+            (!type_equal(agreed.type, found.type) || agreed.offset != found.offset))
+            return;
+        agreed = found;
+    }
+    *access = agreed;
+}
+
 bool names_typed_access(struct symbols *symbols, struct place code, bool is_write,
                         const struct place *callers, size_t caller_count, struct typed_access *access)
 {
@@ -112,5 +154,8 @@ bool names_typed_access(struct symbols *symbols, struct place code, bool is_writ
         address = evaluator_register_plus(&evaluator, argument.number, argument.offset, argument.stride);
         consider(&evaluator, &address, size, i + 1, access);
     }
+    if (access->type && access->path.type->class == CLASS_LOCK &&
+        access->type->size == access->path.type->size)
+        look_past_wrappers(symbols, callers, caller_count, access);
     return access->type;
 }

@@ -93,6 +93,11 @@ static struct source_position position(struct debug_info *info, Dwarf_Die *unit,
     return (struct source_position){ string->text, (unsigned)line };
 }
 
+const char *debug_info_path(struct debug_info *info, Dwarf_Die *unit, const char *path)
+{
+    return position(info, unit, path, 0).file;
+}
+
 struct source_position debug_info_line(struct debug_info *info, uint64_t address)
 {
     Dwarf_Die unit;

@@ -39,6 +39,8 @@ void debug_info_close(struct debug_info *info);
 struct source_position debug_info_line(struct debug_info *info, uint64_t address);
 /* From DW_AT_decl_file and DW_AT_decl_line. */
 struct source_position debug_info_declaration(struct debug_info *info, Dwarf_Die *die);
+/* A path as a unit spells it, made whole. */
+const char *debug_info_path(struct debug_info *info, Dwarf_Die *unit, const char *path);
 /* Where an inlined function was called. */
 struct source_position debug_info_call_site(struct debug_info *info, Dwarf_Die *inlined);
 

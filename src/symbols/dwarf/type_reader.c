@@ -378,6 +378,9 @@ static struct type_record *apply_library_rules(struct type_reading reading, stru
         unwrap(reading, record);
     else if (known && (known->class || record->type.kind == TYPE_STRUCT))
         make_leaf(reading, record, known->class);
+    /* C and C++ name the union in a pthread_mutex_t differently, and a lock passes between the two. */
+    if (known && known->class == CLASS_LOCK)
+        record->type.identity = hash_text(record->type.size, record->type.name);
     return record;
 }
 

@@ -115,6 +115,16 @@ void type_path_find(const struct type *type, uint64_t offset, uint64_t size, str
         path->end = path->count < MAX_TYPE_DEPTH ? take_step(path, &span) : PATH_SEVERAL;
 }
 
+size_t type_path_fork(const struct type_path *a, const struct type_path *b)
+{
+    for (size_t i = 0; i < MIN(a->count, b->count); i++) {
+        const struct member *first = a->steps[i].member, *second = b->steps[i].member;
+        if (first && second && first->offset != second->offset)
+            return i;
+    }
+    return SIZE_MAX;
+}
+
 char *type_path_text(const char *root, const struct type_path *path, bool hide_indexes)
 {
     struct text text = { 0 };

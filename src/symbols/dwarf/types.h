@@ -105,6 +105,9 @@ struct type_path {
 /* A `size` of 0 counts as 1. */
 void type_path_find(const struct type *type, uint64_t offset, uint64_t size, struct type_path *path);
 
+/* The depth at which two paths into one type take different members, or SIZE_MAX. */
+size_t type_path_fork(const struct type_path *a, const struct type_path *b);
+
 /* The path as the program would write it after `root`: "pool.workers[3].stats.hits"; with a NULL root,
  * "workers[3].stats.hits", or "" without steps. A computed index is "[]", and so are all with `hide_indexes`.
  * The caller frees it. */

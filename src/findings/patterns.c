@@ -1,0 +1,26 @@
+#include "findings/patterns.h"
+
+const struct label pattern_labels[PATTERN_COUNT] = {
+    [PATTERN_UNNAMED] = { "unnamed-bytes", "Threads use different bytes of one cache line" },
+    [PATTERN_FIELDS] = { "struct-fields", "Fields that different threads use share a cache line" },
+    [PATTERN_READ_MOSTLY] = { "read-mostly",
+                              "A field that is read shares a cache line with one that is written" },
+    [PATTERN_LOCK_AND_DATA] = { "lock-and-data", "A lock shares a cache line with other fields" },
+    [PATTERN_ELEMENTS] = { "array-elements", "Elements that different threads use share a cache line" },
+    [PATTERN_INTERLEAVED] = { "interleaved-work", "Threads take neighbouring elements of a large array" },
+    [PATTERN_GLOBALS] = { "neighbouring-globals", "Separate variables share a cache line" },
+    [PATTERN_BLOCKS] = { "neighbouring-blocks", "Separate heap blocks share a cache line" },
+    [PATTERN_COUNT_AND_OBJECT] = { "count-and-object",
+                                   "An object shares a cache line with its reference count" },
+    [PATTERN_UNALIGNED] = { "padded-not-aligned", "A padded type does not begin on a cache line" },
+    [PATTERN_LOCK] = { "contended-lock", "Threads compete for a lock" },
+    [PATTERN_COUNTER] = { "contended-counter", "Several threads write the same bytes" },
+    [PATTERN_FLAG] = { "contended-flag", "One thread writes bytes that others read" },
+    [PATTERN_QUEUE] = { "contended-queue", "Threads meet at the ends of a queue or a channel" },
+    [PATTERN_BARRIER] = { "contended-barrier", "Threads meet at a barrier too often" },
+    [PATTERN_SCHEDULE] = { "openmp-schedule", "An OpenMP loop hands out its iterations in too small chunks" },
+    [PATTERN_LIBRARY] = { "library-state", "Threads share the state of a library" },
+    [PATTERN_CARD_TABLE] = { "card-table", "Threads write neighbouring cards of a collector's card table" },
+    [PATTERN_RUNTIME] = { "runtime-internal", "Threads share the state of a managed runtime" },
+    [PATTERN_UNKNOWN] = { "unknown", "A cache line moves between CPUs for an unknown reason" },
+};

@@ -1,0 +1,83 @@
+#include "symbols/ownership.h"
+
+#include "base/text.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+
+static const char *const library_files[] = {
+    /* The system. Containers keep programs in /usr/src/app, and people build in /usr/local/src. */
+    "/usr/?(local/)@(include|lib|lib64|share|go)/*",
+    "/usr/src/debug/*",
+    "/nix/store/*",
+    "/opt/@(rh|intel|rocm*)/*",
+    "*/@(sysdeps|nptl)/*",
+    "*/@(include/asm*|include/linux|kernel/locking)/*",
+    /* Compilers and standard libraries, wherever they are installed. */
+    "*/@(include/c++|lib/clang|lib/gcc*|libstdc++-v3|sysroot/usr)/*",
+    "/@(rustc|rust/deps)/*",
+    "*/library/@(core|std|alloc)/*",
+    /* Package managers. */
+    "*/@(.cargo/registry|.cargo/git|cargo/registry|.rustup|pkg/mod)/*",
+    "*/@(.conan|.conan2|vcpkg_installed|vcpkg/installed|vcpkg/buildtrees|_deps|site-packages)/*",
+    "*/@(*conda?([23])|miniforge3|?(micro)mamba)/?(envs/*/)include/*",
+    "*/.cache/bazel/*/external/*",
+};
+
+/* Go's own source lies wherever Go is installed, so it is known by its packages. */
+static const char *const library_names[] = {
+    "?(<)@(std|core|alloc|hashbrown|__gnu_cxx|__cxxabiv1)::*",
+    "@(bufio|bytes|context|errors|expvar|fmt|io|log|maps|math|net|os|reflect|regexp|runtime|slices|sort|"
+    "strconv|strings|sync|syscall|time|unicode)@(.|/)[a-zA-Z_(]*",
+    "@(compress|container|crypto|database|encoding|hash|internal)/*",
+};
+
+static const char *const system_images[] = {
+    "?(/usr)/lib?(32|64)/*.so?(.*)",
+    "*/@(libc.so|libc-|libpthread|libstdc++|libc++|libgomp|libomp|libatomic|libgcc|ld-linux|ld-musl|libstd-)"
+    "*([!/])",
+    "\\[vdso\\]",
+};
+
+/* The C library's functions, where it is linked statically and has no debug information. */
+#define RESERVED_NAMES "@(__*|_IO_*|_int_*|pthread_*|malloc|calloc|realloc|free|random|rand)"
+
+static bool matches_any(const char *text, const char *const *patterns, size_t count)
+{
+    for (size_t i = 0; text && i < count; i++)
+        if (fnmatch(patterns[i], text, FNM_EXTMATCH) == 0)
+            return true;
+    return false;
+}
+
+bool ownership_is_library_file(const char *path)
+{
+    return matches_any(path, library_files, ARRAY_SIZE(library_files));
+}
+
+bool ownership_is_library_name(const char *name)
+{
+    char start[64]; /* a template's arguments can run to kilobytes */
+    snprintf(start, sizeof start, "%s", name ? name : "");
+    /* gcc names its copies of a C function as in "sort.part.0". */
+    return matches_any(start, library_names, ARRAY_SIZE(library_names)) &&
+           fnmatch("+([a-z]).@(isra|constprop|part|cold|lto_priv|_omp_fn)?(.*)", start, FNM_EXTMATCH) != 0;
+}
+
+bool ownership_is_system_image(const struct image *image)
+{
+    return matches_any(image->path, system_images, ARRAY_SIZE(system_images));
+}
+
+bool ownership_is_library(const struct image *image, const char *name, const char *file)
+{
+    /* Distributions give their libraries' sources relative paths. One that the user built and installed
+     * still says where. */
+    if (!image || ownership_is_library_file(file) ||
+        (ownership_is_system_image(image) && (!file || file[0] != '/' || text_starts_with(file, "/build/"))))
+        return true;
+    if (file)
+        return (text_ends_with(file, ".go") || text_ends_with(file, ".s")) && ownership_is_library_name(name);
+    return ownership_is_library_name(name) ||
+           (name && image->kind == IMAGE_FILE && fnmatch(RESERVED_NAMES, name, FNM_EXTMATCH) == 0);
+}

@@ -1,0 +1,15 @@
+/* Whose code a file, a name or a binary is. The user can change only their own.
+ *
+ * All is theirs unless it belongs to the system, the compiler, the language's standard library or a package
+ * manager's cache. */
+#pragma once
+
+#include "symbols/symbols.h"
+
+bool ownership_is_library_file(const char *path);
+/* By the namespace or the package in the name of a function, a type or a variable. */
+bool ownership_is_library_name(const char *name);
+/* A function or a variable of `image`. `name` and `file` may be NULL. */
+bool ownership_is_library(const struct image *image, const char *name, const char *file);
+/* Whether an image is one of the system's shared libraries. */
+bool ownership_is_system_image(const struct image *image);
