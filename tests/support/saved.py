@@ -30,6 +30,15 @@ def finding(name="stats", percent=40.0, verdict="false-sharing", fields=("head",
             "object": {"name": name, "kind": "global" if name else "heap", **(place or {})}, **others}
 
 
+def held_lock(source="/src/queue.c"):
+    """A lock that is cheap in CPU time, but is waited for at line 2 while line 5 holds it."""
+    def party(function, line, **others):
+        code = {"function": function, "file": source, "line": line}
+        return {**code, "percent": 100, "thread_summary": "2 threads", "frames": [code, {"function": "serve"}], **others}
+    return finding("journal", 2, "true-sharing", wait_percent=49, lock={
+        "cause": "held-long", "waiters": [party("append", 2)], "holders": [party("checksum", 5, asleep=True)]})
+
+
 def whole_access(one):
     frame = {key: one.get(key) for key in ("function", "file", "line", "binary", "binary_offset")}
     return {"reads": not one["writes"], "label": one["field"], "threads": [{"tid": tid} for tid in one["tids"]],

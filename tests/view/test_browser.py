@@ -9,7 +9,7 @@ import pytest
 from support import pebs, scene, timer
 from support.perfdata import Writer
 from support.run import C2C, run
-from support.saved import finding, save
+from support.saved import finding, held_lock, save
 from support.terminal import Terminal
 
 LINE = [f"{scene.address(line):#x}" for line in range(scene.LINES)]
@@ -244,6 +244,15 @@ def test_saved_findings_show_their_pools_and_gains():
         screen.press("?", "End", see="Note: from the recording")
         screen.press("q", "q", "q")
         screen.assert_ended()
+
+
+def test_a_lock_shows_its_time_asleep_its_waiters_and_its_holders():
+    save("saved.json", held_lock())
+    with browse("-i saved.json") as screen:
+        screen.press(see="Cost  Asleep  Verdict", on="2.0%     49%  true-sharing")
+        screen.press("Enter", "End", see=["Waits for the lock", "append  queue.c:2"], gone="serve",
+                     on="checksum  queue.c:5  2 threads, asleep")
+        screen.press("e", see="serve")
 
 
 def test_hostile_names_stay_text():

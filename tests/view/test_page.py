@@ -11,7 +11,7 @@ from support import pebs
 from support.browser import Browser
 from support.findings import explain
 from support.run import ROOT, c2c
-from support.saved import HOSTILE, access, finding, hostile_recording, save
+from support.saved import HOSTILE, access, finding, held_lock, hostile_recording, save
 
 ROWS = "#findings tbody tr"
 ACCESSES = "#finding [aria-label=accesses] tbody tr"
@@ -176,6 +176,17 @@ def test_the_list_gives_the_size_of_a_pool_and_the_gain(page):
     assert column(browser, 6) == ["about 2,048", "1", "3"]
     assert browser.each("#finding h3")[0].startswith("A pool of about 2,048 lines")
     assert "31% less CPU time" in browser.find(".gain").text
+
+
+def test_a_lock_shows_its_time_asleep_its_waiters_and_its_holders(page):
+    source = Path("journal.c").resolve()
+    source.write_text("code\n" * 6)
+    browser = page(save("saved.json", finding("other", 9), held_lock(str(source))))
+    assert column(browser, 3) == ["49%", "0%"] and "2.0% of CPU time, 49% asleep" in heading(browser)
+    rows = "#finding [aria-label^=waiters] tbody tr"
+    assert column(browser, 0, rows) == ["waits", "holds, asleep"]
+    assert column(browser, 3, rows) == ["append, journal.c:2", "checksum, journal.c:5"]
+    assert browser.each(".line.hot") == ["2code← waits, share 100%", "5code← holds, asleep, share 100%"]
 
 
 def test_the_source_the_fix_and_the_cost_over_time_are_shown(page):

@@ -1,4 +1,4 @@
-/* The page of one finding's accesses. */
+/* The page of one finding's accesses, and of the waiters and holders of its lock. */
 #include "view/browser/accesses.h"
 
 #include "view/findings/text.h"
@@ -32,16 +32,40 @@ bool accesses_accept(struct page *page, const struct finding_access *access)
     return false;
 }
 
+/* `label` stands before the first frame. */
+static void add_frames(struct page *page, size_t parent, const char *label, const struct location *frames,
+                       size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *text = arena_printf(&page->arena, "%22s  %s", i ? "" : label, code_of(page, &frames[i]));
+        page_add_child(page, parent, (struct item){ .text = text, .code = place_at(page, &frames[i]) });
+    }
+}
+
 static void add_stacks(struct page *page, size_t parent, const struct finding_access *access)
 {
     for (const struct finding_stack *stack = access->stacks; stack < access->stacks + access->stack_count;
-         stack++) {
-        for (size_t i = 0; i < stack->frame_count; i++) {
-            const struct location *frame = &stack->frames[i];
-            const char *share = i ? "" : arena_printf(&page->arena, "%.1f%%", stack->cost_percent);
-            const char *text = arena_printf(&page->arena, "%22s  %s", share, code_of(page, frame));
-            page_add_child(page, parent, (struct item){ .text = text, .code = place_at(page, frame) });
-        }
+         stack++)
+        add_frames(page, parent, arena_printf(&page->arena, "%.1f%%", stack->cost_percent), stack->frames,
+                   stack->frame_count);
+}
+
+static void add_parties(struct page *page, const char *title, struct lock_parties parties)
+{
+    for (const struct lock_party *party = parties.items; party < parties.items + parties.count; party++) {
+        const char *text = arena_printf(
+            &page->arena, "%19.1f%%  %s  %s%s%s", party->percent, code_of(page, &party->code),
+            party->thread_summary, party->asleep ? ", asleep" : "", party->inferred ? " (inferred)" : "");
+        if (!page_accepts(page, text))
+            continue;
+        if (title)
+            page_add_lines(page, SIZE_MAX, title);
+        title = NULL;
+        if (page_add(page, (struct item){ { party },
+                                          text,
+                                          .code = place_at(page, &party->code),
+                                          .folds = party->frame_count > 0 }))
+            add_frames(page, page->items.count - 1, "", party->frames, party->frame_count);
     }
 }
 
@@ -111,6 +135,8 @@ static void fill_accesses(struct page *page)
         if (page_add(page, *item))
             add_stacks(page, page->items.count - 1, access);
     }
+    add_parties(page, "\nWaits for the lock, by share of the waiting\n", finding->lock.waiters);
+    add_parties(page, "\nHolds the lock, by share of the holding\n", finding->lock.holders);
 }
 
 const struct page_type accesses_page = {

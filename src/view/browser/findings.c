@@ -29,6 +29,7 @@ static void add_text(struct page *page, size_t parent, const struct finding *fin
 
 enum finding_column {
     FINDING_COST,
+    FINDING_ASLEEP,
     FINDING_GAIN,
     FINDING_VERDICT,
     FINDING_SAMPLES,
@@ -41,9 +42,10 @@ static const struct {
     const char *title;
     int width; /* negative for text, which stands on the left */
 } formats[FINDING_COLUMN_COUNT] = {
-    [FINDING_COST] = { "Cost", 6 },         [FINDING_GAIN] = { "Gain", 6 },
-    [FINDING_VERDICT] = { "Verdict", -13 }, [FINDING_SAMPLES] = { "Samples", 8 },
-    [FINDING_LINES] = { "Lines", 7 },       [FINDING_DATA] = { "Data", 0 },
+    [FINDING_COST] = { "Cost", 6 },       [FINDING_ASLEEP] = { "Asleep", 6 },
+    [FINDING_GAIN] = { "Gain", 6 },       [FINDING_VERDICT] = { "Verdict", -13 },
+    [FINDING_SAMPLES] = { "Samples", 8 }, [FINDING_LINES] = { "Lines", 7 },
+    [FINDING_DATA] = { "Data", 0 },
 };
 
 /* The columns in which some finding has something to say. */
@@ -56,6 +58,8 @@ struct finding_list {
 static bool needs_column(const struct finding *finding, enum finding_column column)
 {
     switch (column) {
+    case FINDING_ASLEEP:
+        return finding->wait_percent > 0;
     case FINDING_GAIN:
         return finding->gain.known;
     case FINDING_LINES:
@@ -84,6 +88,8 @@ static const char *cell_of(struct arena *arena, const struct finding *finding, e
     switch (column) {
     case FINDING_COST:
         return finding->stores_alone ? "stores" : arena_printf(arena, "%.1f%%", finding->cost_percent);
+    case FINDING_ASLEEP:
+        return finding->wait_percent > 0 ? findings_percent(arena, finding->wait_percent) : "";
     case FINDING_GAIN:
         if (gain_is_certain(finding->gain))
             return findings_percent(arena, finding->gain.percent);
@@ -122,6 +128,7 @@ static int compare_findings(const void *left, const void *right, void *context)
                          *b = ((const struct item *)right)->finding;
     const int orders[FINDING_COLUMN_COUNT] = {
         [FINDING_COST] = COMPARE(a, b),
+        [FINDING_ASLEEP] = COMPARE(b->wait_percent, a->wait_percent),
         [FINDING_GAIN] = COMPARE(gain_of(b), gain_of(a)),
         [FINDING_VERDICT] = COMPARE(a->verdict, b->verdict),
         [FINDING_SAMPLES] = COMPARE(b->samples, a->samples),

@@ -63,8 +63,18 @@ static void add_frames(struct excerpts *excerpts, const struct location *frames,
         add_excerpt(excerpts, frames[i].file, frames[i].line);
 }
 
+static void add_parties(struct excerpts *excerpts, struct lock_parties parties)
+{
+    for (const struct lock_party *party = parties.items; party < parties.items + parties.count; party++) {
+        add_excerpt(excerpts, party->code.file, party->code.line);
+        add_frames(excerpts, party->frames, party->frame_count);
+    }
+}
+
 static void add_excerpts(struct excerpts *excerpts, const struct finding *finding)
 {
+    add_parties(excerpts, finding->lock.waiters);
+    add_parties(excerpts, finding->lock.holders);
     for (size_t i = 0; i < finding->advice.edit_count; i++)
         add_excerpt(excerpts, finding->advice.edits[i].file, finding->advice.edits[i].line);
     for (size_t i = 0; i < finding->access_count; i++) {

@@ -43,6 +43,7 @@ const share = (finding) => (finding.stores_alone ? finding.store_percent : findi
 const shareName = (finding) => (finding.stores_alone ? "sampled stores" : report.cost_name);
 const byteRange = (first, size) => (size > 1 ? `${first}-${first + size - 1}` : `${first}`);
 const largest = (values) => values.reduce((a, b) => Math.max(a, b), 0);
+const waits = (finding) => finding.wait_percent >= 0.05;
 const sum = (values) => values.reduce((a, b) => a + b, 0);
 const lineCount = (finding) => `${finding.line_count_estimated ? "about " : ""}${numbers.format(finding.line_count)}`;
 const costliest = (items) => [...items].sort((a, b) => b.cost_percent - a.cost_percent);
@@ -62,6 +63,15 @@ function operation(access) {
   if (access.atomic && access.writes) return "atomic write";
   if (access.writes) return access.reads ? "read, write" : "write";
   return access.reads ? "read" : "unknown";
+}
+
+// The waiters and holders of a finding's lock, each with its `role` in words.
+function lockParties({ lock }) {
+  const named = (verb) => (party) => ({
+    ...party,
+    role: `${verb}${party.asleep ? ", asleep" : ""}${party.inferred ? " (inferred)" : ""}`,
+  });
+  return lock ? [...lock.waiters.map(named("waits")), ...lock.holders.map(named("holds"))] : [];
 }
 
 function meter(value, most) {

@@ -1,4 +1,4 @@
-// A finding's accesses, fix and layout.
+// A finding's accesses, lock, fix and layout.
 
 const SHOWN_STACKS = 5;
 const SHOWN_CALLERS = 3;
@@ -64,6 +64,27 @@ function accessTable(finding, source) {
     finding.accesses,
   );
   return section("Accesses", [table.count, table.filter], table.update().node);
+}
+
+function lockSection(finding, source) {
+  const parties = lockParties(finding);
+  if (!parties.length) return null;
+  const table = new Table(
+    "waiters and holders",
+    [
+      { title: "Lock", value: (party) => party.role },
+      { title: "Threads", value: (party) => party.thread_summary },
+      percentColumn("Share", parties, (party) => party.percent),
+      { title: "Code", kind: "mono long code", value: place, show: (party) => codeCell(source, party, [party]) },
+    ],
+    parties,
+  );
+  return section(
+    "Who waits, and who holds the lock",
+    [table.count, table.filter],
+    table.update().node,
+    html("p.faint.small", {}, "A share is of all the waiting, or of all the holding that was seen."),
+  );
 }
 
 function fixSection({ verdict, advice, fix }) {

@@ -24,12 +24,13 @@ function findingColumns() {
   const inside = (finding) =>
     finding.accesses
       .flatMap((access) => [access.label, place(access), ...callersOf(access), access.thread_summary])
-      .concat(finding.object.type)
+      .concat(lockParties(finding).map(place), finding.object.type)
       .filter(Boolean);
   return [
     { title: "#", kind: "number rank", value: (finding) => finding.rank },
     { title: "Verdict", kind: "verdict", value: (finding) => verdicts[finding.verdict] },
     percentColumn("Cost", findings, share, (finding) => finding.stores_alone && " of stores"),
+    findings.some(waits) && percentColumn("Asleep", findings, (finding) => finding.wait_percent),
     findings.some(hasGain) && numberColumn("Gain", (finding) => finding.gain_percent ?? -Infinity, gainCell),
     text("Data", (finding) => finding.object.title),
     text("Code", (finding) => costliest(finding.accesses).slice(0, 1).map(place).join(), inside),

@@ -63,11 +63,16 @@ function costlyLines(finding) {
   }));
 }
 
-// A finding's source: its costliest lines, and the one that a link last led to.
+const lockLines = (finding) =>
+  lockParties(finding)
+    .filter((party) => party.file)
+    .map(({ file, line, role, ...party }) => ({ file, line, remark: `${role}, share ${percent(party.percent)}` }));
+
+// A finding's source: its costliest lines, where its lock is waited for and held, and the line that a link last led to.
 class Source {
   constructor(finding) {
     this.finding = finding;
-    this.spots = costlyLines(finding);
+    this.lists = [costlyLines(finding), lockLines(finding)];
     this.area = html("div");
     this.node = section("Source", null, this.area);
     this.draw();
@@ -75,12 +80,11 @@ class Source {
 
   draw(sought) {
     const isSought = (spot) => sought && sourceKey(spot) === sourceKey(sought);
-    const shown = this.spots
-      .filter(hasSource)
-      .filter((spot, index) => index < SHOWN_SOURCE_LINES || isSought(spot))
+    const shown = this.lists
+      .flatMap((spots) => spots.filter(hasSource).filter((spot, index) => index < SHOWN_SOURCE_LINES || isSought(spot)))
       .map((spot) => ({ ...spot, sought: isSought(spot) }));
     if (sought && !shown.some(isSought)) shown.push({ ...sought, remark: "on the stack", sought: true });
-    const why = this.spots.length
+    const why = this.lists.flat().length
       ? "The source files were not found when this page was made."
       : "This code has no line information.";
     this.area.replaceChildren(...(shown.length ? excerpts(shown, 2) : [html("p.faint", {}, why)]));
