@@ -18,6 +18,7 @@ struct charged_sample {
         uint64_t time, tid;
     } key;
     uint64_t cost;
+    bool is_claimed;
 };
 
 /* The uses of the words on one line. */
@@ -64,11 +65,11 @@ struct charging {
     struct groups *groups;
     struct resolver *resolver;
     struct table charged, lines, codes, atomics, sites;
-    bool has_charged;
+    bool has_charged, has_claims;
     int64_t debt; /* of uses whose samples were charged more than their time, since others were thinned out */
 };
 
-static uint64_t charged(void *context, int32_t tid, uint64_t time)
+static uint64_t charged(void *context, int32_t tid, uint64_t time, bool claim)
 {
     struct charging *charging = context;
     struct charged_sample wanted;
@@ -80,8 +81,29 @@ static uint64_t charged(void *context, int32_t tid, uint64_t time)
     }
     charging->has_charged = true;
     wanted = (struct charged_sample){ { time, (uint32_t)tid } };
-    const struct charged_sample *found = TABLE_FIND(&charging->charged, struct charged_sample, &wanted.key);
-    return found ? found->cost : 0;
+    struct charged_sample *found = TABLE_FIND(&charging->charged, struct charged_sample, &wanted.key);
+    if (found && claim)
+        found->is_claimed = charging->has_claims = true;
+    return found && !claim ? found->cost : 0;
+}
+
+static void take_claimed(const struct charging *charging, struct group *group)
+{
+    group->weight = (struct weight){ 0 };
+    VEC_EACH(line, &group->lines) {
+        EACH_TOUCH(touch, *line) {
+            if (touch->share <= 0)
+                continue;
+            const struct charged_sample *sample =
+                TABLE_FIND(&charging->charged, struct charged_sample,
+                           ((uint64_t[]){ touch->time, (uint32_t)touch->tid }));
+            if (sample && sample->is_claimed) {
+                group->inferred_cost -= touch->flags & TOUCH_INFERRED ? touch->cost : 0;
+                touch->cost = touch->samples = 0;
+            }
+            weight_add_touch(&group->weight, touch);
+        }
+    }
 }
 
 static struct site site_of(const struct lock_use *use)
@@ -382,6 +404,8 @@ bool locks_charge(struct locks *locks, struct evidence *evidence, struct groups 
         return true;
     locks->owners = ARENA_NEW(&evidence->arena, struct group_locks *, locks->times.uses.count);
     reserve_lines(&charging, count);
+    for (size_t i = 0; charging.has_claims && i < groups->list.count; i++)
+        take_claimed(&charging, &groups->list.items[i]);
     find_lines(&charging);
     match_lines(&charging);
     charge_lines(&charging);

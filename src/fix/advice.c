@@ -126,7 +126,8 @@ static const char *suggest_more(const struct advice *advice)
     bool lacks_names = !ref->type && !naming->is_foreign && image &&
                        !symbols_build(trace->symbols, (struct place){ image }).has_debug_info;
     CLEANUP(text_free) struct text more = { 0 };
-    if (memory_ref_is_lock(ref) && naming->finding->verdict != VERDICT_FALSE_SHARING)
+    if (naming->finding->lock.cause ||
+        (memory_ref_is_lock(ref) && naming->finding->verdict != VERDICT_FALSE_SHARING))
         locks_say_unseen(naming, &more);
     if (!own && code->function && option_for_callers(trace))
         text_printf(&more, "Record with %s to see who calls %s. ", option_for_callers(trace), code->function);

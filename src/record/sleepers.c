@@ -109,16 +109,19 @@ static int32_t read_owner(const struct sleepers *sleepers, const struct sleep_po
 }
 
 /* The file has "running"; or the call's number and six arguments, or -1 outside a call, and then the stack
- * pointer and the program counter. */
-static bool read_call(struct sleepers *sleepers, struct sleep_poll *poll)
+ * pointer and the program counter. Empty if it cannot be read. */
+struct call_text {
+    char chars[256];
+};
+
+static struct call_text read_call(int fd)
 {
-    char path[64], text[256];
-    snprintf(path, sizeof path, "/proc/%d/task/%d/syscall", poll->pid, poll->tid);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? -1 : read(fd, text, sizeof text - 1);
-    sleepers->polls++;
-    sleepers->refusals += length < 0 && (errno == EACCES || errno == EPERM);
-    text[MAX(length, 0)] = '\0';
+    struct call_text text = { 0 };
+    return fd >= 0 && pread(fd, text.chars, sizeof text.chars - 1, 0) > 0 ? text : (struct call_text){ 0 };
+}
+
+static bool parse_call(const struct sleepers *sleepers, char *text, struct sleep_poll *poll)
+{
     uint64_t numbers[9];
     size_t count = 0;
     for (char *at = text, *end; count < ARRAY_SIZE(numbers); at = end, count++) {
@@ -151,12 +154,22 @@ static void poll_thread(struct sleepers *sleepers, uint32_t index, uint32_t flag
                                     { thread->starts[0], .pid = thread->pid, .tid = (int32_t)thread->key,
                                       .flags = flags } };
     struct sleep_poll *poll = &pending.poll;
-    if (!read_call(sleepers, poll))
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/syscall", poll->pid, poll->tid);
+    errno = 0;
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct call_text call = read_call(fd);
+    sleepers->polls++;
+    sleepers->refusals += errno == EACCES || errno == EPERM;
+    if (!parse_call(sleepers, call.chars, poll))
         return;
     size_t wanted = poll->flags & POLL_LIKE_MUTEX ? MUTEX_STACK_BYTES : STACK_BYTES;
     if (!(poll->flags & (POLL_REPEATED | POLL_WOKEN)))
         poll->stack_size =
             (uint32_t)read_memory(poll->tid, poll->stack_pointer, pending.stack, wanted) / 8 * 8;
+    /* A thread that has gone on meanwhile has overwritten its stack. */
+    if (poll->stack_size && strcmp(read_call(fd).chars, call.chars) != 0)
+        return;
     VEC_PUSH(&sleepers->pending, pending);
 }
 

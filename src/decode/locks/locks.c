@@ -156,8 +156,9 @@ static void see_timer_sample(struct lock_reader *reader, const struct event *eve
     uint32_t index, cause = CAUSE_OTHER;
     if (find_use(reader, event, sample, place, in_kernel, &index)) {
         struct lock_use *use = use_at(reader, index);
-        uint64_t charged =
-            in_kernel ? 0 : reader->query->charged(reader->query->context, sample->tid, sample->time);
+        uint64_t charged = in_kernel ? 0
+                                     : reader->query->charged(reader->query->context, sample->tid,
+                                                              sample->time, place.role == FUNCTION_RUNTIME);
         use->cpu_time += (int64_t)time - (int64_t)charged;
         use->samples += !charged;
         if (returned)

@@ -55,8 +55,9 @@ struct lock_times {
 struct lock_query {
     struct time_range times;
     size_t cpu_count;
-    /* How much of a sample's time is counted elsewhere already. */
-    uint64_t (*charged)(void *context, int32_t tid, uint64_t time);
+    /* How much of a sample's time is counted elsewhere already. With `claim` it must count there no longer:
+     * the sample is in a runtime, whose own lines are contended only because the lock is. */
+    uint64_t (*charged)(void *context, int32_t tid, uint64_t time, bool claim);
     void *context;
 };
 
