@@ -50,8 +50,14 @@ static void judge_stretch(const struct evidence *evidence, struct crowd *crowd, 
     stalls_find_readers(crowd, visits);
     for (const struct visit *visit = visits; at_once > 0 && visit < visits + count; visit++) {
         double pressure = crowd_pressure(crowd, visit), stalls = crowd_own(crowd, visit)->stalls;
-        if (pressure > 0)
-            stalls_raise(visit, at_once * (stalls > pressure ? pressure / stalls : 1));
+        if (pressure <= 0)
+            continue;
+        stalls_raise(visit, at_once * (stalls > pressure ? pressure / stalls : 1));
+        /* Readers leave the only writer its copy, so its loads do not miss. */
+        if (crowd->all.visits[1] == crowd_own(crowd, visit)->visits[1])
+            EACH_TOUCH(touch, visit)
+                if (touch->op == ACCESS_READ && !(touch->flags & TOUCH_SNOOP))
+                    touch->cost = touch->samples = 0;
     }
 }
 

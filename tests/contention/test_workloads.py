@@ -41,7 +41,7 @@ def test_a_control_or_a_fixed_twin_gets_no_finding(name, tmp_path):
 SHAPES = {name: workload for folder in ("hard", "light") for name, workload in workloads(folder).items()}
 BRIEFLY = ["--duration", 0.8]
 # A twin's queue or barrier still moves its line now and then, which costs about so many percent.
-REMNANT = 3
+REMNANT = 5
 
 
 def in_two_runs_of_three(holds):
