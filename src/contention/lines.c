@@ -93,15 +93,17 @@ static void cut_lines(struct evidence *evidence, const struct sort_entry *entrie
 
 static void add_to_visit(const struct sampler *sampler, struct visit *visit, const struct touch *touch)
 {
-    bool waited = false;
-    for (const struct touch *other = visit->touches; other <= touch; other++)
-        waited |= other->op & ACCESS_ATOMIC || (other->op & ACCESS_READ && other->flags & TOUCH_MAY_STALL);
+    bool waited = false, stores = false;
+    for (const struct touch *other = visit->touches; other <= touch; other++) {
+        waited |= other->op & ACCESS_READ && other->flags & TOUCH_MAY_STALL;
+        stores |= (other->op & (ACCESS_WRITE | ACCESS_ATOMIC)) == ACCESS_WRITE;
+    }
     visit->touch_count++;
     visit->weight = MAX(visit->weight, touch->weight);
     visit->flags |= touch->flags;
     visit->stalls |= touch->cost > 0;
     visit->writes |= !!(touch->op & ACCESS_WRITE);
-    visit->unstalled_write = sampler->cost_is_time && visit->writes && !waited;
+    visit->unstalled_write = sampler->cost_is_time && stores && !waited;
 }
 
 static void cut_visits(struct evidence *evidence)

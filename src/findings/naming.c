@@ -254,6 +254,15 @@ static bool is_tail_of_lock(const struct memory_ref *lock, const struct memory_r
     return taker && user && taker->function && user->function && strcmp(taker->function, user->function) == 0;
 }
 
+/* In a pool of objects of odd size, one row is of one lock's word and of another's other fields. */
+static bool is_lock_in_pool(const struct finding *finding, const struct memory_ref *ref,
+                            const struct memory_ref *shared)
+{
+    return finding->line_count > 1 && ref->access->sharing == VERDICT_MIXED &&
+           shared->access->sharing == VERDICT_TRUE_SHARING && memory_ref_is_lock(ref) &&
+           memory_ref_is_lock(shared);
+}
+
 /* What cannot be parted from truly shared bytes is no bystander, though it is only read, like a mutex's kind.
  */
 static void reconsider_verdict(struct finding *finding, const struct access_support *supports,
@@ -264,7 +273,7 @@ static void reconsider_verdict(struct finding *finding, const struct access_supp
         for (const struct memory_ref *b = found.refs; b < found.refs + found.count; b++)
             if ((b->access->sharing == VERDICT_TRUE_SHARING && a->access->offset != b->access->offset &&
                  memory_ref_inseparable(a, b)) ||
-                is_tail_of_lock(a, b) || is_tail_of_lock(b, a))
+                is_lock_in_pool(finding, a, b) || is_tail_of_lock(a, b) || is_tail_of_lock(b, a))
                 bound[a->access - finding->accesses] = true;
     struct weight all = { 0 };
     for (size_t i = 0; i < finding->access_count; i++) {
