@@ -73,6 +73,17 @@ def processes(count: int, turns: int, path: Path) -> None:
             out.exit(pid, pid, born + 99 * STEP_NS)
 
 
+def generations(count: int, turns: int, path: Path) -> None:
+    """Each process maps a page, uses the first one's memory and some that nobody mapped, and forks the next."""
+    with start(path) as out:
+        for number in range(count):
+            pid, born = 10_000 + 2 * number, pebs.START_NS + 100 * STEP_NS * (number + 1)
+            out.fork(pid, pid, pid - 2 if number else pebs.PID, time=born)
+            out.mmap(pid, (1 << 40) + PAGE * number, PAGE, time=born + 1)
+            write_turns(out, turns, ((pid, born + STEP_NS * at, pebs.TEXT, addr)
+                                     for at, addr in enumerate([pebs.HEAP, 1 << 30], 1)))
+
+
 def cpus(count: int, turns: int, path: Path) -> None:
     pebs.write(path, samples=1000 * count * turns, cpus=count, nodes=max(count // 64, 1))
 
@@ -87,6 +98,7 @@ SHAPES: list[tuple[str, Callable[[int, int, Path], None], int]] = [
     ("code addresses on one line", code_addresses, 100_000),
     ("mappings", mappings, 100_000),
     ("short processes", processes, 10_000),
+    ("generations of forks", generations, 100_000),
     ("CPUs, 64 to a node", cpus, 1024),
 ]
 

@@ -31,6 +31,11 @@ struct table {
 #define TABLE_PREFETCH(table, type, items, count) \
     table_prefetch(table, (const char *)(items), sizeof *(items), count, TABLE_SHAPE_(type))
 
+/* Looks up such keys, at most TABLE_BATCH, with their misses overlapped. Gives each one's index plus one, or
+ * 0. */
+#define TABLE_FIND_EACH(table, type, items, count, numbers) \
+    table_find_each(table, (const char *)(items), sizeof *(items), count, numbers, TABLE_SHAPE_(type))
+
 #define TABLE_AT(table, type, index) ((type *)(void *)(table)->entries + (index))
 #define TABLE_INDEX(table, entry) ((size_t)((const char *)(entry) - (table)->entries) / sizeof *(entry))
 #define TABLE_EACH(type, entry, table)                   \
@@ -65,7 +70,9 @@ static inline uint64_t hash_text(uint64_t hash, const char *text)
 /* The rest serves the macros. It is inline so that the sizes are constants. */
 
 enum {
-    TABLE_CACHED_BYTES = 64 << 10
+    TABLE_CACHED_BYTES = 64 << 10,
+    TABLE_BATCH = 256,
+    TABLE_HOT_BYTES = 192, /* at the start of an entry, which a caller is likely to use */
 };
 
 void *table_add(struct table *table, const void *key, size_t key_size, size_t entry_size)
@@ -124,6 +131,36 @@ static ALWAYS_INLINE void *table_find(const struct table *table, const void *key
             return entry;
     }
     return NULL;
+}
+
+static ALWAYS_INLINE void table_find_each(const struct table *shared, const char *keys, size_t stride,
+                                          size_t count, uint32_t *restrict numbers, size_t key_size,
+                                          size_t entry_size)
+{
+    const struct table table = *shared; /* so that it can stay in registers */
+    uint64_t hashes[TABLE_BATCH];
+    if (!table.count) {
+        memset(numbers, 0, count * sizeof *numbers);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = table_hash(keys + i * stride, key_size);
+        __builtin_prefetch(&table.slots[hashes[i] & (table.slot_count - 1)]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        numbers[i] = (uint32_t)table_probe(&table, table_tag(&table, hashes[i]), &(size_t){ hashes[i] });
+        const char *entry = table.entries + (numbers[i] - !!numbers[i]) * entry_size;
+#pragma GCC unroll 4
+        for (size_t at = 0; at < MIN(entry_size, TABLE_HOT_BYTES); at += 64)
+            __builtin_prefetch(entry + at);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (UNLIKELY(numbers[i] && memcmp(table.entries + (numbers[i] - 1) * entry_size, keys + i * stride,
+                                          key_size) != 0)) {
+            const char *entry = table_find(&table, keys + i * stride, key_size, entry_size);
+            numbers[i] = entry ? (uint32_t)((size_t)(entry - table.entries) / entry_size + 1) : 0;
+        }
+    }
 }
 
 static ALWAYS_INLINE void *table_get(struct table *table, const void *key, size_t key_size, size_t entry_size)

@@ -95,8 +95,8 @@ static bool print_undecoded(struct dump *dump, struct error *error)
     struct input *input = &dump->input;
     if (dump->raw_spe)
         return print_bare_packets(input_path(input), error);
-    struct recording *recording = recording_open(input_path(input), input_path(input),
-                                                 trace_jobs(&input->options), &input->notes, NULL, error);
+    struct recording *recording = recording_open(
+        input_path(input), input_path(input), trace_jobs(&input->options), &input->notes, NULL, NULL, error);
     if (!recording)
         return false;
     input_flush(input);

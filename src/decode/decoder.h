@@ -22,12 +22,7 @@ struct decode_worker {
     uint64_t *chain_words;
     size_t chain_used;
     struct pass *pass;
-
-    /* By the id's low bits, the events of the latest samples. */
-    struct recent_event {
-        uint64_t id;
-        const struct event *event;
-    } recent_events[256];
+    struct recent_events recent_events;
 };
 
 struct decoder {

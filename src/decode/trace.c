@@ -154,8 +154,10 @@ static bool open_layers(struct trace *trace, struct error *error)
 {
     const struct trace_options *options = trace->options;
     const char *source = options->held_recording ? options->held_recording : options->path;
-    trace->recording =
-        recording_open(source, options->path, trace->jobs, trace->notes, &options->progress, error);
+    if (options->tallies_snoops && filter_is_empty(&options->filter))
+        trace->snoops = snoops_new(trace->jobs);
+    trace->recording = recording_open(source, options->path, trace->jobs, trace->notes, &options->progress,
+                                      trace->snoops ? &trace->snoops->observer : NULL, error);
     if (!trace->recording)
         return false;
     trace->target = target_build(trace->recording, trace->notes);
@@ -173,6 +175,11 @@ static bool open_layers(struct trace *trace, struct error *error)
     while (chosen + 1 < ARRAY_SIZE(decoders) && !decoders[chosen]->accepts(trace->recording))
         chosen++;
     trace->decoder = decoders[chosen];
+    if (trace->snoops &&
+        (trace->snoops->observer.abandoned || trace->decoder != &pmu_decoder || trace->overhead.exists)) {
+        snoops_free(trace->snoops);
+        trace->snoops = NULL;
+    }
     return trace->decoder->open(trace, error) &&
            (!filter_needs_span(&options->filter) || find_span(trace, error));
 }
@@ -202,6 +209,7 @@ void trace_close(struct trace *trace)
         trace->decoder->close(trace);
     if (trace->symbols)
         symbols_free(trace->symbols);
+    snoops_free(trace->snoops);
     heap_close(trace->heap);
     overhead_close(&trace->overhead);
     target_free(trace->target);

@@ -5,6 +5,7 @@
 #include "decode/access.h"
 #include "decode/filter.h"
 #include "decode/overhead.h"
+#include "decode/snoops.h"
 #include "target/heap.h"
 #include "target/resolver.h"
 #include "target/side_file.h"
@@ -43,6 +44,7 @@ struct trace_options {
     unsigned line_size; /* 0: as recorded, else as usual for the architecture */
     unsigned jobs;      /* 0: one for each CPU, up to DEFAULT_JOB_LIMIT */
     struct progress progress;
+    bool tallies_snoops; /* for trace->snoops */
 };
 
 struct trace {
@@ -52,6 +54,8 @@ struct trace {
     struct code_store code;
     struct heap *heap; /* NULL without a log from --heap */
     struct overhead overhead;
+    /* Just those that a scan would visit; or NULL, and then it takes a scan. A user may take them over. */
+    struct snoops *snoops;
     struct notes *notes;
     struct sampler sampler;
     unsigned line_size;
@@ -95,8 +99,7 @@ struct scan {
     bool in_order;           /* only worker 0, in the file's order */
     bool chains;             /* fill in the call chains: the sampled instruction, then its callers */
     bool chains_as_recorded; /* as perf shows them: from where the interrupt came, which may be later */
-    /* If not 0, a decoder may leave out the accesses that have none of these bits in their data_src. */
-    uint64_t wanted_sources;
+    bool snoops_only;        /* a decoder may leave out the other accesses */
     /* If not NULL, a sampler that `decodes_code` asks it before it does so, and leaves out what is not
      * wanted. */
     bool (*wants)(void *context, unsigned worker, const struct access *sample);

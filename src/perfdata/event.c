@@ -46,6 +46,8 @@ static struct sample_layout lay_out(uint64_t type)
     if (!(type & (PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW | PERF_SAMPLE_BRANCH_STACK |
                   PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_INTR)))
         layout.size = layout.head_size + layout.tail_size + (layout.has_phys ? 8 : 0);
+    layout.is_usual = layout.size && (layout.ip | layout.pid | layout.time | layout.addr | layout.cpu |
+                                      layout.weight | layout.data_src) >= 0;
     return layout;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/bounds.h"
 #include "base/cursor.h"
 #include "perfdata/format.h"
 
@@ -13,6 +14,7 @@ struct sample_layout {
     size_t size; /* with PHYS_ADDR; 0 if sizes vary */
     uint64_t weight_mask;
     bool has_phys;
+    bool is_usual; /* as in `perf c2c record`: of one size, and with all the above but perhaps the period */
 };
 
 struct event {
@@ -96,6 +98,30 @@ static inline bool event_sample_may_have(const struct event *event, struct curso
     const struct sample_layout *layout = &event->layout;
     return !layout->size || cursor_left(&body) < layout->size ||
            sample_u64(body.at + layout->head_size, layout->data_src, body.swap) & bits;
+}
+
+static inline bool sample_has_valid_cpu(const struct sample *sample)
+{
+    return sample->cpu >= -1 && sample->cpu < MAX_CPUS;
+}
+
+/* Reads the fields of a whole sample with the usual layout, in this machine's byte order. `layout` is equal
+ * to the event's, and may be a copy that the caller keeps at hand. */
+static ALWAYS_INLINE void event_read_usual_sample(const struct event *event,
+                                                  const struct sample_layout *layout, const uint8_t *body,
+                                                  struct sample *sample)
+{
+    const uint8_t *ip = body + layout->ip, *cpu = body + layout->cpu, *tail = body + layout->head_size;
+    sample->ip = load_u64(ip, false);
+    sample->pid = (int32_t)load_u32(ip + 8, false);
+    sample->tid = (int32_t)load_u32(ip + 12, false);
+    sample->time = load_u64(ip + 16, false);
+    sample->addr = load_u64(ip + 24, false);
+    sample->cpu = (int32_t)load_u32(cpu, false);
+    sample->period = UNLIKELY(layout->period < 0) ? event->attr.sample_period : load_u64(cpu + 8, false);
+    sample->weight = load_u64(tail, false) & layout->weight_mask;
+    sample->data_src = load_u64(tail + 8, false);
+    sample->phys = layout->has_phys ? load_u64(tail + layout->tail_size, false) : 0;
 }
 
 /* False if the record is too short for the event's fields, or has a register block of unknown layout. */

@@ -19,7 +19,7 @@ struct walk {
     size_t read_size;
     struct extent chunk;               /* the one being collected, or empty */
     struct decompressor *decompressor; /* NULL inside compressed data */
-    struct sample_run *runs;           /* NULL until they are looked for */
+    struct sample_run *runs;           /* NULL until they are looked for; zeroed as they are taken */
     size_t run_count, next_run;
 };
 
@@ -178,10 +178,19 @@ static bool visit(struct walk *walk, struct record record)
     }
 }
 
+/* Shows the observer the samples that have come in a row. */
+static void show_samples(const struct reader *reader, struct cursor *samples)
+{
+    if (cursor_left(samples) && reader_is_observed(reader))
+        reader->observer->see(reader->observer, 0, reader->recording, *samples);
+    samples->at = samples->end;
+}
+
 /* Visits the whole records of a window that begins at walk->offset. */
 static bool walk_window(struct walk *walk, struct cursor window)
 {
     uint64_t *counts = walk->reader->recording->record_counts;
+    struct cursor samples = cursor_over(window.at, 0, window.swap);
     struct record record;
     while (record_next(&window, &record)) {
         uint64_t start = walk->offset;
@@ -191,13 +200,18 @@ static bool walk_window(struct walk *walk, struct cursor window)
         if (record.type == PERF_RECORD_SAMPLE || record.type == RECORD_EVENT_UPDATE ||
             record_shows_scheduling(record.type))
             add_to_chunk(walk, start, end);
-        if (record.type == PERF_RECORD_SAMPLE)
+        if (record.type == PERF_RECORD_SAMPLE) {
+            samples.end = window.at;
             continue;
+        }
+        show_samples(walk->reader, &samples);
         if (!visit(walk, record))
             return false;
         if (!cursor_take(&window, walk->offset - end, 1))
             break;
+        samples.at = samples.end = window.at;
     }
+    show_samples(walk->reader, &samples);
     return true;
 }
 
@@ -206,7 +220,7 @@ static uint64_t take_runs(struct walk *walk)
 {
     struct recording *recording = walk->reader->recording;
     for (; walk->next_run < walk->run_count; walk->next_run++) {
-        const struct sample_run *run = &walk->runs[walk->next_run];
+        struct sample_run *run = &walk->runs[walk->next_run];
         if (run->offset > walk->offset)
             return run->offset - walk->offset;
         if (run->offset < walk->offset)
@@ -218,6 +232,7 @@ static uint64_t take_runs(struct walk *walk)
         recording->record_counts[PERF_RECORD_SWITCH] += run->switches;
         recording->record_counts[PERF_RECORD_SWITCH_CPU_WIDE] += run->cpu_switches;
         walk->offset += run->size;
+        *run = (struct sample_run){ 0 };
     }
     return walk->end - walk->offset;
 }
@@ -264,6 +279,9 @@ static bool walk_range(struct reader *reader, int fd, uint64_t offset, uint64_t 
         done = step(&walk, limit);
     }
     end_chunk(&walk);
+    for (size_t i = 0; i < walk.run_count && reader->observer; i++)
+        if (walk.runs[i].offset)
+            reader->observer->abandoned = true; /* it has seen a wrong guess */
     free(walk.runs);
     return done;
 }

@@ -219,19 +219,18 @@ static bool finish(struct reader *reader)
     VEC_EACH(event, &recording->events)
         if (!event->name)
             event->name = event_default_name(event, &recording->arena);
-    bool one_event = recording->events.count == 1 || !recording->event_ids.count;
-    recording->sample_id_position = one_event ? -1 : event_sample_id_position(recording->events.items);
     read_stamps(recording);
     count_losses(reader);
     return true;
 }
 
 struct recording *recording_open(const char *path, const char *name, unsigned jobs, struct notes *notes,
-                                 const struct progress *progress, struct error *error)
+                                 const struct progress *progress, struct sample_observer *observer,
+                                 struct error *error)
 {
     struct recording *recording = xcalloc(1, sizeof *recording);
     recording->name = arena_strdup(&recording->arena, strcmp(path, "-") == 0 ? "standard input" : name);
-    struct reader reader = { recording, notes, progress, error, jobs, .spool = -1 };
+    struct reader reader = { recording, notes, progress, error, jobs, observer, .spool = -1 };
     if (index_path(&reader, path) && finish(&reader))
         return recording;
     recording_close(recording);

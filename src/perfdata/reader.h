@@ -13,8 +13,10 @@ struct reader {
     const struct progress *progress;
     struct error *error;
     unsigned jobs;
-    uint64_t ring_losses; /* the sum of the kernel's LOST records */
-    int spool;            /* what was decompressed, or -1 */
+    struct sample_observer *observer; /* or NULL */
+    bool has_sources;                 /* some event so far has data sources */
+    uint64_t ring_losses;             /* the sum of the kernel's LOST records */
+    int spool;                        /* what was decompressed, or -1 */
     uint64_t spool_size, compressed_size;
 };
 
@@ -35,6 +37,11 @@ bool reader_has_magic(int fd);
 
 /* Appends an event, given its attributes and its ids. */
 bool reader_add_event(struct reader *reader, const uint8_t *attr, size_t attr_size, struct cursor ids);
+
+static inline bool reader_is_observed(const struct reader *reader)
+{
+    return reader->observer && !atomic_load_explicit(&reader->observer->abandoned, memory_order_relaxed);
+}
 
 /* The event with an id, or NULL. */
 struct event *reader_find_event(const struct recording *recording, uint64_t id);
@@ -64,7 +71,7 @@ struct sample_run {
     uint32_t size;
     uint16_t samples, rounds, switches, cpu_switches;
 };
-/* Such runs of a range of a file, in order. The caller frees them. */
+/* Such runs of a range of a file, in order, all of which the observer has seen. The caller frees them. */
 struct sample_run *runs_find(const struct reader *reader, int fd, uint64_t offset, uint64_t end,
                              size_t *count);
 

@@ -57,6 +57,16 @@ bool reader_has_magic(int fd)
            reader_may_be_magic(start, sizeof start);
 }
 
+static void merge_source_offset(struct reader *reader, const struct sample_layout *layout)
+{
+    struct recording *recording = reader->recording;
+    if (layout->data_src < 0)
+        return;
+    size_t offset = layout->size ? layout->head_size + (size_t)layout->data_src : 0;
+    recording->source_offset = !reader->has_sources || offset == recording->source_offset ? offset : 0;
+    reader->has_sources = true;
+}
+
 bool reader_add_event(struct reader *reader, const uint8_t *attr, size_t attr_size, struct cursor ids)
 {
     struct recording *recording = reader->recording;
@@ -71,6 +81,11 @@ bool reader_add_event(struct reader *reader, const uint8_t *attr, size_t attr_si
         uint64_t id = cursor_u64(&ids);
         TABLE_GET(&recording->event_ids, struct event_id, &id)->event = event.index;
     }
+    bool one_event = recording->events.count == 1 || !recording->event_ids.count;
+    recording->sample_id_position = one_event ? -1 : event_sample_id_position(recording->events.items);
+    merge_source_offset(reader, &event.layout);
+    if (reader->observer && recording->record_counts[PERF_RECORD_SAMPLE])
+        reader->observer->abandoned = true; /* the samples so far may be this event's */
     return true;
 }
 

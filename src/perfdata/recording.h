@@ -12,6 +12,8 @@
 #include "perfdata/event.h"
 #include "perfdata/features.h"
 
+#include <stdatomic.h>
+
 /* Bytes of a file that the recording holds open. */
 struct extent {
     int fd;
@@ -58,17 +60,30 @@ struct recording {
 
     struct table event_ids;
     int sample_id_position;
+    /* Where in a sample all events that have a data source keep it; 0 if they differ, or sizes vary. */
+    size_t source_offset;
     VEC(int) fds;
     struct arena arena;
+};
+
+/* Sees the samples while they are indexed, which can save its owner a pass over the file. */
+struct sample_observer {
+    /* Called on up to `jobs` threads at once, with whole records of any types. Of the recording, only the
+     * events may be used yet. */
+    void (*see)(struct sample_observer *observer, unsigned worker, const struct recording *recording,
+                struct cursor records);
+    /* Either side may set it, and the calls then end. Unless it is set, each sample was seen just once. */
+    atomic_bool abandoned;
 };
 
 /* Whether the first `size` bytes of a file begin a perf.data, of either byte order. */
 bool recording_has_magic(const void *bytes, size_t size);
 
 /* `path` is "-" for stdin; `name` is what messages call it. Up to `jobs` threads read it. A recording that is
- * cut off opens with what is whole, and a note. */
+ * cut off opens with what is whole, and a note. `observer` may be NULL. */
 struct recording *recording_open(const char *path, const char *name, unsigned jobs, struct notes *notes,
-                                 const struct progress *progress, struct error *error);
+                                 const struct progress *progress, struct sample_observer *observer,
+                                 struct error *error);
 void recording_close(struct recording *recording);
 
 /* A reusable buffer for recording_read. A zeroed one is empty; free `bytes` at the end. */
@@ -92,6 +107,34 @@ static inline uint64_t recording_sample_id(const struct recording *recording, st
 /* The event that a sample with this id belongs to, or NULL if the id is unknown. */
 const struct event *recording_sample_event(const struct recording *recording, uint64_t id);
 
+/* By the id's low bits, the events of one thread's latest samples. A zeroed one is empty. */
+struct recent_events {
+    struct recent_event {
+        uint64_t id;
+        const struct event *event;
+    } by_id[256];
+};
+
+/* NULL unless the id is among them. */
+static inline const struct event *recent_events_find(const struct recent_events *events, uint64_t id)
+{
+    const struct recent_event *recent = &events->by_id[id % ARRAY_SIZE(events->by_id)];
+    return recent->id == id ? recent->event : NULL;
+}
+
+/* The event of a sample, or NULL if its id is unknown. */
+static ALWAYS_INLINE const struct event *recording_event_of(const struct recording *recording,
+                                                            struct recent_events *events, struct cursor body)
+{
+    uint64_t id = recording_sample_id(recording, body);
+    const struct event *event = recent_events_find(events, id);
+    if (UNLIKELY(!event)) {
+        event = recording_sample_event(recording, id);
+        events->by_id[id % ARRAY_SIZE(events->by_id)] = (struct recent_event){ id, event };
+    }
+    return event;
+}
+
 /* Takes the stamp off the end of one of the kernel's records. False if the record is too short for it. */
 bool recording_read_stamp(const struct recording *recording, struct record *record,
                           struct record_stamp *stamp);
@@ -111,6 +154,14 @@ const struct record *recording_spe_info(const struct recording *recording);
 
 /* perf's name for a type of record, such as "SAMPLE", or NULL. */
 const char *record_type_name(uint32_t type);
+
+/* Equal for the headers of records that have the same type and size. A loop over such records can fetch the
+ * next one without waiting for this one's size. */
+static inline uint64_t record_likeness(const uint8_t *header)
+{
+    static const uint8_t compared[] = { 0xff, 0xff, 0xff, 0xff, 0, 0, 0xff, 0xff };
+    return load_u64(header, false) & load_u64(compared, false);
+}
 
 /* Takes the next record off a chunk. False at the end. */
 static inline bool record_next(struct cursor *chunk, struct record *record)

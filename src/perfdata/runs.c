@@ -37,17 +37,34 @@ static struct sample_run follow(const uint8_t *block, size_t size, size_t at, ui
                                                                 : NULL;
         if (!count || record_size < RECORD_HEADER_SIZE || at + record_size > room)
             break;
-        ++*count;
-        at += record_size;
+        uint64_t likeness = record_likeness(block + at);
+        size_t last = MIN(size - RECORD_HEADER_SIZE, room - record_size);
+        uint16_t repeats = 0;
+        for (; at <= last && record_likeness(block + at) == likeness; at += record_size)
+            repeats++;
+        *count += repeats;
     }
     run.size = (uint32_t)(at - run.offset);
     return run;
 }
 
+/* Reads the end of the run's last record first, which lies beyond the block. False if that fails. */
+static bool show_run(const struct search *search, unsigned worker, uint8_t *block, uint64_t start,
+                     struct sample_run run)
+{
+    const struct reader *reader = search->reader;
+    size_t rest = MAX(run.offset + run.size, BLOCK_SIZE) - BLOCK_SIZE;
+    if (file_read_at(search->fd, block + BLOCK_SIZE, rest, start + BLOCK_SIZE) != (ssize_t)rest)
+        return false;
+    reader->observer->see(reader->observer, worker, reader->recording,
+                          cursor_over(block + run.offset, run.size, reader->recording->swap));
+    return true;
+}
+
 static void search_blocks(void *context, unsigned worker)
 {
     struct search *search = context;
-    AUTO_FREE uint8_t *block = xmalloc(BLOCK_SIZE);
+    AUTO_FREE uint8_t *block = xmalloc(BLOCK_SIZE + UINT16_MAX);
     for (size_t index; (index = search->next_block++) < search->block_count;) {
         if (worker == 0)
             progress_update(search->reader->progress, "indexing", index, search->block_count);
@@ -59,9 +76,12 @@ static void search_blocks(void *context, unsigned worker)
         for (size_t at = 0; at < BLOCK_SIZE && run.samples < LEAST_RUN;
              at += 8 * (size_t)(1 + run.rounds + run.switches + run.cpu_switches))
             run = follow(block, BLOCK_SIZE, at, search->end - start, search->reader->recording->swap);
+        if (run.samples < LEAST_RUN)
+            continue;
+        if (reader_is_observed(search->reader) && !show_run(search, worker, block, start, run))
+            return;
         run.offset += start;
-        if (run.samples >= LEAST_RUN)
-            search->runs[index] = run;
+        search->runs[index] = run;
     }
 }
 

@@ -65,7 +65,7 @@ enum mean {
 };
 
 /* A sample's kind is all that its counting depends on: its data source without SOURCE_IGNORED_BITS, and
- * these. */
+ * these. The second changes only COUNTER_UNMAPPED. */
 #define KIND_NO_ADDRESS (UINT64_C(1) << 63)
 #define KIND_UNMAPPED (UINT64_C(1) << 62)
 

@@ -41,7 +41,9 @@ struct builder {
 static void count_totals(struct builder *builder, const struct gathered *gathered)
 {
     TABLE_EACH(struct kind_tally, tally, &gathered->kinds) {
-        counters_add(&builder->report->total, &tally->sample, tally->count);
+        counters_add(&builder->report->total, &tally->sample, tally->count - tally->unmapped);
+        struct report_counters unmapped = counters_of_kind(tally->key | KIND_UNMAPPED);
+        counters_add(&builder->report->total, &unmapped, tally->unmapped);
         counters_add(&builder->report->shared, &tally->sample, tally->hidden);
         if (counters_get(&tally->sample, COUNTER_RECORDS) > 1)
             builder->overlapping += tally->count;

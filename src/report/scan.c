@@ -2,8 +2,12 @@
 
 enum {
     CUT_OFF = 1000, /* a line is shown if it has one in so many of the displayed snoops */
-    SIEVE_BITS_PER_LINE = 8,
-    SETTLE_AFTER = 1024, /* samples, each of which adds at most 2 to a short counter */
+    SIEVE_BITS_PER_LINE = 16,
+    LEAST_SIEVE_WORDS = 1024,
+    SAMPLES_PER_STEP = 16, /* that a pass reads in the time of one look-up that no cache answers */
+    LOAD_BITS = 7,         /* of a short latency, below its cycles */
+    SHORT_CYCLES = UINT32_MAX >> 2 * LOAD_BITS, /* the most that one sample may add to it */
+    SETTLE_AFTER = 127,                         /* samples, each of which adds at most 2 to a short counter */
 };
 
 struct shared_line {
@@ -16,8 +20,14 @@ struct selection {
     char apart[128]; /* keeps two workers off one cache line */
 };
 
-/* A set of lines that may also hold some that were never added. It is far smaller than a table of them, and
- * takes no branch to ask. */
+/* What a line probably is. Only LINE_UNSHARED is certain. */
+enum line_class {
+    LINE_UNSHARED,
+    LINE_HIDDEN, /* shared, but left out */
+    LINE_SHOWN,
+};
+
+/* Two bits for each line's class, by its hash. It is far smaller than a table, and takes no branch to ask. */
 struct sieve {
     uint64_t *words;
     size_t mask;
@@ -28,32 +38,31 @@ struct scanner {
     uint64_t line_mask;
     struct selection *selections; /* by worker; the first takes in the others */
     uint64_t least_snoops;        /* of a line that is shown */
-    struct sieve hidden, shown;   /* the shared lines that are left out, and the lines that are not */
-    struct gathered *gathered;    /* by worker */
+    struct sieve sieve;
+    struct gathered *gathered; /* by worker */
     bool by_phys;
 };
 
 static struct sieve sieve_new(size_t lines)
 {
-    size_t words = 64;
+    size_t words = LEAST_SIEVE_WORDS;
     while (words * 64 < lines * SIEVE_BITS_PER_LINE)
         words *= 2;
     return (struct sieve){ xcalloc(words, sizeof(uint64_t)), words - 1 };
 }
 
-static uint64_t hash_line(struct memory_key line)
+static enum line_class sieve_class(struct sieve sieve, struct memory_key line)
 {
-    return hash_mix(hash_mix(0, line.owner), line.offset);
+    uint64_t hash = hash_mix(line.owner, line.offset);
+    return sieve.words[hash >> 32 & sieve.mask] >> (hash & 62) & 3;
 }
 
-static void sieve_add(struct sieve sieve, uint64_t hash)
+/* Of the lines that share two bits, the highest class counts. */
+static void sieve_add(struct sieve sieve, struct memory_key line, enum line_class class)
 {
-    sieve.words[hash / 64 & sieve.mask] |= UINT64_C(1) << hash % 64;
-}
-
-static bool sieve_has(struct sieve sieve, uint64_t hash)
-{
-    return sieve.words[hash / 64 & sieve.mask] >> hash % 64 & 1;
+    uint64_t hash = hash_mix(line.owner, line.offset);
+    enum line_class before = sieve_class(sieve, line);
+    sieve.words[hash >> 32 & sieve.mask] += (uint64_t)(MAX(class, before) - before) << (hash & 62);
 }
 
 static uint64_t kind_of(const struct access *access)
@@ -63,15 +72,14 @@ static uint64_t kind_of(const struct access *access)
 
 /* The identity of the accessed byte. Returns whether perf would find its mapping: it looks in one address
  * space only, chosen by the CPU's mode. */
-static ALWAYS_INLINE bool locate(const struct scanner *scanner, struct resolver *resolver,
-                                 const struct access *access, struct memory_key *byte)
+static ALWAYS_INLINE bool locate(struct resolver *resolver, const struct access *access, bool by_phys,
+                                 struct memory_key *byte)
 {
     const struct answer *answer = resolver_ask(resolver, access->pid, access->addr, access->time);
     *byte = (struct memory_key){ answer->owner, access->addr + answer->bias };
-    if (scanner->by_phys || !access->addr)
+    if (by_phys || !access->addr)
         *byte = (struct memory_key){ 0, access->addr ? access->phys : 0 };
-    return answer->was_mapped &
-           (access->cpumode == (answer->in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER));
+    return answer->was_mapped && access->cpumode == answer->cpumode;
 }
 
 static bool lacks_line(const struct scanner *scanner, const struct access *access)
@@ -84,17 +92,38 @@ static struct kind_tally *add_kind(const struct scanner *scanner, struct table *
     struct kind_tally *tally = TABLE_GET(kinds, struct kind_tally, &kind);
     tally->sample = counters_of_kind(kind);
     for (int i = 0; i < COUNTER_STORED; i++)
-        tally->short_sample.stored[i] = (uint16_t)tally->sample.stored[i];
+        tally->short_sample.stored[i] = (uint8_t)tally->sample.stored[i];
     tally->regions = source_region_bit(kind);
     tally->mean = counters_mean(&tally->sample);
     tally->snoops = counters_get(&tally->sample, scanner->report->snoops);
     return tally;
 }
 
-static ALWAYS_INLINE struct kind_tally *tally_of(const struct scanner *scanner, struct table *kinds,
+/* Entries are known by their offsets, since tables move as they grow. */
+#define ENTRY_OFFSET(table, entry) ((size_t)((char *)(entry) - (table)->entries))
+#define ENTRY_AT(table, type, offset) ((type *)(void *)((table)->entries + (offset)))
+
+static NEVER_INLINE uint32_t find_kind(const struct scanner *scanner, struct table *kinds, uint64_t kind)
+{
+    struct kind_tally *tally = TABLE_FIND(kinds, struct kind_tally, &kind) ?: add_kind(scanner, kinds, kind);
+    return (uint32_t)ENTRY_OFFSET(kinds, tally);
+}
+
+/* The offset of a kind's tally. There is always a first one, at which recent_kinds point to begin with. */
+static ALWAYS_INLINE uint32_t kind_offset(const struct scanner *scanner, struct gathered *gathered,
+                                          uint64_t kind)
+{
+    uint32_t *recent = &gathered->recent_kinds[kind * 0x9e3779b97f4a7c15 >> (64 - RECENT_KIND_BITS)];
+    if (UNLIKELY(ENTRY_AT(&gathered->kinds, struct kind_tally, *recent)->key != kind))
+        *recent = find_kind(scanner, &gathered->kinds, kind);
+    return *recent;
+}
+
+static ALWAYS_INLINE struct kind_tally *tally_of(const struct scanner *scanner, struct gathered *gathered,
                                                  uint64_t kind)
 {
-    return TABLE_FIND(kinds, struct kind_tally, &kind) ?: add_kind(scanner, kinds, kind);
+    size_t offset = kind_offset(scanner, gathered, kind);
+    return ENTRY_AT(&gathered->kinds, struct kind_tally, offset);
 }
 
 static void add_snoops(struct table *lines, const struct shared_line *parts, size_t count)
@@ -112,15 +141,59 @@ static bool select_batch(void *context, unsigned worker, struct resolver *resolv
     for (const struct access *access = accesses; access < accesses + count; access++) {
         if (!source_is_snoop(access->data_src) || lacks_line(scanner, access))
             continue;
-        const struct kind_tally *kind = tally_of(scanner, &scanner->gathered[worker].kinds, kind_of(access));
+        const struct kind_tally *kind = tally_of(scanner, &scanner->gathered[worker], kind_of(access));
         if (kind->mean >= MEAN_LOAD)
             continue; /* perf does not count its snoop */
-        locate(scanner, resolver, access, &line->key);
+        locate(resolver, access, scanner->by_phys, &line->key);
         line->key.offset &= scanner->line_mask;
         line++->snoops = kind->snoops;
     }
     add_snoops(&scanner->selections[worker].lines, lines, line - lines);
     return true;
+}
+
+/* The line of a tally's block. False if that changed between its snoops, or if telling takes more than
+ * `*steps` look-ups beyond the first, which are counted off. */
+static bool locate_tally(const struct scanner *scanner, struct resolver *resolver,
+                         const struct snoop_tally *tally, uint64_t *steps, struct memory_key *line)
+{
+    uint64_t block = tally->key.block;
+    for (uint64_t time = tally->first_time;; --*steps) {
+        const struct answer *answer = resolver_ask(resolver, (int32_t)tally->key.pid, block, time);
+        struct memory_key now = { answer->owner, (block + answer->bias) & scanner->line_mask };
+        if (answer->region.last - block < SNOOP_BLOCK - 1 || answer->bias % SNOOP_BLOCK ||
+            (time != tally->first_time && memory_key_compare(now, *line) != 0))
+            return false;
+        *line = now;
+        if (answer->region.until >= tally->last_time)
+            return true;
+        if (!*steps)
+            return false;
+        time = answer->region.until + 1;
+    }
+}
+
+/* Selects from the snoops that were tallied when the trace was opened. False if it takes a pass after all. */
+static bool select_tallied(const struct scanner *scanner, const struct snoops *snoops)
+{
+    const struct trace *trace = scanner->report->trace;
+    struct table *lines = &scanner->selections[0].lines;
+    struct resolver *resolver = resolver_new(trace->target);
+    uint64_t steps = trace->recording->record_counts[PERF_RECORD_SAMPLE] / SAMPLES_PER_STEP;
+    bool done = !scanner->by_phys && scanner->report->line_size >= SNOOP_BLOCK;
+    for (unsigned worker = 0; worker < snoops->jobs; worker++) {
+        TABLE_EACH(struct snoop_tally, tally, &snoops->by_worker[worker].tallies) {
+            const struct kind_tally *kind = tally_of(scanner, scanner->gathered, tally->key.data_src);
+            struct memory_key line;
+            if (kind->mean < MEAN_LOAD &&
+                (done = done && locate_tally(scanner, resolver, tally, &steps, &line)))
+                TABLE_GET(lines, struct shared_line, &line)->snoops += tally->count * kind->snoops;
+        }
+    }
+    resolver_free(resolver);
+    if (!done)
+        table_free(lines);
+    return done;
 }
 
 static void merge_selections(struct scanner *scanner, unsigned jobs)
@@ -141,13 +214,13 @@ static void merge_selections(struct scanner *scanner, unsigned jobs)
     if (scanner->report->options.totals_only)
         scanner->least_snoops = UINT64_MAX;
 
-    scanner->hidden = sieve_new(lines->count);
-    scanner->shown = sieve_new((size_t)4 * CUT_OFF);
+    struct sieve sieve = scanner->sieve = sieve_new(lines->count);
+    if (!scanner->least_snoops) {
+        memset(sieve.words, LINE_SHOWN * 0x55, (sieve.mask + 1) * sizeof *sieve.words);
+        return;
+    }
     TABLE_EACH(struct shared_line, line, lines)
-        sieve_add(line->snoops < scanner->least_snoops ? scanner->hidden : scanner->shown,
-                  hash_line(line->key));
-    if (!scanner->least_snoops)
-        memset(scanner->shown.words, 0xff, (scanner->shown.mask + 1) * sizeof *scanner->shown.words);
+        sieve_add(sieve, line->key, line->snoops < scanner->least_snoops ? LINE_HIDDEN : LINE_SHOWN);
 }
 
 int first_sample_compare(const struct first_sample *a, const struct first_sample *b)
@@ -162,20 +235,16 @@ static uint64_t pair(uint32_t upper, uint32_t lower)
     return (uint64_t)upper << 32 | lower;
 }
 
-static struct row_key row_key_of(unsigned coalesce, struct resolver *resolver, const struct access *access,
-                                 struct memory_key byte)
+/* Fills in all but the byte. */
+static void complete_key(unsigned coalesce, struct resolver *resolver, const struct access *access,
+                         struct row_key *key)
 {
-    struct row_key key = {
-        .byte = byte,
-        .task = pair(coalesce & COALESCE_PID ? access->pid : 0, coalesce & COALESCE_TID ? access->tid : 0),
-    };
-    if (coalesce & COALESCE_CODE) {
-        key.code = access->ip;
-    } else if (coalesce & COALESCE_OBJECT) {
+    key->task = pair(coalesce & COALESCE_PID ? access->pid : 0, coalesce & COALESCE_TID ? access->tid : 0);
+    key->code = coalesce & COALESCE_CODE ? access->ip : 0;
+    if (UNLIKELY((coalesce & (COALESCE_CODE | COALESCE_OBJECT)) == COALESCE_OBJECT)) {
         const struct image *image = resolver_place(resolver, access->pid, access->ip, access->time).image;
-        key.code = image ? image->index + 1 : 0;
+        key->code = image ? image->index + 1 : 0;
     }
-    return key;
 }
 
 /* The entry with a key, which is added to the list at `head` if it is new. */
@@ -213,144 +282,174 @@ static void gather_node(const struct report *report, struct gathered *gathered, 
     node->stores += kind->sample.stored[COUNTER_STORES];
 }
 
-static void settle_counters(struct partial_row *row)
+static NEVER_INLINE void settle_counters(struct partial_row *row)
 {
     for (int i = 0; i < COUNTER_STORED; i++)
         row->counters.stored[i] += row->recent.stored[i];
-    row->recent = (struct short_counters){ 0 };
+    row->recent = (struct short_counters){ { 0 } };
+    for (size_t mean = 0; mean < ARRAY_SIZE(row->latencies); mean++) {
+        row->latencies[mean].loads += row->short_latencies[mean] % (1U << LOAD_BITS);
+        row->latencies[mean].cycles += row->short_latencies[mean] >> LOAD_BITS;
+        row->short_latencies[mean] = 0;
+    }
 }
 
-static void count_sample(struct partial_row *restrict row, const struct short_counters *restrict sample)
+static void settle_row(struct partial_row *row)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(sample->stored); i++)
-        row->recent.stored[i] += sample->stored[i];
-    if (row->recent.stored[COUNTER_SAMPLES] == SETTLE_AFTER)
+    settle_counters(row);
+    BITSET_EACH(cpu, (&(struct bitset){ row->low_cpus, ARRAY_SIZE(row->low_cpus) }))
+        bitset_add(&row->cpus, cpu);
+}
+
+static void count_sample(struct partial_row *row, const struct kind_tally *kind, uint64_t cycles)
+{
+    if (UNLIKELY(cycles > SHORT_CYCLES)) {
+        row->latencies[kind->mean].cycles += cycles;
+        cycles = 0;
+    }
+    row->short_latencies[kind->mean] += (uint32_t)cycles << LOAD_BITS | 1;
+    uint8_t samples = row->recent.stored[COUNTER_SAMPLES];
+    row->recent.stored += kind->short_sample.stored;
+    if (UNLIKELY(samples + 1 == SETTLE_AFTER))
         settle_counters(row);
+}
+
+static NEVER_INLINE void consider_first(struct partial_row *row, const struct access *access)
+{
+    struct first_sample first = { access->time, access->addr, access->ip,
+                                  access->pid,  access->tid,  access->cpumode };
+    bool is_new = !row->recent.stored[COUNTER_SAMPLES] && !row->counters.stored[COUNTER_SAMPLES];
+    if (is_new || first_sample_compare(&first, &row->first) < 0)
+        row->first = first;
 }
 
 static void gather_row(const struct scanner *scanner, struct gathered *gathered, struct partial_row *row,
                        const struct access *access, const struct kind_tally *kind)
 {
-    bool is_new = !row->recent.stored[COUNTER_SAMPLES] && !row->counters.stored[COUNTER_SAMPLES];
-    if (is_new || access->time <= row->first.time) {
-        struct first_sample first = {
-            access->time, access->addr, access->ip, access->pid, access->tid, access->cpumode,
-        };
-        if (is_new || first_sample_compare(&first, &row->first) < 0)
-            row->first = first;
-    }
+    if (UNLIKELY(access->time <= row->first.time))
+        consider_first(row, access);
     row->last_time = MAX(row->last_time, access->time);
     row->period += access->period;
     row->regions |= kind->regions;
-    row->latencies[kind->mean].loads++;
-    row->latencies[kind->mean].cycles += access->cost;
-    count_sample(row, &kind->short_sample);
-    if (access->cpu >= 0)
+    count_sample(row, kind, access->cost);
+    if ((uint32_t)access->cpu < LOW_CPUS)
+        row->low_cpus[(uint32_t)access->cpu / 64] |= UINT64_C(1) << (uint32_t)access->cpu % 64;
+    else if (access->cpu >= 0)
         bitset_add(&row->cpus, access->cpu);
     if (scanner->report->options.node_shares)
         gather_node(scanner->report, gathered, row, access->cpu, kind);
 
     uint64_t line = access->phys & scanner->line_mask;
-    if (access->phys && (line != row->last_physical_line || !row->physical_lines)) {
+    if (UNLIKELY((line | 1) != row->last_physical_line && access->phys)) {
         uint64_t key[] = { TABLE_INDEX(&gathered->rows, row), line };
         LISTED_ENTRY(&gathered->physical_lines, struct row_physical_line, key, &row->physical_lines);
-        row->last_physical_line = line;
+        row->last_physical_line = line | 1;
     }
     if (access->chain_length)
         gather_chain(gathered, row, access);
 }
 
-/* Entries are known by their offsets, since tables move as they grow. */
-#define ENTRY_OFFSET(table, entry) ((size_t)((char *)(entry) - (table)->entries))
-#define ENTRY_AT(table, type, offset) ((type *)(void *)((table)->entries + (offset)))
-
-/* The samples of a batch that need more than a tally. */
-struct line_candidates {
-    struct hidden {
-        struct memory_key line;
-        size_t kind;
-    } hidden[BATCH_SIZE]; /* likely on a shared line that is not shown */
-    struct shown {
-        struct row_key key;
+/* The samples of a batch, and which of them need more than a tally. */
+struct sifted {
+    struct located {
+        struct memory_key byte;
+        size_t kind; /* the offset of its tally */
         const struct access *access;
-        size_t kind, row;
-    } shown[BATCH_SIZE]; /* likely on one that is */
+    } samples[BATCH_SIZE];
+    const struct located *hidden[BATCH_SIZE], *shown[BATCH_SIZE]; /* by the sieve's class */
     size_t hidden_count, shown_count;
 };
+_Static_assert((int)BATCH_SIZE <= TABLE_BATCH, "they are looked up at once");
 
-/* Tallies the samples, and picks the candidates without a branch: which they are cannot be predicted. */
-static void tally_samples(const struct scanner *scanner, struct gathered *gathered, struct resolver *resolver,
-                          const struct access *accesses, size_t count, struct line_candidates *candidates)
+static struct memory_key line_at(uint64_t line_mask, struct memory_key byte)
 {
-    struct hidden *hidden = candidates->hidden;
-    struct shown *shown = candidates->shown;
-    for (const struct access *access = accesses; access < accesses + count; access++) {
-        struct memory_key byte;
-        bool mapped = locate(scanner, resolver, access, &byte);
-        mapped &= resolver_ask(resolver, access->pid, access->ip, access->time)->was_mapped;
-        struct kind_tally *kind =
-            tally_of(scanner, &gathered->kinds, kind_of(access) | KIND_UNMAPPED * !mapped);
+    return (struct memory_key){ byte.owner, byte.offset & line_mask };
+}
+
+/* Tallies the samples, and sifts them without a branch: their classes cannot be predicted. */
+static ALWAYS_INLINE void tally_each(const struct scanner *scanner, struct gathered *gathered,
+                                     struct resolver *resolver, const struct access *accesses, size_t count,
+                                     bool by_phys, struct sifted *sifted)
+{
+    struct located *sample = sifted->samples;
+    size_t hidden = 0, shown = 0;
+    for (const struct access *access = accesses; access < accesses + count; access++, sample++) {
+        sample->access = access;
+        sample->kind = kind_offset(scanner, gathered, kind_of(access));
+        struct kind_tally *kind = ENTRY_AT(&gathered->kinds, struct kind_tally, sample->kind);
         kind->count++;
-        if (UNLIKELY(lacks_line(scanner, access))) {
+        struct memory_key byte;
+        if (UNLIKELY(!locate(resolver, access, by_phys, &byte) ||
+                     !resolver_ask(resolver, access->pid, access->ip, access->time)->was_mapped))
+            kind->unmapped++;
+        if (by_phys && !access->phys) {
             gathered->without_phys++;
             continue;
         }
-        struct memory_key line = { byte.owner, byte.offset & scanner->line_mask };
-        hidden->line = line;
-        shown->key.byte = byte;
-        shown->access = access;
-        hidden->kind = shown->kind = ENTRY_OFFSET(&gathered->kinds, kind);
-        bool may_be_shown = sieve_has(scanner->shown, hash_line(line));
-        hidden += sieve_has(scanner->hidden, hash_line(line)) & !may_be_shown;
-        shown += may_be_shown;
+        sample->byte = byte;
+        enum line_class class = sieve_class(scanner->sieve, line_at(scanner->line_mask, byte));
+        sifted->hidden[hidden] = sifted->shown[shown] = sample;
+        hidden += class & LINE_HIDDEN;
+        shown += class / LINE_SHOWN;
     }
-    candidates->hidden_count = hidden - candidates->hidden;
-    candidates->shown_count = shown - candidates->shown;
+    sifted->hidden_count = hidden;
+    sifted->shown_count = shown;
 }
 
-static void count_hidden(const struct table *lines, struct gathered *gathered, const struct hidden *samples,
-                         size_t count)
+static NEVER_INLINE void tally_samples(const struct scanner *scanner, struct gathered *gathered,
+                                       struct resolver *resolver, const struct access *accesses, size_t count,
+                                       struct sifted *sifted)
 {
-    TABLE_PREFETCH(lines, struct shared_line, samples, count);
-    for (const struct hidden *sample = samples; sample < samples + count; sample++)
+    if (scanner->by_phys)
+        tally_each(scanner, gathered, resolver, accesses, count, true, sifted);
+    else
+        tally_each(scanner, gathered, resolver, accesses, count, false, sifted);
+}
+
+static NEVER_INLINE void count_hidden(const struct scanner *scanner, struct gathered *gathered,
+                                      const struct located *const *samples, size_t count)
+{
+    struct memory_key lines[BATCH_SIZE];
+    uint32_t numbers[BATCH_SIZE];
+    for (size_t i = 0; i < count; i++)
+        lines[i] = line_at(scanner->line_mask, samples[i]->byte);
+    TABLE_FIND_EACH(&scanner->selections[0].lines, struct shared_line, lines, count, numbers);
+    for (size_t i = 0; i < count; i++)
         /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): all `count` are filled */
-        ENTRY_AT(&gathered->kinds, struct kind_tally, sample->kind)->hidden +=
-            TABLE_FIND(lines, struct shared_line, &sample->line) != NULL;
+        ENTRY_AT(&gathered->kinds, struct kind_tally, samples[i]->kind)->hidden += numbers[i] != 0;
 }
 
-/* NULL if the line is not shown after all. */
-static struct partial_row *add_row(const struct scanner *scanner, struct gathered *gathered,
-                                   const struct shown *sample)
+/* The row's index plus one, or 0 if the line is not shown after all. */
+static NEVER_INLINE uint32_t add_row(const struct scanner *scanner, struct gathered *gathered,
+                                     const struct row_key *key, size_t kind)
 {
-    struct memory_key key = { sample->key.byte.owner, sample->key.byte.offset & scanner->line_mask };
-    const struct shared_line *line = TABLE_FIND(&scanner->selections[0].lines, struct shared_line, &key);
+    struct memory_key wanted = line_at(scanner->line_mask, key->byte);
+    const struct shared_line *line = TABLE_FIND(&scanner->selections[0].lines, struct shared_line, &wanted);
     if ((line ? line->snoops : 0) < scanner->least_snoops) {
-        ENTRY_AT(&gathered->kinds, struct kind_tally, sample->kind)->hidden += line != NULL;
-        return NULL;
+        ENTRY_AT(&gathered->kinds, struct kind_tally, kind)->hidden += line != NULL;
+        return 0;
     }
-    struct partial_row *row = TABLE_GET(&gathered->rows, struct partial_row, &sample->key);
+    struct partial_row *row = TABLE_GET(&gathered->rows, struct partial_row, key);
+    row->first.time = UINT64_MAX; /* no sample has been added yet */
     row->on_shared_line = line;
-    return row;
+    return (uint32_t)TABLE_INDEX(&gathered->rows, row) + 1;
 }
 
-/* Keeps the samples whose lines are shown, gives each its row, and returns their number. */
-static size_t find_rows(const struct scanner *scanner, struct gathered *gathered, struct resolver *resolver,
-                        struct shown *samples, size_t count)
+/* Gives each sample the number of its row, as add_row does. */
+static NEVER_INLINE void find_rows(const struct scanner *scanner, struct gathered *gathered,
+                                   struct resolver *resolver, const struct located *const *samples,
+                                   size_t count, uint32_t *rows)
 {
-    for (struct shown *sample = samples; sample < samples + count; sample++)
-        sample->key =
-            row_key_of(scanner->report->options.coalesce, resolver, sample->access, sample->key.byte);
-    TABLE_PREFETCH(&gathered->rows, struct partial_row, samples, count);
-    size_t kept = 0;
-    for (const struct shown *sample = samples; sample < samples + count; sample++) {
-        struct partial_row *row = TABLE_FIND(&gathered->rows, struct partial_row, &sample->key);
-        if (!row && !(row = add_row(scanner, gathered, sample)))
-            continue;
-        samples[kept].access = sample->access;
-        samples[kept].kind = sample->kind;
-        samples[kept++].row = ENTRY_OFFSET(&gathered->rows, row);
+    struct row_key keys[BATCH_SIZE];
+    unsigned coalesce = scanner->report->options.coalesce;
+    for (size_t i = 0; i < count; i++) {
+        keys[i].byte = samples[i]->byte;
+        complete_key(coalesce, resolver, samples[i]->access, &keys[i]);
     }
-    return kept;
+    TABLE_FIND_EACH(&gathered->rows, struct partial_row, keys, count, rows);
+    for (size_t i = 0; i < count; i++)
+        if (UNLIKELY(!rows[i]))
+            rows[i] = add_row(scanner, gathered, &keys[i], samples[i]->kind);
 }
 
 /* In short loops and not one long one, so that the CPU overlaps the cache misses of several samples. */
@@ -359,13 +458,16 @@ static bool gather_batch(void *context, unsigned worker, struct resolver *resolv
 {
     const struct scanner *scanner = context;
     struct gathered *gathered = &scanner->gathered[worker];
-    struct line_candidates candidates;
-    tally_samples(scanner, gathered, resolver, accesses, count, &candidates);
-    count_hidden(&scanner->selections[0].lines, gathered, candidates.hidden, candidates.hidden_count);
-    count = find_rows(scanner, gathered, resolver, candidates.shown, candidates.shown_count);
-    for (const struct shown *sample = candidates.shown; sample < candidates.shown + count; sample++)
-        gather_row(scanner, gathered, ENTRY_AT(&gathered->rows, struct partial_row, sample->row),
-                   sample->access, ENTRY_AT(&gathered->kinds, struct kind_tally, sample->kind));
+    struct sifted sifted;
+    tally_samples(scanner, gathered, resolver, accesses, count, &sifted);
+    count_hidden(scanner, gathered, sifted.hidden, sifted.hidden_count);
+    uint32_t rows[BATCH_SIZE];
+    find_rows(scanner, gathered, resolver, sifted.shown, sifted.shown_count, rows);
+    for (size_t i = 0; i < sifted.shown_count; i++)
+        if (rows[i])
+            gather_row(scanner, gathered, TABLE_AT(&gathered->rows, struct partial_row, rows[i] - 1),
+                       sifted.shown[i]->access,
+                       ENTRY_AT(&gathered->kinds, struct kind_tally, sifted.shown[i]->kind));
     return true;
 }
 
@@ -375,21 +477,25 @@ bool report_scan(struct report *report, struct gathered *by_worker, struct error
     AUTO_FREE struct selection *selections = xcalloc(trace->jobs, sizeof *selections);
     struct scanner scanner = { report, ~(uint64_t)(report->line_size - 1), selections, .gathered = by_worker,
                                report->options.by_phys };
-    struct scan select = { "selecting", select_batch, &scanner, .wanted_sources = SOURCE_SNOOP_BITS };
+    struct scan select = { "selecting", select_batch, &scanner, .snoops_only = true };
     struct scan gather = { "counting", gather_batch, &scanner,
                            .chains = report->options.call_order != CALLS_NONE, .chains_as_recorded = true };
 
-    bool done = trace_scan(trace, &select, error);
+    for (unsigned worker = 0; worker < trace->jobs; worker++)
+        add_kind(&scanner, &by_worker[worker].kinds, 0);
+    bool selected = trace->snoops && select_tallied(&scanner, trace->snoops);
+    snoops_free(trace->snoops);
+    trace->snoops = NULL;
+    bool done = selected || trace_scan(trace, &select, error);
     merge_selections(&scanner, trace->jobs);
     report->shared_line_count = selections[0].lines.count;
     done = done && trace_scan(trace, &gather, error);
 
     for (unsigned worker = 0; worker < trace->jobs; worker++)
         TABLE_EACH(struct partial_row, row, &by_worker[worker].rows)
-            settle_counters(row);
+            settle_row(row);
     table_free(&selections[0].lines);
-    free(scanner.hidden.words);
-    free(scanner.shown.words);
+    free(scanner.sieve.words);
     return done;
 }
 

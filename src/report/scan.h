@@ -1,12 +1,13 @@
-/* The two passes behind a report. The first finds the lines with snoops; the second tallies every sample, and
- * gathers detail for the lines that will be shown. What each worker has gathered merges in any order. */
+/* The passes behind a report. The first finds the lines with snoops, unless the trace knows them; the second
+ * tallies every sample, and gathers detail for the lines that will be shown. What each worker has gathered
+ * merges in any order. */
 #pragma once
 
 #include "report/report.h"
 
-/* Counters that fit in a cache line. They are emptied into wide ones before they can overflow. */
+/* Counters that are added all at once. They are emptied into wide ones before they can overflow. */
 struct short_counters {
-    uint16_t stored[32];
+    uint8_t stored __attribute__((vector_size(32), aligned(8)));
 };
 _Static_assert(COUNTER_STORED <= 32, "short_counters has room for all");
 
@@ -14,7 +15,8 @@ _Static_assert(COUNTER_STORED <= 32, "short_counters has room for all");
 struct kind_tally {
     uint64_t key;
     uint64_t count;
-    uint64_t hidden; /* those on shared lines that are not shown */
+    uint64_t unmapped; /* those whose data or code perf would not find in a mapping */
+    uint64_t hidden;   /* those on shared lines that are not shown */
     enum mean mean;
     uint16_t regions;
     uint64_t snoops; /* the displayed ones of one sample */
@@ -35,6 +37,10 @@ struct first_sample {
     uint8_t cpumode;
 };
 
+enum {
+    LOW_CPUS = 128
+};
+
 struct latency {
     uint64_t loads, cycles;
 };
@@ -43,13 +49,19 @@ struct latency {
  * entry's index plus one, and 0 ends the list. */
 struct partial_row {
     struct row_key key;
-    uint64_t period, last_time, last_physical_line;
-    struct bitset cpus;
-    uint32_t nodes, physical_lines, chains;
+    /* What each sample changes comes first, in few cache lines. The scan ends by emptying the next three. */
+    struct short_counters recent;
+    uint32_t short_latencies[MEAN_COUNT + 1];
+    uint64_t low_cpus[LOW_CPUS / 64];
+    uint64_t period, last_time;
+    uint64_t last_physical_line; /* plus one */
     uint16_t regions;
     bool on_shared_line;
+    uint32_t chains;
     struct first_sample first;
-    struct short_counters recent;             /* empty after the scan */
+
+    uint32_t nodes, physical_lines;
+    struct bitset cpus;
     struct latency latencies[MEAN_COUNT + 1]; /* the last takes what is no load */
     struct report_counters counters;
 };
@@ -75,8 +87,14 @@ struct row_chain {
     uint32_t next;
 };
 
+enum {
+    RECENT_KIND_BITS = 10,
+    RECENT_KINDS = 1 << RECENT_KIND_BITS,
+};
+
 struct gathered {
     struct table kinds, rows, nodes, physical_lines, chains;
+    uint32_t recent_kinds[RECENT_KINDS]; /* by a hash of the kind: where in `kinds` it may be */
     struct arena arena;
     uint64_t without_phys; /* samples that --phys has to leave out of every line */
     char apart[128];       /* keeps two workers off one cache line */

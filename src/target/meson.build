@@ -4,6 +4,7 @@ sources += files(
   'images.c',
   'jit.c',
   'leftovers.c',
+  'lineage.c',
   'replay.c',
   'resolver.c',
   'side_file.c',

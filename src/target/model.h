@@ -23,7 +23,8 @@ struct target {
     struct space kernel;
     struct table processes, threads; /* of struct history */
     struct table programs;           /* of numbers: program_key of each that was executed */
-    VEC(struct space *) spaces;
+    VEC(struct space *) spaces;      /* of processes, each followed by its `files` */
+    struct lineage *lineages;
     bool has_large_space;
     VEC(struct image *) images;
     struct jit *jit; /* NULL without a code log */

@@ -52,6 +52,7 @@ static struct space *begin_space(struct replay *replay, int32_t pid, uint64_t ti
     space->owner = new_owner(replay);
     space->files = ARENA_NEW(&target->arena, struct space, 1);
     VEC_PUSH(&target->spaces, space);
+    VEC_PUSH(&target->spaces, space->files);
     begin_era(&target->processes, pid, (struct era){ .time = time, .space = space });
     return space;
 }
@@ -75,16 +76,10 @@ static void replay_fork(struct replay *replay, struct record *record, uint64_t t
     begin_era(&target->threads, tid, (struct era){ .time = time, .name = name, .pid = pid });
     if (pid == parent_pid || pid != tid)
         return;
-    const struct space *parent =
-        record->misc & MISC_FORK_SYNTHESISED ? NULL : current_space(replay, parent_pid);
+    struct space *parent = record->misc & MISC_FORK_SYNTHESISED ? NULL : current_space(replay, parent_pid);
     struct space *space = begin_space(replay, pid, time);
-    /* A parent that has mapped nothing yet is passed over, which keeps a long line of forks short. */
-    bool pass_over = parent && !parent->mappings.count;
-    space->parent = pass_over ? parent->parent : parent;
-    space->replaced = parent ? parent->replaced : NULL;
-    space->fork_time = pass_over ? parent->fork_time : time;
-    space->files->parent = space->parent ? space->parent->files : NULL;
-    space->files->fork_time = space->fork_time;
+    space_descend(space, parent, time);
+    space_descend(space->files, parent ? parent->files : NULL, time);
 }
 
 static void replay_comm(struct replay *replay, struct record *record, uint64_t time)
@@ -103,8 +98,8 @@ static void replay_comm(struct replay *replay, struct record *record, uint64_t t
     /* Without times, the samples from before and after an exec cannot be told apart, so both keep their maps.
      */
     if (record->misc & PERF_RECORD_MISC_COMM_EXEC && time) {
-        const struct space *replaced = current(&target->processes, pid).space;
-        begin_space(replay, pid, time)->replaced = replaced;
+        struct space *replaced = current(&target->processes, pid).space;
+        space_descend(begin_space(replay, pid, time), replaced, UINT64_MAX);
     }
 }
 
@@ -246,10 +241,11 @@ void target_replay(struct target *target, const struct recording *recording, str
         replay.bad_records += record.body.overrun;
     }
     space_index(&target->kernel);
+    target->lineages = lineages_build(target->spaces.items, target->spaces.count, &target->arena);
     VEC_EACH(space, &target->spaces) {
         space_index(*space);
-        space_index((*space)->files);
-        unshare_written_pages(*space);
+        if ((*space)->files)
+            unshare_written_pages(*space);
         target->has_large_space |= space_is_large(*space);
     }
     if (replay.bad_records)

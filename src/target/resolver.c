@@ -25,19 +25,6 @@ bool resolver_is_kernel(const struct resolver *resolver, uint64_t addr)
     return addr >= resolver->target->kernel_start;
 }
 
-/* Narrows `region` to where the answer holds. */
-static bool mapped_before_exec(const struct space *space, uint64_t addr, struct region *region)
-{
-    for (space = space->replaced; space; space = space->replaced) {
-        struct region old = space_find(space, addr, UINT64_MAX);
-        region->first = MAX(region->first, old.first);
-        region->last = MIN(region->last, old.last);
-        if (old.mapping)
-            return true;
-    }
-    return false;
-}
-
 /* The low half of the owner of private memory: which file was loaded there, and where it began. A library's
  * .bss is anonymous memory over a mapping of the file, so the file beneath counts too. That goes by address
  * and not by mapping, because the kernel joins anonymous neighbours into one. */
@@ -58,23 +45,23 @@ static uint32_t loaded_file(const struct space *space, uint64_t addr, uint64_t t
 
 static struct answer look_up(const struct target *target, int32_t pid, uint64_t addr, uint64_t time)
 {
-    struct answer answer = { .region = { 0, UINT64_MAX, 0, UINT64_MAX, NULL }, .pid = pid };
+    struct answer answer = { .region = { 0, UINT64_MAX, 0, UINT64_MAX, NULL },
+                             .pid = pid,
+                             .cpumode = PERF_RECORD_MISC_USER };
     struct region *region = &answer.region;
     if (addr >= target->kernel_start) {
         *region = space_find(&target->kernel, addr, time);
         region->first = MAX(region->first, target->kernel_start);
         answer.was_mapped = region->mapping;
-        answer.in_kernel = true;
+        answer.cpumode = PERF_RECORD_MISC_KERNEL;
         return answer;
     }
     uint64_t from;
     uint64_t until;
     const struct era *era = history_find(&target->processes, pid, time, &from, &until);
     answer.owner = era ? era->space->owner : UNKNOWN_PROCESS(pid);
-    if (era) {
-        *region = space_find(era->space, addr, time);
-        answer.was_mapped = region->mapping || mapped_before_exec(era->space, addr, region);
-    }
+    if (era)
+        *region = space_find_ever(era->space, addr, time, &answer.was_mapped);
     if (target->jit && region->mapping && region->mapping->image->kind == IMAGE_GENERATED)
         jit_find_copy(target->jit, pid, addr, time, region);
     region->last = MIN(region->last, target->kernel_start - 1);

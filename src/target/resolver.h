@@ -12,7 +12,7 @@ struct answer {
     struct region region;
     uint64_t owner, bias; /* a memory_key is { owner, addr + bias } */
     int32_t pid;
-    bool in_kernel;
+    uint8_t cpumode; /* PERF_RECORD_MISC_KERNEL or _USER: whose addresses these are */
     bool was_mapped; /* now, or before an exec: perf keeps such mappings, and its counts show it */
 };
 

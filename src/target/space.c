@@ -85,8 +85,6 @@ void space_index(struct space *space)
 
 void space_free(struct space *space)
 {
-    if (space->files)
-        space_free(space->files);
     VEC_FREE(&space->mappings);
     VEC_FREE(&space->bounds);
     VEC_FREE(&space->fences);
@@ -127,17 +125,52 @@ static void find_own(const struct space *space, uint64_t addr, uint64_t time, st
     }
 }
 
-struct region space_find(const struct space *space, uint64_t addr, uint64_t time)
+void space_descend(struct space *space, struct space *parent, uint64_t fork_time)
+{
+    if (!parent)
+        return;
+    space->parent = parent;
+    space->fork_time = fork_time;
+    space->depth = parent->depth + 1;
+    space->exec_depth = fork_time == UINT64_MAX ? space->depth : parent->exec_depth;
+}
+
+/* Looks among the ancestors, the nearest first. Returns the depth of the one that has the mapping. */
+static uint64_t find_inherited(const struct space *space, uint64_t addr, struct region *region)
+{
+    while (!region->mapping && space->parent) {
+        const struct lineage *lineage = space->lineage;
+        if (!lineage) {
+            find_own(space->parent, addr, space->fork_time, region);
+            space = space->parent;
+            continue;
+        }
+        find_own(&lineage->handed_down, addr, space->depth - 1, region);
+        const struct mapping *copy = region->mapping;
+        if (copy) {
+            region->mapping = lineage->originals[copy->order];
+            return copy->time;
+        }
+        space = lineage->eldest;
+    }
+    return space->depth;
+}
+
+struct region space_find_ever(const struct space *space, uint64_t addr, uint64_t time, bool *was_mapped)
 {
     struct region region = { 0, UINT64_MAX, 0, UINT64_MAX, NULL };
     find_own(space, addr, time, &region);
     uint64_t from = region.from;
     uint64_t until = region.until;
-    for (; !region.mapping && space->parent; space = space->parent)
-        find_own(space->parent, addr, space->fork_time, &region);
-    region.from = from;
-    region.until = until;
-    return region;
+    bool is_gone = find_inherited(space, addr, &region) < space->exec_depth;
+    *was_mapped = region.mapping;
+    return (struct region){ region.first, region.last, from, until, is_gone ? NULL : region.mapping };
+}
+
+struct region space_find(const struct space *space, uint64_t addr, uint64_t time)
+{
+    bool was_mapped;
+    return space_find_ever(space, addr, time, &was_mapped);
 }
 
 void space_prefetch(struct space_query *queries, size_t count)

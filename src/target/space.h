@@ -7,10 +7,14 @@
 
 struct space {
     uint64_t owner; /* of its private memory: see struct memory_key */
-    /* What it has not mapped itself is as its parent had it at `fork_time`. */
-    const struct space *parent;
+    /* What it has not mapped itself is as its parent had it at `fork_time`. After an exec, the parent is the
+     * space that it replaced, and the mappings of all that come before `exec_depth` are gone. */
+    struct space *parent;
     uint64_t fork_time;
-    const struct space *replaced;   /* by the last exec of this process or of its ancestors, or NULL */
+    uint32_t depth, exec_depth;    /* the first is its number of ancestors */
+    const struct lineage *lineage; /* that has its nearest ancestors, or NULL */
+    size_t descendants;            /* these two serve lineages_build */
+    struct space *heir;
     VEC(struct mapping *) mappings; /* oldest first */
     struct space *files; /* of a process: its private mappings of files alone, without what covers them */
 
@@ -24,11 +28,30 @@ struct space {
     unsigned levels; /* how many, from the leaves up, list anything: one, unless mappings overlap */
 };
 
+/* What a long line of spaces handed down, each to the next, in one index. A look-up passes only a few of
+ * them, however many ancestors there are. */
+struct lineage {
+    const struct space *eldest;
+    struct space handed_down;   /* copies of the mappings, with their spaces' depths as times */
+    struct mapping **originals; /* by the copies' order */
+    struct lineage *next;
+};
+
+/* `parent` may be NULL. For an exec, `fork_time` is UINT64_MAX. */
+void space_descend(struct space *space, struct space *parent, uint64_t fork_time);
+
+/* lineage.c: gives the spaces their lineages, which live in the arena, and returns the list of them. Parents
+ * must come before their children, and all mappings must be there. */
+struct lineage *lineages_build(struct space **spaces, size_t count, struct arena *arena);
+void lineages_free(struct lineage *lineages);
+
 /* Call it once, when all mappings are there. */
 void space_index(struct space *space);
 void space_free(struct space *space);
 
 struct region space_find(const struct space *space, uint64_t addr, uint64_t time);
+/* Also tells whether the address is mapped, or was before an exec. */
+struct region space_find_ever(const struct space *space, uint64_t addr, uint64_t time, bool *was_mapped);
 
 /* Whether its index has outgrown the caches. */
 static inline bool space_is_large(const struct space *space)

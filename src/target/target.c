@@ -79,6 +79,7 @@ void target_free(struct target *target)
         return;
     jit_free(target->jit);
     space_free(&target->kernel);
+    lineages_free(target->lineages);
     VEC_EACH(space, &target->spaces)
         space_free(*space);
     free_histories(&target->processes);

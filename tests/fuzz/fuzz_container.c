@@ -25,7 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     memory_file_append(&file, data, size);
     CLEANUP(notes_free) struct notes notes = { 0 };
     struct error error = { 0 };
-    struct recording *recording = recording_open(file.path, file.path, 1, &notes, NULL, &error);
+    struct recording *recording = recording_open(file.path, file.path, 1, &notes, NULL, NULL, &error);
     if (recording) {
         check_chunks(recording);
         target_free(target_build(recording, &notes));

@@ -50,6 +50,35 @@ def test_a_child_has_what_its_parent_had_at_the_fork_and_no_more():
     assert seen() == [("parent", "parent"), ("parent", None), ("renamed", "later"), ("parent", "parent")]
 
 
+@pytest.mark.parametrize("seed, timed", [(1, True), (2, True), (3, False)])
+def test_long_lines_of_forks_and_execs_hand_down_what_a_copy_of_the_mappings_would(seed, timed):
+    rng, pages = random.Random(seed), 400
+    views, ever, expected, rejects = {1: {}}, {1: set()}, [], 0
+    with writer() as out:
+        for step in range(1, 900):
+            pid = max(views) - (rng.randrange(min(len(views), 30)) if timed and rng.random() < 0.1 else 0)
+            time, choice = step * timed, rng.random()
+            if choice < 0.4:
+                child = len(views) + 1
+                out.fork(child, child, pid, time=time)
+                views[child], ever[child] = dict(views[pid]), set(ever[pid])
+            elif choice < 0.41 and timed:
+                out.comm(pid, "new", time=time, is_exec=True)
+                views[pid] = {}
+            else:
+                first, count = rng.randrange(pages), rng.randint(1, 3)
+                code(out, pid, str(step), time, CODE + 4096 * first, 4096 * count)
+                views[pid] |= dict.fromkeys(range(first, first + count), str(step))
+                ever[pid] |= set(range(first, first + count))
+        for pid in views:
+            for page in rng.sample(range(pages), 10):
+                touch(out, pid, 1000, addr=CODE + 4096 * page, ip=CODE + 4096 * page)
+                expected.append(views[pid].get(page))
+                rejects += page not in ever[pid]
+    assert [name for _, name in seen()] == expected
+    assert tables.parse(c2c("report", "--stats").stdout).summary["No Page Map Rejects"] == rejects
+
+
 def test_a_fork_that_the_recorder_made_up_copies_no_mappings():
     with writer() as out:
         code(out, 1, "shell", 0)

@@ -27,5 +27,5 @@ const struct spe_core *spe_machine_core(const struct spe_machine *machine, int32
 static inline uint64_t spe_clock_time(const struct spe_clock *clock, uint64_t ticks)
 {
     ticks = clock->epoch + ((ticks - clock->epoch) & clock->mask);
-    return clock->zero + (uint64_t)((unsigned __int128)ticks * clock->multiplier >> clock->shift);
+    return clock->zero + (uint64_t)((unsigned __int128)ticks * clock->multiplier >> (clock->shift % 64));
 }

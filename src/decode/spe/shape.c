@@ -1,5 +1,9 @@
 #include "decode/spe/shape.h"
 
+enum {
+    PATIENCE = 64 /* wrong guesses, before another byte is taken for the telling one */
+};
+
 enum spe_field spe_field_of(const struct spe_packet *packet)
 {
     switch (packet->type) {
@@ -58,4 +62,25 @@ void spe_shapes_learn(struct spe_shapes *shapes, const uint8_t *bytes, size_t le
     }
     if (shape.reach <= size) /* else it may be known already */
         shapes->known[shapes->count++] = shape;
+}
+
+/* The first byte that is a header in both, and a different one. */
+static size_t first_difference(const struct spe_shape *a, const struct spe_shape *b)
+{
+    for (size_t at = 0; at < SPE_SHAPE_BYTES; at++)
+        if ((a->headers.bytes[at] ^ b->headers.bytes[at]) & a->header_mask.bytes[at] &
+            b->header_mask.bytes[at])
+            return at;
+    return 0;
+}
+
+const struct spe_shape *spe_shapes_guess_again(struct spe_shapes *shapes, const uint8_t *bytes)
+{
+    const struct spe_shape *guessed = shapes->guesses[bytes[shapes->telling_byte]];
+    const struct spe_shape *shape = spe_shapes_find(shapes, bytes, SPE_SHAPE_REACH);
+    if (!shape)
+        return NULL;
+    if (guessed && ++shapes->wrong_guesses % PATIENCE == 0)
+        shapes->telling_byte = first_difference(guessed, shape);
+    return shapes->guesses[bytes[shapes->telling_byte]] = shape;
 }

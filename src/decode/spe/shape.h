@@ -22,6 +22,7 @@ enum spe_field {
 enum {
     SPE_SHAPE_BLOCK = 64, /* bytes that are compared at once */
     SPE_SHAPE_BYTES = 2 * SPE_SHAPE_BLOCK,
+    SPE_SHAPE_REACH = SPE_SHAPE_BYTES + 8, /* no shape's is more */
     SPE_SHAPE_LIMIT = 16,
 };
 
@@ -49,6 +50,10 @@ struct spe_shape {
 struct spe_shapes {
     size_t count;
     struct spe_shape known[SPE_SHAPE_LIMIT];
+    /* Loads and stores have shapes of their own, and alternate at random. So that this costs no mispredicted
+     * branch, one telling byte of a record says which shape to try. */
+    size_t telling_byte, wrong_guesses;
+    const struct spe_shape *guesses[256];
 };
 
 /* The field that a packet fills, or SPE_FIELD_COUNT. */
@@ -72,13 +77,29 @@ static inline bool spe_block_matches(const struct spe_shape *shape, const uint8_
     return !(differences[0] | differences[1]);
 }
 
+static ALWAYS_INLINE bool spe_shape_matches(const struct spe_shape *shape, const uint8_t *bytes)
+{
+    return spe_block_matches(shape, bytes, 0) &&
+           (!UNLIKELY(shape->length > SPE_SHAPE_BLOCK) || spe_block_matches(shape, bytes, SPE_SHAPE_BLOCK));
+}
+
+/* For spe_shapes_guess. */
+const struct spe_shape *spe_shapes_guess_again(struct spe_shapes *shapes, const uint8_t *bytes);
+
+/* Like spe_shapes_find, but quicker. There must be SPE_SHAPE_REACH bytes. */
+static ALWAYS_INLINE const struct spe_shape *spe_shapes_guess(struct spe_shapes *shapes, const uint8_t *bytes)
+{
+    const struct spe_shape *shape = shapes->guesses[bytes[shapes->telling_byte]];
+    return UNLIKELY(!shape || !spe_shape_matches(shape, bytes)) ? spe_shapes_guess_again(shapes, bytes)
+                                                                : shape;
+}
+
 /* The shape of the record that begins `size` bytes, or NULL if it is not known. */
 static ALWAYS_INLINE const struct spe_shape *spe_shapes_find(const struct spe_shapes *shapes,
                                                              const uint8_t *bytes, size_t size)
 {
     for (const struct spe_shape *shape = shapes->known; shape < shapes->known + shapes->count; shape++)
-        if (shape->reach <= size && spe_block_matches(shape, bytes, 0) &&
-            (shape->length <= SPE_SHAPE_BLOCK || spe_block_matches(shape, bytes, SPE_SHAPE_BLOCK)))
+        if (shape->reach <= size && spe_shape_matches(shape, bytes))
             return shape;
     return NULL;
 }

@@ -1,6 +1,6 @@
 #include "decode/spe/source.h"
 
-#include <linux/perf_event.h>
+#include "decode/source.h"
 
 #define LEVEL(level, number) (PERF_MEM_S(LVL, level) | PERF_MEM_S(LVLNUM, number))
 #define HIT(level, number) (LEVEL(level, number) | PERF_MEM_S(LVL, HIT))
@@ -151,4 +151,12 @@ uint64_t spe_data_source(const struct spe_core *core, const struct spe_record *r
     if (events & (SPE_TLB_ACCESS | SPE_TLB_MISS))
         word |= PERF_MEM_S(TLB, WK) | (events & SPE_TLB_MISS ? PERF_MEM_S(TLB, MISS) : PERF_MEM_S(TLB, HIT));
     return word | (store ? PERF_MEM_S(OP, STORE) : PERF_MEM_S(OP, LOAD));
+}
+
+uint64_t spe_snoop_sources(const struct spe_core *core)
+{
+    uint64_t sources = 0;
+    for (size_t i = 0; core->family && i < ARRAY_SIZE(core->family->sources); i++)
+        sources |= (uint64_t)source_is_snoop(core->family->sources[i]) << i;
+    return sources;
 }

@@ -2,6 +2,7 @@
 #include "decode/decoder.h"
 #include "decode/spe/buffer.h"
 #include "decode/spe/machine.h"
+#include "decode/spe/meanings.h"
 #include "decode/spe/schedule.h"
 
 #include <inttypes.h>
@@ -27,13 +28,18 @@ struct spe_piece {
     struct extent bytes; /* all of theirs, and the records between */
 };
 
+struct spe_worker {
+    struct spe_shapes shapes;
+    struct spe_meanings meanings;
+};
+
 struct spe {
     struct spe_machine machine;
     struct spe_schedule schedule;
     struct spe_buffer *buffers;
     VEC(struct spe_piece) pieces;
     struct spe_tally *tallies; /* by buffer */
-    struct spe_shapes *shapes; /* by worker */
+    struct spe_worker *workers;
     uint16_t event;
     uint64_t last_time; /* stands in for a missing timestamp, so that the final mappings apply */
     /* A context packet holds the tid of the host, while all other records have that of the recorder's pid
@@ -45,10 +51,11 @@ struct spe {
 struct buffer_context {
     const struct spe *spe;
     const struct target *target;
-    const struct spe_core *core;
+    struct spe_clock clock;
     struct spe_turns turns;
     struct access common;          /* with the time and thread that hold unless a record tells better */
     struct thread_process process; /* the last that was looked up */
+    bool trusts_process;           /* it is known, and a context packet that names it is right */
     uint64_t threadless, assumed;
 };
 
@@ -103,7 +110,7 @@ static void note_side_records(const struct trace *trace)
 }
 
 /* The tid in a record's context packet, or -1. With two packets, the kernel that recorded is that at EL2. */
-static int32_t context_tid(const struct spe_record *record)
+static ALWAYS_INLINE int32_t context_tid(const struct spe_record *record)
 {
     enum spe_field context =
         spe_record_has(record, SPE_FIELD_CONTEXT_EL2) ? SPE_FIELD_CONTEXT_EL2 : SPE_FIELD_CONTEXT_EL1;
@@ -187,7 +194,7 @@ static bool spe_open(struct trace *trace, struct error *error)
     spe->buffers = spe_buffers_link(trace->recording);
     cut_pieces(spe, trace->recording->aux_buffers.count);
     spe->tallies = xcalloc(trace->recording->aux_buffers.count, sizeof *spe->tallies);
-    spe->shapes = xcalloc(trace->jobs, sizeof *spe->shapes);
+    spe->workers = xcalloc(trace->jobs, sizeof *spe->workers);
     VEC_EACH(side, &trace->recording->side_records)
         spe->last_time = MAX(spe->last_time, side->stamp.time);
     note_unknown_cores(trace, spe);
@@ -208,12 +215,13 @@ static void set_thread(struct buffer_context *origin, int32_t tid, struct access
         *known = target_thread_process(origin->target, tid, access->time);
     access->tid = tid;
     access->pid = known->pid;
+    origin->trusts_process = tid != -1 && known->pid != -1 && !origin->spe->foreign_contexts;
 }
 
-static void find_thread(struct buffer_context *origin, const struct spe_record *record, bool timed,
-                        struct access *access)
+static NEVER_INLINE void find_thread(struct buffer_context *origin, int32_t context, bool timed,
+                                     struct access *access)
 {
-    int32_t context = context_tid(record), owner = origin->common.tid;
+    int32_t owner = origin->common.tid;
     if (context != -1) {
         set_thread(origin, context, access);
         if (access->pid != -1 && !origin->spe->foreign_contexts)
@@ -231,26 +239,116 @@ static void find_thread(struct buffer_context *origin, const struct spe_record *
     }
 }
 
-static void fill_access(struct buffer_context *origin, const struct spe_record *record, uint64_t data_src,
-                        struct access *access)
+/* Fills in what the record itself says, apart from its thread. Returns whether that includes its time. */
+static ALWAYS_INLINE bool read_access(const struct spe_clock *clock, const struct spe_record *record,
+                                      const struct spe_meaning *meaning, struct access *access)
 {
-    const struct spe_clock *clock = &origin->spe->machine.clock;
     bool timed = spe_record_has(record, SPE_FIELD_TIMESTAMP) && clock->known;
-    *access = origin->common;
+    uint64_t ip = spe_record_pc(record), addr = spe_record_address(record);
+    uint64_t phys = spe_record_get(record, SPE_FIELD_PHYSICAL) & SPE_ADDRESS_MASK;
+    uint64_t cost = spe_record_get(record, SPE_FIELD_LATENCY);
     if (timed)
         access->time = spe_clock_time(clock, spe_record_get(record, SPE_FIELD_TIMESTAMP));
-    access->ip = spe_record_pc(record);
-    access->addr = spe_record_address(record);
-    access->phys = spe_record_get(record, SPE_FIELD_PHYSICAL) & SPE_ADDRESS_MASK;
-    access->data_src = data_src;
-    access->cost = spe_record_get(record, SPE_FIELD_LATENCY);
-    access->op = spe_record_is_atomic(record)  ? ACCESS_READ | ACCESS_WRITE | ACCESS_ATOMIC
-                 : spe_record_is_store(record) ? ACCESS_WRITE
-                                               : ACCESS_READ;
-    access->cpumode = access->ip >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
-    access->origin = access->addr ? ORIGIN_SAMPLED : ORIGIN_NO_ACCESS;
-    access->may_stall = access->addr;
-    find_thread(origin, record, timed, access);
+    access->ip = ip;
+    access->addr = addr;
+    access->phys = phys;
+    access->cost = cost;
+    access->data_src = meaning->data_src;
+    access->op = meaning->op;
+    access->cpumode = PERF_RECORD_MISC_USER - (ip >> 63) * (PERF_RECORD_MISC_USER - PERF_RECORD_MISC_KERNEL);
+    if (UNLIKELY(!addr)) {
+        access->origin = ORIGIN_NO_ACCESS;
+        access->may_stall = false;
+    }
+    return timed;
+}
+
+/* Whether the record's context packet names the thread that was last looked up, and settles the matter. */
+static ALWAYS_INLINE bool is_same_thread(const struct buffer_context *origin, int32_t context, uint64_t time)
+{
+    const struct thread_process *known = &origin->process;
+    return origin->trusts_process && context == known->tid && time >= known->from && time <= known->until;
+}
+
+/* For a record that uses memory. */
+static ALWAYS_INLINE void fill_access(struct buffer_context *origin, struct spe_meanings *meanings,
+                                      const struct spe_record *record, struct access *access)
+{
+    const struct spe_meaning *meaning = spe_meanings_find(meanings, record);
+    int32_t context = context_tid(record);
+    *access = origin->common;
+    bool timed = read_access(&origin->clock, record, meaning, access);
+    if (UNLIKELY(!is_same_thread(origin, context, access->time))) {
+        find_thread(origin, context, timed, access);
+        return;
+    }
+    access->pid = origin->process.pid;
+    access->tid = context;
+}
+
+/* A record of a known shape. */
+struct shaped {
+    const uint8_t *bytes;
+    const struct spe_fields *fields;
+};
+
+/* Takes records for as long as their shapes are known, as nearly all are, until it has `room` that a scan
+ * wants. Returns their number. */
+static ALWAYS_INLINE size_t take_shaped(struct spe_worker *own, struct spe_stream *stream, bool snoops_only,
+                                        struct shaped *records, size_t room)
+{
+    if (stream->searching || stream->end - stream->at < SPE_SHAPE_REACH)
+        return 0;
+    const uint8_t *at = stream->at, *stop = MIN(stream->stop, stream->end - SPE_SHAPE_REACH);
+    size_t count = 0;
+    const struct spe_shape *shape = at < stop ? spe_shapes_guess(&own->shapes, at) : NULL;
+    while (shape && count < room) {
+        /* While the length repeats, the CPU can fetch the next record without waiting for this one's shape.
+         */
+        size_t length = shape->length;
+        do {
+            struct spe_record record;
+            record.bytes = records[count].bytes = at;
+            record.fields = records[count].fields = &shape->fields;
+            count += spe_record_uses_memory(&record) &
+                     (!snoops_only || spe_meanings_may_be_snoop(&own->meanings, &record));
+            at += length;
+            shape = at < stop ? spe_shapes_guess(&own->shapes, at) : NULL;
+        } while (shape && count < room && shape->length == length);
+    }
+    stream->at = at;
+    return count;
+}
+
+/* Fills the batch from such records, or adds as many as there are. */
+static NEVER_INLINE void decode_shaped(struct decode_worker *worker, struct buffer_context *origin,
+                                       struct spe_worker *own, struct spe_stream *stream)
+{
+    struct shaped records[BATCH_SIZE];
+    size_t room = BATCH_SIZE - worker->batch_count;
+    size_t count = worker->scan->snoops_only ? take_shaped(own, stream, true, records, room)
+                                             : take_shaped(own, stream, false, records, room);
+    struct access *access = &worker->batch[worker->batch_count];
+    for (const struct shaped *shaped = records; shaped < records + count; shaped++) {
+        struct spe_record record;
+        record.bytes = shaped->bytes;
+        record.fields = shaped->fields;
+        fill_access(origin, &own->meanings, &record, access++);
+    }
+    worker->batch_count += count;
+}
+
+static void decode_records(struct decode_worker *worker, struct buffer_context *origin,
+                           struct spe_worker *own, struct spe_reader *reader)
+{
+    for (struct spe_record record; spe_reader_next(reader, &record);) {
+        if (spe_record_uses_memory(&record) &&
+            (!worker->scan->snoops_only || spe_meanings_may_be_snoop(&own->meanings, &record))) {
+            fill_access(origin, &own->meanings, &record, decode_reserve(worker, 1));
+            worker->batch_count++;
+        }
+        decode_shaped(worker, origin, own, &reader->stream);
+    }
 }
 
 static void tally_add(struct spe_tally *sum, struct spe_tally part)
@@ -270,30 +368,27 @@ static bool decode_buffer(struct decode_worker *worker, size_t index)
     struct buffer_context origin = {
         .spe = spe,
         .target = worker->trace->target,
-        .core = spe_machine_core(&spe->machine, cpu),
+        .clock = spe->machine.clock,
         .turns = spe_schedule_cpu(&spe->schedule, cpu),
         .common = { .time = spe->last_time,
                     .period = 1,
                     .tid = buffer->aux.tid,
                     .cpu = cpu,
-                    .event = spe->event },
+                    .event = spe->event,
+                    .origin = ORIGIN_SAMPLED,
+                    .may_stall = true },
         .process = { .from = 1, .until = 0 },
     };
-    struct spe_shapes *shapes = &spe->shapes[worker->index];
-    shapes->count %= SPE_SHAPE_LIMIT; /* a full list may have none of this buffer's */
-    struct spe_reader reader = { worker->trace->recording, buffer, &worker->buffer, &worker->error, shapes };
-    uint64_t wanted = worker->scan->wanted_sources ?: UINT64_MAX;
-    for (struct spe_record record; spe_reader_next(&reader, &record);) {
-        uint64_t data_src = spe_record_uses_memory(&record) ? spe_data_source(origin.core, &record) : 0;
-        if (data_src & wanted) {
-            fill_access(&origin, &record, data_src, decode_reserve(worker, 1));
-            worker->batch_count++;
-        }
-    }
+    struct spe_worker *own = &spe->workers[worker->index];
+    spe_meanings_use(&own->meanings, spe_machine_core(&spe->machine, cpu));
+    own->shapes.count %= SPE_SHAPE_LIMIT; /* a full list may have none of this buffer's */
+    struct spe_reader reader = { worker->trace->recording, buffer, &worker->buffer, &worker->error,
+                                 &own->shapes };
+    decode_records(worker, &origin, own, &reader);
     /* A pass that leaves accesses out has not seen all their threads. */
-    spe->tallies[index] = wanted == UINT64_MAX
-                              ? (struct spe_tally){ reader.losses, origin.threadless, origin.assumed }
-                              : (struct spe_tally){ reader.losses };
+    spe->tallies[index] = worker->scan->snoops_only
+                              ? (struct spe_tally){ reader.losses }
+                              : (struct spe_tally){ reader.losses, origin.threadless, origin.assumed };
     return !reader.failed;
 }
 
@@ -340,7 +435,7 @@ static void spe_close(struct trace *trace)
     free(spe->buffers);
     VEC_FREE(&spe->pieces);
     free(spe->tallies);
-    free(spe->shapes);
+    free(spe->workers);
     free(spe);
 }
 
