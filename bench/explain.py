@@ -13,7 +13,7 @@ from .harness import Bench, Command, plain_read, print_table, run_once
 SAMPLES = 1_000_000
 
 
-def repeat_timer_samples(bench: Bench, command: Command, path: Path) -> None:
+def repeat_timer_samples(bench: Bench, command: Command, path: Path, count: int = SAMPLES) -> None:
     """Records a real program, and repeats its samples at later times until there are enough."""
     run_once([bench.c2c, "record", "--sampler", "timer", "-F", "10000", "-o", path, "--", *command])
     raw = bytearray(path.read_bytes())
@@ -29,7 +29,7 @@ def repeat_timer_samples(bench: Bench, command: Command, path: Path) -> None:
     span = max(samples)[0] - min(samples)[0]
     with path.open("r+b") as out:
         out.seek(end)
-        for number in range(len(samples), SAMPLES):
+        for number in range(len(samples), count):
             time, sample = samples[number % len(samples)]
             struct.pack_into("<Q", sample, time_at, time + number // len(samples) * span)
             out.write(sample)

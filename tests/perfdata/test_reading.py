@@ -174,7 +174,7 @@ def test_older_and_newer_attributes_records_and_features_are_stepped_over(attr_s
             out.record(kind, b"\xff" * 24)
         out.record(Record.TRACING_DATA, out.pack("II", 1000, 0))
         out.write(b"\xff" * 1000)
-        for bit in (1, 32, 33, 35, 100, 255):
+        for bit in (1, 32, 33, 36, 100, 255):
             out.feature(bit, b"\xff" * 24)
         out.feature(Feature.CLN_SIZE, out.pack("I", 128))
         out.sample(events[1], addr=2)

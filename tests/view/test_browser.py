@@ -110,7 +110,7 @@ def test_each_instruction_has_its_samples_from_all_lines(screen):
 
 
 def test_the_code_is_the_whole_function_and_its_samples_pass_the_filter():
-    Path("long.s").write_text(".globl long; .type long, @function; long: .fill 9000, 1, 0x90; ret; .size long, .-long\n")
+    Path("long.s").write_text(".globl long; .type long, @function; long: .fill 9000,1,0x90; ret; .size long, .-long\n")
     run("gcc", "-shared", "-nostdlib", "-o", "long.so", "long.s")
     start = pebs.TEXT + int(run("nm", "-D", "long.so").stdout.split()[0], 16)
     with Writer("perf.data", pebs.events()) as out:
