@@ -5,10 +5,8 @@ import getpass
 import json
 import random
 import re
-import socket
 import statistics
 import subprocess
-import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -48,16 +46,6 @@ def sysbench(bench: Bench) -> Target:
            "--mutex-loops=0", "run"]
 
 
-def store_items(address: Path, seed: int) -> None:
-    """Until the server ends. The requests come in large batches, so that the client takes little CPU time."""
-    rng = random.Random(seed)
-    batch = b"".join(b"set key%d 0 0 8 noreply\r\n12345678\r\n" % rng.randrange(100_000) for _ in range(50_000))
-    with socket.socket(socket.AF_UNIX) as client, contextlib.suppress(ConnectionError):
-        client.connect(str(address))
-        while True:
-            client.sendall(batch)
-
-
 def memcached(bench: Bench) -> Target:
     address = bench.data / "memcached.socket"
     address.unlink(missing_ok=True)
@@ -65,9 +53,11 @@ def memcached(bench: Bench) -> Target:
         try:
             while not address.exists() and server.poll() is None:
                 time.sleep(0.05)
-            for seed in range(2):
-                threading.Thread(target=store_items, args=(address, seed), daemon=True).start()
-            yield ["-p", str(server.pid)]
+            with subprocess.Popen([ROOT / "examples/memcached_load.py", address]) as load:
+                try:
+                    yield ["-p", str(server.pid)]
+                finally:
+                    load.kill()
         finally:
             server.kill()
 
