@@ -6,7 +6,7 @@ import pytest
 
 from support.findings import explain
 from support.library import NO_CODE, record, symbols_of, updates
-from support.pebs import HEAP
+from support.pebs import HEAP, PID
 from support.run import need, run
 
 

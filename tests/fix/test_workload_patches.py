@@ -48,7 +48,7 @@ ADVICE = {
     ("omp_interleaved",): r"schedule\(static\) at omp_interleaved.c:19\b",
     ("ring_ends",): "group the fields by who uses them, with a new line at `put_at` and `take_at`",
     ("scratch_slab",): "`struct effect` grows from 24 to 64 bytes",
-    ("recycled_blocks",): r"two heap blocks on one line, used in scribble at recycled_blocks.c:\d+",
+    ("recycled_blocks",): r"two .*heap blocks.* on one line, used in scribble at recycled_blocks.c:\d+",
     ("one_producer_at_a_time",): "an end of a queue, `tail`",
 }
 

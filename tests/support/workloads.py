@@ -55,8 +55,8 @@ class Workload:
         if self.language == "Rust":
             return ["rustc", "-O", "-g", "--edition=2021", *(["--cfg", "fixed"] * fixed), "-o", output, self.source]
         if self.language == "Go":
-            return ["go", "build", "-o", output, self.source, DIRECTORY / "workload_scaled.go",
-                    DIRECTORY / ("workload_fixed.go" if fixed else "workload_faulty.go")]
+            return ["go", "build", "-o", output, self.source, self.source.with_name("workload_scaled.go"),
+                    self.source.with_name("workload_fixed.go" if fixed else "workload_faulty.go")]
         compiler = [build.compiler] if self.language == "C" else [CXX[build.compiler], "-std=c++17"]
         return [*compiler, f"-O{build.level}", "-g", "-pthread", *(["-DFIXED"] * fixed),
                 *(["-fPIE", "-pie"] if build.pie else ["-fno-PIE", "-no-pie"]),
