@@ -9,7 +9,7 @@ import pytest
 from support.findings import explain, run_program, verdicts
 from support.machine import need_sampling, two_cpus
 from support.managed import managed_workloads
-from support.recorder import record, started
+from support.recorder import record, started, wait_until
 from support.run import C2C, c2c, need, run
 
 PERCENT = 40
@@ -85,9 +85,14 @@ def sharing_of(report):
 COUNTER = ("java.util.concurrent.atomic.AtomicLong", "value")
 
 
+def thread_names(pid):
+    return run("sh", "-c", f"cat /proc/{pid}/task/*/comm", status=None).stdout
+
+
 def test_attaching_to_a_running_jvm(java):
     with started(*java("SharedCounter", percent=10_000)) as jvm:
-        record("-p", jvm.pid, "--delay", 500, "--duration", 1)
+        wait_until(lambda: "worker-1" in thread_names(jvm.pid))
+        record("-p", jvm.pid, "--duration", 1)
     assert COUNTER in sharing_of(explain())
 
 
