@@ -40,11 +40,13 @@ def report_of(bench: Bench, command: Command) -> Any:
 
 
 def judge(bench: Bench, workload: Managed, command: Command) -> list[str]:
-    """How many runs were right, and in how many the twin or the control was accused."""
+    """How many runs were right, with what c2c said of each other one; and in
+    how many the twin or the control was accused."""
     right = accused = ""
     if workload.verdict:
-        misses = [workload.missing(report_of(bench, command)) for _ in range(bench.runs)]
-        right = f"{misses.count([])} of {bench.runs}"
+        runs = [report_of(bench, command) for _ in range(bench.runs)]
+        misses = [report["blindness"] or "wrong" for report in runs if workload.missing(report)]
+        right = f"{bench.runs - len(misses)} of {bench.runs}" + f" ({', '.join(misses)})" * bool(misses)
     if workload.has_twin:
         reports = [report_of(bench, [*command, *["fixed"] * bool(workload.verdict)]) for _ in range(bench.runs)]
         accused = f"{sum(bool(report['findings']) for report in reports)} of {bench.runs}"

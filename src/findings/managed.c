@@ -137,6 +137,15 @@ static bool is_atomics_call(const struct memory_ref *ref)
     return function && text_starts_with(function, "Builtins_Atomics");
 }
 
+/* As V8's functions for Atomics look in a stripped build. */
+static bool is_nameless_atomic(const struct naming *naming)
+{
+    for (const struct memory_ref *ref = naming->refs; ref < naming->refs + naming->count; ref++)
+        if (ref->access->atomic && !ref->access->stacks->frames->function)
+            return true;
+    return false;
+}
+
 struct managed managed_name(const struct naming *naming)
 {
     const struct memory_ref *ref = naming->heaviest;
@@ -155,10 +164,11 @@ struct managed managed_name(const struct naming *naming)
         managed.kind = is_collector ? MANAGED_RUNTIME : MANAGED_JAVA;
     } else if (image && image->kind == IMAGE_GENERATED) {
         managed.kind = managed.jvm ? MANAGED_GENERATED : kind_of_generator(target, ref->pid);
-    } else if (managed.runtime) {
-        bool may_be_script = managed.runtime->kind == MANAGED_JAVASCRIPT &&
-                             (is_atomics_call(ref) || !ref->access->stacks->frames->function);
-        managed.kind = may_be_script ? MANAGED_JAVASCRIPT : MANAGED_RUNTIME;
+    } else if (managed.runtime && managed.runtime->kind != MANAGED_JAVASCRIPT) {
+        managed.kind = MANAGED_RUNTIME;
+    } else if (managed.runtime && !ref->type) { /* with a type, it is more likely the user's own `node` */
+        managed.kind =
+            is_atomics_call(ref) || is_nameless_atomic(naming) ? MANAGED_JAVASCRIPT : MANAGED_RUNTIME;
     }
     if (managed.kind == MANAGED_JAVASCRIPT) {
         name_elements(naming, &managed);

@@ -11,6 +11,7 @@ from support.machine import need_sampling, two_cpus
 from support.managed import managed_workloads
 from support.recorder import record, started, wait_until
 from support.run import C2C, c2c, need, run
+from support.workloads import workloads
 
 PERCENT = 40
 TWIN_PERCENT = 100  # of work, a twin does more in the same time
@@ -125,3 +126,10 @@ def test_node_gets_the_offsets_in_its_shared_buffer():
     finding, *_ = report["findings"]
     assert "bytes 128 and 132" in finding["advice"] and "-g" not in (finding["fix"]["more"] or "")
     assert verdicts(run_program("node", workload.source, "fixed")) == []
+
+
+def test_an_interpreters_own_line_is_called_so(tmp_path):
+    shutil.copy(workloads()["one_counter"].build(tmp_path, flags=["-g0"]), "python3.13t")
+    finding, *_ = run_program("./python3.13t", 0.5)["findings"]
+    assert finding["fix"]["pattern"] == "runtime-internal" and "Python interpreter" in finding["advice"]
+    assert finding["fix"]["more"] is None

@@ -128,7 +128,7 @@ def code_logs():
     """In the form that fuzz_code_log.c takes: the length of a recording, that, and the records of its log."""
     seeds = []
     with tempfile.TemporaryDirectory() as directory:
-        for write, count in (code_log.write_sampled_counters, 40), (code_log.write_timed_counters, 8):
+        for write, count in (code_log.write_sampled_counters, 40), (code_log.write_timed_counters, 5):
             path = Path(directory, "perf.data")
             write(path, count, pipe=True)
             recording, log = path.read_bytes(), path.with_suffix(".data.jit").read_bytes()

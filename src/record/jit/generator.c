@@ -153,7 +153,7 @@ bool generator_end_round(struct generator *generator, uint64_t round)
         open_hotspot(generator, generator->pending.items[0].time);
     VEC_EACH(sampled, &generator->pending) {
         copies_update(&generator->copies, generator->hotspot, sampled->pc, sampled->time, round);
-        if (generator->hotspot && jvm_heap_holds(&generator->hotspot->facts, sampled->data))
+        if (generator->hotspot && sampled->data)
             suggest_by_displacement(generator, sampled);
         if (generator->jitdump >= 0)
             spans_add(&generator->sampled, (struct span){ sampled->pc & ~UINT64_C(63), sampled->pc | 63 });

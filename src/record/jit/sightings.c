@@ -45,7 +45,9 @@ void sightings_begin_round(struct sightings *sightings, const struct hotspot *ho
 void sightings_suggest(struct sightings *sightings, const struct hotspot *hotspot, uint64_t start,
                        uint64_t inner, uint64_t time)
 {
-    if (!jvm_heap_holds(&hotspot->facts, inner) || sightings->candidates.count == MAX_CANDIDATES)
+    bool may_be_monitor = hotspot->has_compact_headers && start > UINT32_MAX && start % 8 == 0;
+    if (!(may_be_monitor || jvm_heap_holds(&hotspot->facts, inner)) ||
+        sightings->candidates.count == MAX_CANDIDATES)
         return;
     sightings->from = sightings->candidates.count ? MIN(sightings->from, time) : time;
     sightings->until = MAX(sightings->until, time);
@@ -75,15 +77,17 @@ static void probe(struct sightings *sightings, struct hotspot *hotspot, object_l
 {
     unsigned probes = 0, searches = 0;
     TABLE_EACH(struct candidate, candidate, &sightings->candidates) {
-        bool may_search = candidate->samples >= MIN_SAMPLES_FOR_SEARCH && searches < MAX_SEARCHES;
+        bool in_heap = jvm_heap_holds(&hotspot->facts, candidate->inner);
+        bool may_search = in_heap && candidate->samples >= MIN_SAMPLES_FOR_SEARCH && searches < MAX_SEARCHES;
         struct tried_address *tried = TABLE_FIND(&sightings->tried, struct tried_address, &candidate->key);
         if ((tried && (tried->is_settled || !may_search)) || is_in_known_object(sightings, candidate->inner))
             continue;
         if (probes++ == MAX_PROBES)
             return;
         struct seen_object seen;
-        bool found = hotspot_object_at(hotspot, candidate->key, &seen) &&
-                     candidate->inner - candidate->key < seen.size;
+        bool found = in_heap ? hotspot_object_at(hotspot, candidate->key, &seen) &&
+                                   candidate->inner - candidate->key < seen.size
+                             : hotspot_object_locked_by(hotspot, candidate->key, &seen);
         TABLE_GET(&sightings->tried, struct tried_address, &candidate->key)->is_settled = found || may_search;
         if (!found && may_search) {
             searches++;

@@ -53,3 +53,5 @@ struct seen_object {
 bool hotspot_object_at(struct hotspot *hotspot, uint64_t address, struct seen_object *seen);
 /* Searches backwards for the object that holds `address`. Far slower. */
 bool hotspot_object_around(struct hotspot *hotspot, uint64_t address, struct seen_object *seen);
+/* The object whose monitor is at that address, which a compact header does not tell. */
+bool hotspot_object_locked_by(struct hotspot *hotspot, uint64_t monitor, struct seen_object *seen);

@@ -243,7 +243,7 @@ static uint64_t class_in_header(const struct hotspot *hotspot, const uint8_t *he
     return narrow ? hotspot->class_base + (narrow << hotspot->class_shift) : 0;
 }
 
-/* With compact headers the monitors are in a table of their own, which the JVM does not describe. */
+/* With compact headers the monitors are in a table of their own: see hotspot_object_locked_by. */
 static struct jit_object monitor_of(struct hotspot *hotspot, uint64_t mark, uint64_t klass)
 {
     if ((mark & LOCK_BITS) != HAS_MONITOR || hotspot->has_compact_headers ||
@@ -281,6 +281,20 @@ bool hotspot_object_at(struct hotspot *hotspot, uint64_t address, struct seen_ob
     return address % 8 == 0 && jvm_heap_holds(&hotspot->facts, address) &&
            memory_read(hotspot->tables.memory, address, header, sizeof header) &&
            read_object(hotspot, address, header, seen);
+}
+
+bool hotspot_object_locked_by(struct hotspot *hotspot, uint64_t monitor, struct seen_object *seen)
+{
+    struct process_memory *memory = hotspot->tables.memory;
+    uint64_t address = memory_word(memory, vm_get(&hotspot->tables, monitor, "ObjectMonitor::_object"));
+    uint8_t header[HEADER_BYTES];
+    if (!hotspot_object_at(hotspot, address, seen) || !memory_read(memory, address, header, sizeof header) ||
+        (header[0] & LOCK_BITS) != HAS_MONITOR)
+        return false;
+    seen->monitor = (struct jit_object){
+        monitor, find_class(hotspot, class_in_header(hotspot, header), JIT_CLASS_MONITOR).number
+    };
+    return true;
 }
 
 bool hotspot_object_around(struct hotspot *hotspot, uint64_t address, struct seen_object *seen)
