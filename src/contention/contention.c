@@ -44,16 +44,17 @@ static bool judge_group(struct contention *contention, struct crowd *crowd, stru
 {
     enum proof proof = proof_find(&contention->evidence, crowd, group);
     bool is_buffer = proof >= PROOF_MEETINGS && sharing_judge(sharing, group) && proof != PROOF_SNOOPS;
-    group->proven = proof >= PROOF_MEETINGS && !is_buffer;
+    bool is_warm_up = moving_is_warm_up(&contention->evidence, group);
+    uint64_t *excused = is_warm_up ? &contention->warm_up_cost : is_buffer ? &contention->buffer_cost : NULL;
+    group->proven = proof >= PROOF_MEETINGS && !excused;
     VEC_EACH(line, &group->lines) {
         EACH_TOUCH(touch, *line)
-            if (is_buffer && !touch->rank)
-                contention->buffer_cost +=
-                    (uint64_t)(touch->share * scaled_cost(&contention->evidence, touch));
+            if (excused && proof >= PROOF_MEETINGS && !touch->rank)
+                *excused += (uint64_t)(touch->share * scaled_cost(&contention->evidence, touch));
         if (!group->proven)
             clear_line(*line);
     }
-    return proof != PROOF_REFUTED && !is_buffer;
+    return proof != PROOF_REFUTED && !excused;
 }
 
 /* A sample's cost goes to its touches in order of their rank, to each its share of what is left. Costs and

@@ -19,6 +19,7 @@ struct contention {
     struct locks locks;
     /* In buffers that one user fills and another reads. That is the program's work, and no finding. */
     uint64_t buffer_cost;
+    uint64_t warm_up_cost; /* in a JVM's counters: see moving_is_warm_up */
 };
 
 /* Fills a zeroed one. Free it even after a failure. */

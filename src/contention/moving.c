@@ -202,3 +202,23 @@ void moving_align(const struct evidence *evidence, const struct group *group)
         }
     }
 }
+
+bool moving_is_warm_up(const struct evidence *evidence, const struct group *group)
+{
+    size_t touches = 0, others = 0;
+    for (size_t i = 0; evidence->java && i < group->lines.count; i++) {
+        const struct line *line = group->lines.items[i];
+        EACH_TOUCH(touch, line) {
+            if (touch->share <= 0)
+                continue;
+            const struct image *image = evidence->sites.items[touch->site].place.image;
+            const struct code_copy *copy = image ? image->copy : NULL;
+            touches++;
+            others += !copy || !copy->jvm || !(copy->head->flags & JIT_CODE_PROFILES) ||
+                      jvm_heap_holds(&copy->jvm->facts, line->address) ||
+                      jvm_cards_hold(&copy->jvm->facts, line->address + touch->offset) ||
+                      place_of(evidence, touch)->class;
+        }
+    }
+    return 2 * others < touches;
+}

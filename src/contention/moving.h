@@ -13,3 +13,7 @@ bool moving_prepare(struct evidence *evidence, struct error *error);
 /* If a judged group is of one object at a time, puts each field at one offset on all its lines: that in the
  * object, if the fields lie within a line of its start. */
 void moving_align(const struct evidence *evidence, const struct group *group);
+
+/* Whether a group is of the counters with which a JVM profiles code before it compiles it for good. All
+ * threads share those, and no program can change that. */
+bool moving_is_warm_up(const struct evidence *evidence, const struct group *group);

@@ -51,7 +51,7 @@ static void fill_findings(struct explanation *explanation, const struct contenti
     VEC_FREE(&findings);
 }
 
-static void note_buffers(const struct explanation *explanation, const struct contention *contention,
+static void note_excused(const struct explanation *explanation, const struct contention *contention,
                          const struct explain_options *options)
 {
     double percent = explanation_percent(explanation, contention->buffer_cost);
@@ -60,6 +60,13 @@ static void note_buffers(const struct explanation *explanation, const struct con
             contention->evidence.trace->notes, NOTE_INFO,
             "%.0f%% of the %s is in buffers that one thread fills and another reads. Moving that data is "
             "the program's work, so it is no finding",
+            percent, explanation->cost_words);
+    percent = explanation_percent(explanation, contention->warm_up_cost);
+    if (contention->warm_up_cost && percent >= options->min_percent)
+        notes_add(
+            contention->evidence.trace->notes, NOTE_INFO,
+            "%.0f%% of the %s is in the counters with which the JVM profiles code that is warming up. That "
+            "passes, so it is no finding; --delay leaves it out",
             percent, explanation->cost_words);
 }
 
@@ -78,7 +85,7 @@ bool diagnose(struct explanation *explanation, struct trace *trace, const struct
     heading_fill(explanation, evidence);
     locks_rank(&contention.locks, &contention.groups, explanation->cost);
     fill_findings(explanation, &contention, options);
-    note_buffers(explanation, &contention, options);
+    note_excused(explanation, &contention, options);
     hot_code_list(&evidence->coverage, trace->symbols, explanation);
     blindness_check_weights(explanation);
     heading_take_notes(explanation, trace);

@@ -153,8 +153,7 @@ struct managed managed_name(const struct naming *naming)
     const struct image *image = ref->code.image;
     struct managed managed = { .runtime = image ? runtime_named(image->name) : NULL,
                                .jvm = jit_jvm(target, ref->pid, ref->time) };
-    if (managed.jvm && ref->address >= managed.jvm->facts.cards_start &&
-        ref->address < managed.jvm->facts.cards_end) {
+    if (managed.jvm && jvm_cards_hold(&managed.jvm->facts, ref->address)) {
         set_object(naming, "the card table (the JVM's collector)");
         naming->finding->object.name = "card table";
         managed.kind = MANAGED_CARD_TABLE;

@@ -138,10 +138,10 @@ static void suggest_more(struct remedy *remedy, const struct managed *managed)
     if (managed->kind == MANAGED_JAVA || managed->kind == MANAGED_CARD_TABLE)
         java_suggest_more(remedy, managed->jvm);
     else if (managed->jvm && managed->kind == MANAGED_GENERATED)
-        text_printf(&remedy->more,
-                    "The line is outside the Java heap. Unless it is in a direct buffer, it is the JVM's: "
-                    "the counters of code that is still warming up, or a class's cache of its last "
-                    "interface check. ");
+        text_printf(
+            &remedy->more,
+            "The line is outside the Java heap. Unless it is in a direct buffer, it is the JVM's, such as "
+            "a class's cache of its last interface check. ");
     else if (!ref->access->code.function && ref->code.image->kind == IMAGE_GENERATED)
         text_printf(&remedy->more, "For the names of methods, %s. ",
                     managed->kind == MANAGED_DOTNET       ? "run with DOTNET_PerfMapEnabled=1"

@@ -74,6 +74,11 @@ static inline bool jvm_heap_holds(const struct jit_jvm *jvm, uint64_t addr)
     return addr >= jvm->heap_start && addr < jvm->heap_end;
 }
 
+static inline bool jvm_cards_hold(const struct jit_jvm *jvm, uint64_t addr)
+{
+    return addr >= jvm->cards_start && addr < jvm->cards_end;
+}
+
 /* The address that a number stands for if it is a compressed reference; 0 if it cannot be one. */
 static inline uint64_t jvm_decompress(const struct jit_jvm *jvm, uint64_t value)
 {

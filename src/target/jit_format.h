@@ -41,6 +41,7 @@ enum jit_code_flag {
     JIT_CODE_FUNCTION = 1, /* the bytes are exactly one function */
     JIT_CODE_FIRST = 2,    /* no other code was seen there before, so it stands for earlier times too */
     JIT_CODE_JITDUMP = 4,  /* the runtime's own account, which goes before copies */
+    JIT_CODE_PROFILES = 8, /* it counts its calls and branches, until the JVM has compiled it for good */
 };
 
 /* Followed by the scopes, the positions and the bytes. It holds from `time` until another covers it. */

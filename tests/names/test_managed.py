@@ -51,6 +51,11 @@ def test_fields_are_named_under_each_form_of_heap_and_compiler(java, flags):
     assert JAVA["MovingStatics"].missing(run_program(*java("MovingStatics", flags.split()))) == []
 
 
+def test_the_counters_of_code_that_is_warming_up_are_no_finding(java):
+    report = run_program(*java("ArraySlots", ["-XX:TieredStopAtLevel=3"]), "fixed")
+    assert verdicts(report) == [] and any("warming up" in note for note in report["notes"])
+
+
 def costliest(finding):
     access = max(finding["accesses"], key=lambda access: access["cost"])
     return access["function"], access["file"], access["line"]

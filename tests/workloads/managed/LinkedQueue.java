@@ -6,17 +6,17 @@ import java.util.concurrent.Semaphore;
 
 public class LinkedQueue {
     static final int BATCH = 10_000;
-    static final Semaphore room = new Semaphore(64);
-    static final Queue<Object> queue = new ConcurrentLinkedQueue<>();
+    final Semaphore room = new Semaphore(64);
+    final Queue<Object> queue = new ConcurrentLinkedQueue<>();
 
-    static void produce() {
+    void produce() {
         for (int i = room.tryAcquire() ? 0 : BATCH; i < BATCH; i++)
             queue.offer(queue);
     }
 
-    static int taken;
+    int taken;
 
-    static void consume() {
+    void consume() {
         int count = 0;
         for (int i = 0; i < BATCH; i++)
             count += queue.poll() != null ? 1 : 0;
@@ -25,6 +25,8 @@ public class LinkedQueue {
     }
 
     public static void main(String[] args) throws Exception {
-        Workers.race(LinkedQueue::produce, LinkedQueue::consume);
+        // A line ends between head and tail in one queue of eight.
+        for (LinkedQueue each : new LinkedQueue[] { new LinkedQueue(), new LinkedQueue(), new LinkedQueue() })
+            Workers.race(each::produce, each::consume);
     }
 }

@@ -9,6 +9,8 @@ enum {
     MAX_HEADER_BYTES = 512, /* of an nmethod or a ConstMethod */
     MAX_DEBUG_BYTES = 1 << 22,
     MAX_LINE_TABLE_BYTES = 1 << 16,
+    TIER_LIMITED_PROFILE = 2,
+    TIER_FULL_PROFILE = 3,
     HAS_LINE_TABLE = 1,
     LONG_LINE_ENTRY = 0xff,
 };
@@ -264,6 +266,7 @@ void hotspot_describe_blob(struct hotspot *hotspot, const struct code_blob *blob
         char name[MEMORY_STRING_SIZE];
         memory_string(tables->memory, pick(tables, &header, "CodeBlob::_name"), name);
         AUTO_FREE char *marked = xasprintf("[%s]", name);
+        draft->head.flags |= strcmp(name, "Interpreter") == 0 ? JIT_CODE_PROFILES : 0;
         draft->head.name = jit_log_name(hotspot->log, *name ? marked : NULL);
         return;
     }
@@ -271,6 +274,8 @@ void hotspot_describe_blob(struct hotspot *hotspot, const struct code_blob *blob
     free(method.lines);
     draft->head.name = method.name;
     draft->head.file = method.file;
+    uint64_t tier = pick(tables, &header, "nmethod::_comp_level");
+    draft->head.flags |= tier == TIER_LIMITED_PROFILE || tier == TIER_FULL_PROFILE ? JIT_CODE_PROFILES : 0;
     uint64_t entry = pick(tables, &header, "nmethod::_verified_entry_offset")
                          ?: pick(tables, &header, "nmethod::_verified_entry_point") - blob->start;
     draft->head.entry = entry < draft->head.size ? (uint32_t)entry : 0;
