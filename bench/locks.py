@@ -11,15 +11,19 @@ from support.workloads import workloads
 from .gain import cpu_seconds
 from .harness import ROOT, Bench, Command, print_table
 
+ATTEMPTS = 4
 SWITCHES = 100_000
 
 
 def claimed(bench: Bench, program: Command, *flags: str) -> float:
-    """The cost of the first finding."""
+    """The cost of the first finding. A run that other work disturbed is made again."""
     recording = bench.data / "locks.data"
-    subprocess.run([bench.c2c, "record", "--sampler", "timer", *flags, "-o", recording, "--", *program], check=True,
-                   stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    report = json.loads(subprocess.check_output([bench.c2c, "explain", "-i", recording, "--format", "json"]))
+    for _ in range(ATTEMPTS):
+        subprocess.run([bench.c2c, "record", "--sampler", "timer", *flags, "-o", recording, "--", *program],
+                       check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        report = json.loads(subprocess.check_output([bench.c2c, "explain", "-i", recording, "--format", "json"]))
+        if not report["blindness"]:
+            break
     return max((float(finding["cost_percent"]) for finding in report["findings"]), default=0.0)
 
 
