@@ -20,6 +20,7 @@ sources += files(
   'findings/sarif.c',
   'findings/text.c',
   'findings/waiting.c',
+  'findings/words.c',
   'report/calls.c',
   'report/columns.c',
   'report/functions.c',

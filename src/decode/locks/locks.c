@@ -126,7 +126,7 @@ static bool find_use(struct lock_reader *reader, const struct event *event, cons
     if (!call && (place.role == FUNCTION_OTHER || place.role == FUNCTION_LOCK))
         return false;
     uint32_t stack = stacks_of_sample(stacks, event, sample);
-    const struct known_stack *known = stacks_at(stacks, stack);
+    const struct classified_stack *known = stacks_at(stacks, stack);
     if (!call && !known->role)
         return false;
     bool has_word = call && known->role < FUNCTION_PARKING_LOCK &&
@@ -199,7 +199,7 @@ static uint32_t add_polled_use(struct lock_reader *reader, const struct sleep_po
         holders_see_poll(&reader->holders, poll, stack);
         return CAUSE_OTHER;
     }
-    const struct known_stack *known = stacks_at(&reader->stacks, stack);
+    const struct classified_stack *known = stacks_at(&reader->stacks, stack);
     if (known->nameless_call) {
         struct nameless_call *call =
             TABLE_GET(&reader->nameless_calls, struct nameless_call, &known->nameless_call);
@@ -292,7 +292,7 @@ static void infer_kernel_time(struct lock_reader *reader)
     }
 }
 
-static bool is_lock_call(const struct lock_reader *reader, const struct known_stack *known)
+static bool is_lock_call(const struct lock_reader *reader, const struct classified_stack *known)
 {
     const struct nameless_call *call =
         TABLE_FIND(&reader->nameless_calls, struct nameless_call, &known->nameless_call);
@@ -307,7 +307,7 @@ static void choose_locks(struct lock_reader *reader)
     CLEANUP(table_free) struct table words = { 0 };
     for (int pass = 0; pass < 2; pass++) {
         TABLE_EACH(struct lock_use, use, &reader->result->uses) {
-            const struct known_stack *known = stacks_at(&reader->stacks, use->key.stack);
+            const struct classified_stack *known = stacks_at(&reader->stacks, use->key.stack);
             struct memory_key word = memory_of(reader, use->pid, use->key.word, use->time);
             if (pass ? use->key.waits || !TABLE_FIND(&words, struct lock_word, &word)
                      : !is_lock_call(reader, known))

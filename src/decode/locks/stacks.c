@@ -167,7 +167,7 @@ static struct addresses unwind(struct stacks *stacks, struct unwinding walk)
     return found;
 }
 
-static void classify(struct stacks *stacks, struct known_stack *known)
+static void classify(struct stacks *stacks, struct classified_stack *known)
 {
     struct call_stack stack = known->stack;
     for (size_t i = 0, limit = LOCK_FRAMES; i < MIN(stack.count, limit); i++) {
@@ -201,7 +201,7 @@ static uint32_t add_stack(struct stacks *stacks, int32_t pid, uint64_t time,
         frames[count] = mapping_place(mapping, addresses->items[count]);
         key = hash_mix(hash_mix(key + 1, mapping ? mapping->image->index : UINT64_MAX), frames[count].offset);
     }
-    struct known_stack *known = TABLE_GET(&stacks->known, struct known_stack, &key);
+    struct classified_stack *known = TABLE_GET(&stacks->known, struct classified_stack, &key);
     if (!known->stack.frames) {
         known->stack =
             (struct call_stack){ arena_copy(stacks->arena, frames, count * sizeof *frames), count };
@@ -288,7 +288,7 @@ static bool find_atomic(struct stacks *stacks, struct place *place)
 
 struct call_stack stacks_from_atomic(struct stacks *stacks, uint32_t index)
 {
-    struct known_stack *known = stacks_at(stacks, index);
+    struct classified_stack *known = stacks_at(stacks, index);
     struct call_stack stack = known->stack;
     if (known->from_atomic.frames)
         return known->from_atomic;

@@ -7,7 +7,7 @@
 #include "decode/unwinder.h"
 #include "perfdata/sleep_poll.h"
 
-struct known_stack {
+struct classified_stack {
     uint64_t key;
     struct call_stack stack;
     enum function_role role; /* of the outermost function of a lock near its top, if there is one */
@@ -55,9 +55,9 @@ uint32_t stacks_of_sample(struct stacks *stacks, const struct event *event, cons
 uint32_t stacks_of_poll(struct stacks *stacks, const struct sleep_poll *poll);
 
 /* Valid until the next stack is added. */
-static inline struct known_stack *stacks_at(const struct stacks *stacks, uint32_t index)
+static inline struct classified_stack *stacks_at(const struct stacks *stacks, uint32_t index)
 {
-    return TABLE_AT(&stacks->known, struct known_stack, index);
+    return TABLE_AT(&stacks->known, struct classified_stack, index);
 }
 
 /* A lock's stack as samples of its line have it: from the atomic instruction that led into the slow path. */

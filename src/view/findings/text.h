@@ -1,7 +1,7 @@
 /* Findings as text for people. */
 #pragma once
 
-#include "findings/findings.h"
+#include "view/findings/words.h"
 #include "view/typeset.h"
 
 void findings_print(FILE *out, const struct explanation *explanation, struct text_style style);
@@ -14,9 +14,5 @@ void findings_print_one(FILE *out, const struct explanation *explanation, size_t
 void findings_print_evidence(FILE *out, const struct explanation *explanation, const struct finding *finding,
                              struct text_style style);
 
-/* "4.2%" or "71%". */
-const char *findings_percent(struct arena *arena, double value);
-/* "function  file.c:12", or as much of that as is known. */
-const char *findings_code_text(struct arena *arena, const struct location *code);
 /* "write", "read" or "?". */
 const char *findings_access_word(const struct finding_access *access);

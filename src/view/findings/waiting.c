@@ -1,6 +1,6 @@
 #include "view/findings/waiting.h"
 
-#include "view/findings/text.h"
+#include "view/findings/words.h"
 
 enum {
     SHOWN_PARTIES = 4,
