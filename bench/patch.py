@@ -41,7 +41,7 @@ def measure(bench: Bench, original: Workload) -> list[str]:
     if not patched:
         return [workload.name, "", "no patch", "", ""]
     rounds = [[cpu_seconds([one]) for one in (program, patched, twin)] for _ in range(bench.runs)]
-    before, after, best = map(statistics.median, zip(*rounds))
+    before, after, best = (float(statistics.median(times)) for times in zip(*rounds))
     part = f"{100 * (before - after) / (before - best):.0f}%" if best < 0.9 * before else "the twin saves under 10%"
     return [workload.name, f"{before:.2f} s", f"{after:.2f} s", f"{best:.2f} s", part]
 

@@ -229,13 +229,21 @@ void memory_ref_take_block(struct memory_ref *ref, const struct heap_block *bloc
     }
 }
 
+/* A class that adds no data is as large as its base. */
+static bool is_smaller(const struct type *type, const struct type *other)
+{
+    const struct member *first = other->member_count ? other->members : NULL;
+    return type->size < other->size ||
+           (first && first->is_base && (type_equal(first->type, type) || is_smaller(type, first->type)));
+}
+
 void memory_ref_borrow_type(struct memory_ref *ref, const struct memory_ref *neighbour)
 {
     const struct type *type = neighbour->type;
     uint64_t offset = ref->address - neighbour->start;
     if (ref->is_variable || neighbour->is_variable || neighbour->java.class || ref->line != neighbour->line ||
         !type || !neighbour->has_start || offset >= type->size ||
-        (ref->type && ref->type->size >= type->size) || (ref->type && !ref->has_start) ||
+        (ref->type && !is_smaller(ref->type, type)) || (ref->type && !ref->has_start) ||
         (!memory_ref_is_own(neighbour) && ref->access->stacks->frames->role != FRAME_LIBRARY))
         return;
     ref->type = type;

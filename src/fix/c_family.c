@@ -77,8 +77,9 @@ static void add_body(struct family *family, const struct token *brace)
 
 static bool mentions(const struct family *family, const struct editable *source)
 {
+    size_t size = strlen(source->text);
     VEC_EACH(name, &family->names)
-        if (memmem(source->text, strlen(source->text), name->token->text, name->token->length))
+        if (memmem(source->text, size, name->token->text, name->token->length))
             return true;
     return false;
 }

@@ -34,6 +34,9 @@ struct value value_add(struct value a, struct value b, uint32_t fresh)
     if (is_address(&b) || (!is_address(&a) && !a.base && b.base))
         return value_add(b, a, fresh);
     struct value step = as_index(b);
+    /* A sum plus a multiple of itself, as when `lea (%rax,%rax,4)` multiplies a remainder by 5. */
+    if (!is_address(&a) && a.base && a.scale && step.scale && as_index(a).index == step.index)
+        a = as_index(a);
     bool is_choice = step.index & UNKNOWN_BOOLEAN && !a.pointee.stride;
     uint64_t least = step.constant + (is_choice && (int64_t)step.scale < 0 ? step.scale : 0);
     a.pointee = pointee_moved(a.pointee, (int64_t)least, value_stride(&step));

@@ -235,17 +235,13 @@ static json_t *result_of(struct log *log, const struct finding *finding)
 
 static json_t *rule_of(const struct label *pattern)
 {
-    CLEANUP(text_free) struct text name = { 0 };
-    for (const char *at = pattern->key; *at; at++)
-        if (*at != '-')
-            text_printf(&name, "%c", at == pattern->key || at[-1] == '-' ? toupper((unsigned char)*at) : *at);
     AUTO_FREE char *full =
         xasprintf("%s. The line then moves between CPUs, and each move stalls a thread.", pattern->words);
     AUTO_FREE char *help = xasprintf(
         "%s Each result gives its own fix; `c2c explain` shows the threads and the accesses.", full);
-    return json_pack("{ss ss so so so s{s[s]}}", "id", pattern->key, "name", text_string(&name),
-                     "shortDescription", message_of(pattern->words), "fullDescription", message_of(full),
-                     "help", message_of(help), "properties", "tags", "performance");
+    return json_pack("{ss so so so s{s[s]}}", "id", pattern->key, "shortDescription",
+                     message_of(pattern->words), "fullDescription", message_of(full), "help",
+                     message_of(help), "properties", "tags", "performance");
 }
 
 /* A run that could not have shown contention did not succeed, or it would close every alert. */
