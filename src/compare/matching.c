@@ -276,6 +276,38 @@ static void fold(struct matching *matching, const struct identity *identity)
     VEC_FREE(&own->members);
 }
 
+static bool is_nameless(const struct finding *finding)
+{
+    struct footing footing = matching_footing(finding);
+    return footing.level == NAMES_NONE && !footing.has_variable;
+}
+
+/* In stripped code nothing tells one mutex from the next, so any pairing of them would be by chance. */
+static void pool_nameless(struct matching *matching, struct identity *identities, size_t count)
+{
+    VEC(const struct identity *) pools = { 0 };
+    for (const struct identity *identity = identities; identity < identities + count; identity++) {
+        struct match *own = match_of(matching, identity);
+        if (!own->members.count || own->members.items->finding != identity->matched.finding ||
+            !is_nameless(identity->matched.finding))
+            continue;
+        const struct identity *pool = NULL;
+        VEC_EACH(other, &pools)
+            if (!pool && is_same(identity, *other) &&
+                (identity->matched.finding->verdict == VERDICT_FALSE_SHARING) ==
+                    ((*other)->matched.finding->verdict == VERDICT_FALSE_SHARING))
+                pool = *other;
+        if (!pool) {
+            VEC_PUSH(&pools, identity);
+            continue;
+        }
+        VEC_EACH(member, &own->members)
+            VEC_PUSH(&match_of(matching, pool)->members, *member);
+        VEC_FREE(&own->members);
+    }
+    VEC_FREE(&pools);
+}
+
 void matches_make(struct matches *matches, const struct explanation *runs, size_t run_count,
                   enum match_rule rule)
 {
@@ -288,6 +320,9 @@ void matches_make(struct matches *matches, const struct explanation *runs, size_
         place(&matching, identity);
     for (size_t i = 0; rule == MATCH_FOLD_LEFTOVERS && i < identities.count; i++)
         fold(&matching, &identities.items[i]);
+
+    if (rule == MATCH_FOLD_LEFTOVERS)
+        pool_nameless(&matching, identities.items, identities.count);
 
     size_t kept = 0;
     VEC_EACH(match, &matches->list)

@@ -22,7 +22,7 @@ struct matches {
 enum match_rule {
     MATCH_ONE_EACH, /* a match has at most one finding of each run */
     /* What one run shows as one finding, another may show as two. So a finding that is left without a partner
-     * joins a match that it resembles. */
+     * joins a match that it resembles. Findings that have no names to tell them apart make one match. */
     MATCH_FOLD_LEFTOVERS,
 };
 

@@ -9,7 +9,7 @@ import pytest
 from support import pebs
 from support.findings import run_program
 from support.run import c2c
-from support.saved import finding, save
+from support.saved import access, finding, save
 from support.workloads import Workload, workloads
 
 
@@ -66,6 +66,14 @@ def test_several_runs_on_a_side_are_judged_by_their_spread(before, after, kind):
     assert change["change"] == kind
     assert change["after_range"] == ([min(after), max(after)] if any(after) else None)
     c2c("diff", "--fail-over", 5, *sides(before, after), status=3 if kind in ("new", "worse") else 0)
+
+
+def test_findings_that_no_name_tells_apart_are_compared_as_their_sum():
+    def locks(*shares):
+        return [finding(None, share, "true-sharing", place={"type": "mutex"},
+                        accesses=[access(percent=share, function=None, file=None)]) for share in shares]
+    assert changes(locks(14, 12, 2), locks(24, 2, 2)) == [("unchanged", "mutex")]
+    assert changes(locks(4, 3), locks(20, 4, 3)) == [("worse", "mutex")]
 
 
 def test_the_shares_of_a_side_are_shown_with_their_range():
