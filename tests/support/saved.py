@@ -34,7 +34,8 @@ def held_lock(source="/src/queue.c"):
     """A lock that is cheap in CPU time, but is waited for at line 2 while line 5 holds it."""
     def party(function, line, **others):
         code = {"function": function, "file": source, "line": line}
-        return {**code, "percent": 100, "thread_summary": "2 threads", "frames": [code, {"function": "serve"}], **others}
+        frames = [code, {"function": "serve"}]
+        return {**code, "percent": 100, "thread_summary": "2 threads", "frames": frames, **others}
     return finding("journal", 2, "true-sharing", wait_percent=49, lock={
         "cause": "held-long", "waiters": [party("append", 2)], "holders": [party("checksum", 5, asleep=True)]})
 

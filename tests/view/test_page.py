@@ -182,7 +182,7 @@ def test_a_lock_shows_its_time_asleep_its_waiters_and_its_holders(page):
     source = Path("journal.c").resolve()
     source.write_text("code\n" * 6)
     browser = page(save("saved.json", finding("other", 9), held_lock(str(source))))
-    assert column(browser, 3) == ["49%", "0%"] and "2.0% of CPU time, 49% asleep" in heading(browser)
+    assert column(browser, 3) == ["49%", ""] and "2.0% of CPU time, 49% asleep" in heading(browser)
     rows = "#finding [aria-label^=waiters] tbody tr"
     assert column(browser, 0, rows) == ["waits", "holds, asleep"]
     assert column(browser, 3, rows) == ["append, journal.c:2", "checksum, journal.c:5"]

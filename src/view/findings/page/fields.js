@@ -63,8 +63,8 @@ function joinRuns(fields, holds) {
     const label = first.label === last.label ? first.label : `${array}[${index}-${elementOf(last).index}]`;
     return { offset: first.offset, size: last.offset + last.size - first.offset, label, array };
   });
-  const covers = (run, field) =>
-    field.label === `${run.array}[]` && run.offset <= field.offset && field.offset + field.size <= run.offset + run.size;
+  const covers = ({ array, offset, size }, field) =>
+    field.label === `${array}[]` && offset <= field.offset && field.offset + field.size <= offset + size;
   return joined.filter((field) => !joined.some((run) => covers(run, field)));
 }
 

@@ -89,7 +89,8 @@ function threadRow({ who, title, marks }) {
     marks.map((same) => {
       const [access] = same;
       const [kind, letter] = markOf(access);
-      const words = `${operation(access)} of bytes ${byteRange(access.offset, access.size)}\n${same.slice(0, 5).map(place).join("\n")}`;
+      const code = same.slice(0, 5).map(place).join("\n");
+      const words = `${operation(access)} of bytes ${byteRange(access.offset, access.size)}\n${code}`;
       return span(`span.mark.${kind}`, access.offset, access.size ?? 1, words, letter);
     }),
   );
@@ -137,6 +138,6 @@ function byteMap(finding) {
     key("write", "A", "atomic write"),
     key("read", "R", "read"),
   );
-  const title = finding.line_count > 1 ? `A pool of ${lineCount(finding)} lines, laid over each other` : "The cache line";
-  return section(title, legend, map, more, names);
+  const pool = `A pool of ${lineCount(finding)} lines, laid over each other`;
+  return section(finding.line_count > 1 ? pool : "The cache line", legend, map, more, names);
 }

@@ -21,6 +21,8 @@ function findingColumns() {
     others,
     show: (finding) => html("div.cut", { title: value(finding) }, value(finding)),
   });
+  const asleep = (finding) => finding.wait_percent;
+  const code = (finding) => [...lockParties(finding), ...costliest(finding.accesses)].slice(0, 1).map(place).join();
   const inside = (finding) =>
     finding.accesses
       .flatMap((access) => [access.label, place(access), ...callersOf(access), access.thread_summary])
@@ -30,10 +32,10 @@ function findingColumns() {
     { title: "#", kind: "number rank", value: (finding) => finding.rank },
     { title: "Verdict", kind: "verdict", value: (finding) => verdicts[finding.verdict] },
     percentColumn("Cost", findings, share, (finding) => finding.stores_alone && " of stores"),
-    findings.some(waits) && percentColumn("Asleep", findings, (finding) => finding.wait_percent),
+    findings.some(waits) && numberColumn("Asleep", asleep, (finding) => waits(finding) && percent(asleep(finding))),
     findings.some(hasGain) && numberColumn("Gain", (finding) => finding.gain_percent ?? -Infinity, gainCell),
     text("Data", (finding) => finding.object.title),
-    text("Code", (finding) => costliest(finding.accesses).slice(0, 1).map(place).join(), inside),
+    text("Code", code, inside),
     findings.some((finding) => finding.line_count > 1) &&
       numberColumn("Lines", (finding) => finding.line_count, lineCount),
     numberColumn("Samples", (finding) => finding.samples),
