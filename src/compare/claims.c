@@ -25,7 +25,7 @@ struct claimed_region {
     VEC(struct claim) claims;
 };
 
-struct home {
+struct claim_home {
     struct code_region key;
     double weight;
 };
@@ -94,13 +94,13 @@ static struct code_region claim_stack(struct claiming *all, const struct finding
 static uint64_t claim_finding(struct claiming *all, const struct finding *finding, size_t index)
 {
     CLEANUP(table_free) struct table homes = { 0 };
-    struct home best = { 0 };
+    struct claim_home best = { 0 };
     for (size_t i = 0; i < finding->access_count; i++) {
         for (size_t j = 0; j < finding->accesses[i].stack_count; j++) {
             const struct finding_stack *stack = &finding->accesses[i].stacks[j];
             struct claim claim = { index, MAX(stack->cost_percent, LEAST_WEIGHT) };
             struct code_region region = claim_stack(all, stack, claim);
-            struct home *home = TABLE_GET(&homes, struct home, &region);
+            struct claim_home *home = TABLE_GET(&homes, struct claim_home, &region);
             home->weight += claim.weight;
             best = home->weight > best.weight ? *home : best;
         }

@@ -37,8 +37,7 @@ static void count_bytes(struct byte_uses *uses, const struct evidence *evidence,
     }
 }
 
-/* The greatest number that divides the distances between each instruction's addresses. */
-static uint64_t find_stride(const struct evidence *evidence, const struct visit *visits, size_t count)
+uint64_t buffers_stride(const struct evidence *evidence, const struct visit *visits, size_t count)
 {
     CLEANUP(table_free) struct table firsts = { 0 };
     uint64_t stride = 0;
@@ -57,7 +56,7 @@ static uint64_t find_stride(const struct evidence *evidence, const struct visit 
 
 bool buffers_fields_are_apart(const struct evidence *evidence, const struct visit *visits, size_t count)
 {
-    uint64_t stride = find_stride(evidence, visits, count);
+    uint64_t stride = buffers_stride(evidence, visits, count);
     if (!stride || stride > MOST_STRIDE)
         return false;
     struct byte_uses uses = { 0 };

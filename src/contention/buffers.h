@@ -12,6 +12,9 @@ struct handovers {
     double same_bytes, both_write;
 };
 
+/* The greatest number that divides the distances between each instruction's addresses; 0 if each has one. */
+uint64_t buffers_stride(const struct evidence *evidence, const struct visit *visits, size_t count);
+
 /* Whether the visits are to the elements of an array, and no field that is read is also written. */
 bool buffers_fields_are_apart(const struct evidence *evidence, const struct visit *visits, size_t count);
 

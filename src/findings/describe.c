@@ -1,5 +1,6 @@
 #include "findings/describe.h"
 
+#include "contention/buffers.h"
 #include "findings/frames.h"
 
 enum {
@@ -221,8 +222,12 @@ static void absorb_row(struct access_row *row, struct access_row *next)
 
 /* Makes one row of each loop over neighbouring bytes, and puts each row's typical part first. The rows are in
  * order. */
-static void merge_loops(struct description *description)
+static void merge_loops(struct description *description, const struct group *group)
 {
+    /* Laid over each other, the lines of an array of odd elements have each field at neighbouring offsets. */
+    size_t visit_count;
+    AUTO_FREE struct visit *visits = group_visits(group, &visit_count);
+    uint64_t stride = buffers_stride(description->evidence, visits, visit_count);
     struct access_row *rows = TABLE_AT(&description->rows, struct access_row, 0);
     size_t count = description->rows.count, kept = 0;
     CLEANUP(table_free) struct table runs = { 0 };
@@ -234,7 +239,8 @@ static void merge_loops(struct description *description)
                                     touch_code(description->evidence, rows[i].parts.items[0]->typical),
                                     (uint16_t)rows[i].key.offset, rows[i].op } };
         struct row_run *run = TABLE_FIND(&runs, struct row_run, &wanted.key);
-        bool continues = run && run->open && rows[i].key.size && may_merge(&rows[run->first], &rows[i]);
+        bool continues =
+            run && run->open && rows[i].key.size >= MAX(stride, 1) && may_merge(&rows[run->first], &rows[i]);
         firsts[i] = continues ? run->first : i;
         if (continues)
             run->open = false;
@@ -332,7 +338,7 @@ struct access_support *describe_group(const struct evidence *evidence, const str
         VEC_PUSH(&TABLE_AT(&description.rows, struct access_row, part->row)->parts, part);
     find_distinct_names(&description.rows);
     sort(description.rows.entries, description.rows.count, sizeof(struct access_row), compare_rows);
-    merge_loops(&description);
+    merge_loops(&description, group);
 
     struct access_support *supports = xcalloc(description.rows.count, sizeof *supports);
     finding->accesses = ARENA_NEW(&explanation->arena, struct finding_access, description.rows.count);

@@ -70,14 +70,14 @@ static void put_in_order(struct tasks *tasks)
 
 void tasks_add_descendants(struct tasks *tasks, const int32_t *pids, size_t count)
 {
-    struct lineage {
+    struct task_lineage {
         int32_t pid, parent;
     };
-    VEC(struct lineage) processes = { 0 };
+    VEC(struct task_lineage) processes = { 0 };
     CLEANUP(close_directory) DIR *directory = count ? opendir("/proc") : NULL;
     for (int32_t pid; (pid = next_id(directory));)
         if (pid != getpid())
-            VEC_PUSH(&processes, (struct lineage){ pid, task_status(pid, "PPid") });
+            VEC_PUSH(&processes, (struct task_lineage){ pid, task_status(pid, "PPid") });
     CLEANUP(table_free) struct table tree = { 0 };
     for (size_t i = 0; i < count; i++) {
         int32_t pid = task_status(pids[i], "Tgid");

@@ -9,7 +9,7 @@ enum {
     REACH_WITHOUT_BOUNDS = 64 /* bytes after a place that lies in no known function */
 };
 
-struct counter {
+struct listing_counter {
     const struct listing *listing;
     struct instruction_counts *counts; /* by worker, and then by instruction */
 };
@@ -61,7 +61,7 @@ static void add_counts(struct instruction_counts *sum, struct instruction_counts
 static bool count_batch(void *context, unsigned worker, struct resolver *resolver,
                         const struct access *accesses, size_t count)
 {
-    const struct counter *counter = context;
+    const struct listing_counter *counter = context;
     const struct listed_instruction *first = counter->listing->instructions.items;
     size_t listed = counter->listing->instructions.count;
     for (const struct access *access = accesses; access < accesses + count; access++) {
@@ -81,7 +81,8 @@ bool listing_count(struct listing *listing, struct trace *trace, struct error *e
 {
     size_t listed = listing->instructions.count;
     AUTO_FREE struct instruction_counts *counts = xcalloc(trace->jobs * listed, sizeof *counts);
-    if (!trace_scan(trace, &(struct scan){ "counting", count_batch, &(struct counter){ listing, counts } },
+    if (!trace_scan(trace,
+                    &(struct scan){ "counting", count_batch, &(struct listing_counter){ listing, counts } },
                     error))
         return false;
     for (size_t i = 0; i < trace->jobs * listed; i++) {
