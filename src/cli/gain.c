@@ -77,8 +77,10 @@ static bool record_repeat(const struct gain_request *request, struct repeat *rep
                                       .output = "the recording of a repeat",
                                       .no_cache = true,
                                       .repeat = repeat };
-    AUTO_CLOSE int input = repeat->input = standard_input_again(&request->standard_input);
-    AUTO_CLOSE int output = repeat->output = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    AUTO_CLOSE int input = standard_input_again(&request->standard_input);
+    AUTO_CLOSE int output = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    repeat->input = input;
+    repeat->output = output;
     CLEANUP(notes_free) struct notes notes = { 0 };
     struct recorder *recorder = recorder_open(&options, destination, &notes, reason);
     if (!recorder)

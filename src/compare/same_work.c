@@ -159,7 +159,7 @@ static bool check_threads(const struct timing_pair *pairs, size_t count, struct 
  * millisecond. One run may have been held up. */
 static bool ends_by_the_clock(const struct timing_pair *pairs, size_t count)
 {
-    double durations[2 * MAX_GAIN_PAIRS], at_once = 0, one_cpu = 0;
+    double durations[2 * MAX_GAIN_PAIRS] = { 0 }, at_once = 0, one_cpu = 0;
     for (size_t i = 0; i < count; i++) {
         durations[2 * i] = pairs[i].at_once.duration;
         durations[2 * i + 1] = pairs[i].one_cpu.duration;
