@@ -57,7 +57,7 @@ def cpu_seconds(command: Command) -> float:
     process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     usage = os.wait4(process.pid, 0)[2]
     process.returncode = 0
-    return usage.ru_utime + usage.ru_stime
+    return float(usage.ru_utime + usage.ru_stime)
 
 
 def measure(bench: Bench, case: Case) -> dict[str, Any]:

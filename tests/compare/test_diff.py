@@ -100,8 +100,8 @@ def test_long_names_are_wrapped():
 
 def test_addresses_lines_offsets_threads_and_directories_do_not_matter():
     moved = finding(address="0x7000")
-    for access in moved["accesses"]:
-        access.update(line=access["line"] + 90, offset=access["offset"] + 16, tids=[7], file="/other/queue.c")
+    for one in moved["accesses"]:
+        one.update(line=one["line"] + 90, offset=one["offset"] + 16, tids=[7], file="/other/queue.c")
     assert changes([finding(address="0x1000")], [moved]) == [("unchanged", "stats")]
 
 
