@@ -61,7 +61,8 @@ static void say_include(struct advice *advice, const struct editor *editor)
     bool is_needed =
         editor->fault ? editor->ref->language == LANGUAGE_C && text_starts_with(inserted(editor), "alignas")
                       : has_edit(editor, "include", "<stdalign.h>");
-    if (is_needed && !strstr(text_string(&advice->text), "<stdalign.h>"))
+    if (is_needed && strstr(text_string(&advice->text), "alignas") &&
+        !strstr(text_string(&advice->text), "<stdalign.h>"))
         text_printf(&advice->text, "(alignas is in <stdalign.h>.) ");
 }
 

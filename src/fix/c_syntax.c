@@ -76,9 +76,14 @@ bool c_is_declarator(const struct token *name)
         return token_is(name->parent->partner, ")") && token_is(name->parent->partner + 1, "( [");
     if (start->kind != TOKEN_WORD && !token_is(start, "[ ::"))
         return false;
+    /* After a macro such as `list_for_each(...)`, a statement begins. */
+    if (token_equals(before, ")") && before->partner && before->partner - 1 == start &&
+        token_equals(after, "=") && !token_is(start, "typeof __typeof__ decltype _Atomic"))
+        return false;
     bool in_initialiser = false;
     for (const struct token *at = start; at < name; at = token_next(at)) {
-        if (token_is(at, "return else goto case sizeof new delete throw do") && !in_initialiser)
+        if (token_is(at, "return if else for while do switch case goto sizeof new delete throw") &&
+            !in_initialiser)
             return false;
         if (token_is(at, "= ,"))
             in_initialiser = token_equals(at, "=");

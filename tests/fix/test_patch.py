@@ -130,6 +130,8 @@ ALLOCATIONS = {
     "malloc": ("p = malloc(sizeof *p);", 1), "array": ("p = malloc(3 * sizeof(struct pair));", 3),
     "calloc": ("p = calloc(3, sizeof(pair_t));", 3), "cast": ("p = (struct pair *)malloc(16 * n);", 2),
     "bare size": ("p = malloc(48);", 3), "with a tail": ("p = malloc(sizeof *p + n);", 1),
+    "in a loop": ("p = 0; for (int i = 0; i < n; i++) p = malloc(n * sizeof *p);", 2),
+    "under a condition": ("p = 0; if (n) p = malloc(sizeof *p);", 1),
     "too little alignment": ("p = aligned_alloc(16, n * sizeof p[0]);", 2),
     "in another struct": ("struct outer { char c; pair_t pair; } *o = malloc(sizeof *o); p = &o->pair;", 1),
 }
