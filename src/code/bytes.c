@@ -1,17 +1,12 @@
 #include "code/bytes.h"
 
-bool code_at(const struct code_store *store, struct place place, uint64_t time, struct code *code)
+bool code_at(const struct code_store *store, struct place place, struct code *code)
 {
     return place.image && symbols_code(store->symbols, place, code);
 }
 
 const uint8_t *code_constants(const struct code_store *store, const struct image *image, uint64_t address,
-                              uint64_t time, size_t *size)
+                              size_t *size)
 {
     return symbols_constants(store->symbols, image, address, size);
-}
-
-uint64_t code_version(const struct code_store *store, struct place place, uint64_t time)
-{
-    return 0;
 }

@@ -29,7 +29,6 @@ struct case_edge {
 struct function_reader {
     const struct isa *isa;
     const struct code_store *store;
-    uint64_t time;
     struct arena arena;
     /* Optional. False for a call that is known never to return. */
     bool (*call_returns)(void *context, const struct instruction *call);

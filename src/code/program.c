@@ -9,7 +9,7 @@ enum {
 
 struct function_entry {
     struct {
-        uint64_t image, offset, version;
+        uint64_t image, offset;
     } key;
     struct function *function;
 };
@@ -18,8 +18,7 @@ static struct function *function_of(struct program *program, struct place place,
                                     uint32_t *index)
 {
     struct place start = { place.image, place.offset - code.at };
-    uint64_t key[] = { place.image->index, start.offset,
-                       code_version(program->reader.store, place, program->reader.time) };
+    uint64_t key[] = { place.image->index, start.offset };
     struct function_entry *entry = TABLE_GET(&program->functions, struct function_entry, key);
     if (!entry->function)
         entry->function = function_read(&program->reader, start, code.address, &code, 1);
@@ -29,7 +28,7 @@ static struct function *function_of(struct program *program, struct place place,
 struct function *program_function(struct program *program, struct place place, uint32_t *index)
 {
     struct code code;
-    if (!code_at(program->reader.store, place, program->reader.time, &code))
+    if (!code_at(program->reader.store, place, &code))
         return NULL;
     bool has_start = code.is_function || (code.is_between_functions && code.size <= MAX_UNBOUNDED_BYTES);
     struct function *function = has_start ? function_of(program, place, code, index) : NULL;
@@ -45,14 +44,13 @@ struct function *program_callee(struct program *program, const struct function *
     if (!call->has_target)
         return NULL;
     struct place place = function_place(caller, call->target);
-    uint64_t key[] = { place.image->index, place.offset,
-                       code_version(program->reader.store, place, program->reader.time) };
+    uint64_t key[] = { place.image->index, place.offset };
     struct function_entry *entry = TABLE_FIND(&program->callees, struct function_entry, key);
     if (!entry) {
         struct code code;
         uint32_t index;
         entry = TABLE_GET(&program->callees, struct function_entry, key);
-        if (code_at(program->reader.store, place, program->reader.time, &code) && code.is_function &&
+        if (code_at(program->reader.store, place, &code) && code.is_function &&
             code.address == call->target && code.size <= MAX_CALLEE_BYTES)
             entry->function = program_function(program, place, &index);
     }

@@ -160,8 +160,7 @@ static void read_table(struct linear_sweep *sweep, const struct function *functi
 {
     const struct function_reader *reader = function->reader;
     size_t size;
-    const uint8_t *bytes =
-        code_constants(reader->store, function->place.image, table->address, reader->time, &size);
+    const uint8_t *bytes = code_constants(reader->store, function->place.image, table->address, &size);
     size_t limit = table->entry_size == 1 ? MAX_BYTE_ENTRIES : MAX_TABLE_ENTRIES;
     size_t count = bytes ? MIN(MIN(size, end - table->address) / table->entry_size, limit) : 0;
     struct case_edge edge;
@@ -198,8 +197,8 @@ static void mark_other_part(struct linear_sweep *sweep, const struct function *f
     VEC_EACH(outline, &sweep->outlines) {
         struct code part;
         if (!outline->has_target || outline->flow == FLOW_CALL || function_part(function, outline->target) ||
-            !code_at(reader->store, function_place(function, outline->target), reader->time, &part) ||
-            !part.is_function || (!part.at && outline->flow != FLOW_BRANCH) ||
+            !code_at(reader->store, function_place(function, outline->target), &part) || !part.is_function ||
+            (!part.at && outline->flow != FLOW_BRANCH) ||
             TABLE_FIND(&swept, struct table_word, &part.address))
             continue;
         table_add_word(&swept, part.address);

@@ -45,7 +45,7 @@ def test_the_log_has_the_recordings_mode_and_follows_it(rewriter):
     assert stat.S_IMODE(os.stat("perf.data.jit").st_mode) == stat.S_IMODE(os.stat("perf.data").st_mode) == 0o600
     log = Path("perf.data.jit").read_bytes()
     record(build_spinner("program"), 0.1)
-    assert sorted(path.name for path in Path().glob("perf.data*")) == ["perf.data", "perf.data.old", "perf.data.old.jit"]
+    assert sorted(map(str, Path().glob("perf.data*"))) == ["perf.data", "perf.data.old", "perf.data.old.jit"]
     assert Path("perf.data.old.jit").read_bytes() == log
 
 

@@ -58,7 +58,8 @@ class CodeLog:
     def save(self, recording, out):
         """Beside the recording that `out` is writing."""
         out.build_ids({"[c2c-jit]": struct.pack("=Q", TOKEN)})
-        Path(f"{recording}.jit").write_bytes(HEADER.pack(b"C2CCODE\n", 1, TOKEN) + self.raw + struct.pack("=II", END, 0))
+        self.add(END, b"")
+        Path(f"{recording}.jit").write_bytes(HEADER.pack(b"C2CCODE\n", 1, TOKEN) + self.raw)
 
 
 def logged_classes(path):

@@ -10,7 +10,7 @@ enum {
 /* The function around a place, as offsets in its image. */
 struct function_bounds {
     struct {
-        uint64_t image, offset, version;
+        uint64_t image, offset;
     } key;
     uint64_t start, size; /* the size is 0 if unknown */
 };
@@ -18,7 +18,7 @@ struct function_bounds {
 /* Whether the code where an interrupt came can have called a function. */
 struct sampled_call {
     struct {
-        uint64_t callee_image, callee_start, image, offset, version;
+        uint64_t callee_image, callee_start, image, offset;
     } key;
     bool exists;
     int64_t to_return; /* from the interrupt's place to the call's return address */
@@ -43,12 +43,11 @@ void skids_free(struct skids *skids, unsigned jobs)
     free(skids);
 }
 
-static struct function_bounds bounds_at(struct skids *own, const struct trace *trace, struct place place,
-                                        uint64_t time)
+static struct function_bounds bounds_at(struct skids *own, const struct trace *trace, struct place place)
 {
     if (!place.image)
         return (struct function_bounds){ 0 };
-    uint64_t key[] = { place.image->index, place.offset, code_version(&trace->code, place, time) };
+    uint64_t key[] = { place.image->index, place.offset };
     size_t known = own->functions.count;
     struct function_bounds *bounds = TABLE_GET(&own->functions, struct function_bounds, key);
     struct symbol symbol;
@@ -58,7 +57,7 @@ static struct function_bounds bounds_at(struct skids *own, const struct trace *t
     if (symbols_function(trace->symbols, place, &symbol)) {
         bounds->start = place.offset - symbol.offset;
         bounds->size = symbol.size;
-    } else if (code_at(&trace->code, place, time, &code) && code.is_function) {
+    } else if (code_at(&trace->code, place, &code) && code.is_function) {
         bounds->start = place.offset - code.at;
         bounds->size = code.size;
     }
@@ -89,12 +88,12 @@ static enum fit call_fit(struct symbols *symbols, const struct instruction *call
 
 /* The call that fits best, and of those the last before the interrupt. Only an exact one counts after it,
  * where a loop must have led back. A function without any was itself called or jumped to in the meantime. */
-static void find_call(const struct trace *trace, struct place interrupted, uint64_t time, struct place callee,
+static void find_call(const struct trace *trace, struct place interrupted, struct place callee,
                       struct sampled_call *site)
 {
     const struct isa *isa = isa_for(target_arch(trace->target));
     struct code code;
-    if (!isa || !code_at(&trace->code, interrupted, time, &code) || !code.is_function) {
+    if (!isa || !code_at(&trace->code, interrupted, &code) || !code.is_function) {
         struct symbol symbol;
         site->exists = symbols_function(trace->symbols, interrupted, &symbol) && symbol.offset;
         return;
@@ -121,12 +120,11 @@ static bool turn_into_caller(struct decode_worker *worker, struct skids *own, co
     struct place place = resolver_place(worker->resolver, access->pid, *address, access->time);
     if (!place.image)
         return false;
-    uint64_t key[] = { callee.image->index, callee.offset, place.image->index, place.offset,
-                       code_version(&worker->trace->code, place, access->time) };
+    uint64_t key[] = { callee.image->index, callee.offset, place.image->index, place.offset };
     size_t known = own->call_sites.count;
     struct sampled_call *site = TABLE_GET(&own->call_sites, struct sampled_call, key);
     if (own->call_sites.count != known)
-        find_call(worker->trace, place, access->time, callee, site);
+        find_call(worker->trace, place, callee, site);
     *address += (uint64_t)site->to_return;
     return site->exists;
 }
@@ -142,7 +140,7 @@ static size_t later_frames(struct decode_worker *worker, const struct access *ac
 {
     struct skids *own = (struct skids *)worker->trace->decoder_state + worker->index;
     struct place place = resolver_place(worker->resolver, access->pid, access->ip, access->time);
-    struct function_bounds sampled = bounds_at(own, worker->trace, place, access->time);
+    struct function_bounds sampled = bounds_at(own, worker->trace, place);
     if (!sampled.size)
         return 1;
     uint64_t start = access->ip - (place.offset - sampled.start);

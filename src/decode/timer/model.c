@@ -125,7 +125,7 @@ static bool load_constant(const struct symbolic_machine *machine, struct symboli
         address.node != NODE_BIAS || !machine->function
             ? NULL
             : code_constants(machine->program->reader.store, machine->function->place.image,
-                             address.offset - shift(machine), machine->program->reader.time, &available);
+                             address.offset - shift(machine), &available);
     if (!bytes || available < size)
         return false;
     *number = isa_load(bytes, size);

@@ -280,7 +280,7 @@ const struct timer_plan *timer_plan_make(struct planner *planner, struct place p
     }
 
     struct code code;
-    if (!code_at(planner->program.reader.store, place, planner->program.reader.time, &code))
+    if (!code_at(planner->program.reader.store, place, &code))
         return plan_without_code(planner, ORIGIN_NO_BINARY);
     path_read_forward(&planner->program, &draft.path, &code);
     if (!draft.path.after_count)

@@ -11,9 +11,8 @@ enum {
 };
 
 struct plan_key {
-    struct place place, caller;       /* the latter is that of the return address, or zeroed for any caller */
-    uint64_t version, caller_version; /* as code_version */
-    uint64_t to_caller;               /* the return address less the program counter */
+    struct place place, caller; /* the latter is that of the return address, or zeroed for any caller */
+    uint64_t to_caller;         /* the return address less the program counter */
 };
 
 struct known_plan {
@@ -96,14 +95,13 @@ static void load_cells(const struct isa *isa, const struct register_layout *layo
 
 /* `plan` is the one for any caller, if the key has a caller. */
 static const struct timer_plan *shared_plan(struct timer *timer, const struct plan_key *key,
-                                            const struct timer_plan *plan, uint64_t time)
+                                            const struct timer_plan *plan)
 {
     struct shard *shard =
         &timer->shards[(key->place.image->index + (key->place.offset >> SHARD_BITS)) % SHARD_COUNT];
     pthread_mutex_lock(&shard->lock);
     struct known_plan *known = TABLE_FIND(&shard->plans, struct known_plan, key);
     if (!known) {
-        shard->planner.program.reader.time = time;
         known = TABLE_GET(&shard->plans, struct known_plan, key);
         known->plan =
             plan ? timer_plan_make_called(&shard->planner, plan, key->place, key->caller, key->to_caller)
@@ -115,13 +113,12 @@ static const struct timer_plan *shared_plan(struct timer *timer, const struct pl
 }
 
 static const struct timer_plan *find_plan(struct timer *timer, struct timer_worker *own,
-                                          const struct plan_key *key, const struct timer_plan *plan,
-                                          uint64_t time)
+                                          const struct plan_key *key, const struct timer_plan *plan)
 {
     struct known_plan *known = TABLE_FIND(&own->plans, struct known_plan, key);
     if (!known) {
         known = TABLE_GET(&own->plans, struct known_plan, key);
-        known->plan = shared_plan(timer, key, plan, time);
+        known->plan = shared_plan(timer, key, plan);
     }
     return known->plan;
 }
@@ -156,16 +153,14 @@ static void read_sample(struct decode_worker *worker, const struct access *acces
         return;
     load_cells(timer->isa, &timer->layouts[access->event], sample, &own->cells);
     struct plan_key key = { mapping_place(mapping, access->ip) };
-    key.version = code_version(&worker->trace->code, key.place, access->time);
-    const struct timer_plan *plan = find_plan(timer, own, &key, NULL, access->time), *called = NULL;
+    const struct timer_plan *plan = find_plan(timer, own, &key, NULL), *called = NULL;
     uint64_t caller;
     if (timer_plan_return_address(plan, access->ip, &own->cells, &caller) &&
         (mapping = resolver_mapping(worker->resolver, access->pid, caller, access->time)) &&
         mapping->executable) {
         key.caller = mapping_place(mapping, caller);
-        key.caller_version = code_version(&worker->trace->code, key.caller, access->time);
         key.to_caller = caller - access->ip;
-        called = find_plan(timer, own, &key, plan, access->time);
+        called = find_plan(timer, own, &key, plan);
     }
     timer_plan_read(plan, called, access->ip, &own->cells, reading);
     if (reading->origin == ORIGIN_UNKNOWN_INSTRUCTION && copied_is_method_entry(key.place))

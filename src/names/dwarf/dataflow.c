@@ -178,7 +178,7 @@ static struct function *read_function(struct dataflow *dataflow, struct place pl
         if (start < end && elf_file_bytes(dataflow->binary->file, start, &loaded) &&
             end - loaded.address <= loaded.size && (total += end - start) <= MAX_FUNCTION_BYTES)
             VEC_PUSH(&parts, (struct code){ loaded.bytes + (start - loaded.address), end - start, 0, start });
-    if (!dataflow->die.addr && code_at(&dataflow->store, place, 0, &code) && code.size <= MAX_FUNCTION_BYTES)
+    if (!dataflow->die.addr && code_at(&dataflow->store, place, &code) && code.size <= MAX_FUNCTION_BYTES)
         VEC_PUSH(&parts, code);
     VEC_SORT(&parts, compare_parts);
     size_t count = 0; /* of those before the first that overlaps another */
