@@ -222,3 +222,15 @@ bool moving_is_warm_up(const struct evidence *evidence, const struct group *grou
     }
     return 2 * others < touches;
 }
+
+struct java_place moving_place(const struct evidence *evidence, const struct touch *touch)
+{
+    const struct line *line = &evidence->lines.items[touch->line];
+    const struct jvm *jvm = evidence->java ? jit_jvm(evidence->trace->target, line->pid, line->time) : NULL;
+    if (!jvm)
+        return (struct java_place){ 0 };
+    if ((uintptr_t)touch - (uintptr_t)evidence->touches < evidence->touch_count * sizeof *touch)
+        return *place_of(evidence, touch);
+    struct java_access access = access_of(evidence, jvm, touch);
+    return java_names_find(evidence->java, &access);
+}

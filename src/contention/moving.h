@@ -17,3 +17,6 @@ void moving_align(const struct evidence *evidence, const struct group *group);
 /* Whether a group is of the counters with which a JVM profiles code before it compiles it for good. All
  * threads share those, and no program can change that. */
 bool moving_is_warm_up(const struct evidence *evidence, const struct group *group);
+
+/* Where in a Java object any touch falls, also one that was made later to stand for a lock's sleeps. */
+struct java_place moving_place(const struct evidence *evidence, const struct touch *touch);

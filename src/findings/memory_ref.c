@@ -1,6 +1,7 @@
 #include "findings/memory_ref.h"
 
 #include "base/text.h"
+#include "contention/moving.h"
 #include "findings/frames.h"
 #include "symbols/ownership.h"
 
@@ -178,7 +179,7 @@ void memory_ref_find(struct memory_ref *ref, const struct evidence *evidence, st
         .by_allocator = libraries_is_allocator(access->stacks),
         .share = support.share,
         .code = site->place,
-        .java = evidence->java ? evidence->java_places[touch - evidence->touches] : (struct java_place){ 0 },
+        .java = moving_place(evidence, touch),
         .false_share = support.weight.known_touches > 0 ? weight_false_share(support.weight) : 1,
         .language = names_language(symbols, site->place),
     };
