@@ -16,7 +16,7 @@ static bool begins_long_path(const struct space *space)
     return length == LEAST_LINEAGE;
 }
 
-static void fill(struct lineage *lineage, struct space *eldest, struct arena *arena)
+static void fill(struct space_lineage *lineage, struct space *eldest, struct arena *arena)
 {
     VEC(struct mapping *) originals = { 0 };
     for (struct space *space = eldest; space->heir; space = space->heir) {
@@ -35,7 +35,7 @@ static void fill(struct lineage *lineage, struct space *eldest, struct arena *ar
     space_index(&lineage->handed_down);
 }
 
-struct lineage *lineages_build(struct space **spaces, size_t count, struct arena *arena)
+struct space_lineage *lineages_build(struct space **spaces, size_t count, struct arena *arena)
 {
     for (size_t i = count; i-- > 0;) {
         struct space *space = spaces[i], *parent = space->parent;
@@ -45,20 +45,20 @@ struct lineage *lineages_build(struct space **spaces, size_t count, struct arena
         if (!parent->heir || space->descendants > parent->heir->descendants)
             parent->heir = space;
     }
-    struct lineage *lineages = NULL;
+    struct space_lineage *lineages = NULL;
     for (size_t i = 0; i < count; i++) {
         if (!begins_long_path(spaces[i]))
             continue;
-        struct lineage *lineage = ARENA_NEW(arena, struct lineage, 1);
+        struct space_lineage *lineage = ARENA_NEW(arena, struct space_lineage, 1);
         lineage->next = lineages;
         fill(lineages = lineage, spaces[i], arena);
     }
     return lineages;
 }
 
-void lineages_free(struct lineage *lineages)
+void lineages_free(struct space_lineage *lineages)
 {
-    for (struct lineage *lineage = lineages; lineage; lineage = lineage->next) {
+    for (struct space_lineage *lineage = lineages; lineage; lineage = lineage->next) {
         space_free(&lineage->handed_down);
         free(lineage->originals);
     }

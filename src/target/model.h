@@ -24,7 +24,7 @@ struct target {
     struct table processes, threads; /* of struct history */
     struct table programs;           /* of numbers: program_key of each that was executed */
     VEC(struct space *) spaces;      /* of processes, each followed by its `files` */
-    struct lineage *lineages;
+    struct space_lineage *lineages;
     bool has_large_space;
     VEC(struct image *) images;
     struct jit *jit; /* NULL without a code log */

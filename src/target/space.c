@@ -139,7 +139,7 @@ void space_descend(struct space *space, struct space *parent, uint64_t fork_time
 static uint64_t find_inherited(const struct space *space, uint64_t addr, struct region *region)
 {
     while (!region->mapping && space->parent) {
-        const struct lineage *lineage = space->lineage;
+        const struct space_lineage *lineage = space->lineage;
         if (!lineage) {
             find_own(space->parent, addr, space->fork_time, region);
             space = space->parent;

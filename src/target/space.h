@@ -11,9 +11,9 @@ struct space {
      * space that it replaced, and the mappings of all that come before `exec_depth` are gone. */
     struct space *parent;
     uint64_t fork_time;
-    uint32_t depth, exec_depth;    /* the first is its number of ancestors */
-    const struct lineage *lineage; /* that has its nearest ancestors, or NULL */
-    size_t descendants;            /* these two serve lineages_build */
+    uint32_t depth, exec_depth;          /* the first is its number of ancestors */
+    const struct space_lineage *lineage; /* that has its nearest ancestors, or NULL */
+    size_t descendants;                  /* these two serve lineages_build */
     struct space *heir;
     VEC(struct mapping *) mappings; /* oldest first */
     struct space *files; /* of a process: its private mappings of files alone, without what covers them */
@@ -30,11 +30,11 @@ struct space {
 
 /* What a long line of spaces handed down, each to the next, in one index. A look-up passes only a few of
  * them, however many ancestors there are. */
-struct lineage {
+struct space_lineage {
     const struct space *eldest;
     struct space handed_down;   /* copies of the mappings, with their spaces' depths as times */
     struct mapping **originals; /* by the copies' order */
-    struct lineage *next;
+    struct space_lineage *next;
 };
 
 /* `parent` may be NULL. For an exec, `fork_time` is UINT64_MAX. */
@@ -42,8 +42,8 @@ void space_descend(struct space *space, struct space *parent, uint64_t fork_time
 
 /* lineage.c: gives the spaces their lineages, which live in the arena, and returns the list of them. Parents
  * must come before their children, and all mappings must be there. */
-struct lineage *lineages_build(struct space **spaces, size_t count, struct arena *arena);
-void lineages_free(struct lineage *lineages);
+struct space_lineage *lineages_build(struct space **spaces, size_t count, struct arena *arena);
+void lineages_free(struct space_lineage *lineages);
 
 /* Call it once, when all mappings are there. */
 void space_index(struct space *space);
