@@ -94,7 +94,7 @@ static bool matches(const char *pattern, const char *name)
     return pattern && name && fnmatch(pattern, start, FNM_EXTMATCH) == 0;
 }
 
-bool libraries_is_entry(const struct library_use *use, const char *function)
+static bool is_entry(const struct library_use *use, const char *function)
 {
     return matches(use->functions, function);
 }
@@ -110,9 +110,10 @@ static size_t count_foreign_frames(const struct finding_stack *stack)
 bool libraries_is_allocator(const struct finding_stack *stack)
 {
     for (size_t i = 0; i < stack->frame_count && stack->frames[i].role == FRAME_LIBRARY; i++)
-        if (libraries_is_entry(&uses[USE_ALLOCATOR], stack->frames[i].function))
+        if (is_entry(&uses[USE_ALLOCATOR], stack->frames[i].function))
             return true;
-    return false;
+    size_t foreign = count_foreign_frames(stack);
+    return foreign < stack->frame_count && is_entry(&uses[USE_ALLOCATOR], stack->frames[foreign].calls);
 }
 
 bool libraries_is_count_block(const char *type)
@@ -123,9 +124,15 @@ bool libraries_is_count_block(const char *type)
 static const struct library_use *find_by_function(const char *function)
 {
     for (const struct library_use *use = uses; function && use < uses + ARRAY_SIZE(uses); use++)
-        if (libraries_is_entry(use, function))
+        if (is_entry(use, function))
             return use;
     return NULL;
+}
+
+const struct library_use *libraries_find_entry(const char *function)
+{
+    const struct library_use *use = find_by_function(function);
+    return use == &uses[USE_ALLOCATOR] ? NULL : use;
 }
 
 /* The outermost function counts: a lock inside gettext is not the user's to split. */

@@ -18,8 +18,8 @@ struct library_use {
  */
 const struct library_use *libraries_find(const struct finding_stack *stack, const char *type,
                                          const char *field);
-/* Whether a function is one through which the data is used. */
-bool libraries_is_entry(const struct library_use *use, const char *function);
+/* What a call of a function uses, or NULL. The allocator, which every program calls, is left out. */
+const struct library_use *libraries_find_entry(const char *function);
 
 /* Whether the allocator makes the access. Its view of a block says nothing about the program's bytes. */
 bool libraries_is_allocator(const struct finding_stack *stack);

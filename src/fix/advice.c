@@ -81,9 +81,10 @@ static enum pattern advise(struct advice *advice)
                     "(c2c record -a); --sampler timer shows writers too. ");
         return PATTERN_UNKNOWN;
     }
-    if (naming->library) {
-        library_advise(advice, naming->heaviest, naming->library);
-        return naming->library->pattern;
+    const struct library_use *library = naming->library ?: library_infer_use(naming);
+    if (library) {
+        library_advise(advice, naming->heaviest, library);
+        return library->pattern;
     }
     if (naming->is_foreign) {
         library_advise_unknown(advice, naming->heaviest);

@@ -2,6 +2,7 @@
 
 #include "findings/frames.h"
 #include "fix/openmp.h"
+#include "symbols/ownership.h"
 
 enum {
     MOST_CALLS = 256 /* that are decoded in search of a caller */
@@ -15,8 +16,15 @@ static const struct location *find_caller(const struct naming *naming, const str
     return caller;
 }
 
+static bool leads_to(const char *function, const struct library_use *use)
+{
+    const struct library_use *entered = libraries_find_entry(function);
+    return entered && (use ? entered == use : entered->is_private);
+}
+
 /* A large frame, such as printf's, hides its caller from a short copy of the stack. But samples elsewhere in
- * the library show which of the user's calls lead there. NULL unless they agree. */
+ * the library show which of the user's calls lead there. NULL unless they agree. `use` may be NULL, for any
+ * of the library's private data. */
 static const struct location *infer_caller(const struct naming *naming, const struct memory_ref *ref,
                                            const struct library_use *use)
 {
@@ -30,8 +38,7 @@ static const struct location *infer_caller(const struct naming *naming, const st
         struct callee callee;
         if (site->place.image != ref->code.image || depth == site->caller_count || known == MOST_CALLS ||
             table_add_word(&seen, site->callers[depth].offset) < known ||
-            !names_callee(symbols, site->callers[depth], &callee) ||
-            !libraries_is_entry(use, callee.imported))
+            !names_callee(symbols, site->callers[depth], &callee) || !leads_to(callee.imported, use))
             continue;
         struct location *frames;
         size_t count = frames_unfold(symbols, &site->place, site->callers, depth + 1, naming->arena, &frames);
@@ -74,6 +81,17 @@ void library_advise(struct advice *advice, const struct memory_ref *ref, const s
                     phrase_call(advice, caller ?: infer_caller(advice->naming, ref, use), !caller));
     text_printf(&advice->text, ". %s ", use->advice);
     advice_take_edits(advice, &editor);
+}
+
+const struct library_use *library_infer_use(const struct naming *naming)
+{
+    const struct memory_ref *ref = naming->heaviest;
+    const char *function = ref->access->code.function;
+    if (ref->type || ref->is_variable || !ref->code.image || !ownership_is_system_image(ref->code.image) ||
+        find_caller(naming, ref) || (function && !text_starts_with(function, "__lll_")))
+        return NULL;
+    const struct location *caller = infer_caller(naming, ref, NULL);
+    return caller ? libraries_find_entry(caller->calls) : NULL;
 }
 
 void library_advise_unknown(struct advice *advice, const struct memory_ref *ref)
