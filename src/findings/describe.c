@@ -181,15 +181,12 @@ static int compare_rows(const void *left, const void *right)
     return order ? order : memcmp(&a->key, &b->key, sizeof a->key);
 }
 
-/* Rows of one instruction that follow each other without a gap. */
+/* The latest run of the rows of one line of source. Bytes that it was never sampled at leave gaps. */
 struct row_run {
     struct {
-        uint64_t source;
-        uint32_t code;
-        uint16_t end, op;
+        uint64_t source, by_writer;
     } key;
     size_t first;
-    bool open; /* no row has continued it yet */
 };
 
 /* Where bytes have users of their own, each row says who. */
@@ -198,12 +195,13 @@ static bool may_merge(const struct access_row *a, const struct access_row *b)
     if (a->threads.count == 1 && b->threads.count == 1 && a->threads.items->tid == b->threads.items->tid)
         return true;
     return weight_verdict(a->weight, 0) == weight_verdict(b->weight, 0) &&
-           (!(a->op & ACCESS_WRITE) || weight_verdict(a->weight, 0) == VERDICT_TRUE_SHARING);
+           (!a->key.by_writer || weight_verdict(a->weight, 0) == VERDICT_TRUE_SHARING);
 }
 
 static void absorb_row(struct access_row *row, struct access_row *next)
 {
-    row->key.size += next->key.size;
+    row->key.size = (uint16_t)MAX(row->key.size, next->key.offset + next->key.size - row->key.offset);
+    row->op |= next->op;
     row->rivalled |= next->rivalled;
     weight_add(&row->weight, next->weight);
     VEC_EACH(part, &next->parts)
@@ -235,20 +233,14 @@ static void merge_loops(struct description *description, const struct group *gro
     AUTO_FREE size_t *lengths = xcalloc(count, sizeof *lengths);
     for (size_t i = 0; i < count; i++) {
         VEC_SORT(&rows[i].parts, compare_parts);
-        struct row_run wanted = { { rows[i].key.source,
-                                    touch_code(description->evidence, rows[i].parts.items[0]->typical),
-                                    (uint16_t)rows[i].key.offset, rows[i].op } };
-        struct row_run *run = TABLE_FIND(&runs, struct row_run, &wanted.key);
-        bool continues =
-            run && run->open && rows[i].key.size >= MAX(stride, 1) && may_merge(&rows[run->first], &rows[i]);
-        firsts[i] = continues ? run->first : i;
-        if (continues)
-            run->open = false;
-        lengths[firsts[i]]++;
-        wanted.key.end += rows[i].key.size;
-        run = TABLE_GET(&runs, struct row_run, &wanted.key);
-        run->first = firsts[i];
-        run->open = true;
+        struct row_run wanted = { { rows[i].key.source, rows[i].key.by_writer } };
+        size_t known = runs.count;
+        struct row_run *run = TABLE_GET(&runs, struct row_run, &wanted.key);
+        if (runs.count > known || !stride || rows[i].key.size < stride ||
+            !may_merge(&rows[run->first], &rows[i]))
+            run->first = i;
+        firsts[i] = run->first;
+        lengths[run->first]++;
     }
     for (size_t i = 0; i < count; i++)
         if (firsts[i] != i && lengths[firsts[i]] >= LEAST_LOOP_ROWS)
