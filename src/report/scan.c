@@ -443,6 +443,7 @@ static NEVER_INLINE void find_rows(const struct scanner *scanner, struct gathere
     struct row_key keys[BATCH_SIZE];
     unsigned coalesce = scanner->report->options.coalesce;
     for (size_t i = 0; i < count; i++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): all `count` are filled */
         keys[i].byte = samples[i]->byte;
         complete_key(coalesce, resolver, samples[i]->access, &keys[i]);
     }

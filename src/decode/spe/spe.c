@@ -310,8 +310,8 @@ static ALWAYS_INLINE size_t take_shaped(struct spe_worker *own, struct spe_strea
             struct spe_record record;
             record.bytes = records[count].bytes = at;
             record.fields = records[count].fields = &shape->fields;
-            count += spe_record_uses_memory(&record) &
-                     (!snoops_only || spe_meanings_may_be_snoop(&own->meanings, &record));
+            bool is_wanted = !snoops_only || spe_meanings_may_be_snoop(&own->meanings, &record);
+            count += spe_record_uses_memory(&record) & is_wanted;
             at += length;
             shape = at < stop ? spe_shapes_guess(&own->shapes, at) : NULL;
         } while (shape && count < room && shape->length == length);
