@@ -12,7 +12,7 @@ bool java_is_lock(const struct memory_ref *ref)
 
 static const char *field_text(const struct naming *naming, const struct memory_ref *ref)
 {
-    const struct java_field *field = java_field_at(ref->java);
+    const struct java_field *field = ref->java.class ? java_field_at(ref->java) : NULL;
     if (!field || ref->java.class->kind != JIT_CLASS_ARRAY || field->is_header)
         return field ? arena_strdup(naming->arena, field->name) : NULL;
     bool is_one = ref->java.size && ref->access->size <= field->size &&

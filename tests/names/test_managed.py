@@ -138,3 +138,10 @@ def test_an_interpreters_own_line_is_called_so(tmp_path):
     finding, *_ = run_program("./python3.13t", 0.5)["findings"]
     assert finding["fix"]["pattern"] == "runtime-internal" and "Python interpreter" in finding["advice"]
     assert finding["fix"]["more"] is None
+
+
+def test_the_mutexes_on_which_a_jvm_parks_its_threads_are_no_finding(java):
+    c2c("record", "javac", "-d", ".", *(workload.source for workload in JAVA.values() if not workload.jars),
+        JAVA["TwoVolatiles"].source.with_name("Workers.java"))
+    assert [finding["object"]["title"] for finding in explain()["findings"]
+            if any(access["binary"].startswith("libc") for access in finding["accesses"])] == []

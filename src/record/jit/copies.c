@@ -1,5 +1,6 @@
 #include "record/jit/copies.h"
 
+#include "isa/isa.h"
 #include "target/jit.h"
 
 enum {
@@ -70,11 +71,12 @@ static bool is_in_x86_call(const uint8_t *old, const uint8_t *new, size_t at)
  * depends on neither, so that makes no new version. */
 static bool is_same_code(const struct hotspot *hotspot, const uint8_t *old, const uint8_t *new, size_t size)
 {
+    const bool is_x86 = isa_for(HOST_ARCH) == &isa_x86_64;
     if (memcmp(old, new, size) == 0)
         return true;
     for (size_t at = 0; hotspot && at < size; at++)
         if (old[at] != new[at] && !is_in_reference(&hotspot->facts, old, new, size, at) &&
-            !(HOST_ARCH == ARCH_X86_64 && is_in_x86_call(old, new, at)))
+            !(is_x86 && is_in_x86_call(old, new, at)))
             return false;
     return hotspot;
 }

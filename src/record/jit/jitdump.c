@@ -50,23 +50,23 @@ static const char *take_string(struct cursor *cursor)
     return (const char *)cursor_take(cursor, strnlen((const char *)cursor->at, cursor_left(cursor)) + 1, 1);
 }
 
-/* Reads a record, and points `rest` past its first `skipped` bytes. The caller frees the result. */
-static uint8_t *read_body(int fd, uint64_t offset, uint32_t size, size_t skipped, struct cursor *rest)
+/* Reads a record into `*bytes`, which the caller frees. Returns what follows its first `skipped` bytes. */
+static struct cursor read_body(int fd, uint64_t offset, uint32_t size, size_t skipped, uint8_t **bytes)
 {
-    uint8_t *bytes = xmalloc(MIN(size, (uint32_t)MAX_RECORD_BYTES) + 1);
-    ssize_t count = file_read_at(fd, bytes, MIN(size, (uint32_t)MAX_RECORD_BYTES), offset);
-    *rest = cursor_over(bytes, (size_t)MAX(count, 0), false);
-    cursor_take(rest, skipped, 1);
-    return bytes;
+    *bytes = xmalloc(MIN(size, (uint32_t)MAX_RECORD_BYTES) + 1);
+    ssize_t count = file_read_at(fd, *bytes, MIN(size, (uint32_t)MAX_RECORD_BYTES), offset);
+    struct cursor rest = cursor_over(*bytes, (size_t)MAX(count, 0), false);
+    cursor_take(&rest, skipped, 1);
+    return rest;
 }
 
 /* An entry says where a line begins. */
 static void add_lines(struct conversion *conversion, struct code_draft *draft)
 {
-    struct cursor rest;
-    AUTO_FREE uint8_t *bytes =
+    AUTO_FREE uint8_t *bytes = NULL;
+    struct cursor rest =
         read_body(conversion->source->fd, conversion->lines_offset, conversion->lines.size,
-                  offsetof(struct dump_record, lines) + sizeof conversion->lines.lines, &rest);
+                  offsetof(struct dump_record, lines) + sizeof conversion->lines.lines, &bytes);
     for (uint64_t i = 0; i < conversion->lines.lines.count; i++) {
         uint64_t start = cursor_u64(&rest) - draft->head.address;
         uint32_t line = cursor_u32(&rest);
@@ -88,8 +88,8 @@ static void add_code(struct conversion *conversion, const struct dump_record *re
     if (!record->load.size || record->load.size > JIT_MAX_CODE_BYTES || span.last < span.first ||
         span.last >> 63 || !spans_overlap(source->sampled, span))
         return;
-    struct cursor rest;
-    AUTO_FREE uint8_t *bytes = read_body(source->fd, offset, record->size, sizeof *record, &rest);
+    AUTO_FREE uint8_t *bytes = NULL;
+    struct cursor rest = read_body(source->fd, offset, record->size, sizeof *record, &bytes);
     const char *name = take_string(&rest);
     const uint8_t *code = cursor_take(&rest, record->load.size, 1);
     bool is_first = !source->pid_is_reused && !spans_overlap(&conversion->used, span);
