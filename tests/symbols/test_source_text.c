@@ -3,22 +3,27 @@
 #include "base/file.h"
 #include "symbols/source_text.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
-/* A path to a file with those contents, valid until `*fd` is closed. */
-static char *file_with(const char *contents, size_t size, int *fd)
+/* The path of a temporary file with those contents. */
+static char *file_with(const char *contents, size_t size)
 {
-    *fd = memfd_create("source", 0);
-    assert_true(file_write(*fd, contents, size));
-    return xasprintf("/proc/self/fd/%d", *fd);
+    char *path = xstrdup("/tmp/source-XXXXXX");
+    AUTO_CLOSE int fd = mkstemp(path);
+    assert_true(file_write(fd, contents, size));
+    return path;
+}
+
+static void remove_file(char **path)
+{
+    unlink(*path);
+    free(*path);
 }
 
 static void lines_are_counted_from_one_and_safe_to_print(void **state)
 {
     static const char contents[] = "first\r\n\nab\tc\x1b[2J\nlast";
-    AUTO_CLOSE int fd = -1;
-    AUTO_FREE char *path = file_with(contents, sizeof contents - 1, &fd);
+    CLEANUP(remove_file) char *path = file_with(contents, sizeof contents - 1);
     CLEANUP(source_texts_free) struct source_texts texts = { .access.allows_all = true };
     assert_null(source_text_line(&texts, path, 0));
     assert_string_equal(source_text_line(&texts, path, 1), "first");
@@ -30,8 +35,7 @@ static void lines_are_counted_from_one_and_safe_to_print(void **state)
 
 static void what_is_not_a_text_file_has_no_lines(void **state)
 {
-    AUTO_CLOSE int fd = -1;
-    AUTO_FREE char *binary = file_with("a\0b\n", 4, &fd);
+    CLEANUP(remove_file) char *binary = file_with("a\0b\n", 4);
     int ends[2];
     assert_int_equal(pipe(ends), 0);
     AUTO_FREE char *fifo = xasprintf("/proc/self/fd/%d", ends[0]);
