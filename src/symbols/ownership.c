@@ -27,15 +27,15 @@ static const char *const library_files[] = {
 /* Go's own source lies wherever Go is installed, so it is known by its packages. */
 static const char *const library_names[] = {
     "?(<)@(std|core|alloc|hashbrown|__gnu_cxx|__cxxabiv1)::*",
-    "@(bufio|bytes|context|errors|expvar|fmt|io|log|maps|math|net|os|reflect|regexp|runtime|slices|sort|"
-    "strconv|strings|sync|syscall|time|unicode)@(.|/)[a-zA-Z_(]*",
+    ("@(bufio|bytes|context|errors|expvar|fmt|io|log|maps|math|net|os|reflect|regexp|runtime|slices|sort|"
+     "strconv|strings|sync|syscall|time|unicode)@(.|/)[a-zA-Z_(]*"),
     "@(compress|container|crypto|database|encoding|hash|internal)/*",
 };
 
 static const char *const system_images[] = {
     "?(/usr)/lib?(32|64)/*.so?(.*)",
-    "*/@(libc.so|libc-|libpthread|libstdc++|libc++|libgomp|libomp|libatomic|libgcc|ld-linux|ld-musl|libstd-)"
-    "*([!/])",
+    ("*/@(libc.so|libc-|libpthread|libstdc++|libc++|libgomp|libomp|libatomic|libgcc|ld-linux|ld-musl|libstd-)"
+     "*([!/])"),
     "\\[vdso\\]",
 };
 
