@@ -6,6 +6,7 @@ enum {
     /* What is kept: at some 200 bytes each, it bounds the memory; and 1% of it still gives a cost within 3%.
      */
     KEPT_TOUCHES = 1 << 18,
+    DECODED_SAMPLES = 1 << 19, /* where that takes time; half as many give any share within 0.2 points */
     KEPT_SNOOPS = KEPT_TOUCHES / 4,
     COSTLY_PART = 128,      /* a bucket with this part of the cost may hold a finding of one line, */
     KEPT_OF_COSTLY = 256,   /* and keeps so many reads and writes, which is plenty to tell their bytes */
@@ -33,6 +34,7 @@ struct census_worker {
 struct census {
     const struct evidence *evidence;
     struct census_worker *workers;
+    unsigned shift; /* one sample in 2^shift is decoded */
 };
 
 static void add_tick(uint64_t *set, uint64_t tick)
@@ -40,6 +42,15 @@ static void add_tick(uint64_t *set, uint64_t tick)
     uint64_t *word = &set[tick % (1 << TICK_SET_BITS) / 64];
     if (UNLIKELY(!(*word >> tick % 64 & 1)))
         *word |= UINT64_C(1) << tick % 64;
+}
+
+static bool wants_sample(void *context, unsigned index, const struct access *sample)
+{
+    const struct census *census = context;
+    if (!(hash_mix(hash_mix(1, sample->time), 1) >> (64 - census->shift)))
+        return true;
+    coverage_skip(&census->workers[index].coverage, &census->evidence->trace->sampler, sample);
+    return false;
 }
 
 static bool count_batch(void *context, unsigned index, struct resolver *resolver,
@@ -98,13 +109,13 @@ static uint8_t shift_for(uint64_t count, uint64_t kept)
 }
 
 /* Where samples must be decoded, all are thinned alike, so that the others need not be. */
-static void choose_shifts(const struct sampler *sampler, const struct census_worker *all,
+static void choose_shifts(const struct sampler *sampler, const struct census_worker *all, double factor,
                           struct thinning *thinning)
 {
     uint64_t touches = 0;
     for (size_t i = 0; i < ARRAY_SIZE(all->buckets); i++)
         touches += (uint64_t)all->buckets[i].counts[0] + all->buckets[i].counts[1];
-    thinning->shift = shift_for(touches, KEPT_TOUCHES);
+    thinning->shift = shift_for((uint64_t)((double)touches * factor), KEPT_TOUCHES);
     thinning->snoop_shift = shift_for(all->snoops, KEPT_SNOOPS);
     for (size_t i = 0; i < ARRAY_SIZE(all->buckets); i++) {
         const struct bucket *bucket = &all->buckets[i];
@@ -143,17 +154,24 @@ bool census_run(struct evidence *evidence, struct thinning *thinning, struct err
     struct trace *trace = evidence->trace;
     AUTO_FREE struct census_worker *all = xcalloc(trace->jobs, sizeof *all);
     struct census census = { evidence, all };
-    bool ok = trace_scan(trace, &(struct scan){ "counting", count_batch, &census }, error);
+    /* A sample that is skipped would not pass through the filters. */
+    if (trace->sampler.decodes_code && trace->sampler.has_times && filter_is_empty(&trace->options->filter) &&
+        !trace->overhead.exists)
+        census.shift = shift_for(trace->recording->record_counts[PERF_RECORD_SAMPLE], DECODED_SAMPLES);
+    struct scan scan = { "counting", count_batch, &census, .wants = census.shift ? wants_sample : NULL };
+    bool ok = trace_scan(trace, &scan, error);
     for (unsigned i = 1; i < trace->jobs; i++) {
-        if (all[i].coverage.samples)
+        if (all[i].coverage.samples || all[i].coverage.skipped)
             merge(all, &all[i]);
         coverage_free(&all[i].coverage);
     }
+    double factor = coverage_extrapolate(&all->coverage);
+    all->periods = (uint64_t)((double)all->periods * factor);
     evidence->coverage = all->coverage;
-    choose_shifts(&trace->sampler, all, thinning);
+    choose_shifts(&trace->sampler, all, factor, thinning);
     choose_times(evidence, all, thinning->shift);
     evidence->count_samples = !all->coverage.cost && !trace->sampler.cost_is_time;
-    evidence->stores = (double)all->stores;
+    evidence->stores = (double)all->stores * factor;
     thinning->cost = (double)(evidence->count_samples ? all->periods : all->coverage.cost);
     thinning->mean_period = (double)all->periods / (double)MAX(all->coverage.samples, 1);
     return ok;

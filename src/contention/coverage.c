@@ -39,8 +39,13 @@ static ALWAYS_INLINE void add_hot_places(struct table *places, struct resolver *
         add_place(places, &(struct hot_place){ { place, false }, 1, cost });
 }
 
-static void add_user(struct coverage *coverage, const struct access *sample, bool idle)
+static ALWAYS_INLINE void add_user(struct coverage *coverage, const struct access *sample, bool idle)
 {
+    uint64_t user = ((uint64_t)(uint32_t)sample->tid << 32 | (uint16_t)sample->cpu) + (1 << 16);
+    uint64_t *known = &coverage->known_users[(uint8_t)sample->cpu];
+    if (*known == user)
+        return;
+    *known = user;
     if (sample->cpu >= 0)
         bitset_add(&coverage->cpus, (size_t)sample->cpu);
     if (!idle)
@@ -69,11 +74,7 @@ void coverage_add(struct coverage *coverage, const struct sampler *sampler, stru
         last_time = MAX(last_time, access->time);
         coverage->origins[access->origin]++;
         add_hot_places(&coverage->hot_places, resolver, access, own_cost);
-        uint64_t user = ((uint64_t)(uint32_t)access->tid << 32 | (uint16_t)access->cpu) + (1 << 16);
-        uint64_t *known = &coverage->known_users[(uint8_t)access->cpu];
-        if (UNLIKELY(*known != user))
-            add_user(coverage, access, idle);
-        *known = user;
+        add_user(coverage, access, idle);
         if (UNLIKELY(idle)) {
             coverage->idle++;
             continue;
@@ -95,18 +96,53 @@ void coverage_add(struct coverage *coverage, const struct sampler *sampler, stru
     coverage->last_time = last_time;
 }
 
+void coverage_skip(struct coverage *coverage, const struct sampler *sampler, const struct access *sample)
+{
+    coverage->skipped++;
+    add_user(coverage, sample, sample_is_idle(sampler, sample));
+}
+
+static void scale(uint64_t *count, double factor)
+{
+    *count = (uint64_t)((double)*count * factor);
+}
+
+double coverage_extrapolate(struct coverage *coverage)
+{
+    if (!coverage->skipped || !coverage->samples)
+        return 1;
+    double factor = (double)(coverage->samples + coverage->skipped) / (double)coverage->samples;
+    coverage->samples += coverage->skipped;
+    uint64_t rest = coverage->samples, *commonest = coverage->origins;
+    for (uint64_t *origin = coverage->origins; origin < coverage->origins + ORIGIN_COUNT; origin++) {
+        scale(origin, factor);
+        rest -= *origin;
+        commonest = *origin > *commonest ? origin : commonest;
+    }
+    *commonest += rest;
+    scale(&coverage->idle, factor);
+    scale(&coverage->cost, factor);
+    TABLE_EACH(struct hot_place, place, &coverage->hot_places) {
+        scale(&place->samples, factor);
+        scale(&place->cost, factor);
+    }
+    lost_loads_scale(&coverage->lost_loads, factor);
+    return factor;
+}
+
 void coverage_merge(struct coverage *into, const struct coverage *from)
 {
+    into->skipped += from->skipped;
+    TABLE_EACH(struct table_word, actor, &from->actors)
+        table_add_word(&into->actors, actor->key);
+    bitset_merge(&into->cpus, &from->cpus);
     if (!from->samples)
         return;
     TABLE_EACH(struct tick, tick, &from->ticks)
         add_tick(&into->ticks, tick);
-    TABLE_EACH(struct table_word, actor, &from->actors)
-        table_add_word(&into->actors, actor->key);
     TABLE_EACH(struct hot_place, place, &from->hot_places)
         add_place(&into->hot_places, place);
     lost_loads_merge(&into->lost_loads, &from->lost_loads);
-    bitset_merge(&into->cpus, &from->cpus);
     for (int origin = 0; origin < ORIGIN_COUNT; origin++)
         into->origins[origin] += from->origins[origin];
     into->first_time = into->samples ? MIN(into->first_time, from->first_time) : from->first_time;

@@ -30,7 +30,7 @@ struct coverage {
     struct bitset cpus;
     struct lost_loads lost_loads;
     uint64_t origins[ORIGIN_COUNT];
-    uint64_t samples, idle, cost, first_time, last_time;
+    uint64_t samples, skipped, idle, cost, first_time, last_time;
     unsigned __int128 squared_cost;
     uint64_t known_users[256]; /* by CPU: the last thread and CPU that were added, which saves look-ups */
 };
@@ -64,5 +64,9 @@ static inline uint64_t sample_cost(const struct sampler *sampler, const struct a
 
 void coverage_add(struct coverage *coverage, const struct sampler *sampler, struct resolver *resolver,
                   const struct access *accesses, size_t count);
+/* For a sample that is not decoded, since others stand for it. */
+void coverage_skip(struct coverage *coverage, const struct sampler *sampler, const struct access *sample);
+/* Once all are merged: scales the counts up to take in the skipped samples, and returns the factor. */
+double coverage_extrapolate(struct coverage *coverage);
 void coverage_merge(struct coverage *into, const struct coverage *from);
 void coverage_free(struct coverage *coverage);

@@ -106,6 +106,22 @@ static void add_to_visit(const struct sampler *sampler, struct visit *visit, con
     visit->unstalled_write = sampler->cost_is_time && stores && !waited;
 }
 
+static int compare_shuffled(const void *left, const void *right)
+{
+    const struct visit *a = left, *b = right;
+    return COMPARE(a->time, b->time) ?: COMPARE(a->touches, b->touches);
+}
+
+/* Samples without times are taken to be simultaneous, which is any order. */
+static void shuffle_visits(struct line *line)
+{
+    EACH_VISIT(visit, line)
+        visit->time = hash_mix(hash_mix(1, (uint64_t)(visit - line->visits)), 1);
+    sort(line->visits, line->visit_count, sizeof *line->visits, compare_shuffled);
+    EACH_VISIT(visit, line)
+        visit->time = 0;
+}
+
 static void cut_visits(struct evidence *evidence)
 {
     CLEANUP(table_free) struct table threads = { 0 };
@@ -124,6 +140,8 @@ static void cut_visits(struct evidence *evidence)
             add_to_visit(&evidence->trace->sampler, next - 1, touch);
         }
         line->visit_count = (uint32_t)(next - line->visits);
+        if (!evidence->trace->sampler.has_times)
+            shuffle_visits(line);
     }
     evidence->thread_count = threads.count;
     evidence->cpu_count = cpus.count;

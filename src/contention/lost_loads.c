@@ -41,6 +41,12 @@ void lost_loads_merge(struct lost_loads *into, const struct lost_loads *from)
         add_use(&into->uses, use);
 }
 
+void lost_loads_scale(struct lost_loads *loads, double factor)
+{
+    TABLE_EACH(struct load_use, use, &loads->uses)
+        use->lost = (uint64_t)((double)use->lost * factor);
+}
+
 void lost_loads_free(struct lost_loads *loads)
 {
     table_free(&loads->uses);

@@ -17,6 +17,7 @@ struct lost_loads {
 /* For each access, `nearby` or not. */
 void lost_loads_add(struct lost_loads *loads, const struct access *access);
 void lost_loads_merge(struct lost_loads *into, const struct lost_loads *from);
+void lost_loads_scale(struct lost_loads *loads, double factor);
 void lost_loads_free(struct lost_loads *loads);
 
 /* How many samples without an address are of a load that several threads run, that was also seen with an
