@@ -4,7 +4,8 @@
 
 enum {
     LAG_STEP = 8,
-    LEAST_NEAR = 4, /* one hand-over can give one */
+    TELLING_COUNT = 24, /* so many expected meetings show turns, even if a hand-over gives one */
+    LEAST_NEAR = 4,     /* one hand-over can give one */
 };
 
 /* Near meetings over those expected. Random times give at least 1 - 1/e. Turns of length T give lag / T, so
@@ -54,33 +55,37 @@ void concurrency_add(struct concurrency *sum, const struct evidence *evidence, s
         uint64_t last_time = visits[first].time / evidence->slice * evidence->slice + (evidence->slice - 1);
         while (end < count && visits[end].time <= last_time)
             end++;
-        expect(sum->by_slice, lags, crowd, visits + first, end - first, (double)evidence->slice);
+        expect(sum->by_slice, lags, crowd, visits + first, end - first,
+               (double)MIN(evidence->slice, evidence->busy_time));
     }
     crowd_set(crowd, NULL, 0);
 }
 
-static double expected_at(const struct concurrency *sum, int level)
+/* The most that near meetings over expected ones can be, at the shortest lag that can tell. */
+static double most_ratio(const double *near, const double *expected)
 {
-    return MAX(sum->by_span[level], sum->by_slice[level]);
+    int level = 0;
+    while (level + 1 < LAG_COUNT && expected[level] < TELLING_COUNT)
+        level++;
+    /* The bound on the mean of a Poisson count, with 97% confidence. */
+    double most = near[level] + 2 * sqrt(near[level]) + 3;
+    return most < expected[level] ? most / expected[level] : 1;
 }
 
-double concurrency_bound(const struct concurrency *sum)
+double concurrency_bound(const struct concurrency *sum, const double *expected)
 {
-    double bound = 1;
-    for (int level = 0; level < LAG_COUNT; level++) {
-        /* The most that the mean of a Poisson count can be, with 97% confidence. */
-        double most = sum->near[level] + 2 * sqrt(sum->near[level]) + 3;
-        if (most < AT_ONCE * expected_at(sum, level))
-            bound = MIN(bound, (most / expected_at(sum, level) - BY_TURNS) / (AT_ONCE - BY_TURNS));
-    }
-    return MAX(bound, 0);
+    return MIN(MAX(most_ratio(sum->near, expected) - BY_TURNS, 0) / (AT_ONCE - BY_TURNS), 1);
+}
+
+double concurrency_overlap(const struct concurrency *sum)
+{
+    return MIN(most_ratio(sum->near, sum->by_span) / AT_ONCE, 1);
 }
 
 bool concurrency_is_seen(const struct concurrency *sum)
 {
-    for (int level = 0; level < LAG_COUNT; level++) {
+    for (int level = 0; level < LAG_COUNT; level++)
         if (sum->near[level] >= LEAST_NEAR)
-            return sum->near[level] >= BY_TURNS * expected_at(sum, level);
-    }
+            return sum->near[level] >= BY_TURNS * sum->by_slice[level];
     return false;
 }

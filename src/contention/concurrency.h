@@ -23,8 +23,12 @@ struct concurrency {
 void concurrency_add(struct concurrency *sum, const struct evidence *evidence, struct crowd *crowd,
                      const struct visit *visits, size_t count, double span);
 
-/* From 0, if the users took turns beyond doubt, to 1, if nothing says that they did. */
-double concurrency_bound(const struct concurrency *sum);
+/* From 0, if the users took turns beyond doubt, to 1, if nothing says that they did. `expected` is `by_span`
+ * or `by_slice`, whichever is short beside the program's phases. */
+double concurrency_bound(const struct concurrency *sum, const double *expected);
+
+/* From 0 to 1: for how much of their time the users can have been there together. */
+double concurrency_overlap(const struct concurrency *sum);
 
 /* Whether they were seen at once too often for chance or a few hand-overs. */
 bool concurrency_is_seen(const struct concurrency *sum);

@@ -6,8 +6,8 @@
 
 enum {
     PRIVATE_VISITS = 8, /* if two users shared a line evenly, so many would all be of one once in 128 */
-    /* What one line may say for the others: its pressure over its own stalls. More would let a few written
-     * lines accuse many that are only read. */
+    /* What one line may say for the others: its pressure over the visits that it rests on. More would let a
+     * few written lines accuse many that are only read. */
     MOST_RATIO = 4,
     POOL_SAY = 2, /* in meetings: how much an instruction borrows from its pool */
     FAR_LARGER = 4,
@@ -119,10 +119,21 @@ static struct exposure exposure_of(const struct crowd *crowd, const struct line 
     return (struct exposure){ line->met ? crowd_pressure(crowd, visit) / weight : 0, MAX(stalls, 0) };
 }
 
-static void add_exposure(struct exposure *sum, struct exposure part, double say)
+/* What a visit says for the other lines of its pool. Each line has the same say. */
+static struct exposure testimony_of(const struct crowd *crowd, const struct line *line,
+                                    const struct visit *visit)
 {
-    sum->pressure += say * MIN(part.pressure, MOST_RATIO * (part.stalls + 1));
-    sum->stalls += say * part.stalls;
+    struct exposure seen = exposure_of(crowd, line, visit);
+    double others =
+        (crowd->all.weight[!visit->writes] - crowd_own(crowd, visit)->weight[!visit->writes]) / visit->weight;
+    double pressure = MIN(seen.pressure, MOST_RATIO * MAX(seen.stalls + 1, others));
+    return (struct exposure){ pressure / (line->visit_count - 1), seen.stalls / (line->visit_count - 1) };
+}
+
+static void add_exposure(struct exposure *sum, struct exposure part)
+{
+    sum->pressure += part.pressure;
+    sum->stalls += part.stalls;
 }
 
 /* The pressure on an instruction's stalls, over those stalls. */
@@ -165,10 +176,9 @@ void pools_judge(struct evidence *evidence, struct crowd *crowd)
         crowd_set(crowd, line->visits, line->visit_count);
         stalls_find_readers(crowd, line->visits);
         EACH_VISIT(visit, line) {
-            struct exposure seen = exposure_of(crowd, line, visit);
-            add_exposure(&codes[touch_code(evidence, visit->touches)].own, seen,
-                         1.0 / (line->visit_count - 1));
-            add_exposure(&pool->pooled, seen, 1.0 / (line->visit_count - 1));
+            struct exposure seen = testimony_of(crowd, line, visit);
+            add_exposure(&codes[touch_code(evidence, visit->touches)].own, seen);
+            add_exposure(&pool->pooled, seen);
         }
     }
     VEC_EACH(line, &evidence->lines) {

@@ -80,12 +80,16 @@ enum proof proof_find(const struct evidence *evidence, struct crowd *crowd, cons
         sort_by_page(evidence, visits, count);
         of_pages = measure(evidence, crowd, visits, count, true);
     }
-    double at_once = MIN(concurrency_bound(&of_lines), concurrency_bound(&of_pages));
+    double at_once =
+        MIN(concurrency_bound(&of_lines, of_lines.by_slice), concurrency_bound(&of_pages, of_pages.by_slice));
     if (at_once <= 0)
         return PROOF_REFUTED;
+    /* The other lines have been judged stretch by stretch. */
+    at_once = MIN(at_once, MIN(concurrency_overlap(&of_lines), concurrency_overlap(&of_pages)));
     for (size_t i = 0; at_once < 1 && i < count; i++)
         EACH_TOUCH(touch, &visits[i])
-            touch->share *= touch->flags & TOUCH_SNOOP ? 1 : (float)at_once;
+            if (evidence->lines.items[touch->line].thin && !(touch->flags & TOUCH_SNOOP))
+                touch->share *= (float)at_once;
     if (count_telling_snoops(group, visits, count) >= LEAST_SNOOPS)
         return PROOF_SNOOPS;
     bool seen = concurrency_is_seen(&of_lines) || concurrency_is_seen(&of_pages);

@@ -46,10 +46,14 @@ static void judge_stretch(const struct evidence *evidence, struct crowd *crowd, 
     concurrency_add(&concurrency, evidence, crowd, visits, count,
                     (double)(visits[count - 1].time - visits->time));
     crowd_set(crowd, visits, count);
-    double at_once = comes_back(crowd) ? concurrency_bound(&concurrency) : 0;
+    double at_once = comes_back(crowd) ? MIN(concurrency_bound(&concurrency, concurrency.by_span),
+                                             concurrency_bound(&concurrency, concurrency.by_slice))
+                                       : 0;
     stalls_find_readers(crowd, visits);
     for (const struct visit *visit = visits; at_once > 0 && visit < visits + count; visit++) {
-        double pressure = crowd_pressure(crowd, visit), stalls = crowd_own(crowd, visit)->stalls;
+        /* Without itself: one that stands for many lost samples is all there is of them here, by chance. */
+        double stalls = crowd_own(crowd, visit)->stalls - visit->stalls * visit->weight;
+        double pressure = crowd_pressure(crowd, visit);
         if (pressure <= 0)
             continue;
         stalls_raise(visit, at_once * (stalls > pressure ? pressure / stalls : 1));

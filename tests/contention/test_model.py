@@ -153,7 +153,9 @@ def pool(lines, line_of):
     (pool(1 << 20, lambda thread, time, line: line), []),
     (pool(2048, lambda thread, time, line: line + 2048 * thread), []),
     (pool(2048, lambda thread, time, line: line + 2048 * ((thread + time // (30 * MS)) % 2)), []),
-], ids=["shared", "larger than the caches", "private", "handed over"])
+    (pool(2048, lambda thread, time, line: line + 2048 * (time > 100 * MS) * (1 + (thread + time // (100 * MS)) % 2)),
+     ["true-sharing"]),
+], ids=["shared", "larger than the caches", "private", "handed over", "shared, then handed over"])
 def test_a_pool_without_snoops_is_contended_if_it_fits_the_caches_and_is_used_at_once(samples, expected):
     record(samples)
     assert verdicts(explain()) == expected
