@@ -9,9 +9,10 @@ public class Faulting {
         System.setProperty("jdk.lang.Process.launchMechanism", "FORK");
         Target target = new Target();
         System.gc();
-        for (long end = System.nanoTime() + 1_000_000_000; System.nanoTime() < end; ) {
+        for (int i = 0; i < 200; i++) {
             new ProcessBuilder("true").start().waitFor();
             bump(target);
         }
+        Thread.sleep(300);
     }
 }

@@ -6,8 +6,10 @@ public class TwoVolatiles {
         volatile long b;
     }
 
-    // Fields of one size keep their order in HotSpot. The spacer puts 128 bytes between the two.
+    // Fields of one size keep their order in HotSpot. The spacer puts 128 bytes between the two,
+    // and as many before them, since the interpreter reads the header for each null check.
     static class Apart {
+        long h0, h1, h2, h3, h4, h5, h6, h7, h8, h9, h10, h11, h12, h13, h14, h15;
         volatile long a;
         long p0, p1, p2, p3, p4, p5, p6, p7, p8, p9, p10, p11, p12, p13, p14, p15;
         volatile long b;
