@@ -349,10 +349,11 @@ def little_room():
 
 def test_no_room_for_a_report_leaves_the_old_one_whole():
     spe.write("perf.data", **SHAPE)
-    Path("findings.json").write_text("the old one")
+    c2c("explain", "--top", 1, "--output-report", "findings.json")
+    old = Path("findings.json").read_text()
     done = c2c("explain", "--output-report", "findings.json", status=1, preexec_fn=little_room)
     assert "findings.json: " in done.stderr and "File too large" in done.stderr
-    assert Path("findings.json").read_text() == "the old one"
+    assert Path("findings.json").read_text() == old
     assert sorted(os.listdir()) == ["findings.json", "perf.data"]
 
 

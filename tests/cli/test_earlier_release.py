@@ -32,6 +32,15 @@ def facts(report):
             {(one["offset"], one["size"], one["field"], one["line"], *one["tids"]) for one in found["accesses"]})
 
 
+def keeps(new, old):
+    """Whether all of `old` is there. A later release may add keys."""
+    if isinstance(old, dict):
+        return all(keeps(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(keeps, new, old))
+    return new == old
+
+
 def test_every_record_is_read(name):
     done = c2c("dump", "--stats", "-i", f"{name}.data")
     assert (done.stdout, done.stderr) == ((DATA / f"{name}.stats").read_text(), "")
@@ -47,6 +56,6 @@ def test_saved_findings_keep_their_figures_and_match_their_recording(name):
     old, new = json.loads((DATA / f"{name}.json").read_text()), explain("-i", DATA / f"{name}.json")
     assert facts(new) == facts(old)
     for key in ("cost_percent", "cost", "samples", "advice", "fix", "layout"):
-        assert new["findings"][0][key] == old["findings"][0][key]
+        assert keeps(new["findings"][0][key], old["findings"][0][key])
     changes = c2c("diff", "--symfs", ".", "--format", "json", DATA / f"{name}.json", f"{name}.data").stdout
     assert len(json.loads(changes)["changes"]) == 1
