@@ -14,6 +14,7 @@
 /* The kernel wakes the recorder when a ring is half full. It also looks in by itself: soon after an exec, to
  * get hold of the new program's files, and then ever more rarely, so as to leave the CPUs to the program. */
 enum {
+    MOST_OPENINGS = 4,
     FIRST_PAUSE_MS = 10,
     PAUSE_GROWTH = 3,
     LONGEST_PAUSE_MS = 200,
@@ -74,6 +75,24 @@ static bool open_events(struct recorder *recorder, struct error *error)
            counters_open(&recorder->counters, plan, &recorder->tasks, error);
 }
 
+/* A task that is born while the events are being opened inherits none of them, or only some, and nothing
+ * tells which. So they are opened anew, unless tasks are born all the time. */
+static bool open_for_all_tasks(struct recorder *recorder, struct error *error)
+{
+    for (int attempt = 1; open_events(recorder, error); attempt++) {
+        CLEANUP(tasks_free) struct tasks now = { 0 };
+        if (attempt == MOST_OPENINGS || recorder->plan.cpu_wide || !record_attaches(recorder->options) ||
+            !tasks_named(&now, recorder->options, &(struct error){ 0 }) ||
+            !tasks_were_born(&recorder->tasks, &now))
+            return true;
+        counters_close(&recorder->counters);
+        struct tasks stale = recorder->tasks;
+        recorder->tasks = now;
+        now = stale;
+    }
+    return false;
+}
+
 static void note_forbidden(const struct recorder *recorder)
 {
     size_t count = bitset_count(&recorder->counters.forbidden);
@@ -112,7 +131,8 @@ struct recorder *recorder_open(const struct record_options *options, struct dest
         signals_hold(&recorder->signals, error) &&
         (options->repeat ? destination_open_nameless(destination, options->output, error)
                          : destination_open(destination, options->output, error)) &&
-        prepare_command(recorder, error) && open_events(recorder, error) && open_output(recorder, error)) {
+        prepare_command(recorder, error) && open_for_all_tasks(recorder, error) &&
+        open_output(recorder, error)) {
         plan_report(&recorder->plan, notes);
         note_forbidden(recorder);
         return recorder;

@@ -126,6 +126,17 @@ bool tasks_named(struct tasks *tasks, const struct record_options *options, stru
     return true;
 }
 
+bool tasks_were_born(const struct tasks *before, const struct tasks *now)
+{
+    CLEANUP(bitset_free) struct bitset known = { 0 };
+    VEC_EACH(task, &before->list)
+        bitset_add(&known, (size_t)task->tid);
+    VEC_EACH(task, &now->list)
+        if (!bitset_has(&known, (size_t)task->tid))
+            return true;
+    return false;
+}
+
 void tasks_all(struct tasks *tasks)
 {
     CLEANUP(close_directory) DIR *directory = opendir("/proc");

@@ -19,6 +19,8 @@ struct tasks {
 bool tasks_named(struct tasks *tasks, const struct record_options *options, struct error *error);
 /* Adds the threads of every process that descends from one of `pids`, except those of c2c. */
 void tasks_add_descendants(struct tasks *tasks, const int32_t *pids, size_t count);
+/* Whether `now` has a task that `before` has not. */
+bool tasks_were_born(const struct tasks *before, const struct tasks *now);
 void tasks_all(struct tasks *tasks);
 void tasks_free(struct tasks *tasks);
 
