@@ -24,8 +24,8 @@ def add_options(group: Any) -> None:
 def run(bench: Bench) -> None:
     made: Counter[tuple[str, str]] = Counter()
     right: Counter[tuple[str, str]] = Counter()
-    for shape, kind, crowd, cost in itertools.product(sharing.SHAPES, KINDS, CROWDS, COSTS):
-        case = sharing.Run(shape, kind, *crowd, cost)
+    for shape, kind, (threads, sharers), cost in itertools.product(sharing.SHAPES, KINDS, CROWDS, COSTS):
+        case = sharing.Run(shape, kind, threads, sharers, cost)
         if not bench.options.cases.search(str(case)):
             continue
         path = bench.data / "sharing.data"
