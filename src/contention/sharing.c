@@ -30,6 +30,7 @@ struct usage {
     struct neighbours on_line, on_any_line;
     float false_part;
     bool rivalled;
+    double reads, rides, ridden_part; /* see find_rides */
 };
 
 struct sharing sharing_new(const struct evidence *evidence)
@@ -218,13 +219,32 @@ static void decide_all(struct table *usages)
  *     lock cmpxchg %ecx,(%rdi)    takes a readers' lock
  *     movzbl 8(%rdi),%eax         reads a flag; if this did not miss, the unlock would
  */
-static void let_reads_ride(const struct visit *visit)
+static void find_rides(const struct evidence *evidence, struct table *usages, const struct visit *visit)
 {
+    float least = 1;
     EACH_TOUCH(write, visit)
         if (write->op & ACCESS_WRITE && write->false_part >= 0)
-            EACH_TOUCH(read, visit)
-                if (read->op == ACCESS_READ && !overlap(read, visit, true))
-                    read->false_part = MIN(read->false_part, write->false_part);
+            least = MIN(least, write->false_part);
+    EACH_TOUCH(read, visit) {
+        if (read->op != ACCESS_READ || overlap(read, visit, true))
+            continue;
+        struct usage *usage = usage_at(usages, touch_code(evidence, read), read->offset);
+        usage->reads++;
+        usage->rides += least < read->false_part;
+        usage->ridden_part += least < read->false_part ? least : 0;
+        read->false_part = MIN(read->false_part, least);
+    }
+}
+
+/* A sample cannot always see that far back. An instruction that is mostly seen beside such a write always is.
+ */
+static void extend_rides(const struct evidence *evidence, struct table *usages, const struct visit *visit)
+{
+    EACH_TOUCH(read, visit) {
+        const struct usage *usage = usage_at(usages, touch_code(evidence, read), read->offset);
+        if (read->op == ACCESS_READ && 2 * usage->rides > usage->reads)
+            read->false_part = MIN(read->false_part, (float)(usage->ridden_part / usage->rides));
+    }
 }
 
 static int compare_times(const void *left, const void *right)
@@ -268,7 +288,9 @@ bool sharing_judge(struct sharing *sharing, const struct group *group)
                 touch->false_part = 1;
             touch->flags = usage->rivalled ? touch->flags | TOUCH_RIVALLED : touch->flags & ~TOUCH_RIVALLED;
         }
-        let_reads_ride(&visits[i]);
+        find_rides(evidence, &usages, &visits[i]);
     }
+    for (size_t i = 0; i < count; i++)
+        extend_rides(evidence, &usages, &visits[i]);
     return buffer;
 }
