@@ -163,7 +163,8 @@ static void add_probes(const struct heap *heap, struct probes *probes, const str
         .addr = query->addr & HEAP_VALUE_MASK, .time = query->time, .until = UINT64_MAX, .query = index
     };
     for (const struct space *space = space_at(heap, query->pid, query->time);
-         space && probe.generation <= MAX_ANCESTORS; space = space->parent) {
+         space && probe.generation <= MAX_ANCESTORS;
+         space = space->depth > space->exec_depth ? space->parent : NULL) {
         probe.lost = loss_time(heap, space, probe.time);
         probe.space = space->owner;
         VEC_PUSH(&probes->list, probe);
