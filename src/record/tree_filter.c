@@ -15,7 +15,7 @@ enum {
 
 struct tree_task {
     uint64_t key; /* the tid, which a stranger may get once the task has ended */
-    uint64_t ended;
+    uint64_t began, ended; /* before its exec, the command is still a copy of c2c */
 };
 
 void tree_filter_add(struct tree_filter *filter, int32_t tid)
@@ -36,12 +36,13 @@ static bool keeps(struct tree_filter *filter, const struct record *record)
     uint64_t key = stamp.tid;
     if (is_sample) {
         const struct tree_task *task = TABLE_FIND(&filter->tasks, struct tree_task, &key);
-        return task && stamp.time <= task->ended;
+        return task && stamp.time >= task->began && stamp.time <= task->ended;
     }
     if (record->type == PERF_RECORD_EXIT) {
         TABLE_GET(&filter->tasks, struct tree_task, &key)->ended = stamp.time;
     } else if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_COMM) {
         struct tree_task *task = TABLE_GET(&filter->tasks, struct tree_task, &key);
+        task->began = task->ended ? MIN(task->began, stamp.time) : stamp.time;
         if (stamp.time > task->ended)
             task->ended = UINT64_MAX;
     }
