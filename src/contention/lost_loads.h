@@ -2,8 +2,8 @@
  *
  *     mov (%r9,%rax,4),%eax
  *
- * A sample just after one has no address, but the rarer samples just before it do. Where those show that each
- * thread walks memory of its own, the lost addresses hide no contention. */
+ * A sample just after one has no address, but the rarer samples just before it do. Where those are many, or
+ * show that each thread walks memory of its own, the lost addresses hide no contention. */
 #pragma once
 
 #include "base/table.h"
@@ -20,6 +20,6 @@ void lost_loads_merge(struct lost_loads *into, const struct lost_loads *from);
 void lost_loads_scale(struct lost_loads *loads, double factor);
 void lost_loads_free(struct lost_loads *loads);
 
-/* How many samples without an address are of a load that several threads run, that was also seen with an
- * address, and whose thread was seen to use it on a range of pages that no other's overlaps. */
-uint64_t lost_loads_private(const struct lost_loads *loads);
+/* How many samples without an address are of a load that was often seen with one; or that several threads
+ * run, each seen on a range of pages that no other's overlaps. */
+uint64_t lost_loads_excused(const struct lost_loads *loads);

@@ -146,7 +146,7 @@ static void find_blindness(struct explanation *run, const struct coverage *cover
         set_blind(run, BLIND_ONE_THREAD, NULL);
     if (concurrent_samples(coverage) < MIN_CONCURRENT_SAMPLES && !explanation_is_serialised(run))
         set_blind(run, BLIND_NEVER_AT_ONCE, NULL);
-    blindness_check_decoding(run, lost_loads_private(&coverage->lost_loads));
+    blindness_check_decoding(run, lost_loads_excused(&coverage->lost_loads));
     check_unseen(run, BLIND_BUSY_MACHINE, schedule->crowded_out, 1, "their CPU time");
 }
 

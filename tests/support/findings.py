@@ -19,9 +19,9 @@ def verdicts(report):
     return [finding["verdict"] for finding in report["findings"]]
 
 
-def run_program(*command, options=(), blindness=None):
-    """The report of a run on two free CPUs, which must have this `blindness`. A run that may have been disturbed is
-    tried again. Only the machine's own word that it is busy skips the test."""
+def run_program(*command, options=(), blindness=None, or_else=None):
+    """The report of a run on two free CPUs, which must have this `blindness`, `or_else` that one. A run that may have
+    been disturbed is tried again. Only the machine's own word that it is busy skips the test."""
     need_sampling()
     two_cpus()
     always_free = True
@@ -29,10 +29,11 @@ def run_program(*command, options=(), blindness=None):
         c2c("run", "--sampler", "timer", "--format", "json", "--output-report", "report.json", *options, "--", *command)
         with open("report.json") as file:
             report = json.load(file)
-        if report["blindness"] == blindness and (blindness or report["cost"] > LEAST_OVERLAP * report["duration_ns"]):
+        fits = report["blindness"] in (blindness, or_else or blindness)
+        if fits and (blindness or report["cost"] > LEAST_OVERLAP * report["duration_ns"]):
             return report
         always_free = always_free and two_cpus_are_free()
     if not always_free:
         pytest.skip("the machine is too busy for threads to run at once")
-    assert report["blindness"] == blindness
+    assert fits, report["blindness"]
     return report

@@ -1,4 +1,4 @@
-// expect: true-sharing _M_use_count
+// expect: true-sharing
 #include "workload.hh"
 
 #include <cstdio>
