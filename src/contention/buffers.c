@@ -31,7 +31,7 @@ static void count_bytes(struct byte_uses *uses, const struct evidence *evidence,
     for (const struct visit *visit = visits; visit < visits + count; visit++) {
         EACH_TOUCH(touch, visit) {
             uses->touches[visit->writes]++;
-            for (unsigned byte = 0; byte < (touch->size ?: WORD); byte++)
+            for (int byte = 0; byte < (touch->size ?: WORD); byte++)
                 uses->bytes[visit->writes][(address_of(evidence, touch) + byte) % stride]++;
         }
     }
