@@ -28,8 +28,12 @@ static void check_access(const struct trace *trace, struct resolver *resolver, c
 static bool check_accesses(void *context, unsigned worker, struct resolver *resolver,
                            const struct access *accesses, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
+    FILE *out = fopen("/dev/null", "w");
+    for (size_t i = 0; i < count; i++) {
         check_access(context, resolver, &accesses[i]);
+        accesses_print_one(out, ACCESS_FORMAT_TEXT, context, resolver, &accesses[i]);
+    }
+    fclose(out);
     return true;
 }
 
@@ -41,7 +45,6 @@ static void print_all(struct trace *trace, size_t variant)
                                       .show_all = variant >> 7 & 1,
                                       .by_phys = variant % 7 == 0 };
     FILE *out = fopen("/dev/null", "w");
-    REQUIRE(accesses_print(out, trace, ACCESS_FORMAT_TEXT, &(uint64_t){ 0 }, &error));
     struct report *report = report_build(trace, &options, &error);
     if (report) {
         tables_print(out, report, &(struct table_style){ .nodes = variant % 3 }, "iaddr");

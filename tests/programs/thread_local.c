@@ -2,6 +2,10 @@
 #include <pthread.h>
 #include <stdio.h>
 
+#ifndef ALIGNMENT
+#define ALIGNMENT 8
+#endif
+
 static _Thread_local _Alignas(ALIGNMENT) long total;
 
 __attribute__((noinline)) static void count(void)
