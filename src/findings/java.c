@@ -26,7 +26,7 @@ static void name_access(const struct naming *naming, const struct memory_ref *re
 {
     struct finding_access *access = &naming->finding->accesses[ref->access - naming->finding->accesses];
     access->field = access->label = field_text(naming, ref);
-    if (!access->field || is_main_class)
+    if (!ref->java.class || !access->field || is_main_class)
         return;
     const char *class = java_simple_name(ref->java.class->name);
     access->label = *access->field == '[' ? arena_printf(naming->arena, "%.*s%s", (int)strcspn(class, "["),

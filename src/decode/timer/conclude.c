@@ -70,7 +70,7 @@ static void sort_by_blame(struct use *uses, unsigned count)
 size_t timer_conclude(const struct timer_history *history, struct timer_reading *reading,
                       struct access *accesses)
 {
-    bool believed[MAX_USES];
+    bool believed[MAX_USES] = { 0 };
     sort_by_blame(reading->uses, reading->count);
     for (unsigned i = 0; i < reading->count; i++)
         believed[i] = settle(history, accesses, &reading->uses[i]);
