@@ -25,7 +25,7 @@ def test_false_sharing_is_gone_after_the_patch(name):
     need(workload.command("")[0])
     program = workload.build(".")
     options = BRIEFLY + ["--heap"] * (name in NEEDS_HEAP_LOG)
-    assert any(false_sharing(run_program(program, options=options)) for _ in range(ATTEMPTS))
+    assert any(false_sharing(run_program(program, options=options, or_else="undecoded")) for _ in range(ATTEMPTS))
     apply_patch()
     if workload.language in ("C", "C++"):
         # Two programs use an attribute that only gcc knows.
@@ -59,7 +59,7 @@ def test_the_advice_is_in_the_programs_own_code(command, tmp_path):
     need(workload.command("")[0])
     program = workload.build(tmp_path, Build(level=0 if command[0] == "recycled_blocks" else 2))
     for _ in range(ATTEMPTS):
-        findings = run_program(program, *command[1:], options=BRIEFLY)["findings"]
+        findings = run_program(program, *command[1:], options=BRIEFLY, or_else="undecoded")["findings"]
         for finding in findings:
             assert set(re.findall(r"([\w.-]+):\d", finding["advice"])) <= {workload.source.name}
             assert {Path(edit["file"]) for edit in finding["fix"]["edits"]} <= {workload.source}
