@@ -138,7 +138,8 @@ bool c_wrap_elements(struct editor *editor, const struct variable *variable)
          type = token_next(type))
         is_static |= token_equals(type, "static");
     const char *suffix = strrchr(text_basename(source->path), '.');
-    if (!is_static || type >= token || !suffix || (suffix[1] | 0x20) != 'c' || c_struct_key(token->parent))
+    if (!is_static || !type || type >= token || !suffix || (suffix[1] | 0x20) != 'c' ||
+        c_struct_key(token->parent))
         return editor_fail(editor, "`%s` is not plainly static, so other files may use it", name);
     if (!token_equals(token + 1, "[") || !token_equals(token_next(token + 1), ";") ||
         type->line != token->line)

@@ -12,7 +12,7 @@ static bool is_attribute_bracket(const struct token *open)
 
 const struct token *c_struct_key(const struct token *brace)
 {
-    if (!token_is(brace, "{"))
+    if (!brace || !token_is(brace, "{"))
         return NULL;
     for (const struct token *at = brace - 1; at->kind != TOKEN_END && at != brace->parent;
          at = token_previous(at)) {

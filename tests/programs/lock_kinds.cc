@@ -152,13 +152,14 @@ int main(int, char **argv)
     std::vector<Account> accounts(1);
     if (kind == "processes") {
         pid_t child = fork();
-        work(kind, !child, nullptr);
+        work(kind, !child, accounts.data());
         if (!child)
             return 0;
         wait(nullptr);
     } else {
         std::vector<std::thread> threads;
         for (int id = 0; id < (kind == "idle" || kind == "nap" ? 3 : 2); id++)
+            // NOLINTNEXTLINE(performance-inefficient-vector-operation): three threads at most
             threads.emplace_back(work, kind, id, accounts.data());
         for (std::thread &thread : threads)
             thread.join();
