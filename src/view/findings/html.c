@@ -65,7 +65,8 @@ static void add_frames(struct excerpts *excerpts, const struct location *frames,
 
 static void add_parties(struct excerpts *excerpts, struct lock_parties parties)
 {
-    for (const struct lock_party *party = parties.items; party < parties.items + parties.count; party++) {
+    for (size_t i = 0; i < parties.count; i++) {
+        const struct lock_party *party = &parties.items[i];
         add_excerpt(excerpts, party->code.file, party->code.line);
         add_frames(excerpts, party->frames, party->frame_count);
     }
