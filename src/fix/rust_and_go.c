@@ -98,13 +98,13 @@ static bool find_declaration(struct editor *editor, struct source_set *set, cons
     }
     if (found->count == 1)
         return editor_check(editor, found->source);
-    return editor_fail(
-        editor,
-        found->count ? "several declarations could be that of `%s`"
-        : set->list.count
-            ? "no declaration of `%s` with its fields is in the program's files"
-            : "the files that declare `%s` were not found; give their directory with --source-dir",
-        type->name);
+    editor_fail(editor,
+                found->count ? "several declarations could be that of `%s`"
+                : set->list.count
+                    ? "no declaration of `%s` with its fields is in the program's files"
+                    : "the files that declare `%s` were not found; give their directory with --source-dir",
+                type->name);
+    return false;
 }
 
 bool rust_align_type(struct editor *editor, const struct type *type)
@@ -177,6 +177,8 @@ bool go_pad_type(struct editor *editor, const struct type *type, const struct me
             return false;
     const struct token *next =
         member && member->name ? find_field(found.body, member->name) : found.body->partner;
+    if (!next)
+        return editor_fail(editor, "the declaration of `%s` is not as the program has it", type->name);
     const struct token *model = member ? next : next - 1;
     while (model > found.body + 1 && model[-1].line == model->line)
         model--;

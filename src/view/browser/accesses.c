@@ -52,7 +52,8 @@ static void add_stacks(struct page *page, size_t parent, const struct finding_ac
 
 static void add_parties(struct page *page, const char *title, struct lock_parties parties)
 {
-    for (const struct lock_party *party = parties.items; party < parties.items + parties.count; party++) {
+    for (size_t index = 0; index < parties.count; index++) {
+        const struct lock_party *party = &parties.items[index];
         const char *text = arena_printf(
             &page->arena, "%19.1f%%  %s  %s%s%s", party->percent, code_of(page, &party->code),
             party->thread_summary, party->asleep ? ", asleep" : "", party->inferred ? " (inferred)" : "");

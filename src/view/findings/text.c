@@ -382,7 +382,7 @@ static void print_hot_code(FILE *out, const char *title, struct hot_code_list li
     typeset_paragraph(out, style, title, 0);
     CLEANUP(grid_free) struct grid grid = { .right = 1 };
     VEC_PUSH(&grid.rows, (struct grid_row){ { "cost", "code" } });
-    for (const struct hot_code *hot = list.items; hot < list.items + list.count; hot++)
+    for (const struct hot_code *hot = list.items; hot && hot < list.items + list.count; hot++)
         VEC_PUSH(&grid.rows, (struct grid_row){ { findings_percent(&grid.arena, hot->cost_percent),
                                                   findings_code_text(&grid.arena, &hot->code) } });
     grid_print(out, style, &grid);
