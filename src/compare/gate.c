@@ -33,8 +33,8 @@ static bool is_ignored_access(const struct gate *gate, const struct finding_acce
     for (size_t i = 0; i < ARRAY_SIZE(names); i++)
         if (is_ignored_name(gate, names[i]))
             return true;
-    for (const struct finding_stack *stack = access->stacks; stack < access->stacks + access->stack_count;
-         stack++)
+    for (const struct finding_stack *stack = access->stacks;
+         stack && stack < access->stacks + access->stack_count; stack++)
         if (stack->caller && is_ignored_name(gate, stack->frames[stack->caller].function))
             return true;
     return false;
@@ -95,8 +95,8 @@ static void weigh(const struct gate *gate, struct explanation *run, bool for_cha
     if (!gate->active || !run->effective_samples)
         return;
     double most = explanation_range(run, 0).most;
-    for (const struct finding *finding = run->findings; finding < run->findings + run->finding_count;
-         finding++) {
+    for (const struct finding *finding = run->findings;
+         finding && finding < run->findings + run->finding_count; finding++) {
         if (!counts(gate, finding))
             continue;
         if (!for_change && gate_stops_finding(gate, finding))

@@ -128,8 +128,8 @@ static void add_access(struct identity *identity, const struct finding_access *a
     }
     if (access->field && (access->variable || is_member))
         add_token(&identity->fields, TOKEN_FIELD, access->field, weight);
-    for (const struct finding_stack *stack = access->stacks; stack < access->stacks + access->stack_count;
-         stack++) {
+    for (const struct finding_stack *stack = access->stacks;
+         stack && stack < access->stacks + access->stack_count; stack++) {
         const char *function = deciding_code(access, stack)->function;
         add_token(&identity->code, TOKEN_CODE, function ? function : "", stack->cost_percent + LEAST_WEIGHT);
     }

@@ -62,7 +62,8 @@ const struct checkout_file *checkout_find(struct checkout *checkout, const char 
 
 const char *checkout_check(struct checkout *checkout, const struct finding_advice *advice)
 {
-    for (const struct finding_edit *edit = advice->edits; edit < advice->edits + advice->edit_count; edit++) {
+    for (const struct finding_edit *edit = advice->edits; edit && edit < advice->edits + advice->edit_count;
+         edit++) {
         if (!edit->file || !edit->text)
             return advice->left_out
                        ?: "the findings were saved without the edits' places; give the recording";

@@ -81,8 +81,8 @@ static void add_excerpts(struct excerpts *excerpts, const struct finding *findin
     for (size_t i = 0; i < finding->access_count; i++) {
         const struct finding_access *access = &finding->accesses[i];
         add_excerpt(excerpts, access->code.file, access->code.line);
-        for (const struct finding_stack *stack = access->stacks; stack < access->stacks + access->stack_count;
-             stack++)
+        for (const struct finding_stack *stack = access->stacks;
+             stack && stack < access->stacks + access->stack_count; stack++)
             add_frames(excerpts, stack->frames, stack->frame_count);
     }
 }

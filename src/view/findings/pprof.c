@@ -144,8 +144,8 @@ static void add_labels(struct pprof_profile *profile, Pprof__Sample *sample, con
 static void add_samples(struct pprof_profile *profile, const struct finding *finding,
                         const struct finding_access *access)
 {
-    for (const struct finding_stack *stack = access->stacks; stack < access->stacks + access->stack_count;
-         stack++) {
+    for (const struct finding_stack *stack = access->stacks;
+         stack && stack < access->stacks + access->stack_count; stack++) {
         if (!stack->samples && !stack->cost)
             continue;
         int64_t values[] = { (int64_t)stack->samples, (int64_t)stack->cost };

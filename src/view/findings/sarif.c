@@ -75,8 +75,8 @@ static bool is_own_line(const struct location *place)
 /* The user's line that makes an access, or calls the library that does; or NULL. */
 static const struct location *own_code(const struct finding_access *access)
 {
-    for (const struct finding_stack *stack = access->stacks; stack < access->stacks + access->stack_count;
-         stack++)
+    for (const struct finding_stack *stack = access->stacks;
+         stack && stack < access->stacks + access->stack_count; stack++)
         if (stack->caller && stack->frames[stack->caller].file)
             return &stack->frames[stack->caller];
     return is_own_line(&access->code) ? &access->code : NULL;

@@ -33,8 +33,8 @@ static void add_callers(struct grid *grid, const struct finding_access *access)
     const char *callers[SHOWN_CALLERS];
     double costs[SHOWN_CALLERS] = { 0 };
     size_t count = 0;
-    for (const struct finding_stack *stack = access->stacks; stack < access->stacks + access->stack_count;
-         stack++) {
+    for (const struct finding_stack *stack = access->stacks;
+         stack && stack < access->stacks + access->stack_count; stack++) {
         if (!stack->caller)
             continue;
         const char *caller = findings_code_text(&grid->arena, &stack->frames[stack->caller]);
@@ -174,8 +174,8 @@ static void print_layout(FILE *out, const struct finding *finding, unsigned line
         PAGE_INDENT);
     VEC_PUSH(&grid.rows, (struct grid_row){ { "offset", "field", "type", "read by", "written by" } });
     uint64_t line = UINT64_MAX;
-    for (const struct layout_field *field = layout->fields; field < layout->fields + layout->field_count;
-         field++) {
+    for (const struct layout_field *field = layout->fields;
+         field && field < layout->fields + layout->field_count; field++) {
         uint64_t first = (layout->start + field->offset) / line_size;
         uint64_t last = (layout->start + field->offset + field->size - 1) / line_size;
         if (first != line && !field->elided)
