@@ -23,7 +23,8 @@ static const char *const beginnings[] = {
     "^(\xef\xbb\xbf)?\"?finding\"?[,;]\"?verdict\"?[,;]",
     "^<!DOCTYPE html>.*<title>c2c findings</title>",
     "^# c2c finding [0-9]+: ",
-    ("^(\xef\xbb\xbf)?\\{\\s*\"\\$schema\":[^{]*\\{\\s*\"tool\":\\s*\\{\\s*\"driver\":\\s*\\{\\s*\"name\":\\s*"
+    ("^(\xef\xbb\xbf)?\\{\\s*\"\\$schema\":[^{]*\\{\\s*\"tool\":\\s*\\{\\s*\"driver\":\\s*\\{\\s*\"name\":"
+     "\\s*"
      "\"c2c\""),
     /* pprof: a first sample type that is named by the strings 1 and 2 */
     "^\x0a\x04\x08\x01\x10\x02",

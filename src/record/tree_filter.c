@@ -14,7 +14,7 @@ enum {
 };
 
 struct tree_task {
-    uint64_t key; /* the tid, which a stranger may get once the task has ended */
+    uint64_t key;          /* the tid, which a stranger may get once the task has ended */
     uint64_t began, ended; /* before its exec, the command is still a copy of c2c */
 };
 
