@@ -8,6 +8,7 @@ enum {
     LEAST_MISSES = 3, /* to believe that users keep to their own bytes */
     SURE_MISSES = 24, /* so many would hit even one field in eight 3 times */
     RIVAL_PART = 10,  /* writers that take turns meet only when the turn passes */
+    MANY_USERS = 8,   /* with fewer, the timer's bias among fields outweighs that of its pace */
     BUFFER_LINES = 16,
     ANY = UINT32_MAX,
 };
@@ -19,6 +20,7 @@ struct neighbours {
     double same_misses, rivals;      /* the latter counted plainly; and of those, writes against writes */
     double own, own_same;            /* the same for the user's own last visit */
     double other_squares;            /* of the weights */
+    double own_gaps;                 /* the visits from each of those to the touch */
     double write_misses;             /* writes after another's write, of whichever bytes */
 };
 
@@ -61,11 +63,12 @@ static bool overlap(const struct touch *touch, const struct visit *visit, bool o
     return false;
 }
 
-static void count_neighbours(struct neighbours *counts, const struct touch *touch, const struct visit *own,
-                             const struct visit *other)
+static void count_neighbours(struct neighbours *counts, const struct visit *visit, const struct touch *touch,
+                             const struct visit *own, const struct visit *other)
 {
     if (own) {
         counts->own++;
+        counts->own_gaps += fabs((double)(visit - own));
         counts->own_same += overlap(touch, own, false);
         counts->hits += !other;
     }
@@ -99,7 +102,7 @@ static void sweep_visits(struct sharing *sharing, struct table *usages, const st
                 other = NULL;
             EACH_TOUCH(touch, visit) {
                 struct usage *usage = usage_at(usages, touch_code(sharing->evidence, touch), touch->offset);
-                count_neighbours(folded ? &usage->on_any_line : &usage->on_line, touch, own, other);
+                count_neighbours(folded ? &usage->on_any_line : &usage->on_line, visit, touch, own, other);
             }
             sharing->last_of_cpu[visit->cpu] = visit;
             sweep_pass(&sweep, visit);
@@ -121,6 +124,7 @@ static void add_neighbours(struct neighbours *sum, const struct neighbours *part
         sum->own + part->own,
         sum->own_same + part->own_same,
         sum->other_squares + part->other_squares,
+        sum->own_gaps + part->own_gaps,
         sum->write_misses + part->write_misses,
     };
 }
@@ -158,6 +162,9 @@ static float false_part_of(const struct neighbours *counts)
     if (x >= y - (shared ? 3 : 2) * hypot(deviation(y, effective_misses(counts)), deviation(y, counts->own)))
         return shared ? 0 : FALSE_PART_UNKNOWN;
     double m = counts->misses / (counts->misses + counts->hits + 1);
+    /* Samples come at an even pace, so among many users none has two in a row, as its accesses do. */
+    if (counts->own_gaps > MANY_USERS * counts->own)
+        m = MIN(m, 1 - counts->own / counts->own_gaps);
     return (float)(1 - x / (x * m + y * (1 - m)));
 }
 

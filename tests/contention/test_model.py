@@ -24,6 +24,7 @@ def sweep():
         sharers = min(sharers or threads, 16) if shape.startswith("thin") else sharers
         yield sharing.Run(shape, kind, threads, sharers, rng.choice([3, 10, 30, 60]), min(10 / threads, 4),
                           seed=rng.randrange(1000))
+    yield sharing.Run("lock-and-slots", "spe", 64, cost=60, seconds=0.2)
 
 
 @pytest.mark.parametrize("case", sweep(), ids=str)
