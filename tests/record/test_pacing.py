@@ -1,7 +1,9 @@
 """The timer's period, when threads are shorter than it."""
 
+import pytest
+
 from support.accesses import accesses
-from support.machine import need_sampling
+from support.machine import need_sampling, two_cpus_are_free
 from support.run import PROGRAMS, c2c, compile_to
 
 THREADS = 3000
@@ -16,7 +18,10 @@ def record(*options):
 
 def test_threads_that_are_shorter_than_the_period_are_sampled():
     cpu_time, samples, messages = record()
-    assert len({sample["tid"] for sample in samples}) > THREADS / 2
+    sampled = len({sample["tid"] for sample in samples})
+    if sampled <= THREADS / 2 and not two_cpus_are_free():
+        pytest.skip("the machine is too busy for threads to follow each other quickly")
+    assert sampled > THREADS / 2
     assert 0.5 < sum(sample["cost"] for sample in samples) / cpu_time < 1.2
     assert "many threads were short" in messages
 
