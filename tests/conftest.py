@@ -7,6 +7,14 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 
+def pytest_collection_modifyitems(items):
+    """Sampling a real program is a matter of chance, and a verdict is promised in 19 runs of 20. Hundreds of tests do
+    that, so each may run three times. `scripts/bench` measures how often a single run is right."""
+    for item in items:
+        if any(hasattr(item.module, name) for name in ("need_sampling", "run_program", "record")):
+            item.add_marker(pytest.mark.flaky(reruns=2))
+
+
 @pytest.fixture(autouse=True)
 def private_environment(tmp_path, monkeypatch):
     """Each test runs in a directory of its own, with its own build-id cache and no debuginfod server."""

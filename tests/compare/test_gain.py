@@ -90,7 +90,8 @@ def test_pinned_threads_stay_on_one_cpu_and_see_the_masks_that_they_would(repeat
 def test_a_runtime_starts_as_many_threads(name, tmp_path):
     if not workloads()[name].can_build():
         pytest.skip("no compiler")
-    expect(lambda report: report["gain"], workloads()[name].build(tmp_path))
+    # Where contention just halves the speed, both kinds of run take as long. That is checked after the threads.
+    expect(lambda report: report["gain"] or "fixed time" in report["gain_reason"], workloads()[name].build(tmp_path))
 
 
 def test_a_program_that_starts_other_threads_on_one_cpu_gets_no_number(repeated):

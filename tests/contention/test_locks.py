@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -123,19 +124,26 @@ def test_gos_spinning_counts_and_its_parking_is_said_not_to(programs):
 
 @pytest.mark.parametrize("unprivileged", [False, True], ids=["as-is", "unprivileged"])
 def test_a_lock_that_is_taken_often_is_charged_with_the_kernels_time(programs, unprivileged):
-    """The program makes no other system calls, so the shell's count of system time is the lock's."""
+    """The program makes no other system calls, so all its time in the kernel is the lock's. perf counts the samples
+    there. Without any, the shell's count of ticks must do, which is far coarser."""
     shell = shutil.copy(need("bash"), programs)
-    program = workloads()["guarded_ledger"].build(programs)
+    program = workloads("hard")["library_random"].build(programs)
     output, report = record(shell, "-c", f"TIMEFORMAT='%U %S'; {{ time {program} >/dev/null; }} 2>&1",
                             unprivileged=unprivileged)
     if report["blindness"] and not two_cpus_are_free():
         pytest.skip("the machine is too busy for threads to run at once")
     user, system = map(float, output.replace(",", ".").split())
     finding = the_lock(report)
-    assert finding["lock"]["slow_path_percent"] == pytest.approx(100 * system / (user + system), abs=15)
-    assert finding["lock"]["cause"] == "taken-often" and "taken too often" in finding["advice"]
+    sampled = re.search(r"([\d.]+)% +\[kernel", perf("report", "--stdio", "--force", "--sort", "dso").stdout)
+    assert finding["lock"]["slow_path_percent"] == (
+        pytest.approx(float(sampled[1]), abs=5) if sampled else pytest.approx(100 * system / (user + system), abs=15))
+    assert finding["lock"]["cause"] == "taken-often"
     assert finding["lock"]["inferred_slow_path_percent"] <= finding["inferred_percent"]
     assert sum(access["cost"] for access in finding["accesses"]) == finding["cost"]
+
+
+def test_a_lock_that_is_taken_often_is_told_from_one_that_is_held_long(programs):
+    assert "taken too often" in the_lock(record(workloads()["guarded_ledger"].build(programs))[1])["advice"]
 
 
 def test_semaphores_barriers_and_joins_are_no_findings(programs):

@@ -6,7 +6,7 @@ import zlib
 import pytest
 
 from support.findings import run_program, verdicts
-from support.workloads import workloads
+from support.workloads import LOSES_ITS_READS, workloads
 
 SCALE = 0.5
 TWIN_SCALE = 2  # a twin is several times as fast, and must still run long enough to be judged
@@ -44,27 +44,24 @@ BRIEFLY = ["--duration", 0.8]
 REMNANT = 5
 
 
-def in_two_runs_of_three(holds):
-    """A short run of a light problem can mislead, and a VM's host can put both CPUs on one core for a while."""
-    first, second = holds(), holds()
-    return first and second or (first or second) and holds()
-
-
-def findings_of(workload, directory, fixed=False):
+def report_on(workload, directory, fixed=False):
     if not workload.can_build():
         pytest.skip(f"no compiler for {workload.language}")
     # A contended load can take so much of the time that few samples are left to show its address.
     or_else = "undecoded" if workload.verdict and not fixed else None
-    return run_program(workload.build(directory, fixed=fixed), options=BRIEFLY, or_else=or_else)["findings"]
+    return run_program(workload.build(directory, fixed=fixed), options=BRIEFLY, or_else=or_else)
 
 
 @pytest.mark.parametrize("name", [name for name, workload in SHAPES.items() if workload.verdict])
 def test_a_shape_of_real_software_gets_its_verdict(name, tmp_path):
-    assert in_two_runs_of_three(
-        lambda: SHAPES[name].verdict in [finding["verdict"] for finding in findings_of(SHAPES[name], tmp_path)[:2]])
+    report = report_on(SHAPES[name], tmp_path)
+    if name in LOSES_ITS_READS and not report["findings"]:
+        assert report["undecoded"][0]["function"] == LOSES_ITS_READS[name]
+    else:
+        assert SHAPES[name].verdict in verdicts(report)[:2]
 
 
 @pytest.mark.parametrize("name", [name for name, one in SHAPES.items() if one.has_twin or not one.verdict])
 def test_its_twin_or_a_control_is_not_accused(name, tmp_path):
-    for finding in findings_of(SHAPES[name], tmp_path, fixed=SHAPES[name].has_twin):
+    for finding in report_on(SHAPES[name], tmp_path, fixed=SHAPES[name].has_twin)["findings"]:
         assert SHAPES[name].has_twin and finding["verdict"] == "true-sharing" and finding["cost_percent"] < REMNANT

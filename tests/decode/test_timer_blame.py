@@ -46,11 +46,29 @@ def test_a_fence_waits_for_the_stores_of_the_caller():
     assert program.blamed(("here", dict(rbx=A, rsi=B), [program.labels["back"]])) == [B, A]
 
 
-def test_the_only_way_into_a_join_that_can_stall_is_blamed_once_it_was_seen_to_run():
-    program = Program("a_f: jmp here; poll: mov rax, [rdi]; here: mov ecx, [rsi]; test ecx, ecx; je poll; ret")
-    stalls = [("here", dict(POINTERS, **ZERO))] * 300
-    assert program.blamed(*stalls) == []
+@pytest.mark.parametrize("entry, culprits", [("nop", [A]), ("mov r8, [rdx]", [])])
+def test_the_end_of_a_loop_is_blamed_unseen_unless_the_way_in_can_stall(entry, culprits):
+    program = Program(f"a_f: {entry}; jmp here; poll: mov rax, [rdi]; here: mov ecx, [rsi]; test ecx, ecx; je poll; ret")
+    stalls = [("here", dict(POINTERS, **ZERO))] * 30
+    assert program.blamed(*stalls) == culprits
     assert program.blamed(("poll", dict(POINTERS, **ZERO)), *stalls) == [A]
+
+
+def test_an_arm_of_a_branch_is_blamed_only_once_it_was_seen_to_run():
+    program = Program("a_f: jrcxz arm; div rbx; jmp here; arm: mov rax, [rdi]; here: ret")
+    stalls = [("here", POINTERS)] * 300
+    assert program.blamed(*stalls) == []
+    assert program.blamed(("arm", POINTERS), *stalls) == [A]
+
+
+def test_a_thread_that_spins_is_not_taken_to_repeat_its_first_try():
+    program = Program("a_f: lock dec dword ptr [rdi]; js spin; ret; spin: pause; here: cmp dword ptr [rdi], 0; jmp spin")
+    assert {op for _, op, _ in program.seen(("here", dict(POINTERS, eflags=0x80)))} <= {"read", None}
+
+
+def test_one_of_many_ways_into_a_join_is_chosen():
+    others = "".join(f"cmp rcx, {number}; je here; " for number in range(1, 6))
+    assert Program(f"a_f: {others} lock inc qword ptr [rdi]; here: ret").blamed(("here", dict(POINTERS, rcx=9))) == [A]
 
 
 def test_a_stall_in_an_indirect_call_is_sampled_in_the_callee():

@@ -8,11 +8,10 @@ import pytest
 from support.findings import run_program
 from support.patches import apply_patch
 from support.run import need, run
-from support.workloads import NEEDS_HEAP_LOG, Build, patchable, workloads
+from support.workloads import LOSES_ITS_READS, NEEDS_HEAP_LOG, Build, patchable, workloads
 
 BRIEFLY = ["--duration", 0.6]
 REMNANT = 3  # percent, as in a twin
-ATTEMPTS = 3  # a short run of a light problem can miss it
 
 
 def false_sharing(report):
@@ -24,8 +23,8 @@ def test_false_sharing_is_gone_after_the_patch(name):
     workload = patchable()[name].copied_to(".")
     need(workload.command("")[0])
     program = workload.build(".")
-    options = BRIEFLY + ["--heap"] * (name in NEEDS_HEAP_LOG)
-    assert any(false_sharing(run_program(program, options=options, or_else="undecoded")) for _ in range(ATTEMPTS))
+    options = BRIEFLY + ["--heap"] * (name in NEEDS_HEAP_LOG) + ["-F", 15000] * (name in LOSES_ITS_READS)
+    assert false_sharing(run_program(program, options=options, or_else="undecoded"))
     apply_patch()
     if workload.language in ("C", "C++"):
         # Two programs use an attribute that only gcc knows.
@@ -58,11 +57,8 @@ def test_the_advice_is_in_the_programs_own_code(command, tmp_path):
     workload = workloads("hard")[command[0]]
     need(workload.command("")[0])
     program = workload.build(tmp_path, Build(level=0 if command[0] == "recycled_blocks" else 2))
-    for _ in range(ATTEMPTS):
-        findings = run_program(program, *command[1:], options=BRIEFLY, or_else="undecoded")["findings"]
-        for finding in findings:
-            assert set(re.findall(r"([\w.-]+):\d", finding["advice"])) <= {workload.source.name}
-            assert {Path(edit["file"]) for edit in finding["fix"]["edits"]} <= {workload.source}
-        if any(re.search(ADVICE[command], finding["advice"]) for finding in findings):
-            return
-    pytest.fail(str([finding["advice"] for finding in findings]))
+    findings = run_program(program, *command[1:], options=BRIEFLY, or_else="undecoded")["findings"]
+    for finding in findings:
+        assert set(re.findall(r"([\w.-]+):\d", finding["advice"])) <= {workload.source.name}
+        assert {Path(edit["file"]) for edit in finding["fix"]["edits"]} <= {workload.source}
+    assert re.search(ADVICE[command], "\n".join(finding["advice"] for finding in findings))

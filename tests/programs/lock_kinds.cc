@@ -49,8 +49,9 @@ struct Stopwatch {
 
 APART static void crunch()
 {
-    for (volatile long i = 0; i < 1000000; i = i + 1) {
-    }
+    for (long end = now() + 2000000; now() < end;)
+        for (volatile long i = 0; i < 50000; i = i + 1) {
+        }
 }
 
 APART static void nap()

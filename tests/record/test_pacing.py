@@ -27,5 +27,7 @@ def test_threads_that_are_shorter_than_the_period_are_sampled():
 
 
 def test_a_rate_that_was_asked_for_is_kept():
-    _, samples, _ = record("-F", "1000")
-    assert {sample["cost"] for sample in samples} == {1_000_000}
+    """No thread but the first lives for a whole period."""
+    _, samples, messages = record("-F", "1000")
+    assert len(samples) < THREADS / 10 and all(sample["cost"] == 1_000_000 for sample in samples)
+    assert "many threads were short" not in messages

@@ -97,7 +97,11 @@ UNPATCHED = {
     "vec_of_mutex": "a wrapper changes the code that uses it",
     "byte_marks": "the work must be divided differently",
     "matrix_columns": "the work must be divided differently",
+    "odd_records": "the timer may not find it: see LOSES_ITS_READS",
 }
+# Their only read of the line overwrites its address. A CPU that takes interrupts only after stalls, as AMD's Zen 5
+# does, then hardly ever shows the address.
+LOSES_ITS_READS = {"odd_records": "weigh", "list_walk": "walk"}
 NEEDS_HEAP_LOG = {"scratch_slab", "recycled_blocks"}  # nothing in the source links the allocation to the data
 
 

@@ -26,7 +26,11 @@ static unsigned skid_of(const struct isa *isa, const struct path *path)
         if (memory->base != isa->stack_pointer &&
             !(memory->base == isa->frame_pointer && function->has_frame_pointer))
             return 0;
-    return MAX_SKID;
+    /* What lies before a gap may have run long ago, as a lock's first try does before its spinning. */
+    unsigned skid = 0;
+    while (skid < MAX_SKID && (skid + 1 >= path->before_count || before(path, skid + 1)))
+        skid++;
+    return skid;
 }
 
 /* How many steps back the first fence from `first` on lies; PATH_BEFORE if there is none. */

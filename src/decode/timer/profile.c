@@ -144,6 +144,10 @@ bool profile_confirms(const struct address_profile *profile, const struct access
 {
     if (use->certainty == ADDRESS_INVARIANT && use->on_stack)
         return true; /* seen only where it is the sampled instruction, so never for certain */
+    /* Some CPUs take interrupts only after instructions that stall, so the rest of a loop is never seen. The
+     * way into the loop is taken only once, and does not explain a stall. */
+    if (use->certainty == ADDRESS_INVARIANT && use->is_only_suspect)
+        return true;
     const struct profile_entry *entry = find_entry(profile, sample, use);
     if (use->certainty == ADDRESS_ASSUMED)
         return !entry || !entry->certain.count ||

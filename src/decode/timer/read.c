@@ -6,6 +6,7 @@ struct way_candidates {
     const struct route *list[MAX_WAYS];
     unsigned count;
     unsigned using_memory; /* how many may, in their last instruction */
+    unsigned stalling;     /* or in one that can retire with it */
     bool branches;         /* a way ends in a branch, and a misprediction stalls too */
     bool skip; /* some way has no instructions of its own, so nothing could ever show that it is taken */
 };
@@ -90,11 +91,19 @@ static void read_possible(const struct route *way, bool has_no_rival, struct cel
     }
 }
 
+static bool can_stall(const struct route *way)
+{
+    for (const struct planned_use *site = way->sites; site < way->sites + way->site_count; site++)
+        if (site->before_join && site->use.blame && !site->use.on_stack)
+            return true;
+    return way->origin != ORIGIN_NO_ACCESS;
+}
+
 static void find_candidates(const struct timer_plan *plan, struct cells *cells,
                             struct way_candidates *candidates)
 {
     candidates->count = 0;
-    candidates->using_memory = candidates->branches = candidates->skip = plan->is_open;
+    candidates->using_memory = candidates->stalling = candidates->branches = candidates->skip = plan->is_open;
     for (unsigned i = 0; i < plan->way_count; i++) {
         const struct route *way = &plan->ways[i];
         if (route_fits(way, cells)) {
@@ -102,6 +111,7 @@ static void find_candidates(const struct timer_plan *plan, struct cells *cells,
             candidates->skip |= way->branches || way->loops;
             candidates->branches |= way->branches;
             candidates->using_memory += way->origin != ORIGIN_NO_ACCESS;
+            candidates->stalling += can_stall(way);
         }
     }
 }
@@ -132,7 +142,7 @@ static void read_plan(const struct timer_plan *plan, uint64_t ip, struct cells *
         reading->origin = ORIGIN_NO_ACCESS;
     for (unsigned i = 0; i < candidates.count; i++)
         if (candidates.list[i]->loops || !candidates.skip)
-            read_possible(candidates.list[i], candidates.using_memory == 1 && !candidates.branches, cells,
+            read_possible(candidates.list[i], candidates.stalling == 1 && !candidates.branches, cells,
                           reading);
 }
 
