@@ -119,6 +119,12 @@ def test_many_short_threads_speak_for_one_another(addresses, found):
     assert [access["address"] for access in accesses() if access["tid"] == 99] == [found]
 
 
+@pytest.mark.parametrize("loaded, found", [(B, ("inferred", "read", B + 8)), (0, ("lost-register", "read", None))])
+def test_a_walk_along_a_list_is_seen_at_the_node_that_it_has_loaded(loaded, found):
+    program = Program("a_f: nop; loop: mov rdi, [rdi+8]; here: test rdi, rdi; jne loop; ret")
+    assert program.seen(("here", dict(rdi=loaded))) == [found]
+
+
 def test_a_store_behind_a_branch_is_conditional():
     program = Program("a_f: nop; here: cmp [rdi], rsi; je out; mov [rdi], rsi; add rdx, 8; mov [rdx], rsi; out: ret")
     assert program.seen(("here", POINTERS))[1:] == [("registers", "read", A)]

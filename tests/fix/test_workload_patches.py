@@ -8,7 +8,7 @@ import pytest
 from support.findings import run_program
 from support.patches import apply_patch
 from support.run import need, run
-from support.workloads import LOSES_ITS_READS, NEEDS_HEAP_LOG, Build, patchable, workloads
+from support.workloads import NEEDS_HEAP_LOG, Build, patchable, workloads
 
 BRIEFLY = ["--duration", 0.6]
 REMNANT = 3  # percent, as in a twin
@@ -23,7 +23,7 @@ def test_false_sharing_is_gone_after_the_patch(name):
     workload = patchable()[name].copied_to(".")
     need(workload.command("")[0])
     program = workload.build(".")
-    options = BRIEFLY + ["--heap"] * (name in NEEDS_HEAP_LOG) + ["-F", 15000] * (name in LOSES_ITS_READS)
+    options = BRIEFLY + ["--heap"] * (name in NEEDS_HEAP_LOG)
     assert false_sharing(run_program(program, options=options, or_else="undecoded"))
     apply_patch()
     if workload.language in ("C", "C++"):

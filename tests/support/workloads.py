@@ -97,7 +97,6 @@ UNPATCHED = {
     "vec_of_mutex": "a wrapper changes the code that uses it",
     "byte_marks": "the work must be divided differently",
     "matrix_columns": "the work must be divided differently",
-    "odd_records": "the timer may not find it: see LOSES_ITS_READS",
 }
 # Their only read of the line overwrites its address. A CPU that takes interrupts only after stalls, as AMD's Zen 5
 # does, then hardly ever shows the address.
@@ -108,4 +107,4 @@ NEEDS_HEAP_LOG = {"scratch_slab", "recycled_blocks"}  # nothing in the source li
 def patchable():
     """The programs whose false sharing a patch should mend, by name."""
     return {name: workload for folder in (".", "hard", "light") for name, workload in workloads(folder).items()
-            if workload.verdict in ("false-sharing", "mixed") and name not in UNPATCHED}
+            if workload.verdict in ("false-sharing", "mixed") and name not in UNPATCHED | LOSES_ITS_READS}

@@ -1,5 +1,9 @@
 #include "decode/timer/conclude.h"
 
+enum {
+    FIRST_PAGE_END = 4096 /* below it are the fields of a null pointer */
+};
+
 /* Whether a use is to be believed. If so, it has its whole address. */
 static bool settle(const struct timer_history *history, const struct access *sample, struct use *use)
 {
@@ -32,11 +36,11 @@ static void describe(const struct use *use, bool has_address, struct access *acc
 }
 
 /* The sampled instruction's use: the certain one, or else the only possible one that is believed. */
-static const struct use *own_use(const struct timer_reading *reading, const bool *believed)
+static struct use *own_use(struct timer_reading *reading, const bool *believed)
 {
     if (reading->origin != ORIGIN_UNKNOWN_INSTRUCTION)
         return reading->origin == ORIGIN_REGISTERS ? reading->uses : NULL;
-    const struct use *own = NULL;
+    struct use *own = NULL;
     for (unsigned i = 0; i < reading->count; i++) {
         if (!believed[i] || reading->uses[i].distance)
             continue;
@@ -45,6 +49,19 @@ static const struct use *own_use(const struct timer_reading *reading, const bool
         own = &reading->uses[i];
     }
     return own;
+}
+
+/* A walk along a list has lost the node that it waited for, but has loaded the next. Over many samples, those
+ * are the same nodes. */
+static bool take_next_node(const struct timer_reading *reading, struct use *lost)
+{
+    for (const struct use *next = reading->uses; next < reading->uses + reading->count; next++) {
+        if (next->ip != lost->ip || next->certainty != ADDRESS_AHEAD || next->addr < FIRST_PAGE_END)
+            continue;
+        lost->addr = next->addr;
+        return true;
+    }
+    return false;
 }
 
 static void add_nearby(const struct access *sample, const struct use *use, struct access *nearby)
@@ -74,7 +91,7 @@ size_t timer_conclude(const struct timer_history *history, struct timer_reading 
     sort_by_blame(reading->uses, reading->count);
     for (unsigned i = 0; i < reading->count; i++)
         believed[i] = settle(history, accesses, &reading->uses[i]);
-    const struct use *own = own_use(reading, believed);
+    struct use *own = own_use(reading, believed);
     size_t count = 1;
     for (unsigned i = 0; i < reading->count; i++)
         if (believed[i] && &reading->uses[i] != own && !reading->uses[i].on_stack)
@@ -82,6 +99,6 @@ size_t timer_conclude(const struct timer_history *history, struct timer_reading 
     accesses[0].ip = reading->ip;
     accesses[0].origin = reading->origin;
     if (own)
-        describe(own, believed[own - reading->uses], accesses);
+        describe(own, believed[own - reading->uses] || take_next_node(reading, own), accesses);
     return count;
 }

@@ -19,9 +19,12 @@ static uint32_t written_by(const struct instruction *instruction)
     return instruction->flow == FLOW_CALL ? UINT32_MAX : instruction->written;
 }
 
-/* True if that is news. */
+/* True if that is news. A way that comes round to the sample's own place ends there. */
 static bool reach(struct reached_blocks *reached, const struct block *block, uint32_t written)
 {
+    uint32_t sampled = reached->list[0].first;
+    if (block->first == sampled)
+        return false;
     for (struct reached_block *known = reached->list; known < reached->list + reached->count; known++) {
         if (known->first != block->first)
             continue;
@@ -31,7 +34,9 @@ static bool reach(struct reached_blocks *reached, const struct block *block, uin
     }
     if (reached->count == MAX_REACHED)
         return false;
-    reached->list[reached->count++] = (struct reached_block){ block->first, block->last, written };
+    reached->list[reached->count++] =
+        (struct reached_block){ block->first,
+                                block->last == reached->list[0].last ? sampled - 1 : block->last, written };
     return true;
 }
 
@@ -39,6 +44,8 @@ static bool reach_successors(struct function *function, struct reached_blocks *r
                              struct reached_block from)
 {
     const struct block *block = &function->blocks[function->block_of[from.first]];
+    if (from.last != block->last)
+        return false;
     if (from.first == block->first)
         from.written |= block->calls ? UINT32_MAX : block->written;
     else

@@ -7,9 +7,9 @@ enum {
     MAX_AHEAD = 6
 };
 
-/* Instructions whose first memory operand uses only registers that no way from the sample to it changes. They
- * are of the two kinds that their own samples tell little about: stores, which are seldom sampled, and loads
- * that overwrite their address. */
+/* Instructions whose first memory operand uses only registers that no way from the sample to it changes,
+ * short of a way that passes the sample's place again. They are of the two kinds that their own samples tell
+ * little about: stores, which are seldom sampled, and loads that overwrite their address. */
 struct lookahead {
     const struct instruction *list[MAX_AHEAD];
     unsigned count;

@@ -7,7 +7,7 @@ enum {
     PATH_BEFORE = 48, /* at most this many steps before the sample */
     PATH_AFTER = 24,
     PATH_NEAR = 16, /* a join further back than this ends the path without alternatives */
-    MAX_WAYS = 8, /* five lead out of a synchronized block in HotSpot */
+    MAX_WAYS = 8,   /* five lead out of a synchronized block in HotSpot */
     MAX_GAP_BLOCKS = 32,
     MAX_CALL_DEPTH = 4,
 };
