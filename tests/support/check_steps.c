@@ -250,8 +250,7 @@ static void check_address(struct checker *checker, const struct access *access)
          distance++)
         step = step_from(checker, checker->current, distance);
     bool may_cross_gap = access->may_stall && access->distance < -1;
-    for (long distance = -1; step && step->ip != access->ip && may_cross_gap && distance > -MAX_DETOUR;
-         distance--)
+    for (long distance = -1; step && step->ip != access->ip && may_cross_gap; distance--)
         step = step_from(checker, checker->current, distance);
     if (!step || access->conditional)
         return;
