@@ -31,8 +31,9 @@ static void count_bytes(struct byte_uses *uses, const struct evidence *evidence,
     for (const struct visit *visit = visits; visit < visits + count; visit++) {
         EACH_TOUCH(touch, visit) {
             uses->touches[visit->writes]++;
-            for (int byte = 0; byte < (touch->size ?: WORD); byte++)
-                uses->bytes[visit->writes][(address_of(evidence, touch) + byte) % stride]++;
+            uint64_t byte = address_of(evidence, touch) % stride;
+            for (int left = touch->size ?: WORD; left; left--, byte = byte + 1 < stride ? byte + 1 : 0)
+                uses->bytes[visit->writes][byte]++;
         }
     }
 }

@@ -1,5 +1,6 @@
 #include "contention/contention.h"
 
+#include "base/parallel.h"
 #include "contention/gather.h"
 #include "contention/groups.h"
 #include "contention/moving.h"
@@ -137,6 +138,29 @@ static void judge(struct contention *contention)
     VEC_SORT(&groups->list, compare_groups);
 }
 
+/* Two jobs that each take one thread through the whole file. */
+struct final_jobs {
+    struct contention *contention;
+    bool done[2];
+    struct error errors[2];
+};
+
+static void run_final_jobs(void *context, unsigned worker)
+{
+    struct final_jobs *jobs = context;
+    struct contention *contention = jobs->contention;
+    struct evidence *evidence = &contention->evidence;
+    const struct coverage *coverage = &evidence->coverage;
+    if (worker == 0) {
+        judge(contention);
+        jobs->done[0] = locks_charge(&contention->locks, evidence, &contention->groups, &jobs->errors[0]);
+    }
+    if (worker == 1 || evidence->trace->jobs == 1)
+        jobs->done[1] =
+            schedule_read(&contention->schedule, evidence->trace, &coverage->cpus,
+                          (struct time_range){ coverage->first_time, coverage->last_time }, &jobs->errors[1]);
+}
+
 bool contention_find(struct contention *contention, struct trace *trace, unsigned line_size,
                      struct error *error)
 {
@@ -145,8 +169,12 @@ bool contention_find(struct contention *contention, struct trace *trace, unsigne
     if (!census_run(&contention->evidence, thinning, error) ||
         !gather_run(&contention->evidence, thinning, error) || !moving_prepare(&contention->evidence, error))
         return false;
-    judge(contention);
-    return locks_charge(&contention->locks, &contention->evidence, &contention->groups, error);
+    struct final_jobs jobs = { contention };
+    parallel_run(MIN(trace->jobs, 2), run_final_jobs, &jobs);
+    if (jobs.done[0] && jobs.done[1])
+        return true;
+    *error = jobs.errors[jobs.done[0]];
+    return false;
 }
 
 void contention_free(struct contention *contention)

@@ -12,11 +12,13 @@
 #pragma once
 
 #include "contention/locks.h"
+#include "decode/schedule.h"
 
 struct contention {
     struct evidence evidence;
     struct groups groups; /* costliest first, but for their locks: see locks_rank */
     struct locks locks;
+    struct schedule schedule; /* of the sampled CPUs and times */
     /* In buffers that one user fills and another reads. That is the program's work, and no finding. */
     uint64_t buffer_cost;
     uint64_t warm_up_cost; /* in a JVM's counters: see moving_is_warm_up */

@@ -37,18 +37,37 @@ struct usage {
 
 struct sharing sharing_new(const struct evidence *evidence)
 {
-    return (struct sharing){ evidence, xcalloc(evidence->cpu_count, sizeof(struct visit *)) };
+    return (struct sharing){ evidence, xcalloc(evidence->cpu_count, sizeof(struct visit *)),
+                             xcalloc(evidence->touch_count, sizeof(uint32_t)) };
 }
 
 void sharing_free(struct sharing *sharing)
 {
     free(sharing->last_of_cpu);
+    free(sharing->usage_of_touch);
 }
 
 static struct usage *usage_at(struct table *usages, uint32_t code, uint32_t offset)
 {
     struct usage wanted = { { code, offset } };
     return TABLE_GET(usages, struct usage, &wanted.key);
+}
+
+static void find_usages(struct sharing *sharing, struct table *usages, const struct visit *visits,
+                        size_t count)
+{
+    for (const struct visit *visit = visits; visit < visits + count; visit++) {
+        EACH_TOUCH(touch, visit) {
+            const struct usage *usage = usage_at(usages, touch_code(sharing->evidence, touch), touch->offset);
+            sharing->usage_of_touch[touch - sharing->evidence->touches] =
+                (uint32_t)TABLE_INDEX(usages, usage);
+        }
+    }
+}
+
+static struct usage *usage_of(const struct sharing *sharing, struct table *usages, const struct touch *touch)
+{
+    return TABLE_AT(usages, struct usage, sharing->usage_of_touch[touch - sharing->evidence->touches]);
 }
 
 /* Whether a visit uses some of the bytes of `touch`. Its touches follow each other too closely to count
@@ -101,7 +120,7 @@ static void sweep_visits(struct sharing *sharing, struct table *usages, const st
             if (other && own && (backwards ? other > own : other < own))
                 other = NULL;
             EACH_TOUCH(touch, visit) {
-                struct usage *usage = usage_at(usages, touch_code(sharing->evidence, touch), touch->offset);
+                struct usage *usage = usage_of(sharing, usages, touch);
                 count_neighbours(folded ? &usage->on_any_line : &usage->on_line, visit, touch, own, other);
             }
             sharing->last_of_cpu[visit->cpu] = visit;
@@ -226,7 +245,7 @@ static void decide_all(struct table *usages)
  *     lock cmpxchg %ecx,(%rdi)    takes a readers' lock
  *     movzbl 8(%rdi),%eax         reads a flag; if this did not miss, the unlock would
  */
-static void find_rides(const struct evidence *evidence, struct table *usages, const struct visit *visit)
+static void find_rides(const struct sharing *sharing, struct table *usages, const struct visit *visit)
 {
     float least = 1;
     EACH_TOUCH(write, visit)
@@ -235,7 +254,7 @@ static void find_rides(const struct evidence *evidence, struct table *usages, co
     EACH_TOUCH(read, visit) {
         if (read->op != ACCESS_READ || overlap(read, visit, true))
             continue;
-        struct usage *usage = usage_at(usages, touch_code(evidence, read), read->offset);
+        struct usage *usage = usage_of(sharing, usages, read);
         usage->reads++;
         usage->rides += least < read->false_part;
         usage->ridden_part += least < read->false_part ? least : 0;
@@ -245,10 +264,10 @@ static void find_rides(const struct evidence *evidence, struct table *usages, co
 
 /* A sample cannot always see that far back. An instruction that is mostly seen beside such a write always is.
  */
-static void extend_rides(const struct evidence *evidence, struct table *usages, const struct visit *visit)
+static void extend_rides(const struct sharing *sharing, struct table *usages, const struct visit *visit)
 {
     EACH_TOUCH(read, visit) {
-        const struct usage *usage = usage_at(usages, touch_code(evidence, read), read->offset);
+        const struct usage *usage = usage_of(sharing, usages, read);
         if (read->op == ACCESS_READ && 2 * usage->rides > usage->reads)
             read->false_part = MIN(read->false_part, (float)(usage->ridden_part / usage->rides));
     }
@@ -266,6 +285,7 @@ bool sharing_judge(struct sharing *sharing, const struct group *group)
     CLEANUP(table_free) struct table usages = { 0 };
     size_t count;
     AUTO_FREE struct visit *visits = group_visits(group, &count);
+    find_usages(sharing, &usages, visits, count);
     for (size_t first = 0, end = 1; first < count; first = end++) {
         while (end < count && visits[end].touches->line == visits[first].touches->line)
             end++;
@@ -277,9 +297,6 @@ bool sharing_judge(struct sharing *sharing, const struct group *group)
         sort(visits, count, sizeof *visits, compare_times);
         sweep_visits(sharing, &usages, visits, count, true);
     }
-    for (size_t i = 0; i < count; i++)
-        EACH_TOUCH(touch, &visits[i])
-            usage_at(&usages, touch_code(evidence, touch), touch->offset);
     struct neighbours all = { 0 };
     TABLE_EACH(struct usage, usage, &usages)
         add_neighbours(&all, &usage->on_line);
@@ -289,15 +306,15 @@ bool sharing_judge(struct sharing *sharing, const struct group *group)
                                 (struct handovers){ all.misses, all.same_misses, all.write_misses });
     for (size_t i = 0; i < count; i++) {
         EACH_TOUCH(touch, &visits[i]) {
-            const struct usage *usage = usage_at(&usages, touch_code(evidence, touch), touch->offset);
+            const struct usage *usage = usage_of(sharing, &usages, touch);
             touch->false_part = buffer ? 0 : usage->false_part;
             if (apart && touch->false_part < 0 && (!visits[i].writes || !all.write_misses))
                 touch->false_part = 1;
             touch->flags = usage->rivalled ? touch->flags | TOUCH_RIVALLED : touch->flags & ~TOUCH_RIVALLED;
         }
-        find_rides(evidence, &usages, &visits[i]);
+        find_rides(sharing, &usages, &visits[i]);
     }
     for (size_t i = 0; i < count; i++)
-        extend_rides(evidence, &usages, &visits[i]);
+        extend_rides(sharing, &usages, &visits[i]);
     return buffer;
 }

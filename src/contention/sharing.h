@@ -14,6 +14,7 @@
 struct sharing {
     const struct evidence *evidence;
     const struct visit **last_of_cpu;
+    uint32_t *usage_of_touch;
 };
 
 struct sharing sharing_new(const struct evidence *evidence);

@@ -178,7 +178,6 @@ bool schedule_read(struct schedule *schedule, const struct trace *trace, const s
     struct read_buffer buffer = { 0 };
     bool read = true;
     for (size_t i = 0; read && i < recording->chunks.count; i++) {
-        progress_update(&trace->options->progress, "scheduling", i, recording->chunks.count);
         struct cursor chunk;
         read = recording_read(recording, recording->chunks.items[i], &buffer, &chunk, error);
         for (struct record record; read && record_next(&chunk, &record);)

@@ -80,8 +80,7 @@ bool diagnose(struct explanation *explanation, struct trace *trace, const struct
         return false;
     explanation->active_time = locks_active_time(&contention.locks);
     explanation->lock_wait = contention.locks.asleep;
-    if (!blindness_assess(&evidence->coverage, trace, explanation, error))
-        return false;
+    blindness_assess(&evidence->coverage, &contention.schedule, trace, explanation);
     heading_fill(explanation, evidence);
     locks_rank(&contention.locks, &contention.groups, explanation->cost);
     fill_findings(explanation, &contention, options);

@@ -1,7 +1,6 @@
 #include "findings/blindness.h"
 
 #include "base/text.h"
-#include "decode/schedule.h"
 #include "target/leftovers.h"
 
 #include <inttypes.h>
@@ -150,16 +149,12 @@ static void find_blindness(struct explanation *run, const struct coverage *cover
     check_unseen(run, BLIND_BUSY_MACHINE, schedule->crowded_out, 1, "their CPU time");
 }
 
-bool blindness_assess(const struct coverage *coverage, const struct trace *trace, struct explanation *run,
-                      struct error *error)
+void blindness_assess(const struct coverage *coverage, const struct schedule *schedule,
+                      const struct trace *trace, struct explanation *run)
 {
     const struct sampler *sampler = &trace->sampler;
-    struct schedule schedule;
-    if (!schedule_read(&schedule, trace, &coverage->cpus,
-                       (struct time_range){ coverage->first_time, coverage->last_time }, error))
-        return false;
     run->samples = coverage->samples;
-    uint64_t program_time = schedule.cpu_time - MIN(schedule.cpu_time, trace->overhead.cost);
+    uint64_t program_time = schedule->cpu_time - MIN(schedule->cpu_time, trace->overhead.cost);
     run->cost = sampler->cost_is_time ? MAX(coverage->cost, program_time)
                                       : coverage->cost ?: coverage->samples;
     if (!sampler->cost_is_time && coverage->cost)
@@ -169,10 +164,9 @@ bool blindness_assess(const struct coverage *coverage, const struct trace *trace
     run->duration = coverage->last_time - coverage->first_time;
     run->thread_count = coverage->actors.count;
     run->cpu_count = bitset_count(&coverage->cpus);
-    if (sampler->omits_kernel && !schedule.cpu_time && coverage->samples > 1)
+    if (sampler->omits_kernel && !schedule->cpu_time && coverage->samples > 1)
         notes_add(trace->notes, NOTE_INFO,
                   "%s: it has neither kernel samples nor context switches, so shares are of user time alone",
                   trace->recording->name);
-    find_blindness(run, coverage, trace, &schedule);
-    return true;
+    find_blindness(run, coverage, trace, schedule);
 }

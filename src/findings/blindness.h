@@ -2,12 +2,12 @@
 #pragma once
 
 #include "contention/coverage.h"
+#include "decode/schedule.h"
 #include "findings/findings.h"
 
-/* Fills in the run's totals and its blindness, from all the samples. Fails only if the file cannot be read.
- */
-bool blindness_assess(const struct coverage *coverage, const struct trace *trace, struct explanation *run,
-                      struct error *error);
+/* Fills in the run's totals and its blindness, from all the samples. */
+void blindness_assess(const struct coverage *coverage, const struct schedule *schedule,
+                      const struct trace *trace, struct explanation *run);
 
 /* Makes a run blind that is not yet, if its `origins` show that too little of it was decoded. `harmless`
  * samples lack an address, but hide nothing. */
