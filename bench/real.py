@@ -119,8 +119,9 @@ def run(bench: Bench) -> None:
             reports = [explain(bench, start.__name__, target) for _ in range(bench.runs)]
         firsts = [report["findings"][0] for report in reports if report["findings"]]
         costs = [sum(finding["cost_percent"] for finding in report["findings"]) for report in reports]
+        waits = [sum(finding["wait_percent"] for finding in report["findings"]) for report in reports]
         rows.append([title, "yes" if contends else "no", f"{len(firsts)} of {len(reports)}",
-                     f"{statistics.median(costs):.0f}%",
+                     f"{statistics.median(costs):.0f}%", f"{statistics.median(waits):.0f}%",
                      ", ".join(sorted({report["blindness"] for report in reports if report["blindness"]})),
                      f"{firsts[0]['verdict']}: {firsts[0]['object']['title']}" if firsts else ""])
-    print_table(["Program", "Contends", "Runs with a finding", "Cost", "Blind", "First finding"], rows)
+    print_table(["Program", "Contends", "Runs with a finding", "Cost", "Asleep", "Blind", "First finding"], rows)

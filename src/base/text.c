@@ -174,3 +174,24 @@ char *text_printable_lines(const char *lines)
     }
     return text_take(&result);
 }
+
+char *text_brief_type(const char *name)
+{
+    enum {
+        LONGEST = 60 /* with the verdict and the cost, it fills a line */
+    };
+    struct text brief = { 0 };
+    int depth = 0;
+    for (const char *at = name; *at && depth >= 0; at++) {
+        if (!depth)
+            text_append(&brief, at, 1);
+        depth += (*at == '<') - (*at == '>');
+        if (*at == '>' && !depth)
+            text_add(&brief, "...>");
+    }
+    if (depth || strlen(name) <= LONGEST) {
+        text_cut(&brief, 0);
+        text_add(&brief, name);
+    }
+    return text_take(&brief);
+}

@@ -36,6 +36,9 @@ size_t text_width(const char *printable);
 /* How many of its bytes fit in `columns`. */
 size_t text_fit(const char *printable, size_t columns);
 
+/* A type's name; if it is long, with "<...>" for the arguments of its templates. */
+char *text_brief_type(const char *name);
+
 /* A whole string as a decimal or 0x number in [min, max]. */
 bool text_to_u64(const char *text, uint64_t min, uint64_t max, uint64_t *value);
 bool text_to_double(const char *text, double min, double max, double *value);

@@ -1,4 +1,4 @@
-/* The model of contention: from a trace's accesses to groups of contended lines. docs/model.md works an
+/* The model of contention: from a trace's accesses to groups of contended lines. docs/findings.md works an
  * example through.
  *
  *   census.h, gather.h   two passes: totals, then a bounded number of touches

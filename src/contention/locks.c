@@ -7,7 +7,7 @@
 #include <math.h>
 
 enum {
-    LEAST_SIGHTINGS = 3, /* fewer may be one holder that was preempted once */
+    LEAST_SIGHTINGS = 3, /* fewer may be a holder that was preempted once, or a wait for the start-up */
     WORD_BYTES = 4,
 };
 
@@ -286,9 +286,10 @@ static void add_use(struct charging *charging, struct group *group, struct line 
     locks->inferred_cost += inferred_cost;
     locks->asleep += use->asleep;
     locks->inferred_asleep += use->inferred_asleep;
-    locks->sightings += use->key.waits ? (uint64_t)use->samples + use->polls : 0;
+    locks->sightings += use->key.waits ? (uint64_t)use->samples + use->polled_sleeps : 0;
     locks->parks |= use->parks;
-    group->proven |= locks->sightings >= LEAST_SIGHTINGS;
+    group->proven |= locks->sightings >= LEAST_SIGHTINGS ||
+                     locks->asleep > locks_active_time(charging->locks) / SERIALISED_PART;
     charging->locks->owners[TABLE_INDEX(&charging->locks->times.uses, use)] = locks;
 }
 
@@ -367,7 +368,7 @@ static void drop_unproven_locks(struct groups *groups)
 {
     size_t kept = 0;
     VEC_EACH(group, &groups->list) {
-        if (group->locks && !group->proven)
+        if (group->locks && !group->proven && !group->locks->asleep)
             VEC_FREE(&group->lines);
         else
             groups->list.items[kept++] = *group;

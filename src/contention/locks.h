@@ -8,10 +8,14 @@
 #include "contention/judgement.h"
 #include "decode/locks/locks.h"
 
+enum {
+    SERIALISED_PART = 4, /* of two threads that take turns at a lock, each sleeps for half the time */
+};
+
 /* Times are in ns. */
 struct group_locks {
     uint64_t cost, inferred_cost, asleep, inferred_asleep;
-    uint64_t sightings; /* polls and samples of a thread that waits */
+    uint64_t sightings; /* polled sleeps, and samples of a thread that waits */
     bool parks;         /* as in struct lock_use */
 };
 

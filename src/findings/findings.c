@@ -1,6 +1,7 @@
 #include "findings/findings.h"
 
 #include "base/text.h"
+#include "contention/locks.h"
 
 #include <math.h>
 
@@ -8,7 +9,6 @@
 
 enum {
     LISTED_THREADS = 3,
-    SERIALISED_PART = 4, /* of two threads that take turns at a lock, each sleeps for half the time */
     /* Hardware gives stores no latency, so a line that is only written costs nothing. It is shown if it has
      * this share of the sampled stores. */
     STORES_ALONE_PERCENT = 10,

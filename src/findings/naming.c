@@ -105,10 +105,11 @@ static const char *title_of(const struct naming *naming, size_t variable_count)
     const struct location *allocation = &object->allocated_at;
     const struct memory_ref *ref = naming->heaviest;
     CLEANUP(text_free) struct text title = { 0 };
+    AUTO_FREE char *type = object->type ? text_brief_type(object->type) : NULL;
     if (naming->library)
         text_printf(&title, "%s", naming->library->noun);
     else if (object->name || object->type)
-        text_printf(&title, "%s", ref->is_variable || !object->type ? object->name : object->type);
+        text_printf(&title, "%s", ref->is_variable || !type ? object->name : type);
     else if (ref->binary)
         text_printf(&title, "%s+0x%" PRIx64, ref->binary->name,
                     ref->linked_address - (ref->address - ref->line->address));

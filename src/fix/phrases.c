@@ -59,9 +59,11 @@ const char *phrase_name(const struct advice *advice, const struct memory_ref *re
         return arena_printf(arena, "`%s::%s`", ref->type->name, access->label);
     if (access->label)
         return arena_printf(arena, "`%s`", access->label);
-    if (ref->type && ref->path.end == PATH_LEAF)
-        return arena_printf(arena, "the `%s` at byte %u", phrase_type(advice, ref->path.type),
+    if (ref->type && ref->path.end == PATH_LEAF) {
+        AUTO_FREE char *type = text_brief_type(phrase_type(advice, ref->path.type));
+        return arena_printf(arena, "the `%s` at byte %u", type,
                             access->offset - (unsigned)MIN(ref->path.offset, access->offset));
+    }
     return arena_printf(arena, "the data at byte %u", access->offset);
 }
 

@@ -146,6 +146,12 @@ def test_a_lock_that_is_taken_often_is_told_from_one_that_is_held_long(programs)
     assert "taken too often" in the_lock(record(workloads()["guarded_ledger"].build(programs))[1])["advice"]
 
 
+def test_one_wait_is_no_finding_unless_it_takes_much_of_the_run(programs):
+    _, report = record(lock_kinds(programs), "once")
+    assert report["findings"] == [] and report["lock_wait_ns"] > report["active_ns"] / 50
+    assert functions(the_lock(record(lock_kinds(programs), "only-once")[1])["lock"]["waiters"]) == ["take_once"]
+
+
 def test_semaphores_barriers_and_joins_are_no_findings(programs):
     _, report = record(lock_kinds(programs), "work")
     assert report["findings"] == [] and report["lock_wait_ns"] < report["active_ns"] / 100

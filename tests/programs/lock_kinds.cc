@@ -119,6 +119,18 @@ APART static void take_and_idle()
     TAKE(plain.lock(), crunch(), plain.unlock(); never.wait_for(held, std::chrono::microseconds(1000)))
 }
 
+// One thread waits for the other's start-up, as at a join, and then both work apart for `rounds`.
+APART static void take_once(int id, int rounds)
+{
+    usleep(2000 * id);
+    plain.lock();
+    for (int round = 0; !id && round < ROUNDS / 4; round++)
+        crunch();
+    plain.unlock();
+    for (int round = 0; round < rounds; round++)
+        crunch();
+}
+
 static void work(const std::string &kind, int id, Account *account)
 {
     if (kind == "mutex")
@@ -131,6 +143,8 @@ static void work(const std::string &kind, int id, Account *account)
         id ? take_to_read() : take_to_write();
     else if (kind == "processes")
         take_between_processes();
+    else if (kind == "once" || kind == "only-once")
+        take_once(id, kind == "once" ? 2 * ROUNDS : 0);
     else if (kind == "idle")
         take_and_idle();
     else

@@ -230,7 +230,7 @@ static void see_poll(struct lock_reader *reader, const struct sleep_poll *poll)
         return;
     uint32_t index = thread->polled_cause - CAUSE_FIRST_USE;
     struct lock_use *use = use_at(reader, index);
-    use->polls++;
+    use->polled_sleeps += !(poll->flags & POLL_REPEATED);
     struct lock_holding holding;
     if (holders_find(&reader->holders, &reader->stacks, poll,
                      memory_of(reader, use->pid, use->key.word, use->time), &holding)) {

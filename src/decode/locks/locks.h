@@ -32,7 +32,7 @@ struct lock_use {
     int64_t cpu_time; /* without what `charged` gave, which is an estimate and may be more */
     uint64_t inferred_cpu_time;
     uint64_t asleep, inferred_asleep;
-    uint32_t samples, polls;
+    uint32_t samples, polled_sleeps;
 };
 
 /* Where a lock's holder was, at a moment when another thread slept on it. */
