@@ -124,8 +124,8 @@ def test_gos_spinning_counts_and_its_parking_is_said_not_to(programs):
 
 @pytest.mark.parametrize("unprivileged", [False, True], ids=["as-is", "unprivileged"])
 def test_a_lock_that_is_taken_often_is_charged_with_the_kernels_time(programs, unprivileged):
-    """The program makes no other system calls, so all its time in the kernel is the lock's. perf counts the samples
-    there. Without any, the shell's count of ticks must do, which is far coarser."""
+    """The program makes no other system calls, so all its time in the kernel is the lock's, as is that in glibc's
+    slow path. perf counts both. Where it has no kernel samples, the shell's coarse count of ticks must do."""
     shell = shutil.copy(need("bash"), programs)
     program = workloads("hard")["library_random"].build(programs)
     output, report = record(shell, "-c", f"TIMEFORMAT='%U %S'; {{ time {program} >/dev/null; }} 2>&1",
@@ -134,9 +134,12 @@ def test_a_lock_that_is_taken_often_is_charged_with_the_kernels_time(programs, u
         pytest.skip("the machine is too busy for threads to run at once")
     user, system = map(float, output.replace(",", ".").split())
     finding = the_lock(report)
-    sampled = re.search(r"([\d.]+)% +\[kernel", perf("report", "--stdio", "--force", "--sort", "dso").stdout)
+    shares = perf("report", "--stdio", "--force", "--sort", "symbol").stdout
+    kernel, slow_path = (sum(map(float, re.findall(rf"([\d.]+)% +{symbol}", shares)))
+                         for symbol in (r"\[k\]", r"\[\.\] \w*lll_lock_wa"))
     assert finding["lock"]["slow_path_percent"] == (
-        pytest.approx(float(sampled[1]), abs=5) if sampled else pytest.approx(100 * system / (user + system), abs=15))
+        pytest.approx(kernel + slow_path, abs=5) if kernel else
+        pytest.approx(100 * system / (user + system) + slow_path, abs=15))
     assert finding["lock"]["cause"] == "taken-often"
     assert finding["lock"]["inferred_slow_path_percent"] <= finding["inferred_percent"]
     assert sum(access["cost"] for access in finding["accesses"]) == finding["cost"]

@@ -48,7 +48,8 @@ def test_a_fence_waits_for_the_stores_of_the_caller():
 
 @pytest.mark.parametrize("entry, culprits", [("nop", [A]), ("mov r8, [rdx]", [])])
 def test_the_end_of_a_loop_is_blamed_unseen_unless_the_way_in_can_stall(entry, culprits):
-    program = Program(f"a_f: {entry}; jmp here; poll: mov rax, [rdi]; here: mov ecx, [rsi]; test ecx, ecx; je poll; ret")
+    program = Program(f"""a_f: {entry}; jmp here
+                          poll: mov rax, [rdi]; here: mov ecx, [rsi]; test ecx, ecx; je poll; ret""")
     stalls = [("here", dict(POINTERS, **ZERO))] * 30
     assert program.blamed(*stalls) == culprits
     assert program.blamed(("poll", dict(POINTERS, **ZERO)), *stalls) == [A]
@@ -62,7 +63,8 @@ def test_an_arm_of_a_branch_is_blamed_only_once_it_was_seen_to_run():
 
 
 def test_a_thread_that_spins_is_not_taken_to_repeat_its_first_try():
-    program = Program("a_f: lock dec dword ptr [rdi]; js spin; ret; spin: pause; here: cmp dword ptr [rdi], 0; jmp spin")
+    program = Program("""a_f: lock dec dword ptr [rdi]; js spin; ret
+                         spin: pause; here: cmp dword ptr [rdi], 0; jmp spin""")
     assert {op for _, op, _ in program.seen(("here", dict(POINTERS, eflags=0x80)))} <= {"read", None}
 
 

@@ -1,7 +1,7 @@
 // expect: false-sharing next uses
 // One thread does nothing but follow a list, so no sample shows an address that it has loaded from. The other
 // counts uses in the same nodes.
-#include "workload.h"
+#include "../workload.h"
 
 enum {
     NODES = 256
