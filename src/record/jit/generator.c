@@ -32,6 +32,7 @@ void generator_restart(struct generator *generator)
     generator->attempts = 0;
     sightings_free(&generator->sightings);
     generator->sightings = (struct sightings){ 0 };
+    memory_free(&generator->memory);
     generator->memory = memory_of_process(generator->memory.pid);
 }
 
@@ -148,6 +149,7 @@ bool generator_end_round(struct generator *generator, uint64_t round)
     if (!generator->pending.count)
         return true;
     generator->memory.allowance = READS_PER_ROUND;
+    memory_refresh(&generator->memory);
     VEC_SORT(&generator->pending, compare_words); /* by time */
     if (!generator->hotspot && generator->libjvm >= 0 && generator->attempts++ < MAX_ATTEMPTS)
         open_hotspot(generator, generator->pending.items[0].time);

@@ -6,10 +6,17 @@
 #include <sys/uio.h>
 
 enum {
-    PAGE_BYTES = 4096
+    PAGE_BYTES = 4096,
+    BLOCK_BYTES = 1024, /* a system call takes hardly longer for these than for one word */
+    BLOCK_COUNT = 256,
 };
 
-static size_t read_process(struct process_memory *memory, uint64_t address, void *buffer, size_t size)
+struct memory_block {
+    uint64_t address, age;
+    uint8_t bytes[BLOCK_BYTES];
+};
+
+static size_t read_directly(struct process_memory *memory, uint64_t address, void *buffer, size_t size)
 {
     struct iovec local = { buffer, size };
     struct iovec remote = { (void *)(uintptr_t)address, size }; // NOLINT(performance-no-int-to-ptr)
@@ -20,9 +27,32 @@ static size_t read_process(struct process_memory *memory, uint64_t address, void
     return count < 0 ? 0 : (size_t)count;
 }
 
+static size_t read_process(struct process_memory *memory, uint64_t address, void *buffer, size_t size)
+{
+    uint64_t offset = address % BLOCK_BYTES, start = address - offset;
+    if (size > BLOCK_BYTES - offset)
+        return read_directly(memory, address, buffer, size);
+    memory->blocks = memory->blocks ?: xcalloc(BLOCK_COUNT, sizeof *memory->blocks);
+    struct memory_block *block = &memory->blocks[start / BLOCK_BYTES % BLOCK_COUNT];
+    if (block->address != start || block->age != memory->age) {
+        bool is_whole = read_directly(memory, start, block->bytes, BLOCK_BYTES) == BLOCK_BYTES;
+        block->address = is_whole ? start : 0;
+        block->age = memory->age;
+    }
+    if (!block->address)
+        return 0;
+    memcpy(buffer, block->bytes + offset, size);
+    return size;
+}
+
 struct process_memory memory_of_process(int32_t pid)
 {
     return (struct process_memory){ read_process, pid };
+}
+
+void memory_free(struct process_memory *memory)
+{
+    free(memory->blocks);
 }
 
 bool memory_read(struct process_memory *memory, uint64_t address, void *buffer, size_t size)

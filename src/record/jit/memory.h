@@ -16,9 +16,18 @@ struct process_memory {
     /* Of reads, each of which counts once and once more for each page. When it is spent they fail, so that no
      * structure, however it loops, holds the recorder up. */
     uint64_t allowance;
+    struct memory_block *blocks; /* that small reads have fetched; only those of this `age` count */
+    uint64_t age;
 };
 
 struct process_memory memory_of_process(int32_t pid);
+void memory_free(struct process_memory *memory);
+
+/* Until this is called, a small read may give what an earlier one fetched beside its own bytes. */
+static inline void memory_refresh(struct process_memory *memory)
+{
+    memory->age++;
+}
 
 /* False unless all of it was read. */
 bool memory_read(struct process_memory *memory, uint64_t address, void *buffer, size_t size);

@@ -21,7 +21,8 @@ struct candidate {
 
 struct tried_address {
     uint64_t key;
-    bool is_settled; /* else a search may still find something */
+    bool is_settled;          /* else a search may still find something */
+    uint64_t rounds_unlocked; /* in which it was a candidate, since it was found without a monitor */
 };
 
 void sightings_free(struct sightings *sightings)
@@ -62,12 +63,18 @@ static int compare_candidates(const void *left, const void *right)
     return COMPARE(b->samples, a->samples) ?: COMPARE(a->key, b->key);
 }
 
-static bool is_in_known_object(const struct sightings *sightings, uint64_t address)
+static const struct seen_object *find_large(const struct sightings *sightings, uint64_t address)
 {
     VEC_EACH(seen, &sightings->large)
         if (address - seen->object.address < seen->size)
-            return true;
-    return false;
+            return seen;
+    return NULL;
+}
+
+/* An object gets its monitor only once threads have met at it. So it is read again, ever more seldom. */
+static bool is_due_again(struct tried_address *tried)
+{
+    return tried && tried->rounds_unlocked && __builtin_popcountll(++tried->rounds_unlocked) == 1;
 }
 
 typedef VEC(struct jit_object) object_list;
@@ -80,7 +87,10 @@ static void probe(struct sightings *sightings, struct hotspot *hotspot, object_l
         bool in_heap = jvm_heap_holds(&hotspot->facts, candidate->inner);
         bool may_search = in_heap && candidate->samples >= MIN_SAMPLES_FOR_SEARCH && searches < MAX_SEARCHES;
         struct tried_address *tried = TABLE_FIND(&sightings->tried, struct tried_address, &candidate->key);
-        if ((tried && (tried->is_settled || !may_search)) || is_in_known_object(sightings, candidate->inner))
+        const struct seen_object *large = find_large(sightings, candidate->inner);
+        bool is_known = (tried && (tried->is_settled || !may_search)) ||
+                        (large && large->object.address != candidate->key);
+        if (is_known && !(candidate->samples >= MIN_SAMPLES_FOR_SEARCH && is_due_again(tried)))
             continue;
         if (probes++ == MAX_PROBES)
             return;
@@ -88,7 +98,9 @@ static void probe(struct sightings *sightings, struct hotspot *hotspot, object_l
         bool found = in_heap ? hotspot_object_at(hotspot, candidate->key, &seen) &&
                                    candidate->inner - candidate->key < seen.size
                              : hotspot_object_locked_by(hotspot, candidate->key, &seen);
-        TABLE_GET(&sightings->tried, struct tried_address, &candidate->key)->is_settled = found || may_search;
+        tried = TABLE_GET(&sightings->tried, struct tried_address, &candidate->key);
+        tried->is_settled = found || may_search;
+        tried->rounds_unlocked = found && !seen.monitor.class ? MAX(tried->rounds_unlocked, 1) : 0;
         if (!found && may_search) {
             searches++;
             found = hotspot_object_around(hotspot, candidate->inner, &seen);
@@ -98,7 +110,7 @@ static void probe(struct sightings *sightings, struct hotspot *hotspot, object_l
         VEC_PUSH(objects, seen.object);
         if (seen.monitor.class)
             VEC_PUSH(objects, seen.monitor);
-        if (seen.size >= LARGE_BYTES && sightings->large.count < MAX_LARGE)
+        if (!large && seen.size >= LARGE_BYTES && sightings->large.count < MAX_LARGE)
             VEC_PUSH(&sightings->large, seen);
     }
 }

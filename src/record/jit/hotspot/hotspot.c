@@ -97,6 +97,7 @@ void hotspot_close(struct hotspot *hotspot)
 uint32_t hotspot_collections(const struct hotspot *hotspot)
 {
     const struct vm_tables *tables = &hotspot->tables;
+    memory_refresh(tables->memory);
     return (uint32_t)vm_get(tables, vm_static(tables, "Universe::_collectedHeap"),
                             "CollectedHeap::_total_collections");
 }
