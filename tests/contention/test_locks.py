@@ -155,8 +155,9 @@ def test_one_wait_is_no_finding_unless_it_takes_much_of_the_run(programs):
     assert functions(the_lock(record(lock_kinds(programs), "only-once")[1])["lock"]["waiters"]) == ["take_once"]
 
 
-def test_semaphores_barriers_and_joins_are_no_findings(programs):
-    _, report = record(lock_kinds(programs), "work")
+@pytest.mark.parametrize("kind", ["work", "signal"])
+def test_semaphores_barriers_joins_and_conditions_are_no_findings(programs, kind):
+    _, report = record(lock_kinds(programs), kind)
     assert report["findings"] == [] and report["lock_wait_ns"] < report["active_ns"] / 100
 
 

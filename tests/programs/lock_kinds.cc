@@ -131,6 +131,24 @@ APART static void take_once(int id, int rounds)
         crunch();
 }
 
+// The waiter is woken while the other thread still has the mutex, as if that one had lost its CPU.
+APART static void signal_or_await(int id)
+{
+    static std::condition_variable ready;
+    static int rounds;
+    if (id) {
+        std::unique_lock<std::mutex> held(plain);
+        ready.wait(held, [] { return rounds == ROUNDS; });
+    }
+    for (int round = 0; !id && round < ROUNDS; round++) {
+        nap();
+        std::lock_guard<std::mutex> held(plain);
+        rounds++;
+        ready.notify_one();
+        crunch();
+    }
+}
+
 static void work(const std::string &kind, int id, Account *account)
 {
     if (kind == "mutex")
@@ -145,6 +163,8 @@ static void work(const std::string &kind, int id, Account *account)
         take_between_processes();
     else if (kind == "once" || kind == "only-once")
         take_once(id, kind == "once" ? 2 * ROUNDS : 0);
+    else if (kind == "signal")
+        signal_or_await(id);
     else if (kind == "idle")
         take_and_idle();
     else

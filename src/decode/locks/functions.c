@@ -43,3 +43,8 @@ bool lock_function_releases(const char *name)
 {
     return strcasestr(name, "unlock") || strstr(name, "wake");
 }
+
+bool lock_function_awaits_condition(const char *name)
+{
+    return fnmatch("*pthread_cond_*wait*", name, 0) == 0;
+}

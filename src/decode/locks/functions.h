@@ -17,3 +17,4 @@ enum function_role {
 enum function_role lock_function_role(const char *name);
 /* Of one that has a lock's role: whether it releases the lock. */
 bool lock_function_releases(const char *name);
+bool lock_function_awaits_condition(const char *name);

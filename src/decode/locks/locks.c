@@ -166,7 +166,9 @@ static void see_timer_sample(struct lock_reader *reader, const struct event *eve
         /* Neither a call that wakes nor one that failed has slept. */
         bool may_sleep = use->key.waits &&
                          (in_kernel || !stacks_register(stacks, event, sample, stacks->isa->result_register));
-        cause = may_sleep ? CAUSE_FIRST_USE + index : CAUSE_UNKNOWN;
+        cause = !may_sleep                                            ? CAUSE_UNKNOWN
+                : stacks_at(stacks, use->key.stack)->awaits_condition ? CAUSE_OTHER
+                                                                      : CAUSE_FIRST_USE + index;
     }
     if (cause && place.follows_system_call && reader->has_switches)
         sleeps_add(&reader->sleeps, sample->time, sample->tid, in_kernel ? SAMPLE_IN_CALL : SAMPLE_RETURNED,
@@ -206,8 +208,8 @@ static uint32_t add_polled_use(struct lock_reader *reader, const struct sleep_po
         call->sleeps++;
         call->sleeps_like_mutex += !!(poll->flags & POLL_LIKE_MUTEX);
     }
-    if (known->role ? known->role >= FUNCTION_PARKING_LOCK
-                    : !known->nameless_call || !(poll->flags & POLL_LIKE_MUTEX))
+    if (known->awaits_condition || (known->role ? known->role >= FUNCTION_PARKING_LOCK
+                                                : !known->nameless_call || !(poll->flags & POLL_LIKE_MUTEX)))
         return CAUSE_OTHER;
     return CAUSE_FIRST_USE + add_use(reader,
                                      (struct record_stamp){ poll->asleep_since, poll->pid, poll->tid },

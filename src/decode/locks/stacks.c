@@ -45,6 +45,7 @@ struct place_facts stacks_place(struct stacks *stacks, struct place place)
     facts->is_named = symbols_function(stacks->trace->symbols, place, &symbol);
     facts->role = facts->is_named ? lock_function_role(symbol.name) : FUNCTION_OTHER;
     facts->releases = facts->role && lock_function_releases(symbol.name);
+    facts->awaits_condition = facts->is_named && lock_function_awaits_condition(symbol.name);
     facts->is_system_wrapper = facts->is_named && strcmp(symbol.name, "syscall") == 0;
     facts->follows_system_call = follows_system_call(stacks, place);
     return *facts;
@@ -172,6 +173,7 @@ static void classify(struct stacks *stacks, struct classified_stack *known)
     struct call_stack stack = known->stack;
     for (size_t i = 0, limit = LOCK_FRAMES; i < MIN(stack.count, limit); i++) {
         struct place_facts facts = stacks_place(stacks, inside(stack, i));
+        known->awaits_condition |= facts.awaits_condition;
         if (facts.role == FUNCTION_RUNTIME)
             limit = RUNTIME_FRAMES;
         if (facts.role > FUNCTION_RUNTIME) {

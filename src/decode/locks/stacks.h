@@ -13,6 +13,9 @@ struct classified_stack {
     enum function_role role; /* of the outermost function of a lock near its top, if there is one */
     size_t lock_frame;       /* that function's */
     bool releases;
+    /* It takes back the mutex of a condition variable. The thread that signalled still has that, often
+     * because this one has taken its CPU, so the sleep is the end of the wait for the condition. */
+    bool awaits_condition;
     /* Tells the places apart that call the kernel from code without a name; 0 for code that has one. */
     uint64_t nameless_call;
     struct call_stack from_atomic; /* once it was asked for */
@@ -37,6 +40,7 @@ struct place_facts {
     } key;
     enum function_role role;
     bool releases;
+    bool awaits_condition;
     bool is_named;
     bool is_system_wrapper; /* libc's syscall() */
     bool follows_system_call;
