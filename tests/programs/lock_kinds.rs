@@ -1,10 +1,14 @@
 // lock_kinds mutex|rwlock|channel: two threads wait in one way for a third of a second.
-use std::hint::black_box;
 use std::sync::{mpsc, Mutex, RwLock};
 use std::time::Duration;
 
 static PLAIN: Mutex<u64> = Mutex::new(0);
 static READERS_AND_WRITER: RwLock<u64> = RwLock::new(0);
+
+// That of std::hint is newer than Debian 12's compiler.
+fn black_box(value: u64) -> u64 {
+    unsafe { std::ptr::read_volatile(&value) }
+}
 
 #[inline(never)]
 fn crunch(mut x: u64) -> u64 {
