@@ -45,7 +45,8 @@ ADVICE = {
     ("rwlock_readers",): "Readers write the lock's count",
     ("omp_dynamic",): r"the `schedule` clause at omp_dynamic.c:16\b",
     ("omp_interleaved",): r"schedule\(static\) at omp_interleaved.c:19\b",
-    ("ring_ends",): "group the fields by who uses them, with a new line at `put_at` and `take_at`",
+    # Where an index is polled a lot, its owner's copy of the other index gets a line too, as in the twin.
+    ("ring_ends",): "group the fields by who uses them, with a new line at `put_at`.* `take_at`",
     ("scratch_slab",): "`struct effect` grows from 24 to 64 bytes",
     ("recycled_blocks",): r"two .*heap blocks.* on one line, used in scribble at recycled_blocks.c:\d+",
     ("one_producer_at_a_time",): "an end of a queue, `tail`",
