@@ -286,7 +286,7 @@ static void add_use(struct charging *charging, struct group *group, struct line 
     locks->inferred_cost += inferred_cost;
     locks->asleep += use->asleep;
     locks->inferred_asleep += use->inferred_asleep;
-    locks->sightings += use->key.waits ? (uint64_t)use->samples + use->polled_sleeps : 0;
+    locks->sightings += use->competes ? (uint64_t)use->samples + use->polled_sleeps : 0;
     locks->parks |= use->parks;
     group->proven |= locks->sightings >= LEAST_SIGHTINGS ||
                      locks->asleep > locks_active_time(charging->locks) / SERIALISED_PART;

@@ -15,7 +15,7 @@ enum {
 /* Times are in ns. */
 struct group_locks {
     uint64_t cost, inferred_cost, asleep, inferred_asleep;
-    uint64_t sightings; /* polled sleeps, and samples of a thread that waits */
+    uint64_t sightings; /* polled sleeps, and samples of a thread that competes */
     bool parks;         /* as in struct lock_use */
 };
 

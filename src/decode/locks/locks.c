@@ -317,6 +317,7 @@ static void choose_locks(struct lock_reader *reader)
             if (use->key.word)
                 TABLE_GET(&words, struct lock_word, &word);
             use->parks = known->role >= FUNCTION_PARKING_LOCK;
+            use->competes = use->key.waits && !known->awaits_condition;
             use->stack = stacks_from_atomic(&reader->stacks, use->key.stack);
         }
     }

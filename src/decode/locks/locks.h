@@ -29,6 +29,7 @@ struct lock_use {
     /* From the atomic instruction that tried to take the lock, or that released it. NULL if it is no lock. */
     struct call_stack stack;
     bool parks;       /* its waiters are goroutines, whose sleep no record shows */
+    bool competes;    /* it waits, and not as the end of a wait for a condition */
     int64_t cpu_time; /* without what `charged` gave, which is an estimate and may be more */
     uint64_t inferred_cpu_time;
     uint64_t asleep, inferred_asleep;
