@@ -46,5 +46,6 @@ bool lock_function_releases(const char *name)
 
 bool lock_function_awaits_condition(const char *name)
 {
-    return fnmatch("*pthread_cond_*wait*", name, 0) == 0;
+    return fnmatch("*pthread_cond_*wait*", name, 0) == 0 ||
+           fnmatch("*std::sys*::Condvar*::wait*", name, 0) == 0;
 }
