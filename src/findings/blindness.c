@@ -51,6 +51,12 @@ static void set_blind(struct explanation *run, enum blindness cause, const char 
         figure ? arena_printf(&run->arena, "%.*s (%s)%s", length, words, figure, words + length) : words;
 }
 
+static void set_next_step(struct explanation *run, const char *words)
+{
+    const char *reason = run->blindness_reason;
+    run->blindness_reason = arena_printf(&run->arena, "%.*s; %s", (int)strcspn(reason, ";"), reason, words);
+}
+
 static void check_unseen(struct explanation *run, enum blindness cause, double part, double whole,
                          const char *whole_words)
 {
@@ -67,7 +73,13 @@ void blindness_check_decoding(struct explanation *run, uint64_t harmless)
     }
     double absent = (double)run->origins[ORIGIN_NO_BINARY] + (double)run->origins[ORIGIN_GENERATED_CODE];
     check_unseen(run, BLIND_NO_CODE, absent, user, "user time");
+    if (run->blindness)
+        return;
     check_unseen(run, BLIND_UNDECODED, undecoded - (double)harmless, user, "user time");
+    double lost = (double)run->origins[ORIGIN_LOST_REGISTER] - (double)harmless;
+    if (run->blindness && 2 * lost > undecoded - (double)harmless)
+        set_next_step(run, "the registers did not show its addresses, so record for longer, or with "
+                           "--call-graph dwarf, which keeps the program's data in the recording");
 }
 
 void blindness_check_weights(struct explanation *run)

@@ -5,7 +5,7 @@ import zlib
 
 import pytest
 
-from support.findings import run_program, verdicts
+from support.findings import run_contended, run_program, verdicts
 from support.workloads import LOSES_ITS_READS, workloads
 
 SCALE = 0.5
@@ -39,7 +39,7 @@ def test_a_control_or_a_fixed_twin_gets_no_finding(name, tmp_path):
 
 
 SHAPES = {name: workload for folder in ("hard", "light") for name, workload in workloads(folder).items()}
-BRIEFLY = ["--duration", 0.8]
+SECONDS = 0.8
 # A twin's queue or barrier still moves its line now and then, which costs about so many percent.
 REMNANT = 5
 
@@ -47,9 +47,10 @@ REMNANT = 5
 def report_on(workload, directory, fixed=False):
     if not workload.can_build():
         pytest.skip(f"no compiler for {workload.language}")
-    # A contended load can take so much of the time that few samples are left to show its address.
-    or_else = "undecoded" if workload.verdict and not fixed else None
-    return run_program(workload.build(directory, fixed=fixed), options=BRIEFLY, or_else=or_else)
+    program = workload.build(directory, fixed=fixed)
+    if workload.verdict and not fixed:
+        return run_contended(program, seconds=SECONDS)
+    return run_program(program, options=["--duration", SECONDS])
 
 
 @pytest.mark.parametrize("name", [name for name, workload in SHAPES.items() if workload.verdict])
@@ -59,6 +60,12 @@ def test_a_shape_of_real_software_gets_its_verdict(name, tmp_path):
         assert report["undecoded"][0]["function"] == LOSES_ITS_READS[name]
     else:
         assert SHAPES[name].verdict in verdicts(report)[:2]
+
+
+@pytest.mark.parametrize("name", LOSES_ITS_READS)
+def test_with_its_registers_kept_a_load_that_overwrites_its_address_is_found(name, tmp_path):
+    report = run_program(SHAPES[name].build(tmp_path), options=["--call-graph", "dwarf", "--duration", SECONDS])
+    assert SHAPES[name].verdict in verdicts(report)
 
 
 @pytest.mark.parametrize("name", [name for name, one in SHAPES.items() if one.has_twin or not one.verdict])

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from support.findings import run_program
+from support.findings import run_contended, run_program
 from support.patches import apply_patch
 from support.run import need, run
 from support.workloads import NEEDS_HEAP_LOG, Build, patchable, workloads
 
-BRIEFLY = ["--duration", 0.6]
+SECONDS = 0.6
 REMNANT = 3  # percent, as in a twin
 
 
@@ -23,15 +23,14 @@ def test_false_sharing_is_gone_after_the_patch(name):
     workload = patchable()[name].copied_to(".")
     need(workload.command("")[0])
     program = workload.build(".")
-    options = BRIEFLY + ["--heap"] * (name in NEEDS_HEAP_LOG)
-    assert false_sharing(run_program(program, options=options, or_else="undecoded"))
+    assert false_sharing(run_contended(program, seconds=SECONDS, options=["--heap"] * (name in NEEDS_HEAP_LOG)))
     apply_patch()
     if workload.language in ("C", "C++"):
         # Two programs use an attribute that only gcc knows.
         clang = workload.command("/dev/null", Build("clang"))
         run(need(clang[0]), *clang[1:], "-Wall", "-Werror", "-Wno-unknown-attributes")
     patched = workload.build(".", flags=["-Wall", "-Werror"] * (workload.language in ("C", "C++")))
-    left = false_sharing(run_program(patched, options=BRIEFLY))
+    left = false_sharing(run_program(patched, options=["--duration", SECONDS]))
     assert sum(one["cost_percent"] for one in left) < REMNANT
 
 
@@ -58,7 +57,7 @@ def test_the_advice_is_in_the_programs_own_code(command, tmp_path):
     workload = workloads("hard")[command[0]]
     need(workload.command("")[0])
     program = workload.build(tmp_path, Build(level=0 if command[0] == "recycled_blocks" else 2))
-    findings = run_program(program, *command[1:], options=BRIEFLY, or_else="undecoded")["findings"]
+    findings = run_contended(program, *command[1:], seconds=SECONDS)["findings"]
     for finding in findings:
         assert set(re.findall(r"([\w.-]+):\d", finding["advice"])) <= {workload.source.name}
         assert {Path(edit["file"]) for edit in finding["fix"]["edits"]} <= {workload.source}
