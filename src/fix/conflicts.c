@@ -129,8 +129,9 @@ static void part_fields(const struct pairing *pairing, const struct user *a, con
         return;
     }
     const struct user *lock = memory_ref_is_lock(a->ref) ? a : b;
-    bool is_awaited =
-        memory_ref_is_lock(a->ref) != memory_ref_is_lock(b->ref) && !is_one_thread(lock->field_threads);
+    /* A thread that only reads a lock spins on it, even if the holder's writes were never sampled. */
+    bool is_awaited = memory_ref_is_lock(a->ref) != memory_ref_is_lock(b->ref) &&
+                      (!is_one_thread(lock->field_threads) || !lock->field_writers);
     *conflict = (struct conflict){
         is_awaited                               ? PATTERN_LOCK_AND_DATA
         : !a->field_writers != !b->field_writers ? PATTERN_READ_MOSTLY

@@ -80,7 +80,8 @@ PATTERNS = {
         while (now_ms() < end)
             for (int n = 0; n < 10000; n++)
                 guarded.total++;
-        pthread_spin_unlock(&guarded.lock);"""),
+        pthread_spin_unlock(&guarded.lock);
+        return;"""),
 }
 
 TRUE_PATTERNS = {
