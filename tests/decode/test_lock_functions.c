@@ -2,7 +2,7 @@
 
 #include "decode/locks/functions.h"
 
-/* The names are those that nm -C gives for glibc 2.36, and for Rust 1.63 and 1.95. */
+/* The names are those of POSIX, and those that nm -C gives for Rust 1.63 and 1.95. */
 static void only_the_wait_of_a_condition_variable_awaits_one(void **state)
 {
     assert_true(lock_function_awaits_condition("pthread_cond_wait"));
