@@ -18,6 +18,7 @@ static void add_visit(struct crowd_sum *sum, const struct visit *visit)
         sum->visits[kind]++;
         sum->weight[kind] += visit->weight;
         sum->pressure[kind] += visit_pressure(visit);
+        sum->least_pressure[kind] += visit_least_pressure(visit);
     }
     sum->stalls += visit->stalls ? visit->weight : 0;
 }

@@ -6,7 +6,7 @@
 struct crowd_sum {
     /* Of all visits, and of those that write. */
     uint32_t visits[2];
-    double weight[2], pressure[2];
+    double weight[2], pressure[2], least_pressure[2];
     double stalls; /* the weight of those that may have stalled */
 };
 
@@ -49,4 +49,13 @@ static inline double crowd_pressure(const struct crowd *crowd, const struct visi
                         ? STALLS_A_STALL * (crowd->all.weight[kind] - own->weight[kind])
                         : crowd->all.pressure[kind] - own->pressure[kind];
     return crowd_meetings(crowd, visit) ? MAX(others, 0) : 0;
+}
+
+/* The same, if their CPUs hid none of their waiting. */
+static inline double crowd_least_pressure(const struct crowd *crowd, const struct visit *visit)
+{
+    const struct crowd_sum *own = crowd_own(crowd, visit);
+    bool kind = !visit->writes;
+    return visit->flags & TOUCH_SPINS ? crowd->all.weight[kind] - own->weight[kind]
+                                      : crowd->all.least_pressure[kind] - own->least_pressure[kind];
 }

@@ -39,6 +39,16 @@ static bool comes_back(const struct crowd *crowd)
     return moves >= crowd->cpus;
 }
 
+/* The part of a user's stalls that the others cause. Their pressure is the most that it can be. The less of
+ * the stalls that would explain, the more the line is at rest between transfers, and then each transfer costs
+ * both sides alike: a reader that waits for 2%, 12% or 29% of its time costs a busy counter 2.2%, 14% or 49%.
+ */
+static double caused_part(const struct crowd *crowd, const struct visit *visit, double stalls)
+{
+    double most = crowd_pressure(crowd, visit), least = crowd_least_pressure(crowd, visit);
+    return stalls > most ? (least + (most - least) * most / stalls) / stalls : 1;
+}
+
 static void judge_stretch(const struct evidence *evidence, struct crowd *crowd, struct visit *visits,
                           size_t count)
 {
@@ -53,10 +63,9 @@ static void judge_stretch(const struct evidence *evidence, struct crowd *crowd, 
     for (const struct visit *visit = visits; at_once > 0 && visit < visits + count; visit++) {
         /* Without itself: one that stands for many lost samples is all there is of them here, by chance. */
         double stalls = crowd_own(crowd, visit)->stalls - visit->stalls * visit->weight;
-        double pressure = crowd_pressure(crowd, visit);
-        if (pressure <= 0)
+        if (crowd_pressure(crowd, visit) <= 0)
             continue;
-        stalls_raise(visit, at_once * (stalls > pressure ? pressure / stalls : 1));
+        stalls_raise(visit, at_once * caused_part(crowd, visit, stalls));
         /* Readers leave the only writer its copy, so its loads do not miss. */
         if (crowd->all.visits[1] == crowd_own(crowd, visit)->visits[1])
             EACH_TOUCH(touch, visit)

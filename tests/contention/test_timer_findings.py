@@ -1,5 +1,6 @@
 """What findings make of timer samples: whose they are, and how much of the machine they had."""
 
+import random
 import struct
 
 import pytest
@@ -11,12 +12,17 @@ from support.timer import PERIOD, X86_64, TimerWriter
 PID, TEXT, HEAP = 100, 0x40_0000, 0xC000_0000
 
 
+def assemble(tmp_path, source):
+    """Builds `program`, and returns its entry."""
+    run(need("x86_64-linux-gnu-gcc"), "-nostdlib", "-static", "-xassembler", "-o", "program", "-", input=source)
+    return struct.unpack_from("<Q", (tmp_path / "program").read_bytes(), 24)[0]
+
+
 def write_counting_threads(tmp_path, stacks=(0x8000, 0x8800), step=PERIOD // 2, offsets=(0,)):
     """Each sample follows the last of some increments, which are at these offsets from one address."""
     code = "".join(f"{{disp32}} incq {offset}(%rdi)\n" for offset in offsets)
     source = f".globl _start\n.type _start, @function\n_start: nop\n{code}ret\n.size _start, . - _start\n"
-    run(need("x86_64-linux-gnu-gcc"), "-nostdlib", "-static", "-xassembler", "-o", "program", "-", input=source)
-    [entry] = struct.unpack_from("<Q", (tmp_path / "program").read_bytes(), 24)
+    entry = assemble(tmp_path, source)
     with TimerWriter("perf.data", X86_64) as out:
         out.mmap(PID, TEXT, 1 << 16, tmp_path / "program", inode=1, prot="rx")
         out.mmap(PID, HEAP, 1 << 20)
@@ -24,6 +30,30 @@ def write_counting_threads(tmp_path, stacks=(0x8000, 0x8800), step=PERIOD // 2, 
             thread = number % 2
             out.tick({"rip": entry + 1 + 7 * len(offsets), "rdi": HEAP, "rsp": HEAP + stacks[thread]}, pid=PID,
                      tid=PID + thread, cpu=thread, time=step * (1 + number))
+
+
+def write_counter_and_reader(tmp_path, looks, ticks=2000):
+    """One thread does nothing but count. The other waits for the next field in `looks` of its samples."""
+    source = (".globl _start\n.type _start, @function\n_start: lock incq (%rdi)\nret\n.size _start, . - _start\n"
+              ".type look, @function\nlook: mov 8(%rdi),%rax\nret\n.size look, . - look\n")
+    entry = assemble(tmp_path, source)
+    looking = set(random.Random(1).sample(range(ticks), looks))
+    with TimerWriter("perf.data", X86_64) as out:
+        out.mmap(PID, TEXT, 1 << 16, tmp_path / "program", inode=1, prot="rx")
+        out.mmap(PID, HEAP, 1 << 20)
+        for tick in range(ticks):
+            for thread, ip, data in (0, entry + 4, HEAP), (1, entry + 9, HEAP + 0x1000 * (tick not in looking)):
+                out.tick({"rip": ip, "rdi": data, "rsp": HEAP + 0x8000 * (1 + thread)}, pid=PID, tid=PID + thread,
+                         cpu=thread, time=PERIOD * (1 + tick) + PERIOD // 2 * thread)
+
+
+# In percent of each thread's time. The writer's is how much sooner it finished when the reader looked at another line,
+# on a Zen 5, where the two layouts took turns every millisecond.
+@pytest.mark.parametrize("reader, writer", [(0.65, 0.8), (2, 2.2), (6.9, 7.7), (12, 14), (22, 30), (29, 49)])
+def test_a_hot_writer_is_charged_what_a_reader_costs_it(tmp_path, reader, writer):
+    write_counter_and_reader(tmp_path, looks=round(20 * reader))
+    [finding] = explain("--min-percent", 0)["findings"]
+    assert finding["cost_percent"] == pytest.approx((reader + writer) / 2, rel=0.1)
 
 
 @pytest.mark.parametrize("stacks, expected", [((0x8000, 0x8010), []), ((0x8000, 0x8800), ["true-sharing"])])

@@ -9,7 +9,9 @@ from support.findings import run_contended, run_program, verdicts
 from support.workloads import LOSES_ITS_READS, workloads
 
 SCALE = 0.5
-TWIN_SCALE = 2  # a twin is several times as fast, and must still run long enough to be judged
+# A twin is several times as fast, and must still run long enough to be judged. control_rare_reader loses 0.75% where a
+# transfer takes 140 ns, and it takes thousands of samples to tell that from 1%.
+CLEAN_SCALE = 2
 BLIND_BY_DESIGN = {"control_one_cpu": "never-at-once"}
 
 
@@ -34,8 +36,7 @@ def test_a_contended_program_gets_its_verdict_and_names(name, tmp_path):
 def test_a_control_or_a_fixed_twin_gets_no_finding(name, tmp_path):
     workload = workloads()[name]
     program = build(workload, tmp_path, fixed=bool(workload.verdict))
-    scale = TWIN_SCALE if workload.verdict else SCALE
-    assert verdicts(run_program(program, scale, blindness=BLIND_BY_DESIGN.get(name))) == []
+    assert verdicts(run_program(program, CLEAN_SCALE, blindness=BLIND_BY_DESIGN.get(name))) == []
 
 
 SHAPES = {name: workload for folder in ("hard", "light") for name, workload in workloads(folder).items()}
