@@ -1,5 +1,7 @@
 #include "base/bounds.h"
+#include "perfdata/kept_address.h"
 #include "perfdata/reader.h"
+#include "perfdata/sleep_poll.h"
 
 #include <inttypes.h>
 
@@ -158,6 +160,8 @@ static bool visit(struct walk *walk, struct record record)
         return add_event(reader, record.body);
     case RECORD_EVENT_UPDATE:
         update_event(reader->recording, record.body);
+        kept_addresses_read(record, &reader->recording->kept_addresses);
+        reader->recording->has_polls |= sleep_poll_read(record, &(struct sleep_poll){ 0 });
         return true;
     case RECORD_BUILD_ID:
         return features_read_build_id(reader, record);

@@ -5,6 +5,7 @@ sources += files(
   'features.c',
   'header.c',
   'index.c',
+  'kept_address.c',
   'open.c',
   'recording.c',
   'runs.c',

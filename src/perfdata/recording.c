@@ -129,6 +129,7 @@ void recording_close(struct recording *recording)
     VEC_FREE(&recording->aux_buffers);
     features_free(&recording->features);
     table_free(&recording->event_ids);
+    table_free(&recording->kept_addresses);
     arena_free(&recording->arena);
     free(recording);
 }

@@ -57,6 +57,8 @@ struct recording {
     VEC(struct aux_buffer) aux_buffers;
     uint64_t record_counts[RECORD_TYPE_LIMIT + 1];
     uint64_t lost_samples;
+    bool has_polls;
+    struct table kept_addresses; /* see perfdata/kept_address.h */
 
     struct table event_ids;
     int sample_id_position;

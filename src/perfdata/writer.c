@@ -34,6 +34,7 @@ struct writer {
     uint64_t size;
     uint64_t preamble_end; /* of the sections written as records, which a finished file skips */
     struct file_header header;
+    struct text events; /* what follows the header: their ids, then their attributes */
     struct text features[FEATURES_WRITTEN];
     VEC(struct section) aux_index;
     ZSTD_CCtx *zstd;
@@ -63,6 +64,7 @@ void writer_free(struct writer *writer)
         return;
     for (size_t i = 0; i < FEATURES_WRITTEN; i++)
         text_free(&writer->features[i]);
+    text_free(&writer->events);
     VEC_FREE(&writer->aux_index);
     ZSTD_freeCCtx(writer->zstd);
     free(writer->name);
@@ -139,6 +141,13 @@ static void describe_groups(struct writer *writer, const struct writer_event *ev
     }
 }
 
+static void put_head(struct writer *writer)
+{
+    put(writer, &writer->header, sizeof writer->header);
+    put(writer, writer->events.chars, writer->events.length);
+    writer->preamble_end = writer->size;
+}
+
 void writer_begin(struct writer *writer, const struct writer_event *events, size_t count)
 {
     CLEANUP(text_free) struct text ids = { 0 };
@@ -156,12 +165,22 @@ void writer_begin(struct writer *writer, const struct writer_event *events, size
         .attrs = { PERFDATA_HEADER_SIZE + ids.length, attrs.length },
         .data = { PERFDATA_HEADER_SIZE + ids.length + attrs.length, 0 },
     };
-    put(writer, &writer->header, sizeof writer->header);
-    put(writer, ids.chars, ids.length);
-    put(writer, attrs.chars, attrs.length);
-    writer->preamble_end = writer->size;
+    pack_bytes(&writer->events, ids.chars, ids.length);
+    pack_bytes(&writer->events, attrs.chars, attrs.length);
+    put_head(writer);
     describe_events(writer, events, count);
     describe_groups(writer, events, count);
+}
+
+struct writer *writer_new_like(const struct writer *model, int fd, const char *name)
+{
+    struct writer *writer = writer_new(fd, name, 0);
+    writer->header = model->header;
+    pack_bytes(&writer->events, model->events.chars, model->events.length);
+    put_head(writer);
+    for (size_t i = 0; i < FEATURES_WRITTEN; i++)
+        pack_bytes(&writer->features[i], model->features[i].chars, model->features[i].length);
+    return writer;
 }
 
 void writer_build_id(struct writer *writer, const char *path, const struct build_id *id, bool kernel)

@@ -35,6 +35,8 @@ struct writer;
 /* Writes to an empty file, which stays the caller's. `name` is for messages. `zstd_level` is 0 for no
  * compression. */
 struct writer *writer_new(int fd, const char *name, int zstd_level);
+/* One that has begun with the events of `model`, and has its sections and build ids. */
+struct writer *writer_new_like(const struct writer *model, int fd, const char *name);
 void writer_free(struct writer *writer);
 
 /* Comes first, once. */

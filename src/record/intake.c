@@ -36,6 +36,10 @@ void intake_begin(struct intake *intake, struct writer *writer, const struct cou
             }
         }
     }
+    /* The repeats of --gain are only timed. */
+    if (!intake->keeps_data && !counters->plan->options->repeat)
+        TABLE_EACH(struct event_by_id, known, &intake->events)
+            intake->holds_originals |= event_is_clock(&known->event);
     writer_begin(writer, events, list->events.count);
 }
 
@@ -45,6 +49,7 @@ void intake_free(struct intake *intake)
     tree_filter_free(&intake->tree);
     text_free(&intake->bytes);
     redactor_free(&intake->redactor);
+    originals_free(&intake->originals);
     pacing_free(&intake->pacing);
     sleepers_free(&intake->sleepers);
 }
@@ -70,15 +75,18 @@ static void see_mapping(struct intake *intake, struct cursor body, uint8_t *byte
     binaries_see_mapping(intake->binaries, bytes, size, least_age(intake, stamp.time));
 }
 
-static void see_sample(struct intake *intake, struct cursor body)
+static void see_sample(struct intake *intake, struct record record, const uint8_t *bytes)
 {
-    struct cursor front = body;
+    struct cursor body = record.body, front = body;
     uint64_t key = intake->has_ids ? cursor_u64(&front) : 0;
     const struct event_by_id *known = TABLE_FIND(&intake->events, struct event_by_id, &key);
     struct sample sample;
     if (!known || !event_read_sample(&known->event, body, &sample))
         return;
     jit_recorder_see_sample(intake->jit, &sample, known->event.attr.sample_regs_user);
+    if (intake->holds_originals && event_is_clock(&known->event) && sample.user_regs &&
+        (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER)
+        originals_hold_sample(&intake->originals, bytes, RECORD_HEADER_SIZE + cursor_left(&body));
     if (!intake->keeps_data)
         redactor_apply(&intake->redactor, &known->event, &sample);
     pacing_see_sample(&intake->pacing, &known->event, body);
@@ -104,7 +112,7 @@ static void see_record(struct intake *intake, struct record record, uint8_t *byt
         jit_recorder_see_record(intake->jit, record);
     switch (record.type) {
     case PERF_RECORD_SAMPLE:
-        see_sample(intake, record.body);
+        see_sample(intake, record, bytes);
         break;
     case PERF_RECORD_MMAP2:
         see_mapping(intake, record.body, bytes);
@@ -142,14 +150,24 @@ static void see_record(struct intake *intake, struct record record, uint8_t *byt
     }
 }
 
+static bool changes_mappings(uint32_t type)
+{
+    return type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM || type == PERF_RECORD_FORK ||
+           type == PERF_RECORD_EXIT;
+}
+
 void intake_records(struct intake *intake, struct text *records)
 {
     if (!records->length)
         return;
     uint8_t *bytes = (uint8_t *)records->chars;
     struct cursor rest = cursor_over(bytes, records->length, false);
-    for (struct record record; record_next(&rest, &record);)
-        see_record(intake, record, bytes + (record.body.at - bytes) - RECORD_HEADER_SIZE);
+    for (struct record record; record_next(&rest, &record);) {
+        uint8_t *whole = bytes + (record.body.at - bytes) - RECORD_HEADER_SIZE;
+        see_record(intake, record, whole);
+        if (intake->holds_originals && changes_mappings(record.type))
+            originals_hold_side_band(&intake->originals, whole, (size_t)(rest.at - whole));
+    }
     least_age(intake, intake->last_time);
     writer_kernel_records(intake->writer, bytes, records->length);
 }

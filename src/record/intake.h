@@ -7,6 +7,7 @@
 #include "record/binaries.h"
 #include "record/counters.h"
 #include "record/jit/jit.h"
+#include "record/originals.h"
 #include "record/pacing.h"
 #include "record/redact.h"
 #include "record/sleepers.h"
@@ -32,6 +33,8 @@ struct intake {
     struct tree_filter tree;
     bool keeps_data; /* perf unwinds from the stack, and needs all of it */
     struct redactor redactor;
+    bool holds_originals;
+    struct originals originals;
     struct spe_clock spe_clock;
     struct pacing pacing;
     struct sleepers sleepers;

@@ -23,6 +23,7 @@ sources += files(
   'jit/sightings.c',
   'machine.c',
   'mapped_file.c',
+  'originals.c',
   'pacing.c',
   'plan.c',
   'pmu.c',

@@ -360,6 +360,8 @@ static bool finish(struct recorder *recorder, struct error *error)
     if (recorder->sees_kernel)
         binaries_save_kernel(recorder->intake.binaries);
     intake_end(&recorder->intake);
+    originals_keep_addresses(&recorder->intake.originals, &recorder->intake.redactor, recorder->writer,
+                             recorder->destination, recorder->notes);
     return writer_finish(recorder->writer, error) ||
            error_hint(error,
                       "c2c can read what was written; for more, make room, or use -z, a lower -F or -o");

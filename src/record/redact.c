@@ -32,7 +32,7 @@ void redactor_see_mapping(struct redactor *redactor, struct cursor body)
     redactor->largest_mapping = MAX(redactor->largest_mapping, mapping.size);
 }
 
-static bool is_mapped(const struct redactor *redactor, uint64_t address)
+bool redactor_is_mapped(const struct redactor *redactor, uint64_t address)
 {
     return spans_hold(&redactor->spans, address);
 }
@@ -66,7 +66,8 @@ static bool is_packed_index(uint32_t half)
 /* A 32-bit pointer, or a JVM's compressed reference. */
 static bool is_short_address(const struct redactor *redactor, uint32_t half)
 {
-    return is_mapped(redactor, half) || is_mapped(redactor, (uint64_t)half << COMPRESSED_SHIFT);
+    return redactor_is_mapped(redactor, half) ||
+           redactor_is_mapped(redactor, (uint64_t)half << COMPRESSED_SHIFT);
 }
 
 static bool can_be_address_or_index(const struct redactor *redactor, uint64_t value)
@@ -84,7 +85,7 @@ static bool can_be_address_or_index(const struct redactor *redactor, uint64_t va
     if (is_within((int64_t)value, ADDRESS_BITS) && !is_text)
         return true;
     uint64_t untagged = value & ((UINT64_C(1) << ADDRESS_BITS) - 1);
-    return characters < 8 && (is_mapped(redactor, value) || is_mapped(redactor, untagged));
+    return characters < 8 && (redactor_is_mapped(redactor, value) || redactor_is_mapped(redactor, untagged));
 }
 
 static void redact_words(const struct redactor *redactor, uint8_t *words, size_t count)

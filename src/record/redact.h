@@ -17,6 +17,9 @@ void redactor_free(struct redactor *redactor);
 /* Takes the body of an MMAP2 record. */
 void redactor_see_mapping(struct redactor *redactor, struct cursor body);
 
+/* Whether any process has had memory at or near an address. */
+bool redactor_is_mapped(const struct redactor *redactor, uint64_t address);
+
 /* `size` is a multiple of 8. */
 void redactor_apply_to_stack(const struct redactor *redactor, uint8_t *stack, size_t size);
 

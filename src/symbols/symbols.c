@@ -75,7 +75,8 @@ struct symbols *symbols_new(const struct recording *recording, const struct targ
     pthread_mutexattr_destroy(&recursive);
     symbols->kernel = find_kernel(target);
     symbols->arch = target_arch(target);
-    symbols->locator = (struct locator){ .features = &recording->features, .notes = notes };
+    symbols->locator =
+        (struct locator){ .features = &recording->features, .notes = notes, .offline = options->offline };
     struct stat status;
     if (stat(recording->name, &status) == 0)
         symbols->locator.recorded_at = status.st_mtime;

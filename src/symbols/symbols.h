@@ -15,6 +15,7 @@
 struct symbols_options {
     const char *symfs, *vmlinux, *kallsyms,
         *source_directory; /* each may be NULL, and must outlive the symbols */
+    bool offline;          /* no debuginfod server is asked */
 };
 
 struct symbols;

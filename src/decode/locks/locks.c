@@ -341,7 +341,7 @@ bool lock_times_read(struct lock_times *times, const struct trace *trace, const 
     const struct isa *isa = isa_for(target_arch(trace->target));
     const uint64_t *counts = recording->record_counts;
     bool has_switches = counts[PERF_RECORD_SWITCH] || counts[PERF_RECORD_SWITCH_CPU_WIDE];
-    bool has_polls = has_switches && counts[RECORD_EVENT_UPDATE];
+    bool has_polls = has_switches && recording->has_polls;
     if (!isa || query->times.last <= query->times.first || (!has_polls && !trace->sampler.cost_is_time))
         return true;
     CLEANUP(lock_reader_free)

@@ -1,4 +1,6 @@
 /* Samples of a clock, with the user registers: the instructions around each one give the addresses. */
+#include "decode/timer/timer.h"
+
 #include "base/text.h"
 #include "code/copied.h"
 #include "decode/timer/chain.h"
@@ -139,14 +141,13 @@ static enum access_origin obstacle(const struct event *event, const struct acces
     return sample->user_regs_abi == PERF_SAMPLE_REGS_ABI_64 ? ORIGIN_REGISTERS : ORIGIN_UNKNOWN_INSTRUCTION;
 }
 
-static void read_sample(struct decode_worker *worker, const struct access *access,
-                        const struct sample *sample, struct timer_reading *reading)
+static void read_sample(const struct trace *trace, struct timer_worker *own, struct resolver *resolver,
+                        const struct access *access, const struct sample *sample,
+                        struct timer_reading *reading)
 {
-    struct timer *timer = worker->trace->decoder_state;
-    struct timer_worker *own = &timer->workers[worker->index];
-    const struct mapping *mapping = resolver_mapping(worker->resolver, access->pid, access->ip, access->time);
-    reading->origin =
-        obstacle(&worker->trace->recording->events.items[access->event], access, sample, mapping);
+    struct timer *timer = trace->decoder_state;
+    const struct mapping *mapping = resolver_mapping(resolver, access->pid, access->ip, access->time);
+    reading->origin = obstacle(&trace->recording->events.items[access->event], access, sample, mapping);
     reading->ip = access->ip;
     reading->count = 0;
     if (!mapping || reading->origin != ORIGIN_REGISTERS)
@@ -156,8 +157,7 @@ static void read_sample(struct decode_worker *worker, const struct access *acces
     const struct timer_plan *plan = find_plan(timer, own, &key, NULL), *called = NULL;
     uint64_t caller;
     if (timer_plan_return_address(plan, access->ip, &own->cells, &caller) &&
-        (mapping = resolver_mapping(worker->resolver, access->pid, caller, access->time)) &&
-        mapping->executable) {
+        (mapping = resolver_mapping(resolver, access->pid, caller, access->time)) && mapping->executable) {
         key.caller = mapping_place(mapping, caller);
         key.to_caller = caller - access->ip;
         called = find_plan(timer, own, &key, plan);
@@ -167,6 +167,55 @@ static void read_sample(struct decode_worker *worker, const struct access *acces
         reading->origin = ORIGIN_NO_ACCESS;
     for (unsigned i = 0; i < reading->count; i++)
         reading->uses[i].addr &= timer->isa->data_address_mask;
+}
+
+/* The use that lacks an address which is `kept`, or NULL. */
+static struct use *lost_use(struct timer_reading *reading, const struct kept_address *kept)
+{
+    for (struct use *use = reading->uses; use < reading->uses + reading->count; use++)
+        if (use->certainty == ADDRESS_LOST && use->ip == kept->ip && use->operand == kept->operand &&
+            (use->distance > 0) == kept->is_ahead)
+            return use;
+    return NULL;
+}
+
+bool timer_find_blanked_address(const struct trace *trace, struct resolver *resolver,
+                                const struct event *event, const struct sample *original,
+                                const struct sample *blanked, struct kept_address *found)
+{
+    if (trace->decoder != &timer_decoder)
+        return false;
+    struct timer *timer = trace->decoder_state;
+    const struct access access = { .time = original->time,
+                                   .ip = original->ip,
+                                   .pid = original->pid,
+                                   .event = event->index,
+                                   .cpumode = PERF_RECORD_MISC_USER };
+    struct timer_reading before, after;
+    read_sample(trace, timer->workers, resolver, &access, original, &before);
+    read_sample(trace, timer->workers, resolver, &access, blanked, &after);
+    for (const struct use *use = before.uses; use < before.uses + before.count; use++) {
+        *found = (struct kept_address){
+            { original->time, (uint32_t)original->tid }, use->ip, use->addr, use->operand, use->distance > 0
+        };
+        if (use->certainty == ADDRESS_CERTAIN && !use->on_stack && !use->thread_relative &&
+            lost_use(&after, found))
+            return true;
+    }
+    return false;
+}
+
+static void take_kept_address(const struct recording *recording, const struct access *access,
+                              struct timer_reading *reading)
+{
+    const struct kept_address wanted = { { access->time, (uint32_t)access->tid } };
+    const struct kept_address *kept =
+        TABLE_FIND(&recording->kept_addresses, struct kept_address, &wanted.key);
+    struct use *use = kept ? lost_use(reading, kept) : NULL;
+    if (!use)
+        return;
+    use->addr = kept->addr;
+    use->certainty = ADDRESS_CERTAIN;
 }
 
 /* Only a stack that the program allocated can go from thread to thread. */
@@ -185,7 +234,8 @@ static void add_sample(struct decode_worker *worker, const struct sample *sample
     struct timer_reading reading;
     access->addr = access->phys = access->data_src = access->cost = 0;
     if (event_is_clock(event)) {
-        read_sample(worker, access, sample, &reading);
+        read_sample(worker->trace, own, worker->resolver, access, sample, &reading);
+        take_kept_address(worker->trace->recording, access, &reading);
         if (reading.count && own->cells.valid[timer->isa->stack_pointer])
             access->stack = stack_of(worker->resolver, access, own->cells.stack_pointer);
         access->cost = access->period = event_sample_time(event, access->period);

@@ -129,9 +129,9 @@ static void try_system_index(struct file_search *search, const char *suffix)
 
 static void try_servers(struct file_search *search)
 {
-    if (!search->id.size || is_over(search))
-        return;
     struct locator *locator = search->locator;
+    if (!search->id.size || is_over(search) || locator->offline)
+        return;
     if (!locator->debuginfod)
         locator->debuginfod = debuginfod_new(locator->notes);
     AUTO_FREE char *path = debuginfod_fetch(locator->debuginfod, &search->id, search->for_debug);

@@ -16,6 +16,7 @@ struct locator {
     struct debuginfod *debuginfod; /* started on first need */
     struct table copies;           /* those that `c2c record` kept, indexed on first need */
     bool has_copies;
+    bool offline;
 };
 
 void locator_free(struct locator *locator);
