@@ -78,8 +78,9 @@ void blindness_check_decoding(struct explanation *run, uint64_t harmless)
     check_unseen(run, BLIND_UNDECODED, undecoded - (double)harmless, user, "user time");
     double lost = (double)run->origins[ORIGIN_LOST_REGISTER] - (double)harmless;
     if (run->blindness && 2 * lost > undecoded - (double)harmless)
-        set_next_step(run, "the registers did not show its addresses, so record for longer, or with "
-                           "--call-graph dwarf, which keeps the program's data in the recording");
+        set_next_step(
+            run,
+            "the registers did not show its addresses, so record for longer, or with a hardware sampler");
 }
 
 void blindness_check_weights(struct explanation *run)

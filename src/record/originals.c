@@ -6,6 +6,29 @@
 enum {
     /* Of each kind of record. That is about 70,000 samples, which show even the largest pool. */
     MOST_BYTES = 32 << 20,
+    /* Decoding a new code address takes some 40 us, and a compiler has thousands that are sampled once. So
+     * only stretches of code are decoded whose samples could add up to a finding. */
+    STRETCH_BITS = 8,
+    LEAST_SAMPLES = 8,
+    LEAST_PART = 1000, /* of all samples: a tenth of what is shown by default */
+};
+
+struct stretch {
+    struct place key; /* with the offset in stretches */
+    uint64_t samples;
+};
+
+/* Goes through the samples that are held. */
+struct replay {
+    const struct trace *trace;
+    struct resolver *resolver;
+    struct recent_events events;
+    struct table stretches;
+    struct cursor rest;
+
+    struct record record;
+    const struct event *event;
+    struct sample sample;
 };
 
 void originals_free(struct originals *originals)
@@ -54,34 +77,57 @@ void originals_hold_side_band(struct originals *originals, const uint8_t *record
         text_append(&originals->side_band, (const char *)record, size);
 }
 
+/* The stretch of the next sample, or NULL at the end. */
+static struct stretch *replay_next(struct replay *replay)
+{
+    struct sample *sample = &replay->sample;
+    while (record_next(&replay->rest, &replay->record)) {
+        replay->event = recording_event_of(replay->trace->recording, &replay->events, replay->record.body);
+        if (!replay->event || !event_read_sample(replay->event, replay->record.body, sample))
+            continue;
+        struct place key = resolver_place(replay->resolver, sample->pid, sample->ip, sample->time);
+        key.offset >>= STRETCH_BITS;
+        return TABLE_GET(&replay->stretches, struct stretch, &key);
+    }
+    return NULL;
+}
+
+static bool find_address(const struct replay *replay, const struct redactor *redactor,
+                         struct kept_address *found)
+{
+    CLEANUP(text_free) struct text copy = { 0 };
+    text_append(&copy, (const char *)replay->record.body.at, cursor_left(&replay->record.body));
+    struct sample blanked;
+    if (!event_read_sample(replay->event, records_of(&copy), &blanked))
+        return false;
+    redactor_apply(redactor, replay->event, &blanked);
+    /* What lies in no mapping is no address, and may be the program's data. */
+    return timer_find_blanked_address(replay->trace, replay->resolver, replay->event, &replay->sample,
+                                      &blanked, found) &&
+           redactor_is_mapped(redactor, found->addr);
+}
+
 static void write_addresses(const struct originals *originals, const struct redactor *redactor,
                             const struct trace *trace, struct writer *writer)
 {
+    struct replay replay = { trace, resolver_new(trace->target), .rest = records_of(&originals->samples) };
+    uint64_t total = 0;
+    for (struct stretch *stretch; (stretch = replay_next(&replay)); total++)
+        stretch->samples++;
+
     VEC(struct kept_address) addresses = { 0 };
-    CLEANUP(text_free) struct text bytes = { 0 };
-    struct recent_events events = { 0 };
-    struct resolver *resolver = resolver_new(trace->target);
-    struct cursor rest = records_of(&originals->samples);
-    for (struct record record; record_next(&rest, &record);) {
-        const struct event *event = recording_event_of(trace->recording, &events, record.body);
-        text_cut(&bytes, 0);
-        text_append(&bytes, (const char *)record.body.at, cursor_left(&record.body));
-        struct sample original, blanked;
-        if (!event || !event_read_sample(event, record.body, &original) ||
-            !event_read_sample(event, records_of(&bytes), &blanked))
-            continue;
-        redactor_apply(redactor, event, &blanked);
-        struct kept_address found;
-        /* What lies in no mapping is no address, and may be the program's data. */
-        if (timer_find_blanked_address(trace, resolver, event, &original, &blanked, &found) &&
-            redactor_is_mapped(redactor, found.addr))
+    struct kept_address found;
+    replay.rest = records_of(&originals->samples);
+    for (const struct stretch *stretch; (stretch = replay_next(&replay));)
+        if (stretch->samples >= MAX(total / LEAST_PART, LEAST_SAMPLES) &&
+            find_address(&replay, redactor, &found))
             VEC_PUSH(&addresses, found);
-    }
-    text_cut(&bytes, 0);
-    kept_addresses_pack(&bytes, addresses.items, addresses.count);
-    writer_kernel_records(writer, bytes.chars, bytes.length);
-    resolver_free(resolver);
+    CLEANUP(text_free) struct text records = { 0 };
+    kept_addresses_pack(&records, addresses.items, addresses.count);
+    writer_kernel_records(writer, records.chars, records.length);
     VEC_FREE(&addresses);
+    table_free(&replay.stretches);
+    resolver_free(replay.resolver);
 }
 
 /* A recording like the real one but without samples, which opens at once however long that is. */

@@ -6,7 +6,7 @@ import zlib
 import pytest
 
 from support.findings import run_contended, run_program, verdicts
-from support.workloads import LOSES_ITS_READS, workloads
+from support.workloads import workloads
 
 SCALE = 0.5
 # A twin is several times as fast, and must still run long enough to be judged. control_rare_reader loses 0.75% where a
@@ -56,17 +56,7 @@ def report_on(workload, directory, fixed=False):
 
 @pytest.mark.parametrize("name", [name for name, workload in SHAPES.items() if workload.verdict])
 def test_a_shape_of_real_software_gets_its_verdict(name, tmp_path):
-    report = report_on(SHAPES[name], tmp_path)
-    if name in LOSES_ITS_READS and not report["findings"]:
-        assert report["undecoded"][0]["function"] == LOSES_ITS_READS[name]
-    else:
-        assert SHAPES[name].verdict in verdicts(report)[:2]
-
-
-@pytest.mark.parametrize("name", LOSES_ITS_READS)
-def test_with_its_registers_kept_a_load_that_overwrites_its_address_is_found(name, tmp_path):
-    report = run_program(SHAPES[name].build(tmp_path), options=["--call-graph", "dwarf", "--duration", SECONDS])
-    assert SHAPES[name].verdict in verdicts(report)
+    assert SHAPES[name].verdict in verdicts(report_on(SHAPES[name], tmp_path))[:2]
 
 
 @pytest.mark.parametrize("name", [name for name, one in SHAPES.items() if one.has_twin or not one.verdict])

@@ -46,6 +46,7 @@ def write_timer(path, **layout):
     with Writer(path, [Event("cpu-clock", fields, pmu=1, regs_user=0xFF03FF, stack_user=16)], **layout) as out:
         out.mmap(PID, TEXT, 4096, "/bin/app", inode=3, prot="rx")
         out.sample(pid=PID, ip=TEXT, regs_user=out.words([2] + [HEAP] * 18), stack_user=out.words([16, 0, 0, 16]))
+        out.record(Record.EVENT_UPDATE, out.words([int.from_bytes(b"c2caddr1", "little"), 0, 0, PID, TEXT, HEAP, 0]))
 
 
 def write_switches(path, **layout):

@@ -98,13 +98,10 @@ UNPATCHED = {
     "byte_marks": "the work must be divided differently",
     "matrix_columns": "the work must be divided differently",
 }
-# Their only read of the line overwrites its address. A CPU that takes interrupts only after stalls, as AMD's Zen 5
-# does, then hardly ever shows the address.
-LOSES_ITS_READS = {"odd_records": "weigh", "list_walk": "walk"}
 NEEDS_HEAP_LOG = {"scratch_slab", "recycled_blocks"}  # nothing in the source links the allocation to the data
 
 
 def patchable():
     """The programs whose false sharing a patch should mend, by name."""
     return {name: workload for folder in (".", "hard", "light") for name, workload in workloads(folder).items()
-            if workload.verdict in ("false-sharing", "mixed") and name not in UNPATCHED | LOSES_ITS_READS}
+            if workload.verdict in ("false-sharing", "mixed") and name not in UNPATCHED}
