@@ -32,7 +32,7 @@ void kept_addresses_read(struct record record, struct table *addresses)
         kept.ip = cursor_u64(body);
         kept.addr = cursor_u64(body);
         kept.operand = cursor_u32(body);
-        kept.is_ahead = cursor_u32(body);
+        kept.distance = (int32_t)cursor_u32(body);
         *TABLE_GET(addresses, struct kept_address, &kept.key) = kept;
     }
 }

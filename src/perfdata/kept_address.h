@@ -13,7 +13,7 @@ struct kept_address {
     } key;             /* of the sample */
     uint64_t ip, addr; /* an instruction near it, and the address that this uses */
     uint32_t operand;  /* which of its uses of memory that is, from 0 */
-    uint32_t is_ahead; /* it runs after the sample, and not before */
+    int32_t distance;  /* in instructions: 0 for the last before the sample, 1 for the first after it */
 };
 
 /* Appends whole records. */

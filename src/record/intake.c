@@ -36,8 +36,7 @@ void intake_begin(struct intake *intake, struct writer *writer, const struct cou
             }
         }
     }
-    /* The repeats of --gain are only timed. */
-    if (!intake->keeps_data && !counters->plan->options->repeat)
+    if (!intake->keeps_data)
         TABLE_EACH(struct event_by_id, known, &intake->events)
             intake->holds_originals |= event_is_clock(&known->event);
     writer_begin(writer, events, list->events.count);
@@ -84,11 +83,14 @@ static void see_sample(struct intake *intake, struct record record, const uint8_
     if (!known || !event_read_sample(&known->event, body, &sample))
         return;
     jit_recorder_see_sample(intake->jit, &sample, known->event.attr.sample_regs_user);
-    if (intake->holds_originals && event_is_clock(&known->event) && sample.user_regs &&
-        (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER)
-        originals_hold_sample(&intake->originals, bytes, RECORD_HEADER_SIZE + cursor_left(&body));
+    size_t size = RECORD_HEADER_SIZE + cursor_left(&body);
+    bool is_held = intake->holds_originals && event_is_clock(&known->event) && sample.user_regs &&
+                   (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER &&
+                   originals_hold_sample(&intake->originals, bytes, size);
     if (!intake->keeps_data)
         redactor_apply(&intake->redactor, &known->event, &sample);
+    if (is_held)
+        originals_hold_blanked(&intake->originals, bytes, size);
     pacing_see_sample(&intake->pacing, &known->event, body);
     intake->counts.samples++;
     intake->first_time = MIN(intake->first_time, sample.time);

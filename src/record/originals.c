@@ -4,7 +4,7 @@
 #include "decode/timer/timer.h"
 
 enum {
-    /* Of each kind of record. That is about 70,000 samples, which show even the largest pool. */
+    /* Of each kind of record. That is about 35,000 samples, which show even the largest pool. */
     MOST_BYTES = 32 << 20,
     /* Decoding a new code address takes some 40 us, and a compiler has thousands that are sampled once. So
      * only stretches of code are decoded whose samples could add up to a finding. */
@@ -19,16 +19,15 @@ struct stretch {
 };
 
 /* Goes through the samples that are held. */
-struct replay {
+struct held_reader {
     const struct trace *trace;
     struct resolver *resolver;
     struct recent_events events;
     struct table stretches;
     struct cursor rest;
 
-    struct record record;
     const struct event *event;
-    struct sample sample;
+    struct sample original, blanked;
 };
 
 void originals_free(struct originals *originals)
@@ -42,14 +41,19 @@ static struct cursor records_of(const struct text *text)
     return cursor_over(text_string(text), text->length, false);
 }
 
+static bool next_pair(struct cursor *rest, struct record *original, struct record *blanked)
+{
+    return record_next(rest, original) && record_next(rest, blanked);
+}
+
 static void drop_every_second(struct text *samples)
 {
     struct cursor rest = records_of(samples);
     size_t length = 0;
-    for (struct record record; record_next(&rest, &record); record_next(&rest, &record)) {
-        size_t size = RECORD_HEADER_SIZE + cursor_left(&record.body);
-        memmove(samples->chars + length, record.body.at - RECORD_HEADER_SIZE, size);
-        length += size;
+    for (struct record first, last; next_pair(&rest, &first, &last); next_pair(&rest, &first, &last)) {
+        const uint8_t *start = first.body.at - RECORD_HEADER_SIZE;
+        memmove(samples->chars + length, start, (size_t)(rest.at - start));
+        length += (size_t)(rest.at - start);
     }
     text_cut(samples, length);
 }
@@ -60,14 +64,20 @@ static bool is_full(const struct originals *originals)
     return originals->side_band.length >= MOST_BYTES;
 }
 
-void originals_hold_sample(struct originals *originals, const uint8_t *record, size_t size)
+bool originals_hold_sample(struct originals *originals, const uint8_t *record, size_t size)
 {
     if (is_full(originals) || originals->offered++ % (UINT64_C(1) << originals->shift))
-        return;
-    if (originals->samples.length + size >= MOST_BYTES) {
+        return false;
+    if (originals->samples.length + 2 * size >= MOST_BYTES) {
         drop_every_second(&originals->samples);
         originals->shift++;
     }
+    text_append(&originals->samples, (const char *)record, size);
+    return true;
+}
+
+void originals_hold_blanked(struct originals *originals, const uint8_t *record, size_t size)
+{
     text_append(&originals->samples, (const char *)record, size);
 }
 
@@ -78,56 +88,52 @@ void originals_hold_side_band(struct originals *originals, const uint8_t *record
 }
 
 /* The stretch of the next sample, or NULL at the end. */
-static struct stretch *replay_next(struct replay *replay)
+static struct stretch *read_next(struct held_reader *reader)
 {
-    struct sample *sample = &replay->sample;
-    while (record_next(&replay->rest, &replay->record)) {
-        replay->event = recording_event_of(replay->trace->recording, &replay->events, replay->record.body);
-        if (!replay->event || !event_read_sample(replay->event, replay->record.body, sample))
+    const struct sample *sample = &reader->original;
+    for (struct record original, blanked; next_pair(&reader->rest, &original, &blanked);) {
+        reader->event = recording_event_of(reader->trace->recording, &reader->events, original.body);
+        if (!reader->event || !event_read_sample(reader->event, original.body, &reader->original) ||
+            !event_read_sample(reader->event, blanked.body, &reader->blanked))
             continue;
-        struct place key = resolver_place(replay->resolver, sample->pid, sample->ip, sample->time);
+        struct place key = resolver_place(reader->resolver, sample->pid, sample->ip, sample->time);
         key.offset >>= STRETCH_BITS;
-        return TABLE_GET(&replay->stretches, struct stretch, &key);
+        return TABLE_GET(&reader->stretches, struct stretch, &key);
     }
     return NULL;
 }
 
-static bool find_address(const struct replay *replay, const struct redactor *redactor,
+static bool find_address(const struct held_reader *reader, const struct redactor *redactor,
                          struct kept_address *found)
 {
-    CLEANUP(text_free) struct text copy = { 0 };
-    text_append(&copy, (const char *)replay->record.body.at, cursor_left(&replay->record.body));
-    struct sample blanked;
-    if (!event_read_sample(replay->event, records_of(&copy), &blanked))
-        return false;
-    redactor_apply(redactor, replay->event, &blanked);
     /* What lies in no mapping is no address, and may be the program's data. */
-    return timer_find_blanked_address(replay->trace, replay->resolver, replay->event, &replay->sample,
-                                      &blanked, found) &&
+    return timer_find_blanked_address(reader->trace, reader->resolver, reader->event, &reader->original,
+                                      &reader->blanked, found) &&
            redactor_is_mapped(redactor, found->addr);
 }
 
 static void write_addresses(const struct originals *originals, const struct redactor *redactor,
                             const struct trace *trace, struct writer *writer)
 {
-    struct replay replay = { trace, resolver_new(trace->target), .rest = records_of(&originals->samples) };
+    struct held_reader reader = { trace, resolver_new(trace->target),
+                                  .rest = records_of(&originals->samples) };
     uint64_t total = 0;
-    for (struct stretch *stretch; (stretch = replay_next(&replay)); total++)
+    for (struct stretch *stretch; (stretch = read_next(&reader)); total++)
         stretch->samples++;
 
     VEC(struct kept_address) addresses = { 0 };
     struct kept_address found;
-    replay.rest = records_of(&originals->samples);
-    for (const struct stretch *stretch; (stretch = replay_next(&replay));)
+    reader.rest = records_of(&originals->samples);
+    for (const struct stretch *stretch; (stretch = read_next(&reader));)
         if (stretch->samples >= MAX(total / LEAST_PART, LEAST_SAMPLES) &&
-            find_address(&replay, redactor, &found))
+            find_address(&reader, redactor, &found))
             VEC_PUSH(&addresses, found);
     CLEANUP(text_free) struct text records = { 0 };
     kept_addresses_pack(&records, addresses.items, addresses.count);
     writer_kernel_records(writer, records.chars, records.length);
     VEC_FREE(&addresses);
-    table_free(&replay.stretches);
-    resolver_free(replay.resolver);
+    table_free(&reader.stretches);
+    resolver_free(reader.resolver);
 }
 
 /* A recording like the real one but without samples, which opens at once however long that is. */
@@ -163,6 +169,10 @@ void originals_keep_addresses(const struct originals *originals, const struct re
                               struct writer *writer, const struct destination *destination,
                               struct notes *notes)
 {
+    if (is_full(originals))
+        notes_add(notes, NOTE_WARNING,
+                  "so many tasks and mappings came and went that addresses which were computed from a hash "
+                  "are lost from some time on: record a shorter part, with --delay and --duration");
     struct error error;
     if (originals->samples.length &&
         !decode_originals(originals, redactor, writer, &destination->sides[SIDE_FILE_JIT], &error))

@@ -15,7 +15,7 @@
 
 /* A zeroed one is empty. */
 struct originals {
-    struct text samples;   /* whole records */
+    struct text samples;   /* whole records, each as it came and then blanked */
     struct text side_band; /* those that tell what was mapped where */
     uint64_t offered;
     unsigned shift; /* one in 2^shift is held */
@@ -23,8 +23,10 @@ struct originals {
 
 void originals_free(struct originals *originals);
 
-/* Each takes a whole record. A sample must be one of the timer's, in user code. */
-void originals_hold_sample(struct originals *originals, const uint8_t *record, size_t size);
+/* Each takes a whole record. A sample must be one of the timer's, in user code. If it is held, which gives
+ * true, its blanked form must come next. */
+bool originals_hold_sample(struct originals *originals, const uint8_t *record, size_t size);
+void originals_hold_blanked(struct originals *originals, const uint8_t *record, size_t size);
 void originals_hold_side_band(struct originals *originals, const uint8_t *record, size_t size);
 
 /* Adds the addresses to the recording. It must have its build ids by now, and not be finished. */

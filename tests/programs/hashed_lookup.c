@@ -1,8 +1,9 @@
-// Looks up $HASH in a table for $SECONDS, with a load that stalls and overwrites its index. Prints the
-// table's address.
+// Looks up $HASH in a table for $SECONDS, with a load that stalls and overwrites its index. Then it maps
+// $LATER_BYTES, and prints the table's address.
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <time.h>
 
 static uint64_t table[2048];
@@ -23,5 +24,8 @@ int main(void)
     double seconds = strtod(getenv("SECONDS") ?: "0", NULL);
     while ((double)clock() < seconds * CLOCKS_PER_SEC)
         look_up(hash);
+    if (getenv("LATER_BYTES"))
+        mmap(NULL, strtoull(getenv("LATER_BYTES") ?: "0", NULL, 10), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS,
+             -1, 0);
     printf("%p\n", (void *)table);
 }

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 from support.accesses import accesses
+from support.assembly import DATA, PID, Program
+from support.perfdata import Record
 from support.recorder import need_recording, record
 from support.run import PROGRAMS, compile_to, perf
 
@@ -42,16 +44,33 @@ def test_the_hash_stays_out_and_perf_reads_every_sample():
 
 
 def test_a_long_recording_keeps_addresses_from_its_start_to_its_end():
-    """100,000 samples of over 400 bytes are more than the 32 MiB that the recorder holds."""
-    _, address = record_lookups("-F", 25000, seconds=4)
+    """50,000 samples are more than the recorder holds."""
+    _, address = record_lookups("-F", 25000, seconds=2)
     loads = sampled_loads()
     assert {load["address"] for load in loads} == {address}
     for part in loads[:len(loads) // 10], loads[-len(loads) // 10:]:
         assert sum(load["origin"] == "registers" for load in part) > len(part) / 4
 
 
+def test_a_hash_that_a_later_mapping_makes_look_like_an_index_has_its_address():
+    _, address = record_lookups(HASH=str(HASH % 2**32 | 2**31), LATER_BYTES=str(2**32))
+    assert {(load["origin"], load["address"]) for load in sampled_loads()} == {("registers", address)}
+
+
+@pytest.mark.parametrize("distance, expected", [(0, ("registers", DATA)), (-2, ("lost-register", None))])
+def test_an_address_is_of_one_run_of_its_instruction(distance, expected):
+    program = Program("a_f: nop; load: mov rdi, [rdi]; here: ret")
+    with program.recording() as out:
+        program.tick(out, "here", {}, time=5)
+        kept = out.pack("4QIi", 5, PID, program.labels["load"], DATA, 0, distance)
+        out.record(Record.EVENT_UPDATE, b"c2caddr1" + bytes(8) + kept)
+    first = accesses()[0]
+    assert (first["origin"], first["address"]) == expected
+
+
 def test_the_recorder_asks_no_debuginfod_server_for_a_program_that_is_gone():
-    done, _ = record_lookups("-N", "sh", "-c", '"$0"; rm "$0"', DEBUGINFOD_URLS=Path("no-server").resolve().as_uri(), LD_DEBUG="files")
+    server = Path("no-server").resolve().as_uri()
+    done, _ = record_lookups("-N", "sh", "-c", '"$0"; rm "$0"', DEBUGINFOD_URLS=server, LD_DEBUG="files")
     assert "libdw" in done.stderr and "libdebuginfod" not in done.stderr
 
 

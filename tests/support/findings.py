@@ -41,7 +41,7 @@ def run_program(*command, options=(), blindness=None, or_else=None):
 
 def run_contended(*command, seconds, options=()):
     """The report on the first seconds of a contended program, or on all of it if those cannot be judged. A load that
-    overwrites its only pointer shows it only between stalls, and where transfers are slow, few rounds fit in that time."""
+    overwrites its only pointer shows it between stalls, and where transfers are slow, few rounds fit in that time."""
     report = run_program(*command, options=["--duration", seconds, *options], or_else="undecoded")
     if report["blindness"] and not report["findings"]:
         return run_program(*command, options=options, or_else="undecoded")

@@ -174,7 +174,7 @@ static struct use *lost_use(struct timer_reading *reading, const struct kept_add
 {
     for (struct use *use = reading->uses; use < reading->uses + reading->count; use++)
         if (use->certainty == ADDRESS_LOST && use->ip == kept->ip && use->operand == kept->operand &&
-            (use->distance > 0) == kept->is_ahead)
+            use->distance == kept->distance)
             return use;
     return NULL;
 }
@@ -196,7 +196,7 @@ bool timer_find_blanked_address(const struct trace *trace, struct resolver *reso
     read_sample(trace, timer->workers, resolver, &access, blanked, &after);
     for (const struct use *use = before.uses; use < before.uses + before.count; use++) {
         *found = (struct kept_address){
-            { original->time, (uint32_t)original->tid }, use->ip, use->addr, use->operand, use->distance > 0
+            { original->time, (uint32_t)original->tid }, use->ip, use->addr, use->operand, use->distance
         };
         if (use->certainty == ADDRESS_CERTAIN && !use->on_stack && !use->thread_relative &&
             lost_use(&after, found))
