@@ -39,14 +39,13 @@ static bool comes_back(const struct crowd *crowd)
     return moves >= crowd->cpus;
 }
 
-/* The part of a user's stalls that the others cause. Their pressure is the most that it can be. The less of
- * the stalls that would explain, the more the line is at rest between transfers, and then each transfer costs
- * both sides alike: a reader that waits for 2%, 12% or 29% of its time costs a busy counter 2.2%, 14% or 49%.
- */
+/* The part of a user's stalls that the others cause. Their pressure allows for waits that their CPUs hid,
+ * which is a guess: for each stall of a reader, a busy writer loses from 1.1 to 3.5. A guess must not make a
+ * finding of a glance, so it counts for less where the others are hardly seen. */
 static double caused_part(const struct crowd *crowd, const struct visit *visit, double stalls)
 {
     double most = crowd_pressure(crowd, visit), least = crowd_least_pressure(crowd, visit);
-    return stalls > most ? (least + (most - least) * most / stalls) / stalls : 1;
+    return stalls > most ? (least + (most - least) * MIN(OUTNUMBER * most / stalls, 1)) / stalls : 1;
 }
 
 static void judge_stretch(const struct evidence *evidence, struct crowd *crowd, struct visit *visits,
