@@ -24,8 +24,8 @@ int main(void)
     double seconds = strtod(getenv("SECONDS") ?: "0", NULL);
     while ((double)clock() < seconds * CLOCKS_PER_SEC)
         look_up(hash);
-    if (getenv("LATER_BYTES"))
-        mmap(NULL, strtoull(getenv("LATER_BYTES") ?: "0", NULL, 10), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS,
-             -1, 0);
+    size_t later = strtoull(getenv("LATER_BYTES") ?: "1", NULL, 10);
+    if (mmap(NULL, later, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
+        return 1;
     printf("%p\n", (void *)table);
 }
