@@ -83,7 +83,7 @@ def test_over_a_fifth_of_user_time_must_not_be_undecoded(origins, cause):
     assert_passes(save("run.json", origins={**origins, "no-access": 84}))
 
 
-@pytest.mark.parametrize("lost, unknown, step", [(20, 10, "--call-graph dwarf"), (10, 20, "not stripped")])
+@pytest.mark.parametrize("lost, unknown, step", [(20, 10, "record for longer"), (10, 20, "not stripped")])
 def test_the_next_step_fits_most_of_what_was_not_decoded(lost, unknown, step):
     origins = {"lost-register": lost, "unknown-instruction": unknown, "no-access": 70}
     assert_blind(save("run.json", origins=origins), "undecoded", step)
