@@ -23,8 +23,11 @@ static NOINLINE void one_loop(int id, long rounds)
     }
 }
 
+/* Where transfers are quick, sharing about halves its speed. Only a long run tells that from one that ends
+ * by the clock. */
 static NOINLINE void two_loops(int id, long rounds)
 {
+    rounds *= 6;
     for (long i = 0; i < rounds; i++)
         first.count++;
     for (long i = 0; i < rounds; i++)
