@@ -17,9 +17,8 @@ static void add_visit(struct crowd_sum *sum, const struct visit *visit)
     for (int kind = 0; kind <= visit->writes; kind++) {
         sum->visits[kind]++;
         sum->weight[kind] += visit->weight;
-        sum->pressure[kind] += visit_pressure(visit);
-        sum->least_pressure[kind] += visit_least_pressure(visit);
     }
+    sum->unstalled_writes += visit->unstalled_write ? visit->weight : 0;
     sum->stalls += visit->stalls ? visit->weight : 0;
 }
 

@@ -6,8 +6,9 @@
 struct crowd_sum {
     /* Of all visits, and of those that write. */
     uint32_t visits[2];
-    double weight[2], pressure[2], least_pressure[2];
-    double stalls; /* the weight of those that may have stalled */
+    double weight[2];
+    double stalls;           /* the weight of those that may have stalled */
+    double unstalled_writes; /* and of the writes that take no time */
 };
 
 struct crowd {
@@ -39,23 +40,14 @@ static inline uint32_t crowd_meetings(const struct crowd *crowd, const struct vi
     return crowd->all.visits[!visit->writes] - crowd_own(crowd, visit)->visits[!visit->writes];
 }
 
-/* Their pressure. A thread that spins until a store comes is sampled for the whole wait, which the store does
- * not account for: the line moves only once. */
-static inline double crowd_pressure(const struct crowd *crowd, const struct visit *visit)
+/* Their pressure, if each of their stalls causes `stalls_a_stall`. A thread that spins until a store comes is
+ * sampled for the whole wait, which the store does not account for: the line moves only once. */
+static inline double crowd_pressure(const struct crowd *crowd, const struct visit *visit,
+                                    double stalls_a_stall)
 {
     const struct crowd_sum *own = crowd_own(crowd, visit);
-    bool kind = !visit->writes;
-    double others = visit->flags & TOUCH_SPINS
-                        ? STALLS_A_STALL * (crowd->all.weight[kind] - own->weight[kind])
-                        : crowd->all.pressure[kind] - own->pressure[kind];
+    double weight = crowd->all.weight[!visit->writes] - own->weight[!visit->writes];
+    double stores = visit->flags & TOUCH_SPINS ? 0 : crowd->all.unstalled_writes - own->unstalled_writes;
+    double others = stalls_a_stall * (weight - stores) + STALLS_A_STORE * stores;
     return crowd_meetings(crowd, visit) ? MAX(others, 0) : 0;
-}
-
-/* The same, if their CPUs hid none of their waiting. */
-static inline double crowd_least_pressure(const struct crowd *crowd, const struct visit *visit)
-{
-    const struct crowd_sum *own = crowd_own(crowd, visit);
-    bool kind = !visit->writes;
-    return visit->flags & TOUCH_SPINS ? crowd->all.weight[kind] - own->weight[kind]
-                                      : crowd->all.least_pressure[kind] - own->least_pressure[kind];
 }

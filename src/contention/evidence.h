@@ -151,12 +151,6 @@ static inline double visit_pressure(const struct visit *visit)
     return (double)visit->weight * (visit->unstalled_write ? STALLS_A_STORE : STALLS_A_STALL);
 }
 
-/* The same, if its CPU hid none of its waiting. */
-static inline double visit_least_pressure(const struct visit *visit)
-{
-    return visit->unstalled_write ? visit_pressure(visit) : (double)visit->weight;
-}
-
 static inline uint32_t touch_code(const struct evidence *evidence, const struct touch *touch)
 {
     return evidence->sites.items[touch->site].code;

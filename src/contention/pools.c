@@ -116,7 +116,8 @@ static struct exposure exposure_of(const struct crowd *crowd, const struct line 
 {
     double weight = visit->weight;
     double stalls = crowd_own(crowd, visit)->stalls / weight - visit->stalls;
-    return (struct exposure){ line->met ? crowd_pressure(crowd, visit) / weight : 0, MAX(stalls, 0) };
+    return (struct exposure){ line->met ? crowd_pressure(crowd, visit, STALLS_A_STALL) / weight : 0,
+                              MAX(stalls, 0) };
 }
 
 /* What a visit says for the other lines of its pool. Each line has the same say. */

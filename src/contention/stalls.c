@@ -39,12 +39,11 @@ static bool comes_back(const struct crowd *crowd)
     return moves >= crowd->cpus;
 }
 
-/* The part of a user's stalls that the others cause. Their pressure allows for waits that their CPUs hid,
+/* The part of a user's stalls that the others cause. `most` allows for waits that their CPUs hid,
  * which is a guess: for each stall of a reader, a busy writer loses from 1.1 to 3.5. A guess must not make a
  * finding of a glance, so it counts for less where the others are hardly seen. */
-static double caused_part(const struct crowd *crowd, const struct visit *visit, double stalls)
+static double caused_part(double stalls, double least, double most)
 {
-    double most = crowd_pressure(crowd, visit), least = crowd_least_pressure(crowd, visit);
     return stalls > most ? (least + (most - least) * MIN(OUTNUMBER * most / stalls, 1)) / stalls : 1;
 }
 
@@ -62,9 +61,10 @@ static void judge_stretch(const struct evidence *evidence, struct crowd *crowd, 
     for (const struct visit *visit = visits; at_once > 0 && visit < visits + count; visit++) {
         /* Without itself: one that stands for many lost samples is all there is of them here, by chance. */
         double stalls = crowd_own(crowd, visit)->stalls - visit->stalls * visit->weight;
-        if (crowd_pressure(crowd, visit) <= 0)
+        double pressure = crowd_pressure(crowd, visit, STALLS_A_STALL);
+        if (pressure <= 0)
             continue;
-        stalls_raise(visit, at_once * caused_part(crowd, visit, stalls));
+        stalls_raise(visit, at_once * caused_part(stalls, crowd_pressure(crowd, visit, 1), pressure));
         /* Readers leave the only writer its copy, so its loads do not miss. */
         if (crowd->all.visits[1] == crowd_own(crowd, visit)->visits[1])
             EACH_TOUCH(touch, visit)
