@@ -7,12 +7,12 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 
-def pytest_collection_modifyitems(items):
-    """Sampling a real program is a matter of chance, and a verdict is promised in 19 runs of 20. Hundreds of tests do
-    that, so each may run three times. `scripts/bench` measures how often a single run is right."""
-    for item in items:
-        if any(hasattr(item.module, name) for name in ("need_sampling", "run_program", "record")):
-            item.add_marker(pytest.mark.flaky(reruns=2))
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    from support import machine
+    machine.test_is_live = item.get_closest_marker("live") is not None
+    if machine.test_is_live:
+        machine.need_sampling()
 
 
 @pytest.fixture(autouse=True)

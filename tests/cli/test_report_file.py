@@ -34,6 +34,7 @@ def test_a_foreign_file_stays(command, name):
     assert Path(name).read_bytes() == FOREIGN[name]
 
 
+@pytest.mark.live
 def test_run_leaves_what_its_command_made():
     need_sampling()
     c2c("run", "-N", "--output-report", "app.c", "sh", "-c", "echo mine > app.c", status=1)

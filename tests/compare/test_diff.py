@@ -286,6 +286,7 @@ def test_a_recording_and_its_saved_findings_do_not_differ():
     assert all(change["before_percent"] == pytest.approx(change["after_percent"]) for change in found)
 
 
+@pytest.mark.live
 @pytest.mark.parametrize("name", ["struct_fields", "heap_struct", "per_thread_array"])
 def test_a_rebuilt_program_matches_and_its_twin_is_fixed(name, tmp_path):
     workload = workloads()[name]

@@ -52,6 +52,7 @@ def gains_in(count):
     return lambda report: [(one["gain_low"] or 0) > 0 for one in report["findings"]] == [True] * count
 
 
+@pytest.mark.live
 def test_two_loops_of_one_function_have_a_gain_each_and_they_add_up(repeated):
     report = expect(gains_in(2), repeated, "two-loops")
     assert [one["gain_group"] for one in report["findings"]] == [None, None]
@@ -60,6 +61,7 @@ def test_two_loops_of_one_function_have_a_gain_each_and_they_add_up(repeated):
     assert explain("-i", "report.json")["gain"] == report["gain"]
 
 
+@pytest.mark.live
 def test_findings_in_one_loop_share_a_figure(repeated):
     report = expect(gains_in(2), repeated, "one-loop")
     first, second = report["findings"]
@@ -68,17 +70,20 @@ def test_findings_in_one_loop_share_a_figure(repeated):
     assert "shares this figure with finding 2" in " ".join(c2c("explain", "-i", "report.json").stdout.split())
 
 
+@pytest.mark.live
 def test_the_time_of_a_lock_in_the_kernel_is_part_of_its_gain(repeated):
     gain = expect(gains_in(1), repeated, "mutex")["gain"]
     assert gain["explained_percent"] == pytest.approx(gain["percent"], abs=10)
 
 
+@pytest.mark.live
 def test_code_that_contends_only_in_the_repeats_is_unexplained(repeated):
     script = f"if [ -s log ]; then {repeated} two-loops; fi; {repeated} one-loop >>log"
     report = expect(lambda report: report["gain"] and report["gain"]["unexplained"], "sh", "-c", script)
     assert report["gain"]["unexplained"][0]["function"] == "two_loops"
 
 
+@pytest.mark.live
 def test_pinned_threads_stay_on_one_cpu_and_see_the_masks_that_they_would(repeated):
     expect(lambda report: report["gain"], "sh", "-c", f"{repeated} cpus >>log", pairs=2)
     runs = [list(map(int, line.split())) for line in Path("log").read_text().splitlines()]
@@ -86,6 +91,7 @@ def test_pinned_threads_stay_on_one_cpu_and_see_the_masks_that_they_would(repeat
     assert [run[2] == run[4] for run in runs] == [False, False, True, False, True]
 
 
+@pytest.mark.live
 @pytest.mark.parametrize("name", ["openmp_sums", "goroutine_stats"])
 def test_a_runtime_starts_as_many_threads(name, tmp_path):
     if not workloads()[name].can_build():
@@ -94,33 +100,39 @@ def test_a_runtime_starts_as_many_threads(name, tmp_path):
     expect(lambda report: report["gain"] or "fixed time" in report["gain_reason"], workloads()[name].build(tmp_path))
 
 
+@pytest.mark.live
 def test_a_program_that_starts_other_threads_on_one_cpu_gets_no_number(repeated):
     script = f"grep -q 'Cpus_allowed_list.*[-,]' /proc/self/status && {repeated} one-loop; {repeated} one-loop"
     expect(refusal("threads as it is, but"), "sh", "-c", script)
 
 
+@pytest.mark.live
 @pytest.mark.parametrize("mode, words", [("turns", "`take_turns` spins"), ("spin-lock", "`hold_spin_lock` spins"),
                                          ("deadline", "for a fixed time")])
 def test_a_program_that_does_other_work_on_one_cpu_gets_no_number(repeated, mode, words):
     expect(refusal(words), "sh", "-c", f"{repeated} {mode}; true")
 
 
+@pytest.mark.live
 def test_a_command_that_fails_is_not_run_again(repeated):
     report, _ = run_gain("sh", "-c", f"{repeated} one-loop >>log; exit 7", status=7)
     assert refusal("failed, with status 7")(report) and len(Path("log").read_text().splitlines()) == 1
 
 
+@pytest.mark.live
 @pytest.mark.parametrize("otherwise, words", [("exit 5", "failed when it ran again, with status 5"),
                                               ("exit 0", "far less work")])
 def test_a_command_that_works_only_once_gets_no_number(repeated, otherwise, words):
     expect(refusal(words), "sh", "-c", f"[ -s log ] && {otherwise}; {repeated} one-loop >log")
 
 
+@pytest.mark.live
 def test_a_pipe_that_was_read_gets_no_number_and_one_that_was_not_does(repeated):
     assert refusal("only once")(run_gain("sh", "-c", f"read mode; {repeated} $mode", input="one-loop\n")[0])
     expect(lambda report: report["gain"], repeated, "one-loop", input="unread\n")
 
 
+@pytest.mark.live
 def test_a_file_is_read_again_from_where_it_began_and_output_comes_once(repeated):
     Path("input").write_text("skipped\none-loop\n")
     with open("input") as file:

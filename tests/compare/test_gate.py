@@ -108,21 +108,25 @@ def sampling():
     need_sampling()
 
 
+@pytest.mark.live
 def test_run_leaves_the_output_alone_and_keeps_the_recording(sampling):
     done = c2c("run", "-o", "kept.data", "--output-report", "found.json", "--", "cat", input="the command's own\n")
     assert done.stdout == "the command's own\n"
     assert json.loads(Path("found.json").read_text()) == explain("-i", "kept.data")
 
 
+@pytest.mark.live
 def test_run_explains_a_failing_command_and_passes_on_its_status(sampling):
     assert "No contention" in c2c("run", "--fail-over", 5, "--", "sh", "-c", "exit 42", status=42).stdout
     assert c2c("run", "--", "./absent", status=127).stdout == ""
 
 
+@pytest.mark.live
 def test_run_says_that_the_command_failed(sampling):
     assert "ended with status 139" in c2c("run", "--", "sh", "-c", "exit 139", status=139).stderr
 
 
+@pytest.mark.live
 def test_run_fails_the_gate_on_a_run_too_short_to_judge(sampling):
     assert "too short" in c2c("run", "--fail-over", 5, "--", "true", status=1).stderr
 
@@ -135,6 +139,7 @@ def test_run_refuses_a_bad_output_before_it_starts_the_command(options, status):
     assert not Path("started").exists()
 
 
+@pytest.mark.live
 def test_run_explains_what_was_recorded_before_an_interrupt(sampling):
     with subprocess.Popen([C2C, "run", "--", "sh", "-c", "touch started; exec sleep 60"], start_new_session=True,
                           preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
@@ -145,6 +150,7 @@ def test_run_explains_what_was_recorded_before_an_interrupt(sampling):
         assert "No contention" in process.communicate(timeout=50)[0]
 
 
+@pytest.mark.live
 def test_a_contended_program_is_over_the_limit_and_its_twin_is_not(tmp_path):
     for fixed in (False, True):
         run_program(workloads()["struct_fields"].build(tmp_path, fixed=fixed))

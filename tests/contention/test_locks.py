@@ -14,6 +14,8 @@ from support.machine import need_sampling, two_cpus, two_cpus_are_free
 from support.run import C2C, PROGRAMS, c2c, compile_to, need, perf, run
 from support.workloads import workloads
 
+pytestmark = pytest.mark.live
+
 ATTEMPTS = 3
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 

@@ -8,6 +8,8 @@ import pytest
 from support.findings import run_contended, run_program, verdicts
 from support.workloads import workloads
 
+pytestmark = pytest.mark.live
+
 SCALE = 0.5
 # A twin is several times as fast, and must still run long enough to be judged. control_rare_reader loses 0.75% where a
 # transfer takes 140 ns, and it takes thousands of samples to tell that from 1%.

@@ -149,6 +149,7 @@ def test_a_thread_pointer_that_one_sample_shows_serves_the_others():
     assert program.seen(("loaded", dict(rax=C)), ("here", {})) == [("inferred", "update", C - 16)]
 
 
+@pytest.mark.live
 @pytest.mark.parametrize("flags", ["-DALIGNMENT=8", "-DALIGNMENT=256", "-DALIGNMENT=8 -static"])
 def test_thread_local_variables_have_the_addresses_that_the_program_prints(flags):
     if platform.machine() != "x86_64":

@@ -89,6 +89,7 @@ def test_the_next_step_fits_most_of_what_was_not_decoded(lost, unknown, step):
     assert_blind(save("run.json", origins=origins), "undecoded", step)
 
 
+@pytest.mark.live
 def test_a_32_bit_program_is_not_decoded_and_its_hot_code_is_named():
     need_sampling()
     two_cpus()
@@ -163,6 +164,7 @@ def test_threads_that_only_wait_for_each_other_pass():
     assert_passes("perf.data")
 
 
+@pytest.mark.live
 def test_a_run_beside_busy_loops_never_passes(tmp_path):
     need_sampling()
     program = workloads()["struct_fields"].build(tmp_path, fixed=True)
@@ -182,6 +184,7 @@ def test_a_command_must_outlive_what_it_started(child_ends):
     assert_passes("perf.data") if child_ends else assert_blind("perf.data", "left-running", "1 thread")
 
 
+@pytest.mark.live
 def test_run_fails_the_gate_if_the_command_leaves_a_process_behind():
     need_sampling()
     os.mkfifo("release")
@@ -245,6 +248,7 @@ def test_shares_are_of_all_cpu_time_whether_or_not_the_kernel_is_sampled(samples
     assert explain()["cost"] == pytest.approx(1000 * PERIOD, rel=0.002)
 
 
+@pytest.mark.live
 def test_atomic_instructions_that_no_finding_explains_are_listed(tmp_path):
     workload = workloads()["one_counter"]
     assert run_program(workload.build(tmp_path), 0.5)["unexplained_atomics"] == []
@@ -254,6 +258,7 @@ def test_atomic_instructions_that_no_finding_explains_are_listed(tmp_path):
     assert "count_alone" in c2c("explain", "--fail-over", 5).stdout.partition("that no finding explains")[2]
 
 
+@pytest.mark.live
 @pytest.mark.parametrize("command", [
     "xz -T2 -1 --block-size=256KiB -k numbers", "zstd -q -T2 -9 -B512KiB numbers",
     "sort --parallel=2 -S 200M -o sorted numbers"])

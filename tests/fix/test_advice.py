@@ -10,6 +10,8 @@ from support.patches import apply_patch
 from support.run import c2c, need, run
 from support.workloads import DIRECTORY
 
+pytestmark = pytest.mark.live
+
 PROGRAM = """#include "workload.h"
 #include <stdalign.h>
 #include <stdint.h>

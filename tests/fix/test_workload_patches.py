@@ -10,6 +10,8 @@ from support.patches import apply_patch
 from support.run import need, run
 from support.workloads import NEEDS_HEAP_LOG, Build, patchable, workloads
 
+pytestmark = pytest.mark.live
+
 SECONDS = 0.6
 REMNANT = 3  # percent, as in a twin
 

@@ -13,6 +13,8 @@ from support.recorder import record, started, wait_until
 from support.run import C2C, c2c, need, run
 from support.workloads import workloads
 
+pytestmark = pytest.mark.live
+
 PERCENT = 40
 TWIN_PERCENT = 100  # of work, a twin does more in the same time
 JAVA = managed_workloads()

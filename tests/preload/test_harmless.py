@@ -8,6 +8,8 @@ from support.findings import explain, run_program
 from support.recorder import PROGRAMS, need_recording, record, script
 from support.run import C2C, need, run
 
+pytestmark = pytest.mark.live
+
 MIB = 1 << 20
 
 

@@ -2,11 +2,14 @@
 
 import subprocess
 
+import pytest
+
 from support.accesses import accesses
 from support.machine import need_sampling
 from support.run import C2C, PROGRAMS, compile_to
 
 
+@pytest.mark.live
 def test_a_thread_that_starts_while_the_events_are_opened_is_sampled():
     need_sampling()
     compile_to("late", PROGRAMS / "late_thread.c", "-pthread")

@@ -12,6 +12,8 @@ from support.machine import need_sampling
 from support.recorder import build_spinner, need_privilege, record, started
 from support.run import C2C, compile_to, need, run
 
+pytestmark = pytest.mark.live
+
 LARGE = 120 << 20
 
 

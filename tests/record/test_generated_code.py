@@ -13,6 +13,8 @@ from support.code_log import logged_classes
 from support.recorder import PROGRAMS, build_spinner, need_recording, record
 from support.run import C2C, c2c, compile_to, need, run
 
+pytestmark = pytest.mark.live
+
 
 @pytest.fixture(scope="module")
 def rewriter(tmp_path_factory):

@@ -6,6 +6,8 @@ from support.accesses import accesses
 from support.machine import need_sampling, two_cpus_are_free
 from support.run import PROGRAMS, c2c, compile_to
 
+pytestmark = pytest.mark.live
+
 THREADS = 3000
 
 

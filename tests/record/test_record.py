@@ -16,6 +16,8 @@ from support.recorder import (build_spinner, need_privilege, need_recording, rec
                               threads_and_symbols, wait_for_size, wait_until)
 from support.run import C2C, PROGRAMS, c2c, compile_to, need, perf, run
 
+pytestmark = pytest.mark.live
+
 BOTH_THREADS = {("left", "spin_left"), ("right", "spin_right")}
 PAGE = resource.getpagesize()
 

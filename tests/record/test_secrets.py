@@ -29,12 +29,14 @@ def pieces_recorded(key, *flags):
     return [key[at:at + 4] for at in range(len(key) - 3) if recording.count(key[at:at + 4]) > 2]
 
 
+@pytest.mark.live
 @pytest.mark.parametrize("key", [TEXT, TEXT[:46], TEXT[:44], TEXT[:6], RANDOM[:56], ACCENTED[:24]],
                          ids=["text", "ends like an address", "ends like an index", "short", "random", "utf-8"])
 def test_a_key_on_the_stack_stays_out_of_the_recording(key):
     assert pieces_recorded(key, "-g") == []
 
 
+@pytest.mark.live
 def test_dwarf_call_graphs_keep_the_whole_stack():
     assert len(pieces_recorded(TEXT, "--call-graph", "dwarf,512")) == len(TEXT) - 3
 
@@ -43,6 +45,7 @@ def page(*options, **others):
     return c2c("explain", "--format", "html", *options, **others).stdout
 
 
+@pytest.mark.live
 @pytest.mark.parametrize("words", ["-- PROGRAM hunter2", "PROGRAM --key hunter2", "-F 999 PROGRAM -- hunter2"])
 @pytest.mark.parametrize("recorder", [record, lambda *words: perf("record", "-operf.data", "-decpu-clock:u", *words)],
                          ids=["c2c", "perf"])

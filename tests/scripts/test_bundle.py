@@ -46,6 +46,7 @@ def only_finding(output):
     return found
 
 
+@pytest.mark.live
 def test_it_runs_and_explains_in_an_empty_root(archive):
     need_sampling(), two_cpus()
     unpack(archive, "root/c2c")
@@ -54,6 +55,7 @@ def test_it_runs_and_explains_in_an_empty_root(archive):
     only_finding(in_root("root", "/c2c/bin/c2c", "explain", "--format", "json", proc=False).stdout)
 
 
+@pytest.mark.live
 def test_an_ordinary_user_gets_heap_blocks_through_a_link_to_an_odd_path(archive):
     need_sampling(), two_cpus()
     if ORDINARY_USER and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
@@ -67,6 +69,7 @@ def test_an_ordinary_user_gets_heap_blocks_through_a_link_to_an_odd_path(archive
     assert only_finding(done.stdout)["object"]["allocation"]["function"] == "main"
 
 
+@pytest.mark.live
 def test_the_command_gets_nothing_of_the_archive(archive):
     need_sampling()
     program = unpack(archive, "unpacked")
@@ -94,6 +97,7 @@ def test_the_heap_library_asks_for_nothing_after_glibc_2_17():
     assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", symbols)) <= 17
 
 
+@pytest.mark.live
 def test_heap_blocks_are_named_under_glibc_2_28(archive):
     """The root has no library but that glibc's. The second caller shows that the stack was unwound."""
     need_sampling(), two_cpus()

@@ -18,10 +18,12 @@ while time.monotonic() < wall + 0.2:
     pass
 print((time.process_time() - cpu) / (time.monotonic() - wall))
 """
+test_is_live = False  # conftest.py sets it for each test
 
 
 def need_sampling():
     """Skips the test unless the kernel opens a cpu-clock event for user code."""
+    assert test_is_live, "a test that samples a program needs @pytest.mark.live, so that it runs alone"
     disabled, exclude_kernel = 1, 1 << 5
     attr = struct.pack("IIQQQQQ", 1, 64, 0, 1_000_000, 0, 0, disabled | exclude_kernel).ljust(64, b"\0")
     fd = ctypes.CDLL(None).syscall(PERF_EVENT_OPEN[platform.machine()], attr, 0, -1, -1, ctypes.c_ulong(0))

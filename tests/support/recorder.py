@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from .machine import need_sampling
 from .run import C2C, ROOT, c2c, need, perf, run
 
 PROGRAMS = ROOT / "tests" / "programs"
@@ -22,6 +23,7 @@ def perf_can_record(*flags):
 
 def need_recording(*flags):
     """Skips the test unless perf may record here, with these flags."""
+    need_sampling()
     if not perf_can_record("-e", "cpu-clock:u", *flags):
         pytest.skip("perf_event_open is refused here")
 
