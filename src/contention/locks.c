@@ -1,6 +1,5 @@
 #include "contention/locks.h"
 
-#include "base/text.h"
 #include "contention/groups.h"
 #include "contention/sites.h"
 
@@ -387,22 +386,6 @@ static void charging_free(struct charging *charging)
     resolver_free(charging->resolver);
 }
 
-/* A JVM parks its threads, the idle ones too, on mutexes of its own. Only those of a native library are
- * locks. */
-static bool is_jvm_parking(const struct target *target, const struct lock_use *use)
-{
-    static const char *const own[] = { "libc.so", "libc-", "libpthread", "ld-", "libjvm", "libjli", "java" };
-    for (size_t i = 0; use->stack.frames && i < use->stack.count; i++) {
-        const struct image *image = use->stack.frames[i].image;
-        bool is_own = !image || image->kind != IMAGE_FILE;
-        for (size_t j = 0; !is_own && j < ARRAY_SIZE(own); j++)
-            is_own = text_starts_with(image->name, own[j]);
-        if (!is_own)
-            return false;
-    }
-    return jit_jvm(target, use->pid, use->time);
-}
-
 bool locks_charge(struct locks *locks, struct evidence *evidence, struct groups *groups, struct error *error)
 {
     CLEANUP(charging_free)
@@ -415,8 +398,6 @@ bool locks_charge(struct locks *locks, struct evidence *evidence, struct groups 
         return false;
     size_t count = 0;
     TABLE_EACH(struct lock_use, use, &locks->times.uses) {
-        if (is_jvm_parking(evidence->trace->target, use))
-            use->stack = (struct call_stack){ 0 };
         count += use->stack.frames != NULL;
         locks->asleep += use->stack.frames ? use->asleep : 0;
     }

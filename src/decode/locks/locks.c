@@ -1,6 +1,7 @@
 /* One pass in the file's order. Which calls were for a lock is settled at its end. */
 #include "decode/locks/holders.h"
 #include "decode/locks/sleeps.h"
+#include "target/jit.h"
 
 #include <linux/futex.h>
 
@@ -302,6 +303,22 @@ static bool is_lock_call(const struct lock_reader *reader, const struct classifi
            (call && call->sleeps >= NAMELESS_MUTEX_SLEEPS && call->sleeps_like_mutex == call->sleeps);
 }
 
+/* A JVM parks its threads, the idle ones too, on mutexes of its own. Only those of a native library are
+ * locks. */
+static bool is_jvm_parking(const struct target *target, const struct lock_use *use)
+{
+    static const char *const own[] = { "libc.so", "libc-", "libpthread", "ld-", "libjvm", "libjli", "java" };
+    for (size_t i = 0; use->stack.frames && i < use->stack.count; i++) {
+        const struct image *image = use->stack.frames[i].image;
+        bool is_own = !image || image->kind != IMAGE_FILE;
+        for (size_t j = 0; !is_own && j < ARRAY_SIZE(own); j++)
+            is_own = text_starts_with(image->name, own[j]);
+        if (!is_own)
+            return false;
+    }
+    return jit_jvm(target, use->pid, use->time);
+}
+
 /* The function that wakes a waiter is often reached by a jump, and so is not on the stack. The word shows it.
  */
 static void choose_locks(struct lock_reader *reader)
@@ -319,6 +336,8 @@ static void choose_locks(struct lock_reader *reader)
             use->parks = known->role >= FUNCTION_PARKING_LOCK;
             use->competes = use->key.waits && !known->awaits_condition;
             use->stack = stacks_from_atomic(&reader->stacks, use->key.stack);
+            if (is_jvm_parking(reader->trace->target, use))
+                use->stack = (struct call_stack){ 0 };
         }
     }
 }
