@@ -1,8 +1,6 @@
 #include "record/child.h"
 
 #include "base/file.h"
-#include "record/sysfs.h"
-#include "record/tasks.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -101,9 +99,18 @@ static _Noreturn void become_command(int gate, const struct record_options *opti
     _exit(STATUS_CANNOT_START);
 }
 
+/* A shell may have left c2c children, as in `c2c ... > >(tee log)`. Their orphans could not be told from the
+ * command's. */
+static bool adopt_orphans(void)
+{
+    bool has_children = waitid(P_ALL, 0, &(siginfo_t){ 0 }, WEXITED | WNOHANG | WNOWAIT) == 0;
+    return !has_children && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
+}
+
 bool child_prepare(struct child *child, const struct record_options *options, char *const *environment,
                    const struct signals *signals, struct error *error)
 {
+    bool adopts_orphans = adopt_orphans();
     int ends[2] = { -1, -1 };
     pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
     if (pid == 0) {
@@ -116,7 +123,7 @@ bool child_prepare(struct child *child, const struct record_options *options, ch
         error_set(error, "%s: cannot make a process: %s", options->command[0], strerror(errno));
         return error_hint(error, "check the limits on processes and open files (`ulimit -a`)");
     }
-    *child = (struct child){ .pid = pid, .gate = ends[0] };
+    *child = (struct child){ .pid = pid, .gate = ends[0], .adopts_orphans = adopts_orphans };
     if (options->repeat && options->repeat->cpu >= 0)
         child->confinement = confinement_serve(child->gate);
     return true;
@@ -138,6 +145,21 @@ static void reap(struct child *child, int flags)
     child->cpu_time = (uint64_t)sum.tv_sec * 1000000000 + (uint64_t)sum.tv_usec * 1000;
     child->ended = true;
     child->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+void child_reap(struct child *child)
+{
+    for (siginfo_t ended = { 0 };
+         child->adopts_orphans && waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 && ended.si_pid;
+         ended.si_pid = 0) {
+        if (ended.si_pid == child->original)
+            child->original = 0;
+        if (ended.si_pid == child->pid && child_runs(child))
+            reap(child, 0);
+        else
+            waitpid(ended.si_pid, NULL, 0);
+    }
+    reap(child, WNOHANG);
 }
 
 bool child_start(struct child *child, const char *name, bool in_copy, struct error *error)
@@ -163,7 +185,7 @@ bool child_check_signals(struct child *child, const struct signals *signals)
 {
     bool stop = false;
     for (struct signalfd_siginfo info; read(signals->fd, &info, sizeof info) == sizeof info;) {
-        reap(child, WNOHANG);
+        child_reap(child);
         if (info.ssi_signo == SIGCHLD || info.ssi_signo == SIGPIPE)
             continue;
         stop = true;
@@ -184,42 +206,10 @@ bool child_wait(struct child *child, const struct signals *signals, int timeout_
     return true;
 }
 
-void child_terminate(struct child *child)
-{
-    reap(child, WNOHANG);
-    if (child_runs(child) && kill(child->pid, SIGTERM) == 0)
-        child->signal_sent = SIGTERM;
-}
-
-bool child_ignores_termination(const struct child *child)
-{
-    AUTO_FREE char *status = task_file(child->pid, "status");
-    AUTO_FREE char *mask = keyed_value(status, "SigIgn");
-    return mask && strtoull(mask, NULL, 16) >> (SIGTERM - 1) & 1;
-}
-
-void child_signal_descendants(const struct child *child, int signal)
-{
-    CLEANUP(tasks_free) struct tasks descendants = { 0 };
-    tasks_add_descendants(&descendants, &child->pid, 1);
-    VEC_EACH(task, &descendants.list)
-        if (task->tid == task->pid && task->pid != child->pid)
-            kill(task->pid, signal);
-}
-
-void child_kill(struct child *child)
-{
-    if (kill(child->pid, SIGSTOP) != 0)
-        return;
-    child_signal_descendants(child, SIGKILL);
-    kill(child->pid, SIGKILL);
-    child->signal_sent = SIGKILL;
-    reap(child, 0);
-}
-
 void child_free(struct child *child)
 {
     confinement_stop(child->confinement);
+    prctl(PR_SET_CHILD_SUBREAPER, 0);
     if (child->original && kill(child->original, SIGKILL) == 0)
         waitpid(child->original, NULL, 0);
     child->original = 0;

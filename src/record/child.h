@@ -24,9 +24,10 @@ struct child {
     pid_t original; /* the process that was prepared, if the command runs in a copy of it; else 0 */
     int gate;       /* a socket: it waits there before exec, and reports a failure there */
     bool ended;
-    int status;        /* once it has ended: its own, or 128 plus the signal's number */
-    int signal_sent;   /* the last, by child_terminate or child_kill */
-    uint64_t cpu_time; /* once it has ended, in ns; with that of the descendants that it waited for */
+    int status;          /* once it has ended: its own, or 128 plus the signal's number */
+    bool was_terminated; /* by c2c */
+    bool adopts_orphans; /* all that descends from c2c came from the command, even if its parent has ended */
+    uint64_t cpu_time;   /* once it has ended, in ns; with that of the descendants that it waited for */
     struct confinement *confinement;
 };
 
@@ -48,12 +49,7 @@ bool child_check_signals(struct child *child, const struct signals *signals);
  */
 bool child_wait(struct child *child, const struct signals *signals, int timeout_ms);
 bool child_runs(const struct child *child);
-/* Sends SIGTERM. */
-void child_terminate(struct child *child);
-bool child_ignores_termination(const struct child *child);
-/* Sends a signal to the processes that descend from it. */
-void child_signal_descendants(const struct child *child, int signal);
-/* Sends SIGKILL to its descendants too, since it has no chance to end them. */
-void child_kill(struct child *child);
+/* Notices the child's end, and that of its orphans. */
+void child_reap(struct child *child);
 /* Also ends a child that was never started, or that stayed behind. */
 void child_free(struct child *child);

@@ -47,7 +47,10 @@ void intake_free(struct intake *intake)
     table_free(&intake->events);
     tree_filter_free(&intake->tree);
     text_free(&intake->bytes);
-    redactor_free(&intake->redactor);
+    VEC_EACH(records, &intake->taken)
+        text_free(records);
+    VEC_FREE(&intake->taken);
+    process_maps_free(&intake->maps);
     originals_free(&intake->originals);
     pacing_free(&intake->pacing);
     sleepers_free(&intake->sleepers);
@@ -69,9 +72,15 @@ static void see_mapping(struct intake *intake, struct cursor body, uint8_t *byte
 {
     size_t size = RECORD_HEADER_SIZE + cursor_left(&body);
     struct record_stamp stamp = { 0 };
-    redactor_see_mapping(&intake->redactor, body);
     event_read_stamp(&TABLE_AT(&intake->events, struct event_by_id, 0)->event, &body, &stamp);
     binaries_see_mapping(intake->binaries, bytes, size, least_age(intake, stamp.time));
+}
+
+static void blank_sample(struct intake *intake, const struct event *event, const struct sample *sample)
+{
+    if (redact_would_lose_pointer(process_maps_find(&intake->maps, sample->pid, sample->time), event, sample))
+        process_maps_refresh(&intake->maps, sample->pid, sample->tid);
+    redact_sample(process_maps_find(&intake->maps, sample->pid, sample->time), event, sample);
 }
 
 static void see_sample(struct intake *intake, struct record record, const uint8_t *bytes)
@@ -88,7 +97,7 @@ static void see_sample(struct intake *intake, struct record record, const uint8_
                    (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER &&
                    originals_hold_sample(&intake->originals, bytes, size);
     if (!intake->keeps_data)
-        redactor_apply(&intake->redactor, &known->event, &sample);
+        blank_sample(intake, &known->event, &sample);
     if (is_held)
         originals_hold_blanked(&intake->originals, bytes, size);
     pacing_see_sample(&intake->pacing, &known->event, body);
@@ -158,7 +167,7 @@ static bool changes_mappings(uint32_t type)
            type == PERF_RECORD_EXIT;
 }
 
-void intake_records(struct intake *intake, struct text *records)
+static void store_records(struct intake *intake, struct text *records)
 {
     if (!records->length)
         return;
@@ -172,6 +181,26 @@ void intake_records(struct intake *intake, struct text *records)
     }
     least_age(intake, intake->last_time);
     writer_kernel_records(intake->writer, bytes, records->length);
+}
+
+static void see_maps(struct intake *intake, const struct text *records, size_t count)
+{
+    process_maps_see(&intake->maps, &TABLE_AT(&intake->events, struct event_by_id, 0)->event, records, count);
+}
+
+void intake_records(struct intake *intake, struct text *records)
+{
+    see_maps(intake, records, 1);
+    store_records(intake, records);
+}
+
+void intake_take_rings(struct intake *intake, struct counters *counters)
+{
+    while (intake->taken.count < counters->cpus.count)
+        VEC_PUSH(&intake->taken, (struct text){ 0 });
+    for (size_t i = 0; i < counters->cpus.count; i++)
+        ring_take_records(&counters->cpus.items[i].ring, &intake->taken.items[i]);
+    see_maps(intake, intake->taken.items, intake->taken.count);
 }
 
 static void see_packets(struct intake *intake, const uint8_t *bytes, size_t size, uint64_t stream_offset)
@@ -198,12 +227,11 @@ static void see_packets(struct intake *intake, const uint8_t *bytes, size_t size
 
 bool intake_ring(struct intake *intake, struct ring *ring, uint32_t index, int32_t cpu)
 {
-    struct text *bytes = &intake->bytes;
+    struct text *bytes = &intake->taken.items[index];
     intake->saw_exec = false;
-    ring_take_records(ring, bytes);
     if (intake->has_strangers)
         tree_filter_apply(&intake->tree, bytes);
-    intake_records(intake, bytes);
+    store_records(intake, bytes);
     bool had_records = bytes->length > 0;
     if (!ring->aux)
         return had_records;
@@ -219,7 +247,8 @@ bool intake_ring(struct intake *intake, struct ring *ring, uint32_t index, int32
 static void pack_poll(void *context, const struct sleep_poll *poll)
 {
     struct intake *intake = context;
-    redactor_apply_to_stack(&intake->redactor, (uint8_t *)poll->stack, poll->stack_size);
+    redact_stack(process_maps_find(&intake->maps, poll->pid, UINT64_MAX), (uint8_t *)poll->stack,
+                 poll->stack_size);
     if (poll->flags & POLL_FUTEX) {
         binaries_see_sample(intake->binaries, poll->pid);
         binaries_see_address(intake->binaries, poll->pc);

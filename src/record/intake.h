@@ -32,7 +32,7 @@ struct intake {
     bool has_strangers; /* the rings hold samples of tasks that are not the target's */
     struct tree_filter tree;
     bool keeps_data; /* perf unwinds from the stack, and needs all of it */
-    struct redactor redactor;
+    struct process_maps maps;
     bool holds_originals;
     struct originals originals;
     struct spe_clock spe_clock;
@@ -40,6 +40,7 @@ struct intake {
     struct sleepers sleepers;
     uint64_t first_time, last_time;
     int64_t record_clock, record_clock_read; /* the records' clock had passed the one at the other, by ours */
+    VEC(struct text) taken;                  /* the records of each ring */
     struct text bytes;
 };
 
@@ -49,7 +50,9 @@ void intake_free(struct intake *intake);
 
 /* Whole records, which may be changed. */
 void intake_records(struct intake *intake, struct text *records);
-/* Empties a ring and its AUX area. `index` tells the rings apart. False if there was nothing. */
+/* Takes the records out of all rings. intake_ring must follow for each. */
+void intake_take_rings(struct intake *intake, struct counters *counters);
+/* Writes the records of the ring at `index`, and empties its AUX area. False if there was nothing. */
 bool intake_ring(struct intake *intake, struct ring *ring, uint32_t index, int32_t cpu);
 /* Writes the polls that `sleepers` has just taken, once the rings have been emptied again. */
 void intake_polls(struct intake *intake);

@@ -231,7 +231,8 @@ static void pack_pmus(struct text *out, const struct host_cpus *machine)
     }
 }
 
-static void write_names(struct writer *writer, char *const *command_line)
+/* The command's arguments can be secret, so the words end with its name. */
+static void write_names(struct writer *writer, const struct record_options *options)
 {
     struct utsname names = { 0 };
     uname(&names);
@@ -248,13 +249,14 @@ static void write_names(struct writer *writer, char *const *command_line)
     }
     struct counted words = { .count = 1 };
     pack_string(&words.items, "c2c");
-    for (; command_line && *command_line; words.count++)
-        pack_string(&words.items, *command_line++);
+    for (char *const *word = options->command_line;
+         word && *word && (!options->command || word <= options->command); word++, words.count++)
+        pack_string(&words.items, *word);
     pack_counted(&section, &words);
     writer_feature(writer, FEATURE_CMDLINE, &section);
 }
 
-void machine_write_features(struct writer *writer, char *const *command_line)
+void machine_write_features(struct writer *writer, const struct record_options *options)
 {
     static const struct {
         enum feature_bit feature;
@@ -280,7 +282,7 @@ void machine_write_features(struct writer *writer, char *const *command_line)
     AUTO_CLOSE int cpuinfo = file_open_regular("/proc/cpuinfo");
     file_read(cpuinfo, machine.cpuinfo, sizeof machine.cpuinfo - 1);
 
-    write_names(writer, command_line);
+    write_names(writer, options);
     for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
         struct text section = { 0 };
         sections[i].pack(&section, &machine);

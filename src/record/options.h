@@ -45,7 +45,7 @@ struct record_options {
     int zstd_level;
     bool no_cache;
     const struct repeat *repeat; /* or NULL */
-    char *const *command_line;   /* c2c's own words after its name, for the header; ends in NULL; or NULL */
+    char *const *command_line;   /* c2c's words after its name, which end with `command`; or NULL */
 };
 
 static inline bool record_attaches(const struct record_options *options)

@@ -103,16 +103,18 @@ static struct stretch *read_next(struct held_reader *reader)
     return NULL;
 }
 
-static bool find_address(const struct held_reader *reader, const struct redactor *redactor,
+static bool find_address(const struct held_reader *reader, const struct process_maps *maps,
                          struct kept_address *found)
 {
-    /* What lies in no mapping is no address, and may be the program's data. */
+    const struct sample *sample = &reader->original;
+    /* What lies far from any mapping is no address, and may be the program's data. */
     return timer_find_blanked_address(reader->trace, reader->resolver, reader->event, &reader->original,
                                       &reader->blanked, found) &&
-           redactor_is_mapped(redactor, found->addr);
+           (resolver_mapping(reader->resolver, sample->pid, found->addr, sample->time) ||
+            process_map_is_near(process_maps_find(maps, sample->pid, sample->time), found->addr));
 }
 
-static void write_addresses(const struct originals *originals, const struct redactor *redactor,
+static void write_addresses(const struct originals *originals, const struct process_maps *maps,
                             const struct trace *trace, struct writer *writer)
 {
     struct held_reader reader = { trace, resolver_new(trace->target),
@@ -125,8 +127,7 @@ static void write_addresses(const struct originals *originals, const struct reda
     struct kept_address found;
     reader.rest = records_of(&originals->samples);
     for (const struct stretch *stretch; (stretch = read_next(&reader));)
-        if (stretch->samples >= MAX(total / LEAST_PART, LEAST_SAMPLES) &&
-            find_address(&reader, redactor, &found))
+        if (stretch->samples >= MAX(total / LEAST_PART, LEAST_SAMPLES) && find_address(&reader, maps, &found))
             VEC_PUSH(&addresses, found);
     CLEANUP(text_free) struct text records = { 0 };
     kept_addresses_pack(&records, addresses.items, addresses.count);
@@ -147,7 +148,7 @@ static bool write_outline(const struct originals *originals, const struct writer
     return written;
 }
 
-static bool decode_originals(const struct originals *originals, const struct redactor *redactor,
+static bool decode_originals(const struct originals *originals, const struct process_maps *maps,
                              struct writer *writer, const struct output_file *code_log, struct error *error)
 {
     AUTO_CLOSE int fd = file_temporary(error);
@@ -161,11 +162,11 @@ static bool decode_originals(const struct originals *originals, const struct red
     CLEANUP(notes_free) struct notes unheard = { 0 }; /* whoever reads the recording gets them */
     AUTO_TRACE struct trace *trace = trace_open(&options, &unheard, error);
     if (trace)
-        write_addresses(originals, redactor, trace, writer);
+        write_addresses(originals, maps, trace, writer);
     return trace;
 }
 
-void originals_keep_addresses(const struct originals *originals, const struct redactor *redactor,
+void originals_keep_addresses(const struct originals *originals, const struct process_maps *maps,
                               struct writer *writer, const struct destination *destination,
                               struct notes *notes)
 {
@@ -175,6 +176,6 @@ void originals_keep_addresses(const struct originals *originals, const struct re
                   "are lost from some time on: record a shorter part, with --delay and --duration");
     struct error error;
     if (originals->samples.length &&
-        !decode_originals(originals, redactor, writer, &destination->sides[SIDE_FILE_JIT], &error))
+        !decode_originals(originals, maps, writer, &destination->sides[SIDE_FILE_JIT], &error))
         notes_add(notes, NOTE_WARNING, "addresses that were computed from a hash are lost: %s", error.cause);
 }

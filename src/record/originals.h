@@ -11,7 +11,7 @@
 #include "base/notes.h"
 #include "perfdata/writer.h"
 #include "record/destination.h"
-#include "record/redact.h"
+#include "record/process_maps.h"
 
 /* A zeroed one is empty. */
 struct originals {
@@ -30,6 +30,6 @@ void originals_hold_blanked(struct originals *originals, const uint8_t *record, 
 void originals_hold_side_band(struct originals *originals, const uint8_t *record, size_t size);
 
 /* Adds the addresses to the recording. It must have its build ids by now, and not be finished. */
-void originals_keep_addresses(const struct originals *originals, const struct redactor *redactor,
+void originals_keep_addresses(const struct originals *originals, const struct process_maps *maps,
                               struct writer *writer, const struct destination *destination,
                               struct notes *notes);

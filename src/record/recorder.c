@@ -6,6 +6,7 @@
 #include "record/machine.h"
 #include "record/priority.h"
 #include "record/rescue.h"
+#include "record/shutdown.h"
 #include "record/synthesize.h"
 
 #include <inttypes.h>
@@ -18,8 +19,7 @@ enum {
     FIRST_PAUSE_MS = 10,
     PAUSE_GROWTH = 3,
     LONGEST_PAUSE_MS = 200,
-    GRACE_MS = 2000,    /* for the command to act on the signal that ended the recording */
-    SHUTDOWN_MS = 8000, /* more, for one that is handling SIGTERM */
+    GRACE_MS = 2000, /* for the command to act on the signal that ended the recording */
 };
 
 enum ending {
@@ -108,7 +108,7 @@ static bool open_output(struct recorder *recorder, struct error *error)
     const struct record_options *options = recorder->options;
     recorder->writer = writer_new(recorder->destination->recording.fd, options->output, options->zstd_level);
     intake_begin(&recorder->intake, recorder->writer, &recorder->counters);
-    machine_write_features(recorder->writer, options->command_line);
+    machine_write_features(recorder->writer, options);
     recorder->intake.binaries =
         binaries_new(recorder->writer, !options->no_cache, recorder->plan.cpu_wide, recorder->notes);
     recorder->intake.jit = jit_recorder_new(recorder->destination, recorder->writer, recorder->notes);
@@ -237,6 +237,7 @@ static void drain(struct recorder *recorder)
     bool had_data = false;
     recorder->pause_ms = MIN(recorder->pause_ms * PAUSE_GROWTH, LONGEST_PAUSE_MS);
     jit_recorder_begin_round(recorder->intake.jit);
+    intake_take_rings(&recorder->intake, &recorder->counters);
     for (uint32_t i = 0; i < recorder->counters.cpus.count; i++) {
         struct cpu_counters *cpu = &recorder->counters.cpus.items[i];
         had_data |= intake_ring(&recorder->intake, &cpu->ring, i, cpu->cpu);
@@ -360,30 +361,11 @@ static bool finish(struct recorder *recorder, struct error *error)
     if (recorder->sees_kernel)
         binaries_save_kernel(recorder->intake.binaries);
     intake_end(&recorder->intake);
-    originals_keep_addresses(&recorder->intake.originals, &recorder->intake.redactor, recorder->writer,
+    originals_keep_addresses(&recorder->intake.originals, &recorder->intake.maps, recorder->writer,
                              recorder->destination, recorder->notes);
     return writer_finish(recorder->writer, error) ||
            error_hint(error,
                       "c2c can read what was written; for more, make room, or use -z, a lower -F or -o");
-}
-
-/* Stops waiting if another signal comes. */
-static void stop_command(struct recorder *recorder, void (*announce)(const char *message))
-{
-    struct child *child = &recorder->child;
-    child_terminate(child);
-    if (!child_wait(child, &recorder->signals, GRACE_MS) || !child_runs(child))
-        return;
-    if (!child_ignores_termination(child)) {
-        AUTO_FREE char *message = xasprintf("the recording is finished, but the command still runs after "
-                                            "SIGTERM; it is killed in %d s, unless Ctrl-C ends the wait",
-                                            SHUTDOWN_MS / 1000);
-        announce(message);
-        if (!child_wait(child, &recorder->signals, SHUTDOWN_MS) || !child_runs(child))
-            return;
-    }
-    announce("the command did not end on SIGTERM, so it is killed, with its descendants");
-    child_kill(child);
 }
 
 /* After a failure to write, the command is left to run its course. */
@@ -392,13 +374,11 @@ static int end_command(struct recorder *recorder, enum ending ending, void (*ann
     struct child *child = &recorder->child;
     if (ending == ENDING_SIGNAL)
         child_wait(child, &recorder->signals, GRACE_MS);
-    if (ending == ENDING_SAMPLE_LIMIT)
-        child_signal_descendants(child, SIGTERM);
     if (ending == ENDING_FAILURE)
         child_wait(child, &recorder->signals, -1);
-    else
-        stop_command(recorder, announce);
-    bool was_stopped = child->signal_sent && child->status == 128 + child->signal_sent;
+    else if (child_runs(child) || (child->pid && ending != ENDING_TARGET))
+        shutdown_command(child, &recorder->signals, announce);
+    bool was_stopped = child->was_terminated && child->status == 128 + SIGTERM;
     return was_stopped && ending != ENDING_SIGNAL ? 0 : child->status;
 }
 

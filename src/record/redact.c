@@ -1,40 +1,22 @@
 #include "record/redact.h"
 
-#include "record/mapped_file.h"
-
-#include <sys/mman.h>
-
 enum {
     ADDRESS_BITS = 48,      /* above them lie tags and pointer signatures */
     INDEX_BITS = 27,        /* four characters make a larger number */
     PACKED_INDEX_BITS = 24, /* so few that half a word of random bytes passes once in 128 times */
-    SPAN_BITS = 24,         /* the slack around a mapping, which can grow without a record */
-    SHADOW_BITS = 40,       /* a mapping this large is a sanitizer's, in which any number would lie */
     COMPRESSED_SHIFT = 3,   /* a JVM's 32-bit references count in units of 8 bytes */
+    MOST_REGISTERS = 64,
 };
 
-void redactor_free(struct redactor *redactor)
-{
-    spans_free(&redactor->spans);
-}
+struct redactor {
+    const struct process_map *map;
+    uint64_t pointers[MOST_REGISTERS]; /* in the sample's registers */
+    size_t pointer_count;
+};
 
-void redactor_see_mapping(struct redactor *redactor, struct cursor body)
+static bool is_mapped(const struct redactor *redactor, uint64_t address)
 {
-    struct mmap2_body mapping;
-    if (cursor_left(&body) < sizeof mapping)
-        return;
-    memcpy(&mapping, body.at, sizeof mapping);
-    if (mapping.protection == PROT_NONE || mapping.size >> SHADOW_BITS)
-        return;
-    const uint64_t slack = (UINT64_C(1) << SPAN_BITS) - 1;
-    spans_add(&redactor->spans,
-              (struct span){ mapping.start & ~slack, (mapping.start + mapping.size) | slack });
-    redactor->largest_mapping = MAX(redactor->largest_mapping, mapping.size);
-}
-
-bool redactor_is_mapped(const struct redactor *redactor, uint64_t address)
-{
-    return spans_hold(&redactor->spans, address);
+    return spans_hold(&redactor->map->spans, address);
 }
 
 static bool is_within(int64_t value, unsigned bits)
@@ -66,26 +48,36 @@ static bool is_packed_index(uint32_t half)
 /* A 32-bit pointer, or a JVM's compressed reference. */
 static bool is_short_address(const struct redactor *redactor, uint32_t half)
 {
-    return redactor_is_mapped(redactor, half) ||
-           redactor_is_mapped(redactor, (uint64_t)half << COMPRESSED_SHIFT);
+    return is_mapped(redactor, half) || is_mapped(redactor, (uint64_t)half << COMPRESSED_SHIFT);
+}
+
+/* A loop over two arrays often keeps a pointer into one, and the distance to the other. */
+static bool is_distance(const struct redactor *redactor, uint64_t value)
+{
+    for (size_t i = 0; i < redactor->pointer_count; i++)
+        if (is_mapped(redactor, redactor->pointers[i] + value))
+            return true;
+    return false;
+}
+
+static bool is_text(uint64_t value)
+{
+    return text_length(value) >= 4 || is_wide_text((uint32_t)value);
 }
 
 static bool can_be_address_or_index(const struct redactor *redactor, uint64_t value)
 {
+    const struct process_map *map = redactor->map;
     bool is_32_bit = value <= UINT32_MAX;
     if (is_within(is_32_bit ? (int32_t)value : (int64_t)value, INDEX_BITS))
         return true;
     /* The end of a string has zeros on top, as an address has. Only the mappings tell them apart. */
-    unsigned characters = text_length(value);
-    bool is_text = characters >= 4 || is_wide_text((uint32_t)value);
-    if (is_32_bit)
-        return is_short_address(redactor, (uint32_t)value) || (value < redactor->largest_mapping && !is_text);
-    /* No mapping is needed here: its record may still be in the ring of another CPU, and a difference of two
-     * pointers has none. */
-    if (is_within((int64_t)value, ADDRESS_BITS) && !is_text)
+    if (is_32_bit
+            ? is_short_address(redactor, (uint32_t)value)
+            : text_length(value) < 8 && is_mapped(redactor, value & ((UINT64_C(1) << ADDRESS_BITS) - 1)))
         return true;
-    uint64_t untagged = value & ((UINT64_C(1) << ADDRESS_BITS) - 1);
-    return characters < 8 && (redactor_is_mapped(redactor, value) || redactor_is_mapped(redactor, untagged));
+    return !is_text(value) && (MIN(value, -value) < map->largest || is_mapped(redactor, value) ||
+                               spans_hold(&map->vast, value) || (!is_32_bit && is_distance(redactor, value)));
 }
 
 static void redact_words(const struct redactor *redactor, uint8_t *words, size_t count)
@@ -105,7 +97,7 @@ static bool can_be_half_slot(const struct redactor *redactor, uint32_t half)
 }
 
 /* A word of the stack may be two variables, or one and some stale bytes, so each half has a second chance. */
-void redactor_apply_to_stack(const struct redactor *redactor, uint8_t *stack, size_t size)
+static void redact_slots(const struct redactor *redactor, uint8_t *stack, size_t size)
 {
     bool follows_text = false;
     for (uint8_t *word = stack; word < stack + size; word += 8) {
@@ -129,17 +121,44 @@ static void redact_chain(const struct redactor *redactor, uint8_t *chain, size_t
             redact_words(redactor, chain + 8 * (i + 2), length - (i + 2));
 }
 
-void redactor_apply(const struct redactor *redactor, const struct event *event, const struct sample *sample)
+void redact_stack(const struct process_map *map, uint8_t *stack, size_t size)
 {
-    redact_chain(redactor, (uint8_t *)sample->chain, sample->chain_length);
+    redact_slots(&(struct redactor){ map }, stack, size);
+}
+
+static size_t register_count(const struct event *event, const struct sample *sample)
+{
+    return sample->user_regs ? (size_t)__builtin_popcountll(event->attr.sample_regs_user) : 0;
+}
+
+bool redact_would_lose_pointer(const struct process_map *map, const struct event *event,
+                               const struct sample *sample)
+{
+    for (size_t i = 0; i < register_count(event, sample); i++) {
+        uint64_t value = load_u64(sample->user_regs + 8 * i, false);
+        if (value > UINT32_MAX && !(value >> ADDRESS_BITS) && !spans_hold(&map->spans, value) &&
+            !spans_hold(&map->vast, value))
+            return true;
+    }
+    return false;
+}
+
+void redact_sample(const struct process_map *map, const struct event *event, const struct sample *sample)
+{
+    struct redactor redactor = { map };
+    for (size_t i = 0; i < register_count(event, sample); i++) {
+        uint64_t value = load_u64(sample->user_regs + 8 * i, false);
+        if (!is_within((int64_t)value, INDEX_BITS) && is_mapped(&redactor, value))
+            redactor.pointers[redactor.pointer_count++] = value;
+    }
+    redact_chain(&redactor, (uint8_t *)sample->chain, sample->chain_length);
     if (sample->user_regs)
-        redact_words(redactor, (uint8_t *)sample->user_regs,
-                     __builtin_popcountll(event->attr.sample_regs_user));
+        redact_words(&redactor, (uint8_t *)sample->user_regs, register_count(event, sample));
     uint8_t *stack = (uint8_t *)sample->user_stack;
     if (!stack)
         return;
     size_t filled = sample->user_stack_size - sample->user_stack_size % 8;
-    redactor_apply_to_stack(redactor, stack, filled);
+    redact_slots(&redactor, stack, filled);
     /* What the kernel could not fill still holds older records of the ring. The size precedes the copy. */
     size_t room = load_u64(stack - 8, false);
     for (size_t at = filled; at + 4 <= room; at += 4)

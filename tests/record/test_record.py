@@ -156,20 +156,6 @@ def test_a_duration_ends_the_command_without_failure():
     assert "data size" in header()
 
 
-@pytest.mark.parametrize("action, announced", [("", False), (":", True)])
-def test_a_command_that_outlives_sigterm_is_killed_with_its_descendants(action, announced):
-    script = f"trap '{action}' TERM; sleep 1000 & while :; do wait; done"
-    done = record("--duration", 0.5, "sh", "-c", script, timeout=30)  # `sleep` holds the pipes
-    assert "so it is killed" in done.stderr and ("still runs after SIGTERM" in done.stderr) == announced
-    assert "data size" in header()
-
-
-def test_a_command_has_time_to_shut_down():
-    script = "trap 'sleep 2.3; echo saved; exit 0' TERM; while :; do sleep 0.05; done"
-    done = record("--duration", 0.5, "sh", "-c", script)
-    assert done.stdout == "saved\n" and "so it is killed" not in done.stderr
-
-
 def test_the_command_keeps_its_priority():
     show = ["sh", "-c", "sleep 0.05; nice; chrt -p $$ | cut -d: -f2"]
     assert record(*show).stdout == run(*show).stdout

@@ -2,6 +2,7 @@
 
 import os
 import random
+import struct
 from pathlib import Path
 
 import pytest
@@ -34,6 +35,24 @@ def pieces_recorded(key, *flags):
                          ids=["text", "ends like an address", "ends like an index", "short", "random", "utf-8"])
 def test_a_key_on_the_stack_stays_out_of_the_recording(key):
     assert pieces_recorded(key, "-g") == []
+
+
+@pytest.mark.live
+@pytest.mark.parametrize("number, others", [(0x1234_9e37_79b9, {}), (15_551_234_567, {}),
+                                            (0x9e37_79b9, {"RESERVE": str(2**33)})],
+                         ids=["48 bits", "telephone", "32 bits after another program's large mapping"])
+def test_a_number_that_points_nowhere_stays_out_of_the_recording(number, others):
+    compile_to("number_on_stack", PROGRAMS / "number_on_stack.c", "-O2", "-fPIE", "-pie")
+    done = record("-N", "./number_on_stack", env={**os.environ, "NUMBER": str(number), **others})
+    assert "recorded 0 " not in done.stderr
+    assert struct.pack("=Q", number) not in Path("perf.data").read_bytes()
+
+
+@pytest.mark.live
+def test_the_arguments_of_the_command_stay_out_of_the_recording():
+    record("-N", "-F", 999, "--", "true", "--password", "hunter2")
+    assert b"hunter2" not in Path("perf.data").read_bytes()
+    assert "-N -F 999 -- true \n" in perf("report", "--header-only").stdout
 
 
 @pytest.mark.live

@@ -71,10 +71,10 @@ static bool read_steps(struct checker *checker, const char *path, struct error *
 {
     const struct recording *recording = checker->trace->recording;
     const struct event *event = recording->events.items;
-    CLEANUP(redactor_free) struct redactor redactor = { 0 };
+    CLEANUP(process_maps_free) struct process_maps maps = { 0 };
     VEC_EACH(side, &recording->side_records)
         if (side->record.type == PERF_RECORD_MMAP2)
-            redactor_see_mapping(&redactor, side->record.body);
+            process_maps_see_mapping(&maps, side->record.body);
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
     struct resolver *resolver = resolver_new(checker->trace->target);
     struct read_buffer buffer = { 0 };
@@ -88,7 +88,7 @@ static bool read_steps(struct checker *checker, const char *path, struct error *
         while (done && record_next(&chunk, &record)) {
             if (record.type == PERF_RECORD_SAMPLE && event_read_sample(event, record.body, &sample)) {
                 add_step(checker, resolver, event, &sample);
-                redactor_apply(&redactor, event, &sample);
+                redact_sample(process_maps_find(&maps, sample.pid, sample.time), event, &sample);
             }
         }
         if (done && pwrite(fd, bytes, extent->size, (off_t)extent->offset) != extent->size)
