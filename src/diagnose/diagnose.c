@@ -8,16 +8,12 @@
 #include "findings/totals.h"
 #include "findings/waiting.h"
 #include "fix/advice.h"
-#include "fix/managed.h"
 
-static void finish_finding(const struct naming *naming, void *sources)
+static void finish_finding(const struct naming *naming, void *adviser)
 {
     waiting_reconsider(naming->finding);
     struct managed managed = managed_name(naming);
-    if (managed.kind == MANAGED_NOT)
-        advice_give(naming, sources);
-    else
-        managed_advise(naming, &managed);
+    advice_give(naming, &managed, adviser);
     members_list(naming);
 }
 
@@ -43,8 +39,9 @@ static void fill_findings(struct explanation *explanation, const struct contenti
     }
     explanation->findings =
         arena_copy(&explanation->arena, findings.items, findings.count * sizeof *findings.items);
-    CLEANUP(sources_free) struct sources sources = { evidence->trace->symbols, options->sources };
-    naming_run(evidence, explanation, supports.items, finish_finding, &sources);
+    CLEANUP(adviser_free)
+    struct adviser adviser = { { evidence->trace->symbols, options->sources }, options->candidates };
+    naming_run(evidence, explanation, supports.items, finish_finding, &adviser);
     VEC_EACH(list, &supports)
         free(*list);
     VEC_FREE(&supports);

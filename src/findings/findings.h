@@ -145,6 +145,15 @@ struct finding_edit {
     uint64_t file_hash; /* hash_bytes of the file that the range is in */
 };
 
+/* Edits that may mend a finding, to be made all together. Each has its range and text. */
+struct finding_candidate {
+    const char *summary; /* "queue.h: `taken` and `sent` on lines of their own" */
+    struct finding_edit *edits;
+    size_t edit_count;
+    const char *doubt; /* NULL if they are proven harmless; else why not, as a clause with a file and line */
+    unsigned width;    /* the bytes that it aligns or pads to: one line or two */
+};
+
 struct finding_advice {
     const char *pattern; /* its key, such as "struct-fields" */
     const char *text;    /* whole sentences; never NULL */
@@ -152,6 +161,9 @@ struct finding_advice {
     size_t edit_count;
     const char *left_out; /* why an edit that the text asks for is not among them, or has no range */
     const char *more;     /* how to learn more: --heap, -g, debug information */
+    /* Under explain_options.candidates: alternatives, the most modest first. Not saved. */
+    struct finding_candidate *candidates;
+    size_t candidate_count;
 };
 
 /* How many of a finding's samples were on one of two CPUs, when the other was the last seen on their line. */
@@ -314,6 +326,7 @@ struct explain_options {
     size_t top; /* 0 for all */
     bool double_lines;
     const struct source_access *sources; /* where to find the files that fixes edit; may be NULL */
+    bool candidates;                     /* fill in finding_advice.candidates */
 };
 
 #define EXPLAIN_DEFAULTS ((struct explain_options){ .min_percent = 1 })

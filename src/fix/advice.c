@@ -1,8 +1,8 @@
 #include "fix/advice.h"
 
-#include "fix/conflicts.h"
 #include "fix/library_advice.h"
 #include "fix/locks.h"
+#include "fix/managed.h"
 #include "fix/separation.h"
 
 enum {
@@ -32,15 +32,7 @@ static const struct memory_ref *find_known_use(const struct naming *naming, cons
 static enum pattern share_less(struct advice *advice)
 {
     const struct naming *naming = advice->naming;
-    const struct memory_ref *ref = NULL;
-    for (const struct memory_ref *other = naming->refs; other < naming->refs + naming->count; other++) {
-        bool shared =
-            other->access->sharing == VERDICT_TRUE_SHARING || other->access->sharing == VERDICT_MIXED;
-        if (shared &&
-            (!ref || other->share + memory_ref_is_lock(other) > ref->share + memory_ref_is_lock(ref)))
-            ref = other;
-    }
-    ref = ref ? ref : naming->heaviest;
+    const struct memory_ref *ref = advice->parties.shared;
     const struct memory_ref *known = find_known_use(naming, ref);
     if (known && naming->finding->lock.cause != LOCK_HELD_LONG) {
         library_advise(advice, known, memory_ref_library_use(known));
@@ -53,7 +45,7 @@ static enum pattern share_less(struct advice *advice)
         locks_advise(advice, name, *taker ? arena_printf(naming->arena, "%s, taken%s", where, taker) : where);
         return PATTERN_LOCK;
     }
-    if (conflicts_has_several_writers(naming, ref)) {
+    if (advice->parties.has_several_writers) {
         text_printf(
             &advice->text,
             "several threads write %s%s itself, which padding cannot change. Give each thread its own copy, "
@@ -114,7 +106,7 @@ static const char *option_for_callers(const struct trace *trace)
 }
 
 /* How to learn what this recording could not tell. */
-static const char *suggest_more(const struct advice *advice)
+static void suggest_more(struct advice *advice)
 {
     const struct naming *naming = advice->naming;
     const struct memory_ref *ref = naming->heaviest;
@@ -126,38 +118,112 @@ static const char *suggest_more(const struct advice *advice)
                                                  : ref->code.image;
     bool lacks_names = !ref->type && !naming->is_foreign && image &&
                        !symbols_build(trace->symbols, (struct place){ image }).has_debug_info;
-    CLEANUP(text_free) struct text more = { 0 };
     if (naming->finding->lock.cause ||
         (memory_ref_is_lock(ref) && naming->finding->verdict != VERDICT_FALSE_SHARING))
-        locks_say_unseen(naming, &more);
+        locks_say_unseen(naming, &advice->more);
     if (!own && code->function && option_for_callers(trace))
-        text_printf(&more, "Record with %s to see who calls %s. ", option_for_callers(trace), code->function);
+        text_printf(&advice->more, "Record with %s to see who calls %s. ", option_for_callers(trace),
+                    code->function);
     if (ref->kind == OBJECT_KERNEL && lacks_names)
-        text_printf(&more, "For names, give the kernel with its debug information: --vmlinux FILE. ");
+        text_printf(&advice->more, "For names, give the kernel with its debug information: --vmlinux FILE. ");
     else if (!ref->has_code && code->binary)
-        text_printf(&more, "The binary %s was not found: for names, give its directory with --symfs. ",
+        text_printf(&advice->more,
+                    "The binary %s was not found: for names, give its directory with --symfs. ",
                     code->binary);
     else if (lacks_names && (own || ref->is_variable))
-        text_printf(&more, "For names, build %s with -g, or install its debug package. ", image->name);
+        text_printf(&advice->more, "For names, build %s with -g, or install its debug package. ",
+                    image->name);
     if (ref->kind == OBJECT_HEAP && !trace->heap && ref->language != LANGUAGE_GO && !naming->is_foreign &&
         !advice->edits.count)
-        text_printf(&more, "Record with --heap to see where it was allocated. ");
-    return more.length ? arena_strndup(naming->arena, more.chars, more.length - 1) : NULL;
+        text_printf(&advice->more, "Record with --heap to see where it was allocated. ");
 }
 
-void advice_give(const struct naming *naming, struct sources *sources)
+static const char *sentences(const struct advice *advice, const struct text *text)
 {
-    struct arena *arena = naming->arena;
-    struct advice advice = { naming, sources };
-    enum pattern pattern = advise(&advice);
+    return text->length ? arena_strndup(advice->naming->arena, text->chars, text->length - 1) : NULL;
+}
+
+static struct finding_edit *kept_edits(const struct advice *advice)
+{
+    return arena_copy(advice->naming->arena, advice->edits.items,
+                      advice->edits.count * sizeof *advice->edits.items);
+}
+
+static void advice_free(struct advice *advice)
+{
+    text_free(&advice->text);
+    text_free(&advice->more);
+    VEC_FREE(&advice->edits);
+}
+
+/* "queue.h: `taken` and `sent` on lines of their own". The edits of uses and includes go without saying. */
+static const char *summarise(const struct advice *advice)
+{
+    VEC(const struct finding_edit *) named = { 0 };
+    VEC_EACH(edit, &advice->edits)
+        if (edit_is_declaration(edit))
+            VEC_PUSH(&named, edit);
+    const struct finding_edit *first = named.count ? *named.items : advice->edits.items;
+    CLEANUP(text_free) struct text text = { 0 };
+    text_printf(&text, "%s: ", text_basename(first->file));
+    for (size_t i = 0; i < named.count; i++) {
+        AUTO_FREE char *name = text_brief_type(named.items[i]->name);
+        text_printf(&text, "%s`%s`", phrase_joint(i, named.count), name);
+    }
+    first = named.count ? first : &advice->edits.items[advice->edits.count - 1];
+    text_add(&text, named.count > 1 ? " on lines of their own"
+                    : named.count   ? " on a line of its own"
+                                    : first->insert ?: "larger blocks");
+    VEC_FREE(&named);
+    return arena_strdup(advice->naming->arena, text_string(&text));
+}
+
+static void add_candidate(const struct advice *given, struct attempt attempt, struct finding_advice *result)
+{
+    CLEANUP(advice_free) struct advice advice = { given->naming, given->sources, attempt, given->parties };
+    advise(&advice);
+    bool is_new = !result->candidate_count || result->candidates->edit_count != advice.edits.count;
+    for (size_t i = 0; i < advice.edits.count; i++) {
+        if (!advice.edits.items[i].text)
+            return;
+        is_new = is_new || !edits_equal(&result->candidates->edits[i], &advice.edits.items[i]);
+    }
+    if (advice.edits.count && is_new)
+        result->candidates[result->candidate_count++] =
+            (struct finding_candidate){ summarise(&advice), kept_edits(&advice), advice.edits.count,
+                                        advice.doubt, attempt.width };
+}
+
+static void add_candidates(const struct advice *given, struct finding_advice *result)
+{
+    unsigned width = given->attempt.width;
+    const struct attempt attempts[] = { { width }, { width, true }, { 2 * width, true } };
+    result->candidates = ARENA_NEW(given->naming->arena, struct finding_candidate, ARRAY_SIZE(attempts));
+    for (size_t i = 0; i < ARRAY_SIZE(attempts); i++)
+        add_candidate(given, attempts[i], result);
+}
+
+void advice_give(const struct naming *naming, const struct managed *managed, struct adviser *adviser)
+{
+    CLEANUP(advice_free)
+    struct advice advice = { naming, &adviser->sources, { naming->line_size }, parties_find(naming) };
+    bool is_native = managed->kind == MANAGED_NOT;
+    enum pattern pattern = is_native ? advise(&advice) : managed_advise(&advice, managed);
+    if (is_native)
+        suggest_more(&advice);
     naming->finding->advice = (struct finding_advice){
         .pattern = pattern_labels[pattern].key,
-        .text = arena_strndup(arena, advice.text.chars, advice.text.length - 1),
-        .edits = arena_copy(arena, advice.edits.items, advice.edits.count * sizeof *advice.edits.items),
+        .text = sentences(&advice, &advice.text),
+        .edits = kept_edits(&advice),
         .edit_count = advice.edits.count,
         .left_out = advice.left_out,
-        .more = suggest_more(&advice),
+        .more = sentences(&advice, &advice.more),
     };
-    text_free(&advice.text);
-    VEC_FREE(&advice.edits);
+    if (is_native && adviser->lists_candidates)
+        add_candidates(&advice, &naming->finding->advice);
+}
+
+void adviser_free(struct adviser *adviser)
+{
+    sources_free(&adviser->sources);
 }

@@ -18,7 +18,7 @@ static const char *wrapper_of(const struct advice *advice, const struct memory_r
                          : ref->language == LANGUAGE_GO  ? "struct { _ [%u]byte; value %s }"
                          : ref->language == LANGUAGE_CPP ? "struct alignas(%u) Padded { %s value; }"
                                                          : "struct { alignas(%u) %s value; }";
-    return arena_printf(advice->naming->arena, format, advice->naming->line_size, type);
+    return arena_printf(advice->naming->arena, format, advice->attempt.width, type);
 }
 
 /* Where the source could not be edited, the debug information still says where to look. */
@@ -33,17 +33,11 @@ static void keep_place(struct editor *editor, size_t edits_before, struct purpos
                                         arena_strdup(arena, declared.file), declared.line, purpose.insert });
 }
 
-static bool is_declaration(const struct finding_edit *edit)
-{
-    return strcmp(edit->kind, "field") == 0 || strcmp(edit->kind, "type") == 0 ||
-           strcmp(edit->kind, "variable") == 0;
-}
-
 /* What the edits insert, in the one form that suits them all. */
 static const char *inserted(const struct editor *editor)
 {
     VEC_EACH(edit, &editor->edits)
-        if (is_declaration(edit) && text_starts_with(edit->insert, "__attribute__"))
+        if (edit_is_declaration(edit) && text_starts_with(edit->insert, "__attribute__"))
             return edit->insert;
     return c_alignment(editor, false);
 }
@@ -121,7 +115,7 @@ void alignment_of_fields(struct advice *advice, const struct memory_ref *ref, co
         editor_fail(&editor, "Rust cannot align a field, and a wrapper changes the code that uses it");
         text_printf(&advice->text, "wrap %s in `%s`", them, wrapper_of(advice, ref, "T"));
     } else if (ref->language == LANGUAGE_GO) {
-        text_printf(&advice->text, "put the field `_ [%u]byte` before %s%s", advice->naming->line_size, them,
+        text_printf(&advice->text, "put the field `_ [%u]byte` before %s%s", advice->attempt.width, them,
                     phrase_edit_places(advice, &editor, "field"));
     } else {
         c_align_objects(&editor, type, cuts->size);
@@ -154,7 +148,7 @@ static void align_c_type(struct advice *advice, struct editor *editor, const str
 {
     const struct member *first =
         editor->ref->language != LANGUAGE_CPP && type->members && type->members->name ? type->members : NULL;
-    bool is_aligned = type->alignment >= advice->naming->line_size;
+    bool is_aligned = type->alignment >= advice->attempt.width;
     if (!is_aligned && !c_align_type(editor, type))
         keep_place(editor, 0,
                    (struct purpose){ first ? "field" : "type", first ? first->name : type->name,
@@ -179,7 +173,7 @@ void alignment_of_type(struct advice *advice, const struct memory_ref *ref, cons
                        const struct type *array)
 {
     struct editor editor = advice_editor(advice, ref);
-    unsigned line_size = advice->naming->line_size;
+    unsigned line_size = advice->attempt.width;
     uint64_t size =
         ref->language == LANGUAGE_GO ? type->size + line_size : cuts_round_up(type->size, line_size);
     if (!memory_ref_owns(ref, type)) {
@@ -229,7 +223,7 @@ void alignment_of_blocks(struct advice *advice, const struct memory_ref *ref,
                          const struct location *allocation)
 {
     struct editor editor = advice_editor(advice, ref);
-    unsigned line_size = advice->naming->line_size;
+    unsigned line_size = advice->attempt.width;
     if (is_c(ref)) {
         c_align_blocks(&editor, allocation);
         text_printf(&advice->text,

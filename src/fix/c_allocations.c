@@ -84,7 +84,7 @@ static bool read_number(const struct token *first, const struct token *last, uin
 static bool change_size(struct editor *editor, const struct allocating_call *allocation)
 {
     const struct token *first, *last;
-    unsigned line = editor->naming->line_size;
+    unsigned line = editor->attempt.width;
     uint64_t number, factor = allocation->factor;
     bool rounds = !allocation->is_whole && !allocation->allocator->clears;
     struct purpose purpose = { factor > 1 ? "size" : "allocation", allocation->allocator->name };
@@ -119,7 +119,7 @@ static bool align_allocation(struct editor *editor, const struct allocating_call
 {
     const struct editable *source = allocation->source;
     const struct token *name = allocation->name, *first, *last;
-    unsigned line = editor->naming->line_size;
+    unsigned line = editor->attempt.width;
     AUTO_FREE char *insert = xasprintf("aligned_alloc(%u, size)", line);
     struct purpose purpose = { "allocation", "aligned_alloc", insert };
     uint64_t alignment;

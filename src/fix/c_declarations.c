@@ -6,7 +6,7 @@
 const char *c_alignment(const struct editor *editor, bool as_attribute)
 {
     return arena_printf(editor->naming->arena, as_attribute ? "__attribute__((aligned(%u)))" : "alignas(%u)",
-                        editor->naming->line_size);
+                        editor->attempt.width);
 }
 
 static bool include_alignas(struct editor *editor, const struct editable *source)

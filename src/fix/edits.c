@@ -3,16 +3,32 @@
 #include "base/text.h"
 #include "symbols/ownership.h"
 
+static void keep_first(const struct editor *editor, const char **reason, const char *format,
+                       va_list arguments)
+{
+    if (*reason)
+        return;
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    AUTO_FREE char *printable = text_printable(text);
+    *reason = arena_strdup(editor->naming->arena, printable);
+}
+
 bool editor_fail(struct editor *editor, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    AUTO_FREE char *fault = xvasprintf(format, arguments);
+    keep_first(editor, &editor->fault, format, arguments);
     va_end(arguments);
-    AUTO_FREE char *printable = text_printable(fault);
-    if (!editor->fault)
-        editor->fault = arena_strdup(editor->naming->arena, printable);
     return false;
+}
+
+bool editor_doubt(struct editor *editor, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    keep_first(editor, editor->attempt.takes_likely ? &editor->doubt : &editor->fault, format, arguments);
+    va_end(arguments);
+    return editor->attempt.takes_likely;
 }
 
 const char *editor_place(const struct editor *editor, const struct editable *source,
@@ -94,6 +110,12 @@ static const char *with_line_ends(const struct editable *source, char *lines, st
         text_printf(&text, "%s%s", line, lines ? end : "");
     AUTO_FREE char *printable = text_printable_lines(text_string(&text));
     return arena_strdup(arena, printable);
+}
+
+bool edit_is_declaration(const struct finding_edit *edit)
+{
+    return strcmp(edit->kind, "field") == 0 || strcmp(edit->kind, "type") == 0 ||
+           strcmp(edit->kind, "variable") == 0;
 }
 
 bool edits_equal(const struct finding_edit *a, const struct finding_edit *b)

@@ -8,16 +8,26 @@
 #include "findings/naming.h"
 #include "fix/sources.h"
 
+/* What a remedy may do. */
+struct attempt {
+    unsigned width;    /* of the lines that it keeps apart, in bytes */
+    bool takes_likely; /* edits that are not proven harmless */
+};
+
 struct editor {
     const struct naming *naming;
     struct sources *sources;
+    struct attempt attempt;
     const struct memory_ref *ref; /* into the data that is being changed */
     VEC(struct finding_edit) edits;
     const char *fault; /* the first, as a clause: "queue.h has changed since the build" */
+    const char *doubt; /* the first that did not stop it */
     bool lacks_source; /* the fault is only that a file was not found */
 };
 
 bool editor_fail(struct editor *editor, const char *format, ...) PRINTF_LIKE(2, 3);
+/* For what c2c cannot prove, though it knows of no harm. A fault, unless the attempt takes likely edits. */
+bool editor_doubt(struct editor *editor, const char *format, ...) PRINTF_LIKE(2, 3);
 /* "queue.h:9", for faults. */
 const char *editor_place(const struct editor *editor, const struct editable *source,
                          const struct token *token);
@@ -48,6 +58,8 @@ bool editor_replace(struct editor *editor, const struct editable *source, const 
 bool editor_insert_line(struct editor *editor, const struct editable *source, const struct token *token,
                         struct purpose purpose, const char *line);
 
+/* Whether it moves a field, a type or a variable, and is not just what that entails. */
+bool edit_is_declaration(const struct finding_edit *edit);
 bool edits_equal(const struct finding_edit *a, const struct finding_edit *b);
 
 /* A name without its namespaces, package, keyword and arguments: "Queue" of "app::Queue<int>". */

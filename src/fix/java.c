@@ -12,54 +12,55 @@ enum {
 };
 
 /* Two lines, as @Contended leaves: an object may begin anywhere on one, and CPUs fetch them in pairs. */
-static unsigned padding_of(const struct remedy *remedy)
+static unsigned padding_of(const struct advice *advice)
 {
-    return 2 * remedy->naming->evidence->trace->line_size;
+    return 2 * advice->naming->evidence->trace->line_size;
 }
 
-static const char *advise_stride(struct remedy *remedy, const struct memory_ref *element)
+static enum pattern advise_stride(struct advice *advice, const struct memory_ref *element)
 {
-    unsigned stride = MAX(padding_of(remedy) / java_field_at(element->java)->size, 1U);
+    unsigned stride = MAX(padding_of(advice) / java_field_at(element->java)->size, 1U);
     text_printf(
-        &remedy->text,
+        &advice->text,
         "the threads use one %s at places less than a line apart. Give it a stride: make it %u times as "
         "long, and use element (i + 1) * %u for i, which also leaves the line of its length alone. ",
         java_simple_name(element->java.class->name), stride, stride);
-    return "array-elements";
+    return PATTERN_ELEMENTS;
 }
 
-static const char *advise_neighbours(struct remedy *remedy, const struct memory_ref *writer)
+static enum pattern advise_neighbours(struct advice *advice, const struct memory_ref *writer)
 {
     const struct java_class *class = writer->java.class;
     const char *name = java_simple_name(class->name);
     text_printf(
-        &remedy->text,
+        &advice->text,
         "%s and %s are in different objects that lie side by side. Allocating them apart does not last, "
         "since collections move them. ",
-        remedy_name(remedy, remedy->first), remedy_name(remedy, remedy->second));
+        phrase_name(advice, advice->parties.first), phrase_name(advice, advice->parties.second));
     if (class->kind == JIT_CLASS_ARRAY)
-        text_printf(&remedy->text, "Leave %u bytes unused at each end of the %s. ", padding_of(remedy), name);
+        text_printf(&advice->text, "Leave %u bytes unused at each end of the %s. ", padding_of(advice), name);
     else if (java_is_library(class->name))
-        text_printf(&remedy->text, "Use a subclass of %s with %u unused long fields%s. ", name,
-                    padding_of(remedy) / 8,
+        text_printf(&advice->text, "Use a subclass of %s with %u unused long fields%s. ", name,
+                    padding_of(advice) / 8,
                     strstr(name, "Atomic") ? ", or for a counter a LongAdder, which pads itself" : "");
     else
-        text_printf(&remedy->text,
+        text_printf(&advice->text,
                     "Annotate the class %s with " CONTENDED ", " CONTENDED_FLAGS ". Without flags, pad by "
                     "inheritance: %u unused long fields in a superclass, and as many in a subclass. ",
-                    name, padding_of(remedy) / 8);
-    return "neighbouring-blocks";
+                    name, padding_of(advice) / 8);
+    return PATTERN_BLOCKS;
 }
 
-static const char *advise_fields(struct remedy *remedy)
+static enum pattern advise_fields(struct advice *advice)
 {
-    const struct java_field *low = java_field_at(remedy->first->java),
-                            *high = java_field_at(remedy->second->java);
-    const char *first = remedy_name(remedy, remedy->first), *second = remedy_name(remedy, remedy->second);
+    const struct java_field *low = java_field_at(advice->parties.first->java),
+                            *high = java_field_at(advice->parties.second->java);
+    const char *first = phrase_name(advice, advice->parties.first),
+               *second = phrase_name(advice, advice->parties.second);
     const char *owner = java_simple_name(high->owner);
-    unsigned longs = padding_of(remedy) / 8;
-    if (remedy->second->java.class->kind == JIT_CLASS_STATICS)
-        text_printf(&remedy->text,
+    unsigned longs = padding_of(advice) / 8;
+    if (advice->parties.second->java.class->kind == JIT_CLASS_STATICS)
+        text_printf(&advice->text,
                     "move %s and %s into an object of their own, held in a static final field, and annotate "
                     "each with " CONTENDED ", which does nothing for static fields; " CONTENDED_FLAGS
                     ". For a counter, a "
@@ -67,105 +68,107 @@ static const char *advise_fields(struct remedy *remedy)
                     first, second);
     else if (java_is_library(high->owner))
         text_printf(
-            &remedy->text,
+            &advice->text,
             "%s and %s are fields of %s, which you cannot pad. Use a class that keeps them apart%s, or give "
             "each thread an instance of its own. ",
             first, second, owner, strstr(owner, "Queue") ? ", such as a queue of JCTools" : "");
     else if (low->is_header)
         text_printf(
-            &remedy->text,
+            &advice->text,
             "%s shares a line with the object's header, which locking writes and type checks read. Annotate "
             "it with " CONTENDED ", " CONTENDED_FLAGS ". Without flags, give %s a superclass with an unused "
             "int and %u unused long fields. ",
             second, owner, longs);
     else
         text_printf(
-            &remedy->text,
+            &advice->text,
             "annotate %s in %s with " CONTENDED ", " CONTENDED_FLAGS ". Without flags, pad by superclass, "
             "since the JVM reorders the fields of one class: declare %s in a base class, %u unused long "
             "fields in a subclass of that, and %s in a subclass of that. ",
             second, owner, first, longs, second);
-    return remedy->first->access->writes && remedy->second->access->writes ? "struct-fields" : "read-mostly";
+    return advice->parties.first->access->writes && advice->parties.second->access->writes
+               ? PATTERN_FIELDS
+               : PATTERN_READ_MOSTLY;
 }
 
-const char *java_advise_apart(struct remedy *remedy)
+enum pattern java_advise_apart(struct advice *advice)
 {
-    const struct memory_ref *first = remedy->first, *second = remedy->second;
+    const struct memory_ref *first = advice->parties.first, *second = advice->parties.second;
     if (!second || !java_field_at(first->java) || !java_field_at(second->java)) {
-        text_printf(&remedy->text,
+        text_printf(&advice->text,
                     "keep %s %u bytes from what other threads use. For a field, annotate it with " CONTENDED
                     ", " CONTENDED_FLAGS "; in an array, use a stride. ",
-                    remedy_name(remedy, first), padding_of(remedy));
-        return "unnamed-bytes";
+                    phrase_name(advice, first), padding_of(advice));
+        return PATTERN_UNNAMED;
     }
     bool is_placed = first->java.size && second->java.size;
     if (first->java.class->name != second->java.class->name ||
         (is_placed &&
          second->java.offset - first->java.offset != second->access->offset - first->access->offset &&
          (first->line == second->line || first->java.class->kind != JIT_CLASS_ARRAY)))
-        return advise_neighbours(remedy, first->access->writes ? first : second);
-    return second->java.class->kind == JIT_CLASS_ARRAY ? advise_stride(remedy, second)
-                                                       : advise_fields(remedy);
+        return advise_neighbours(advice, first->access->writes ? first : second);
+    return second->java.class->kind == JIT_CLASS_ARRAY ? advise_stride(advice, second)
+                                                       : advise_fields(advice);
 }
 
-const char *java_advise_shared(struct remedy *remedy)
+enum pattern java_advise_shared(struct advice *advice)
 {
-    const struct memory_ref *ref = remedy->shared;
+    const struct memory_ref *ref = advice->parties.shared;
     const struct java_field *field = java_field_at(ref->java);
-    const char *name = remedy_name(remedy, ref),
+    const char *name = phrase_name(advice, ref),
                *class = field ? java_simple_name(ref->java.class->name) : "";
     if (java_is_lock(ref) || (field && strstr(field->owner, "java.util.concurrent.locks."))) {
         text_printf(
-            &remedy->text,
+            &advice->text,
             "threads compete for %s %s, which padding cannot change. Take it less often, with a batch of "
             "work "
             "each time, or split it and its data into shards; for a counter or a map, use a LongAdder or a "
             "ConcurrentHashMap instead. ",
             java_is_lock(ref) ? "the lock of a" : "a lock, a", class);
-        text_printf(&remedy->more,
+        text_printf(&advice->more,
                     "Time that threads wait for a lock asleep or in the kernel is not in the cost. ");
-        return "contended-lock";
+        return PATTERN_LOCK;
     }
-    if (!remedy->has_several_writers) {
+    if (!advice->parties.has_several_writers) {
         text_printf(
-            &remedy->text,
+            &advice->text,
             "one thread writes %s while others read it, which padding cannot change. Write it less often, or "
             "let the readers keep a copy, and look less often. ",
             name);
-        return "contended-flag";
+        return PATTERN_FLAG;
     }
     bool is_number = !field || strcmp(field->type, "long") == 0 || strcmp(field->type, "int") == 0;
     text_printf(
-        &remedy->text, "several threads write %s itself, which padding cannot change. %s", name,
+        &advice->text, "several threads write %s itself, which padding cannot change. %s", name,
         is_number
             ? "If it is a count that is seldom read, use a java.util.concurrent.atomic.LongAdder, which "
               "gives each thread a cell of its own. Else let "
             : "Let ");
-    text_printf(&remedy->text, "each thread work on data of its own, and pass on its changes in batches. ");
-    return "contended-counter";
+    text_printf(&advice->text, "each thread work on data of its own, and pass on its changes in batches. ");
+    return PATTERN_COUNTER;
 }
 
-const char *java_advise_cards(struct remedy *remedy)
+enum pattern java_advise_cards(struct advice *advice)
 {
-    unsigned kib = remedy->naming->evidence->trace->line_size * CARD_BYTES / 1024;
+    unsigned kib = advice->naming->evidence->trace->line_size * CARD_BYTES / 1024;
     text_printf(
-        &remedy->text,
+        &advice->text,
         "each store of a reference also writes a byte of the collector's card table, where one line stands "
         "for %u KiB of heap. Keep the objects that different threads store references into that far apart, "
         "or try -XX:+UseCondCardMark, which writes a card only if it is clean, or another collector. ",
         kib);
-    return "card-table";
+    return PATTERN_CARD_TABLE;
 }
 
-void java_suggest_more(struct remedy *remedy, const struct jvm *jvm)
+void java_suggest_more(struct advice *advice, const struct jvm *jvm)
 {
-    const struct memory_ref *ref = remedy->naming->heaviest;
+    const struct memory_ref *ref = advice->naming->heaviest;
     if (java_is_library(ref->access->code.function))
-        text_printf(&remedy->more,
+        text_printf(&advice->more,
                     "To see who calls %s, run java with -XX:+PreserveFramePointer, and record with -g. ",
                     ref->access->code.function);
     else if (!(jvm->facts.flags & JIT_JVM_EXACT_LINES))
-        text_printf(&remedy->more,
+        text_printf(&advice->more,
                     "Methods and lines are those of the next safepoint; for exact ones, run java with "
                     "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints. ");
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "findings/managed.h"
+#include "findings/patterns.h"
+#include "fix/phrases.h"
 
 /* For any kind but MANAGED_NOT. */
-void managed_advise(const struct naming *naming, const struct managed *managed);
+enum pattern managed_advise(struct advice *advice, const struct managed *managed);

@@ -13,10 +13,9 @@ sources += files(
   'locks.c',
   'managed.c',
   'openmp.c',
+  'parties.c',
   'phrases.c',
-  'remedy.c',
   'rust_and_go.c',
   'separation.c',
   'sources.c',
-  'tokens.c',
 )

@@ -12,13 +12,15 @@ enum {
 
 struct editor advice_editor(const struct advice *advice, const struct memory_ref *ref)
 {
-    return (struct editor){ advice->naming, advice->sources, ref };
+    return (struct editor){ advice->naming, advice->sources, advice->attempt, ref };
 }
 
 void advice_take_edits(struct advice *advice, struct editor *editor)
 {
     if (!advice->left_out)
         advice->left_out = editor->fault;
+    if (!advice->doubt && !editor->fault)
+        advice->doubt = editor->doubt;
     VEC_EACH(edit, &editor->edits) {
         bool skip = editor->fault && (edit->text || !editor->lacks_source);
         VEC_EACH(known, &advice->edits)

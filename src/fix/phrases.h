@@ -3,13 +3,17 @@
 
 #include "base/text.h"
 #include "fix/edits.h"
+#include "fix/parties.h"
 
 struct advice {
     const struct naming *naming;
     struct sources *sources;
-    struct text text; /* sentences, each with a space after it */
+    struct attempt attempt;
+    struct parties parties;
+    struct text text, more; /* sentences, each with a space after it */
     VEC(struct finding_edit) edits;
     const char *left_out;
+    const char *doubt; /* why the edits are not proven, if the attempt takes such */
 };
 
 /* An editor for a remedy. Pass it to advice_take_edits when its text is written. */

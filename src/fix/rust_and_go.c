@@ -124,7 +124,7 @@ bool rust_align_type(struct editor *editor, const struct type *type)
             if (token_is(at, "packed transparent Pod AsBytes IntoBytes"))
                 return editor_fail(editor, "`%.*s` at %s fixes the type's layout", (int)at->length, at->text,
                                    editor_place(editor, found.source, at));
-    AUTO_FREE char *attribute = xasprintf("#[repr(align(%u))]", editor->naming->line_size);
+    AUTO_FREE char *attribute = xasprintf("#[repr(align(%u))]", editor->attempt.width);
     struct purpose purpose = { "type", type->name, attribute };
     if (start[-1].line < start->line)
         return editor_insert_line(editor, found.source, start, purpose, attribute);
@@ -182,7 +182,7 @@ bool go_pad_type(struct editor *editor, const struct type *type, const struct me
     const struct token *model = member ? next : next - 1;
     while (model > found.body + 1 && model[-1].line == model->line)
         model--;
-    AUTO_FREE char *padding = xasprintf("_ [%u]byte", editor->naming->line_size);
+    AUTO_FREE char *padding = xasprintf("_ [%u]byte", editor->attempt.width);
     struct purpose purpose = { member ? "field" : "type", member && member->name ? member->name : type->name,
                                padding };
     if (member &&

@@ -35,7 +35,7 @@ static enum pattern say_fields(struct advice *advice, const struct conflict *mai
     const struct naming *naming = advice->naming;
     CLEANUP(cuts_free)
     struct cuts cuts =
-        cuts_choose(main->type, conflicts, naming->line_size, main->high->language == LANGUAGE_GO);
+        cuts_choose(main->type, conflicts, advice->attempt.width, main->high->language == LANGUAGE_GO);
     if (!cuts.members.count)
         return say_type(advice, main);
     enum pattern pattern = cuts.members.count > 1 ? PATTERN_FIELDS : main->pattern;
@@ -75,8 +75,7 @@ static enum pattern say_globals(struct advice *advice, const struct conflicts *c
         for (int side = 0; side < 2 && conflict->pattern == PATTERN_GLOBALS; side++) {
             const struct memory_ref *ref = side ? conflict->high : conflict->low;
             bool is_own = ref->is_variable && memory_ref_is_own(ref);
-            bool is_new =
-                is_own && ref->variable.alignment < advice->naming->line_size && count < MOST_VARIABLES;
+            bool is_new = is_own && ref->variable.alignment < advice->attempt.width && count < MOST_VARIABLES;
             for (size_t i = 0; i < count; i++)
                 is_new &= refs[i]->variable.linked_address != ref->variable.linked_address;
             if (is_new)

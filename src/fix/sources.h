@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/table.h"
-#include "fix/tokens.h"
 #include "symbols/symbols.h"
+#include "syntax/tokens.h"
 
 struct editable {
     const char *path; /* as compiled */

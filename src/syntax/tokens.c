@@ -1,4 +1,4 @@
-#include "fix/tokens.h"
+#include "syntax/tokens.h"
 
 #include "base/text.h"
 
