@@ -156,7 +156,7 @@ static int run(struct dump *dump)
 
 static int dump_main(int argc, char **argv)
 {
-    struct dump dump = { 0 };
+    struct dump dump = { .input.options.keeps_distorted = true };
     const struct option_group groups[] = {
         { "Output", specs, set_option, &dump },
         input_selection_options(&dump.input),

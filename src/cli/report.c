@@ -318,6 +318,7 @@ static int report_main(int argc, char **argv)
     int status = parse(&request, argc, argv);
     if (status == STATUS_CONTINUE) {
         struct error error;
+        request.input.options.keeps_distorted = true;
         request.input.options.tallies_snoops = !request.options.by_phys;
         input_note_unread(&request.input);
         bool done = show_input(&request, &error);

@@ -59,7 +59,8 @@ struct access {
     /* A nearby access that the code can make from here, but on an arm of a branch that the sample does not
      * show to be taken. It tells who may use the bytes, not how often. */
     bool conditional;
-    bool spins; /* the thread was in a spin-wait, so the time is waiting, and little of it a stall */
+    bool spins;     /* the thread was in a spin-wait, so the time is waiting, and little of it a stall */
+    bool distorted; /* a watchpoint held the thread up: see decode/overhead.h */
 };
 
 /* User code that may have used memory unseen. */

@@ -40,5 +40,6 @@ sources += files(
   'timer/timer.c',
   'trace.c',
   'unwinder.c',
+  'watch/bursts.c',
   'width.c',
 )

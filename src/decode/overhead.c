@@ -78,7 +78,9 @@ size_t overhead_remove(const struct overhead *overhead, struct resolver *resolve
     bool is_own = false;
     for (const struct access *access = accesses; access < accesses + count; access++) {
         if (!access->nearby)
-            is_own = is_library(overhead, resolver_mapping(resolver, access->pid, access->ip, access->time));
+            is_own = (access->distorted && overhead->has_distorted) ||
+                     (overhead->exists && is_library(overhead, resolver_mapping(resolver, access->pid,
+                                                                                access->ip, access->time)));
         if (is_own)
             *cost += access->cost;
         else

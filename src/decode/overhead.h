@@ -1,5 +1,5 @@
-/* The samples that c2c itself causes in the program: those of the library that --heap preloads. No visitor
- * sees them. */
+/* The samples that c2c itself causes in the program: those of the library that --heap preloads, and the
+ * timer's samples of a thread that a watchpoint held up. No visitor sees them. */
 #pragma once
 
 #include "base/bitset.h"
@@ -7,7 +7,8 @@
 #include "target/resolver.h"
 
 struct overhead {
-    bool exists;
+    bool exists; /* the library */
+    bool has_distorted;
     struct bitset images; /* the library's */
     uint64_t cost;        /* of the samples that the last whole pass left out */
 };
@@ -20,6 +21,6 @@ void overhead_close(struct overhead *overhead);
 uint64_t overhead_address(const struct overhead *overhead, struct resolver *resolver,
                           const struct event *event, const struct sample *sample);
 
-/* Removes the accesses that the library made, adds their costs to `cost`, and returns how many are left. */
+/* Removes the accesses of such samples, adds their costs to `cost`, and returns how many are left. */
 size_t overhead_remove(const struct overhead *overhead, struct resolver *resolver, struct access *accesses,
                        size_t count, uint64_t *cost);

@@ -1,6 +1,7 @@
 /* SAMPLE records as accesses, as far as the record itself goes. */
 #include "decode/pmu/skid.h"
 #include "decode/source.h"
+#include "perfdata/burst_record.h"
 
 size_t samples_piece_count(const struct trace *trace)
 {
@@ -64,6 +65,7 @@ static ALWAYS_INLINE void copy_sample(struct access *access, const struct sample
     access->event = event->index;
     access->size = access->op = access->origin = access->distance = access->nearby = 0;
     access->may_stall = access->conditional = access->spins = false;
+    access->distorted = misc & SAMPLE_MISC_DISTORTED;
     access->cpumode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
 }
 
@@ -103,15 +105,16 @@ struct access *samples_next(struct decode_worker *worker, struct cursor *chunk, 
     const struct trace *trace = worker->trace;
     for (;; worker->batch_count++) {
         struct access *access = next_access(worker, chunk, room, 0, sample);
-        if (!access || !trace->overhead.exists)
-            return access;
-        uint64_t address = overhead_address(&trace->overhead, worker->resolver,
-                                            &trace->recording->events.items[access->event], sample);
-        if (!address)
+        if (!access)
+            return NULL;
+        const struct event *event = &trace->recording->events.items[access->event];
+        uint64_t address =
+            trace->overhead.exists ? overhead_address(&trace->overhead, worker->resolver, event, sample) : 0;
+        if (!address && !(access->distorted && trace->overhead.has_distorted))
             return access;
         /* It needs no decoding: it goes only as far as the filter, and is then counted and removed. */
-        access->ip = address;
-        access->cost = access->period;
+        access->ip = address ?: access->ip;
+        access->cost = event_sample_time(event, access->period);
     }
 }
 

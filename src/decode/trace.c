@@ -41,7 +41,7 @@ void decode_flush(struct decode_worker *worker)
     size_t count = worker->batch_count;
     if (pass->filtered)
         count = filter_apply(&trace->options->filter, trace->target, trace->span, worker->batch, count);
-    if (trace->overhead.exists) {
+    if (trace->overhead.exists || trace->overhead.has_distorted) {
         uint64_t cost = 0;
         count = overhead_remove(&trace->overhead, worker->resolver, worker->batch, count, &cost);
         pass->overhead_cost += cost;
@@ -175,6 +175,8 @@ static bool open_layers(struct trace *trace, struct error *error)
     while (chosen + 1 < ARRAY_SIZE(decoders) && !decoders[chosen]->accepts(trace->recording))
         chosen++;
     trace->decoder = decoders[chosen];
+    trace->overhead.has_distorted =
+        trace->decoder == &timer_decoder && trace->recording->bursts.count && !options->keeps_distorted;
     if (trace->snoops &&
         (trace->snoops->observer.abandoned || trace->decoder != &pmu_decoder || trace->overhead.exists)) {
         snoops_free(trace->snoops);

@@ -44,7 +44,8 @@ struct trace_options {
     unsigned line_size; /* 0: as recorded, else as usual for the architecture */
     unsigned jobs;      /* 0: one for each CPU, up to DEFAULT_JOB_LIMIT */
     struct progress progress;
-    bool tallies_snoops; /* for trace->snoops */
+    bool tallies_snoops;  /* for trace->snoops */
+    bool keeps_distorted; /* the samples that watchpoints distorted, which perf shows too */
 };
 
 struct trace {

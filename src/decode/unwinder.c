@@ -1,5 +1,6 @@
 #include "decode/unwinder.h"
 
+#include "base/text.h"
 #include "symbols/unwind.h"
 
 enum {
@@ -97,4 +98,11 @@ bool unwinding_step(struct unwinding *walk)
     if (walk->rule->is_code)
         walk->state = caller;
     return walk->rule->is_code;
+}
+
+uint32_t unwinder_stack_of(struct resolver *resolver, const struct access *access, uint64_t stack_pointer)
+{
+    const struct mapping *mapping = resolver_mapping(resolver, access->pid, stack_pointer, access->time);
+    bool allocated = mapping && !text_starts_with(mapping->image->path, "[stack");
+    return allocated ? access_stack(access->pid, stack_pointer) : 0;
 }

@@ -1,6 +1,7 @@
 /* Walks from a thread's registers to its callers, through a copy of its stack and the unwind tables. */
 #pragma once
 
+#include "decode/access.h"
 #include "isa/isa.h"
 #include "symbols/symbols.h"
 #include "target/resolver.h"
@@ -34,3 +35,7 @@ struct unwinding {
 
 /* Makes `state` the caller's. False, with `state` as it was, if the caller cannot be found. */
 bool unwinding_step(struct unwinding *walk);
+
+/* The `stack` of an access. Only a stack that the program allocated can go from thread to thread, so any
+ * other gives 0. */
+uint32_t unwinder_stack_of(struct resolver *resolver, const struct access *access, uint64_t stack_pointer);

@@ -1,4 +1,5 @@
 #include "base/bounds.h"
+#include "perfdata/burst_record.h"
 #include "perfdata/kept_address.h"
 #include "perfdata/reader.h"
 #include "perfdata/sleep_poll.h"
@@ -209,6 +210,8 @@ static bool walk_window(struct walk *walk, struct cursor window)
             continue;
         }
         show_samples(walk->reader, &samples);
+        bursts_index(walk->reader->recording, record,
+                     (struct extent){ walk->fd, (uint32_t)(end - start), start });
         if (!visit(walk, record))
             return false;
         if (!cursor_take(&window, walk->offset - end, 1))

@@ -1,4 +1,5 @@
 sources += files(
+  'burst_record.c',
   'decompress.c',
   'event.c',
   'feature_sections.c',

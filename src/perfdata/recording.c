@@ -127,6 +127,7 @@ void recording_close(struct recording *recording)
     VEC_FREE(&recording->side_records);
     VEC_FREE(&recording->chunks);
     VEC_FREE(&recording->aux_buffers);
+    VEC_FREE(&recording->bursts);
     features_free(&recording->features);
     table_free(&recording->event_ids);
     table_free(&recording->kept_addresses);

@@ -55,6 +55,7 @@ struct recording {
      * the polls of perfdata/sleep_poll.h. */
     VEC(struct extent) chunks;
     VEC(struct aux_buffer) aux_buffers;
+    VEC(struct extent) bursts; /* the records of each: see perfdata/burst_record.h */
     uint64_t record_counts[RECORD_TYPE_LIMIT + 1];
     uint64_t lost_samples;
     bool has_polls;

@@ -1,7 +1,6 @@
 /* Samples of a clock, with the user registers: the instructions around each one give the addresses. */
 #include "decode/timer/timer.h"
 
-#include "base/text.h"
 #include "code/copied.h"
 #include "decode/timer/chain.h"
 #include "decode/timer/conclude.h"
@@ -218,14 +217,6 @@ static void take_kept_address(const struct recording *recording, const struct ac
     use->certainty = ADDRESS_CERTAIN;
 }
 
-/* Only a stack that the program allocated can go from thread to thread. */
-static uint32_t stack_of(struct resolver *resolver, const struct access *access, uint64_t stack_pointer)
-{
-    const struct mapping *mapping = resolver_mapping(resolver, access->pid, stack_pointer, access->time);
-    bool allocated = mapping && !text_starts_with(mapping->image->path, "[stack");
-    return allocated ? access_stack(access->pid, stack_pointer) : 0;
-}
-
 static void add_sample(struct decode_worker *worker, const struct sample *sample, struct access *access)
 {
     struct timer *timer = worker->trace->decoder_state;
@@ -237,7 +228,7 @@ static void add_sample(struct decode_worker *worker, const struct sample *sample
         read_sample(worker->trace, own, worker->resolver, access, sample, &reading);
         take_kept_address(worker->trace->recording, access, &reading);
         if (reading.count && own->cells.valid[timer->isa->stack_pointer])
-            access->stack = stack_of(worker->resolver, access, own->cells.stack_pointer);
+            access->stack = unwinder_stack_of(worker->resolver, access, own->cells.stack_pointer);
         access->cost = access->period = event_sample_time(event, access->period);
     } else {
         reading = (struct timer_reading){ ORIGIN_NO_ACCESS, access->ip };
