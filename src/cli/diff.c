@@ -150,7 +150,11 @@ static int compare(struct diff_request *comparison)
     if (!done || !diff_make(&comparison->diff, comparison->runs, &error) ||
         !write_changes(comparison, &error))
         return command_fail(&error);
-    return limit_judge_changes(&comparison->gate, &comparison->diff);
+    struct side_runs sides[SIDE_COUNT];
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+        sides[side] = (struct side_runs){ comparison->parts[side] ?: &comparison->runs[side],
+                                          comparison->paths[side].count };
+    return limit_judge_changes(&comparison->gate, &comparison->diff, sides);
 }
 
 static int diff_main(int argc, char **argv)

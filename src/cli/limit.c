@@ -88,49 +88,113 @@ int limit_check(const struct gate *gate, const struct command *command)
     return STATUS_CONTINUE;
 }
 
-static int conclude(size_t stopped)
+/* One finding, or one change, as some gate sees it. */
+struct suspect {
+    const struct explanation *run;
+    const struct finding *finding;
+    const struct diff *diff; /* these two only for a change */
+    const struct change *change;
+};
+
+static bool stops(const struct gate *gate, struct suspect suspect)
 {
-    if (stopped > NAMED_FINDINGS)
-        fprintf(stderr, "c2c: and %zu more\n", stopped - NAMED_FINDINGS);
-    return stopped ? STATUS_OVER_LIMIT : STATUS_DONE;
+    return suspect.diff ? gate_stops_change(gate, suspect.diff, suspect.change)
+                        : gate_stops_finding(gate, suspect.finding);
+}
+
+static char *describe(const struct gate *gate, struct suspect suspect)
+{
+    const struct finding *finding = suspect.finding;
+    const char *verdict = verdict_labels[finding->verdict].key, *title = finding->object.title;
+    if (suspect.diff)
+        return xasprintf("%s %s, adding %.1f%%: %s", suspect.change->kind == CHANGE_NEW ? "new" : "worse", verdict,
+                         gate_part_of_change(gate, suspect.diff, suspect.change).added, title);
+    if (gate_wait(gate, finding) > gate_share(gate, finding))
+        return xasprintf("%s, %.3g%% asleep: %s", verdict, finding->wait_percent, title);
+    return xasprintf("%s, %.3g%% of %s: %s", verdict, gate_share(gate, finding),
+                     finding->gain.known     ? "CPU time to gain"
+                     : finding->stores_alone ? "sampled stores"
+                                             : suspect.run->cost_words,
+                     title);
+}
+
+/* Changes one option of `gate` after the other, and says how, until it stops the suspect. False if it never
+ * does. */
+static bool widen(struct gate *gate, struct suspect suspect, struct text *how)
+{
+    unsigned given = gate_verdicts(gate), own = given | 1U << suspect.finding->verdict;
+    const unsigned verdicts[] = { given, own, own | 1U << VERDICT_TRUE_SHARING };
+    for (int ignores = 1; ignores >= 0; ignores--) {
+        gate->ignored.count *= (size_t)ignores;
+        for (size_t i = 0; i < ARRAY_SIZE(verdicts); i++) {
+            gate->verdicts = verdicts[i];
+            if (!stops(gate, suspect))
+                continue;
+            for (unsigned verdict = 0; i && verdict < VERDICT_COUNT; verdict++)
+                if (verdicts[i] >> verdict & 1)
+                    text_printf(how, "%s%s", how->length ? "," : "with --fail-on ", verdict_labels[verdict].key);
+            if (!ignores)
+                text_printf(how, "%swithout --ignore", how->length ? " and " : "");
+            return true;
+        }
+    }
+    return false;
+}
+
+struct tally {
+    size_t stopped, uncounted;
+};
+
+static void judge(const struct gate *gate, struct suspect suspect, struct tally *tally)
+{
+    struct gate wider = *gate;
+    CLEANUP(text_free) struct text how = { 0 };
+    if (!widen(&wider, suspect, &how) || (how.length ? tally->uncounted++ : tally->stopped++) >= NAMED_FINDINGS)
+        return;
+    AUTO_FREE char *words = describe(&wider, suspect);
+    if (how.length)
+        fprintf(stderr, "c2c: not counted: %s\n     it would fail %s\n", words, text_string(&how));
+    else if (suspect.diff)
+        fprintf(stderr, "c2c: over the limit: %s\n", words);
+    else
+        fprintf(stderr, "c2c: over the limit of %g%%: %s\n", gate->limit, words);
+}
+
+/* Returns whether anything was stopped. */
+static bool conclude(struct tally tally)
+{
+    if (tally.stopped > NAMED_FINDINGS)
+        fprintf(stderr, "c2c: and %zu more\n", tally.stopped - NAMED_FINDINGS);
+    if (tally.uncounted > NAMED_FINDINGS)
+        fprintf(stderr, "c2c: and %zu more that were not counted\n", tally.uncounted - NAMED_FINDINGS);
+    return tally.stopped;
 }
 
 int limit_judge_findings(const struct gate *gate, const struct explanation *whole,
                          const struct explanation *runs, size_t run_count)
 {
-    size_t stopped = 0;
-    for (size_t i = 0; i < whole->finding_count; i++) {
-        const struct finding *finding = &whole->findings[i];
-        if (!gate_stops_finding(gate, finding) || stopped++ >= NAMED_FINDINGS)
-            continue;
-        if (gate_wait(gate, finding) > gate_share(gate, finding))
-            fprintf(stderr, "c2c: over the limit of %g%%: %s, %.3g%% asleep: %s\n", gate->limit,
-                    verdict_labels[finding->verdict].key, finding->wait_percent, finding->object.title);
-        else
-            fprintf(stderr, "c2c: over the limit of %g%%: %s, %.3g%% of %s: %s\n", gate->limit,
-                    verdict_labels[finding->verdict].key, gate_share(gate, finding),
-                    finding->gain.known     ? "CPU time to gain"
-                    : finding->stores_alone ? "sampled stores"
-                                            : whole->cost_words,
-                    finding->object.title);
-    }
+    struct tally tally = { 0 };
+    for (size_t i = 0; i < whole->finding_count; i++)
+        judge(gate, (struct suspect){ whole, &whole->findings[i] }, &tally);
+    if (conclude(tally))
+        return STATUS_OVER_LIMIT;
     struct error error;
-    for (size_t i = 0; !stopped && i < run_count; i++)
+    for (size_t i = 0; i < run_count; i++)
         if (!gate_can_judge_run(gate, &runs[i], &error))
             return command_fail(&error);
-    return stopped || !whole->blindness || gate_can_judge_run(gate, whole, &error) ? conclude(stopped)
-                                                                                   : command_fail(&error);
+    return !whole->blindness || gate_can_judge_run(gate, whole, &error) ? STATUS_DONE : command_fail(&error);
 }
 
-int limit_judge_changes(const struct gate *gate, const struct diff *diff)
+int limit_judge_changes(const struct gate *gate, const struct diff *diff, const struct side_runs sides[SIDE_COUNT])
 {
-    size_t stopped = 0;
-    VEC_EACH(change, &diff->changes) {
-        const struct finding *finding = change_finding(change);
-        if (gate_stops_change(gate, change) && stopped++ < NAMED_FINDINGS)
-            fprintf(stderr, "c2c: over the limit: %s %s, adding %.1f%%: %s\n", change_names[change->kind],
-                    verdict_labels[finding->verdict].key, change->added, finding->object.title);
-    }
+    if (!gate->active)
+        return STATUS_DONE;
+    struct tally tally = { 0 };
+    VEC_EACH(change, &diff->changes)
+        judge(gate, (struct suspect){ &diff->runs[AFTER], change_finding(change), diff, change }, &tally);
+    if (conclude(tally))
+        return STATUS_OVER_LIMIT;
     struct error error;
-    return stopped || gate_can_judge_diff(gate, diff, &error) ? conclude(stopped) : command_fail(&error);
+    return gate_can_judge_diff(gate, diff, &error) && fewer_runs_pass(gate, sides, &error) ? STATUS_DONE
+                                                                                           : command_fail(&error);
 }

@@ -1,7 +1,6 @@
 #include "compare/diff.h"
 
 #include "base/table.h"
-#include "compare/matching.h"
 #include "compare/merge.h"
 
 #include <math.h>
@@ -15,9 +14,8 @@
 #define RATIO_NOISE 2.0
 #define RATIO_LEAST_POINTS 5.0
 #define STANDARD_ERRORS 3
-/* Runs that follow each other can agree closely, and still differ by this part from those of another minute.
- */
-#define DRIFT 0.15
+/* How a finding divides into false and true sharing is uncertain by this part of it. */
+#define DIVISION_NOISE 0.2
 /* A finding is gone, or was not there, if it is under DIFF_LEAST_PERCENT and this part of its other share. */
 #define REMNANT 0.2
 /* Runs are unlike if one kept less than this part of the other's CPUs busy. */
@@ -74,7 +72,7 @@ static double noise_by_spread(const struct explanation *runs, const struct chang
     double variance = (before->squares + after->squares) / (double)freedom;
     double error = sqrt(variance / (double)counts[BEFORE] + variance / (double)counts[AFTER]);
     double least =
-        sampling_noise(runs, before->percent, after->percent) + DRIFT * MAX(before->percent, after->percent);
+        sampling_noise(runs, before->percent, after->percent) + DIFF_DRIFT * MAX(before->percent, after->percent);
     return MAX(quantile * error, MAX(least, DIFF_LEAST_PERCENT));
 }
 
@@ -88,6 +86,22 @@ static double noise_of(const struct explanation *runs, const struct change *chan
     return MIN(by_closest, noise_by_spread(runs, change));
 }
 
+static struct diff_part whole_part(const void *context, const struct finding *finding, enum side side)
+{
+    return (struct diff_part){ 1, 1 };
+}
+
+static struct diff_part false_part(const void *context, const struct finding *finding, enum side side)
+{
+    return (struct diff_part){ finding_false_part(finding) };
+}
+
+static double measured_share(struct diff_measure measure, const struct finding *finding, enum side side)
+{
+    struct diff_part part = measure.part(measure.context, finding, side);
+    return MAX(part.cost * finding_share(finding), part.wait * finding->wait_percent);
+}
+
 /* A run that lacks the finding may have had it, as large as those that it left out. */
 static void describe_spread(struct change_side *side, const struct explanation *run, const double *shares)
 {
@@ -99,30 +113,33 @@ static void describe_spread(struct change_side *side, const struct explanation *
     }
 }
 
-static struct change gather(const struct explanation *runs, const struct match *match)
+static struct change gather(const struct explanation *runs, const struct match *match,
+                            struct diff_measure measure)
 {
-    struct change change = { 0 };
+    struct change change = { .match = match };
     AUTO_FREE double *shares =
         xcalloc(runs[BEFORE].merged_runs + runs[AFTER].merged_runs + 1, sizeof *shares);
     double *run_shares[] = { shares, shares + runs[BEFORE].merged_runs };
     VEC_EACH(member, &match->members) {
-        struct change_side *side = &change.sides[member->run];
-        double share = finding_larger_share(member->finding);
-        if (!side->finding || share > finding_larger_share(side->finding))
+        enum side which = member->run;
+        struct change_side *side = &change.sides[which];
+        if (!side->finding ||
+            measured_share(measure, member->finding, which) > measured_share(measure, side->finding, which))
             side->finding = member->finding;
     }
     VEC_EACH(member, &match->members) {
-        struct change_side *side = &change.sides[member->run];
-        double share = finding_larger_share(member->finding);
+        const struct finding *finding = member->finding;
+        enum side which = member->run;
+        struct change_side *side = &change.sides[which];
         /* A further part counts only if the other run would have shown it too. */
-        if (member->finding != side->finding && share < explanation_hidden_share(&runs[!member->run]))
+        if (finding != side->finding && finding_larger_share(finding) < explanation_hidden_share(&runs[!which]))
             continue;
-        side->percent += share;
-        side->false_percent += finding_share(member->finding) * member->finding->false_share;
-        uint64_t wait = explanation_cost_is_time(runs) ? member->finding->lock.wait : 0;
-        side->cost += (double)(member->finding->cost + wait) / (double)diff_run_count(&runs[member->run]);
-        for (size_t i = 0; i < runs[member->run].merged_runs; i++)
-            run_shares[member->run][i] += member->finding->run_shares[i];
+        side->percent += measured_share(measure, finding, which);
+        struct diff_part part = measure.part(measure.context, finding, which);
+        double wait = explanation_cost_is_time(runs) ? part.wait * (double)finding->lock.wait : 0;
+        side->cost += (part.cost * (double)finding->cost + wait) / (double)diff_run_count(&runs[which]);
+        for (size_t i = 0; i < runs[which].merged_runs; i++)
+            run_shares[which][i] += finding->in_runs[i] ? measured_share(measure, finding->in_runs[i], which) : 0;
     }
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
         if (!change.sides[side].finding)
@@ -132,23 +149,29 @@ static struct change gather(const struct explanation *runs, const struct match *
     return change;
 }
 
-/* True sharing that gains a bystander, or loses one, may cost what it did and still be news. */
-static void judge_false_part(struct change *change, double noise)
+/* Whether two single runs differ, from `before` to `after`, by more than the same program's would. */
+static bool differ(const struct explanation *runs, double before, double after, double stretch)
 {
-    const struct change_side *before = &change->sides[BEFORE];
-    const struct change_side *after = &change->sides[AFTER];
-    if (!before->finding || !after->finding || before->finding->verdict == after->finding->verdict ||
-        before->finding->verdict == VERDICT_UNKNOWN || after->finding->verdict == VERDICT_UNKNOWN)
-        return;
-    double growth = after->false_percent - before->false_percent;
-    if (fabs(growth) <= noise)
-        return;
-    change->kind = growth > 0 ? CHANGE_WORSE : CHANGE_BETTER;
-    change->growth = change->added = growth;
-    change->only_false_part = true;
+    return fabs(after - before) > noise_between(runs, before, after, stretch);
 }
 
-static void judge(const struct explanation *runs, struct change *change)
+/* Contention that comes and goes, as with where an object happens to lie, has a wide spread. That is no sign
+ * that nothing changed. */
+static void judge_extremes(const struct explanation *runs, struct change *change, double stretch)
+{
+    const struct change_side *before = &change->sides[BEFORE], *after = &change->sides[AFTER];
+    bool rose = after->most > before->least && differ(runs, before->least, after->most, stretch);
+    bool fell = after->least < before->most && differ(runs, before->most, after->least, stretch);
+    if (rose && before->most <= MIN(DIFF_LEAST_PERCENT, REMNANT * after->most)) {
+        change->kind = CHANGE_NEW;
+    } else if (rose || fell) {
+        change->kind = CHANGE_UNKNOWN;
+        change->runs_disagree = true;
+    }
+}
+
+/* `least_noise` is in points. */
+static void judge(const struct explanation *runs, struct change *change, double least_noise)
 {
     const struct change_side *before = &change->sides[BEFORE];
     const struct change_side *after = &change->sides[AFTER];
@@ -162,7 +185,7 @@ static void judge(const struct explanation *runs, struct change *change)
     if (before->finding && after->finding && before->percent > 0)
         change->ratio = after->percent * stretch / before->percent;
     change->added = MAX(change->growth, after->percent * stretch - before->percent);
-    change->noise = noise_of(runs, change, grew, stretch);
+    change->noise = MAX(noise_of(runs, change, grew, stretch), least_noise);
     bool beyond_noise = distance > change->noise;
     bool maybe_hidden =
         !low->finding && MAX(low->percent, explanation_range(&runs[low_side], 0).most) > DIFF_LEAST_PERCENT;
@@ -175,9 +198,8 @@ static void judge(const struct explanation *runs, struct change *change)
         change->kind = grew ? CHANGE_NEW : CHANGE_FIXED;
     else
         change->kind = grew ? CHANGE_WORSE : CHANGE_BETTER;
-    if (change->kind == CHANGE_UNCHANGED)
-        judge_false_part(change,
-                         MAX(change->noise, noise_between(runs, before->percent, after->percent, stretch)));
+    if (change->kind == CHANGE_UNCHANGED && (runs[BEFORE].merged_runs || runs[AFTER].merged_runs))
+        judge_extremes(runs, change, stretch);
 }
 
 static bool costs_the_same(const struct change *change)
@@ -185,6 +207,56 @@ static bool costs_the_same(const struct change *change)
     double before = change->sides[BEFORE].cost;
     double after = change->sides[AFTER].cost;
     return before && after && fabs(after - before) <= RUN_NOISE * MAX(before, after);
+}
+
+/* The smaller cost of a finding that a measure divides, as it does a mixed one; else 0. */
+static double divided_share(const struct change *part, struct diff_measure measure)
+{
+    bool divides = false;
+    double share = INFINITY;
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        const struct finding *finding = part->sides[side].finding;
+        if (!finding)
+            return 0;
+        divides |= measure.part(measure.context, finding, side).cost < 1;
+        share = MIN(share, finding_share(finding));
+    }
+    return divides ? share : 0;
+}
+
+struct change diff_judge_part(const struct diff *diff, const struct change *whole,
+                              struct diff_measure measure)
+{
+    struct change part = gather(diff->runs, whole->match, measure);
+    double divided = divided_share(&part, measure);
+    judge(diff->runs, &part, divided ? DIVISION_NOISE * divided + sampling_noise(diff->runs, divided, divided) : 0);
+    if (whole->only_share && costs_the_same(&part))
+        part.kind = CHANGE_UNCHANGED;
+    if (whole->names_differ)
+        part.kind = CHANGE_UNKNOWN;
+    return part;
+}
+
+/* True sharing that gains a bystander, or turns into false sharing, may cost no more and still be news. */
+static void judge_false_part(const struct diff *diff, struct change *change)
+{
+    const struct finding *before = change->sides[BEFORE].finding, *after = change->sides[AFTER].finding;
+    if (!before || !after || before->verdict == VERDICT_UNKNOWN || after->verdict == VERDICT_UNKNOWN ||
+        change_grew(change))
+        return;
+    struct change part = diff_judge_part(diff, change, (struct diff_measure){ false_part });
+    bool grew = change_grew(&part) && after->verdict != VERDICT_TRUE_SHARING;
+    bool shrank = (part.kind == CHANGE_BETTER || part.kind == CHANGE_FIXED) &&
+                  before->verdict != VERDICT_TRUE_SHARING && change->kind == CHANGE_UNCHANGED;
+    if (!grew && !shrank)
+        return;
+    change->kind = grew ? CHANGE_WORSE : CHANGE_BETTER;
+    change->growth = part.growth;
+    change->added = part.added;
+    change->only_false_part = true;
+    change->only_share = change->runs_disagree = false;
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+        change->sides[side].false_percent = part.sides[side].percent;
 }
 
 /* Fixing one finding shortens the run, and so raises the share of every other. A new one lowers it. */
@@ -195,13 +267,13 @@ static void excuse_moved_shares(struct diff *diff)
     VEC_EACH(change, &diff->changes) {
         if (costs_the_same(change))
             continue;
-        any_grew |= change->kind == CHANGE_NEW || change->kind == CHANGE_WORSE;
+        any_grew |= change_grew(change);
         any_shrank |= change->kind == CHANGE_FIXED || change->kind == CHANGE_BETTER;
     }
     VEC_EACH(change, &diff->changes) {
         bool pushed =
             (change->kind == CHANGE_WORSE && any_shrank) || (change->kind == CHANGE_BETTER && any_grew);
-        change->only_share = pushed && !change->only_false_part && costs_the_same(change);
+        change->only_share = pushed && costs_the_same(change);
         if (change->only_share)
             change->kind = CHANGE_UNCHANGED;
     }
@@ -225,7 +297,7 @@ static enum side costlier_side(const struct change *change)
 
 static bool claims_a_move(const struct change *change)
 {
-    return change->kind != CHANGE_UNCHANGED && change->kind != CHANGE_UNKNOWN && !change->only_false_part;
+    return change->kind != CHANGE_UNCHANGED && change->kind != CHANGE_UNKNOWN;
 }
 
 /* A finding that loses its names, as in a stripped build, would pass for one fixed and one new. */
@@ -276,7 +348,7 @@ static double largest_seen(const struct change *change)
     double largest = 0;
     for (enum side side = BEFORE; side < SIDE_COUNT; side++)
         if (change->sides[side].finding)
-            largest = MAX(largest, change->sides[side].percent);
+            largest = MAX(largest, change->sides[side].most);
     return largest;
 }
 
@@ -295,16 +367,17 @@ bool diff_make(struct diff *diff, const struct explanation runs[SIDE_COUNT], str
     if (!explanations_agree(&runs[BEFORE], &runs[AFTER], error))
         return false;
     diff->runs = runs;
-    CLEANUP(matches_free) struct matches matches = { 0 };
-    matches_make(&matches, runs, SIDE_COUNT, MATCH_FOLD_LEFTOVERS);
-    VEC_EACH(match, &matches.list) {
-        struct change change = gather(runs, match);
-        judge(runs, &change);
+    matches_make(&diff->matches, runs, SIDE_COUNT, MATCH_FOLD_LEFTOVERS);
+    VEC_EACH(match, &diff->matches.list) {
+        struct change change = gather(runs, match, (struct diff_measure){ whole_part });
+        judge(runs, &change, 0);
         if (largest_seen(&change) >= DIFF_LEAST_PERCENT)
             VEC_PUSH(&diff->changes, change);
     }
     excuse_moved_shares(diff);
     doubt_unlike_names(diff);
+    VEC_EACH(change, &diff->changes)
+        judge_false_part(diff, change);
     VEC_SORT(&diff->changes, compare_changes);
     VEC_EACH(change, &diff->changes)
         diff->counts[change->kind]++;
@@ -315,4 +388,5 @@ bool diff_make(struct diff *diff, const struct explanation runs[SIDE_COUNT], str
 void diff_free(struct diff *diff)
 {
     VEC_FREE(&diff->changes);
+    matches_free(&diff->matches);
 }

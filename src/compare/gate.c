@@ -5,10 +5,6 @@
 
 #include <fnmatch.h>
 
-enum {
-    DEFAULT_VERDICTS = 1 << VERDICT_FALSE_SHARING | 1 << VERDICT_MIXED
-};
-
 void gate_free(struct gate *gate)
 {
     VEC_FREE(&gate->ignored);
@@ -40,25 +36,32 @@ static bool is_ignored_access(const struct gate *gate, const struct finding_acce
     return false;
 }
 
-static bool counts(const struct gate *gate, const struct finding *finding)
+static bool is_ignored(const struct gate *gate, const struct finding *finding)
 {
     const struct finding_object *object = &finding->object;
-    unsigned verdicts = gate->verdicts ? gate->verdicts : DEFAULT_VERDICTS;
-    if (!gate->active || !(verdicts >> finding->verdict & 1) || is_ignored_name(gate, object->name) ||
-        is_ignored_name(gate, object->type) || is_ignored_name(gate, object->allocated_at.function))
-        return false;
-    for (size_t i = 0; i < finding->access_count; i++)
+    if (is_ignored_name(gate, object->name) || is_ignored_name(gate, object->type) ||
+        is_ignored_name(gate, object->allocated_at.function))
+        return true;
+    for (size_t i = 0; gate->ignored.count && i < finding->access_count; i++)
         if (is_ignored_access(gate, &finding->accesses[i]))
-            return false;
-    return true;
+            return true;
+    return false;
+}
+
+static bool lists(const struct gate *gate, enum verdict verdict)
+{
+    return gate_verdicts(gate) >> verdict & 1;
+}
+
+static bool counts(const struct gate *gate, const struct finding *finding)
+{
+    return gate->active && lists(gate, finding->verdict) && !is_ignored(gate, finding);
 }
 
 /* Of a mixed finding only the false sharing, unless true sharing counts too. */
 static double counted_part(const struct gate *gate, const struct finding *finding)
 {
-    return finding->verdict == VERDICT_MIXED && !(gate->verdicts >> VERDICT_TRUE_SHARING & 1)
-               ? finding->false_share
-               : 1;
+    return finding->verdict == VERDICT_MIXED && !lists(gate, VERDICT_TRUE_SHARING) ? finding->false_share : 1;
 }
 
 double gate_share(const struct gate *gate, const struct finding *finding)
@@ -69,7 +72,7 @@ double gate_share(const struct gate *gate, const struct finding *finding)
 
 double gate_wait(const struct gate *gate, const struct finding *finding)
 {
-    return gate->verdicts >> VERDICT_TRUE_SHARING & 1 ? finding->wait_percent : 0;
+    return lists(gate, VERDICT_TRUE_SHARING) ? finding->wait_percent : 0;
 }
 
 bool gate_stops_finding(const struct gate *gate, const struct finding *finding)
@@ -78,15 +81,37 @@ bool gate_stops_finding(const struct gate *gate, const struct finding *finding)
            counts(gate, finding);
 }
 
-bool gate_stops_change(const struct gate *gate, const struct change *change)
+/* A verdict can tip from run to run. So what was there before is allowed for under any verdict, as far as it
+ * was sharing of a kind that counts, or may have been. */
+static struct diff_part gated_part(const void *context, const struct finding *finding, enum side side)
 {
-    const struct finding *after = change->sides[AFTER].finding;
-    if (change->kind != CHANGE_NEW && change->kind != CHANGE_WORSE)
+    const struct gate *gate = context;
+    bool with_true = lists(gate, VERDICT_TRUE_SHARING);
+    if (side == AFTER ? counts(gate, finding) : lists(gate, finding->verdict))
+        return (struct diff_part){ counted_part(gate, finding), with_true };
+    if (side == AFTER)
+        return (struct diff_part){ 0 };
+    double false_part = finding_false_part(finding);
+    return (struct diff_part){ finding->verdict == VERDICT_UNKNOWN ? 1
+                               : with_true                         ? 1 - false_part
+                                                                   : false_part,
+                               with_true };
+}
+
+struct change gate_part_of_change(const struct gate *gate, const struct diff *diff, const struct change *change)
+{
+    return diff_judge_part(diff, change, (struct diff_measure){ gated_part, gate });
+}
+
+bool gate_stops_change(const struct gate *gate, const struct diff *diff, const struct change *change)
+{
+    struct change part = gate_part_of_change(gate, diff, change);
+    const struct finding *after = part.sides[AFTER].finding;
+    if (!after || !counts(gate, after))
         return false;
-    double added = change->added * (change->only_false_part ? 1 : counted_part(gate, after));
-    if (!change->only_false_part && !gate_wait(gate, after) && after->wait_percent > finding_share(after))
-        added *= finding_share(after) / after->wait_percent;
-    return (change->kind == CHANGE_NEW || added > gate->limit) && counts(gate, after);
+    if (change->kind == CHANGE_NEW && (change_grew(&part) || after == change->sides[AFTER].finding))
+        return true;
+    return (change_grew(change) || change_grew(&part)) && part.added > gate->limit;
 }
 
 /* No number of samples rules out every share, so a lower limit counts as DIFF_LEAST_PERCENT. */
@@ -148,7 +173,7 @@ bool gate_can_judge_diff(const struct gate *gate, const struct diff *diff, struc
     double needed = 100;
     VEC_EACH(change, &diff->changes) {
         const struct finding *after = change->sides[AFTER].finding;
-        if (change->kind != CHANGE_UNKNOWN || !after || !counts(gate, after))
+        if (change->kind != CHANGE_UNKNOWN || change->runs_disagree || !after || !counts(gate, after))
             continue;
         bool may_be_over =
             change->growth > (change->sides[BEFORE].percent > DIFF_LEAST_PERCENT ? gate->limit : 0);

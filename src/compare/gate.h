@@ -13,13 +13,20 @@ struct gate {
 
 void gate_free(struct gate *gate);
 
+static inline unsigned gate_verdicts(const struct gate *gate)
+{
+    return gate->verdicts ?: 1U << VERDICT_FALSE_SHARING | 1U << VERDICT_MIXED;
+}
+
 /* The percentage of a finding that is compared with the limit: its gain if that was measured. */
 double gate_share(const struct gate *gate, const struct finding *finding);
 /* So is this: its share asleep, where true sharing counts. */
 double gate_wait(const struct gate *gate, const struct finding *finding);
 bool gate_stops_finding(const struct gate *gate, const struct finding *finding);
-/* It stops what is new, and what has grown beyond noise and added more than the limit. */
-bool gate_stops_change(const struct gate *gate, const struct change *change);
+/* What became of the part of a change that counts. */
+struct change gate_part_of_change(const struct gate *gate, const struct diff *diff, const struct change *change);
+/* It stops what is new, and what has grown beyond noise and added more than the limit to that part. */
+bool gate_stops_change(const struct gate *gate, const struct diff *diff, const struct change *change);
 
 /* Each makes a run blind if its shares are too uncertain: to say that they are within the limit, or that they
  * have moved by no more than it. */

@@ -252,11 +252,17 @@ static void merge_match(const struct merging *merging, const struct match *match
                              .adjacent = true,        .object = model->object,
                              .advice = model->advice, .layout = model->layout,
                              .lock = model->lock };
-    sum->run_shares = ARENA_NEW(&merging->merged->arena, double, merging->merged->merged_runs);
+    sum->in_runs = ARENA_NEW(&merging->merged->arena, const struct finding *, merging->merged->merged_runs);
+    double known = 0, false_part = 0;
     VEC_EACH(member, &match->members) {
         add_finding(sum, member->finding, merging->scales[member->run]);
-        sum->run_shares[member->run] += finding_larger_share(member->finding);
+        sum->in_runs[member->run] = member->finding;
+        double weight = member->finding->verdict == VERDICT_UNKNOWN ? 0 : weight_of(merging, member);
+        known += weight;
+        false_part += weight * finding_false_part(member->finding);
     }
+    if (known > 0 && sum->verdict == VERDICT_MIXED)
+        sum->false_share = false_part / known;
     merge_accesses(merging, match, sum);
     merge_pairs(merging, match, sum);
     merge_waiting(merging, match, sum);

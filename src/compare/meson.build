@@ -2,6 +2,7 @@ sources += files(
   'claims.c',
   'code_map.c',
   'diff.c',
+  'fewer_runs.c',
   'gain.c',
   'gate.c',
   'matching.c',

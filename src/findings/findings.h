@@ -254,7 +254,8 @@ struct finding {
     size_t cpu_pair_count;
     struct gain_range gain;
     unsigned gain_group; /* the same for the findings of one loop, which share one gain; else 0 */
-    double *run_shares;  /* in a merged explanation, its finding_share in each run. Not saved */
+    /* In a merged explanation: what it was in each run, or NULL. Not saved. */
+    const struct finding **in_runs;
 };
 
 /* Code in which contention could hide. Where that is more than one instruction, `code` is the hottest. */
@@ -372,6 +373,12 @@ static inline double finding_share(const struct finding *finding)
 static inline double finding_larger_share(const struct finding *finding)
 {
     return MAX(finding_share(finding), finding->wait_percent);
+}
+
+/* From 0 to 1: how much of it is taken for false sharing. */
+static inline double finding_false_part(const struct finding *finding)
+{
+    return finding->verdict == VERDICT_FALSE_SHARING ? 1 : finding->false_share;
 }
 
 /* The percentage by which it is ranked. */

@@ -53,11 +53,13 @@ def sides(before, after):
     ([51, 52, 53], [39, 40, 41], "better"),
     ([40], [52], "unchanged"),
     ([40], [51, 52, 53], "worse"),  # t = 10.4, with two degrees of freedom
-    ([30, 40, 50], [42, 52, 62], "unchanged"),  # t = 1.5
+    ([36, 40, 44], [38, 42, 46], "unchanged"),  # t = 0.6
+    ([30, 40, 50], [42, 52, 62], "unknown"),  # t = 1.5, but 30 to 62 is worse
     ([40, 40, 40], [44, 44, 44], "unchanged"),
     ([2], [14], "worse"),
-    ([2, 4, 12], [3, 10, 14], "unchanged"),
-    ([0, 0, 0], [0, 0, 9], "unchanged"),
+    ([2, 4, 12], [3, 10, 14], "unknown"),
+    ([0, 0, 0], [0, 0, 9], "new"),
+    ([0, 0, 0], [99, 99, 0], "new"),
     ([0, 0, 0], [10, 30, 60], "new"),  # t = 2.3, but no run is close
     ([10, 30, 60], [0, 0], "fixed"),
 ])
@@ -65,7 +67,7 @@ def test_several_runs_on_a_side_are_judged_by_their_spread(before, after, kind):
     change, = diff(*sides(before, after))
     assert change["change"] == kind
     assert change["after_range"] == ([min(after), max(after)] if any(after) else None)
-    c2c("diff", "--fail-over", 5, *sides(before, after), status=3 if kind in ("new", "worse") else 0)
+    c2c("diff", "--fail-over", 5, *sides(before, after), status={"new": 3, "worse": 3, "unknown": 1}.get(kind, 0))
 
 
 def test_findings_that_no_name_tells_apart_are_compared_as_their_sum():
@@ -261,7 +263,7 @@ def test_true_sharing_that_gains_a_bystander_is_worse():
 ])
 def test_the_gate_stops_what_is_new_or_much_worse(before, after, options, status):
     done = c2c("diff", "--fail-over", 10, *options, *files(before, after), status=status)
-    assert ("stats" in done.stderr) == (status == 3)
+    assert ("over the limit" in done.stderr) == (status == 3)
 
 
 @pytest.mark.parametrize("keys, cause", [({"sampler": "pmu"}, "different things"), ({"line_size": 128}, "lines of")])

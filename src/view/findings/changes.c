@@ -65,6 +65,8 @@ static void print_details(FILE *out, struct arena *arena, const struct diff *dif
     else if (change->ratio > 0 && (change->kind == CHANGE_WORSE || change->kind == CHANGE_BETTER))
         text_printf(&text, "Beside the uncontended work, it costs %.*f times what it did. ",
                     change->ratio < 1 ? 2 : 1, change->ratio);
+    if (change->runs_disagree)
+        text_printf(&text, "Some runs differ beyond noise, and others do not. ");
     if (change->names_differ)
         text_printf(&text, "The other run may have it under other names, or none. ");
     if (change->only_share)
@@ -73,7 +75,7 @@ static void print_details(FILE *out, struct arena *arena, const struct diff *dif
         text_printf(&text, "Too small to tell from noise. ");
     if (text.length)
         typeset_paragraph(out, style, text_string(&text), DETAIL_COLUMN);
-    if ((change->kind == CHANGE_NEW || change->kind == CHANGE_WORSE) && finding->verdict != VERDICT_UNKNOWN)
+    if (change_grew(change) && finding->verdict != VERDICT_UNKNOWN)
         typeset_paragraph(out, style, arena_printf(arena, "Fix: %s", finding->advice.text), DETAIL_COLUMN);
 }
 
