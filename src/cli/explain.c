@@ -205,8 +205,7 @@ static int explain_into(struct explain *explain, struct explanation *runs, size_
     if (count > 1 && !merge_explanations(&merged, runs, count, &error))
         return command_fail(&error);
     struct explanation *whole = count > 1 ? &merged : runs;
-    if (explain->gain)
-        gain_measure(explain->gain, whole);
+    int interrupted = explain->gain ? gain_measure(explain->gain, whole) : STATUS_DONE;
     if (whole->gain_reason && !chosen_format(explain)->tells_blindness)
         notes_add(&explain->input.notes, NOTE_WARNING, "the gain was not measured: %s", whole->gain_reason);
     gate_weigh_run(&explain->gate, whole);
@@ -217,7 +216,7 @@ static int explain_into(struct explain *explain, struct explanation *runs, size_
     input_flush(&explain->input);
     if (!write_report(explain, whole, &error))
         return command_fail(&error);
-    return limit_judge_findings(&explain->gate, whole, runs, count);
+    return interrupted ?: limit_judge_findings(&explain->gate, whole, runs, count);
 }
 
 int explain_run(struct explain *explain)

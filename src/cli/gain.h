@@ -20,5 +20,6 @@ struct option_group gain_options(struct gain_request *request);
 /* Whether the other options allow it: STATUS_CONTINUE, or the status to exit with. */
 int gain_check(const struct gain_request *request);
 
-/* Repeats the command, and gives the findings of its first run their gain, or else the reason for none. */
-void gain_measure(const struct gain_request *request, struct explanation *explanation);
+/* Repeats the command, and gives the findings of its first run their gain, or else the reason for none.
+ * Returns the status to exit with if that was interrupted, and else STATUS_DONE. */
+int gain_measure(const struct gain_request *request, struct explanation *explanation);

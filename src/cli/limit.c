@@ -107,14 +107,14 @@ static char *describe(const struct gate *gate, struct suspect suspect)
     const struct finding *finding = suspect.finding;
     const char *verdict = verdict_labels[finding->verdict].key, *title = finding->object.title;
     if (suspect.diff)
-        return xasprintf("%s %s, adding %.1f%%: %s", suspect.change->kind == CHANGE_NEW ? "new" : "worse", verdict,
-                         gate_part_of_change(gate, suspect.diff, suspect.change).added, title);
+        return xasprintf("%s %s, adding %.1f%%: %s", suspect.change->kind == CHANGE_NEW ? "new" : "worse",
+                         verdict, gate_part_of_change(gate, suspect.diff, suspect.change).added, title);
     if (gate_wait(gate, finding) > gate_share(gate, finding))
         return xasprintf("%s, %.3g%% asleep: %s", verdict, finding->wait_percent, title);
     return xasprintf("%s, %.3g%% of %s: %s", verdict, gate_share(gate, finding),
-                     finding->gain.known     ? "CPU time to gain"
-                     : finding->stores_alone ? "sampled stores"
-                                             : suspect.run->cost_words,
+                     gate_goes_by_gain(finding) ? "CPU time to gain"
+                     : finding->stores_alone    ? "sampled stores"
+                                                : suspect.run->cost_words,
                      title);
 }
 
@@ -132,7 +132,8 @@ static bool widen(struct gate *gate, struct suspect suspect, struct text *how)
                 continue;
             for (unsigned verdict = 0; i && verdict < VERDICT_COUNT; verdict++)
                 if (verdicts[i] >> verdict & 1)
-                    text_printf(how, "%s%s", how->length ? "," : "with --fail-on ", verdict_labels[verdict].key);
+                    text_printf(how, "%s%s", how->length ? "," : "with --fail-on ",
+                                verdict_labels[verdict].key);
             if (!ignores)
                 text_printf(how, "%swithout --ignore", how->length ? " and " : "");
             return true;
@@ -149,7 +150,8 @@ static void judge(const struct gate *gate, struct suspect suspect, struct tally 
 {
     struct gate wider = *gate;
     CLEANUP(text_free) struct text how = { 0 };
-    if (!widen(&wider, suspect, &how) || (how.length ? tally->uncounted++ : tally->stopped++) >= NAMED_FINDINGS)
+    if (!widen(&wider, suspect, &how) ||
+        (how.length ? tally->uncounted++ : tally->stopped++) >= NAMED_FINDINGS)
         return;
     AUTO_FREE char *words = describe(&wider, suspect);
     if (how.length)
@@ -185,7 +187,8 @@ int limit_judge_findings(const struct gate *gate, const struct explanation *whol
     return !whole->blindness || gate_can_judge_run(gate, whole, &error) ? STATUS_DONE : command_fail(&error);
 }
 
-int limit_judge_changes(const struct gate *gate, const struct diff *diff, const struct side_runs sides[SIDE_COUNT])
+int limit_judge_changes(const struct gate *gate, const struct diff *diff,
+                        const struct side_runs sides[SIDE_COUNT])
 {
     if (!gate->active)
         return STATUS_DONE;
@@ -195,6 +198,7 @@ int limit_judge_changes(const struct gate *gate, const struct diff *diff, const 
     if (conclude(tally))
         return STATUS_OVER_LIMIT;
     struct error error;
-    return gate_can_judge_diff(gate, diff, &error) && fewer_runs_pass(gate, sides, &error) ? STATUS_DONE
-                                                                                           : command_fail(&error);
+    return gate_can_judge_diff(gate, diff, &error) && fewer_runs_pass(gate, sides, &error)
+               ? STATUS_DONE
+               : command_fail(&error);
 }

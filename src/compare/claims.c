@@ -5,6 +5,10 @@
 /* Of an access that was only seen beside samples, or whose sampler gives it no cost. */
 #define LEAST_WEIGHT 1e-6
 
+enum {
+    STALL_REACH = 4 /* instructions */
+};
+
 struct claim {
     size_t finding;
     double weight;
@@ -67,6 +71,11 @@ static struct code_position locate(struct claiming *all, const struct location *
     return code_map_find(all->map, (struct place){ known->image, frame->offset });
 }
 
+static uint64_t instruction_key(struct code_position position, uint32_t steps_back)
+{
+    return hash_mix(position.region.function, position.index - steps_back);
+}
+
 /* Returns the stack's home. Frames that were inlined have the place of the one that follows. */
 static struct code_region claim_stack(struct claiming *all, const struct finding_stack *stack,
                                       struct claim claim)
@@ -80,6 +89,7 @@ static struct code_region claim_stack(struct claiming *all, const struct finding
             continue;
         struct code_position position = locate(all, &frames[i]);
         add_claim(all->claims, position, CLAIM_DIRECT, claim);
+        table_add_word(&all->claims->accesses, instruction_key(position, 0));
         if (i >= own && position.region.loop != NO_BLOCK)
             return position.region;
         own_functions += i >= own;
@@ -128,6 +138,15 @@ void claims_free(struct claims *claims)
     TABLE_EACH(struct claimed_region, region, &claims->regions)
         VEC_FREE(&region->claims);
     table_free(&claims->regions);
+    table_free(&claims->accesses);
+}
+
+bool claims_is_at_access(const struct claims *claims, struct code_position position)
+{
+    for (uint32_t back = 0; position.function && back <= MIN(position.index, STALL_REACH); back++)
+        if (TABLE_FIND(&claims->accesses, struct table_word, &(uint64_t){ instruction_key(position, back) }))
+            return true;
+    return !position.function;
 }
 
 static bool divide(const struct claims *claims, struct code_region region, enum claim_kind kind, double time,

@@ -10,7 +10,7 @@
 
 /* A zeroed one is empty. */
 struct claims {
-    struct table regions;
+    struct table regions, accesses;
     bool in_kernel;
 };
 
@@ -18,6 +18,10 @@ struct claims {
 void claims_make(struct claims *claims, struct code_map *map, const struct explanation *explanation,
                  uint64_t *homes);
 void claims_free(struct claims *claims);
+
+/* Whether an instruction is one of the findings' accesses, or so soon after one that it may show its stall.
+ */
+bool claims_is_at_access(const struct claims *claims, struct code_position position);
 
 /* Adds the time of an instruction to the `times` of the findings that claim it. False if none does. */
 bool claims_divide(const struct claims *claims, struct code_map *map, struct code_position position,

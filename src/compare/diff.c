@@ -71,8 +71,8 @@ static double noise_by_spread(const struct explanation *runs, const struct chang
         return INFINITY;
     double variance = (before->squares + after->squares) / (double)freedom;
     double error = sqrt(variance / (double)counts[BEFORE] + variance / (double)counts[AFTER]);
-    double least =
-        sampling_noise(runs, before->percent, after->percent) + DIFF_DRIFT * MAX(before->percent, after->percent);
+    double least = sampling_noise(runs, before->percent, after->percent) +
+                   DIFF_DRIFT * MAX(before->percent, after->percent);
     return MAX(quantile * error, MAX(least, DIFF_LEAST_PERCENT));
 }
 
@@ -132,14 +132,16 @@ static struct change gather(const struct explanation *runs, const struct match *
         enum side which = member->run;
         struct change_side *side = &change.sides[which];
         /* A further part counts only if the other run would have shown it too. */
-        if (finding != side->finding && finding_larger_share(finding) < explanation_hidden_share(&runs[!which]))
+        if (finding != side->finding &&
+            finding_larger_share(finding) < explanation_hidden_share(&runs[!which]))
             continue;
         side->percent += measured_share(measure, finding, which);
         struct diff_part part = measure.part(measure.context, finding, which);
         double wait = explanation_cost_is_time(runs) ? part.wait * (double)finding->lock.wait : 0;
         side->cost += (part.cost * (double)finding->cost + wait) / (double)diff_run_count(&runs[which]);
         for (size_t i = 0; i < runs[which].merged_runs; i++)
-            run_shares[which][i] += finding->in_runs[i] ? measured_share(measure, finding->in_runs[i], which) : 0;
+            run_shares[which][i] +=
+                finding->in_runs[i] ? measured_share(measure, finding->in_runs[i], which) : 0;
     }
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
         if (!change.sides[side].finding)
@@ -213,15 +215,12 @@ static bool costs_the_same(const struct change *change)
 static double divided_share(const struct change *part, struct diff_measure measure)
 {
     bool divides = false;
-    double share = INFINITY;
-    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-        const struct finding *finding = part->sides[side].finding;
-        if (!finding)
-            return 0;
-        divides |= measure.part(measure.context, finding, side).cost < 1;
-        share = MIN(share, finding_share(finding));
+    double shares[SIDE_COUNT] = { 0 };
+    VEC_EACH(member, &part->match->members) {
+        divides |= measure.part(measure.context, member->finding, member->run).cost < 1;
+        shares[member->run] += finding_share(member->finding);
     }
-    return divides ? share : 0;
+    return divides ? MIN(shares[BEFORE], shares[AFTER]) : 0;
 }
 
 struct change diff_judge_part(const struct diff *diff, const struct change *whole,
@@ -229,7 +228,8 @@ struct change diff_judge_part(const struct diff *diff, const struct change *whol
 {
     struct change part = gather(diff->runs, whole->match, measure);
     double divided = divided_share(&part, measure);
-    judge(diff->runs, &part, divided ? DIVISION_NOISE * divided + sampling_noise(diff->runs, divided, divided) : 0);
+    judge(diff->runs, &part,
+          divided ? DIVISION_NOISE * divided + sampling_noise(diff->runs, divided, divided) : 0);
     if (whole->only_share && costs_the_same(&part))
         part.kind = CHANGE_UNCHANGED;
     if (whole->names_differ)

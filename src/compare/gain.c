@@ -7,6 +7,7 @@
 #define CONFIDENT_ERRORS 1.96
 #define SLOW_PATH_LEEWAY 2.0
 #define LEAST_LISTED_PERCENT 1.0
+#define EQUAL_WORK 0.1 /* the part by which it may differ, with the error of sampling */
 
 enum {
     LISTED_FUNCTIONS = 10
@@ -60,12 +61,31 @@ static struct gain_range gain_of_findings(struct series *series, size_t finding_
     return seen > 0 ? estimate(series) : (struct gain_range){ 0 };
 }
 
+/* The rest of a finding's loop takes the same time for each round. A loop that has no rest may take as long
+ * on one CPU because nothing is gained, or because it runs for a set time, and samples cannot tell which. */
+bool gain_shows_equal_work(const struct timing_pair *pairs, size_t count, size_t finding_count,
+                           size_t finding)
+{
+    double at_once = 0, one_cpu = 0;
+    for (const struct timing_pair *pair = pairs; pair < pairs + count; pair++) {
+        for (size_t other = 0; other < finding_count; other++) {
+            if (pairs->at_once.homes[other] != pairs->at_once.homes[finding])
+                continue;
+            at_once += pair->at_once.beside[other] / pair->at_once.period;
+            one_cpu += pair->one_cpu.beside[other] / pair->at_once.period;
+        }
+    }
+    return fabs(one_cpu - at_once) + CONFIDENT_ERRORS * sqrt(one_cpu + at_once) < EQUAL_WORK * at_once;
+}
+
 static void fill_findings(struct explanation *explanation, struct series *series)
 {
     const uint64_t *homes = series->pairs->at_once.homes;
     struct finding *findings = explanation->findings;
     unsigned groups = 0;
     for (size_t i = 0; i < explanation->finding_count; i++) {
+        findings[i].equal_work =
+            gain_shows_equal_work(series->pairs, series->count, explanation->finding_count, i);
         if (findings[i].gain_group)
             continue;
         findings[i].gain = gain_of_findings(series, explanation->finding_count, &homes[i]);

@@ -64,10 +64,15 @@ static double counted_part(const struct gate *gate, const struct finding *findin
     return finding->verdict == VERDICT_MIXED && !lists(gate, VERDICT_TRUE_SHARING) ? finding->false_share : 1;
 }
 
+bool gate_goes_by_gain(const struct finding *finding)
+{
+    return finding->gain.known && (finding->equal_work || finding->gain.percent > finding_share(finding));
+}
+
 double gate_share(const struct gate *gate, const struct finding *finding)
 {
     return counted_part(gate, finding) *
-           (finding->gain.known ? finding->gain.percent : finding_share(finding));
+           (gate_goes_by_gain(finding) ? finding->gain.percent : finding_share(finding));
 }
 
 double gate_wait(const struct gate *gate, const struct finding *finding)
@@ -98,7 +103,8 @@ static struct diff_part gated_part(const void *context, const struct finding *fi
                                with_true };
 }
 
-struct change gate_part_of_change(const struct gate *gate, const struct diff *diff, const struct change *change)
+struct change gate_part_of_change(const struct gate *gate, const struct diff *diff,
+                                  const struct change *change)
 {
     return diff_judge_part(diff, change, (struct diff_measure){ gated_part, gate });
 }
@@ -126,7 +132,7 @@ static void weigh(const struct gate *gate, struct explanation *run, bool for_cha
             continue;
         if (!for_change && gate_stops_finding(gate, finding))
             return;
-        if (!for_change && finding->gain.known)
+        if (!for_change && gate_goes_by_gain(finding))
             continue;
         double percent = counted_part(gate, finding) * finding->cost_percent;
         most = MAX(most, explanation_range(run, percent).most - for_change * percent);

@@ -18,13 +18,16 @@ static inline unsigned gate_verdicts(const struct gate *gate)
     return gate->verdicts ?: 1U << VERDICT_FALSE_SHARING | 1U << VERDICT_MIXED;
 }
 
-/* The percentage of a finding that is compared with the limit: its gain if that was measured. */
+/* A gain that was measured stands in for the cost; a lower one only if equal work was shown. */
+bool gate_goes_by_gain(const struct finding *finding);
+/* The percentage of a finding that is compared with the limit. */
 double gate_share(const struct gate *gate, const struct finding *finding);
 /* So is this: its share asleep, where true sharing counts. */
 double gate_wait(const struct gate *gate, const struct finding *finding);
 bool gate_stops_finding(const struct gate *gate, const struct finding *finding);
 /* What became of the part of a change that counts. */
-struct change gate_part_of_change(const struct gate *gate, const struct diff *diff, const struct change *change);
+struct change gate_part_of_change(const struct gate *gate, const struct diff *diff,
+                                  const struct change *change);
 /* It stops what is new, and what has grown beyond noise and added more than the limit to that part. */
 bool gate_stops_change(const struct gate *gate, const struct diff *diff, const struct change *change);
 

@@ -15,6 +15,8 @@
 #define DURATION_NOISE 0.015
 #define DURATION_NOISE_NS 8e6
 #define DEFINITE_SAVING 0.15
+#define CPU_TIME_NOISE 0.03
+#define NOTABLE_PERCENT 10
 
 enum {
     LEAST_SAMPLES = 100,
@@ -184,16 +186,35 @@ static bool reads_the_clock_more(const struct timing_pair *pairs, size_t count)
     return one_cpu > 2 * at_once && one_cpu - at_once > STANDARD_ERRORS * sqrt(one_cpu + at_once);
 }
 
-bool same_work_check_all(const struct timing_pair *pairs, size_t count, struct error *reason)
+/* A benchmark may run until it has used a set CPU time. Then a costly finding seems to cost nothing. */
+static bool may_end_by_cpu_time(const struct explanation *explanation, const struct timing_pair *pairs,
+                                size_t count)
+{
+    double differences[MAX_GAIN_PAIRS] = { 0 }, unshown = 0;
+    for (size_t i = 0; i < count; i++)
+        differences[i] = 1 - pairs[i].one_cpu.total / pairs[i].at_once.total;
+    for (size_t i = 0; i < explanation->finding_count; i++)
+        if (!gain_shows_equal_work(pairs, count, explanation->finding_count, i))
+            unshown += explanation->findings[i].cost_percent;
+    return unshown >= NOTABLE_PERCENT && fabs(median_sorting(differences, count)) < CPU_TIME_NOISE;
+}
+
+bool same_work_check_all(const struct explanation *explanation, const struct timing_pair *pairs, size_t count,
+                         struct error *reason)
 {
     if (!check_threads(pairs, count, reason))
         return false;
     const char *slowed = slowed_function(pairs, count);
     if (slowed)
         return report_slowing(slowed, "", reason);
-    if (!ends_by_the_clock(pairs, count) && !reads_the_clock_more(pairs, count))
+    if (ends_by_the_clock(pairs, count) || reads_the_clock_more(pairs, count))
+        error_set(reason,
+                  "the command seems to run for a fixed time, so on one CPU it does another amount of work");
+    else if (may_end_by_cpu_time(explanation, pairs, count))
+        error_set(reason,
+                  "the command may run for a fixed time: it uses as much CPU time on one CPU, and nothing "
+                  "shows that it does the same work");
+    else
         return true;
-    error_set(reason,
-              "the command seems to run for a fixed time, so on one CPU it does another amount of work");
-    return error_hint(reason, "give it a fixed amount of work");
+    return error_hint(reason, "give it a fixed amount of work, or time the fix itself");
 }

@@ -17,4 +17,5 @@ bool same_work_was_crowded(const struct timing *at_once);
 uint64_t same_work_sample_limit(const struct timing *at_once);
 /* What one pair is enough to show. */
 bool same_work_check_pair(const struct timing_pair *pair, bool was_stopped, struct error *reason);
-bool same_work_check_all(const struct timing_pair *pairs, size_t count, struct error *reason);
+bool same_work_check_all(const struct explanation *explanation, const struct timing_pair *pairs, size_t count,
+                         struct error *reason);

@@ -68,6 +68,8 @@ static void add_instruction(struct timing *timing, struct code_map *map, const s
     bool claimed = claims_divide(claims, map, position, time, timing->by_finding) ||
                    (is_entry && claims_divide(claims, map, code_map_find(map, sampled->key.caller), time,
                                               timing->by_finding));
+    if (!claims_is_at_access(claims, position))
+        claims_divide(claims, map, position, time, timing->beside);
     entry->unclaimed += claimed ? 0 : time;
     entry->spinning += (double)spinning_time(position, sampled);
     timing->clock_time += image && image->kind == IMAGE_VDSO ? time : 0;
@@ -77,6 +79,7 @@ static void divide_time(struct timing *timing, const struct trace *trace, const 
                         const struct explanation *explanation)
 {
     timing->by_finding = ARENA_NEW(&timing->arena, double, explanation->finding_count);
+    timing->beside = ARENA_NEW(&timing->arena, double, explanation->finding_count);
     timing->homes = ARENA_NEW(&timing->arena, uint64_t, explanation->finding_count);
     CLEANUP(code_map_free) struct code_map map = code_map_new(trace);
     CLEANUP(claims_free) struct claims claims = { 0 };

@@ -18,6 +18,7 @@ struct timing {
     double duration;    /* from the first sample to the last */
     double clock_time;  /* spent reading the clock */
     double *by_finding; /* in the code that each claims */
+    double *beside;     /* the part of that which is not at the accesses, and so measures the work done */
     uint64_t *homes;    /* of each finding: see claims_make */
     struct table functions;
     uint64_t samples;

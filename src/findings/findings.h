@@ -253,6 +253,7 @@ struct finding {
     struct cpu_pair *cpu_pairs;
     size_t cpu_pair_count;
     struct gain_range gain;
+    bool equal_work;     /* the runs that gave the gain were shown to go through its code equally often */
     unsigned gain_group; /* the same for the findings of one loop, which share one gain; else 0 */
     /* In a merged explanation: what it was in each run, or NULL. Not saved. */
     const struct finding **in_runs;

@@ -177,6 +177,7 @@ const struct schema_member finding_members[] = {
     { "gain_percent", GAIN(finding, gain, percent) },
     { "gain_low", GAIN(finding, gain, low) },
     { "gain_high", GAIN(finding, gain, high) },
+    { "gain_equal_work", MEMBER_FLAG, AT(finding, equal_work) },
     { "gain_group", MEMBER_UNSIGNED, AT(finding, gain_group), ZERO_IS_NULL },
     { "wait_percent", MEMBER_PERCENT, AT(finding, wait_percent) },
     { "false_share", MEMBER_PERCENT, AT(finding, false_share) },

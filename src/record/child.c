@@ -188,7 +188,7 @@ bool child_check_signals(struct child *child, const struct signals *signals)
         child_reap(child);
         if (info.ssi_signo == SIGCHLD || info.ssi_signo == SIGPIPE)
             continue;
-        stop = true;
+        stop = child->saw_interrupt = true;
         if (child_runs(child) && info.ssi_code != SI_KERNEL)
             kill(child->pid, (int)info.ssi_signo);
     }

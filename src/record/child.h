@@ -25,6 +25,7 @@ struct child {
     int gate;       /* a socket: it waits there before exec, and reports a failure there */
     bool ended;
     int status;          /* once it has ended: its own, or 128 plus the signal's number */
+    bool saw_interrupt;  /* some signal has asked c2c to stop */
     bool was_terminated; /* by c2c */
     bool adopts_orphans; /* all that descends from c2c came from the command, even if its parent has ended */
     uint64_t cpu_time;   /* once it has ended, in ns; with that of the descendants that it waited for */

@@ -417,7 +417,6 @@ bool recorder_run(struct recorder *recorder, void (*announce)(const char *messag
     bool finished = finish(recorder, error);
     result->command_status = end_command(recorder, ending, announce);
     result->recorded = true;
-    result->interrupted = ending == ENDING_SIGNAL;
     result->over_limit = ending == ENDING_SAMPLE_LIMIT;
     result->cpu_time = recorder->child.cpu_time;
     bool is_named = destination_finish(recorder->destination, recorder->notes, error);
@@ -425,5 +424,7 @@ bool recorder_run(struct recorder *recorder, void (*announce)(const char *messag
     result->bytes = writer_size(recorder->writer);
     pacing_report(&recorder->intake.pacing, recorder->notes);
     note_losses(&result->counts, recorder->counters.rings_shrank, recorder->notes);
+    child_check_signals(&recorder->child, &recorder->signals);
+    result->interrupted = recorder->child.saw_interrupt;
     return finished && is_named;
 }

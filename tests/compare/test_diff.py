@@ -191,7 +191,7 @@ def test_a_suffix_that_diff_cannot_honour_is_pointed_out(name, warned):
 
 
 def test_a_finding_that_one_run_shows_as_two_is_neither_new_nor_fixed():
-    whole, parts = [finding(percent=60)], [finding(percent=35), finding(percent=25, verdict="mixed")]
+    whole, parts = [finding(percent=60)], [finding(percent=35), finding(percent=25, verdict="mixed", false_share=0.6)]
     assert changes(whole, parts) == changes(parts, whole) == [("unchanged", "stats")]
 
 

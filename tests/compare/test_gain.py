@@ -155,7 +155,7 @@ def test_misuse_is_refused_before_anything_runs(arguments, words):
 
 
 def measured(percent, low, high, cost=35, unexplained=()):
-    found = finding(percent=cost, gain_percent=percent, gain_low=low, gain_high=high)
+    found = finding(percent=cost, gain_percent=percent, gain_low=low, gain_high=high, gain_equal_work=True)
     return save("saved.json", found, gain={"percent": 40, "low": 36, "high": 44, "explained_percent": 38, "pairs": 3,
                                            "unexplained": unexplained})
 

@@ -36,6 +36,8 @@ static const char *conclusion(const struct run_gain *run, const struct finding *
 {
     if (finding->wait_percent >= NOTABLE_PERCENT)
         return " in CPU time. A fix would still save the time that threads sleep here.";
+    if (!finding->equal_work)
+        return ", but nothing shows that the runs did the same work here. Time the fix itself.";
     if (finding->gain.percent >= NOTABLE_PERCENT)
         return ", but the runs differ widely. Measure more pairs before you conclude that fixing this is not "
                "worth while on this machine.";
