@@ -103,10 +103,19 @@ static struct diff_part gated_part(const void *context, const struct finding *fi
                                with_true };
 }
 
+/* Listing true sharing as well must not let less of it make up for more false sharing. */
 struct change gate_part_of_change(const struct gate *gate, const struct diff *diff,
                                   const struct change *change)
 {
-    return diff_judge_part(diff, change, (struct diff_measure){ gated_part, gate });
+    struct change part = diff_judge_part(diff, change, (struct diff_measure){ gated_part, gate });
+    struct gate narrower = *gate;
+    narrower.verdicts = gate_verdicts(gate) & ~(1U << VERDICT_TRUE_SHARING);
+    if (!narrower.verdicts || !lists(gate, VERDICT_TRUE_SHARING))
+        return part;
+    struct change false_part = gate_part_of_change(&narrower, diff, change);
+    bool is_larger = (change_grew(change) || change_grew(&false_part)) &&
+                     (false_part.added > part.added || !(change_grew(change) || change_grew(&part)));
+    return is_larger ? false_part : part;
 }
 
 bool gate_stops_change(const struct gate *gate, const struct diff *diff, const struct change *change)
