@@ -4,6 +4,7 @@ cmocka = dependency('cmocka', required: get_option('tests'), disabler: true)
 foreach path : [
   'base/test_table.c',
   'base/test_text.c',
+  'compare/test_same_work.c',
   'decode/test_lock_functions.c',
   'decode/test_source.c',
   'decode/test_spe.c',
