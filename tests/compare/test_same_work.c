@@ -31,7 +31,8 @@ static struct outcome compare(struct run at_once, struct run one_cpu)
         };
     struct finding finding = { .cost_percent = 100 * (1 - at_once.beside / at_once.total) };
     struct explanation first = { .findings = &finding, .finding_count = 1 };
-    return (struct outcome){ same_work_check_all(&first, pairs, ARRAY_SIZE(pairs), &(struct error){ 0 }),
+    struct error reason;
+    return (struct outcome){ same_work_check_all(&first, pairs, ARRAY_SIZE(pairs), &reason),
                              gain_shows_equal_work(pairs, ARRAY_SIZE(pairs), 1, 0) };
 }
 
