@@ -7,7 +7,8 @@
 enum change_kind {
     CHANGE_NEW,
     CHANGE_WORSE,
-    CHANGE_UNKNOWN, /* a run was blind, lacks findings of this cost or names, or is unlike those of its side */
+    CHANGE_UNKNOWN, /* a run was blind, lacks findings of this cost or names, or is unlike those of its side
+                     */
     CHANGE_BETTER,
     CHANGE_FIXED,
     CHANGE_UNCHANGED,
@@ -49,7 +50,7 @@ struct change {
 struct diff {
     const struct explanation *runs; /* by side */
     struct matches matches;
-    VEC(struct change) changes;     /* by kind, then costliest first */
+    VEC(struct change) changes; /* by kind, then costliest first */
     size_t counts[CHANGE_KIND_COUNT];
     bool names_differ; /* for some change */
     /* How many CPUs each run kept busy on average, if that differs enough to be why findings are better or

@@ -50,14 +50,16 @@ static bool passes(const struct gate *gate, const struct explanation runs[SIDE_C
         return false;
     VEC_EACH(change, &diff.changes) {
         struct change part = gate_part_of_change(gate, &diff, change);
-        *may_have_grown |= part.sides[AFTER].percent > 0 && (is_beyond_drift(change) || is_beyond_drift(&part));
+        *may_have_grown |=
+            part.sides[AFTER].percent > 0 && (is_beyond_drift(change) || is_beyond_drift(&part));
         if (!gate_stops_change(gate, &diff, change))
             continue;
         error_set(error, "--fail-over cannot judge runs that disagree: from %s to %s, this is %s: %s",
                   runs[BEFORE].source, runs[AFTER].source, change->kind == CHANGE_NEW ? "new" : "worse",
                   change_finding(change)->object.title);
-        return error_hint(error, "fix it, record for longer if runs of one build differ so much, or excuse it "
-                                 "with --ignore");
+        return error_hint(error,
+                          "fix it, record for longer if runs of one build differ so much, or excuse it "
+                          "with --ignore");
     }
     return gate_can_judge_diff(gate, &diff, error);
 }

@@ -1,4 +1,5 @@
-/* Like a benchmark's harness, each thread runs batches until it has used a set CPU time. They share a line. */
+/* Like a benchmark's harness, each thread runs batches until it has used a set CPU time. They share a line.
+ */
 #include "../workloads/workload.h"
 #include <time.h>
 
