@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 enum {
+    OPTION_HITS,
     OPTION_STATS,
     OPTION_PACKETS,
     OPTION_RAW_SPE,
@@ -19,13 +20,14 @@ enum {
 struct dump {
     struct input input;
     enum access_format format;
-    bool stats, packets, raw_spe;
+    bool hits, stats, packets, raw_spe;
     const struct trace *trace;
     uint64_t printed;
 };
 
 static const struct option_spec specs[] = {
     { OPTION_FORMAT, 0, "format", "FORMAT", "text (the default), csv or jsonl" },
+    { OPTION_HITS, 0, "hits", NULL, "print what the watchpoints saw instead, burst by burst" },
     { OPTION_STATS, 0, "stats", NULL, "count the records of any perf.data by type, instead" },
     { OPTION_PACKETS, 0, "packets", NULL, "print the Arm SPE packets instead, as `perf report -D` does" },
     { OPTION_RAW_SPE, 0, "raw-spe", NULL, "the same, from a file of bare SPE packets" },
@@ -40,6 +42,8 @@ static bool set_option(void *context, int id, const char *value, struct error *e
         [ACCESS_FORMAT_JSONL] = "jsonl",
     };
     struct dump *dump = context;
+    if (id == OPTION_HITS)
+        return dump->hits = true;
     if (id == OPTION_STATS)
         return dump->stats = true;
     if (id == OPTION_PACKETS)
@@ -117,6 +121,14 @@ static bool print_batch(void *context, unsigned worker, struct resolver *resolve
     return !ferror(stdout);
 }
 
+static bool print_burst(void *context, struct resolver *resolver, const struct burst *burst)
+{
+    struct dump *dump = context;
+    dump->printed++;
+    accesses_print_burst(stdout, dump->format, dump->trace, resolver, burst);
+    return !ferror(stdout);
+}
+
 static bool print_accesses(struct dump *dump, struct error *error)
 {
     AUTO_TRACE struct trace *trace = input_open(&dump->input, input_path(&dump->input), error);
@@ -130,10 +142,13 @@ static bool print_accesses(struct dump *dump, struct error *error)
         return false;
     dump->trace = trace;
     accesses_print_heading(stdout, dump->format);
-    if (!trace_scan(trace, &(struct scan){ "decoding", print_batch, dump, .in_order = true }, error))
+    if (dump->hits
+            ? !bursts_scan(trace, &(struct burst_scan){ print_burst, dump }, error)
+            : !trace_scan(trace, &(struct scan){ "decoding", print_batch, dump, .in_order = true }, error))
         return false;
     if (!dump->printed)
-        notes_add(&dump->input.notes, NOTE_WARNING, "%s: no samples %s", trace->recording->name,
+        notes_add(&dump->input.notes, NOTE_WARNING, "%s: no %s %s", trace->recording->name,
+                  dump->hits ? "bursts" : "samples",
                   filter_is_empty(&dump->input.options.filter) ? "were recorded" : "pass the filters");
     return true;
 }
@@ -143,6 +158,8 @@ static int run(struct dump *dump)
     const char *undecoded = dump->stats ? "--stats" : dump->packets ? "--packets" : NULL;
     if (dump->stats && dump->packets)
         return command_misuse(&dump_command, "choose either --stats or the packets");
+    if (undecoded && dump->hits)
+        return command_misuse(&dump_command, "choose either --hits or %s", undecoded);
     if (undecoded && dump->format != ACCESS_FORMAT_TEXT)
         return command_misuse(&dump_command, "%s prints only text", undecoded);
     if (undecoded && !filter_is_empty(&dump->input.options.filter))

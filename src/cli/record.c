@@ -36,6 +36,7 @@ enum {
     OPTION_CHAINS,
     OPTION_CALL_GRAPH,
     OPTION_HEAP,
+    OPTION_NO_WATCH,
     OPTION_COMPRESS,
     OPTION_PAGES,
     OPTION_NO_CACHE,
@@ -65,6 +66,7 @@ static const struct option_spec specs[] = {
     { OPTION_CHAINS, 'g', "call-chains", NULL, "record callers, by frame pointers" },
     { OPTION_CALL_GRAPH, 0, "call-graph", "MODE", NULL },
     { OPTION_HEAP, 0, "heap", NULL, "log the command's heap blocks and their callers, in FILE.heap" },
+    { OPTION_NO_WATCH, 0, "no-watch", NULL, "set no watchpoints, so that sharing is only inferred" },
     { OPTION_COMPRESS, 'z', "compression-level", "[N]",
       "compress with zstd, at a level from 1 to 22, as in -z3 (1)" },
     { OPTION_PAGES, 'm', "mmap-pages", "N[,AUX]",
@@ -207,6 +209,7 @@ static bool set_option(void *context, int id, const char *value, struct error *e
         [OPTION_NO_CACHE] = &options->no_cache,  [OPTION_DRY_RUN] = &request->dry_run,
         [OPTION_QUIET] = &request->quiet,        [OPTION_VERBOSE] = &request->verbose,
         [OPTION_HEAP] = &options->heap,          [OPTION_NO_CHILDREN] = &options->no_children,
+        [OPTION_NO_WATCH] = &options->no_watch,
     };
     uint64_t level = 1;
     if (flags[id]) {

@@ -6,9 +6,11 @@
 
 #include "symbols/symbols.h"
 
-/* Where code is read from. */
+/* Where code is read from: a recording's symbols, or else whatever `find` reads, which has no constants. */
 struct code_store {
     struct symbols *symbols;
+    bool (*find)(void *context, struct place place, struct code *code);
+    void *context;
 };
 
 /* False if the code is not at hand. */

@@ -27,6 +27,7 @@ sources += files(
   'time_order.c',
   'time_profile.c',
   'timer/blame.c',
+  'timer/cells.c',
   'timer/chain.c',
   'timer/conclude.c',
   'timer/lookahead.c',

@@ -26,7 +26,7 @@ struct refusal {
     int number; /* an errno */
 };
 
-static int open_event(const struct perf_event_attr *attr, int32_t tid, int32_t cpu, int leader)
+int counters_open_event(const struct perf_event_attr *attr, int32_t tid, int32_t cpu, int leader)
 {
     return (int)syscall(SYS_perf_event_open, attr, tid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
 }
@@ -39,7 +39,7 @@ static bool kernel_accepts(const struct perf_event_attr *attributes)
     attr.type = PERF_TYPE_SOFTWARE;
     attr.config = PERF_COUNT_SW_DUMMY;
     attr.disabled = attr.exclude_kernel = true;
-    AUTO_CLOSE int fd = open_event(&attr, 0, -1, -1);
+    AUTO_CLOSE int fd = counters_open_event(&attr, 0, -1, -1);
     return fd >= 0;
 }
 
@@ -62,7 +62,7 @@ static bool open_task(struct cpu_counters *cpu, struct plan *plan, int32_t tid, 
         if (!bitset_has(&event->cpus, (size_t)cpu->cpu) || plan_watches_cpus(plan, event) != (tid < 0))
             continue;
         struct counter counter = {
-            .fd = open_event(&event->attr, tid, cpu->cpu, leader),
+            .fd = counters_open_event(&event->attr, tid, cpu->cpu, leader),
             .event = (size_t)(event - plan->list.events.items),
         };
         if (counter.fd < 0 || ioctl(counter.fd, PERF_EVENT_IOC_ID, &counter.id) != 0) {

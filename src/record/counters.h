@@ -24,6 +24,20 @@ struct counters {
     bool rings_shrank;             /* to fit the locked memory, so larger ones cannot be mapped */
 };
 
+/* perf_event_open, for a descriptor that no command inherits. */
+int counters_open_event(const struct perf_event_attr *attr, int32_t tid, int32_t cpu, int leader);
+
+/* An event that counts nothing, and that anyone may open, on the clock of `model`. */
+static inline struct perf_event_attr counters_dummy(const struct perf_event_attr *model)
+{
+    return (struct perf_event_attr){ PERF_TYPE_SOFTWARE,
+                                     PERF_ATTR_SIZE_VER3,
+                                     PERF_COUNT_SW_DUMMY,
+                                     .exclude_kernel = true,
+                                     .use_clockid = model->use_clockid,
+                                     .clockid = model->clockid };
+}
+
 /* Opens the events, disabled, and relaxes the plan as far as the kernel demands. Tasks that have ended are
  * skipped, as are forbidden descendants. Fails too if a sampler that c2c chose gives no addresses. On failure
  * nothing stays open. */

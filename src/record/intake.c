@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "decode/spe/packet.h"
+#include "perfdata/burst_record.h"
 #include "perfdata/pack.h"
 #include "perfdata/recording.h"
 #include "record/machine.h"
@@ -83,7 +84,7 @@ static void blank_sample(struct intake *intake, const struct event *event, const
     redact_sample(process_maps_find(&intake->maps, sample->pid, sample->time), event, sample);
 }
 
-static void see_sample(struct intake *intake, struct record record, const uint8_t *bytes)
+static void see_sample(struct intake *intake, struct record record, uint8_t *bytes)
 {
     struct cursor body = record.body, front = body;
     uint64_t key = intake->has_ids ? cursor_u64(&front) : 0;
@@ -93,9 +94,12 @@ static void see_sample(struct intake *intake, struct record record, const uint8_
         return;
     jit_recorder_see_sample(intake->jit, &sample, known->event.attr.sample_regs_user);
     size_t size = RECORD_HEADER_SIZE + cursor_left(&body);
+    bool in_user_code = (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
+    if (watcher_see_sample(intake->watcher, &known->event, &sample, in_user_code))
+        memcpy(bytes + offsetof(struct perf_event_header, misc),
+               &(uint16_t){ record.misc | SAMPLE_MISC_DISTORTED }, sizeof record.misc);
     bool is_held = intake->holds_originals && event_is_clock(&known->event) && sample.user_regs &&
-                   (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER &&
-                   originals_hold_sample(&intake->originals, bytes, size);
+                   in_user_code && originals_hold_sample(&intake->originals, bytes, size);
     if (!intake->keeps_data)
         blank_sample(intake, &known->event, &sample);
     if (is_held)
@@ -113,8 +117,10 @@ static void see_sample(struct intake *intake, struct record record, const uint8_
 static void see_switch(struct intake *intake, struct record record)
 {
     struct record_stamp stamp = { 0 };
-    if (event_read_stamp(&TABLE_AT(&intake->events, struct event_by_id, 0)->event, &record.body, &stamp))
-        sleepers_see(&intake->sleepers, &record, stamp);
+    if (!event_read_stamp(&TABLE_AT(&intake->events, struct event_by_id, 0)->event, &record.body, &stamp))
+        return;
+    sleepers_see(&intake->sleepers, &record, stamp);
+    watcher_see_switch(intake->watcher, &record, stamp);
 }
 
 static void see_record(struct intake *intake, struct record record, uint8_t *bytes)
@@ -126,6 +132,7 @@ static void see_record(struct intake *intake, struct record record, uint8_t *byt
         see_sample(intake, record, bytes);
         break;
     case PERF_RECORD_MMAP2:
+        watcher_see_mapping(intake->watcher, record);
         see_mapping(intake, record.body, bytes);
         break;
     case PERF_RECORD_FORK: {
@@ -140,6 +147,7 @@ static void see_record(struct intake *intake, struct record record, uint8_t *byt
         see_switch(intake, record);
         break;
     case PERF_RECORD_COMM:
+        watcher_see_mapping(intake->watcher, record);
         intake->saw_exec |= (record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
         break;
     case PERF_RECORD_LOST:
@@ -203,9 +211,10 @@ void intake_take_rings(struct intake *intake, struct counters *counters)
     see_maps(intake, intake->taken.items, intake->taken.count);
 }
 
-static void see_packets(struct intake *intake, const uint8_t *bytes, size_t size, uint64_t stream_offset)
+static void see_packets(struct intake *intake, const uint8_t *bytes, size_t size, uint64_t stream_offset,
+                        int32_t cpu)
 {
-    struct sample sample = { .pid = -1 };
+    struct sample sample = { .pid = -1, .cpu = cpu };
     for (size_t at = 0; at < size;) {
         struct spe_packet packet = spe_packet_read(bytes + at, size - at, stream_offset + at);
         if (packet.type == SPE_END || packet.type == SPE_TIMESTAMP) {
@@ -214,7 +223,8 @@ static void see_packets(struct intake *intake, const uint8_t *bytes, size_t size
             sample.time =
                 packet.type == SPE_TIMESTAMP ? spe_clock_time(&intake->spe_clock, packet.payload) : 0;
             jit_recorder_see_sample(intake->jit, &sample, 0);
-            sample = (struct sample){ .pid = -1 };
+            watcher_see_sample(intake->watcher, NULL, &sample, (int64_t)sample.ip > 0);
+            sample = (struct sample){ .pid = -1, .cpu = cpu };
         }
         uint64_t address = (uint64_t)((int64_t)(packet.payload << 8) >> 8);
         if (packet.type == SPE_ADDRESS && packet.index == SPE_ADDRESS_PC)
@@ -238,7 +248,7 @@ bool intake_ring(struct intake *intake, struct ring *ring, uint32_t index, int32
     uint64_t offset = ring_take_aux(ring, bytes);
     if (!bytes->length)
         return had_records;
-    see_packets(intake, (const uint8_t *)bytes->chars, bytes->length, offset);
+    see_packets(intake, (const uint8_t *)bytes->chars, bytes->length, offset, cpu);
     writer_aux(intake->writer,
                &(struct writer_aux){ bytes->chars, bytes->length, offset, 0, index, cpu, -1 });
     return true;

@@ -1,5 +1,5 @@
 /* The way from the rings into the file. On their way, records are counted, redacted, and shown to
- * record/binaries.h and record/jit/jit.h. */
+ * record/binaries.h, record/jit/jit.h and record/watch/watcher.h. */
 #pragma once
 
 #include "base/table.h"
@@ -12,6 +12,7 @@
 #include "record/redact.h"
 #include "record/sleepers.h"
 #include "record/tree_filter.h"
+#include "record/watch/watcher.h"
 
 struct intake_counts {
     uint64_t samples;   /* SPE records too */
@@ -24,6 +25,7 @@ struct intake {
     struct writer *writer;
     struct binaries *binaries;
     struct jit_recorder *jit;
+    struct watcher *watcher; /* or NULL */
     struct intake_counts counts;
     bool saw_exec; /* in the last ring */
 
@@ -44,7 +46,8 @@ struct intake {
     struct text bytes;
 };
 
-/* Writes the events to the header, so it comes first for the writer. Set `binaries` and `jit` next. */
+/* Writes the events to the header, so it comes first for the writer. Set `binaries`, `jit` and `watcher`
+ * next. */
 void intake_begin(struct intake *intake, struct writer *writer, const struct counters *counters);
 void intake_free(struct intake *intake);
 

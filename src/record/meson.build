@@ -42,4 +42,12 @@ sources += files(
   'sysfs.c',
   'tasks.c',
   'tree_filter.c',
+  'watch/activity.c',
+  'watch/draw.c',
+  'watch/hits.c',
+  'watch/live_decoder.c',
+  'watch/naps.c',
+  'watch/processes.c',
+  'watch/watcher.c',
+  'watch/watchpoints.c',
 )

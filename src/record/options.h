@@ -37,6 +37,7 @@ struct record_options {
     bool call_chains;
     uint32_t stack_bytes; /* to copy with each sample, so that perf can unwind */
     bool heap;
+    bool no_watch;
 
     uint64_t delay_ms, duration_ms;
     uint64_t data_pages, aux_pages; /* of each ring; powers of two */

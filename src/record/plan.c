@@ -18,14 +18,6 @@ enum {
     READ_FORMAT_LOST = 1 << 4, /* since Linux 6.0 */
 };
 
-#if defined(__x86_64__)
-#define USER_REGISTERS UINT64_C(0xff03ff) /* all but the segment registers */
-#elif defined(__aarch64__)
-#define USER_REGISTERS UINT64_C(0x1ffffffff)
-#else
-#define USER_REGISTERS UINT64_C(0)
-#endif
-
 #define STAMP_FIELDS (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
 #define MEMORY_FIELDS \
     (PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_WEIGHT_STRUCT)

@@ -4,6 +4,15 @@
 #include "base/notes.h"
 #include "record/event_list.h"
 
+/* The sample_regs_user of the timer. */
+#if defined(__x86_64__)
+#define USER_REGISTERS UINT64_C(0xff03ff) /* all but the segment registers */
+#elif defined(__aarch64__)
+#define USER_REGISTERS UINT64_C(0x1ffffffff)
+#else
+#define USER_REGISTERS UINT64_C(0)
+#endif
+
 enum concession {
     WITHOUT_PHYS = 1 << 0,
     WITHOUT_KERNEL = 1 << 1,

@@ -112,6 +112,8 @@ static bool open_output(struct recorder *recorder, struct error *error)
     recorder->intake.binaries =
         binaries_new(recorder->writer, !options->no_cache, recorder->plan.cpu_wide, recorder->notes);
     recorder->intake.jit = jit_recorder_new(recorder->destination, recorder->writer, recorder->notes);
+    recorder->intake.watcher = watcher_new(&recorder->plan, recorder->writer, recorder->intake.binaries,
+                                           recorder->intake.jit, recorder->notes);
     bool has_spe = plan_has(&recorder->plan, EVENT_SPE);
     struct tick_clock ticks = ring_clock(&recorder->counters.cpus.items[0].ring);
     if (has_spe)
@@ -145,6 +147,7 @@ void recorder_close(struct recorder *recorder)
 {
     child_free(&recorder->child);
     counters_close(&recorder->counters);
+    watcher_free(recorder->intake.watcher);
     binaries_free(recorder->intake.binaries);
     jit_recorder_free(recorder->intake.jit);
     intake_free(&recorder->intake);
@@ -299,7 +302,10 @@ static enum ending wait_for_data(struct recorder *recorder, int64_t limit_ms)
     if (!has_tasks && record_attaches(recorder->options))
         return ENDING_TARGET;
     recorder->watched[rings] = (struct pollfd){ recorder->signals.fd, POLLIN, 0 };
-    poll(recorder->watched, rings + 1, (int)MIN(limit_ms, MIN(recorder->pause_ms, recorder->jit_pause_ms)));
+    int64_t until = clock_now_ms() + MIN(limit_ms, recorder->pause_ms);
+    while (watcher_poll(recorder->intake.watcher, recorder->watched, rings + 1,
+                        (int)MIN(MAX(until - clock_now_ms(), 0), recorder->jit_pause_ms)))
+        drain(recorder);
     if (child_check_signals(&recorder->child, &recorder->signals))
         return ENDING_SIGNAL;
     if (recorder->child.ended)
@@ -354,6 +360,7 @@ static bool finish(struct recorder *recorder, struct error *error)
     drain(recorder);
     write_last_losses(recorder);
     sleepers_report(&recorder->intake.sleepers, recorder->notes);
+    watcher_finish(recorder->intake.watcher);
     heap_log_finish(&recorder->heap_log, recorder->notes);
     jit_recorder_finish(recorder->intake.jit);
     counters_close(&recorder->counters);

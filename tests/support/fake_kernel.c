@@ -17,6 +17,7 @@
  *   no_types      so are its load and store filters
  *   overflow      SPE's ring says that its AUX area was full
  *   locked=N      mapping more than N bytes of an event is EPERM
+ *   watch_errno=N every watchpoint fails with N
  *   seccomp       the process seems to be under a seccomp filter
  *
  * The file FAKE_PARANOID stands in for kernel.perf_event_paranoid.
@@ -95,6 +96,8 @@ static int refusal(const struct perf_event_attr *attr, int pid, int leader)
         return EINVAL;
     if (setting("paranoid") && (!attr->exclude_kernel || attr->sample_type & PERF_SAMPLE_PHYS_ADDR))
         return EACCES;
+    if (attr->type == PERF_TYPE_BREAKPOINT)
+        return (int)setting("watch_errno");
     return attr->type == PERF_TYPE_SOFTWARE ? 0 : pmu_refusal(attr, pid, leader);
 }
 
@@ -116,7 +119,7 @@ long syscall(long number, ...)
     if (errno)
         return -1;
     struct perf_event_attr attr = *asked;
-    if (attr.type != PERF_TYPE_SOFTWARE) {
+    if (attr.type != PERF_TYPE_SOFTWARE && attr.type != PERF_TYPE_BREAKPOINT) {
         attr.config = attr.type == setting("spe") || setting("no_samples") ? PERF_COUNT_SW_DUMMY
                       : setting("no_addresses")                            ? PERF_COUNT_SW_CPU_CLOCK
                                                                            : PERF_COUNT_SW_PAGE_FAULTS;

@@ -2,6 +2,7 @@
 #include "decode/timer/timer.h"
 
 #include "code/copied.h"
+#include "decode/timer/cells.h"
 #include "decode/timer/chain.h"
 #include "decode/timer/conclude.h"
 
@@ -19,12 +20,6 @@ struct plan_key {
 struct known_plan {
     struct plan_key key;
     const struct timer_plan *plan; /* NULL if the caller adds nothing */
-};
-
-/* Where an event's samples hold each register: the offset in their block. For the flags, -1 is none. */
-struct register_layout {
-    int16_t registers[ISA_REGISTER_LIMIT], flags;
-    bool recorded[ISA_REGISTER_LIMIT];
 };
 
 struct timer_worker {
@@ -61,37 +56,6 @@ static bool timer_accepts(const struct recording *recording)
         has_timer |= event_is_clock(event) && event->attr.sample_type & PERF_SAMPLE_REGS_USER;
     }
     return has_timer;
-}
-
-static int16_t register_offset(uint64_t mask, unsigned bit)
-{
-    return bit < 64 && mask >> bit & 1 ? 8 * __builtin_popcountll(mask & ((UINT64_C(1) << bit) - 1)) : -1;
-}
-
-static struct register_layout layout_of(const struct isa *isa, const struct event *event)
-{
-    uint64_t mask = event->attr.sample_regs_user;
-    struct register_layout layout = { .flags = register_offset(mask, isa->perf_flags) };
-    for (unsigned i = 0; i < isa->register_count; i++) {
-        int16_t offset = register_offset(mask, isa->perf_registers[i]);
-        layout.recorded[i] = offset >= 0;
-        layout.registers[i] = MAX(offset, 0);
-    }
-    return layout;
-}
-
-static void load_cells(const struct isa *isa, const struct register_layout *layout,
-                       const struct sample *sample, struct cells *cells)
-{
-    const uint8_t *block = sample->user_regs;
-    for (unsigned i = 0, count = isa->register_count; i < count; i++) {
-        cells->values[i] = isa_load(block + layout->registers[i], 8);
-        cells->valid[i] = layout->recorded[i] && cells->values[i] != REDACTED_WORD;
-    }
-    cells->conditions = layout->flags < 0 ? UINT32_MAX : isa->read_flags(isa_load(block + layout->flags, 8));
-    cells->stack = sample->user_stack;
-    cells->stack_pointer = cells->values[isa->stack_pointer];
-    cells->stack_size = cells->valid[isa->stack_pointer] && sample->user_stack ? sample->user_stack_size : 0;
 }
 
 /* `plan` is the one for any caller, if the key has a caller. */
@@ -151,7 +115,7 @@ static void read_sample(const struct trace *trace, struct timer_worker *own, str
     reading->count = 0;
     if (!mapping || reading->origin != ORIGIN_REGISTERS)
         return;
-    load_cells(timer->isa, &timer->layouts[access->event], sample, &own->cells);
+    cells_load(&own->cells, timer->isa, &timer->layouts[access->event], sample);
     struct plan_key key = { mapping_place(mapping, access->ip) };
     const struct timer_plan *plan = find_plan(timer, own, &key, NULL), *called = NULL;
     uint64_t caller;
@@ -322,10 +286,8 @@ static bool timer_open(struct trace *trace, struct error *error)
     }
     timer->layouts = xcalloc(recording->events.count, sizeof *timer->layouts);
     VEC_EACH(event, &recording->events)
-        timer->layouts[event->index] = layout_of(isa, event);
+        timer->layouts[event->index] = register_layout_of(isa, event->attr.sample_regs_user);
     timer->workers = xcalloc(trace->jobs, sizeof *timer->workers);
-    for (unsigned i = 0; i < trace->jobs; i++)
-        timer->workers[i].cells.valid[CELL_ZERO] = timer->workers[i].cells.valid[CELL_BIAS] = true;
     trace->sampler = describe_sampler(recording);
     return build_profile(trace, timer, error);
 }

@@ -212,6 +212,30 @@ void accesses_print_one(FILE *out, enum access_format format, const struct trace
     printers[format](out, &values);
 }
 
+void accesses_print_burst(FILE *out, enum access_format format, const struct trace *trace,
+                          struct resolver *resolver, const struct burst *burst)
+{
+    bool is_json = format == ACCESS_FORMAT_JSONL;
+    CLEANUP(text_free) struct text words = { 0 };
+    CLEANUP(text_free) struct text tids = { 0 };
+    for (size_t i = 0; i < burst->word_count; i++)
+        text_printf(&words, is_json ? "%s\"0x%" PRIx64 "\"" : "%s0x%" PRIx64, i ? "," : "", burst->words[i]);
+    for (size_t i = 0; i < burst->thread_count; i++)
+        text_printf(&tids, "%s%d", i ? "," : "", burst->tids[i]);
+    if (is_json)
+        fprintf(out,
+                "{\"begin_ns\":%" PRIu64 ",\"end_ns\":%" PRIu64 ",\"hit_cost_ns\":%" PRIu64
+                ",\"pid\":%d,\"words\":[%s],\"tids\":[%s],\"hits\":%zu}\n",
+                burst->begin, burst->end, burst->hit_cost, burst->pid, text_string(&words),
+                text_string(&tids), burst->hit_count);
+    else if (format == ACCESS_FORMAT_TEXT)
+        fprintf(out, "# %zu hit%s in %.0f us on words %s of process %d, in threads %s\n", burst->hit_count,
+                text_plural(burst->hit_count), (double)(burst->end - burst->begin) / 1e3, text_string(&words),
+                burst->pid, text_string(&tids));
+    for (size_t i = 0; i < burst->hit_count; i++)
+        accesses_print_one(out, format, trace, resolver, &burst->hits[i]);
+}
+
 static void print_count(FILE *out, const char *name, uint64_t count, uint64_t total)
 {
     fprintf(out, "%20s events: %10" PRIu64, name, count);

@@ -1,0 +1,172 @@
+#include "record/watch/processes.h"
+
+#include "base/file.h"
+#include "record/jit/memory.h"
+#include "record/mapped_file.h"
+#include "record/synthesize.h"
+#include "target/jit.h"
+
+#include <sys/mman.h>
+
+enum {
+    /* A window is what code/copied.c takes for one stretch. */
+    WINDOW_LEAD = 128,
+    WINDOW_ALIGNMENT = 256,
+    WINDOW_BYTES = 1408,
+    SMALLEST_PAGE = 4096,
+};
+
+struct process_mapping {
+    struct mmap2_body body;
+    const char *path;
+};
+
+struct process {
+    uint64_t key; /* the pid */
+    int32_t tid;  /* of a thread that ran lately: the main one may have ended */
+    struct image *image;
+    bool has_mappings;
+    VEC(struct process_mapping) mappings; /* of files' code, and of shared memory */
+};
+
+struct window {
+    struct {
+        uint64_t pid, address;
+    } key;
+    const uint8_t *bytes;
+    size_t size;
+};
+
+void processes_free(struct processes *processes)
+{
+    TABLE_EACH(struct process, process, &processes->known)
+        VEC_FREE(&process->mappings);
+    table_free(&processes->known);
+    table_free(&processes->windows);
+    arena_free(&processes->arena);
+}
+
+static struct process *find_process(const struct processes *processes, int32_t pid)
+{
+    return TABLE_FIND(&processes->known, struct process, &(uint64_t){ (uint32_t)pid });
+}
+
+bool processes_know(const struct processes *processes, int32_t pid)
+{
+    return find_process(processes, pid);
+}
+
+void processes_forget_mappings(struct processes *processes, int32_t pid)
+{
+    struct process *process = find_process(processes, pid);
+    if (process)
+        process->has_mappings = false;
+}
+
+struct place processes_place(struct processes *processes, int32_t pid, int32_t tid, uint64_t address)
+{
+    static const struct code_copy unbounded = { 0 };
+    struct process *process = TABLE_GET(&processes->known, struct process, &(uint64_t){ (uint32_t)pid });
+    process->tid = tid;
+    if (!process->image) {
+        process->image = ARENA_NEW(&processes->arena, struct image, 1);
+        *process->image = (struct image){ (uint32_t)pid, IMAGE_GENERATED, .pid = pid, .copy = &unbounded };
+    }
+    return (struct place){ process->image, address };
+}
+
+static struct process *with_mappings(struct processes *processes, struct place place)
+{
+    struct process *process = find_process(processes, place.image->pid);
+    if (process->has_mappings)
+        return process;
+    process->has_mappings = true;
+    process->mappings.count = 0;
+    struct synthesis synthesis = { 0 };
+    synthesize_process(&synthesis, &(struct task){ place.image->pid, process->tid }, 1);
+    struct cursor rest = cursor_over(text_string(&synthesis.records), synthesis.records.length, false);
+    for (struct record record; record_next(&rest, &record);) {
+        struct process_mapping mapping;
+        if (record.type != PERF_RECORD_MMAP2)
+            continue;
+        memcpy(&mapping.body, record.body.at, sizeof mapping.body);
+        if (mapping.body.flags != MAP_SHARED && !(mapping.body.protection & PROT_EXEC))
+            continue;
+        mapping.path = arena_strdup(&processes->arena, (const char *)record.body.at + sizeof mapping.body);
+        VEC_PUSH(&process->mappings, mapping);
+    }
+    text_free(&synthesis.records);
+    return process;
+}
+
+static const struct process_mapping *mapping_at(struct processes *processes, struct place place)
+{
+    const struct process *process = with_mappings(processes, place);
+    VEC_EACH(mapping, &process->mappings)
+        if (place.offset - mapping->body.start < mapping->body.size)
+            return mapping;
+    return NULL;
+}
+
+static size_t read_from_file(struct processes *processes, struct place place, uint8_t *bytes)
+{
+    const struct process_mapping *mapping = mapping_at(processes, place);
+    AUTO_CLOSE int fd = mapping && mapping->body.file.inode
+                            ? mapped_file_open(&mapping->body, mapping->path, time(NULL))
+                            : -1;
+    ssize_t count = fd < 0 ? 0
+                           : file_read_at(fd, bytes, WINDOW_BYTES,
+                                          place.offset - mapping->body.start + mapping->body.offset);
+    return (size_t)MAX(count, 0);
+}
+
+static const struct window *window_at(struct processes *processes, struct place place)
+{
+    uint64_t key[] = { (uint32_t)place.image->pid, place.offset };
+    struct window *window = TABLE_GET(&processes->windows, struct window, key);
+    if (window->bytes)
+        return window;
+    uint8_t *bytes = ARENA_NEW(&processes->arena, uint8_t, WINDOW_BYTES);
+    struct process_memory memory = memory_of_process(find_process(processes, place.image->pid)->tid);
+    window->bytes = bytes;
+    window->size = memory.read(&memory, place.offset, bytes, WINDOW_BYTES);
+    if (memory.refused)
+        window->size = read_from_file(processes, place, bytes);
+    memory_free(&memory);
+    return window;
+}
+
+bool processes_find_code(void *context, struct place place, struct code *code)
+{
+    const uint64_t starts[] = { (place.offset - WINDOW_LEAD) / WINDOW_ALIGNMENT * WINDOW_ALIGNMENT,
+                                place.offset / SMALLEST_PAGE * SMALLEST_PAGE };
+    for (size_t i = 0; i < ARRAY_SIZE(starts) && starts[i] >= starts[0]; i++) {
+        const struct window *window = window_at(context, (struct place){ place.image, starts[i] });
+        *code = (struct code){ window->bytes, window->size, place.offset - starts[i], starts[i] };
+        if (code->at < code->size)
+            return true;
+    }
+    return false;
+}
+
+static bool is_same_memory(const struct mmap2_body *a, const struct mmap2_body *b)
+{
+    return a->flags == MAP_SHARED && b->flags == MAP_SHARED && a->file.inode == b->file.inode &&
+           a->file.major == b->file.major && a->file.minor == b->file.minor;
+}
+
+uint64_t processes_translate(struct processes *processes, struct place place, int32_t other,
+                             int32_t other_tid)
+{
+    if (other == place.image->pid)
+        return place.offset;
+    const struct process_mapping *own = mapping_at(processes, place);
+    if (!own || own->body.flags != MAP_SHARED)
+        return 0;
+    uint64_t offset = place.offset - own->body.start + own->body.offset;
+    const struct process *process = with_mappings(processes, processes_place(processes, other, other_tid, 0));
+    VEC_EACH(mapping, &process->mappings)
+        if (is_same_memory(&own->body, &mapping->body) && offset - mapping->body.offset < mapping->body.size)
+            return mapping->body.start + (offset - mapping->body.offset);
+    return 0;
+}
