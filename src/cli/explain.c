@@ -172,7 +172,7 @@ static struct explain_options options_for_loading(const struct explain *explain)
     struct explain_options options = explain->options;
     options.sources = &explain->input.sources;
     if (explain->gate.active)
-        options.min_percent = MIN(options.min_percent, explain->gate.limit);
+        options.min_percent = MIN(options.min_percent, MIN(explain->gate.limit, DIFF_LEAST_PERCENT));
     if (explain->gain)
         options.min_percent = MIN(options.min_percent, EXPLAIN_DEFAULTS.min_percent);
     if (input_count(explain) > 1)

@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "compare/merge.h"
+#include "findings/account/account.h"
 
 #include <math.h>
 #include <string.h>
@@ -338,8 +339,10 @@ static void compare_busy_cpus(struct diff *diff)
     double busy[] = { explanation_busy_cpus(&diff->runs[BEFORE]), explanation_busy_cpus(&diff->runs[AFTER]) };
     if (!busy[BEFORE] || !busy[AFTER])
         return;
-    if ((diff->counts[CHANGE_WORSE] && busy[BEFORE] < LIKE_BUSY * busy[AFTER]) ||
-        (diff->counts[CHANGE_BETTER] && busy[AFTER] < LIKE_BUSY * busy[BEFORE]))
+    enum side fewer = busy[BEFORE] < busy[AFTER] ? BEFORE : AFTER;
+    const struct account *account = &diff->runs[fewer].account;
+    if (diff->counts[fewer == BEFORE ? CHANGE_WORSE : CHANGE_BETTER] &&
+        busy[fewer] < LIKE_BUSY * busy[!fewer] && (!account->row_count || account_lacked_cpus(account)))
         memcpy(diff->busy_cpus, busy, sizeof busy);
 }
 

@@ -1,6 +1,7 @@
 #include "compare/gate.h"
 
 #include "base/text.h"
+#include "findings/account/account.h"
 #include "findings/blindness.h"
 
 #include <fnmatch.h>
@@ -71,7 +72,7 @@ bool gate_goes_by_gain(const struct finding *finding)
 
 double gate_share(const struct gate *gate, const struct finding *finding)
 {
-    return counted_part(gate, finding) *
+    return !finding->one_core * counted_part(gate, finding) *
            (gate_goes_by_gain(finding) ? finding->gain.percent : finding_share(finding));
 }
 
@@ -175,9 +176,39 @@ static bool sees_down_to(const struct explanation *run, double percent, struct e
     return true;
 }
 
+/* Contention in the kernel is true sharing, as far as the program can tell or change. */
+static bool sees_kernel(const struct gate *gate, const struct explanation *run, struct error *error)
+{
+    double percent = account_unexamined_kernel_percent(run);
+    if (!lists(gate, VERDICT_TRUE_SHARING) || run->user_only || percent <= MOST_UNSEEN_PERCENT)
+        return true;
+    error_set(error,
+              "%s: --fail-over cannot rule out true sharing: %.0f%% of the CPU time was in the kernel or not "
+              "sampled, and so not examined",
+              run->source, percent);
+    return error_hint(error, "to judge the program's own code alone, record with -u");
+}
+
+static bool knows_costs(const struct gate *gate, const struct explanation *run, struct error *error)
+{
+    for (size_t i = 0; i < run->finding_count; i++) {
+        const struct finding *finding = &run->findings[i];
+        if (!finding->one_core || finding_share(finding) < MIN(gate->limit, DIFF_LEAST_PERCENT) ||
+            !counts(gate, finding))
+            continue;
+        error_set(error,
+                  "%s: --fail-over cannot pass sharing between hyperthreads of one core, whose cost is "
+                  "unknown: %s: %s",
+                  run->source, verdict_labels[finding->verdict].key, finding->object.title);
+        return error_hint(error, "fix it, run it on two separate cores, or excuse it with --ignore");
+    }
+    return true;
+}
+
 bool gate_can_judge_run(const struct gate *gate, const struct explanation *run, struct error *error)
 {
-    return !gate->active || sees_down_to(run, gate->limit, error);
+    return !gate->active || (sees_down_to(run, gate->limit, error) && knows_costs(gate, run, error) &&
+                             sees_kernel(gate, run, error));
 }
 
 bool gate_can_judge_diff(const struct gate *gate, const struct diff *diff, struct error *error)
@@ -200,5 +231,6 @@ bool gate_can_judge_diff(const struct gate *gate, const struct diff *diff, struc
         needed = DIFF_LEAST_PERCENT;
     }
     return sees_down_to(&diff->runs[AFTER], DIFF_LEAST_PERCENT, error) &&
-           sees_down_to(&diff->runs[BEFORE], needed, error);
+           sees_down_to(&diff->runs[BEFORE], needed, error) && knows_costs(gate, &diff->runs[AFTER], error) &&
+           sees_kernel(gate, &diff->runs[AFTER], error);
 }

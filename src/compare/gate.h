@@ -20,7 +20,7 @@ static inline unsigned gate_verdicts(const struct gate *gate)
 
 /* A gain that was measured stands in for the cost; a lower one only if equal work was shown. */
 bool gate_goes_by_gain(const struct finding *finding);
-/* The percentage of a finding that is compared with the limit. */
+/* The percentage of a finding that is compared with the limit; 0 if its cost is unknown. */
 double gate_share(const struct gate *gate, const struct finding *finding);
 /* So is this: its share asleep, where true sharing counts. */
 double gate_wait(const struct gate *gate, const struct finding *finding);

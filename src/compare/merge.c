@@ -3,6 +3,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "compare/matching.h"
+#include "findings/account/account.h"
 #include "findings/blindness.h"
 #include "findings/frames.h"
 #include "findings/hot_code.h"
@@ -218,6 +219,7 @@ static void add_finding(struct finding *sum, const struct finding *finding, doub
     sum->process_count += finding->process_count;
     sum->stores_alone &= finding->stores_alone;
     sum->adjacent &= finding->adjacent;
+    sum->one_core &= finding->one_core;
     for (size_t step = 0; step < TIMELINE_STEPS; step++)
         sum->timeline[step] += scale * finding->timeline[step];
 }
@@ -249,9 +251,9 @@ static void merge_match(const struct merging *merging, const struct match *match
     struct finding *sum = &merging->merged->findings[merging->merged->finding_count++];
     *sum = (struct finding){ model->verdict,          .false_share = model->false_share,
                              .stores_alone = true,    .address = model->address,
-                             .adjacent = true,        .object = model->object,
-                             .advice = model->advice, .layout = model->layout,
-                             .lock = model->lock };
+                             .adjacent = true,        .one_core = true,
+                             .object = model->object, .advice = model->advice,
+                             .layout = model->layout, .lock = model->lock };
     sum->in_runs = ARENA_NEW(&merging->merged->arena, const struct finding *, merging->merged->merged_runs);
     double known = 0, false_part = 0;
     VEC_EACH(member, &match->members) {
@@ -290,6 +292,7 @@ static void add_run(struct explanation *merged, const struct explanation *run)
     merged->duration += run->duration;
     merged->active_time += run->active_time;
     merged->lock_wait += run->lock_wait;
+    merged->user_only &= run->user_only;
     merged->thread_count += run->thread_count;
     merged->cpu_count = MAX(merged->cpu_count, run->cpu_count);
     for (size_t origin = 0; origin < ORIGIN_COUNT; origin++)
@@ -319,6 +322,7 @@ static void merge_headings(struct explanation *merged, const struct explanation 
                                     .cost_words = runs->cost_words,
                                     .snoop_words = runs->snoop_words,
                                     .line_size = runs->line_size,
+                                    .user_only = true,
                                     .merged_runs = run_count };
     size_t notes = run_count;
     size_t findings = 0;
@@ -364,6 +368,7 @@ bool merge_explanations(struct explanation *merged, const struct explanation *ru
                             : (double)runs[i].samples / (double)MAX(merged->samples, 1);
 
     merged->effective_samples = merge_effective_samples(runs, scales, run_count);
+    merged->account = account_merge(runs, run_count, &merged->arena);
     hot_code_merge_runs(merged, runs, scales, run_count);
 
     CLEANUP(matches_free) struct matches matches = { 0 };

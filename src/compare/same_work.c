@@ -33,6 +33,7 @@ bool same_work_check_first(const struct explanation *explanation, struct error *
     case BLIND_ONE_THREAD:
     case BLIND_NEVER_AT_ONCE:
     case BLIND_LEFT_RUNNING:
+    case BLIND_NOT_SAMPLED:
         return error_set(reason, "%s", blindness_words(explanation));
     default:
         return true;

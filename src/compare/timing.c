@@ -106,7 +106,7 @@ bool timing_read(struct timing *timing, const struct trace *trace, uint64_t cpu_
                  const struct explanation *explanation, struct error *error)
 {
     CLEANUP(time_profile_free) struct time_profile profile = { 0 };
-    struct schedule schedule;
+    CLEANUP(schedule_free) struct schedule schedule = { 0 };
     if (!time_profile_read(&profile, trace, error) ||
         !schedule_read(&schedule, trace, &profile.cpus, profile.span, error))
         return false;

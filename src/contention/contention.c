@@ -182,6 +182,7 @@ void contention_free(struct contention *contention)
     struct evidence *evidence = &contention->evidence;
     groups_free(&contention->groups);
     locks_free(&contention->locks);
+    schedule_free(&contention->schedule);
     coverage_free(&evidence->coverage);
     VEC_FREE(&evidence->lines);
     free(evidence->touches);

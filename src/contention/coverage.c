@@ -26,17 +26,20 @@ static void add_place(struct table *places, const struct hot_place *part)
     sum->cost += part->cost;
 }
 
-static ALWAYS_INLINE void add_hot_places(struct table *places, struct resolver *resolver,
-                                         const struct access *access, uint64_t cost)
+/* `end` is that of the batch, in which the accesses near a sample follow it. */
+static enum hot_kind kind_of(const struct access *sample, const struct access *end)
 {
-    bool undecoded = origin_is_undecoded(access->origin);
-    if (!undecoded && !(access->op & ACCESS_ATOMIC))
-        return;
-    struct place place = resolver_place(resolver, access->pid, access->ip, access->time);
-    if (undecoded)
-        add_place(places, &(struct hot_place){ { place, true }, 1, cost });
-    if (access->op & ACCESS_ATOMIC)
-        add_place(places, &(struct hot_place){ { place, false }, 1, cost });
+    for (const struct access *access = sample; access < end && (access == sample || access->nearby); access++)
+        if (access->spins)
+            return HOT_SPINNING;
+    return origin_is_undecoded(sample->origin) ? HOT_UNDECODED : HOT_EXAMINED;
+}
+
+static void add_sample_place(struct table *places, struct resolver *resolver, const struct access *sample,
+                             enum hot_kind kind, uint64_t cost)
+{
+    struct place place = resolver_place(resolver, sample->pid, sample->ip, sample->time);
+    add_place(places, &(struct hot_place){ { place, kind }, 1, cost });
 }
 
 static ALWAYS_INLINE void add_user(struct coverage *coverage, const struct access *sample, bool idle)
@@ -73,7 +76,13 @@ void coverage_add(struct coverage *coverage, const struct sampler *sampler, stru
         first_time = MIN(first_time, access->time);
         last_time = MAX(last_time, access->time);
         coverage->origins[access->origin]++;
-        add_hot_places(&coverage->hot_places, resolver, access, own_cost);
+        if (access->origin == ORIGIN_KERNEL)
+            coverage->kernel_cost += own_cost;
+        else if (sampler->cost_is_time)
+            add_sample_place(&coverage->hot_places, resolver, access, kind_of(access, accesses + count),
+                             own_cost);
+        if (access->op & ACCESS_ATOMIC)
+            add_sample_place(&coverage->hot_places, resolver, access, HOT_ATOMIC, own_cost);
         add_user(coverage, access, idle);
         if (UNLIKELY(idle)) {
             coverage->idle++;
@@ -122,6 +131,7 @@ double coverage_extrapolate(struct coverage *coverage)
     *commonest += rest;
     scale(&coverage->idle, factor);
     scale(&coverage->cost, factor);
+    scale(&coverage->kernel_cost, factor);
     TABLE_EACH(struct hot_place, place, &coverage->hot_places) {
         scale(&place->samples, factor);
         scale(&place->cost, factor);
@@ -150,6 +160,7 @@ void coverage_merge(struct coverage *into, const struct coverage *from)
     into->samples += from->samples;
     into->idle += from->idle;
     into->cost += from->cost;
+    into->kernel_cost += from->kernel_cost;
     into->squared_cost += from->squared_cost;
 }
 

@@ -15,11 +15,20 @@ struct tick {
     struct extremes actors, cpus;
 };
 
-/* An instruction that was not decoded, or is atomic. */
+/* Each of the timer's samples in user code is of one of the first three kinds. Any sample may be atomic too.
+ */
+enum hot_kind {
+    HOT_SPINNING,
+    HOT_EXAMINED,
+    HOT_UNDECODED,
+    HOT_ATOMIC,
+};
+
+/* The samples of one kind at one instruction. */
 struct hot_place {
     struct {
         struct place place;
-        uint64_t undecoded; /* else it is atomic */
+        uint64_t kind;
     } key;
     uint64_t samples, cost;
 };
@@ -30,7 +39,7 @@ struct coverage {
     struct bitset cpus;
     struct lost_loads lost_loads;
     uint64_t origins[ORIGIN_COUNT];
-    uint64_t samples, skipped, idle, cost, first_time, last_time;
+    uint64_t samples, skipped, idle, cost, kernel_cost, first_time, last_time;
     unsigned __int128 squared_cost;
     uint64_t known_users[256]; /* by CPU: the last thread and CPU that were added, which saves look-ups */
 };

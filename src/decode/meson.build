@@ -1,4 +1,5 @@
 sources += files(
+  'calls.c',
   'filter.c',
   'indexes.c',
   'locks/functions.c',

@@ -1,9 +1,8 @@
 #include "diagnose/diagnose.h"
 
 #include "contention/contention.h"
-#include "findings/blindness.h"
+#include "findings/account/accounting.h"
 #include "findings/heading.h"
-#include "findings/hot_code.h"
 #include "findings/members.h"
 #include "findings/totals.h"
 #include "findings/waiting.h"
@@ -77,13 +76,12 @@ bool diagnose(struct explanation *explanation, struct trace *trace, const struct
         return false;
     explanation->active_time = locks_active_time(&contention.locks);
     explanation->lock_wait = contention.locks.asleep;
-    blindness_assess(&evidence->coverage, &contention.schedule, trace, explanation);
+    accounting_begin(explanation, &evidence->coverage, &contention.schedule, trace);
     heading_fill(explanation, evidence);
     locks_rank(&contention.locks, &contention.groups, explanation->cost);
     fill_findings(explanation, &contention, options);
     note_excused(explanation, &contention, options);
-    hot_code_list(&evidence->coverage, trace->symbols, explanation);
-    blindness_check_weights(explanation);
+    accounting_finish(explanation, &evidence->coverage, &contention.schedule, trace);
     heading_take_notes(explanation, trace);
     return true;
 }

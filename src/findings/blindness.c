@@ -1,16 +1,16 @@
 #include "findings/blindness.h"
 
 #include "base/text.h"
+#include "findings/account/account.h"
 #include "target/leftovers.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 enum {
+    NOTABLE_PERCENT = 5,
     MIN_SAMPLES = 100,
     MIN_CONCURRENT_SAMPLES = 50,
     MIN_EFFECTIVE_SAMPLES = 30, /* with fewer, even a share of a tenth can go unseen */
-    MOST_UNSEEN_PERCENT = 20,   /* of a run: lost, not decoded, or crowded out */
 };
 
 const struct label blindness_labels[BLIND_COUNT] = {
@@ -37,6 +37,9 @@ const struct label blindness_labels[BLIND_COUNT] = {
                                              "make it wait for them, or record them with -p" },
     [BLIND_FEW_WEIGHTS] = { "few-weighted-samples", "its costs rest on too few samples with a latency; "
                                                     "record for longer, or at a higher rate" },
+    [BLIND_NOT_SAMPLED] = { "not-sampled", "much of it ran where the kernel lets no one sample, as in a "
+                                           "program that is setuid, has file capabilities or may not be "
+                                           "read; run a plain copy, or record as root with -a" },
 };
 
 /* The first cause stands. `figure` may be NULL. */
@@ -64,26 +67,33 @@ static void check_unseen(struct explanation *run, enum blindness cause, double p
         set_blind(run, cause, arena_printf(&run->arena, "%.0f%% of %s", 100 * part / whole, whole_words));
 }
 
-void blindness_check_decoding(struct explanation *run, uint64_t harmless)
+/* The account says how much was not decoded, and the samples' origins say why. */
+void blindness_check_decoding(struct explanation *run)
 {
+    const struct account *account = &run->account;
     double user = 0, undecoded = 0;
     for (enum access_origin origin = 0; origin < ORIGIN_COUNT; origin++) {
         user += origin == ORIGIN_KERNEL ? 0 : (double)run->origins[origin];
         undecoded += origin_is_undecoded(origin) ? (double)run->origins[origin] : 0;
     }
     double absent = (double)run->origins[ORIGIN_NO_BINARY] + (double)run->origins[ORIGIN_GENERATED_CODE];
-    check_unseen(run, BLIND_NO_CODE, absent, user, "user time");
+    double unknown = absent + (double)run->origins[ORIGIN_UNKNOWN_INSTRUCTION];
+    if (account->row_count && explanation_cost_is_time(run)) {
+        double percent = account_percent(account, ACCOUNT_NOT_DECODED);
+        undecoded = percent > 0 ? user * percent / (percent + account_examined_percent(account)) : 0;
+    }
+    check_unseen(run, BLIND_NO_CODE, MIN(absent, undecoded), user, "user time");
     if (run->blindness)
         return;
-    check_unseen(run, BLIND_UNDECODED, undecoded - (double)harmless, user, "user time");
-    double lost = (double)run->origins[ORIGIN_LOST_REGISTER] - (double)harmless;
-    if (run->blindness && 2 * lost > undecoded - (double)harmless)
+    check_unseen(run, BLIND_UNDECODED, undecoded, user, "user time");
+    if (run->blindness && undecoded > 2 * unknown)
         set_next_step(
             run,
             "the registers did not show its addresses, so record for longer, or with a hardware sampler");
 }
 
-void blindness_check_weights(struct explanation *run)
+/* Without findings, few slow loads are what a good fix leaves. */
+static void check_weights(struct explanation *run)
 {
     if (run->finding_count && run->effective_samples && run->effective_samples < MIN_EFFECTIVE_SAMPLES)
         set_blind(
@@ -140,8 +150,20 @@ static bool saw_no_access(const struct coverage *coverage, const struct sampler 
                                  : !coverage->origins[ORIGIN_SAMPLED];
 }
 
-static void find_blindness(struct explanation *run, const struct coverage *coverage,
-                           const struct trace *trace, const struct schedule *schedule)
+/* Threads that slept, and did not wait for a CPU, would gain nothing from more of them. */
+static void check_concurrency(struct explanation *run, const struct coverage *coverage)
+{
+    if (run->blindness || concurrent_samples(coverage) >= MIN_CONCURRENT_SAMPLES ||
+        explanation_is_serialised(run))
+        return;
+    set_blind(run, BLIND_NEVER_AT_ONCE, NULL);
+    if (account_total(&run->account, ACCOUNT_WAITING) > 0 && !account_lacked_cpus(&run->account) &&
+        run->cpu_count > 1)
+        set_next_step(run, "they did not wait for a CPU, so give them more work at the same time");
+}
+
+void blindness_assess(struct explanation *run, const struct coverage *coverage,
+                      const struct schedule *schedule, const struct trace *trace, double unfollowed)
 {
     if (trace->sampler.only_software)
         set_blind(run, BLIND_WRONG_EVENT, NULL);
@@ -150,36 +172,22 @@ static void find_blindness(struct explanation *run, const struct coverage *cover
         run->blindness_reason = "no samples pass the filters; widen them, or leave them out";
     }
     check_recording(run, trace->recording);
+    double running = account_total(&run->account, ACCOUNT_RUNNING);
+    if (100 * unfollowed > MOST_UNSEEN_PERCENT * running)
+        check_unseen(run, BLIND_NOT_SAMPLED, account_time(&run->account, ACCOUNT_NOT_SAMPLED), running,
+                     "its CPU time");
+    else if (100 * unfollowed > NOTABLE_PERCENT * running)
+        notes_add(trace->notes, NOTE_WARNING,
+                  "%s: %.0f%% of the CPU time could not be sampled, as that of a setuid program cannot",
+                  trace->recording->name, account_percent(&run->account, ACCOUNT_NOT_SAMPLED));
     if (saw_no_access(coverage, &trace->sampler))
         set_blind(run, BLIND_WRONG_EVENT, NULL);
     if (coverage->samples - coverage->idle < MIN_SAMPLES)
         set_blind(run, BLIND_TOO_SHORT, NULL);
     if (coverage->actors.count < 2 && !run->lock_wait)
         set_blind(run, BLIND_ONE_THREAD, NULL);
-    if (concurrent_samples(coverage) < MIN_CONCURRENT_SAMPLES && !explanation_is_serialised(run))
-        set_blind(run, BLIND_NEVER_AT_ONCE, NULL);
-    blindness_check_decoding(run, lost_loads_excused(&coverage->lost_loads));
+    check_concurrency(run, coverage);
+    blindness_check_decoding(run);
     check_unseen(run, BLIND_BUSY_MACHINE, schedule->crowded_out, 1, "their CPU time");
-}
-
-void blindness_assess(const struct coverage *coverage, const struct schedule *schedule,
-                      const struct trace *trace, struct explanation *run)
-{
-    const struct sampler *sampler = &trace->sampler;
-    run->samples = coverage->samples;
-    uint64_t program_time = schedule->cpu_time - MIN(schedule->cpu_time, trace->overhead.cost);
-    run->cost = sampler->cost_is_time ? MAX(coverage->cost, program_time)
-                                      : coverage->cost ?: coverage->samples;
-    if (!sampler->cost_is_time && coverage->cost)
-        run->effective_samples = (uint64_t)llround((double)coverage->cost * (double)coverage->cost /
-                                                   (double)coverage->squared_cost);
-    memcpy(run->origins, coverage->origins, sizeof run->origins);
-    run->duration = coverage->last_time - coverage->first_time;
-    run->thread_count = coverage->actors.count;
-    run->cpu_count = bitset_count(&coverage->cpus);
-    if (sampler->omits_kernel && !schedule->cpu_time && coverage->samples > 1)
-        notes_add(trace->notes, NOTE_INFO,
-                  "%s: it has neither kernel samples nor context switches, so shares are of user time alone",
-                  trace->recording->name);
-    find_blindness(run, coverage, trace, schedule);
+    check_weights(run);
 }

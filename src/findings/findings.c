@@ -5,8 +5,6 @@
 
 #include <math.h>
 
-#define LOW_CONCURRENCY 1.4 /* busy CPUs */
-
 enum {
     LISTED_THREADS = 3,
     /* Hardware gives stores no latency, so a line that is only written costs nothing. It is shown if it has
@@ -105,6 +103,8 @@ bool explanation_admits(struct explanation *explanation, const struct finding *f
         explanation->past_top++;
     else
         return true;
+    explanation->left_out_percent += finding->cost_percent;
+    explanation->left_out_slow_path_percent += finding->lock.slow_path_percent;
     return false;
 }
 
@@ -117,13 +117,6 @@ double explanation_busy_cpus(const struct explanation *explanation)
 bool explanation_is_serialised(const struct explanation *explanation)
 {
     return explanation->cpu_count > 1 && explanation->lock_wait > explanation->active_time / SERIALISED_PART;
-}
-
-bool explanation_may_understate(const struct explanation *explanation)
-{
-    double busy_cpus = explanation_busy_cpus(explanation);
-    return !explanation->blindness && busy_cpus > 0 && busy_cpus < LOW_CONCURRENCY &&
-           !explanation_is_serialised(explanation);
 }
 
 void explanation_free(struct explanation *explanation)

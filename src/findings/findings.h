@@ -32,6 +32,7 @@ enum blindness {
     BLIND_BUSY_MACHINE,
     BLIND_LEFT_RUNNING,
     BLIND_FEW_WEIGHTS,
+    BLIND_NOT_SAMPLED,
     BLIND_COUNT,
 };
 
@@ -243,6 +244,7 @@ struct finding {
     bool lines_estimated; /* from how often lines were sampled twice */
     uint64_t address;     /* of the costliest line */
     bool adjacent;        /* under --double-cl: no one line is contended, only the pair */
+    bool one_core;        /* its threads ran on hyperthreads of one core, so its cost says nothing */
     size_t process_count;
     struct finding_object object;
     struct finding_access *accesses; /* by offset, then costliest first */
@@ -286,6 +288,49 @@ struct run_gain {
     size_t unexplained_count;
 };
 
+enum account_state {
+    ACCOUNT_RUNNING,
+    ACCOUNT_WAITING,
+    ACCOUNT_STATE_COUNT,
+};
+
+/* In the order in which they are shown. */
+enum account_kind {
+    ACCOUNT_CONTENDED,
+    ACCOUNT_EXAMINED,
+    ACCOUNT_SPINNING,
+    ACCOUNT_HARDWARE, /* in place of those three, where samples have latencies and no time */
+    ACCOUNT_KERNEL,
+    ACCOUNT_NOT_DECODED,
+    ACCOUNT_NOT_SAMPLED,
+    ACCOUNT_RECORDER,
+    /* The rest are of waiting. */
+    ACCOUNT_LOCK,
+    ACCOUNT_CPU,
+    ACCOUNT_OTHER,
+    ACCOUNT_KIND_COUNT,
+};
+
+struct account_place {
+    struct location code; /* the user's own, where that was seen */
+    const char *call;     /* what that calls, or "page faults"; NULL if the time is in `code` itself */
+    uint64_t time;        /* 0 if it was seen, but not measured */
+};
+
+struct account_row {
+    enum account_state state;
+    enum account_kind kind;
+    uint64_t time;
+    struct account_place *places; /* the hottest, and that first */
+    size_t place_count;
+};
+
+/* Where the threads' time went, in ns. It has no rows if the recording does not tell. */
+struct account {
+    struct account_row *rows;
+    size_t row_count;
+};
+
 struct explanation {
     const char *source;  /* the recording's name */
     const char *command; /* the name of the recorded program */
@@ -303,6 +348,8 @@ struct explanation {
     uint64_t active_time,
         lock_wait; /* ns that threads ran or slept on locks, and the latter; 0 without switches */
     size_t thread_count, cpu_count;
+    struct account account;
+    bool user_only; /* it was recorded with -u */
     enum blindness blindness;
     const char *blindness_reason; /* see blindness_words */
     struct hot_code_list undecoded;
@@ -316,6 +363,7 @@ struct explanation {
     size_t finding_count;
     /* The findings that are left out. */
     uint64_t too_cheap, too_few_samples, past_top;
+    double left_out_percent, left_out_slow_path_percent; /* of those that were judged. Not saved */
     double min_percent;
 
     const char **notes; /* the warnings and notes of reading */
@@ -351,8 +399,6 @@ static inline bool explanation_cost_is_time(const struct explanation *explanatio
 
 /* How many CPUs ran the program, on average; 0 if the costs do not tell. */
 double explanation_busy_cpus(const struct explanation *explanation);
-/* Whether those were so few that other work may have kept its threads apart. */
-bool explanation_may_understate(const struct explanation *explanation);
 
 /* Whether the options let a finding follow those that are there. If not, it is counted as left out. */
 bool explanation_admits(struct explanation *explanation, const struct finding *finding,

@@ -2,49 +2,27 @@
 
 #include "findings/frames.h"
 
-enum {
-    LISTED = 5
-};
-
-#define LEAST_PERCENT 0.5
-
-/* An atomic instruction; or the undecoded ones of a function, or of a binary that names none. */
-struct hot_region {
-    uint64_t key;
-    struct hot_place hottest;
-    uint64_t samples, cost;
-};
-
 static uint64_t image_number(struct place place)
 {
     return place.image ? place.image->index + UINT64_C(1) : 0;
 }
 
-static int compare_places(const struct hot_place *a, const struct hot_place *b)
+int hot_place_compare(const struct hot_place *a, const struct hot_place *b)
 {
     return COMPARE(b->cost, a->cost) ?: COMPARE(image_number(a->key.place), image_number(b->key.place))
                                      ?: COMPARE(a->key.place.offset, b->key.place.offset);
 }
 
-static int compare_regions(const void *left, const void *right)
+static int compare_places(const void *left, const void *right)
 {
-    const struct hot_region *a = left, *b = right;
-    return COMPARE(b->cost, a->cost) ?: compare_places(&a->hottest, &b->hottest);
+    return hot_place_compare(left, right);
 }
 
-static void add_to_region(struct table *regions, struct symbols *symbols, const struct hot_place *hot)
+struct location hot_code_function(struct symbols *symbols, struct place place, struct arena *arena)
 {
-    struct place place = hot->key.place;
-    struct symbol symbol;
-    if (hot->key.undecoded)
-        place.offset = place.image && symbols_function(symbols, place, &symbol) ? place.offset - symbol.offset
-                                                                                : UINT64_MAX;
-    uint64_t key = hash_mix(hash_mix(1, image_number(place)), place.offset);
-    struct hot_region *region = TABLE_GET(regions, struct hot_region, &key);
-    if (!region->samples || compare_places(hot, &region->hottest) < 0)
-        region->hottest = *hot;
-    region->samples += hot->samples;
-    region->cost += hot->cost;
+    struct location *frames;
+    size_t count = frames_unfold(symbols, &place, NULL, 0, arena, &frames);
+    return frames_library_entry(symbols, place, &frames[count - 1], arena);
 }
 
 static bool is_explained(const struct explanation *run, const struct location *frames, size_t count)
@@ -68,36 +46,28 @@ static bool is_explained(const struct explanation *run, const struct location *f
     return false;
 }
 
-static struct hot_code_list list_kind(const struct coverage *coverage, struct symbols *symbols,
-                                      struct explanation *run, bool undecoded)
+struct hot_code_list hot_code_list_atomics(const struct coverage *coverage, struct symbols *symbols,
+                                           struct explanation *run)
 {
-    CLEANUP(table_free) struct table regions = { 0 };
-    TABLE_EACH(struct hot_place, place, &coverage->hot_places)
-        if (place->key.undecoded == undecoded)
-            add_to_region(&regions, symbols, place);
-    sort(regions.entries, regions.count, sizeof(struct hot_region), compare_regions);
-    struct hot_code_list list = { ARENA_NEW(&run->arena, struct hot_code, LISTED) };
-    TABLE_EACH(struct hot_region, region, &regions) {
-        double percent = explanation_percent(run, region->cost);
-        if (list.count == LISTED || percent < LEAST_PERCENT)
-            break;
+    VEC(struct hot_place) atomics = { 0 };
+    TABLE_EACH(struct hot_place, hot, &coverage->hot_places)
+        if (hot->key.kind == HOT_ATOMIC && explanation_percent(run, hot->cost) >= HOT_CODE_LEAST_PERCENT)
+            VEC_PUSH(&atomics, *hot);
+    VEC_SORT(&atomics, compare_places);
+    struct hot_code_list list = { ARENA_NEW(&run->arena, struct hot_code, HOT_CODE_LISTED) };
+    for (size_t i = 0; i < atomics.count && list.count < HOT_CODE_LISTED; i++) {
+        const struct hot_place *hot = &atomics.items[i];
         struct location *frames;
-        struct place place = region->hottest.key.place;
-        size_t count = frames_unfold(symbols, &place, NULL, 0, &run->arena, &frames);
-        if (!undecoded && is_explained(run, frames, count))
+        size_t count = frames_unfold(symbols, &hot->key.place, NULL, 0, &run->arena, &frames);
+        if (is_explained(run, frames, count))
             continue;
-        size_t own = undecoded ? count - 1 : frames_first_own(frames, count);
-        struct location code =
-            frames_library_entry(symbols, place, &frames[MIN(own, count - 1)], &run->arena);
-        list.items[list.count++] = (struct hot_code){ code, region->samples, percent };
+        const struct location *own = &frames[MIN(frames_first_own(frames, count), count - 1)];
+        list.items[list.count++] =
+            (struct hot_code){ frames_library_entry(symbols, hot->key.place, own, &run->arena), hot->samples,
+                               explanation_percent(run, hot->cost) };
     }
+    VEC_FREE(&atomics);
     return list;
-}
-
-void hot_code_list(const struct coverage *coverage, struct symbols *symbols, struct explanation *run)
-{
-    run->undecoded = list_kind(coverage, symbols, run, true);
-    run->atomics = list_kind(coverage, symbols, run, false);
 }
 
 struct merged_code {
@@ -126,9 +96,9 @@ static int compare_merged(const void *left, const void *right)
 static struct hot_code_list list_merged(struct table *merged, struct arena *arena)
 {
     sort(merged->entries, merged->count, sizeof(struct merged_code), compare_merged);
-    struct hot_code_list list = { ARENA_NEW(arena, struct hot_code, LISTED) };
+    struct hot_code_list list = { ARENA_NEW(arena, struct hot_code, HOT_CODE_LISTED) };
     TABLE_EACH(struct merged_code, code, merged)
-        if (list.count < LISTED)
+        if (list.count < HOT_CODE_LISTED)
             list.items[list.count++] = code->sum;
     table_free(merged);
     return list;

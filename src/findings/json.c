@@ -78,6 +78,8 @@ static json_t *pack_value(const struct schema_member *member, const char *owner)
     case MEMBER_PERCENT:
     case MEMBER_GAIN:
         return json_real(*(const double *)value) ?: json_null();
+    case MEMBER_SECONDS:
+        return json_real((double)*(const uint64_t *)value / 1e9);
     case MEMBER_LABEL:
         return json_string(member->labels[unsigned_at(value, member->size)].key);
     case MEMBER_OBJECT:

@@ -1,5 +1,10 @@
 sources += files(
+  'account/account.c',
+  'account/accounting.c',
+  'account/kernel.c',
+  'account/user_code.c',
   'blindness.c',
+  'cores.c',
   'describe.c',
   'findings.c',
   'frames.c',

@@ -11,6 +11,7 @@
 /* Sums of rounded shares may pass 100 by a little. */
 #define MOST_PERCENT 100.01
 #define LEAST_GAIN (-1e6)
+#define MOST_SECONDS 9e9
 
 struct json_reader {
     const char *name;
@@ -197,6 +198,11 @@ static bool read_value(struct json_reader *reader, const struct schema_member *m
         *(double *)place = json_number_value(value);
         return (json_is_number(value) && *(double *)place >= 0 && *(double *)place <= MOST_PERCENT) ||
                expected(reader, value, "a number from 0 to 100");
+    case MEMBER_SECONDS:
+        if (!json_is_number(value) || json_number_value(value) < 0 || json_number_value(value) > MOST_SECONDS)
+            return expected(reader, value, "a number of seconds");
+        *(uint64_t *)place = (uint64_t)llround(json_number_value(value) * 1e9);
+        break;
     case MEMBER_GAIN:
         *(double *)place = json_number_value(value);
         *(bool *)(owner + member->count_offset) = true;
@@ -266,7 +272,7 @@ static void complete_blindness(struct explanation *run, const json_t *root)
         run->blindness_reason = "it has no samples; let it work for a second or more, or widen the filters";
     }
     if (!json_object_get(root, "blindness_reason"))
-        blindness_check_decoding(run, 0);
+        blindness_check_decoding(run);
 }
 
 static bool complete(struct json_reader *reader, struct explanation *explanation, const json_t *root)

@@ -1,5 +1,6 @@
 #include "findings/schema.h"
 
+#include "findings/account/account.h"
 #include "findings/location.h"
 
 #define AT(owner, name) offsetof(struct owner, name), sizeof(((struct owner *)0)->name)
@@ -191,6 +192,7 @@ const struct schema_member finding_members[] = {
     { "line_count", MEMBER_UNSIGNED, AT(finding, line_count) },
     { "line_count_estimated", MEMBER_FLAG, AT(finding, lines_estimated) },
     { "adjacent", MEMBER_FLAG, AT(finding, adjacent) },
+    { "one_core", MEMBER_FLAG, AT(finding, one_core) },
     { "process_count", MEMBER_UNSIGNED, AT(finding, process_count) },
     { "object", MEMBER_OBJECT, AT(finding, object), REQUIRED, object_members },
     { "advice", MEMBER_TEXT, AT(finding, advice.text), REQUIRED },
@@ -230,6 +232,21 @@ static const struct schema_member gain_members[] = {
     { 0 },
 };
 
+static const struct schema_member account_place_members[] = {
+    { "seconds", MEMBER_SECONDS, AT(account_place, time), ZERO_IS_NULL },
+    { "call", MEMBER_TEXT, AT(account_place, call) },
+    { "", MEMBER_INLINE, AT(account_place, code), .inner = location_members },
+    { 0 },
+};
+
+static const struct schema_member account_members[] = {
+    { "state", MEMBER_LABEL, AT(account_row, state), REQUIRED, LABELS(account_state_labels) },
+    { "kind", MEMBER_LABEL, AT(account_row, kind), REQUIRED, LABELS(account_kind_labels) },
+    { "seconds", MEMBER_SECONDS, AT(account_row, time), REQUIRED },
+    { "code", LIST(account_row, places, place_count, ITEM(account_place, account_place_members)) },
+    { 0 },
+};
+
 static const struct schema_member left_out_members[] = {
     { "too_cheap", MEMBER_UNSIGNED, AT(explanation, too_cheap) },
     { "too_few_samples", MEMBER_UNSIGNED, AT(explanation, too_few_samples) },
@@ -254,6 +271,8 @@ const struct schema_member explanation_members[] = {
     { "thread_count", MEMBER_UNSIGNED, AT(explanation, thread_count) },
     { "cpu_count", MEMBER_UNSIGNED, AT(explanation, cpu_count), ZERO_IS_NULL },
     { "origins", MEMBER_TALLY, AT(explanation, origins), LABELS(origin_labels) },
+    { "account", LIST(explanation, account.rows, account.row_count, ITEM(account_row, account_members)) },
+    { "user_only", MEMBER_FLAG, AT(explanation, user_only) },
     { "blindness", MEMBER_LABEL, AT(explanation, blindness), ZERO_IS_NULL, LABELS(blindness_labels) },
     { "blindness_reason", MEMBER_TEXT, AT(explanation, blindness_reason) },
     { "undecoded", LIST(explanation, undecoded.items, undecoded.count, ITEM(hot_code, hot_code_members)) },

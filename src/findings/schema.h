@@ -19,6 +19,7 @@ enum member_type {
     MEMBER_ID,       /* int32_t; negative is null */
     MEMBER_ADDRESS,  /* uint64_t, as a hexadecimal string, which no reader rounds */
     MEMBER_PERCENT,  /* double */
+    MEMBER_SECONDS,  /* uint64_t, in ns */
     MEMBER_GAIN,     /* a double of a struct gain_range, which may be negative; null unless that is known */
     MEMBER_LABEL,    /* an enum, as its label's key */
     MEMBER_OBJECT,   /* a struct, or some members of the enclosing one */

@@ -113,6 +113,29 @@ static bool read_nodes(struct reader *reader, struct features *features, struct 
     return true;
 }
 
+/* The CPU lists of the packages, and then those of the cores. */
+static bool read_cores(struct reader *reader, struct features *features, struct cursor *bytes)
+{
+    features->cores.count = 0;
+    for (uint32_t left = cursor_u32(bytes); left && !bytes->overrun; left--)
+        skip_string(bytes);
+    uint32_t count = cursor_u32(bytes);
+    if (!within_limit(reader, count, MAX_CPUS, "cores"))
+        return false;
+    for (uint32_t core = 1; core <= count && !bytes->overrun; core++) {
+        CLEANUP(bitset_free) struct bitset cpus = { 0 };
+        if (!bitset_parse(&cpus, take_string(reader, bytes), MAX_CPUS))
+            return reader_reject(
+                reader, "the CPU list of a core is malformed, or passes the limit of %d CPUs", MAX_CPUS);
+        BITSET_EACH(cpu, &cpus) {
+            while (features->cores.count <= (size_t)cpu)
+                VEC_PUSH(&features->cores, 0);
+            features->cores.items[cpu] = core;
+        }
+    }
+    return true;
+}
+
 static void add_memory_block(struct features *features, uint32_t node, uint64_t start, uint64_t size)
 {
     struct memory_range *last =
@@ -230,6 +253,7 @@ static const struct feature_format {
     [FEATURE_CPUID] = { "CPU id", NULL, offsetof(struct features, cpuid) },
     [FEATURE_CMDLINE] = { "command line", read_command_line },
     [FEATURE_EVENT_DESC] = { "event name", read_event_names },
+    [FEATURE_CPU_TOPOLOGY] = { "CPU topology", read_cores },
     [FEATURE_NUMA_TOPOLOGY] = { "NUMA topology", read_nodes },
     [FEATURE_PMU_MAPPINGS] = { "PMU", read_pmus },
     [FEATURE_CACHE] = { "cache", read_caches },

@@ -11,6 +11,7 @@ void features_free(struct features *features)
 {
     features_forget_nodes(features);
     VEC_FREE(&features->command_line);
+    VEC_FREE(&features->cores);
     VEC_FREE(&features->memory);
     VEC_FREE(&features->region_ranges);
     VEC_FREE(&features->build_ids);

@@ -49,6 +49,7 @@ struct features {
     uint32_t cpu_count; /* possible CPUs, offline ones too */
     uint32_t line_size;
     VEC(struct numa_node) nodes; /* in the recording's order */
+    VEC(uint32_t) cores;         /* by CPU: a number from 1 that the hyperthreads of one core share */
     VEC(struct memory_range) memory;
     VEC(struct region_range) region_ranges;
     VEC(struct build_id_entry) build_ids;

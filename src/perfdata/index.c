@@ -161,6 +161,7 @@ static bool visit(struct walk *walk, struct record record)
         return add_event(reader, record.body);
     case RECORD_EVENT_UPDATE:
         update_event(reader->recording, record.body);
+        charged_time_read(record.body, &reader->recording->charged);
         kept_addresses_read(record, &reader->recording->kept_addresses);
         reader->recording->has_polls |= sleep_poll_read(record, &(struct sleep_poll){ 0 });
         return true;

@@ -1,5 +1,6 @@
 sources += files(
   'burst_record.c',
+  'charged_time.c',
   'decompress.c',
   'event.c',
   'feature_sections.c',

@@ -9,6 +9,7 @@
 #include "base/notes.h"
 #include "base/progress.h"
 #include "base/table.h"
+#include "perfdata/charged_time.h"
 #include "perfdata/event.h"
 #include "perfdata/features.h"
 
@@ -59,6 +60,7 @@ struct recording {
     uint64_t record_counts[RECORD_TYPE_LIMIT + 1];
     uint64_t lost_samples;
     bool has_polls;
+    struct charged_time charged;
     struct table kept_addresses; /* see perfdata/kept_address.h */
 
     struct table event_ids;

@@ -1,6 +1,7 @@
 sources += files(
   'binaries.c',
   'cache.c',
+  'charges.c',
   'child.c',
   'confinement.c',
   'counters.c',

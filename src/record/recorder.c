@@ -1,6 +1,7 @@
 #include "record/recorder.h"
 
 #include "base/clock.h"
+#include "record/charges.h"
 #include "record/child.h"
 #include "record/heap_log.h"
 #include "record/machine.h"
@@ -43,6 +44,7 @@ struct recorder {
     struct writer *writer;
     struct intake intake;
     struct heap_log heap_log;
+    struct charges charges;
     bool sampling;
     bool sees_kernel;
     int pause_ms, jit_pause_ms;
@@ -223,6 +225,7 @@ static bool start(struct recorder *recorder, struct error *error)
     write_kernel(recorder);
     pacing_begin(&recorder->intake.pacing, &recorder->counters, &recorder->tasks);
     counters_enable(&recorder->counters, recorder->sampling);
+    charges_begin(&recorder->charges, options);
     if (!plan_follows_command(&recorder->plan))
         write_running_tasks(recorder);
     writer_record(recorder->writer, RECORD_FINISHED_INIT, NULL, 0);
@@ -260,6 +263,7 @@ static void take_turn(struct recorder *recorder)
 {
     struct sleepers *sleepers = &recorder->intake.sleepers;
     drain(recorder);
+    charges_look(&recorder->charges);
     if (!recorder->sampling)
         return;
     if (sleepers_poll(sleepers)) {
@@ -357,7 +361,9 @@ static void write_last_losses(struct recorder *recorder)
 static bool finish(struct recorder *recorder, struct error *error)
 {
     recorder->sampling = false;
+    charges_end(&recorder->charges);
     drain(recorder);
+    charges_write(&recorder->charges, recorder->writer);
     write_last_losses(recorder);
     sleepers_report(&recorder->intake.sleepers, recorder->notes);
     watcher_finish(recorder->intake.watcher);

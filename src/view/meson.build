@@ -10,6 +10,7 @@ sources += files(
   'csv.c',
   'dump/accesses.c',
   'dump/packets.c',
+  'findings/account.c',
   'findings/changes.c',
   'findings/checkout.c',
   'findings/csv.c',

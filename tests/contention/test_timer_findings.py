@@ -6,7 +6,6 @@ import pytest
 
 from support.assembly import PID, Program
 from support.findings import explain, verdicts
-from support.run import c2c
 from support.timer import PERIOD
 
 HEAP = 0xC000_0000
@@ -57,12 +56,6 @@ def test_a_frequent_reader_accounts_for_twice_its_own_stalls():
 def test_a_stack_that_goes_from_thread_to_thread_is_one_user(stacks, expected):
     write_counting_threads(stacks)
     assert verdicts(explain()) == expected
-
-
-@pytest.mark.parametrize("step, warned", [(PERIOD // 2, False), (PERIOD, True)])
-def test_a_run_that_had_few_cpus_says_that_it_may_understate(step, warned):
-    write_counting_threads(step=step)
-    assert ("Only 1.0 CPUs" in " ".join(c2c("explain").stdout.split())) == warned
 
 
 def test_a_sample_counts_for_one_pair_of_cpus_however_many_lines_it_shows():

@@ -255,7 +255,6 @@ def test_atomic_instructions_that_no_finding_explains_are_listed(tmp_path):
     report = run_program(compile_to("./private", PROGRAMS / "private_atomics.c", "-O2", "-pthread"))
     hottest = report["unexplained_atomics"][0]
     assert report["findings"] == [] and hottest["function"] == "count_alone" and hottest["cost_percent"] > 50
-    assert "count_alone" in c2c("explain", "--fail-over", 5).stdout.partition("that no finding explains")[2]
 
 
 @pytest.mark.live

@@ -178,11 +178,6 @@ def test_a_profile_is_not_written_to_a_terminal(options):
     assert "not for a terminal" in done.stderr
 
 
-def test_a_saved_file_without_a_duration_says_nothing_of_busy_cpus():
-    assert "CPUs ran" not in " ".join(c2c("explain", "-i", save("saved.json", finding())).stdout.split())
-    assert "Only 1.0 CPUs ran" in " ".join(c2c("explain", "-i", save("saved.json", duration_ns=50e9)).stdout.split())
-
-
 def test_hostile_names_stay_text():
     hostile_recording("perf.data")
     for command in (["explain", "--layout"], ["diff", "perf.data", "perf.data"], ["explain", "--format", "csv"]):

@@ -274,10 +274,17 @@ def test_a_run_without_findings_says_why(page):
     assert "too short" in page(save("saved.json", blindness="too-short")).find("#summary").text
 
 
-def test_an_empty_result_lists_where_contention_could_hide(page):
-    browser = page(save("saved.json", undecoded=[{"function": "idct", "cost_percent": 12}],
-                        unexplained_atomics=[{"function": "take", "cost_percent": 7}]))
-    assert "idct" in browser.find("#undecoded").text and "take" in browser.find("#atomics").text
+def test_a_run_that_was_not_decoded_lists_its_hottest_code(page):
+    browser = page(save("saved.json", blindness="undecoded", undecoded=[{"function": "idct", "cost_percent": 12}]))
+    assert "idct" in browser.find("#undecoded").text
+
+
+def test_the_account_has_each_row_with_its_code(page):
+    call = {"seconds": 1, "call": "munmap", "function": "<b>release", "file": "/src/pool.c", "line": 7}
+    browser = page(save("saved.json", account=[{"state": "running", "kind": "examined", "seconds": 1},
+                                               {"state": "running", "kind": "kernel", "seconds": 3, "code": [call]}]))
+    assert " ".join(browser.find("#account").text.lower().split()) == (
+        "running 4.0 s examined, not contended 25% in the kernel 75% munmap in <b>release, pool.c:7 25%")
 
 
 def test_hostile_names_stay_text(page):

@@ -1,5 +1,6 @@
 /* The page that lists the findings. */
 #include "view/browser/accesses.h"
+#include "view/findings/account.h"
 #include "view/findings/gain.h"
 #include "view/findings/text.h"
 
@@ -22,6 +23,7 @@ static void add_text(struct page *page, size_t parent, const struct finding *fin
     if (!finding) {
         findings_print_summary(out, explanation, style);
         gain_print_unexplained(out, explanation, style);
+        account_print(out, &explanation->account, style);
     }
     if (fclose(out) == 0)
         page_add_lines(page, parent, text);
@@ -87,7 +89,9 @@ static const char *cell_of(struct arena *arena, const struct finding *finding, e
 {
     switch (column) {
     case FINDING_COST:
-        return finding->stores_alone ? "stores" : arena_printf(arena, "%.1f%%", finding->cost_percent);
+        return finding->one_core       ? "?"
+               : finding->stores_alone ? "stores"
+                                       : arena_printf(arena, "%.1f%%", finding->cost_percent);
     case FINDING_ASLEEP:
         return finding->wait_percent > 0 ? findings_percent(arena, finding->wait_percent) : "";
     case FINDING_GAIN:

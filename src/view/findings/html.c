@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "findings/json.h"
+#include "view/findings/account.h"
 #include "view/findings/gain.h"
 #include "view/findings/text.h"
 
@@ -170,7 +171,8 @@ static json_t *page_data(const struct explanation *explanation, const struct sou
     for (size_t i = 0; i < VERDICT_COUNT; i++)
         json_object_set_new(verdicts, verdict_labels[i].key, json_string(verdict_labels[i].words));
     findings_print_summary(capture_begin(&capture), explanation, (struct text_style){ 0 });
-    return json_pack("{so so so so so so so}", "report", report, "summary", capture_end(&capture), "evidence",
+    return json_pack("{so so so so so so so so}", "report", report, "account",
+                     account_for_page(&explanation->account), "summary", capture_end(&capture), "evidence",
                      evidence, "gains", gains, "verdicts", verdicts, "sources", excerpts.files, "shared",
                      share_repeats(json_object_get(report, "findings")));
 }

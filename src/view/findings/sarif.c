@@ -220,9 +220,11 @@ static json_t *result_of(struct log *log, const struct finding *finding)
     size_t index;
     json_array_foreach(related, index, location)
         json_object_set_new(location, "id", json_integer((json_int_t)index + 1));
+    AUTO_FREE char *cost = finding->one_core ? xstrdup("has an unknown cost, as it was seen within one core")
+                                             : xasprintf("costs %.1f%% of %s", finding_share(finding),
+                                                         log->explanation->cost_words);
     AUTO_FREE char *words =
-        xasprintf("%s in %s costs %.1f%% of %s. %s: %s", verdict_labels[finding->verdict].words,
-                  finding->object.title, finding_share(finding), log->explanation->cost_words,
+        xasprintf("%s in %s %s. %s: %s", verdict_labels[finding->verdict].words, finding->object.title, cost,
                   finding->verdict == VERDICT_UNKNOWN ? "Next" : "Fix", finding->advice.text);
     bool is_false = finding->verdict == VERDICT_FALSE_SHARING || finding->verdict == VERDICT_MIXED;
     return json_pack("{ss si ss so so so so so* s{ss sf}}", "ruleId", pattern_labels[pattern_of(finding)].key,

@@ -1,7 +1,9 @@
 #include "view/findings/text.h"
 
 #include "base/text.h"
+#include "findings/account/account.h"
 #include "findings/blindness.h"
+#include "view/findings/account.h"
 #include "view/findings/gain.h"
 #include "view/findings/waiting.h"
 
@@ -212,6 +214,9 @@ static void print_heading(FILE *out, const struct explanation *explanation, size
         &arena, "%zu. %s, %s%s of %s", index + 1, verdict_labels[finding->verdict].words,
         findings_percent(&arena, finding_share(finding)), range ? arena_printf(&arena, " (%s)", range) : "",
         finding->stores_alone ? "sampled stores" : explanation->cost_words);
+    if (finding->one_core)
+        heading =
+            arena_printf(&arena, "%zu. %s, cost unknown", index + 1, verdict_labels[finding->verdict].words);
     if (finding->wait_percent >= LEAST_SHOWN_WAIT)
         heading =
             arena_printf(&arena, "%s, %s asleep", heading, findings_percent(&arena, finding->wait_percent));
@@ -259,6 +264,9 @@ void findings_print_evidence(FILE *out, const struct explanation *explanation, c
     waiting_add_evidence(&text, finding);
     if (finding->stores_alone)
         text_printf(&text, " The hardware gives stores no latency, so the cost is unknown.");
+    if (finding->one_core)
+        text_printf(&text, " The threads ran on hyperthreads of one core, where no line moves. The shares "
+                           "above say where they were sampled, not what this costs between cores.");
     if (finding->adjacent)
         text_printf(
             &text, " The threads use adjacent lines, which matters only on cores that fetch lines in pairs.");
@@ -297,9 +305,19 @@ static void describe_outcome(struct text *text, const struct explanation *explan
     else
         text_printf(text, "No contention was seen%s in",
                     explanation->too_cheap && explanation->min_percent > 1 ? " above the limit" : "");
-    text_printf(text, " %" PRIu64 " sample%s of %zu thread%s over %.2f s.", explanation->samples,
-                text_plural(explanation->samples), explanation->thread_count,
-                text_plural(explanation->thread_count), (double)explanation->duration / 1e9);
+    CLEANUP(arena_free) struct arena arena = { 0 };
+    const char *samples =
+        arena_printf(&arena, "%" PRIu64 " sample%s of %zu thread%s over %.2f s", explanation->samples,
+                     text_plural(explanation->samples), explanation->thread_count,
+                     text_plural(explanation->thread_count), (double)explanation->duration / 1e9);
+    double examined = account_examined_percent(&explanation->account);
+    if (account_total(&explanation->account, ACCOUNT_RUNNING) <= 0)
+        text_printf(text, " %s.", samples);
+    else if (examined >= 99.5)
+        text_printf(text, " %s. All of the CPU time was examined.", samples);
+    else
+        text_printf(text, " the %s of the CPU time that was examined (%s).",
+                    findings_percent(&arena, examined), samples);
     if (count && explanation->blindness)
         text_printf(text, " There may be more: %s.", blindness_words(explanation));
     if (!unshown && !explanation->past_top)
@@ -321,40 +339,14 @@ static void describe_outcome(struct text *text, const struct explanation *explan
 
 static void describe_method(struct text *text, const struct explanation *explanation)
 {
-    CLEANUP(arena_free) struct arena arena = { 0 };
-    const uint64_t *origins = explanation->origins;
-    double scale = 100 / (double)explanation->samples;
-    uint64_t lost = 0;
-    for (int origin = ORIGIN_NO_ACCESS + 1; origin < ORIGIN_COUNT; origin++)
-        lost += origins[origin];
-    uint64_t known = explanation->samples - lost - origins[ORIGIN_NO_ACCESS];
-    text_printf(text,
-                "The %s found an address in %s of the samples, and no memory access in %s; %s could not "
-                "be attributed",
-                explanation->sampler, findings_percent(&arena, scale * (double)known),
-                findings_percent(&arena, scale * (double)origins[ORIGIN_NO_ACCESS]),
-                findings_percent(&arena, scale * (double)lost));
-    const char *joint = " (";
-    for (int origin = ORIGIN_NO_ACCESS + 1; origin < ORIGIN_COUNT; origin++) {
-        if (origins[origin])
-            text_printf(text, "%s%s: %s", joint, origin_labels[origin].words,
-                        findings_percent(&arena, scale * (double)origins[origin]));
-        joint = origins[origin] ? ", " : joint;
-    }
-    text_printf(text, "%s.", lost ? ")" : "");
-    for (size_t i = 0; origins[ORIGIN_KERNEL] && i < explanation->finding_count; i++) {
-        if (explanation->findings[i].lock.slow_path_percent > 0) {
-            text_printf(text, " Of the kernel's time, that for locks is in their findings.");
-            break;
-        }
-    }
-    if (explanation_may_understate(explanation))
-        text_printf(text,
-                    " Only %.1f CPUs ran the program on average. If other work took the rest, contention is "
-                    "understated.",
-                    explanation_busy_cpus(explanation));
-    if (explanation->finding_count && !explanation->gain.whole.known)
-        text_printf(text, " A cost is the CPU time seen at the accesses; a fix may save less, or more.");
+    if (account_may_understate(explanation))
+        text_printf(
+            text,
+            "Only %.1f CPUs ran the program on average, and its threads waited for more. If other work took "
+            "them, contention is understated. ",
+            explanation_busy_cpus(explanation));
+    if (explanation->finding_count && !explanation->gain.whole.known && !explanation->findings->one_core)
+        text_printf(text, "A cost is the CPU time seen at the accesses; a fix may save less, or more.");
 }
 
 void findings_print_summary(FILE *out, const struct explanation *explanation, struct text_style style)
@@ -369,7 +361,8 @@ void findings_print_summary(FILE *out, const struct explanation *explanation, st
     if (explanation_cost_is_time(explanation) && explanation->samples) {
         CLEANUP(text_free) struct text method = { 0 };
         describe_method(&method, explanation);
-        typeset_paragraph(out, style, text_string(&method), 0);
+        if (method.length)
+            typeset_paragraph(out, style, text_string(&method), 0);
     }
     gain_print_summary(out, explanation, style);
 }
@@ -396,9 +389,7 @@ void findings_print(FILE *out, const struct explanation *explanation, struct tex
     }
     findings_print_summary(out, explanation, style);
     gain_print_unexplained(out, explanation, style);
-    if (explanation->finding_count && !explanation->blindness)
-        return;
-    print_hot_code(out, "The hottest code that was not decoded:", explanation->undecoded, style);
-    print_hot_code(out, "The hottest atomic instructions that no finding explains:", explanation->atomics,
-                   style);
+    if (blindness_is_of_decoding(explanation))
+        print_hot_code(out, "The hottest code that was not decoded:", explanation->undecoded, style);
+    account_print(out, &explanation->account, style);
 }

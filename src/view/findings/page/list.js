@@ -31,7 +31,7 @@ function findingColumns() {
   return [
     { title: "#", kind: "number rank", value: (finding) => finding.rank },
     { title: "Verdict", kind: "verdict", value: (finding) => verdicts[finding.verdict] },
-    percentColumn("Cost", findings, share, (finding) => finding.stores_alone && " of stores"),
+    percentColumn("Cost", findings, share, (finding) => (finding.one_core ? " on one core" : finding.stores_alone && " of stores")),
     findings.some(waits) && numberColumn("Asleep", asleep, (finding) => waits(finding) && percent(asleep(finding))),
     findings.some(hasGain) && numberColumn("Gain", (finding) => finding.gain_percent ?? -Infinity, gainCell),
     text("Data", (finding) => finding.object.title),

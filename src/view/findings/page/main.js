@@ -19,7 +19,7 @@ function drawFinding(finding) {
       {},
       `${finding.rank}. `,
       html("span.verdict", {}, verdicts[finding.verdict]),
-      `, ${percent(share(finding))} of ${shareName(finding)}`,
+      finding.one_core ? ", cost unknown" : `, ${percent(share(finding))} of ${shareName(finding)}`,
       waits(finding) ? `, ${percent(finding.wait_percent)} asleep ` : " ",
       html("span.mono", {}, finding.object.title),
     ),
@@ -69,6 +69,19 @@ function hotCode(id, title, list) {
   return list.length > 0 && html("div.card", { id }, html("h3", {}, title), list.map(row));
 }
 
+function accountState({ title, rows }) {
+  const placeLine = (at) => html("div", {}, html("code", {}, at.words), at.percent !== null && ` ${percent(at.percent)}`);
+  const line = (row) =>
+    html(
+      "div.row",
+      {},
+      html("span", {}, row.words),
+      html("span.number", {}, row.percent !== null && [percent(row.percent), meter(row.percent, 100)]),
+      html("div.faint.small", {}, row.places.map(placeLine)),
+    );
+  return html("div", {}, html("h3", {}, title), rows.map(line));
+}
+
 function drawPage() {
   const subject = report.command ?? report.source;
   const some = report.findings.length > 0;
@@ -91,10 +104,9 @@ function drawPage() {
       "Slower at once, with no finding behind it",
       (report.gain?.unexplained ?? []).map((slower) => ({ ...slower, cost_percent: slower.percent })),
     ),
-    (!some || report.blindness) && [
+    ["no-code", "undecoded"].includes(report.blindness) &&
       hotCode("undecoded", "The hottest code that was not decoded", report.undecoded),
-      hotCode("atomics", "The hottest atomic instructions that no finding explains", report.unexplained_atomics),
-    ],
+    account.length > 0 && html("div.card", { id: "account" }, account.map(accountState)),
     html(
       "footer.faint.small",
       {},
