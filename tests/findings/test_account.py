@@ -227,7 +227,8 @@ def test_the_return_from_a_system_call_is_not_taken_for_code_that_was_not_decode
 
 
 @pytest.mark.parametrize("timer", [True, False])
-@pytest.mark.parametrize("unsampled, blindness, warned", [(0, None, False), (0.2, None, True), (1, "not-sampled", False)])
+@pytest.mark.parametrize("unsampled, blindness, warned", [
+    (0, None, False), (0.2, None, True), (1, "not-sampled", False)])
 def test_the_samples_are_held_against_the_time_that_was_charged(timer, unsampled, blindness, warned):
     if timer:
         with Run() as one:

@@ -76,9 +76,10 @@ static struct account_place describe_call(struct symbols *symbols, const struct 
         (call->key.kind == CALL_SLEEP || find_system_call(symbols, stack, &(const char *){ 0 }) + 1 >= first))
         names_callee(symbols, stack.frames[first], &callee);
     struct location *frames = NULL;
+    bool at_fault = !first && call->key.kind == CALL_FAULT;
     if (first < stack.count)
-        count = frames_unfold(symbols, first ? NULL : stack.frames, stack.frames + (first ?: 1),
-                              stack.count - (first ?: 1), arena, &frames);
+        count = frames_unfold(symbols, at_fault ? stack.frames : NULL, stack.frames + first + at_fault,
+                              stack.count - first - at_fault, arena, &frames);
     size_t own = frames_first_own(frames, count);
     struct location code = count ? frames[MIN(own, count - 1)] : (struct location){ 0 };
     return (struct account_place){ code, plain_call(callee.imported ?: name, arena) };
