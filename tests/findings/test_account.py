@@ -252,6 +252,22 @@ def test_the_kernels_work_as_tasks_end_is_no_sign_of_a_child_that_was_missed():
     assert report["blindness"] is None and seconds(report)["not-sampled"] == pytest.approx(SECONDS, abs=0.005)
 
 
+def test_nor_is_the_time_between_many_short_processes():
+    with Run() as one:
+        one.work("computing")
+        for pid in range(100, 2100):
+            one.out.exit(pid, pid, 1)
+        charge(one.out, 2 * SECONDS + 0.6)
+    assert not c2c("explain", "--fail-over", 5).stderr
+
+
+def test_time_that_a_host_took_away_is_in_no_row():
+    with Run() as one:
+        one.work("computing", ticks=[*range(400), *range(600, TICKS)])
+        charge(one.out, 0.8)
+    assert seconds(explain()) == pytest.approx({"examined": 0.8})
+
+
 @pytest.mark.parametrize("lists, one_core", [(["0-1", "2-3"], True), (["0,2", "1,3"], False)])
 @pytest.mark.parametrize("labels, elsewhere", [(["counted"], 3), (["counted"] + ["computing"] * 30, 0)])
 def test_sharing_between_hyperthreads_has_no_cost_and_does_not_pass(lists, one_core, labels, elsewhere):

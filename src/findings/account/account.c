@@ -83,7 +83,7 @@ double account_unexamined_kernel_percent(const struct explanation *run)
            account_percent(&run->account, ACCOUNT_NOT_SAMPLED);
 }
 
-struct named_place {
+struct summed_place {
     uint64_t key;
     struct account_place place;
 };
@@ -91,7 +91,7 @@ struct named_place {
 void account_add_place(struct account_draft *draft, enum account_kind kind, struct account_place place)
 {
     uint64_t key = frames_hash_source(hash_text(0, place.call), &place.code);
-    struct account_place *sum = &TABLE_GET(&draft->places[kind], struct named_place, &key)->place;
+    struct account_place *sum = &TABLE_GET(&draft->places[kind], struct summed_place, &key)->place;
     place.time += sum->time;
     *sum = place;
 }
@@ -99,16 +99,16 @@ void account_add_place(struct account_draft *draft, enum account_kind kind, stru
 /* Places without a time keep their order. */
 static int compare_places(const void *left, const void *right)
 {
-    const struct named_place *a = *(const struct named_place *const *)left;
-    const struct named_place *b = *(const struct named_place *const *)right;
+    const struct summed_place *a = *(const struct summed_place *const *)left;
+    const struct summed_place *b = *(const struct summed_place *const *)right;
     return COMPARE(b->place.time, a->place.time) ?: COMPARE(a, b);
 }
 
 static void list_places(struct account_row *row, const struct table *places, struct arena *arena)
 {
-    AUTO_FREE const struct named_place **order = xcalloc(places->count, sizeof *order);
+    AUTO_FREE const struct summed_place **order = xcalloc(places->count, sizeof *order);
     double sum = 0;
-    TABLE_EACH(struct named_place, named, places) {
+    TABLE_EACH(struct summed_place, named, places) {
         order[TABLE_INDEX(places, named)] = named;
         sum += (double)named->place.time;
     }

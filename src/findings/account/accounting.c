@@ -10,13 +10,21 @@
 
 /* What a command takes before its first sample and after its last; and a few ticks of /proc's clock. */
 #define EDGE_NS 50e6
+/* What the kernel may take, unsampled, to make and to end a small process, and a thread. */
+#define PROCESS_NS 500e3
+#define THREAD_NS 50e3
 
 void accounting_begin(struct explanation *run, const struct coverage *coverage,
                       const struct schedule *schedule, const struct trace *trace)
 {
     const struct sampler *sampler = &trace->sampler;
     run->samples = coverage->samples;
-    uint64_t program_time = schedule->cpu_time - MIN(schedule->cpu_time, trace->overhead.cost);
+    /* A task also has its CPU while a VM's host has taken that away, but is neither sampled nor charged for
+     * it. */
+    uint64_t charged = trace->recording->charged.user + trace->recording->charged.system;
+    uint64_t cpu_time =
+        charged && !sampler->omits_kernel ? MIN(schedule->cpu_time, charged) : schedule->cpu_time;
+    uint64_t program_time = cpu_time - MIN(cpu_time, trace->overhead.cost);
     run->cost = sampler->cost_is_time ? MAX(coverage->cost, program_time) : coverage->cost ?: coverage->samples;
     if (!sampler->cost_is_time && coverage->cost)
         run->effective_samples = (uint64_t)llround((double)coverage->cost * (double)coverage->cost /
@@ -105,6 +113,15 @@ static void add_hardware_rows(struct account_draft *draft, const struct schedule
     draft->times[ACCOUNT_HARDWARE] = (1 - unseen) * (double)schedule->cpu_time;
 }
 
+static double turnover_time(const struct recording *recording)
+{
+    double time = EDGE_NS;
+    VEC_EACH(side, &recording->side_records)
+        if (side->record.type == PERF_RECORD_EXIT)
+            time += side->stamp.pid == side->stamp.tid ? PROCESS_NS : THREAD_NS;
+    return time;
+}
+
 /* Adds the time that was charged, and that no event followed. Of a part of the recording, that is taken to be
  * in proportion. Returns how much of it may be user code, and not just the kernel's work as tasks begin and
  * end. */
@@ -125,7 +142,7 @@ static double add_unfollowed(struct account_draft *draft, const struct coverage 
     double sampled_user = trace->sampler.cost_is_time
                               ? (double)(coverage->cost - MIN(coverage->kernel_cost, coverage->cost))
                               : 0;
-    return MIN(missing, part * user - sampled_user) - EDGE_NS;
+    return MIN(missing, part * user - sampled_user) - part * turnover_time(trace->recording);
 }
 
 static void add_waiting_rows(struct account_draft *draft, struct explanation *run,

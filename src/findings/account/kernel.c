@@ -47,7 +47,7 @@ static const char *system_call_name(struct symbols *symbols, const struct call_t
     const struct image *image = call->stack.frames->image;
     const char *name = "system calls";
     if (image && (image->kind == IMAGE_KERNEL || image->kind == IMAGE_MODULE))
-        return "the kernel's own threads";
+        return "the kernel's own work";
     if (call->key.kind == CALL_FAULT)
         return "page faults and interrupts";
     find_system_call(symbols, call->stack, &name);
