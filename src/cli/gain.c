@@ -88,6 +88,7 @@ static bool record_repeat(struct repeats *all, struct repeat *repeat, struct des
                                       .data_pages = first->data_pages,
                                       .output = "the recording of a repeat",
                                       .no_cache = true,
+                                      .no_watch = true,
                                       .repeat = repeat };
     AUTO_CLOSE int input = standard_input_again(&request->standard_input);
     AUTO_CLOSE int output = open("/dev/null", O_WRONLY | O_CLOEXEC);

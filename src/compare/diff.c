@@ -342,7 +342,8 @@ static void compare_busy_cpus(struct diff *diff)
     enum side fewer = busy[BEFORE] < busy[AFTER] ? BEFORE : AFTER;
     const struct account *account = &diff->runs[fewer].account;
     if (diff->counts[fewer == BEFORE ? CHANGE_WORSE : CHANGE_BETTER] &&
-        busy[fewer] < LIKE_BUSY * busy[!fewer] && (!account->row_count || account_lacked_cpus(account)))
+        busy[fewer] < LIKE_BUSY * busy[!fewer] &&
+        (!account->row_count || account_lacked_cpus(&diff->runs[fewer])))
         memcpy(diff->busy_cpus, busy, sizeof busy);
 }
 

@@ -36,6 +36,15 @@ void calls_add_sample(struct calls *calls, const struct event *event, const stru
 /* Returns the index of the times of the sleeps at a poll's stack. */
 uint32_t calls_find_sleep(struct calls *calls, const struct sleep_poll *poll);
 
+/* The first frame that is in another binary than the innermost, or else the stack's length. */
+static inline size_t call_stack_leave_binary(struct call_stack stack)
+{
+    size_t frame = 1;
+    while (frame < stack.count && stack.frames[frame].image == stack.frames->image)
+        frame++;
+    return frame;
+}
+
 static inline struct call_time *calls_at(const struct calls *calls, uint32_t index)
 {
     return TABLE_AT(&calls->times, struct call_time, index);

@@ -157,8 +157,7 @@ static void check_concurrency(struct explanation *run, const struct coverage *co
         explanation_is_serialised(run))
         return;
     set_blind(run, BLIND_NEVER_AT_ONCE, NULL);
-    if (account_total(&run->account, ACCOUNT_WAITING) > 0 && !account_lacked_cpus(&run->account) &&
-        run->cpu_count > 1)
+    if (account_total(&run->account, ACCOUNT_WAITING) > 0 && !account_lacked_cpus(run) && run->cpu_count > 1)
         set_next_step(run, "they did not wait for a CPU, so give them more work at the same time");
 }
 

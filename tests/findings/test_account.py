@@ -165,6 +165,18 @@ def test_idle_cpus_are_blamed_on_other_work_only_if_the_threads_waited_for_one(l
     assert ("other work" in text()) == blamed
 
 
+def test_a_mostly_idle_program_that_is_preempted_for_a_moment_does_not_blame_other_work():
+    with Run() as one:
+        one.work("computing", ticks=range(100))
+        for thread in 0, 1:
+            one.switch(thread, 100, MISC_SWITCH_OUT | MISC_SWITCH_OUT_PREEMPT)
+            one.switch(thread, 140)
+            one.switch(thread, 140, MISC_SWITCH_OUT)
+            one.switch(thread, 5000)
+        one.work("computing", ticks=range(5000, 5100))
+    assert "for a CPU" in text() and "other work" not in text()
+
+
 @pytest.mark.parametrize("samples_kernel", [True, False])
 @pytest.mark.parametrize("in_kernel, status", [(4, 0), (24, 1), (96, 1)])
 def test_true_sharing_cannot_be_ruled_out_in_the_kernel(samples_kernel, in_kernel, status):

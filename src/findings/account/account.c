@@ -3,7 +3,7 @@
 #include "findings/frames.h"
 
 #define LOW_CONCURRENCY 1.4 /* busy CPUs */
-#define LONG_FOR_A_CPU 0.1  /* of the running time */
+#define LONG_FOR_A_CPU 0.15 /* of the running time, and of the run's length */
 
 enum {
     LISTED_PLACES = 5
@@ -62,16 +62,16 @@ double account_examined_percent(const struct account *account)
     return percent;
 }
 
-bool account_lacked_cpus(const struct account *account)
+bool account_lacked_cpus(const struct explanation *run)
 {
-    return account_time(account, ACCOUNT_CPU) > LONG_FOR_A_CPU * account_total(account, ACCOUNT_RUNNING);
+    return account_time(&run->account, ACCOUNT_CPU) >
+           LONG_FOR_A_CPU * MAX(account_total(&run->account, ACCOUNT_RUNNING), (double)run->duration);
 }
 
 bool account_may_understate(const struct explanation *run)
 {
     double busy_cpus = explanation_busy_cpus(run);
-    return !run->blindness && busy_cpus > 0 && busy_cpus < LOW_CONCURRENCY &&
-           account_lacked_cpus(&run->account);
+    return !run->blindness && busy_cpus > 0 && busy_cpus < LOW_CONCURRENCY && account_lacked_cpus(run);
 }
 
 /* What a release without the account saved has only its samples to go by. */

@@ -22,7 +22,7 @@ double account_percent(const struct account *account, enum account_kind kind);
 /* Of the running time: that in which contention would have shown. */
 double account_examined_percent(const struct account *account);
 /* Whether the threads were often ready to run, and had no CPU. */
-bool account_lacked_cpus(const struct account *account);
+bool account_lacked_cpus(const struct explanation *run);
 /* Whether that left so few running at once that contention may be understated. */
 bool account_may_understate(const struct explanation *run);
 /* The share of a run's CPU time that may have been in the kernel, unexamined. */

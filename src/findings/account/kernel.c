@@ -54,35 +54,42 @@ static const char *system_call_name(struct symbols *symbols, const struct call_t
     return name;
 }
 
-/* Without the marks that the C library gives its inner names, and a symbol's version. */
+/* Without the marks that the C library gives its inner names and Go its assembly, or a symbol's version. */
 static const char *plain_call(const char *name, struct arena *arena)
 {
     static const char *const prefixes[] = { "__GI_", "__libc_" };
     for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
         name += text_starts_with(name, prefixes[i]) ? strlen(prefixes[i]) : 0;
     name += strspn(name, "_");
-    return arena_strndup(arena, name, strcspn(name, "@"));
+    return arena_strndup(arena, name,
+                         text_ends_with(name, ".abi0") ? strlen(name) - strlen(".abi0") : strcspn(name, "@"));
 }
 
-/* A sleep is named as the user's code knows it, and so is a system call that this makes directly. */
-static struct account_place describe_call(struct symbols *symbols, const struct call_time *call,
-                                          struct arena *arena)
+/* A sleep is named as the library's caller knows it, and so is a system call that this makes directly. */
+static const char *public_name(struct symbols *symbols, const struct call_time *call)
+{
+    size_t caller = call_stack_leave_binary(call->stack);
+    struct callee callee = { 0 };
+    if (caller < call->stack.count && call->key.kind != CALL_FAULT && first_caller(call->stack) &&
+        (call->key.kind == CALL_SLEEP ||
+         find_system_call(symbols, call->stack, &(const char *){ 0 }) + 1 >= caller))
+        names_callee(symbols, call->stack.frames[caller], &callee);
+    return callee.imported ?: system_call_name(symbols, call);
+}
+
+/* Zeroed if the stack does not reach the user's code. */
+static struct location own_code(struct symbols *symbols, const struct call_time *call, struct arena *arena)
 {
     struct call_stack stack = call->stack;
-    const char *name = system_call_name(symbols, call);
-    size_t first = first_caller(stack), count = 0;
-    struct callee callee = { 0 };
-    if (first && first < stack.count && call->key.kind != CALL_FAULT &&
-        (call->key.kind == CALL_SLEEP || find_system_call(symbols, stack, &(const char *){ 0 }) + 1 >= first))
-        names_callee(symbols, stack.frames[first], &callee);
-    struct location *frames = NULL;
+    size_t first = first_caller(stack);
+    if (first == stack.count)
+        return (struct location){ 0 };
     bool at_fault = !first && call->key.kind == CALL_FAULT;
-    if (first < stack.count)
-        count = frames_unfold(symbols, at_fault ? stack.frames : NULL, stack.frames + first + at_fault,
-                              stack.count - first - at_fault, arena, &frames);
+    struct location *frames;
+    size_t count = frames_unfold(symbols, at_fault ? stack.frames : NULL, stack.frames + first + at_fault,
+                                 stack.count - first - at_fault, arena, &frames);
     size_t own = frames_first_own(frames, count);
-    struct location code = count ? frames[MIN(own, count - 1)] : (struct location){ 0 };
-    return (struct account_place){ code, plain_call(callee.imported ?: name, arena) };
+    return own < count ? frames[own] : (struct location){ 0 };
 }
 
 static void add_to_group(struct table *groups, uint64_t key, const struct call_time *call, double time)
@@ -106,8 +113,9 @@ static void list_groups(struct account_draft *draft, enum account_kind kind, str
     sort(groups->entries, groups->count, sizeof(struct call_group), compare_groups);
     for (size_t i = 0; i < MIN(groups->count, NAMED_GROUPS); i++) {
         const struct call_group *group = TABLE_AT(groups, struct call_group, i);
-        struct account_place place = describe_call(symbols, group->hottest, arena);
-        place.time = measured ? (uint64_t)group->time : 0;
+        struct account_place place = { own_code(symbols, group->hottest, arena),
+                                       plain_call(public_name(symbols, group->hottest), arena),
+                                       measured ? (uint64_t)group->time : 0 };
         if (group->time >= 1)
             account_add_place(draft, kind, place);
     }

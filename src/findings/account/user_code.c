@@ -40,9 +40,7 @@ static struct table find_return_sites(const struct calls *calls)
 {
     struct table sites = { 0 };
     TABLE_EACH(struct call_time, call, &calls->times) {
-        size_t frame = 1;
-        while (frame < call->stack.count && call->stack.frames[frame].image == call->stack.frames->image)
-            frame++;
+        size_t frame = call_stack_leave_binary(call->stack);
         if (call->key.kind == CALL_SYSTEM && frame < call->stack.count)
             TABLE_GET(&sites, struct return_site, &call->stack.frames[frame])->time += (double)call->time;
     }
