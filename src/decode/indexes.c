@@ -15,14 +15,6 @@ struct index_search {
     size_t count, open;
 };
 
-static uint64_t register_of(const struct isa *isa, const struct event *event, const struct sample *sample,
-                            unsigned number)
-{
-    uint64_t mask = event->attr.sample_regs_user, bit = UINT64_C(1) << isa->perf_registers[number];
-    return mask & bit ? isa_load(sample->user_regs + 8 * (size_t)__builtin_popcountll(mask & (bit - 1)), 8)
-                      : 0;
-}
-
 /* The registers still hold the operand's parts if they add up to the address. */
 static void try_sample(struct index_search *search, const struct event *event, const struct sample *sample)
 {
@@ -34,10 +26,11 @@ static void try_sample(struct index_search *search, const struct event *event, c
             place.image != query->code.image ||
             place.offset - query->code.offset + MAX_DISTANCE > 2 * (uint64_t)MAX_DISTANCE)
             continue;
-        uint64_t base = register_of(search->isa, event, sample, operand->base);
-        uint64_t index = isa_extend(register_of(search->isa, event, sample, operand->index.number),
-                                    operand->index.size, operand->index.is_signed)
-                         << MAX(operand->index.shift, 0);
+        uint64_t base = event_user_register(event, sample, search->isa->perf_registers[operand->base]);
+        uint64_t index =
+            isa_extend(event_user_register(event, sample, search->isa->perf_registers[operand->index.number]),
+                       operand->index.size, operand->index.is_signed)
+            << MAX(operand->index.shift, 0);
         query->offset = MIN(base, index) + (uint64_t)operand->displacement;
         query->found = base + index + (uint64_t)operand->displacement == query->address;
         search->open -= query->found;

@@ -14,18 +14,11 @@ struct profiling {
     uint64_t *cpu_times;
 };
 
-static uint64_t register_value(const struct isa *isa, const struct event *event, const struct sample *sample,
-                               unsigned number)
-{
-    uint64_t mask = event->attr.sample_regs_user, bit = UINT64_C(1) << isa->perf_registers[number];
-    return mask & bit ? isa_load(sample->user_regs + 8L * __builtin_popcountll(mask & (bit - 1)), 8) : 0;
-}
-
 static uint64_t hash_registers(const struct isa *isa, const struct event *event, const struct sample *sample)
 {
     uint64_t hash = 1;
     for (unsigned i = 0; i < isa->register_count; i++)
-        hash = hash_mix(hash, register_value(isa, event, sample, i));
+        hash = hash_mix(hash, event_user_register(event, sample, isa->perf_registers[i]));
     return hash;
 }
 
@@ -36,8 +29,9 @@ static struct place caller_on_entry(struct profiling *all, const struct event *e
     bool has_link = isa->link_register != ISA_NO_REGISTER;
     for (size_t i = 0; i < (has_link ? 1 : MIN(sample->user_stack_size / 8, PROLOGUE_WORDS)); i++) {
         uint64_t address =
-            isa->code_address_mask & (has_link ? register_value(isa, event, sample, isa->link_register)
-                                               : isa_load(sample->user_stack + 8 * i, 8));
+            isa->code_address_mask &
+            (has_link ? event_user_register(event, sample, isa->perf_registers[isa->link_register])
+                      : isa_load(sample->user_stack + 8 * i, 8));
         const struct mapping *mapping = resolver_mapping(all->resolver, sample->pid, address, sample->time);
         if (mapping && mapping->executable)
             return mapping_place(mapping, address);

@@ -1,6 +1,7 @@
 #include "findings/libraries.h"
 
 #include "base/text.h"
+#include "decode/locks/functions.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -66,9 +67,7 @@ static const struct library_use uses[] = {
       "@(pthread_barrier_t|std::barrier<*|*[Bb]arrier?(_t))", "*barrier*", false, PATTERN_BARRIER,
       "a barrier",
       "All threads must meet there, so do more work between two meetings, or let fewer threads meet." },
-    { "@(*pthread_rwlock_?(try)rdlock*|*::lock_shared|*RwLock*::read?(_unlock|_contended)|"
-      "sync.[(][*]RWMutex[)].R@(Lock|Unlock))",
-      NULL, NULL, false, PATTERN_LOCK, "a readers' lock",
+    { LOCK_READER_FUNCTIONS, NULL, NULL, false, PATTERN_LOCK, "a readers' lock",
       "Readers write the lock's count, though they only read the data, and padding cannot change that. Hold "
       "it "
       "over a batch of reads, let each thread keep a snapshot of the data, or split the lock into shards." },

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "contention/moving.h"
+#include "decode/locks/functions.h"
 #include "findings/frames.h"
 #include "symbols/ownership.h"
 
@@ -294,19 +295,9 @@ const struct location *memory_ref_own_code(const struct memory_ref *ref)
 
 bool memory_ref_is_lock(const struct memory_ref *ref)
 {
-    static const char *const lock_functions[] = { "mutex",       "Mutex",     "spin_lock",   "spin_unlock",
-                                                  "spinlock",    "rwlock",    "RwLock",      "lll_lock",
-                                                  "lll_unlock",  "_set_lock", "_unset_lock", "critical_start",
-                                                  "critical_end" };
-    if (ref->in_lock)
-        return true;
-    if (ref->is_futex)
-        return true;
-    const char *function = ref->access->stacks->frames->function;
-    for (size_t i = 0; function && i < ARRAY_SIZE(lock_functions); i++)
-        if (strstr(function, lock_functions[i]) && ref->access->stacks->frames->role != FRAME_OWN)
-            return true;
-    return false;
+    const struct location *frame = ref->access->stacks->frames;
+    return ref->in_lock || ref->is_futex ||
+           (frame->function && frame->role != FRAME_OWN && lock_function_is_named(frame->function));
 }
 
 /* By their offsets, since the lines of a finding are alike. */

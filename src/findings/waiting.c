@@ -184,8 +184,8 @@ void waiting_describe(const struct evidence *evidence, const struct locks *locks
     VEC_EACH(holding, &locks->times.holdings)
         if (finding->lock.cause == LOCK_HELD_LONG && locks->owners[holding->use] == group->locks)
             add_sight(&holders,
-                      (struct party_sight){ holding->pid, holding->tid, holding->time, holding->stack, 1,
-                                            holding->asleep, holding->inferred });
+                      (struct party_sight){ holding->pid, holding->tid, holding->time, holding->stack,
+                                            holding->sightings, holding->asleep, holding->inferred });
     add_uses(&holders, locks, group, false);
     finding->lock.waiters = finish_list(&waiters, finding);
     finding->lock.holders = finish_list(&holders, finding);

@@ -1,5 +1,6 @@
 #include "fix/library_advice.h"
 
+#include "decode/locks/functions.h"
 #include "findings/frames.h"
 #include "fix/openmp.h"
 #include "symbols/ownership.h"
@@ -88,7 +89,7 @@ const struct library_use *library_infer_use(const struct naming *naming)
     const struct memory_ref *ref = naming->heaviest;
     const char *function = ref->access->code.function;
     if (ref->type || ref->is_variable || !ref->code.image || !ownership_is_system_image(ref->code.image) ||
-        find_caller(naming, ref) || (function && !text_starts_with(function, "__lll_")))
+        find_caller(naming, ref) || (function && lock_function_role(function) != FUNCTION_SLOW_PATH))
         return NULL;
     const struct location *caller = infer_caller(naming, ref, NULL);
     return caller ? libraries_find_entry(caller->calls) : NULL;

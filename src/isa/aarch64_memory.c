@@ -242,6 +242,7 @@ static void compare_and_swap(const struct decoding *decoding)
 {
     say_ordering(decoding, "cas", 22, 15);
     update(decoding, RM);
+    decoding->instruction->swaps = true;
 }
 
 static void compare_and_swap_pair(const struct decoding *decoding)
@@ -262,6 +263,7 @@ static void atomic(const struct decoding *decoding)
                                          "ldsmin", "ldumax", "ldumin", "swp" };
     say_ordering(decoding, names[field(decoding, 15, 12)], 23, 22);
     update(decoding, RD);
+    decoding->instruction->swaps = field(decoding, 15, 12) == ARRAY_SIZE(names) - 1;
 }
 
 static void end_structures(const struct decoding *decoding, unsigned elements, const char *suffix,

@@ -137,6 +137,7 @@ struct instruction {
     bool has_target;   /* a direct branch, jump or call */
     bool writes_flags; /* or may */
     bool is_fence;     /* it waits until earlier stores are done, as an atomic update does too */
+    bool swaps;        /* an atomic exchange, compare-and-swap, or test-and-set */
     bool is_padding;   /* a no-op, or a trap of the kind that fills gaps */
     bool pauses;       /* a hint that the thread spins */
     bool signs_link;   /* it changes only the link register's bits outside isa.code_address_mask */

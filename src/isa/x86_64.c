@@ -134,6 +134,9 @@ static void add_memory(const struct decoded *decoded, const ZydisDecodedOperand 
     memory.thread_relative = is_knowable && operand->mem.segment == ZYDIS_REGISTER_FS;
     memory.unknowable = !is_knowable || memory.thread_relative;
     instruction->is_fence |= (memory.use & MEMORY_ATOMIC) != 0;
+    instruction->swaps |= memory.use & MEMORY_ATOMIC &&
+                          (info->mnemonic == ZYDIS_MNEMONIC_XCHG ||
+                           info->mnemonic == ZYDIS_MNEMONIC_CMPXCHG || info->mnemonic == ZYDIS_MNEMONIC_BTS);
 
     /* A push writes below the stack pointer, and a pop addresses its target after it has moved it. */
     bool implicit = operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN;

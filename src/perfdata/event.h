@@ -73,6 +73,22 @@ static inline uint64_t event_sample_time(const struct event *event, uint64_t per
     return is_frequency ? 1000000000 / MAX(event->attr.sample_freq, 1) : period;
 }
 
+/* Where the user register with that bit of sample_regs_user lies in a sample's block; -1 if it is not there.
+ */
+static inline int event_register_offset(const struct event *event, unsigned bit)
+{
+    uint64_t mask = event->attr.sample_regs_user;
+    return bit < 64 && mask >> bit & 1 ? 8 * __builtin_popcountll(mask & ((UINT64_C(1) << bit) - 1)) : -1;
+}
+
+/* Its value on a little-endian machine, which may be REDACTED_WORD; 0 if it is not there. */
+static inline uint64_t event_user_register(const struct event *event, const struct sample *sample,
+                                           unsigned bit)
+{
+    int offset = sample->user_regs ? event_register_offset(event, bit) : -1;
+    return offset < 0 ? 0 : load_u64(sample->user_regs + offset, HOST_IS_BIG_ENDIAN);
+}
+
 /* Takes the stamp off the end of `body`. False if the record is too short for it. */
 bool event_read_stamp(const struct event *event, struct cursor *body, struct record_stamp *stamp);
 

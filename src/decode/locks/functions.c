@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 
 #include <fnmatch.h>
+#include <stdio.h>
 #include <string.h>
 
 /* The first match stands. */
@@ -14,6 +15,7 @@ static const struct {
     { "__*lll_*lock_wa[ik]*", FUNCTION_SLOW_PATH },
     { "*pthread_mutex_*lock*", FUNCTION_LOCK },
     { "*pthread_rwlock_*lock*", FUNCTION_LOCK },
+    { "*(_)?(GI_*(_))@(sched_yield|?(clock_)nanosleep)?(@*)", FUNCTION_YIELD },
     /* OpenMP's critical sections and locks */
     { "gomp_mutex_*lock_slow*", FUNCTION_SLOW_PATH },
     { "GOMP_critical_*", FUNCTION_LOCK },
@@ -23,29 +25,74 @@ static const struct {
     { "*std::sys*::Mutex*::wake*", FUNCTION_SLOW_PATH },
     { "*std::sys*::RwLock*::*_contended*", FUNCTION_SLOW_PATH },
     { "*std::sys*::RwLock*::wake_*", FUNCTION_SLOW_PATH },
+    { "*parking_lot::raw_*::Raw*::*lock*_slow*", FUNCTION_QUEUE },
+    /* Abseil and PostgreSQL */
+    { "absl::*Mutex::@(Lock|Unlock)Slow*", FUNCTION_QUEUE },
+    { "@(LWLock@(Acquire|AcquireOrWait|Release)|s_lock)", FUNCTION_QUEUE },
     /* Go */
-    { "*sync.(?*Mutex).*Slow", FUNCTION_PARKING_SLOW_PATH },
+    { "*sync.([*]*Mutex).*Slow", FUNCTION_PARKING_SLOW_PATH },
     { "*sync.runtime_Semacquire*Mutex*", FUNCTION_PARKING_SLOW_PATH },
-    { "sync.(?RWMutex).*", FUNCTION_PARKING_LOCK },
+    { "sync.([*]RWMutex).*", FUNCTION_PARKING_LOCK },
     { "*sync.runtime_*", FUNCTION_RUNTIME },
     { "runtime.*", FUNCTION_RUNTIME },
 };
 
+/* A template's arguments can run to kilobytes, on which an extended pattern is slow. */
+static bool matches(const char *pattern, const char *name)
+{
+    char start[160];
+    snprintf(start, sizeof start, "%s", name);
+    return fnmatch(pattern, start, FNM_EXTMATCH) == 0;
+}
+
 enum function_role lock_function_role(const char *name)
 {
     for (size_t i = 0; i < ARRAY_SIZE(known_functions); i++)
-        if (fnmatch(known_functions[i].pattern, name, 0) == 0)
+        if (matches(known_functions[i].pattern, name))
             return known_functions[i].role;
     return FUNCTION_OTHER;
 }
 
 bool lock_function_releases(const char *name)
 {
-    return strcasestr(name, "unlock") || strstr(name, "wake");
+    return strcasestr(name, "unlock") || strstr(name, "wake") || strstr(name, "Release");
 }
 
 bool lock_function_awaits_condition(const char *name)
 {
-    return fnmatch("*pthread_cond_*wait*", name, 0) == 0 ||
-           fnmatch("*std::sys*::Condvar*::wait*", name, 0) == 0;
+    return matches("@(*pthread_cond_*wait*|*Condvar*::wait*|sync.[(][*]Cond[)].Wait|"
+                   "absl::*@(CondVar::Wait|Mutex::Await|Mutex::*LockWhen)*|"
+                   "java.util.concurrent.locks.*ConditionObject.await*)",
+                   name);
+}
+
+bool lock_function_sounds_like_one(const char *name)
+{
+    const char *bare = name + strlen(name);
+    while (bare > name && bare[-1] != ':' && bare[-1] != '.')
+        bare--;
+    return matches("@(?(*_)?(try|un|rd|wr|read|write|spin)lock?(_shared|_slow|_acquire|_release)|"
+                   "*@(Lock|Unlock)?(Shared|Slow|Acquire|Release|BufHdr))",
+                   bare);
+}
+
+bool lock_function_is_named(const char *name)
+{
+    return function_role_is_lock(lock_function_role(name)) ||
+           matches("*@([Mm]utex|spin_?(un)lock|spinlock|rwlock|RwLock|lll_?(un)lock|_?(un)set_lock|"
+                   "critical_@(start|end))*",
+                   name);
+}
+
+bool lock_function_may_wrap(const char *name)
+{
+    return matches(
+        "?(~)@(?(*_)?(try|un|rd|wr|read|write|spin)lock?(_shared)|*Lock?(er|Guard|Shared)|"
+        "*Unlock?(Shared)|?(Lock|Mutex|Spin)Guard|?(*_)lock_guard|atomic_*|Atomic[A-Z]*|NoBarrier_*)",
+        name);
+}
+
+bool lock_binary_parks_threads(const char *name)
+{
+    return matches("@(libc.so|libc-|libpthread|ld-|libjvm|libjli|java)*", name);
 }

@@ -1,17 +1,16 @@
 /* One pass in the file's order. Which calls were for a lock is settled at its end. */
 #include "decode/locks/holders.h"
 #include "decode/locks/sleeps.h"
+#include "decode/locks/uses.h"
 #include "target/jit.h"
 
 #include <linux/futex.h>
 
 enum {
-    STRETCHES = 128,
     /* An interrupt that comes while the kernel returns from a call is taken right after it. Of a futex call
      * that was a 15th to a 20th on x86-64, so kernel time far beyond that has another cause, such as page
      * faults. */
     MOST_KERNEL_PER_RETURN = 50,
-    NAMELESS_MUTEX_SLEEPS = 3, /* a counter does not stay at 2 for so many */
 };
 
 struct lock_thread {
@@ -27,7 +26,7 @@ struct use_returns {
     uint64_t time;
 };
 
-struct nameless_call {
+struct retried_call {
     uint64_t key;
     uint32_t sleeps, sleeps_like_mutex;
 };
@@ -41,9 +40,10 @@ struct lock_reader {
     const struct lock_query *query;
     struct lock_times *result;
     struct stacks stacks;
+    struct use_store store;
     struct sleeps sleeps;
     struct holders holders;
-    struct table threads, returns, nameless_calls;
+    struct table threads, returns, retried_calls;
     bool has_switches, has_polls;
 };
 
@@ -60,7 +60,7 @@ static struct lock_thread *thread_of(struct lock_reader *reader, int32_t tid)
 
 static struct lock_use *use_at(const struct lock_reader *reader, uint32_t index)
 {
-    return TABLE_AT(&reader->result->uses, struct lock_use, index);
+    return use_store_at(&reader->store, index);
 }
 
 static struct memory_key memory_of(struct lock_reader *reader, int32_t pid, uint64_t word, uint64_t time)
@@ -68,11 +68,6 @@ static struct memory_key memory_of(struct lock_reader *reader, int32_t pid, uint
     struct memory_key key;
     resolver_memory(reader->stacks.resolver, pid, word, time, &key);
     return key;
-}
-
-static uint64_t clamp_time(const struct lock_reader *reader, uint64_t time)
-{
-    return MIN(MAX(time, reader->query->times.first), reader->query->times.last);
 }
 
 static bool passes(const struct lock_reader *reader, struct record_stamp stamp)
@@ -86,16 +81,11 @@ static bool passes(const struct lock_reader *reader, struct record_stamp stamp)
 static uint32_t add_use(struct lock_reader *reader, struct record_stamp stamp, uint64_t word, uint32_t stack,
                         bool waits)
 {
-    struct time_range times = reader->query->times;
-    uint64_t time = clamp_time(reader, stamp.time);
-    uint64_t stretch = (time - times.first) / ((times.last - times.first) / STRETCHES + 1);
-    struct lock_use wanted = { { word, stamp.tid, stack, (uint32_t)stretch, waits }, stamp.pid, time };
-    struct lock_use *use = TABLE_GET(&reader->result->uses, struct lock_use, &wanted.key);
-    if (!use->time)
-        *use = wanted;
-    if (word && reader->has_polls)
-        holders_see_user(&reader->holders, memory_of(reader, stamp.pid, word, time), stamp.tid);
-    return (uint32_t)TABLE_INDEX(&reader->result->uses, use);
+    uint32_t index = use_store_add(&reader->store, stamp, word, stack, waits);
+    const struct lock_use *use = use_at(reader, index);
+    if (use->key.word && reader->has_polls)
+        holders_see_user(&reader->holders, memory_of(reader, use->pid, use->key.word, use->time), stamp.tid);
+    return index;
 }
 
 /* The registers do not hold the call's number, so this only rules calls out. The stack decides. */
@@ -121,7 +111,7 @@ static bool find_use(struct lock_reader *reader, const struct event *event, cons
     struct stacks *stacks = &reader->stacks;
     const struct isa *isa = stacks->isa;
     enum futex_call call =
-        place.follows_system_call
+        place.follows_system_call && place.role != FUNCTION_YIELD
             ? futex_call_of(stacks_register(stacks, event, sample, isa->system_arguments[1]))
             : NO_FUTEX;
     if (!call && (place.role == FUNCTION_OTHER || place.role == FUNCTION_LOCK))
@@ -198,19 +188,21 @@ static void see_sample(struct lock_reader *reader, struct cursor body, struct ex
 static uint32_t add_polled_use(struct lock_reader *reader, const struct sleep_poll *poll)
 {
     uint32_t stack = stacks_of_poll(&reader->stacks, poll);
-    if (!(poll->flags & POLL_FUTEX)) {
+    const struct classified_stack *known = stacks_at(&reader->stacks, stack);
+    bool backs_off =
+        known->role && stacks_place(&reader->stacks, known->stack.frames[0]).role == FUNCTION_YIELD;
+    if (!(poll->flags & POLL_FUTEX) && !backs_off) {
         holders_see_poll(&reader->holders, poll, stack);
         return CAUSE_OTHER;
     }
-    const struct classified_stack *known = stacks_at(&reader->stacks, stack);
-    if (known->nameless_call) {
-        struct nameless_call *call =
-            TABLE_GET(&reader->nameless_calls, struct nameless_call, &known->nameless_call);
+    if (known->retried_call) {
+        struct retried_call *call =
+            TABLE_GET(&reader->retried_calls, struct retried_call, &known->retried_call);
         call->sleeps++;
         call->sleeps_like_mutex += !!(poll->flags & POLL_LIKE_MUTEX);
     }
     if (known->awaits_condition || (known->role ? known->role >= FUNCTION_PARKING_LOCK
-                                                : !known->nameless_call || !(poll->flags & POLL_LIKE_MUTEX)))
+                                                : !known->retried_call || !(poll->flags & POLL_LIKE_MUTEX)))
         return CAUSE_OTHER;
     return CAUSE_FIRST_USE + add_use(reader,
                                      (struct record_stamp){ poll->asleep_since, poll->pid, poll->tid },
@@ -238,7 +230,7 @@ static void see_poll(struct lock_reader *reader, const struct sleep_poll *poll)
     if (holders_find(&reader->holders, &reader->stacks, poll,
                      memory_of(reader, use->pid, use->key.word, use->time), &holding)) {
         holding.use = index;
-        VEC_PUSH(&reader->result->holdings, holding);
+        use_store_add_holding(&reader->store, holding);
     }
 }
 
@@ -258,8 +250,8 @@ static void see_scheduling(struct lock_reader *reader, struct record record)
                                                                                       : THREAD_ARRIVES;
     if (reader->has_polls)
         holders_see_switch(&reader->holders, stamp, !ends && kind != THREAD_SLEEPS);
-    bool counts = passes(
-        reader, (struct record_stamp){ clamp_time(reader, stamp.time), stamp.pid, stamp.tid, stamp.cpu });
+    bool counts = passes(reader, (struct record_stamp){ use_store_clamp(&reader->store, stamp.time),
+                                                        stamp.pid, stamp.tid, stamp.cpu });
     sleeps_add(&reader->sleeps, stamp.time, stamp.tid, counts ? kind : THREAD_LEAVES, (uint32_t)stamp.pid);
 }
 
@@ -297,23 +289,18 @@ static void infer_kernel_time(struct lock_reader *reader)
 
 static bool is_lock_call(const struct lock_reader *reader, const struct classified_stack *known)
 {
-    const struct nameless_call *call =
-        TABLE_FIND(&reader->nameless_calls, struct nameless_call, &known->nameless_call);
-    return known->role ||
-           (call && call->sleeps >= NAMELESS_MUTEX_SLEEPS && call->sleeps_like_mutex == call->sleeps);
+    const struct retried_call *call =
+        TABLE_FIND(&reader->retried_calls, struct retried_call, &known->retried_call);
+    return known->role || (call && call->sleeps_like_mutex == call->sleeps);
 }
 
 /* A JVM parks its threads, the idle ones too, on mutexes of its own. Only those of a native library are
  * locks. */
 static bool is_jvm_parking(const struct target *target, const struct lock_use *use)
 {
-    static const char *const own[] = { "libc.so", "libc-", "libpthread", "ld-", "libjvm", "libjli", "java" };
     for (size_t i = 0; use->stack.frames && i < use->stack.count; i++) {
         const struct image *image = use->stack.frames[i].image;
-        bool is_own = !image || image->kind != IMAGE_FILE;
-        for (size_t j = 0; !is_own && j < ARRAY_SIZE(own); j++)
-            is_own = text_starts_with(image->name, own[j]);
-        if (!is_own)
+        if (image && image->kind == IMAGE_FILE && !lock_binary_parks_threads(image->name))
             return false;
     }
     return jit_jvm(target, use->pid, use->time);
@@ -346,11 +333,12 @@ static void lock_reader_free(struct lock_reader *reader)
 {
     resolver_free(reader->stacks.resolver);
     stacks_free(&reader->stacks);
+    use_store_free(&reader->store);
     sleeps_free(&reader->sleeps);
     holders_free(&reader->holders);
     table_free(&reader->threads);
     table_free(&reader->returns);
-    table_free(&reader->nameless_calls);
+    table_free(&reader->retried_calls);
 }
 
 bool lock_times_read(struct lock_times *times, const struct trace *trace, const struct lock_query *query,
@@ -369,6 +357,7 @@ bool lock_times_read(struct lock_times *times, const struct trace *trace, const 
         query,
         times,
         { trace, isa, resolver_new(trace->target), &times->arena },
+        { times, query->times },
         .has_switches = has_switches,
         .has_polls = has_polls,
     };

@@ -36,14 +36,16 @@ struct lock_use {
     uint32_t samples, polled_sleeps;
 };
 
-/* Where a lock's holder was, at a moment when another thread slept on it. */
+/* Where a lock's holder was, at moments when another thread slept on it. */
 struct lock_holding {
-    uint32_t use; /* the waiter's */
+    uint32_t use; /* the first waiter's */
+    uint32_t sightings;
     int32_t pid, tid;
     uint64_t time;
     struct call_stack stack;
     bool asleep;
-    bool inferred; /* the lock did not name its holder */
+    bool preempted; /* it has been kept from a CPU since before the wait began; there is no stack */
+    bool inferred;  /* the lock did not name its holder */
 };
 
 struct lock_times {

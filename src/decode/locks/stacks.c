@@ -1,10 +1,12 @@
 #include "decode/locks/stacks.h"
 
+#include "decode/locks/shapes.h"
+
 enum {
     MAX_FRAMES = 24,
     LOCK_FRAMES = 5,       /* a lock's function is at most this far from the kernel, */
-    RUNTIME_FRAMES = 10,   /* or this far through Go's runtime */
-    SEARCHED_BLOCKS = 64,  /* for an atomic instruction */
+    RUNTIME_FRAMES = 10,   /* or this far through a scheduler or a queue of threads */
+    RETRY_FRAMES = 2,      /* a loop that tries a lock makes the system call, or calls a function that does */
     SYSTEM_CALL_BYTES = 2, /* on x86-64 */
 };
 
@@ -44,7 +46,8 @@ struct place_facts stacks_place(struct stacks *stacks, struct place place)
     struct symbol symbol;
     facts->is_named = symbols_function(stacks->trace->symbols, place, &symbol);
     facts->role = facts->is_named ? lock_function_role(symbol.name) : FUNCTION_OTHER;
-    facts->releases = facts->role && lock_function_releases(symbol.name);
+    facts->sounds_like_lock = facts->is_named && lock_function_sounds_like_one(symbol.name);
+    facts->releases = (facts->role || facts->sounds_like_lock) && lock_function_releases(symbol.name);
     facts->awaits_condition = facts->is_named && lock_function_awaits_condition(symbol.name);
     facts->is_system_wrapper = facts->is_named && strcmp(symbol.name, "syscall") == 0;
     facts->follows_system_call = follows_system_call(stacks, place);
@@ -53,12 +56,8 @@ struct place_facts stacks_place(struct stacks *stacks, struct place place)
 
 static uint64_t perf_register(const struct event *event, const struct sample *sample, unsigned bit)
 {
-    uint64_t mask = event->attr.sample_regs_user;
-    if (!sample->user_regs || sample->user_regs_abi != PERF_SAMPLE_REGS_ABI_64 || bit >= 64 ||
-        !(mask >> bit & 1))
-        return 0;
     uint64_t value =
-        isa_load(sample->user_regs + 8 * (size_t)__builtin_popcountll(mask & ((UINT64_C(1) << bit) - 1)), 8);
+        sample->user_regs_abi == PERF_SAMPLE_REGS_ABI_64 ? event_user_register(event, sample, bit) : 0;
     return value == REDACTED_WORD ? 0 : value;
 }
 
@@ -98,24 +97,6 @@ static struct function *function_around(struct stacks *stacks, struct place plac
     return function;
 }
 
-/* By how much an instruction lowers the stack pointer. False if that is no constant. */
-static bool add_stack_growth(const struct isa *isa, const struct instruction *instruction, int64_t *growth)
-{
-    if (instruction->flow == FLOW_CALL || !(instruction->written & register_bit(isa->stack_pointer)))
-        return true;
-    for (const struct effect *effect = instruction->effects;
-         effect < instruction->effects + instruction->effect_count; effect++) {
-        if (effect->target.kind != TERM_REGISTER || effect->target.number != isa->stack_pointer ||
-            effect->left.kind != TERM_REGISTER || effect->left.number != isa->stack_pointer ||
-            effect->right.kind != TERM_CONSTANT ||
-            (effect->operation != OPERATION_ADD && effect->operation != OPERATION_SUBTRACT))
-            continue;
-        *growth += effect->operation == OPERATION_ADD ? -effect->right.value : effect->right.value;
-        return true;
-    }
-    return false;
-}
-
 /* A poll has no frame pointer. It is the stack pointer, plus what the function has pushed since it set it:
  *
  *     mov  %rsp,%rbp
@@ -125,23 +106,47 @@ static bool add_stack_growth(const struct isa *isa, const struct instruction *in
 static uint64_t recover_frame_pointer(struct stacks *stacks, struct place place, uint64_t stack_pointer)
 {
     uint32_t index;
+    int64_t growth;
     struct function *function = function_around(stacks, place, &index);
-    if (!function || !function->has_frame_pointer)
-        return 0;
-    int64_t growth = 0;
-    for (uint32_t block = function->block_of[index];;) {
-        while (index-- > function->blocks[block].first) {
-            const struct instruction *instruction = function_instruction(function, index);
-            if (instruction->written & register_bit(stacks->isa->frame_pointer))
-                return stack_pointer + (uint64_t)growth;
-            if (!add_stack_growth(stacks->isa, instruction, &growth))
-                return 0;
-        }
-        block = function->blocks[block].dominator;
-        if (block == NO_BLOCK)
-            return 0;
-        index = function->blocks[block].last + 1;
+    return function && function->has_frame_pointer && shape_stack_growth(function, index, true, &growth)
+               ? stack_pointer + (uint64_t)growth
+               : 0;
+}
+
+/* Where there are no unwind tables, as in musl, the instructions tell how large the frame is. The word above
+ * it is believed only if it follows a call. */
+static bool step_by_code(struct stacks *stacks, struct unwinding *walk, struct place place)
+{
+    uint32_t index;
+    int64_t growth;
+    struct function *function = function_around(stacks, place, &index);
+    if (stacks->isa->link_register != ISA_NO_REGISTER || !function ||
+        !shape_stack_growth(function, index, false, &growth))
+        return false;
+    uint64_t slot = walk->state.stack_pointer + (uint64_t)growth, at = slot - walk->stack_address;
+    if (growth < 0 || at >= walk->stack_size || walk->stack_size - at < 8)
+        return false;
+    uint64_t pc = isa_load(walk->stack + at, 8);
+    function = function_around(stacks, resolver_place(walk->resolver, walk->pid, pc - 1, walk->time), &index);
+    if (!function || function_instruction(function, index)->flow != FLOW_CALL)
+        return false;
+    walk->state = (struct frame_state){ pc, slot + 8 };
+    return true;
+}
+
+static bool step(struct stacks *stacks, struct unwinding *walk, bool is_caller)
+{
+    if (unwinding_step(walk))
+        return true;
+    struct place place = resolver_place(walk->resolver, walk->pid, walk->state.pc - is_caller, walk->time);
+    walk->rule = NULL;
+    if (!walk->state.frame_pointer) {
+        walk->state.frame_pointer = recover_frame_pointer(stacks, place, walk->state.stack_pointer);
+        if (walk->state.frame_pointer && unwinding_step(walk))
+            return true;
+        walk->rule = NULL;
     }
+    return step_by_code(stacks, walk, place);
 }
 
 static struct addresses unwind(struct stacks *stacks, struct unwinding walk)
@@ -152,41 +157,85 @@ static struct addresses unwind(struct stacks *stacks, struct unwinding walk)
     walk.isa = stacks->isa;
     walk.stack_address = walk.state.stack_pointer;
     struct addresses found = { { walk.state.pc }, 1 };
-    while (walk.stack_size && found.count < MAX_FRAMES) {
-        if (!unwinding_step(&walk)) {
-            if (walk.state.frame_pointer)
-                break;
-            struct place place =
-                resolver_place(walk.resolver, walk.pid, walk.state.pc - (found.count > 1), walk.time);
-            walk.state.frame_pointer = recover_frame_pointer(stacks, place, walk.state.stack_pointer);
-            walk.rule = NULL;
-            if (!walk.state.frame_pointer || !unwinding_step(&walk))
-                break;
-        }
+    while (walk.stack_size && found.count < MAX_FRAMES && step(stacks, &walk, found.count > 1))
         found.items[found.count++] = walk.state.pc;
-    }
     return found;
+}
+
+static bool find_atomic(struct stacks *stacks, struct place *place)
+{
+    uint32_t index;
+    struct function *function = function_around(stacks, *place, &index);
+    if (!function || !shape_atomic_before(function, index, &index))
+        return false;
+    *place = function_place(function, function->addresses[index]);
+    return true;
+}
+
+static void take_role(struct classified_stack *known, size_t frame, enum function_role role, bool releases)
+{
+    known->role = role;
+    known->releases = releases;
+    known->lock_frame = frame;
+}
+
+/* Returns whether the stack begins in a runtime. */
+static bool classify_by_names(struct stacks *stacks, struct classified_stack *known)
+{
+    bool in_runtime = false, is_past = false;
+    for (size_t i = 0; i < MIN(known->stack.count, RUNTIME_FRAMES); i++) {
+        struct place_facts facts = stacks_place(stacks, inside(known->stack, i));
+        known->awaits_condition |= facts.awaits_condition;
+        in_runtime |= facts.role == FUNCTION_RUNTIME && i < LOCK_FRAMES;
+        bool is_near = i < LOCK_FRAMES || in_runtime || facts.role == FUNCTION_QUEUE;
+        if (function_role_is_lock(facts.role) && is_near && !is_past)
+            take_role(known, i, facts.role, facts.releases);
+        else
+            is_past = known->role;
+    }
+    return in_runtime;
+}
+
+/* The frame in which a loop waits between two tries at a lock, from `first` on; or none. */
+static bool find_retry(struct stacks *stacks, struct call_stack stack, size_t first, size_t *frame)
+{
+    for (*frame = first; *frame < MIN(stack.count, first + RETRY_FRAMES); ++*frame) {
+        uint32_t index;
+        struct place call = { stack.frames[*frame].image, stack.frames[*frame].offset - 1 };
+        struct function *function = function_around(stacks, call, &index);
+        if (function && shape_waits_for_lock(&stacks->program, function, index))
+            return true;
+    }
+    return false;
+}
+
+/* A lock of the program's own: it yields between its tries, or is named as one and sleeps after an atomic. */
+static void classify_by_code(struct stacks *stacks, struct classified_stack *known)
+{
+    struct call_stack stack = known->stack;
+    struct place_facts top = stacks_place(stacks, stack.frames[0]);
+    size_t frame;
+    if (top.role == FUNCTION_YIELD && find_retry(stacks, stack, 1, &frame)) {
+        take_role(known, frame, FUNCTION_LOCK, false);
+        return;
+    }
+    if (top.follows_system_call && find_retry(stacks, stack, top.is_system_wrapper, &frame))
+        known->retried_call =
+            hash_mix(stack.frames[frame].image->index + 1, stack.frames[frame].offset << 16);
+    for (frame = 1; top.follows_system_call && frame < MIN(stack.count, LOCK_FRAMES); frame++) {
+        struct place place = inside(stack, frame);
+        struct place_facts facts = stacks_place(stacks, place);
+        if (facts.sounds_like_lock && !known->retried_call && find_atomic(stacks, &place)) {
+            take_role(known, frame, FUNCTION_QUEUE, facts.releases);
+            return;
+        }
+    }
 }
 
 static void classify(struct stacks *stacks, struct classified_stack *known)
 {
-    struct call_stack stack = known->stack;
-    for (size_t i = 0, limit = LOCK_FRAMES; i < MIN(stack.count, limit); i++) {
-        struct place_facts facts = stacks_place(stacks, inside(stack, i));
-        known->awaits_condition |= facts.awaits_condition;
-        if (facts.role == FUNCTION_RUNTIME)
-            limit = RUNTIME_FRAMES;
-        if (facts.role > FUNCTION_RUNTIME) {
-            known->role = facts.role;
-            known->releases = facts.releases;
-            known->lock_frame = i;
-        } else if (known->role) {
-            break;
-        }
-    }
-    size_t call = stacks_place(stacks, stack.frames[0]).is_system_wrapper;
-    if (call < stack.count && stack.frames[call].image && !stacks_place(stacks, inside(stack, call)).is_named)
-        known->nameless_call = hash_mix(stack.frames[call].image->index + 1, stack.frames[call].offset << 16);
+    if (!classify_by_names(stacks, known) && !known->role && !known->awaits_condition)
+        classify_by_code(stacks, known);
 }
 
 static uint32_t add_stack(struct stacks *stacks, int32_t pid, uint64_t time,
@@ -254,38 +303,6 @@ uint32_t stacks_of_poll(struct stacks *stacks, const struct sleep_poll *poll)
                                                 .state = { poll->pc, poll->stack_pointer },
                                             });
     return add_stack(stacks, poll->pid, poll->asleep_since, &found);
-}
-
-static bool is_atomic(const struct instruction *instruction)
-{
-    return instruction->memory_count && instruction->memory[0].use & MEMORY_ATOMIC;
-}
-
-/* The nearest that can have run before a place, breadth first. */
-static bool find_atomic(struct stacks *stacks, struct place *place)
-{
-    uint32_t start;
-    struct function *function = function_around(stacks, *place, &start);
-    if (!function)
-        return false;
-    uint32_t blocks[SEARCHED_BLOCKS] = { function->block_of[start] };
-    for (size_t at = 0, count = 1; at < count; at++) {
-        const struct block *block = &function->blocks[blocks[at]];
-        for (uint32_t index = at ? block->last + 1 : start; index-- > block->first;) {
-            if (is_atomic(function_instruction(function, index))) {
-                *place = function_place(function, function->addresses[index]);
-                return true;
-            }
-        }
-        for (uint32_t i = 0; i < block->predecessor_count && count < SEARCHED_BLOCKS; i++) {
-            size_t known = 0;
-            while (known < count && blocks[known] != block->predecessors[i])
-                known++;
-            if (known == count)
-                blocks[count++] = block->predecessors[i];
-        }
-    }
-    return false;
 }
 
 struct call_stack stacks_from_atomic(struct stacks *stacks, uint32_t index)

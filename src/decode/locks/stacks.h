@@ -16,8 +16,8 @@ struct classified_stack {
     /* It takes back the mutex of a condition variable. The thread that signalled still has that, often
      * because this one has taken its CPU, so the sleep is the end of the wait for the condition. */
     bool awaits_condition;
-    /* Tells the places apart that call the kernel from code without a name; 0 for code that has one. */
-    uint64_t nameless_call;
+    /* Tells the places apart at which unknown code calls the kernel between two tries at a lock; else 0. */
+    uint64_t retried_call;
     struct call_stack from_atomic; /* once it was asked for */
 };
 
@@ -41,7 +41,7 @@ struct place_facts {
     enum function_role role;
     bool releases;
     bool awaits_condition;
-    bool is_named;
+    bool is_named, sounds_like_lock;
     bool is_system_wrapper; /* libc's syscall() */
     bool follows_system_call;
 };

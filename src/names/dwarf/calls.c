@@ -1,16 +1,11 @@
 #include "names/dwarf/dataflow.h"
 
 #include "base/text.h"
-
-#include <fnmatch.h>
+#include "decode/locks/functions.h"
 
 enum {
     WRAPPER_LINES = 8, /* from a wrapper's name to what it wraps */
 };
-
-#define WRAPPER_NAMES                                                                                    \
-    "?(~)@(?(*_)?(try|un|rd|wr|read|write|spin)lock?(_shared)|*Lock?(er|Guard|Shared)|*Unlock?(Shared)|" \
-    "?(Lock|Mutex|Spin)Guard|?(*_)lock_guard|atomic_*|Atomic[A-Z]*|NoBarrier_*)"
 
 /* Whether a type is nothing but a lock or an atomic, or a guard that points to a lock. */
 static bool is_bare(const struct type *type, unsigned depth)
@@ -52,7 +47,7 @@ static bool has_wrapper_name(Dwarf_Die *function)
     AUTO_FREE char *plain = name ? xstrdup(dot ? dot + 1 : name) : NULL;
     if (plain)
         plain[strcspn(plain, "<")] = '\0';
-    return plain && fnmatch(WRAPPER_NAMES, plain, FNM_EXTMATCH) == 0;
+    return plain && lock_function_may_wrap(plain);
 }
 
 bool names_is_wrapper(struct symbols *symbols, struct place code, size_t depth)
