@@ -206,6 +206,7 @@ struct trace *input_open(struct input *input, const char *path, struct error *er
     if (!input->started)
         input->started = clock_now_ms();
     input->options.path = path;
+    input->options.verbose = input->verbose;
     return trace_open(&input->options, &input->notes, error);
 }
 

@@ -215,6 +215,11 @@ static void add_finding(struct finding *sum, const struct finding *finding, doub
     sum->snoops += finding->snoops;
     sum->remote_snoops += finding->remote_snoops;
     sum->line_count += finding->line_count;
+    sum->watched |= finding->watched;
+    if (finding->moves_per_second > sum->moves_per_second) {
+        sum->moves_per_second = finding->moves_per_second;
+        sum->moves_are_least = finding->moves_are_least;
+    }
     sum->lines_estimated |= finding->lines_estimated;
     sum->process_count += finding->process_count;
     sum->stores_alone &= finding->stores_alone;

@@ -5,13 +5,13 @@
 enum {
     /* What is kept: at some 200 bytes each, it bounds the memory; and 1% of it still gives a cost within 3%.
      */
-    KEPT_TOUCHES = 1 << 18,
+    KEPT_SIGHTINGS = 1 << 18,
     DECODED_SAMPLES = 1 << 19, /* where that takes time; half as many give any share within 0.2 points */
-    KEPT_SNOOPS = KEPT_TOUCHES / 4,
+    KEPT_SNOOPS = KEPT_SIGHTINGS / 4,
     COSTLY_PART = 128,      /* a bucket with this part of the cost may hold a finding of one line, */
     KEPT_OF_COSTLY = 256,   /* and keeps so many reads and writes, which is plenty to tell their bytes */
     KEPT_SLICES = 256,      /* so that a phase of 1% of the run is not missed */
-    MOST_SLICE = 100000000, /* long for a thin line's visits to meet, and short beside a program's phases */
+    MOST_SLICE = 100000000, /* long for a pool's samples to meet, and short beside a program's phases */
     LEAST_SLICE_INSTANTS = 16,
     LEAST_INSTANT = 125000, /* shorter turns than this are contention */
     TICK_BITS = 24,         /* 17 ms, longer than any usual period */
@@ -100,7 +100,7 @@ static void merge(struct census_worker *into, const struct census_worker *from)
     into->stores += from->stores;
 }
 
-static uint8_t shift_for(uint64_t count, uint64_t kept)
+uint8_t thinning_shift(uint64_t count, uint64_t kept)
 {
     uint8_t shift = 0;
     while (count >> shift > kept)
@@ -112,17 +112,17 @@ static uint8_t shift_for(uint64_t count, uint64_t kept)
 static void choose_shifts(const struct sampler *sampler, const struct census_worker *all, double factor,
                           struct thinning *thinning)
 {
-    uint64_t touches = 0;
+    uint64_t sightings = 0;
     for (size_t i = 0; i < ARRAY_SIZE(all->buckets); i++)
-        touches += (uint64_t)all->buckets[i].counts[0] + all->buckets[i].counts[1];
-    thinning->shift = shift_for((uint64_t)((double)touches * factor), KEPT_TOUCHES);
-    thinning->snoop_shift = shift_for(all->snoops, KEPT_SNOOPS);
+        sightings += (uint64_t)all->buckets[i].counts[0] + all->buckets[i].counts[1];
+    thinning->shift = thinning_shift((uint64_t)((double)sightings * factor), KEPT_SIGHTINGS);
+    thinning->snoop_shift = thinning_shift(all->snoops, KEPT_SNOOPS);
     for (size_t i = 0; i < ARRAY_SIZE(all->buckets); i++) {
         const struct bucket *bucket = &all->buckets[i];
         bool costly = !sampler->decodes_code && bucket->cost > all->coverage.cost / COSTLY_PART;
         for (int writes = 0; writes < 2; writes++)
-            thinning->bucket_shifts[i][writes] =
-                MIN(thinning->shift, costly ? shift_for(bucket->counts[writes], KEPT_OF_COSTLY) : UINT8_MAX);
+            thinning->bucket_shifts[i][writes] = MIN(
+                thinning->shift, costly ? thinning_shift(bucket->counts[writes], KEPT_OF_COSTLY) : UINT8_MAX);
     }
 }
 
@@ -141,6 +141,7 @@ static void choose_times(struct evidence *evidence, const struct census_worker *
     /* Clocks of one rate keep their distance, which is half a period at most, give or take a tenth. */
     uint64_t sampled_time = evidence->trace->sampler.cost_is_time ? all->periods : tick_time(all->cpu_ticks);
     uint64_t period = MIN(sampled_time / MAX(all->coverage.samples, 1), MOST_SLICE);
+    evidence->period = MAX(period, 1);
     evidence->instant = MAX(LEAST_INSTANT, period * 11 / 20);
     uint64_t slice = shift ? MIN(evidence->busy_time / KEPT_SLICES >> shift, MOST_SLICE) : MOST_SLICE;
     evidence->slice = MAX(slice, LEAST_SLICE_INSTANTS * evidence->instant);
@@ -157,7 +158,7 @@ bool census_run(struct evidence *evidence, struct thinning *thinning, struct err
     /* A sample that is skipped would not pass through the filters. */
     if (trace->sampler.decodes_code && trace->sampler.has_times && filter_is_empty(&trace->options->filter) &&
         !trace->overhead.exists)
-        census.shift = shift_for(trace->recording->record_counts[PERF_RECORD_SAMPLE], DECODED_SAMPLES);
+        census.shift = thinning_shift(trace->recording->record_counts[PERF_RECORD_SAMPLE], DECODED_SAMPLES);
     struct scan scan = { "counting", count_batch, &census, .wants = census.shift ? wants_sample : NULL };
     bool ok = trace_scan(trace, &scan, error);
     for (unsigned i = 1; i < trace->jobs; i++) {

@@ -20,6 +20,8 @@ struct thinning {
 /* Fills in `thinning` and the evidence's totals. */
 bool census_run(struct evidence *evidence, struct thinning *thinning, struct error *error);
 
+/* The least shift that leaves at most `kept` of `count`. */
+uint8_t thinning_shift(uint64_t count, uint64_t kept);
 /* The highest shift that keeps a slice. */
 unsigned thinning_level(uint64_t slice);
 

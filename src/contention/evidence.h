@@ -1,66 +1,70 @@
-/* What the samples show of memory: lines, each with its visits and touches in order of time.
+/* What was seen of memory: lines, each with what the samples and the watchpoints showed of it.
  *
- * A *touch* is one access. A *visit* is all that one sample shows of one line. Two visits *meet* if they are
- * of different users, on different CPUs, and one of them writes. */
+ * A *sighting* is one access, shown by a sample or by a watchpoint's hit. Sightings are collected in parts
+ * (sightings.h), by worker or by slice of time, and any parts merge into evidence (lines.h). From then on
+ * nothing changes it: the judge (judge.h) only reads. */
 #pragma once
 
 #include "base/arena.h"
 #include "contention/coverage.h"
-#include "decode/pauses.h"
-#include "names/names.h"
+#include "units/units.h"
 
-enum touch_flag {
-    TOUCH_FIRST = 1,     /* of its visit */
-    TOUCH_MAY_STALL = 2, /* as in struct access */
-    TOUCH_INFERRED = 4,  /* its address, or that the cost is its own, is inferred */
-    TOUCH_HITM = 8,
-    TOUCH_PEER = 16,
-    TOUCH_REMOTE = 32,
-    TOUCH_FROM_MEMORY = 64, /* no cache had the line, so it was no transfer */
-    TOUCH_RIVALLED = 128,   /* other users write the same bytes at the same time */
-    TOUCH_FROM_OWN_CACHE = 256,
-    TOUCH_SPINS = 512,    /* as in struct access */
-    TOUCH_LOCK = 1 << 15, /* not an access, but time in the slow path of the lock at these bytes */
-    TOUCH_SNOOP = TOUCH_HITM | TOUCH_PEER,
+enum sighting_flag {
+    SIGHTING_FIRST = 1,     /* of its sample's on this line */
+    SIGHTING_MAY_STALL = 2, /* as in struct access */
+    SIGHTING_INFERRED = 4,  /* its address, or that the cost is its own, is inferred */
+    SIGHTING_HITM = 8,
+    SIGHTING_PEER = 16,
+    SIGHTING_REMOTE = 32,
+    SIGHTING_FROM_MEMORY = 64, /* no cache had the line, so it was no transfer */
+    SIGHTING_FROM_OWN_CACHE = 128,
+    SIGHTING_SPINS = 256,     /* as in struct access */
+    SIGHTING_UNSTALLED = 512, /* a plain store, in a sample of time in which nothing waited for memory */
+    SIGHTING_HIT = 1024,      /* a watchpoint's */
+    SIGHTING_SNOOP = SIGHTING_HITM | SIGHTING_PEER,
 };
 
-enum {
-    CACHED_LINES = 1 << 15 /* 2 MiB, the largest private cache of a core */
+/* Who made an access, and to which generation of its line. */
+struct actor {
+    int32_t thread;
+    uint32_t stack, generation;
+    int32_t cpu; /* -1 if unknown */
 };
 
-#define FALSE_PART_UNKNOWN (-1.0f)
-
-struct touch {
+struct sighting {
     uint64_t time;
-    uint64_t cost;       /* its sample's; once settled, the part that transfers of this line caused */
+    uint64_t cost; /* its sample's, if it may stall */
+    struct actor actor;
     float weight;        /* how many events it stands for */
-    float share;         /* from 0 to 1: how much of a stall here is due to transfers; 0 if not contended */
-    float false_part;    /* from 0 to 1: how much of that would go if each field had a line of its own */
     uint32_t site, line; /* indexes */
-    uint32_t sample;     /* equal for the touches of one sample */
+    uint32_t source;     /* the number of its sample; of a hit, that of its burst */
     uint32_t samples;    /* how many bear its cost */
-    int32_t tid;
-    uint32_t stack;
-    int16_t cpu;
     uint16_t offset;
     uint16_t flags;
     uint8_t size, op;
-    uint8_t rank;  /* among the touches of its sample */
+    uint8_t rank;  /* among its sample's, the likeliest to have stalled first */
     uint8_t shift; /* one in 2^shift of its kind was kept */
 };
 
-struct visit {
+/* All that one sample shows of one line. */
+struct line_sample {
     uint64_t time;
-    struct touch *touches;
-    float weight;         /* that of its heaviest touch */
+    const struct sighting *sightings;
+    float weight;         /* that of its heaviest sighting */
     uint32_t thread, cpu; /* dense; an unknown one goes by the other */
-    uint32_t epoch;       /* in a heap whose objects move: see decode/pauses.h */
-    uint16_t flags;       /* of all its touches */
-    uint8_t touch_count;
-    bool writes;
-    bool stalls;          /* it may bear a cost */
-    bool unstalled_write; /* samples are of time, and this write takes none: nothing waits for the line */
-    bool readers_disturb; /* it is readers, far more than writers, who take the line from this writer */
+    uint16_t flags;       /* of all its sightings */
+    uint8_t sighting_count;
+    bool writes : 1;
+    bool stalls : 1; /* it may bear a cost */
+};
+
+/* A short time in which some words of one line were watched. */
+struct line_burst {
+    uint64_t begin, duration;
+    uint64_t hit_cost;                /* ns for which a hit holds its thread up */
+    uint64_t words;                   /* a bit for each 8 bytes that were watched */
+    const struct sighting *sightings; /* its hits */
+    uint32_t sighting_count;
 };
 
 /* Samples without an address. */
@@ -85,98 +89,105 @@ struct site {
 };
 
 struct line {
-    /* How its earliest sample reached it. */
+    /* How its earliest sighting reached it. */
     uint64_t time, address;
     const struct mapping *mapping;
     int32_t pid;
 
     uint32_t page; /* equal for the lines of one page, which are neighbours in the evidence */
-    struct touch *touches;
-    struct visit *visits;
-    uint32_t touch_count, visit_count;
-
-    bool thin;          /* it has too few visits to be judged alone */
-    bool met;           /* two of its visits meet */
-    bool is_aligned;    /* its touches' offsets are no longer those in the line: see moving_align */
-    uint32_t pool;      /* of a thin line; 0 if none */
-    uint32_t recurring; /* snoops by a CPU that had the line just before */
+    /* Each in order of time; the hits come after the other sightings. */
+    const struct sighting *sightings;
+    const struct line_sample *samples;
+    const struct line_burst *bursts;
+    uint32_t sighting_count, sample_count, burst_count;
 };
 
 struct evidence {
     struct trace *trace;
-    unsigned line_size; /* doubled under --double-cl */
-    bool count_samples; /* there are no latencies, so the mean sample costs 1 */
+    struct units *units;
+    unsigned line_size;           /* doubled under --double-cl */
+    bool count_samples;           /* there are no latencies, so the mean sample costs 1 */
+    bool cost_is_time, has_times; /* as in struct sampler */
     struct coverage coverage;
     double cost_scale;  /* what a kept cost is worth in the total, beside its shift */
     double stores;      /* the weight of all plain stores */
     uint64_t busy_time; /* during which there are samples */
+    uint64_t period;    /* ns from one sample of a busy CPU to its next */
     uint64_t instant;   /* within so many ns of a sample, each other busy CPU has one */
     uint64_t slice;     /* time is cut into slices this long, each kept or left out whole */
 
     VEC(struct line) lines;
-    struct touch *touches;
-    struct visit *visits;
-    size_t touch_count, sample_count, thread_count, cpu_count;
     VEC(struct site) sites;
-    struct java_names *java;        /* NULL without a JVM */
-    struct java_place *java_places; /* then, of each touch */
+    struct sighting *sightings;
+    struct memory_unit *sighted_units; /* of each sighting; NULL if all would be zeroed */
+    struct line_sample *samples;
+    struct line_burst *bursts;
+    size_t sighting_count, sample_count, burst_count;
+    size_t source_count, thread_count, cpu_count;
     struct arena arena;
 };
 
-#define EACH_TOUCH(item, of) \
-    for (struct touch *item = (of)->touches; item < (of)->touches + (of)->touch_count; item++)
-#define EACH_VISIT(item, of) \
-    for (struct visit *item = (of)->visits; item < (of)->visits + (of)->visit_count; item++)
+void evidence_free(struct evidence *evidence);
 
-/* Whether memory had to move between two visits. A goroutine that is now on another thread has only taken its
- * own data along, and after a collection the memory may be another object's. */
-static inline bool visits_move(const struct visit *a, const struct visit *b)
+#define EACH_SIGHTING(item, of) \
+    for (const struct sighting *item = (of)->sightings; item < (of)->sightings + (of)->sighting_count; item++)
+#define EACH_SAMPLE(item, of) \
+    for (const struct line_sample *item = (of)->samples; item < (of)->samples + (of)->sample_count; item++)
+#define EACH_BURST(item, of) \
+    for (const struct line_burst *item = (of)->bursts; item < (of)->bursts + (of)->burst_count; item++)
+
+/* Whether memory had to move between two accesses. A goroutine that is now on another thread has only taken
+ * its own data along, and in another generation the memory is another object's. */
+static inline bool actors_are_rivals(struct actor a, struct actor b)
 {
-    return a->thread != b->thread && a->cpu != b->cpu && a->epoch == b->epoch && a->epoch != EPOCH_OF_PAUSE &&
-           !access_same_stack(a->touches->stack, b->touches->stack);
+    return actor_of(a.thread, a.cpu) != actor_of(b.thread, b.cpu) && (a.cpu != b.cpu || a.cpu < 0) &&
+           a.generation == b.generation && a.generation != GENERATION_NONE &&
+           !access_same_stack(a.stack, b.stack);
 }
 
-enum {
-    /* A transfer stalls the user who pulls the line, and later the one who lost it. So a user's sampled
-     * stalls bound those that it causes, but for the part that its CPU hides behind other work. */
-    STALLS_A_STALL = 2,
-    /* A plain store does not wait. It is sampled for the nanosecond or two that it takes, and costs each
-     * other user a transfer of a hundred. */
-    STALLS_A_STORE = 64,
-};
-
-/* The weight of the stalls that a visit can cause another user. */
-static inline double visit_pressure(const struct visit *visit)
+static inline bool samples_are_rivals(const struct line_sample *a, const struct line_sample *b)
 {
-    return (double)visit->weight * (visit->unstalled_write ? STALLS_A_STORE : STALLS_A_STALL);
+    return a->thread != b->thread && actors_are_rivals(a->sightings->actor, b->sightings->actor);
 }
 
-static inline uint32_t touch_code(const struct evidence *evidence, const struct touch *touch)
+static inline bool sightings_overlap(const struct sighting *a, const struct sighting *b)
 {
-    return evidence->sites.items[touch->site].code;
+    return a->offset < b->offset + MAX(b->size, 1) && b->offset < a->offset + MAX(a->size, 1);
 }
 
-/* A sweep over visits, in either direction, that knows who else was there last. A zeroed one is new. */
-struct sweep {
-    const struct visit *last[2][2]; /* any visit, or a write; the last, and the last of another user */
-};
-
-/* The latest visit that the sweep has passed from which the line moves to `visit`, or NULL. */
-static inline const struct visit *sweep_other(const struct sweep *sweep, const struct visit *visit,
-                                              bool only_writes)
+static inline uint32_t sighting_code(const struct evidence *evidence, const struct sighting *sighting)
 {
-    const struct visit *const *last = sweep->last[only_writes];
-    return last[0] && visits_move(last[0], visit)   ? last[0]
-           : last[1] && visits_move(last[1], visit) ? last[1]
-                                                    : NULL;
+    return evidence->sites.items[sighting->site].code;
 }
 
-static inline void sweep_pass(struct sweep *sweep, const struct visit *visit)
+/* In the run's total. */
+static inline double sighting_cost(const struct evidence *evidence, const struct sighting *sighting)
 {
-    for (int kind = 0; kind <= visit->writes; kind++) {
-        const struct visit **last = sweep->last[kind];
-        if (last[0] && visits_move(last[0], visit))
-            last[1] = last[0];
-        last[0] = visit;
-    }
+    return (double)sighting->cost * evidence->cost_scale * (double)(UINT64_C(1) << sighting->shift);
+}
+
+/* Each process may have shared memory at an address of its own. The line knows only the first one's. */
+static inline struct unit_query line_query(const struct line *line, const struct site *site, unsigned offset,
+                                           uint64_t time)
+{
+    bool elsewhere = line->mapping && line->mapping->shared_memory;
+    return (struct unit_query){ site->place,
+                                site->callers,
+                                (uint32_t)site->caller_count,
+                                .address = line->address + offset,
+                                .time = elsewhere ? line->time : time,
+                                .pid = line->pid };
+}
+
+static inline struct unit_query sighting_query(const struct evidence *evidence,
+                                               const struct sighting *sighting)
+{
+    struct unit_query query =
+        line_query(&evidence->lines.items[sighting->line], &evidence->sites.items[sighting->site],
+                   sighting->offset, sighting->time);
+    query.line = sighting->line;
+    query.tid = sighting->actor.thread;
+    query.size = sighting->size;
+    query.op = sighting->op;
+    return query;
 }

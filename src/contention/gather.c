@@ -1,13 +1,16 @@
 #include "contention/gather.h"
 
 #include "contention/lines.h"
-#include "contention/sites.h"
 #include "decode/source.h"
 
+enum {
+    KEPT_BURSTS = 1 << 10, /* code with 1% of the time then has ten, */
+    KEPT_HITS = 1 << 17,   /* unless they are of very many threads */
+    BURST_HITS = 1 << 10,  /* a burst is cut off after so many */
+};
+
 struct gatherer {
-    struct located_touches touches;
-    struct site_list sites;
-    uint32_t samples;
+    struct sighting_part sightings;
     unsigned __int128 cost; /* of all samples, as estimated from those that are kept */
     uint64_t slice_start, slice_length;
     unsigned level;    /* of that slice */
@@ -18,12 +21,15 @@ struct gathering {
     const struct evidence *evidence;
     const struct thinning *thinning;
     struct gatherer *gatherers;
+    size_t bursts; /* that were met */
+    unsigned burst_shift;
+    size_t hits;
 };
 
 static unsigned level_of(const struct evidence *evidence, struct gatherer *gatherer,
                          const struct access *sample)
 {
-    if (UNLIKELY(!evidence->trace->sampler.has_times))
+    if (UNLIKELY(!evidence->has_times))
         return thinning_level(
             hash_mix(hash_mix(sample->ip, sample->addr), sample->cost ^ sample->period << 20));
     if (sample->time - gatherer->slice_start >= gatherer->slice_length) {
@@ -46,116 +52,10 @@ static ALWAYS_INLINE unsigned shift_of(const struct gathering *gathering, const 
     return source_is_snoop(access->data_src) ? MIN(shift, thinning->snoop_shift) : shift;
 }
 
-static const uint16_t level_flags[SOURCE_LEVEL_COUNT] = {
-    [SOURCE_L1] = TOUCH_FROM_OWN_CACHE,
-    [SOURCE_L2] = TOUCH_FROM_OWN_CACHE,
-    [SOURCE_DRAM] = TOUCH_FROM_MEMORY,
-    [SOURCE_REMOTE_DRAM] = TOUCH_FROM_MEMORY,
-};
-
-/* Some cores call a clean forward a HITM. Where nobody can write, that is all it can be. */
-static uint16_t source_flags(const struct access *access, const struct mapping *mapping)
-{
-    if (!access->data_src)
-        return 0;
-    struct source source = source_decode(access->data_src);
-    if (!source.hitm && !source.peer)
-        return level_flags[source.level];
-    if (mapping && !mapping->writable && !mapping->shared)
-        return 0;
-    return (source.hitm ? TOUCH_HITM : TOUCH_PEER) | (source.remote ? TOUCH_REMOTE : 0);
-}
-
-static uint64_t cost_of(const struct evidence *evidence, const struct access *sample)
-{
-    return evidence->count_samples ? sample_period(sample) : sample_cost(&evidence->trace->sampler, sample);
-}
-
-/* Whether the sample's earlier touches say all that this one would. Clears TOUCH_FIRST if one is on its line.
- */
-static bool is_repeat(const struct located_touch *first, const struct located_touch *end,
-                      struct located_touch *added)
-{
-    struct touch *touch = &added->touch;
-    for (; first < end; first++) {
-        if (memory_key_compare(first->line, added->line))
-            continue;
-        touch->flags &= ~TOUCH_FIRST;
-        if (first->touch.offset == touch->offset && !(touch->op & ~first->touch.op) &&
-            !(touch->flags & ~first->touch.flags & TOUCH_MAY_STALL))
-            return true;
-    }
-    return false;
-}
-
-/* A width that does not fit the address may be that of a neighbouring instruction. */
-static void take_shape(struct touch *touch, struct access_shape shape, unsigned line_size)
-{
-    if (shape.size && touch->offset % shape.size == 0) {
-        touch->size = shape.size;
-        touch->op |= shape.op;
-    }
-    touch->size = (uint8_t)MIN(touch->size, line_size - touch->offset);
-}
-
-static void add_sample(const struct gathering *gathering, struct gatherer *gatherer,
-                       struct resolver *resolver, const struct access *sample, const struct access *end,
-                       unsigned level)
-{
-    const struct evidence *evidence = gathering->evidence;
-    struct located_touches *list = &gatherer->touches;
-    size_t first = list->count;
-    struct callers callers;
-    sites_read_callers(sample, &callers);
-    struct access_shape shape;
-    unsigned lost_shift = gathering->thinning->shift;
-    if (sample->origin == ORIGIN_LOST_REGISTER && sample->op && lost_shift <= level)
-        sites_add_lost(
-            &gatherer->sites,
-            sites_find(&gatherer->sites, evidence->trace, resolver, sample, &callers, &shape),
-            (struct lost_samples){ UINT64_C(1) << lost_shift, cost_of(evidence, sample) << lost_shift });
-    for (const struct access *access = sample; access < end; access++) {
-        unsigned shift = shift_of(gathering, access);
-        if (!access_has_address(access) || access->conditional || shift > level)
-            continue;
-        struct located_touch added;
-        const struct mapping *mapping =
-            resolver_memory(resolver, access->pid, access->addr, access->time, &added.line);
-        unsigned offset = added.line.offset & (evidence->line_size - 1);
-        added.line.offset -= offset;
-        added.address = access->addr - offset;
-        bool inferred = access->origin == ORIGIN_INFERRED || access->nearby;
-        added.touch = (struct touch){
-            .time = access->time,
-            .cost = access->may_stall ? cost_of(evidence, sample) : 0,
-            .weight = (float)sample_period(sample) * (float)(UINT64_C(1) << shift),
-            .false_part = FALSE_PART_UNKNOWN,
-            .sample = gatherer->samples,
-            .samples = access->may_stall,
-            .tid = access->tid,
-            .stack = access->stack,
-            .cpu = (int16_t)access->cpu,
-            .offset = (uint16_t)offset,
-            .size = access->size,
-            .op = access->op,
-            .flags = TOUCH_FIRST | source_flags(access, mapping) | (inferred ? TOUCH_INFERRED : 0) |
-                     (access->may_stall ? TOUCH_MAY_STALL : 0) | (access->spins ? TOUCH_SPINS : 0),
-            .rank = (uint8_t)(list->count - first),
-            .shift = (uint8_t)shift,
-        };
-        if (list->count > first && is_repeat(list->items + first, list->items + list->count, &added))
-            continue;
-        added.touch.site = sites_find(&gatherer->sites, evidence->trace, resolver, access, &callers, &shape);
-        take_shape(&added.touch, shape, evidence->line_size);
-        VEC_PUSH(list, added);
-    }
-    gatherer->samples += list->count > first;
-}
-
 static bool wants_sample(void *context, unsigned worker, const struct access *sample)
 {
     const struct gathering *gathering = context;
-    return !gathering->evidence->trace->sampler.has_times ||
+    return !gathering->evidence->has_times ||
            level_of(gathering->evidence, &gathering->gatherers[worker], sample) >= gathering->thinning->shift;
 }
 
@@ -164,55 +64,63 @@ static bool gather_batch(void *context, unsigned worker, struct resolver *resolv
 {
     const struct gathering *gathering = context;
     struct gatherer *gatherer = &gathering->gatherers[worker];
-    for (const struct access *sample = accesses, *end; sample < accesses + count; sample = end) {
+    for (const struct access *sample = accesses, *end = sample; sample < accesses + count; sample = end) {
         unsigned level = level_of(gathering->evidence, gatherer, sample);
-        unsigned shift = shift_of(gathering, sample), least = shift;
-        for (end = sample + 1; end < accesses + count && end->nearby; end++)
-            least = MIN(least, shift_of(gathering, end));
-        if (least > level)
+        uint8_t shifts[BATCH_SIZE];
+        bool is_kept = false;
+        do {
+            unsigned shift = shift_of(gathering, end);
+            shifts[end - sample] = shift <= level ? (uint8_t)shift : NOT_KEPT;
+            is_kept |= shift <= level;
+        } while (++end < accesses + count && end->nearby);
+        if (!is_kept)
             continue;
-        if (shift <= level)
-            gatherer->cost += (unsigned __int128)cost_of(gathering->evidence, sample) << shift;
-        add_sample(gathering, gatherer, resolver, sample, end, level);
+        if (*shifts != NOT_KEPT)
+            gatherer->cost += (unsigned __int128)evidence_cost_of(gathering->evidence, sample) << *shifts;
+        sightings_add_sample(&gatherer->sightings, gathering->evidence, resolver, sample, shifts,
+                             (size_t)(end - sample));
     }
     return true;
 }
 
-/* Numbers sites and samples for all workers, and scales the costs so that they add up to the exact total. */
-static void unify(struct evidence *evidence, const struct thinning *thinning, struct gatherer *gatherers)
+/* Hits are handed out evenly over the run, so that a burst which would overdraw them waits for a later one.
+ */
+static bool gather_burst(void *context, struct resolver *resolver, const struct burst *burst)
 {
-    unsigned jobs = evidence->trace->jobs;
-    AUTO_FREE struct site_list **sites = xcalloc(jobs, sizeof *sites);
-    unsigned __int128 estimate = 0;
-    for (unsigned i = 0; i < jobs; i++) {
-        sites[i] = &gatherers[i].sites;
-        estimate += gatherers[i].cost;
+    struct gathering *gathering = context;
+    size_t all = gathering->evidence->trace->recording->bursts.count, number = gathering->bursts++;
+    if (thinning_level(number) >= gathering->burst_shift &&
+        gathering->hits * all <= KEPT_HITS * (number + 1)) {
+        struct burst kept = *burst;
+        if (kept.hit_count > BURST_HITS)
+            kept.end = kept.hits[kept.hit_count = BURST_HITS].time;
+        gathering->hits += kept.hit_count;
+        sightings_add_burst(&gathering->gatherers->sightings, gathering->evidence, resolver, &kept);
     }
-    sites_merge(evidence, sites, jobs);
-    double scale = estimate ? thinning->cost / (double)estimate : 1;
-    evidence->cost_scale = evidence->count_samples ? scale / thinning->mean_period : scale;
-    for (unsigned i = 0; i < jobs; i++) {
-        VEC_EACH(located, &gatherers[i].touches) {
-            located->touch.site = sites_index(sites[i], located->touch.site);
-            located->touch.sample += (uint32_t)evidence->sample_count;
-        }
-        evidence->sample_count += gatherers[i].samples;
-        sites_free(sites[i]);
-    }
+    return true;
 }
 
 bool gather_run(struct evidence *evidence, const struct thinning *thinning, struct error *error)
 {
     struct trace *trace = evidence->trace;
     AUTO_FREE struct gatherer *gatherers = xcalloc(trace->jobs, sizeof *gatherers);
-    struct gathering gathering = { evidence, thinning, gatherers };
-    bool ok = trace_scan(
-        trace, &(struct scan){ "gathering", gather_batch, &gathering, .chains = true, .wants = wants_sample },
-        error);
-    unify(evidence, thinning, gatherers);
-    AUTO_FREE struct located_touches *lists = xcalloc(trace->jobs, sizeof *lists);
-    for (unsigned i = 0; i < trace->jobs; i++)
-        lists[i] = gatherers[i].touches;
-    lines_make(evidence, lists, trace->jobs);
-    return ok;
+    struct gathering gathering = { evidence, thinning, gatherers,
+                                   .burst_shift =
+                                       thinning_shift(trace->recording->bursts.count, KEPT_BURSTS) };
+    bool ok = trace_scan(trace,
+                         &(struct scan){ "gathering", gather_batch, &gathering, .chains = true,
+                                         .wants = wants_sample },
+                         error) &&
+              bursts_scan(trace, &(struct burst_scan){ gather_burst, &gathering, .chains = true }, error);
+    AUTO_FREE struct sighting_part *parts = xcalloc(trace->jobs, sizeof *parts);
+    unsigned __int128 estimate = 0;
+    for (unsigned i = 0; i < trace->jobs; i++) {
+        parts[i] = gatherers[i].sightings;
+        estimate += gatherers[i].cost;
+    }
+    /* So that the costs add up to the exact total. */
+    double scale = estimate ? thinning->cost / (double)estimate : 1;
+    evidence->cost_scale = evidence->count_samples ? scale / thinning->mean_period : scale;
+    lines_merge(evidence, parts, trace->jobs);
+    return ok && lines_place(evidence, error);
 }

@@ -1,4 +1,4 @@
-/* The second pass: the touches that the census chose, as the evidence's lines, visits and sites. */
+/* The second pass: the samples that the census chose, and a bounded number of bursts, as evidence. */
 #pragma once
 
 #include "contention/census.h"

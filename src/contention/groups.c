@@ -1,40 +1,34 @@
 #include "contention/groups.h"
 
-#include "names/names.h"
+#include "contention/model.h"
+#include "contention/sharing.h"
 
 enum {
     PROFILE_CODES = 16,
-    CANDIDATES = 8, /* groups that are tried for one instruction */
-    /* For each offset. With fewer, a verdict and the absence of some code say little. */
-    WELL_KNOWN_TOUCHES = 20,
+    CANDIDATES = 8, /* groups that are tried for one instruction, which keeps the work linear */
 };
 
-/* The least share of each one's weight that must be in code that the other has too. */
-#define LIKENESS 0.7
-
-/* What joins a group as a whole: a line that was judged alone, or a pool's lines of one variable. */
+/* What joins a group as a whole: a hot line, or a pool's lines of one variable. */
 struct group_part {
     struct {
         struct variable_key variable;
         uint32_t pool, line;
     } key;
     struct group group;
-    double touches;
+    double sightings;
 };
 
 struct code_weight {
     uint64_t key;
-    struct weight weight;
-    double share;
+    double sightings;
 };
 
 /* A part's heaviest instructions. */
-struct profile {
-    uint32_t codes[PROFILE_CODES];
-    double shares[PROFILE_CODES];
+struct code_profile {
+    struct code_weight codes[PROFILE_CODES];
     size_t count;
     enum verdict verdict;
-    bool well_known;
+    bool well_known; /* else its verdict, and the absence of some code, say little */
 };
 
 struct group_candidates {
@@ -47,65 +41,57 @@ struct group_candidates {
 };
 
 struct grouping {
-    struct groups *groups;
-    VEC(struct profile) leaders;
+    VEC(struct code_profile) leaders;
     struct table candidates;
 };
 
 static int compare_code_weights(const void *left, const void *right)
 {
     const struct code_weight *a = left, *b = right;
-    return COMPARE(b->share, a->share) ?: COMPARE(a->key, b->key);
+    return COMPARE(b->sightings, a->sightings) ?: COMPARE(a->key, b->key);
 }
 
-static struct profile profile_of(struct sharing *sharing, const struct group_part *part)
+static struct code_profile profile_of(struct judging *judging, const struct group_part *part)
 {
     CLEANUP(table_free) struct table codes = { 0 };
     CLEANUP(bitset_free) struct bitset offsets = { 0 };
-    struct weight all = { 0 };
-    size_t touches = 0;
-    if (part->touches >= WELL_KNOWN_TOUCHES)
-        sharing_judge(sharing, &part->group);
+    size_t sightings = 0;
     VEC_EACH(line, &part->group.lines) {
-        EACH_TOUCH(touch, *line) {
-            uint64_t code = touch_code(sharing->evidence, touch);
-            if (touch->share <= 0)
-                continue;
-            weight_add_touch(&TABLE_GET(&codes, struct code_weight, &code)->weight, touch);
-            weight_add_touch(&all, touch);
-            bitset_add(&offsets, touch->offset);
-            touches++;
+        EACH_SAMPLE(sample, *line) {
+            float share = judging_suspicion(judging, sample);
+            for (size_t i = 0; share > 0 && i < sample->sighting_count; i++, sightings++) {
+                uint64_t code = sighting_code(judging->evidence, &sample->sightings[i]);
+                TABLE_GET(&codes, struct code_weight, &code)->sightings += share;
+                bitset_add(&offsets, sample->sightings[i].offset);
+            }
         }
     }
-    TABLE_EACH(struct code_weight, code, &codes)
-        code->share = weight_share(code->weight, all);
     sort(codes.entries, codes.count, sizeof(struct code_weight), compare_code_weights);
-    struct profile profile = {
-        .count = MIN(codes.count, PROFILE_CODES),
-        .verdict = weight_verdict(all, 0),
-        .well_known = touches >= WELL_KNOWN_TOUCHES * bitset_count(&offsets),
-    };
-    for (size_t i = 0; i < profile.count; i++) {
-        profile.codes[i] = (uint32_t)TABLE_AT(&codes, struct code_weight, i)->key;
-        profile.shares[i] = TABLE_AT(&codes, struct code_weight, i)->share;
-    }
+    struct code_profile profile = { .count = MIN(codes.count, PROFILE_CODES),
+                                    .well_known = sightings >= TELLING_COUNT * bitset_count(&offsets) };
+    for (size_t i = 0; i < profile.count; i++)
+        profile.codes[i] = *TABLE_AT(&codes, struct code_weight, i);
+    CLEANUP(sharing_free) struct sharing sharing = { 0 };
+    if (profile.well_known)
+        sharing_judge(&sharing, judging, &part->group, &(size_t){ 0 });
+    profile.verdict = weight_verdict(sharing.weight, 0);
     return profile;
 }
 
 /* The share of a's weight that is in code of b. */
-static double covered(const struct profile *a, const struct profile *b)
+static double covered(const struct code_profile *a, const struct code_profile *b)
 {
     double common = 0, all = 0;
-    for (size_t i = 0; i < a->count; i++) {
-        all += a->shares[i];
+    for (const struct code_weight *code = a->codes; code < a->codes + a->count; code++) {
+        all += code->sightings;
         for (size_t j = 0; j < b->count; j++)
-            common += a->codes[i] == b->codes[j] ? a->shares[i] : 0;
+            common += code->key == b->codes[j].key ? code->sightings : 0;
     }
     return common / all;
 }
 
 /* A rare user can be missing from one line's samples, so only opposite verdicts tell lines apart. */
-static bool alike(const struct profile *part, const struct profile *leader)
+static bool alike(const struct code_profile *part, const struct code_profile *leader)
 {
     bool opposite = part->verdict != leader->verdict && MAX(part->verdict, leader->verdict) < VERDICT_MIXED;
     return covered(part, leader) >= LIKENESS &&
@@ -113,11 +99,11 @@ static bool alike(const struct profile *part, const struct profile *leader)
 }
 
 static size_t choose_group(struct grouping *grouping, struct variable_key variable,
-                           const struct profile *profile)
+                           const struct code_profile *profile)
 {
     struct group_candidates wanted = { { variable } };
     for (size_t i = 0; grouping->leaders.items && i < profile->count; i++) {
-        wanted.key.code = profile->codes[i];
+        wanted.key.code = profile->codes[i].key;
         const struct group_candidates *found =
             TABLE_FIND(&grouping->candidates, struct group_candidates, &wanted.key);
         for (uint32_t j = 0; found && j < found->count; j++)
@@ -126,9 +112,8 @@ static size_t choose_group(struct grouping *grouping, struct variable_key variab
     }
     size_t index = grouping->leaders.count;
     VEC_PUSH(&grouping->leaders, *profile);
-    VEC_PUSH(&grouping->groups->list, (struct group){ 0 });
     for (size_t i = 0; i < profile->count; i++) {
-        wanted.key.code = profile->codes[i];
+        wanted.key.code = profile->codes[i].key;
         struct group_candidates *candidates =
             TABLE_GET(&grouping->candidates, struct group_candidates, &wanted.key);
         if (candidates->count < CANDIDATES)
@@ -137,73 +122,71 @@ static size_t choose_group(struct grouping *grouping, struct variable_key variab
     return index;
 }
 
-static double contended_touches(const struct line *line, unsigned *lowest_offset)
-{
-    double touches = 0;
-    *lowest_offset = UINT16_MAX;
-    EACH_TOUCH(touch, line) {
-        touches += touch->share;
-        *lowest_offset = touch->share > 0 ? MIN(*lowest_offset, touch->offset) : *lowest_offset;
-    }
-    return touches;
-}
-
 static int compare_parts(const void *left, const void *right)
 {
     const struct group_part *a = left, *b = right;
-    return COMPARE(b->touches, a->touches) ?: COMPARE(*a->group.lines.items, *b->group.lines.items);
+    return COMPARE(b->sightings, a->sightings) ?: COMPARE(*a->group.lines.items, *b->group.lines.items);
 }
 
-struct variable_key variable_key_at(const struct evidence *evidence, struct resolver *resolver, int32_t pid,
-                                    uint64_t address, uint64_t time)
+/* The heaviest first. A pool's lines that were watched go with it, even if no sample shows them. */
+static void find_parts(const struct judging *judging, struct table *parts)
 {
-    struct variable variable;
-    if (!names_variable(evidence->trace->symbols, resolver, pid, address, time, &variable))
-        return (struct variable_key){ 0 };
-    return (struct variable_key){ variable.image, variable.linked_address };
-}
-
-/* The heaviest first. */
-static void find_parts(const struct evidence *evidence, struct table *parts)
-{
-    struct resolver *resolver = resolver_new(evidence->trace->target);
+    const struct evidence *evidence = judging->evidence;
     VEC_EACH(line, &evidence->lines) {
-        unsigned offset;
-        double touches = contended_touches(line, &offset);
-        if (touches <= 0)
+        uint32_t pool = judging_facts(judging, line)->pool;
+        const struct sighting *lowest = NULL;
+        double sightings = 0;
+        EACH_SAMPLE(sample, line) {
+            float share = judging_suspicion(judging, sample);
+            sightings += (double)share * sample->sighting_count;
+            for (size_t i = 0; share > 0 && i < sample->sighting_count; i++)
+                lowest =
+                    lowest && lowest->offset <= sample->sightings[i].offset ? lowest : &sample->sightings[i];
+        }
+        if (!lowest && !(pool && line->burst_count))
             continue;
-        struct group_part wanted = { { .pool = line->pool, .line = line->pool ? 0 : line->touches->line } };
-        wanted.key.variable =
-            variable_key_at(evidence, resolver, line->pid, line->address + offset, line->time);
+        struct unit_query query = sighting_query(evidence, lowest ?: line->sightings);
+        struct group_part wanted = { { units_variable(evidence->units, &query), pool,
+                                       pool ? 0 : line->sightings->line } };
         struct group_part *part = TABLE_GET(parts, struct group_part, &wanted.key);
         VEC_PUSH(&part->group.lines, line);
-        part->touches += touches;
+        part->sightings += sightings;
     }
-    resolver_free(resolver);
     sort(parts->entries, parts->count, sizeof(struct group_part), compare_parts);
 }
 
-static int compare_lines(const void *left, const void *right)
+/* Watched lines have all of their users in sight. */
+static int compare_lines(const void *left, const void *right, void *judging)
 {
-    const struct line *a = *(struct line *const *)left, *b = *(struct line *const *)right;
-    return COMPARE(a->thin, b->thin) ?: COMPARE(b->met, a->met) ?: COMPARE(b->visit_count, a->visit_count)
-                                     ?: COMPARE(a->address, b->address) ?: COMPARE(a, b);
+    const struct line *a = *(const struct line *const *)left, *b = *(const struct line *const *)right;
+    const struct line_facts *x = judging_facts(judging, a), *y = judging_facts(judging, b);
+    return COMPARE(y->is_hot, x->is_hot) ?: COMPARE(!judging_moves(judging, a), !judging_moves(judging, b))
+        ?: COMPARE(y->met, x->met) ?: COMPARE(b->sample_count, a->sample_count)
+        ?: COMPARE(a->address, b->address) ?: COMPARE(a, b);
 }
 
-void groups_make(struct groups *groups, struct sharing *sharing)
+void groups_make(struct judging *judging)
 {
     CLEANUP(table_free) struct table parts = { 0 };
-    find_parts(sharing->evidence, &parts);
-    struct grouping grouping = { groups };
+    find_parts(judging, &parts);
+    struct grouping grouping = { 0 };
+    struct judgement *judgement = judging->judgement;
     TABLE_EACH(struct group_part, part, &parts) {
-        struct profile profile = profile_of(sharing, part);
-        size_t index = choose_group(&grouping, part->key.variable, &profile);
-        VEC_EACH(line, &part->group.lines)
-            VEC_PUSH(&groups->list.items[index].lines, *line);
-        VEC_FREE(&part->group.lines);
+        if (part->sightings > 0) {
+            struct code_profile profile = profile_of(judging, part);
+            size_t index = choose_group(&grouping, part->key.variable, &profile);
+            if (index == judgement->groups.count)
+                VEC_PUSH(&judgement->groups, (struct group){ 0 });
+            struct group *group = &judgement->groups.items[index];
+            VEC_EACH(line, &part->group.lines) {
+                VEC_PUSH(&group->lines, *line);
+                group->is_pool |= !judging_facts(judging, *line)->is_hot;
+            }
+        }
+        group_free(&part->group);
     }
-    VEC_EACH(group, &groups->list)
-        VEC_SORT(&group->lines, compare_lines);
+    VEC_EACH(group, &judgement->groups)
+        qsort_r(group->lines.items, group->lines.count, sizeof *group->lines.items, compare_lines, judging);
     table_free(&grouping.candidates);
     VEC_FREE(&grouping.leaders);
 }

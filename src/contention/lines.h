@@ -1,18 +1,10 @@
-/* Touches into lines and visits, in an order that does not depend on which worker met them. */
+/* Sightings into lines, in an order that does not depend on which part they came in. */
 #pragma once
 
-#include "contention/evidence.h"
+#include "contention/sightings.h"
 
-struct located_touch {
-    struct memory_key line;
-    uint64_t address; /* of the line, in the touch's process */
-    struct touch touch;
-};
+/* Fills the evidence's lines, sites, samples and bursts, and clears the parts. */
+void lines_merge(struct evidence *evidence, struct sighting_part *parts, size_t part_count);
 
-struct located_touches {
-    struct located_touch *items;
-    size_t count, capacity;
-};
-
-/* Frees the lists. */
-void lines_make(struct evidence *evidence, struct located_touches *lists, size_t list_count);
+/* After that: gives each sighting its unit. Fails only if the recording cannot be read. */
+bool lines_place(struct evidence *evidence, struct error *error);

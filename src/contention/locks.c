@@ -1,17 +1,13 @@
 #include "contention/locks.h"
 
-#include "contention/groups.h"
+#include "contention/model.h"
 #include "contention/sites.h"
 
 #include <math.h>
 
 enum {
-    LEAST_SIGHTINGS = 3, /* fewer may be a holder that was preempted once, or a wait for the start-up */
-    WORD_BYTES = 4,
+    WORD_BYTES = 4
 };
-
-/* Of the samples of some code, a group must have this part to be given those without an address. */
-#define CLEAR_MAJORITY 0.8
 
 struct charged_sample {
     struct {
@@ -27,6 +23,7 @@ struct lock_line {
     VEC(const struct lock_use *) uses;
     uint64_t weight;
     size_t group; /* its index plus one */
+    const struct line *line;
 };
 
 struct code_key {
@@ -42,13 +39,12 @@ struct lock_code {
     size_t group;
 };
 
-/* The contended touches of an atomic instruction. */
+/* The charges of an atomic instruction: in all, and in the group that has the most. */
 struct atomic_code {
     struct code_key key;
-    uint32_t number; /* as in struct site */
-    double touches, most_touches;
-    size_t group; /* that has the most */
-    const struct touch *typical;
+    double sightings, most_sightings;
+    size_t group;
+    struct charge typical;
 };
 
 struct lock_site {
@@ -56,13 +52,13 @@ struct lock_site {
         const struct place *frames;
         int64_t pid;
     } key;
-    uint32_t site;
+    const struct site *site;
 };
 
-struct charging {
+struct joining {
     struct locks *locks;
-    struct evidence *evidence;
-    struct groups *groups;
+    const struct evidence *evidence;
+    struct judgement *judgement;
     struct resolver *resolver;
     struct table charged, lines, codes, atomics, sites;
     bool has_charged, has_claims;
@@ -71,65 +67,66 @@ struct charging {
 
 static uint64_t charged(void *context, int32_t tid, uint64_t time, bool claim)
 {
-    struct charging *charging = context;
-    struct charged_sample wanted;
-    for (size_t i = 0; !charging->has_charged && i < charging->evidence->touch_count; i++) {
-        const struct touch *touch = &charging->evidence->touches[i];
-        wanted = (struct charged_sample){ { touch->time, (uint32_t)touch->tid } };
-        if (touch->share > 0 && touch->cost)
-            TABLE_GET(&charging->charged, struct charged_sample, &wanted.key)->cost += touch->cost;
-    }
-    charging->has_charged = true;
-    wanted = (struct charged_sample){ { time, (uint32_t)tid } };
-    struct charged_sample *found = TABLE_FIND(&charging->charged, struct charged_sample, &wanted.key);
+    struct joining *joining = context;
+    for (size_t i = 0; !joining->has_charged && i < joining->judgement->groups.count; i++)
+        VEC_EACH(charge, &joining->judgement->groups.items[i].charges)
+            if (charge->cost)
+                TABLE_GET(&joining->charged, struct charged_sample,
+                          ((uint64_t[]){ charge->time, (uint32_t)charge->tid }))
+                    ->cost += charge->cost;
+    joining->has_charged = true;
+    struct charged_sample *found =
+        TABLE_FIND(&joining->charged, struct charged_sample, ((uint64_t[]){ time, (uint32_t)tid }));
     if (found && claim)
-        found->is_claimed = charging->has_claims = true;
+        found->is_claimed = joining->has_claims = true;
     return found && !claim ? found->cost : 0;
 }
 
-static void take_claimed(const struct charging *charging, struct group *group)
+static void take_claimed(const struct joining *joining, struct group *group)
 {
     group->weight = (struct weight){ 0 };
-    VEC_EACH(line, &group->lines) {
-        EACH_TOUCH(touch, *line) {
-            if (touch->share <= 0)
-                continue;
-            const struct charged_sample *sample =
-                TABLE_FIND(&charging->charged, struct charged_sample,
-                           ((uint64_t[]){ touch->time, (uint32_t)touch->tid }));
-            if (sample && sample->is_claimed) {
-                group->inferred_cost -= touch->flags & TOUCH_INFERRED ? touch->cost : 0;
-                touch->cost = touch->samples = 0;
-            }
-            weight_add_touch(&group->weight, touch);
+    VEC_EACH(charge, &group->charges) {
+        const struct charged_sample *sample = TABLE_FIND(
+            &joining->charged, struct charged_sample, ((uint64_t[]){ charge->time, (uint32_t)charge->tid }));
+        if (sample && sample->is_claimed) {
+            group->inferred_cost -= charge->flags & CHARGE_INFERRED ? charge->cost : 0;
+            charge->cost = charge->samples = 0;
         }
+        weight_add_charge(&group->weight, charge);
     }
 }
 
-static struct site site_of(const struct lock_use *use)
+static const struct site *site_of(struct joining *joining, const struct lock_use *use)
 {
-    return (struct site){ use->stack.frames[0], use->pid, 0, use->stack.frames + 1, use->stack.count - 1 };
+    struct lock_site wanted = { { use->stack.frames, use->pid } };
+    struct lock_site *entry = TABLE_GET(&joining->sites, struct lock_site, &wanted.key);
+    struct site site = { use->stack.frames[0], use->pid, 0, use->stack.frames + 1, use->stack.count - 1 };
+    return entry->site = entry->site ?: arena_copy(&joining->locks->times.arena, &site, sizeof site);
 }
 
-static struct code_key code_of(struct site site)
+static struct code_key code_of(const struct site *site)
 {
-    return (struct code_key){ site.place, site_outside_caller(&site) };
+    return (struct code_key){ site->place, site_outside_caller(site) };
 }
 
-static struct memory_key line_key(struct charging *charging, int32_t pid, uint64_t address, uint64_t time)
+static struct memory_key line_key(struct joining *joining, int32_t pid, uint64_t address, uint64_t time)
 {
     struct memory_key key;
-    resolver_memory(charging->resolver, pid, address, time, &key);
-    key.offset -= key.offset % charging->evidence->line_size;
+    resolver_memory(joining->resolver, pid, address, time, &key);
+    key.offset -= key.offset % joining->evidence->line_size;
     return key;
 }
 
-static struct lock_code *code_entry(struct charging *charging, const struct lock_use *use)
+static struct lock_code *code_entry(struct joining *joining, const struct site *site, struct unit_query query)
 {
-    struct lock_code_key key = { code_of(site_of(use)),
-                                 variable_key_at(charging->evidence, charging->resolver, use->pid,
-                                                 use->key.word, use->time) };
-    return TABLE_GET(&charging->codes, struct lock_code, &key);
+    struct lock_code_key key = { code_of(site), units_variable(joining->evidence->units, &query) };
+    return TABLE_GET(&joining->codes, struct lock_code, &key);
+}
+
+static struct lock_code *code_of_use(struct joining *joining, const struct lock_use *use)
+{
+    return code_entry(joining, site_of(joining, use),
+                      (struct unit_query){ .address = use->key.word, .time = use->time, .pid = use->pid });
 }
 
 static uint64_t weight_of(const struct lock_use *use)
@@ -150,249 +147,195 @@ static int compare_lines(const void *left, const void *right)
     return COMPARE(b->weight, a->weight) ?: memory_key_compare(a->key, b->key);
 }
 
-static void find_lines(struct charging *charging)
+static void find_lines(struct joining *joining)
 {
-    TABLE_EACH(const struct lock_use, use, &charging->locks->times.uses) {
+    TABLE_EACH(const struct lock_use, use, &joining->locks->times.uses) {
         if (!use->stack.frames || !use->key.word)
             continue;
-        struct memory_key key = line_key(charging, use->pid, use->key.word, use->time);
-        struct lock_line *line = TABLE_GET(&charging->lines, struct lock_line, &key);
+        struct memory_key key = line_key(joining, use->pid, use->key.word, use->time);
+        struct lock_line *line = TABLE_GET(&joining->lines, struct lock_line, &key);
         VEC_PUSH(&line->uses, use);
         line->weight += weight_of(use);
     }
 }
 
-struct code_count {
-    struct code_key key;
-    double touches;
-    const struct touch *typical;
-};
-
-static void learn_codes(struct charging *charging, size_t index)
+static void learn_codes(struct joining *joining, size_t index)
 {
-    const struct evidence *evidence = charging->evidence;
     CLEANUP(table_free) struct table counts = { 0 };
-    VEC_EACH(line, &charging->groups->list.items[index].lines) {
-        EACH_TOUCH(touch, *line) {
-            if (touch->share <= 0 || !(touch->op & ACCESS_ATOMIC))
-                continue;
-            struct code_key key = code_of(evidence->sites.items[touch->site]);
-            struct code_count *count = TABLE_GET(&counts, struct code_count, &key);
-            count->touches += touch->share;
-            count->typical = count->typical ?: touch;
-        }
+    VEC_EACH(charge, &joining->judgement->groups.items[index].charges) {
+        struct code_key key = code_of(charge->site);
+        if (!(charge->op & ACCESS_ATOMIC))
+            continue;
+        struct atomic_code *count = TABLE_GET(&counts, struct atomic_code, &key);
+        count->sightings += charge->sightings;
+        count->typical = count->typical.line ? count->typical : *charge;
     }
-    TABLE_EACH(struct code_count, count, &counts) {
-        const struct touch *touch = count->typical;
-        const struct line *line = &evidence->lines.items[touch->line];
-        struct lock_code_key key = { count->key, variable_key_at(evidence, charging->resolver, line->pid,
-                                                                 line->address + touch->offset, line->time) };
-        struct lock_code *code = TABLE_GET(&charging->codes, struct lock_code, &key);
+    TABLE_EACH(struct atomic_code, count, &counts) {
+        struct lock_code *code = code_entry(joining, count->typical.site, charge_query(&count->typical));
         code->group = code->group ?: index + 1;
-        struct atomic_code *atomic = TABLE_GET(&charging->atomics, struct atomic_code, &count->key);
-        double touches = atomic->touches + count->touches;
-        if (count->touches > atomic->most_touches)
-            *atomic =
-                (struct atomic_code){ count->key, touch_code(evidence, touch), 0, count->touches, index + 1,
-                                      touch };
-        atomic->touches = touches;
+        struct atomic_code *atomic = TABLE_GET(&joining->atomics, struct atomic_code, &count->key);
+        double sightings = atomic->sightings + count->sightings;
+        if (count->sightings > atomic->most_sightings)
+            *atomic = (struct atomic_code){ count->key, 0, count->sightings, index + 1, count->typical };
+        atomic->sightings = sightings;
     }
 }
 
 /* A group that its samples could not prove gives way to the lock on its line. */
-static void match_lines(struct charging *charging)
+static void match_lines(struct joining *joining)
 {
-    struct groups *groups = charging->groups;
+    struct judgement *judgement = joining->judgement;
     size_t kept = 0;
-    VEC_EACH(group, &groups->list) {
+    VEC_EACH(group, &judgement->groups) {
         bool has_lock = false;
         VEC_EACH(line, &group->lines) {
-            struct memory_key key = line_key(charging, (*line)->pid, (*line)->address, (*line)->time);
-            struct lock_line *lock = TABLE_FIND(&charging->lines, struct lock_line, &key);
+            struct memory_key key = line_key(joining, (*line)->pid, (*line)->address, (*line)->time);
+            struct lock_line *lock = TABLE_FIND(&joining->lines, struct lock_line, &key);
             has_lock |= lock != NULL;
-            if (lock && group->proven)
+            if (lock && group->proven) {
                 lock->group = kept + 1;
+                lock->line = *line;
+            }
         }
         if (has_lock && !group->proven) {
-            VEC_FREE(&group->lines);
+            group_free(group);
             continue;
         }
-        groups->list.items[kept] = *group;
-        learn_codes(charging, kept++);
+        judgement->groups.items[kept] = *group;
+        learn_codes(joining, kept++);
     }
-    groups->list.count = kept;
+    judgement->groups.count = kept;
 }
 
-static void choose_group(struct charging *charging, struct lock_line *line)
+static void choose_group(struct joining *joining, struct lock_line *line)
 {
     VEC_SORT(&line->uses, compare_uses);
     for (size_t i = 0; !line->group && i < line->uses.count; i++)
-        line->group = code_entry(charging, line->uses.items[i])->group;
+        line->group = code_of_use(joining, line->uses.items[i])->group;
     if (!line->group) {
-        VEC_PUSH(&charging->groups->list, (struct group){ 0 });
-        line->group = charging->groups->list.count;
+        VEC_PUSH(&joining->judgement->groups, (struct group){ 0 });
+        line->group = joining->judgement->groups.count;
     }
     VEC_EACH(use, &line->uses) {
-        struct lock_code *code = code_entry(charging, *use);
+        struct lock_code *code = code_of_use(joining, *use);
         code->group = code->group ?: line->group;
     }
 }
 
-static uint32_t add_site(struct charging *charging, const struct lock_use *use)
-{
-    struct lock_site wanted = { { use->stack.frames, use->pid } };
-    const struct lock_site *known = TABLE_FIND(&charging->sites, struct lock_site, &wanted.key);
-    if (known)
-        return known->site;
-    struct site site = site_of(use);
-    struct code_key key = code_of(site);
-    uint32_t index = (uint32_t)charging->evidence->sites.count;
-    struct atomic_code *atomic = TABLE_GET(&charging->atomics, struct atomic_code, &key);
-    site.code = atomic->number = atomic->typical || atomic->number ? atomic->number : index;
-    VEC_PUSH(&charging->evidence->sites, site);
-    return TABLE_GET(&charging->sites, struct lock_site, &wanted.key)->site = index;
-}
-
-static void add_use(struct charging *charging, struct group *group, struct line *line, unsigned offset,
+static void add_use(struct joining *joining, struct group *group, const struct line *line, unsigned offset,
                     const struct lock_use *use)
 {
-    struct evidence *evidence = charging->evidence;
-    int64_t time = use->cpu_time - charging->debt;
-    charging->debt = MAX(-time, 0);
-    struct touch *touch = &line->touches[line->touch_count++];
-    *touch = (struct touch){
+    struct arena *arena = &joining->locks->times.arena;
+    int64_t time = use->cpu_time - joining->debt;
+    joining->debt = MAX(-time, 0);
+    struct charge charge = {
+        line,
+        site_of(joining, use),
         .time = use->time,
         .cost = (uint64_t)MAX(time, 0),
-        .weight = 1,
-        .share = 1,
-        .site = add_site(charging, use),
-        .line = (uint32_t)(line - evidence->lines.items),
         .samples = use->samples,
+        .sightings = 1,
         .tid = use->key.tid,
         .cpu = -1,
         .offset = (uint16_t)offset,
-        .flags = TOUCH_FIRST | TOUCH_MAY_STALL | TOUCH_RIVALLED | TOUCH_LOCK,
-        .size = (uint8_t)MIN(WORD_BYTES, evidence->line_size - offset),
+        .size = (uint8_t)MIN(WORD_BYTES, joining->evidence->line_size - offset),
         .op = ACCESS_READ | ACCESS_WRITE | ACCESS_ATOMIC,
+        .flags = CHARGE_RIVALLED | CHARGE_WAITS,
     };
-    weight_add_touch(&group->weight, touch);
-    uint64_t inferred_cost = MIN(use->inferred_cpu_time, touch->cost);
+    struct unit_query query = charge_query(&charge);
+    struct memory_unit unit = units_locate(joining->evidence->units, &query);
+    charge.unit = unit.class ? arena_copy(arena, &unit, sizeof unit) : NULL;
+    VEC_PUSH(&group->charges, charge);
+    weight_add_charge(&group->weight, &charge);
+    uint64_t inferred_cost = MIN(use->inferred_cpu_time, charge.cost);
     group->inferred_cost += inferred_cost;
 
-    struct group_locks *locks = group->locks =
-        group->locks ?: ARENA_NEW(&evidence->arena, struct group_locks, 1);
-    locks->cost += touch->cost;
+    struct group_locks *locks = group->locks = group->locks ?: ARENA_NEW(arena, struct group_locks, 1);
+    locks->cost += charge.cost;
     locks->inferred_cost += inferred_cost;
     locks->asleep += use->asleep;
     locks->inferred_asleep += use->inferred_asleep;
     locks->sightings += use->competes ? (uint64_t)use->samples + use->polled_sleeps : 0;
     locks->parks |= use->parks;
-    group->proven |= locks->sightings >= LEAST_SIGHTINGS ||
-                     locks->asleep > locks_active_time(charging->locks) / SERIALISED_PART;
-    charging->locks->owners[TABLE_INDEX(&charging->locks->times.uses, use)] = locks;
+    /* Fewer may be a holder that was preempted once, or a wait for the start-up. */
+    group->proven |= locks->sightings >= LEAST_COUNT ||
+                     locks->asleep > locks_active_time(joining->locks) / SERIALISED_PART;
+    joining->locks->owners[TABLE_INDEX(&joining->locks->times.uses, use)] = locks;
 }
 
-/* A line of its own, without visits, so that the lines that the model has judged stay as they are. */
-static struct line *add_line(struct charging *charging, struct group *group, struct line like, size_t touches)
+/* For a lock whose line the judge did not have. */
+static const struct line *add_line(struct joining *joining, struct group *group, const struct lock_use *use)
 {
-    struct evidence *evidence = charging->evidence;
-    struct line *line = &evidence->lines.items[evidence->lines.count++];
-    *line = (struct line){ like.time,
-                           like.address,
-                           like.mapping,
-                           like.pid,
-                           UINT32_MAX,
-                           ARENA_NEW(&evidence->arena, struct touch, touches),
-                           .thin = group->lines.count && group->lines.items[group->lines.count - 1]->thin };
-    VEC_PUSH(&group->lines, line);
-    return line;
+    uint64_t address = use->key.word - use->key.word % joining->evidence->line_size;
+    struct line line = { use->time, address,
+                         resolver_mapping(joining->resolver, use->pid, address, use->time), use->pid };
+    VEC_PUSH(&group->lines, arena_copy(&joining->locks->times.arena, &line, sizeof line));
+    return group->lines.items[group->lines.count - 1];
 }
 
-/* The groups point into the lines, so those may move only here. */
-static void reserve_lines(struct charging *charging, size_t more)
+static void charge_lines(struct joining *joining)
 {
-    struct evidence *evidence = charging->evidence;
-    struct line *lines = xreallocarray(NULL, evidence->lines.count + more, sizeof *lines);
-    for (size_t i = 0; i < evidence->lines.count; i++)
-        lines[i] = evidence->lines.items[i];
-    VEC_EACH(group, &charging->groups->list)
-        VEC_EACH(line, &group->lines)
-            *line = lines + (*line - evidence->lines.items);
-    free(evidence->lines.items);
-    evidence->lines.items = lines;
-    evidence->lines.capacity = evidence->lines.count + more;
-}
-
-static void charge_lines(struct charging *charging)
-{
-    size_t judged = charging->groups->list.count, line_size = charging->evidence->line_size;
-    sort(charging->lines.entries, charging->lines.count, sizeof(struct lock_line), compare_lines);
+    size_t judged = joining->judgement->groups.count, line_size = joining->evidence->line_size;
+    sort(joining->lines.entries, joining->lines.count, sizeof(struct lock_line), compare_lines);
     for (int is_new = 0; is_new < 2; is_new++)
-        TABLE_EACH(struct lock_line, lock, &charging->lines)
+        TABLE_EACH(struct lock_line, lock, &joining->lines)
             if ((lock->group == 0) == is_new)
-                choose_group(charging, lock);
-    TABLE_EACH(struct lock_line, lock, &charging->lines) {
-        struct group *group = &charging->groups->list.items[lock->group - 1];
-        const struct lock_use *first = lock->uses.items[0];
-        uint64_t address = first->key.word - first->key.word % line_size;
-        struct line like = { first->time, address,
-                             resolver_mapping(charging->resolver, first->pid, address, first->time),
-                             first->pid };
-        struct line *line = add_line(charging, group, like, lock->uses.count);
+                choose_group(joining, lock);
+    TABLE_EACH(struct lock_line, lock, &joining->lines) {
+        struct group *group = &joining->judgement->groups.items[lock->group - 1];
+        const struct line *line = lock->line ?: add_line(joining, group, lock->uses.items[0]);
         VEC_EACH(use, &lock->uses)
-            add_use(charging, group, line, (unsigned)((*use)->key.word % line_size), *use);
+            add_use(joining, group, line, (unsigned)((*use)->key.word % line_size), *use);
         group->line_count += lock->group > judged;
     }
 }
 
-/* Spinning shows no address. It is the lock's whose line the same code was seen to use. */
-static void charge_by_code(struct charging *charging)
+/* Spinning shows no address. It is the lock's whose line the same code was nearly always seen to use. */
+static void charge_by_code(struct joining *joining)
 {
-    TABLE_EACH(const struct lock_use, use, &charging->locks->times.uses) {
+    TABLE_EACH(const struct lock_use, use, &joining->locks->times.uses) {
         if (!use->stack.frames || use->key.word)
             continue;
-        struct code_key key = code_of(site_of(use));
-        const struct atomic_code *atomic = TABLE_FIND(&charging->atomics, struct atomic_code, &key);
-        if (!atomic || !atomic->typical || atomic->most_touches < CLEAR_MAJORITY * atomic->touches)
-            continue;
-        struct group *group = &charging->groups->list.items[atomic->group - 1];
-        const struct touch *typical = atomic->typical;
-        add_use(charging, group, add_line(charging, group, charging->evidence->lines.items[typical->line], 1),
-                typical->offset, use);
+        struct code_key key = code_of(site_of(joining, use));
+        const struct atomic_code *atomic = TABLE_FIND(&joining->atomics, struct atomic_code, &key);
+        if (atomic && atomic->group && atomic->most_sightings >= NEARLY_ALL * atomic->sightings)
+            add_use(joining, &joining->judgement->groups.items[atomic->group - 1], atomic->typical.line,
+                    atomic->typical.offset, use);
     }
 }
 
 /* Waking alone is no contention: a condition variable leaves its mutex marked as if it had waiters. */
-static void drop_unproven_locks(struct groups *groups)
+static void drop_unproven_locks(struct judgement *judgement)
 {
     size_t kept = 0;
-    VEC_EACH(group, &groups->list) {
+    VEC_EACH(group, &judgement->groups) {
         if (group->locks && !group->proven && !group->locks->asleep)
-            VEC_FREE(&group->lines);
+            group_free(group);
         else
-            groups->list.items[kept++] = *group;
+            judgement->groups.items[kept++] = *group;
     }
-    groups->list.count = kept;
+    judgement->groups.count = kept;
 }
 
-static void charging_free(struct charging *charging)
+static void joining_free(struct joining *joining)
 {
-    TABLE_EACH(struct lock_line, line, &charging->lines)
+    TABLE_EACH(struct lock_line, line, &joining->lines)
         VEC_FREE(&line->uses);
-    struct table *tables[] = { &charging->charged, &charging->lines, &charging->codes, &charging->atomics,
-                               &charging->sites };
+    struct table *tables[] = { &joining->charged, &joining->lines, &joining->codes, &joining->atomics,
+                               &joining->sites };
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
         table_free(tables[i]);
-    resolver_free(charging->resolver);
+    resolver_free(joining->resolver);
 }
 
-bool locks_charge(struct locks *locks, struct evidence *evidence, struct groups *groups, struct error *error)
+bool locks_charge(struct locks *locks, const struct evidence *evidence, struct judgement *judgement,
+                  struct error *error)
 {
-    CLEANUP(charging_free)
-    struct charging charging = { locks, evidence, groups, resolver_new(evidence->trace->target) };
+    CLEANUP(joining_free)
+    struct joining joining = { locks, evidence, judgement, resolver_new(evidence->trace->target) };
     const struct coverage *coverage = &evidence->coverage;
     struct lock_query query = {
-        { coverage->first_time, coverage->last_time }, bitset_count(&coverage->cpus), charged, &charging
+        { coverage->first_time, coverage->last_time }, bitset_count(&coverage->cpus), charged, &joining
     };
     if (!lock_times_read(&locks->times, evidence->trace, &query, error))
         return false;
@@ -403,15 +346,14 @@ bool locks_charge(struct locks *locks, struct evidence *evidence, struct groups 
     }
     if (!count)
         return true;
-    locks->owners = ARENA_NEW(&evidence->arena, struct group_locks *, locks->times.uses.count);
-    reserve_lines(&charging, count);
-    for (size_t i = 0; charging.has_claims && i < groups->list.count; i++)
-        take_claimed(&charging, &groups->list.items[i]);
-    find_lines(&charging);
-    match_lines(&charging);
-    charge_lines(&charging);
-    charge_by_code(&charging);
-    drop_unproven_locks(groups);
+    locks->owners = ARENA_NEW(&locks->times.arena, struct group_locks *, locks->times.uses.count);
+    for (size_t i = 0; joining.has_claims && i < judgement->groups.count; i++)
+        take_claimed(&joining, &judgement->groups.items[i]);
+    find_lines(&joining);
+    match_lines(&joining);
+    charge_lines(&joining);
+    charge_by_code(&joining);
+    drop_unproven_locks(judgement);
     return true;
 }
 
@@ -420,29 +362,28 @@ void locks_free(struct locks *locks)
     lock_times_free(&locks->times);
 }
 
-struct ranked_group {
-    double share;
-    size_t position;
-    struct group group;
+struct ranking {
+    double cost, active_time;
 };
 
-static int compare_ranks(const void *left, const void *right)
+static double rank_of(const struct group *group, const struct ranking *whole)
 {
-    const struct ranked_group *a = left, *b = right;
-    return COMPARE(b->share, a->share) ?: COMPARE(a->position, b->position);
+    return fmax((double)group->weight.cost / whole->cost,
+                group->locks ? (double)group->locks->asleep / whole->active_time : 0);
 }
 
-void locks_rank(const struct locks *locks, struct groups *groups, uint64_t run_cost)
+static int compare_ranks(const void *left, const void *right, void *whole)
 {
-    AUTO_FREE struct ranked_group *ranks = xcalloc(groups->list.count, sizeof *ranks);
-    for (size_t i = 0; i < groups->list.count; i++) {
-        const struct group *group = &groups->list.items[i];
-        double asleep =
-            group->locks ? (double)group->locks->asleep / (double)MAX(locks_active_time(locks), 1) : 0;
-        ranks[i] = (struct ranked_group){ fmax((double)group->weight.cost / (double)MAX(run_cost, 1), asleep),
-                                          i, *group };
-    }
-    sort(ranks, groups->list.count, sizeof *ranks, compare_ranks);
-    for (size_t i = 0; i < groups->list.count; i++)
-        groups->list.items[i] = ranks[i].group;
+    const struct group *a = left, *b = right;
+    return COMPARE(rank_of(b, whole), rank_of(a, whole)) ?: COMPARE(b->weight.sightings, a->weight.sightings)
+        ?: COMPARE(a->lines.items[0]->address, b->lines.items[0]->address)
+        ?: COMPARE(a->lines.items[0]->pid, b->lines.items[0]->pid);
+}
+
+void locks_rank(const struct locks *locks, struct judgement *judgement, uint64_t run_cost)
+{
+    struct ranking whole = { (double)MAX(run_cost, 1), (double)MAX(locks_active_time(locks), 1) };
+    if (judgement->groups.count)
+        qsort_r(judgement->groups.items, judgement->groups.count, sizeof(struct group), compare_ranks,
+                &whole);
 }

@@ -1,7 +1,7 @@
 /* Gives each lock its time in the kernel and asleep (decode/locks/locks.h), once the lines are judged.
  *
  * A lock belongs to the group that has its line. Else it joins the locks that the same code takes, which is
- * how one of a pool of thousands finds the others. Its CPU time becomes touches of its word, at the
+ * how one of a pool of thousands finds the others. Its CPU time is charged to its word, at the
  * instruction that tried to take it, so a lock whose line was never sampled is named like any other. */
 #pragma once
 
@@ -25,8 +25,9 @@ struct locks {
     uint64_t asleep;             /* on any lock */
 };
 
-/* Fills a zeroed one, and adds to the evidence and the groups. Free it even after a failure. */
-bool locks_charge(struct locks *locks, struct evidence *evidence, struct groups *groups, struct error *error);
+/* Fills a zeroed one, and adds to the groups. Free it even after a failure. */
+bool locks_charge(struct locks *locks, const struct evidence *evidence, struct judgement *judgement,
+                  struct error *error);
 void locks_free(struct locks *locks);
 
 /* The time that threads either ran or slept on locks; 0 if the recording does not show sleep. */
@@ -36,4 +37,4 @@ static inline uint64_t locks_active_time(const struct locks *locks)
 }
 
 /* Orders the groups by the larger of their shares: of the run's cost, and of that time. */
-void locks_rank(const struct locks *locks, struct groups *groups, uint64_t run_cost);
+void locks_rank(const struct locks *locks, struct judgement *judgement, uint64_t run_cost);

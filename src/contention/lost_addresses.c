@@ -1,10 +1,8 @@
 #include "contention/lost_addresses.h"
 
-#include <math.h>
+#include "contention/model.h"
 
-enum {
-    LEAST_SEEN = 8 /* fewer would let one sighting carry much of a run */
-};
+#include <math.h>
 
 struct lost_code {
     struct lost_samples lost;
@@ -18,24 +16,27 @@ void lost_addresses_spread(struct evidence *evidence)
     AUTO_FREE struct lost_code *codes = xcalloc(evidence->sites.count, sizeof *codes);
     VEC_EACH(site, &evidence->sites)
         lost_samples_add(&codes[site->code].lost, site->lost);
-    EACH_TOUCH(touch, evidence) {
-        codes[touch_code(evidence, touch)].seen += ldexp(1, touch->shift);
-        codes[touch_code(evidence, touch)].kept++;
-    }
-    EACH_TOUCH(touch, evidence) {
-        struct lost_code *code = &codes[touch_code(evidence, touch)];
-        if (!code->lost.count || code->kept < LEAST_SEEN)
+    EACH_SIGHTING(sighting, evidence) {
+        if (sighting->flags & SIGHTING_HIT)
             continue;
-        if (!(touch->flags & TOUCH_MAY_STALL)) {
-            touch->sample = (uint32_t)evidence->sample_count++;
-            touch->flags |= TOUCH_MAY_STALL | TOUCH_INFERRED;
+        codes[sighting_code(evidence, sighting)].seen += ldexp(1, sighting->shift);
+        codes[sighting_code(evidence, sighting)].kept++;
+    }
+    for (size_t i = 0; i < evidence->sighting_count; i++) {
+        struct sighting *sighting = &evidence->sightings[i];
+        struct lost_code *code = &codes[sighting_code(evidence, sighting)];
+        if (!code->lost.count || code->kept < LEAST_MEETINGS || sighting->flags & SIGHTING_HIT)
+            continue;
+        if (!(sighting->flags & SIGHTING_MAY_STALL)) {
+            sighting->source = (uint32_t)evidence->source_count++;
+            sighting->flags |= SIGHTING_MAY_STALL | SIGHTING_INFERRED;
         }
         if (code->lost.count > code->seen)
-            touch->flags |= TOUCH_INFERRED;
+            sighting->flags |= SIGHTING_INFERRED;
         code->owed += (double)code->lost.count / code->seen;
-        touch->samples += (uint32_t)code->owed;
+        sighting->samples += (uint32_t)code->owed;
         code->owed -= floor(code->owed);
-        touch->cost += (uint64_t)((double)code->lost.cost / code->seen);
-        touch->weight *= (float)(1 + (double)code->lost.count / code->seen);
+        sighting->cost += (uint64_t)((double)code->lost.cost / code->seen);
+        sighting->weight *= (float)(1 + (double)code->lost.count / code->seen);
     }
 }

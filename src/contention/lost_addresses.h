@@ -8,5 +8,5 @@
 
 #include "contention/evidence.h"
 
-/* Adds the sites' lost samples to the touches. */
+/* Adds the sites' lost samples to the sightings. */
 void lost_addresses_spread(struct evidence *evidence);

@@ -1,25 +1,8 @@
 #include "contention/pools.h"
 
-#include "contention/stalls.h"
+#include "contention/model.h"
 
 #include <math.h>
-
-enum {
-    PRIVATE_VISITS = 8, /* if two users shared a line evenly, so many would all be of one once in 128 */
-    /* What one line may say for the others: its pressure over the visits that it rests on. More would let a
-     * few written lines accuse many that are only read. */
-    MOST_RATIO = 4,
-    POOL_SAY = 2, /* in meetings: how much an instruction borrows from its pool */
-    FAR_LARGER = 4,
-    /* Any code meets another now and then, on memory that the allocator handed on. That must not chain all
-     * the light code of a program into one heavy pool. */
-    LEAST_CODE_MEETINGS = 6,
-};
-
-/* What the other visits of their lines show to some visits. */
-struct exposure {
-    double pressure, stalls;
-};
 
 /* An instruction; and for the one that stands for a pool, the pool. */
 struct pool_code {
@@ -31,14 +14,14 @@ struct pool_code {
 
 void recapture_add(struct recapture *counts, const struct line *line)
 {
-    counts->lines++;
-    counts->once += line->visit_count == 1;
-    counts->twice += line->visit_count == 2;
-    counts->thrice += line->visit_count == 3;
+    counts->lines += line->sample_count > 0;
+    counts->once += line->sample_count == 1;
+    counts->twice += line->sample_count == 2;
+    counts->thrice += line->sample_count == 3;
 }
 
 /* The part of the lines sampled once that are like those sampled more often. The rest are passed by once, as
- * in a stream. With a mean of m visits, Poisson has once = 2 twice / m, and m = 3 thrice / twice. */
+ * in a stream. With a mean of m samples, Poisson has once = 2 twice / m, and m = 3 thrice / twice. */
 static double likely_members(const struct recapture *counts)
 {
     double thrice = counts->thrice - 2 * sqrt(counts->thrice);
@@ -70,123 +53,119 @@ static void unite(struct pool_code *codes, uint32_t a, uint32_t b)
     codes[MAX(a, b)].parent = MIN(a, b) + 1;
 }
 
-static void count_meetings(const struct evidence *evidence, struct pool_code *codes)
+/* Instructions are of one pool if they use a line that has met or moved, or if they snoop in one page. Any
+ * code meets another now and then, on memory that the allocator handed on. That must not chain all the light
+ * code of a program into one heavy pool. */
+static void unite_codes(const struct judging *judging, struct pool_code *codes)
 {
+    const struct evidence *evidence = judging->evidence;
     VEC_EACH(line, &evidence->lines)
-        if (line->thin && line->met)
-            EACH_TOUCH(touch, line)
-                codes[touch_code(evidence, touch)].meetings++;
-}
-
-/* Instructions are of one pool if they use a line that has met, or if they snoop in one page. */
-static void unite_codes(const struct evidence *evidence, struct pool_code *codes)
-{
-    const struct touch *snoop = NULL;
+        if (!judging_facts(judging, line)->is_hot && judging_facts(judging, line)->met)
+            EACH_SIGHTING(sighting, line)
+                codes[sighting_code(evidence, sighting)].meetings += !(sighting->flags & SIGHTING_HIT);
+    const struct sighting *snoop = NULL;
     VEC_EACH(line, &evidence->lines) {
-        if (!line->thin)
+        const struct line_facts *facts = judging_facts(judging, line);
+        if (facts->is_hot)
             continue;
-        const struct touch *first = NULL;
-        EACH_TOUCH(touch, line) {
-            uint32_t code = touch_code(evidence, touch);
-            if (line->met && codes[code].meetings >= LEAST_CODE_MEETINGS) {
-                first = first ?: touch;
-                unite(codes, touch_code(evidence, first), code);
+        const struct sighting *first = NULL;
+        bool moved = judging_moves(judging, line);
+        EACH_SIGHTING(sighting, line) {
+            uint32_t code = sighting_code(evidence, sighting);
+            if (moved || (facts->met && codes[code].meetings >= LEAST_MEETINGS)) {
+                first = first ?: sighting;
+                unite(codes, sighting_code(evidence, first), code);
             }
-            if (!(touch->flags & TOUCH_SNOOP))
+            if (!(sighting->flags & SIGHTING_SNOOP))
                 continue;
             bool neighbours = snoop && evidence->lines.items[snoop->line].page == line->page;
-            unite(codes, touch_code(evidence, neighbours ? snoop : touch), code);
-            snoop = touch;
+            unite(codes, sighting_code(evidence, neighbours ? snoop : sighting), code);
+            snoop = sighting;
         }
     }
 }
 
 static uint32_t pool_of(const struct evidence *evidence, struct pool_code *codes, const struct line *line)
 {
-    bool is_private = !line->met && line->visit_count >= PRIVATE_VISITS;
-    EACH_TOUCH(touch, line)
-        if (codes[touch_code(evidence, touch)].parent && (!is_private || touch->flags & TOUCH_SNOOP))
-            return root_of(codes, touch_code(evidence, touch)) + 1;
+    EACH_SIGHTING(sighting, line)
+        if (codes[sighting_code(evidence, sighting)].parent)
+            return root_of(codes, sighting_code(evidence, sighting)) + 1;
     return 0;
 }
 
-/* In visits like this one, and without itself. */
-static struct exposure exposure_of(const struct crowd *crowd, const struct line *line,
-                                   const struct visit *visit)
+/* If two users shared a line evenly, so many samples would all be of one once in 128. */
+static bool is_in_pool(const struct line_facts *facts, const struct line *line)
 {
-    double weight = visit->weight;
-    double stalls = crowd_own(crowd, visit)->stalls / weight - visit->stalls;
-    return (struct exposure){ line->met ? crowd_pressure(crowd, visit, STALLS_A_STALL) / weight : 0,
-                              MAX(stalls, 0) };
+    return facts->pool && (facts->met || 2 * line->sample_count < HOT_SAMPLES);
 }
 
-/* What a visit says for the other lines of its pool. Each line has the same say. */
-static struct exposure testimony_of(const struct crowd *crowd, const struct line *line,
-                                    const struct visit *visit)
+static struct exposure exposure_of(const struct judging *judging, const struct line *line,
+                                   const struct line_sample *sample)
 {
-    struct exposure seen = exposure_of(crowd, line, visit);
-    double others =
-        (crowd->all.weight[!visit->writes] - crowd_own(crowd, visit)->weight[!visit->writes]) / visit->weight;
-    double pressure = MIN(seen.pressure, MOST_RATIO * MAX(seen.stalls + 1, others));
-    return (struct exposure){ pressure / (line->visit_count - 1), seen.stalls / (line->visit_count - 1) };
+    struct exposure seen = tally_exposure(&judging->tally, sample);
+    return (struct exposure){ seen.own, judging_facts(judging, line)->met ? seen.rivals : 0 };
 }
 
-static void add_exposure(struct exposure *sum, struct exposure part)
+/* What a sample says for the other lines of its pool. Each line has the same say, and a store no more than a
+ * few samples: else a few written lines would accuse many that are only read. */
+static void testify(const struct judging *judging, const struct line *line, const struct line_sample *sample,
+                    struct exposure *sum)
 {
-    sum->pressure += part.pressure;
-    sum->stalls += part.stalls;
+    const struct user_tally *tally = &judging->tally;
+    struct exposure seen = exposure_of(judging, line, sample);
+    double plain = (tally->all.weight[!sample->writes] - tally_own(tally, sample)->weight[!sample->writes]) /
+                   sample->weight;
+    sum->rivals += MIN(seen.rivals, STALLS_A_STALL * MAX(seen.own + 1, plain)) / (line->sample_count - 1);
+    sum->own += seen.own / (line->sample_count - 1);
 }
 
-/* The pressure on an instruction's stalls, over those stalls. */
+/* Rivals' time over the user's own, at an instruction. One with few meetings goes by its pool. */
 static double ratio_of(const struct pool_code *code, const struct pool_code *pool)
 {
-    double pooled = MIN(pool->pooled.pressure / (pool->pooled.stalls + 1), MOST_RATIO);
-    return MIN((code->own.pressure + POOL_SAY * pooled) / (code->own.stalls + POOL_SAY), MOST_RATIO);
+    double pooled = MIN(pool->pooled.rivals / (pool->pooled.own + 1), STALLS_A_STALL);
+    return MIN((code->own.rivals + LEAST_COUNT * pooled) / (code->own.own + LEAST_COUNT), STALLS_A_STALL);
 }
 
-static void judge_line(const struct evidence *evidence, const struct pool_code *codes,
-                       const struct crowd *crowd, const struct line *line)
+static void infer_line(struct judging *judging, const struct pool_code *codes, const struct line *line)
 {
-    const struct pool_code *pool = &codes[line->pool - 1];
-    double fits = (FAR_LARGER * CACHED_LINES / recapture_size(&pool->counts) - 1) / (FAR_LARGER - 1);
-    double cached = MIN(fits, 1) * (line->visit_count == 1 ? likely_members(&pool->counts) : 1);
-    EACH_VISIT(visit, line) {
-        const struct pool_code *code = &codes[touch_code(evidence, visit->touches)];
-        struct exposure seen = exposure_of(crowd, line, visit);
-        double share = (seen.pressure + (code->parent ? ratio_of(code, pool) : 0)) / (seen.stalls + 1);
-        stalls_raise(visit, cached * MIN(share, 1));
-        /* On a hot line, a hit may have waited for another access's miss. Here it is a hit. */
-        if (visit->flags & TOUCH_FROM_OWN_CACHE && !(visit->touches->op & ACCESS_ATOMIC) && !line->recurring)
-            visit->touches->cost = 0;
+    const struct pool_code *pool = &codes[judging_facts(judging, line)->pool - 1];
+    double fits = (FAR * CACHED_LINES / recapture_size(&pool->counts) - 1) / (FAR - 1);
+    double cached = MIN(fits, 1) * (line->sample_count == 1 ? likely_members(&pool->counts) : 1);
+    tally_set(&judging->tally, line->samples, line->sample_count);
+    EACH_SAMPLE(sample, line) {
+        const struct pool_code *code = &codes[sighting_code(judging->evidence, sample->sightings)];
+        struct exposure seen = exposure_of(judging, line, sample);
+        seen.rivals += code->parent ? ratio_of(code, pool) : 0;
+        float *inferred = &judging->inferred[judging_index(judging, sample)];
+        /* One sample's worth of a rival's time says little, so the allowance is the full one. */
+        if (!(sample->flags & SIGHTING_FROM_MEMORY))
+            *inferred =
+                MAX(*inferred, (float)(cached * MIN(STALLS_A_STALL * seen.rivals / (seen.own + 1), 1)));
     }
 }
 
-void pools_judge(struct evidence *evidence, struct crowd *crowd)
+void pools_infer(struct judging *judging)
 {
+    const struct evidence *evidence = judging->evidence;
     AUTO_FREE struct pool_code *codes = xcalloc(evidence->sites.count, sizeof *codes);
-    count_meetings(evidence, codes);
-    unite_codes(evidence, codes);
+    unite_codes(judging, codes);
     VEC_EACH(line, &evidence->lines) {
-        line->pool = line->thin ? pool_of(evidence, codes, line) : 0;
-        if (!line->pool)
+        struct line_facts *facts = judging_facts(judging, line);
+        facts->pool = facts->is_hot ? 0 : pool_of(evidence, codes, line);
+        if (!is_in_pool(facts, line))
             continue;
-        struct pool_code *pool = &codes[line->pool - 1];
+        struct pool_code *pool = &codes[facts->pool - 1];
         recapture_add(&pool->counts, line);
-        if (line->visit_count == 1)
+        if (line->sample_count < 2)
             continue;
-        crowd_set(crowd, line->visits, line->visit_count);
-        stalls_find_readers(crowd, line->visits);
-        EACH_VISIT(visit, line) {
-            struct exposure seen = testimony_of(crowd, line, visit);
-            add_exposure(&codes[touch_code(evidence, visit->touches)].own, seen);
-            add_exposure(&pool->pooled, seen);
+        tally_set(&judging->tally, line->samples, line->sample_count);
+        EACH_SAMPLE(sample, line) {
+            testify(judging, line, sample, &codes[sighting_code(evidence, sample->sightings)].own);
+            testify(judging, line, sample, &pool->pooled);
         }
     }
-    VEC_EACH(line, &evidence->lines) {
-        if (!line->pool)
-            continue;
-        crowd_set(crowd, line->visits, line->visit_count);
-        judge_line(evidence, codes, crowd, line);
-    }
-    crowd_set(crowd, NULL, 0);
+    VEC_EACH(line, &evidence->lines)
+        if (is_in_pool(judging_facts(judging, line), line))
+            infer_line(judging, codes, line);
+    tally_set(&judging->tally, NULL, 0);
 }

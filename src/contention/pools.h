@@ -1,14 +1,14 @@
-/* Thin lines, judged together with those that the same instructions use.
+/* Lines with few samples, judged together with those that the same instructions use.
  *
  * Contention that is spread over many objects leaves each line a sample or two. But the few that meet show
  * what happens to the rest, and how often lines are sampled twice shows how many there are. A pool that fits
  * the private caches misses because of the other user. One far larger would miss anyway. */
 #pragma once
 
-#include "contention/crowd.h"
+#include "contention/judging.h"
 
-/* Gives thin lines their pool, and their touches a share. */
-void pools_judge(struct evidence *evidence, struct crowd *crowd);
+/* Gives the lines that are not hot their pool, and fills in `inferred` for them. */
+void pools_infer(struct judging *judging);
 
 /* Lines by how often they were sampled. A zeroed one is empty. */
 struct recapture {

@@ -1,97 +1,160 @@
 #include "contention/proof.h"
 
-#include "contention/concurrency.h"
+#include "contention/meetings.h"
+#include "contention/model.h"
 #include "contention/pools.h"
 
-enum {
-    LEAST_MEETINGS = 6,
-    LEAST_RECURRING = 2, /* on one line; a single one can follow a migration or an interrupt */
-    LEAST_SNOOPS = 16,   /* on any lines; a busy kernel leaves a few here and there */
+/* Sums over a group's lines. */
+struct group_facts {
+    struct recapture counts;
+    size_t met;
+    uint32_t recurring; /* the most of one line */
+    double share, sightings, passing, atomics;
+    double hitms, peers, written_peers;
+    double bursts, moves, handovers, moves_per_ns, slowed;
 };
 
-struct paged_visit {
-    uint32_t page;
-    struct visit visit;
-};
-
-static int compare_paged(const void *left, const void *right)
+static void add_burst(struct group_facts *facts, const struct line_burst *burst,
+                      const struct burst_replay *replay)
 {
-    const struct paged_visit *a = left, *b = right;
-    return COMPARE(a->page, b->page) ?: COMPARE(a->visit.time, b->visit.time)
-                                     ?: COMPARE(a->visit.touches, b->visit.touches);
+    double least_time = MAX((double)burst->duration * (1 - NEARLY_ALL), 1);
+    facts->bursts += replay->is_telling;
+    facts->moves += replay->moves;
+    facts->handovers += replay->handovers;
+    facts->moves_per_ns += replay->moves / MAX(replay->own_time, least_time);
+    facts->slowed += replay->joint_time < least_time ? replay->moves : 0;
 }
 
-static uint32_t place_of(const struct evidence *evidence, const struct visit *visit, bool by_page)
+static struct group_facts facts_of(const struct judging *judging, const struct group *group)
 {
-    return by_page ? evidence->lines.items[visit->touches->line].page : visit->touches->line;
+    const struct evidence *evidence = judging->evidence;
+    struct group_facts facts = { 0 };
+    VEC_EACH(line, &group->lines) {
+        recapture_add(&facts.counts, *line);
+        facts.met += judging_facts(judging, *line)->met;
+        facts.recurring = MAX(facts.recurring, judging_facts(judging, *line)->recurring);
+        EACH_SAMPLE(sample, *line) {
+            const struct sighting *first = sample->sightings;
+            facts.share += judging->shares[judging_index(judging, sample)];
+            facts.sightings++;
+            facts.atomics += !!(first->op & ACCESS_ATOMIC);
+            facts.passing +=
+                evidence->sighted_units && evidence->sighted_units[first - evidence->sightings].is_passing;
+            facts.hitms += !!(sample->flags & SIGHTING_HITM);
+            *(sample->writes ? &facts.written_peers : &facts.peers) += !!(sample->flags & SIGHTING_PEER);
+        }
+        EACH_BURST(burst, *line)
+            add_burst(&facts, burst, judging_replay(judging, burst));
+    }
+    return facts;
 }
 
-static void sort_by_page(const struct evidence *evidence, struct visit *visits, size_t count)
+/* A peer snoop says that another core had the line, and not that anyone wrote it; unless it is a write's, or
+ * the lines are so few that the reader would have kept them. One snoop that recurs can follow a migration. */
+static bool snoops_are_proof(const struct group_facts *facts)
 {
-    AUTO_FREE struct paged_visit *paged = xreallocarray(NULL, count, sizeof *paged);
-    for (size_t i = 0; i < count; i++)
-        paged[i] = (struct paged_visit){ place_of(evidence, &visits[i], true), visits[i] };
-    sort(paged, count, sizeof *paged, compare_paged);
-    for (size_t i = 0; i < count; i++)
-        visits[i] = paged[i].visit;
+    bool kept = facts->counts.lines - facts->counts.once >= LEAST_MEETINGS &&
+                2 * recapture_size(&facts->counts) <= CACHED_LINES;
+    return facts->recurring > 1 || facts->hitms + facts->written_peers + kept * facts->peers >= LEAST_SNOOPS;
 }
 
-static struct concurrency measure(const struct evidence *evidence, struct crowd *crowd,
-                                  const struct visit *visits, size_t count, bool by_page)
+static uint32_t place_of(const struct evidence *evidence, const struct line_sample *sample, bool by_page)
 {
-    struct concurrency sum = { 0 };
+    return by_page ? evidence->lines.items[sample->sightings->line].page : sample->sightings->line;
+}
+
+static int compare_paged(const void *left, const void *right, void *evidence)
+{
+    const struct line_sample *a = left, *b = right;
+    return COMPARE(place_of(evidence, a, true), place_of(evidence, b, true)) ?: COMPARE(a->time, b->time)
+                                                                             ?: COMPARE(a->sightings, b->sightings);
+}
+
+static struct meetings measure(struct judging *judging, const struct line_sample *samples, size_t count,
+                               bool by_page)
+{
+    const struct evidence *evidence = judging->evidence;
+    struct meetings sum = { 0 };
     for (size_t first = 0, end = 1; first < count; first = end++) {
-        unsigned shift = visits[first].touches->shift;
-        for (; end < count &&
-               place_of(evidence, &visits[end], by_page) == place_of(evidence, &visits[first], by_page);
-             end++)
-            shift = MIN(shift, visits[end].touches->shift);
+        unsigned shift = samples[first].sightings->shift;
+        uint32_t place = place_of(evidence, &samples[first], by_page);
+        for (; end < count && place_of(evidence, &samples[end], by_page) == place; end++)
+            shift = MIN(shift, samples[end].sightings->shift);
         if (end - first > 1)
-            concurrency_add(&sum, evidence, crowd, visits + first, end - first,
-                            (double)(evidence->busy_time >> shift));
+            meetings_add(&sum, evidence, &judging->tally, samples + first, end - first,
+                         (double)(evidence->busy_time >> shift));
     }
     return sum;
 }
 
-/* A peer snoop says that another core had the line, and not that anyone wrote it; unless it is a write's, or
- * the lines are so few that the reader would have kept them. */
-static size_t count_telling_snoops(const struct group *group, const struct visit *visits, size_t count)
+/* A pool's lines seldom have two samples in one instant, but its pages do. */
+static void prove_by_meetings(struct judging *judging, const struct group *group, struct proof *proof)
 {
-    struct recapture counts = { 0 };
+    VEC(struct line_sample) samples = { 0 };
     VEC_EACH(line, &group->lines)
-        recapture_add(&counts, *line);
-    bool kept = counts.lines - counts.once >= LEAST_MEETINGS && 2 * recapture_size(&counts) <= CACHED_LINES;
-    size_t snoops = 0;
-    for (const struct visit *visit = visits; visit < visits + count; visit++)
-        snoops += visit->flags & TOUCH_HITM || (visit->flags & TOUCH_PEER && (visit->writes || kept));
-    return snoops;
+        EACH_SAMPLE(sample, *line)
+            if (judging_suspicion(judging, sample) > 0 ||
+                (sample->writes && !judging_facts(judging, *line)->is_hot))
+                VEC_PUSH(&samples, *sample);
+    struct meetings sums[2] = { measure(judging, samples.items, samples.count, false) };
+    if (group->is_pool && samples.count > 1) {
+        qsort_r(samples.items, samples.count, sizeof *samples.items, compare_paged,
+                (void *)judging->evidence);
+        sums[1] = measure(judging, samples.items, samples.count, true);
+    }
+    VEC_FREE(&samples);
+    for (const struct meetings *sum = sums; sum < sums + 2; sum++) {
+        struct meeting_rate rate = meetings_rate(sum, sum->by_slice);
+        if (meetings_show_turns(rate))
+            proof->rejection = (struct rejection){ REASON_TOOK_TURNS, rate.seen, rate.expected };
+        proof->at_once = MIN(proof->at_once, meetings_overlap(meetings_rate(sum, sum->by_span)));
+        proof->is_enough |= meetings_are_proof(sum) && sums->count >= LEAST_MEETINGS;
+    }
 }
 
-enum proof proof_find(const struct evidence *evidence, struct crowd *crowd, const struct group *group)
+/* Many lines, whose bytes one user after another goes through with plain instructions, move because the
+ * program moves its data. Samples cannot tell the order, but do show a buffer that one fills and another
+ * reads. */
+static bool is_handed_over(const struct group_facts *facts, const struct sharing *sharing,
+                           uint64_t line_count)
 {
-    VEC_EACH(line, &group->lines)
-        if ((*line)->recurring >= LEAST_RECURRING)
-            return PROOF_SNOOPS;
-    size_t count;
-    AUTO_FREE struct visit *visits = group_visits(group, &count);
-    struct concurrency of_lines = measure(evidence, crowd, visits, count, false), of_pages = { 0 };
-    /* A pool's lines seldom have two samples in one instant, but its pages do. */
-    if (group->lines.count > 1 && group->lines.items[group->lines.count - 1]->thin) {
-        sort_by_page(evidence, visits, count);
-        of_pages = measure(evidence, crowd, visits, count, true);
-    }
-    double at_once =
-        MIN(concurrency_bound(&of_lines, of_lines.by_slice), concurrency_bound(&of_pages, of_pages.by_slice));
-    if (at_once <= 0)
-        return PROOF_REFUTED;
-    /* The other lines have been judged stretch by stretch. */
-    at_once = MIN(at_once, MIN(concurrency_overlap(&of_lines), concurrency_overlap(&of_pages)));
-    for (size_t i = 0; at_once < 1 && i < count; i++)
-        EACH_TOUCH(touch, &visits[i])
-            if (evidence->lines.items[touch->line].thin && !(touch->flags & TOUCH_SNOOP))
-                touch->share *= (float)at_once;
-    if (count_telling_snoops(group, visits, count) >= LEAST_SNOOPS)
-        return PROOF_SNOOPS;
-    bool seen = concurrency_is_seen(&of_lines) || concurrency_is_seen(&of_pages);
-    return seen && of_lines.meetings >= LEAST_MEETINGS ? PROOF_MEETINGS : PROOF_LACKING;
+    if (line_count < MANY_LINES || weight_false_share(sharing->weight) > 0.5)
+        return false;
+    return facts->moves >= LEAST_MEETINGS
+               ? 2 * facts->handovers > facts->moves
+               : !sharing->has_rival_writers && FAR * facts->atomics < facts->sightings;
+}
+
+/* Some cores call a clean forward a HITM. */
+static bool is_constant(const struct judging *judging, const struct group *group,
+                        const struct group_facts *facts)
+{
+    struct unit_query query = sighting_query(judging->evidence, group->lines.items[0]->sightings);
+    return !facts->met && !facts->moves && units_is_constant(judging->evidence->units, &query);
+}
+
+struct proof proof_find(struct judging *judging, const struct group *group, const struct sharing *sharing)
+{
+    struct group_facts facts = facts_of(judging, group);
+    bool snooped = snoops_are_proof(&facts), moved = facts.moves >= LEAST_MEETINGS;
+    struct proof proof = {
+        .is_enough = snooped || moved,
+        .at_once = 1,
+        .line_count = MAX(MAX((uint64_t)recapture_size(&facts.counts), facts.met), 1),
+        .moves_per_second = facts.moves ? 1e9 * facts.moves_per_ns / facts.bursts : 0,
+        .moves_are_least = 2 * facts.slowed > facts.moves,
+    };
+    if (is_constant(judging, group, &facts))
+        proof.rejection = (struct rejection){ REASON_CONSTANT };
+    else if (facts.share <= 0 ||
+             (!facts.moves && facts.bursts >= LEAST_COUNT && judging->evidence->cost_is_time))
+        proof.rejection = (struct rejection){ REASON_STAYED, facts.moves, facts.bursts };
+    else if (2 * facts.passing > facts.sightings)
+        proof.rejection = (struct rejection){ REASON_PASSING };
+    else if (facts.recurring <= 1 && !moved)
+        prove_by_meetings(judging, group, &proof);
+    if (!proof.rejection.reason && proof.is_enough && !snooped &&
+        is_handed_over(&facts, sharing, proof.line_count))
+        proof.rejection = (struct rejection){ REASON_HANDED_OVER, facts.handovers, facts.moves };
+    return proof;
 }

@@ -1,15 +1,16 @@
-/* Whether a group's samples rule out chance, and memory that was only handed over. */
+/* Whether a group's evidence rules out chance, and memory that was only handed over. */
 #pragma once
 
-#include "contention/crowd.h"
-#include "contention/judgement.h"
+#include "contention/sharing.h"
 
-enum proof {
-    PROOF_REFUTED,  /* its users took turns */
-    PROOF_LACKING,  /* too few samples to tell */
-    PROOF_MEETINGS, /* its users were seen on it at once */
-    PROOF_SNOOPS,   /* hardware saw it move, again and again */
+struct proof {
+    struct rejection rejection; /* without a reason if the group stays */
+    bool is_enough;             /* else there is too little to tell */
+    double at_once; /* from 0 to 1: for how much of their time the users of its pool were there together */
+    /* As in struct group. */
+    uint64_t line_count;
+    double moves_per_second;
+    bool moves_are_least;
 };
 
-/* Where the users took turns for a part of the time, also lowers the touches' shares. */
-enum proof proof_find(const struct evidence *evidence, struct crowd *crowd, const struct group *group);
+struct proof proof_find(struct judging *judging, const struct group *group, const struct sharing *sharing);

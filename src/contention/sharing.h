@@ -1,25 +1,30 @@
-/* True or false sharing: the `false_part` of touches.
+/* True or false sharing: which of an instruction's misses would remain if each unit had a line of its own.
  *
- * An access misses if another user wrote the line since this one last used it, with the chance
- * m = others' writes / (others' writes + own accesses). If its field had a line of its own, only the part x
- * of the others' writes and the part y of its own accesses would count. So the part of the misses that would
- * remain, the true sharing, is x / (x m + y (1 - m)). All three are counted from visits that follow each
- * other.
- */
+ * Where the lines were watched, the replay has counted both. Else the samples give them. An access misses if
+ * another user wrote the line since this one last used it, with the chance m = others' writes / (others'
+ * writes
+ * + own accesses). On a line of its own, only the part x of the others' writes and the part y of its own
+ * accesses would count. So the part of the misses that would remain, the true sharing, is x / (x m + y (1 -
+ * m)). All three are counted from samples that follow each other. */
 #pragma once
 
-#include "contention/judgement.h"
+#include "contention/judging.h"
 
-/* Room for one judgement at a time. */
+/* Of some lines. A zeroed one is empty. */
 struct sharing {
-    const struct evidence *evidence;
-    const struct visit **last_of_cpu;
-    uint32_t *usage_of_touch;
+    struct table usages;
+    struct weight weight;   /* an estimate, before samples that show several lines are divided among them */
+    bool has_rival_writers; /* users write the lines in turn, whichever bytes */
 };
 
-struct sharing sharing_new(const struct evidence *evidence);
-void sharing_free(struct sharing *sharing);
+struct sharing_kind {
+    float false_part; /* as in struct charge */
+    bool rivalled;    /* other users write the same bytes at the same time */
+};
 
-/* Sets `false_part` and TOUCH_RIVALLED. Returns whether the lines look like a buffer: one user fills each,
- * and another reads those bytes. */
-bool sharing_judge(struct sharing *sharing, const struct group *group);
+/* `questions` is how often units may still be asked for a field, and is counted down. */
+void sharing_judge(struct sharing *sharing, struct judging *judging, const struct group *group,
+                   size_t *questions);
+struct sharing_kind sharing_of(const struct sharing *sharing, const struct evidence *evidence,
+                               const struct sighting *sighting);
+void sharing_free(struct sharing *sharing);

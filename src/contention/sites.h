@@ -1,4 +1,4 @@
-/* The instructions and call chains of touches: collected by each worker, then numbered for all. */
+/* The instructions and call chains of sightings: collected by each worker, then numbered for all. */
 #pragma once
 
 #include "contention/evidence.h"

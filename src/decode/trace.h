@@ -45,6 +45,7 @@ struct trace_options {
     unsigned jobs;      /* 0: one for each CPU, up to DEFAULT_JOB_LIMIT */
     struct progress progress;
     bool tallies_snoops;  /* for trace->snoops */
+    bool verbose;         /* notes of level NOTE_DETAIL are shown, so they are worth some work */
     bool keeps_distorted; /* the samples that watchpoints distorted, which perf shows too */
 };
 

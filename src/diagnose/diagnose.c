@@ -1,6 +1,7 @@
 #include "diagnose/diagnose.h"
 
 #include "contention/contention.h"
+#include "diagnose/rejections.h"
 #include "findings/account/accounting.h"
 #include "findings/heading.h"
 #include "findings/members.h"
@@ -23,7 +24,7 @@ static void fill_findings(struct explanation *explanation, const struct contenti
     VEC(struct finding) findings = { 0 };
     VEC(struct access_support *) supports = { 0 };
     explanation->min_percent = options->min_percent;
-    VEC_EACH(group, &contention->groups.list) {
+    VEC_EACH(group, &contention->judgement.groups) {
         struct finding finding = totals_outline(evidence, group, explanation);
         waiting_outline(group, explanation, &finding);
         if (!group->proven) {
@@ -47,25 +48,6 @@ static void fill_findings(struct explanation *explanation, const struct contenti
     VEC_FREE(&findings);
 }
 
-static void note_excused(const struct explanation *explanation, const struct contention *contention,
-                         const struct explain_options *options)
-{
-    double percent = explanation_percent(explanation, contention->buffer_cost);
-    if (contention->buffer_cost && percent >= options->min_percent)
-        notes_add(
-            contention->evidence.trace->notes, NOTE_INFO,
-            "%.0f%% of the %s is in buffers that one thread fills and another reads. Moving that data is "
-            "the program's work, so it is no finding",
-            percent, explanation->cost_words);
-    percent = explanation_percent(explanation, contention->warm_up_cost);
-    if (contention->warm_up_cost && percent >= options->min_percent)
-        notes_add(
-            contention->evidence.trace->notes, NOTE_INFO,
-            "%.0f%% of the %s is in the counters with which the JVM profiles code that is warming up. That "
-            "passes, so it is no finding; --delay leaves it out",
-            percent, explanation->cost_words);
-}
-
 bool diagnose(struct explanation *explanation, struct trace *trace, const struct explain_options *options,
               struct error *error)
 {
@@ -78,9 +60,9 @@ bool diagnose(struct explanation *explanation, struct trace *trace, const struct
     explanation->lock_wait = contention.locks.asleep;
     accounting_begin(explanation, &evidence->coverage, &contention.schedule, trace);
     heading_fill(explanation, evidence);
-    locks_rank(&contention.locks, &contention.groups, explanation->cost);
+    locks_rank(&contention.locks, &contention.judgement, explanation->cost);
     fill_findings(explanation, &contention, options);
-    note_excused(explanation, &contention, options);
+    rejections_note(evidence, &contention.judgement, explanation, options);
     accounting_finish(explanation, &evidence->coverage, &contention.schedule, trace);
     heading_take_notes(explanation, trace);
     return true;

@@ -1,1 +1,1 @@
-sources += files('diagnose.c')
+sources += files('diagnose.c', 'rejections.c')

@@ -1,6 +1,5 @@
 #include "findings/describe.h"
 
-#include "contention/buffers.h"
 #include "findings/frames.h"
 
 enum {
@@ -9,23 +8,23 @@ enum {
 
 /* A site's frames, and the one by which it is shown. */
 struct site_frames {
-    uint64_t key;
+    const struct site *key;
     struct location *frames;
     size_t count, caller;
     struct location shown;
     uint64_t source; /* a hash of the shown frame's function, file and line */
 };
 
-/* The touches of some bytes from one site. */
+/* The charges of some bytes from one site. */
 struct site_part {
     struct {
-        uint32_t site;
-        uint16_t offset;
-        uint8_t size, by_writer;
+        const struct site *site;
+        uint32_t offset;
+        uint16_t size, by_writer;
     } key;
     size_t row;
     struct weight weight;
-    const struct touch *typical;
+    const struct charge *typical;
 };
 
 /* The parts of one line of source: a finding_access in the making. */
@@ -65,13 +64,11 @@ struct description {
     struct table sites, writers, parts, rows, threads, processes;
 };
 
-static const struct site_frames *frames_of(struct description *description, uint32_t index)
+static const struct site_frames *frames_of(struct description *description, const struct site *site)
 {
-    uint64_t key = index;
-    struct site_frames *entry = TABLE_GET(&description->sites, struct site_frames, &key);
+    struct site_frames *entry = TABLE_GET(&description->sites, struct site_frames, &site);
     if (entry->frames)
         return entry;
-    const struct site *site = &description->evidence->sites.items[index];
     entry->count = frames_unfold(description->evidence->trace->symbols, &site->place, site->callers,
                                  site->caller_count, &description->explanation->arena, &entry->frames);
     size_t own = frames_first_own(entry->frames, entry->count);
@@ -87,52 +84,52 @@ static const struct site_frames *frames_of(struct description *description, uint
     return entry;
 }
 
-static struct writing_thread writer_of(struct description *description, const struct touch *touch)
+static struct writing_thread writer_of(struct description *description, const struct charge *charge)
 {
-    return (
-        struct writing_thread){ { frames_of(description, touch->site)->source, touch->offset, touch->tid } };
+    return (struct writing_thread){ { frames_of(description, charge->site)->source, charge->offset,
+                                      charge->tid } };
 }
 
-static void find_writers(struct description *description, const struct line *line)
+static void find_writers(struct description *description, const struct group *group)
 {
-    EACH_TOUCH(touch, line) {
-        if (touch->share > 0 && touch->op & ACCESS_WRITE) {
-            struct writing_thread writer = writer_of(description, touch);
+    VEC_EACH(charge, &group->charges) {
+        if (charge->op & ACCESS_WRITE) {
+            struct writing_thread writer = writer_of(description, charge);
             TABLE_GET(&description->writers, struct writing_thread, &writer.key);
         }
     }
 }
 
-static void add_touch(struct description *description, const struct touch *touch)
+static void add_charge(struct description *description, const struct charge *charge)
 {
-    struct writing_thread writer = writer_of(description, touch);
+    struct writing_thread writer = writer_of(description, charge);
     bool by_writer =
-        touch->op & ACCESS_WRITE || TABLE_FIND(&description->writers, struct writing_thread, &writer.key);
-    struct site_part wanted = { { touch->site, touch->offset, touch->size, by_writer } };
+        charge->op & ACCESS_WRITE || TABLE_FIND(&description->writers, struct writing_thread, &writer.key);
+    struct site_part wanted = { { charge->site, charge->offset, charge->size, by_writer } };
     struct site_part *part = TABLE_GET(&description->parts, struct site_part, &wanted.key);
     if (!part->typical) {
-        struct access_row key = { { writer.key.source, touch->offset, touch->size, by_writer } };
+        struct access_row key = { { writer.key.source, charge->offset, charge->size, by_writer } };
         const struct access_row *row = TABLE_GET(&description->rows, struct access_row, &key.key);
         part->row = TABLE_INDEX(&description->rows, row);
-        part->typical = touch;
+        part->typical = charge;
     }
-    weight_add_touch(&part->weight, touch);
+    weight_add_charge(&part->weight, charge);
     struct access_row *row = TABLE_AT(&description->rows, struct access_row, part->row);
-    row->op |= touch->op;
-    row->is_futex |= !!(touch->flags & TOUCH_LOCK);
-    weight_add_touch(&row->weight, touch);
-    row->rivalled |= touch->flags & TOUCH_RIVALLED && touch->op & ACCESS_WRITE;
+    row->op |= charge->op;
+    row->is_futex |= !!(charge->flags & CHARGE_WAITS);
+    weight_add_charge(&row->weight, charge);
+    row->rivalled |= charge->flags & CHARGE_RIVALLED && charge->op & ACCESS_WRITE;
 
-    struct row_thread thread = { { (uint32_t)part->row, touch->tid } };
+    struct row_thread thread = { { (uint32_t)part->row, charge->tid } };
     if (TABLE_FIND(&description->threads, struct row_thread, &thread.key))
         return;
     TABLE_GET(&description->threads, struct row_thread, &thread.key);
-    int32_t pid = description->evidence->sites.items[touch->site].pid;
+    int32_t pid = charge->site->pid;
     table_add_word(&description->processes, (uint32_t)pid);
-    const char *name = target_thread_name(description->evidence->trace->target, touch->tid, touch->time);
-    if (touch->tid >= 0)
+    const char *name = target_thread_name(description->evidence->trace->target, charge->tid, charge->time);
+    if (charge->tid >= 0)
         VEC_PUSH(&row->threads, (struct finding_thread){
-                                    pid, touch->tid, arena_strdup(&description->explanation->arena, name) });
+                                    pid, charge->tid, arena_strdup(&description->explanation->arena, name) });
 }
 
 struct name_use {
@@ -161,7 +158,7 @@ static void find_distinct_names(struct table *rows)
 
 static int compare_weights(struct weight a, struct weight b)
 {
-    return a.cost != b.cost ? COMPARE(b.cost, a.cost) : COMPARE(b.touches, a.touches);
+    return a.cost != b.cost ? COMPARE(b.cost, a.cost) : COMPARE(b.sightings, a.sightings);
 }
 
 static int compare_parts(const void *left, const void *right)
@@ -169,7 +166,7 @@ static int compare_parts(const void *left, const void *right)
     const struct site_part *a = *(const struct site_part *const *)left;
     const struct site_part *b = *(const struct site_part *const *)right;
     int order = compare_weights(a->weight, b->weight);
-    return order ? order : COMPARE(a->key.site, b->key.site);
+    return order ? order : COMPARE(a->typical, b->typical);
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -189,9 +186,12 @@ struct row_run {
     size_t first;
 };
 
-/* Where bytes have users of their own, each row says who. */
+/* Where bytes have users of their own, each row says who. Neighbouring atomics are so many locks or counts.
+ */
 static bool may_merge(const struct access_row *a, const struct access_row *b)
 {
+    if ((a->op | b->op) & ACCESS_ATOMIC)
+        return false;
     if (a->threads.count == 1 && b->threads.count == 1 && a->threads.items->tid == b->threads.items->tid)
         return true;
     return weight_verdict(a->weight, 0) == weight_verdict(b->weight, 0) &&
@@ -218,14 +218,33 @@ static void absorb_row(struct access_row *row, struct access_row *next)
     VEC_FREE(&next->threads);
 }
 
+struct first_address {
+    struct place key;
+    uint64_t address;
+};
+
+/* The greatest number that divides the distances between each instruction's addresses; 0 if each has one. */
+static uint64_t stride_of(const struct group *group)
+{
+    CLEANUP(table_free) struct table firsts = { 0 };
+    uint64_t stride = 0;
+    VEC_EACH(charge, &group->charges) {
+        uint64_t address = charge->line->address + charge->offset;
+        struct first_address *first = TABLE_GET(&firsts, struct first_address, &charge->site->place);
+        first->address = first->address ?: address;
+        for (uint64_t rest = MAX(address, first->address) - MIN(address, first->address), next; rest;
+             stride = rest, rest = next)
+            next = stride % rest;
+    }
+    return stride;
+}
+
 /* Makes one row of each loop over neighbouring bytes, and puts each row's typical part first. The rows are in
  * order. */
 static void merge_loops(struct description *description, const struct group *group)
 {
     /* Laid over each other, the lines of an array of odd elements have each field at neighbouring offsets. */
-    size_t visit_count;
-    AUTO_FREE struct visit *visits = group_visits(group, &visit_count);
-    uint64_t stride = buffers_stride(description->evidence, visits, visit_count);
+    uint64_t stride = stride_of(group);
     struct access_row *rows = TABLE_AT(&description->rows, struct access_row, 0);
     size_t count = description->rows.count, kept = 0;
     CLEANUP(table_free) struct table runs = { 0 };
@@ -320,12 +339,9 @@ struct access_support *describe_group(const struct evidence *evidence, const str
                                       struct explanation *explanation, struct finding *finding)
 {
     CLEANUP(description_free) struct description description = { evidence, explanation };
-    VEC_EACH(line, &group->lines)
-        find_writers(&description, *line);
-    VEC_EACH(line, &group->lines)
-        EACH_TOUCH(touch, *line)
-            if (touch->share > 0)
-                add_touch(&description, touch);
+    find_writers(&description, group);
+    VEC_EACH(charge, &group->charges)
+        add_charge(&description, charge);
     TABLE_EACH(struct site_part, part, &description.parts)
         VEC_PUSH(&TABLE_AT(&description.rows, struct access_row, part->row)->parts, part);
     find_distinct_names(&description.rows);
@@ -336,9 +352,12 @@ struct access_support *describe_group(const struct evidence *evidence, const str
     finding->accesses = ARENA_NEW(&explanation->arena, struct finding_access, description.rows.count);
     TABLE_EACH(struct access_row, row, &description.rows) {
         fill_access(&description, row, &finding->accesses[finding->access_count]);
-        supports[finding->access_count++] =
-            (struct access_support){ row->parts.items[0]->typical, weight_share(row->weight, group->weight),
-                                     row->weight, row->rivalled, row->is_futex };
+        supports[finding->access_count++] = (struct access_support){ row->parts.items[0]->typical,
+                                                                     weight_share(row->weight, group->weight),
+                                                                     row->weight,
+                                                                     row->rivalled,
+                                                                     row->is_futex,
+                                                                     group->is_aligned };
     }
     finding->process_count = description.processes.count;
     return supports;

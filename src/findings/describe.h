@@ -1,4 +1,4 @@
-/* A group's touches as the accesses of a finding: a row for what each line of source does to some bytes. */
+/* A group's charges as the accesses of a finding: a row for what each line of source does to some bytes. */
 #pragma once
 
 #include "contention/judgement.h"
@@ -6,11 +6,12 @@
 
 /* The samples that one of a finding's accesses rests on, as far as naming needs them. */
 struct access_support {
-    const struct touch *touch; /* a typical one, on the best known line that has any */
-    double share;              /* of the finding's weight */
+    const struct charge *charge; /* a typical one, on the best known line that has any */
+    double share;                /* of the finding's weight */
     struct weight weight;
-    bool rivalled; /* other threads write its bytes at the same time */
-    bool is_futex; /* it has time in the slow path of a lock */
+    bool rivalled;   /* other threads write its bytes at the same time */
+    bool is_futex;   /* it has time in the slow path of a lock */
+    bool is_aligned; /* as in struct group */
 };
 
 /* Fills in the accesses, without their names. Returns each one's support, for the caller to free. */

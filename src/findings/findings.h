@@ -238,6 +238,9 @@ struct finding {
     struct finding_lock lock;
     double false_share;             /* from 0 to 1: how much of the cost is false and not true sharing */
     uint64_t snoops, remote_snoops; /* HITMs or peer snoops */
+    bool watched;                   /* watchpoints saw its lines move */
+    bool moves_are_least;           /* they slowed its users down, so it moves more often than this: */
+    uint64_t moves_per_second;      /* of one line */
     double store_percent;           /* of the stores that hardware sampled */
     bool stores_alone;              /* no load was sampled, so there is no latency to give it a cost */
     uint64_t line_count;

@@ -16,7 +16,7 @@ static const char *field_text(const struct naming *naming, const struct memory_r
     if (!field || ref->java.class->kind != JIT_CLASS_ARRAY || field->is_header)
         return field ? arena_strdup(naming->arena, field->name) : NULL;
     bool is_one = ref->java.size && ref->access->size <= field->size &&
-                  (naming->finding->line_count == 1 || ref->line->is_aligned);
+                  (naming->finding->line_count == 1 || ref->is_aligned);
     return is_one ? arena_printf(naming->arena, "[%" PRIu64 "]",
                                  (ref->java.offset - field->offset) / field->size)
                   : "[]";

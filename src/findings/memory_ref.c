@@ -1,13 +1,12 @@
 #include "findings/memory_ref.h"
 
 #include "base/text.h"
-#include "contention/moving.h"
 #include "decode/locks/functions.h"
 #include "findings/frames.h"
 #include "symbols/ownership.h"
+#include "units/hotspot.h"
 
 enum {
-
     MUTEX_USED_BYTES = 24,
 };
 
@@ -162,26 +161,25 @@ static void take_java_place(struct memory_ref *ref, struct java_names *names)
 void memory_ref_find(struct memory_ref *ref, const struct evidence *evidence, struct resolver *resolver,
                      const struct finding_access *access, struct access_support support)
 {
-    const struct touch *touch = support.touch;
-    const struct line *line = &evidence->lines.items[touch->line];
-    const struct site *site = &evidence->sites.items[touch->site];
+    const struct charge *charge = support.charge;
+    const struct line *line = charge->line;
+    const struct site *site = charge->site;
     struct symbols *symbols = evidence->trace->symbols;
-    /* Each process may have shared memory at an address of its own. The line knows only the first one's. */
-    bool elsewhere = line->mapping && line->mapping->shared_memory;
     *ref = (struct memory_ref){
         .access = access,
         .line = line,
-        .address = line->address + touch->offset,
-        .time = elsewhere ? line->time : touch->time,
-        .size = touch->size,
+        .address = line->address + charge->offset,
+        .time = charge_query(charge).time,
+        .size = charge->size,
         .pid = line->pid,
         .rivalled = support.rivalled,
         .is_futex = support.is_futex,
         .by_allocator = libraries_is_allocator(access->stacks),
         .share = support.share,
         .code = site->place,
-        .java = moving_place(evidence, touch),
-        .false_share = support.weight.known_touches > 0 ? weight_false_share(support.weight) : 1,
+        .java = hotspot_place(charge->unit ? *charge->unit : (struct memory_unit){ 0 }),
+        .is_aligned = support.is_aligned,
+        .false_share = support.weight.known_sightings > 0 ? weight_false_share(support.weight) : 1,
         .language = names_language(symbols, site->place),
     };
     struct code code;
@@ -195,11 +193,11 @@ void memory_ref_find(struct memory_ref *ref, const struct evidence *evidence, st
         ref->kind = OBJECT_GLOBAL;
     struct typed_access typed;
     if (ref->java.class) {
-        take_java_place(ref, evidence->java);
+        take_java_place(ref, hotspot_names(evidence->units));
     } else if (ref->is_variable) {
         ref->typed_by_system = ownership_is_system_image(ref->variable.image);
         take_variable(ref);
-    } else if (!ref->by_allocator && names_typed_access(symbols, site->place, touch->op & ACCESS_WRITE,
+    } else if (!ref->by_allocator && names_typed_access(symbols, site->place, charge->op & ACCESS_WRITE,
                                                         site->callers, site->caller_count, &typed)) {
         ref->typed_by_system = ownership_is_system_image(
             typed.callers_used ? site->callers[typed.callers_used - 1].image : site->place.image);

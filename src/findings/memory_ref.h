@@ -15,9 +15,10 @@ struct memory_ref {
     double false_share; /* how much of that is false sharing; 1 if the model cannot tell */
     enum object_kind kind;
     enum language language;
-    bool rivalled; /* as in struct access_support */
-    bool is_futex; /* threads were in the slow path of a lock there */
-    bool has_code; /* the binary of the instruction was found */
+    bool rivalled;   /* as in struct access_support */
+    bool is_futex;   /* threads were in the slow path of a lock there */
+    bool is_aligned; /* as in struct group */
+    bool has_code;   /* the binary of the instruction was found */
 
     struct place code;
     struct java_place java; /* without a class, unless it is known to be in a Java object */

@@ -194,7 +194,7 @@ static int compare_sites(const void *left, const void *right)
 {
     const struct access_support *a = *(const struct access_support *const *)left,
                                 *b = *(const struct access_support *const *)right;
-    return COMPARE(a->touch->site, b->touch->site) ?: COMPARE(a, b);
+    return COMPARE(a->charge->site->place.offset, b->charge->site->place.offset) ?: COMPARE(a, b);
 }
 
 static int compare_positions(const void *left, const void *right)
@@ -241,53 +241,6 @@ static void find_blocks(const struct trace *trace, struct resolver *resolver, st
             memory_ref_take_block(askers.items[i], &queries.items[i].block, trace->symbols, resolver, arena);
     VEC_FREE(&queries);
     VEC_FREE(&askers);
-}
-
-/* A lock may begin on the line before. The threads that take it then read the rest of it beside the data that
- * it guards, and would fetch that line for the data anyway. */
-static bool is_tail_of_lock(const struct memory_ref *lock, const struct memory_ref *data)
-{
-    if (!lock->in_lock || data->in_lock || lock->access->thread_count < 2 || data->access->thread_count < 2 ||
-        !data->access->writes || lock->line != data->line ||
-        lock->address - lock->path.offset >= lock->line->address)
-        return false;
-    const struct location *taker = memory_ref_own_code(lock), *user = memory_ref_own_code(data);
-    return taker && user && taker->function && user->function && strcmp(taker->function, user->function) == 0;
-}
-
-/* In a pool of objects of odd size, one row is of one lock's word and of another's other fields. */
-static bool is_lock_in_pool(const struct finding *finding, const struct memory_ref *ref,
-                            const struct memory_ref *shared)
-{
-    return finding->line_count > 1 && ref->access->sharing == VERDICT_MIXED &&
-           shared->access->sharing == VERDICT_TRUE_SHARING && memory_ref_is_lock(ref) &&
-           memory_ref_is_lock(shared);
-}
-
-/* What cannot be parted from truly shared bytes is no bystander, though it is only read, like a mutex's kind.
- */
-static void reconsider_verdict(struct finding *finding, const struct access_support *supports,
-                               struct found found, uint64_t run_cost)
-{
-    AUTO_FREE bool *bound = xcalloc(finding->access_count, sizeof *bound);
-    for (const struct memory_ref *a = found.refs; a < found.refs + found.count; a++)
-        for (const struct memory_ref *b = found.refs; b < found.refs + found.count; b++)
-            if ((b->access->sharing == VERDICT_TRUE_SHARING && a->access->offset != b->access->offset &&
-                 memory_ref_inseparable(a, b)) ||
-                is_lock_in_pool(finding, a, b) || is_tail_of_lock(a, b) || is_tail_of_lock(b, a))
-                bound[a->access - finding->accesses] = true;
-    struct weight all = { 0 };
-    for (size_t i = 0; i < finding->access_count; i++) {
-        struct weight weight = supports[i].weight;
-        if (bound[i]) {
-            finding->accesses[i].sharing = VERDICT_TRUE_SHARING;
-            weight = (struct weight){ weight.samples, weight.cost, weight.touches,
-                                      .known_cost = (double)weight.cost, .known_touches = weight.touches };
-        }
-        weight_add(&all, weight);
-    }
-    finding->verdict = weight_verdict(all, run_cost);
-    finding->false_share = weight_false_share(all);
 }
 
 /* Whether only a library's code uses the data, and nothing shows that the user made it. */
@@ -358,7 +311,6 @@ static void name_findings(const struct evidence *evidence, struct resolver *reso
         for (struct memory_ref *ref = found.refs; ref < found.refs + found.count; ref++)
             for (size_t j = 0; j < found.count; j++)
                 memory_ref_borrow_type(ref, &found.refs[j]);
-        reconsider_verdict(&findings[i], supports[i], found, explanation->cost);
         name_finding(evidence, arena, &findings[i], found, visitor);
         free(found.refs);
     }

@@ -1,5 +1,7 @@
 #include "findings/totals.h"
 
+#include <math.h>
+
 struct pair_count {
     struct {
         int32_t low, high;
@@ -11,6 +13,11 @@ struct finding totals_outline(const struct evidence *evidence, const struct grou
                               const struct explanation *explanation)
 {
     struct finding finding = {
+        .verdict = weight_verdict(group->weight, explanation->cost),
+        .false_share = weight_false_share(group->weight),
+        .watched = group->moves_per_second > 0,
+        .moves_per_second = (uint64_t)ceil(group->moves_per_second),
+        .moves_are_least = group->moves_are_least,
         .samples = group->weight.samples,
         .cost = group->weight.cost,
         .cost_percent = explanation_percent(explanation, group->weight.cost),
@@ -18,7 +25,7 @@ struct finding totals_outline(const struct evidence *evidence, const struct grou
         .snoops = group->snoops,
         .remote_snoops = group->remote_snoops,
         .line_count = group->line_count,
-        .lines_estimated = group->lines.items[group->lines.count - 1]->thin && group->line_count > 1,
+        .lines_estimated = group->is_pool && group->line_count > 1,
         .address = group->lines.items[0]->address,
     };
 
@@ -32,31 +39,27 @@ static void fill_timeline(const struct evidence *evidence, const struct group *g
                           const struct explanation *explanation, struct finding *finding)
 {
     double step = (double)(evidence->coverage.last_time - evidence->coverage.first_time) / TIMELINE_STEPS + 1;
-    VEC_EACH(line, &group->lines) {
-        EACH_TOUCH(touch, *line) {
-            if (touch->share <= 0)
-                continue;
-            size_t at = (size_t)((double)(touch->time - evidence->coverage.first_time) / step);
-            finding->timeline[MIN(at, TIMELINE_STEPS - 1)] += explanation_percent(explanation, touch->cost);
-        }
+    VEC_EACH(charge, &group->charges) {
+        uint64_t time = MAX(charge->time, evidence->coverage.first_time) - evidence->coverage.first_time;
+        finding->timeline[MIN((size_t)((double)time / step), TIMELINE_STEPS - 1)] +=
+            explanation_percent(explanation, charge->cost);
     }
 }
 
 /* Each of the finding's samples counts at most once: with the CPU that was seen on its line before it. */
-static void count_pairs(struct table *pairs, const struct line *line)
+static void count_pairs(struct table *pairs, const struct group *group)
 {
+    const struct charge *last = NULL;
     int32_t before = -1;
-    EACH_VISIT(visit, line) {
-        int32_t cpu = visit->touches->cpu, latest = before;
-        EACH_TOUCH(touch, visit) {
-            if (touch->share <= 0)
-                continue;
-            latest = cpu;
-            struct pair_count pair = { { MIN(before, cpu), MAX(before, cpu) } };
-            if (touch->samples && before != cpu && pair.key.low >= 0)
-                TABLE_GET(pairs, struct pair_count, &pair.key)->count += touch->samples;
-        }
-        before = latest;
+    VEC_EACH(charge, &group->charges) {
+        if (charge->flags & (CHARGE_HIT | CHARGE_WAITS))
+            continue;
+        if (last && (last->line != charge->line || last->time != charge->time || last->cpu != charge->cpu))
+            before = last->line == charge->line ? last->cpu : -1;
+        struct pair_count pair = { { MIN(before, charge->cpu), MAX(before, charge->cpu) } };
+        if (charge->samples && before != charge->cpu && pair.key.low >= 0)
+            TABLE_GET(pairs, struct pair_count, &pair.key)->count += charge->samples;
+        last = charge;
     }
 }
 
@@ -71,8 +74,7 @@ static void fill_pairs(const struct target *target, const struct group *group, s
                        struct finding *finding)
 {
     CLEANUP(table_free) struct table pairs = { 0 };
-    VEC_EACH(line, &group->lines)
-        count_pairs(&pairs, *line);
+    count_pairs(&pairs, group);
     finding->cpu_pairs = ARENA_NEW(arena, struct cpu_pair, pairs.count);
     TABLE_EACH(struct pair_count, counted, &pairs) {
         struct cpu_pair pair = { { counted->key.low, counted->key.high }, .count = counted->count };
@@ -85,31 +87,26 @@ static void fill_pairs(const struct target *target, const struct group *group, s
     sort(finding->cpu_pairs, finding->cpu_pair_count, sizeof *finding->cpu_pairs, compare_pairs);
 }
 
-/* Under --double-cl: whether one half of a pair is written, and goes from CPU to CPU, by itself. */
-static bool is_half_contended(const struct line *pair, unsigned half_size, unsigned half)
-{
-    const struct visit *previous = NULL;
-    bool moves = false, written = false;
-    EACH_VISIT(visit, pair) {
-        EACH_TOUCH(touch, visit) {
-            if (touch->share <= 0 || touch->offset / half_size != half)
-                continue;
-            moves |= previous && visits_move(previous, visit);
-            written |= (touch->op & ACCESS_WRITE) != 0;
-            previous = visit;
-        }
-    }
-    return moves && written;
-}
-
+/* Under --double-cl: whether no half of a pair is written, and goes from CPU to CPU, by itself. */
 static bool is_only_adjacent(const struct evidence *evidence, const struct group *group)
 {
     unsigned half_size = evidence->trace->line_size;
     if (evidence->line_size == half_size)
         return false;
-    VEC_EACH(pair, &group->lines)
-        if (is_half_contended(*pair, half_size, 0) || is_half_contended(*pair, half_size, 1))
+    struct half_line {
+        const struct charge *last;
+        bool moves, written;
+    } halves[2] = { 0 };
+    VEC_EACH(charge, &group->charges) {
+        struct half_line *half = &halves[charge->offset >= half_size];
+        if (half->last && half->last->line != charge->line)
+            *half = (struct half_line){ 0 };
+        half->moves |= half->last && half->last->tid != charge->tid && half->last->cpu != charge->cpu;
+        half->written |= (charge->op & ACCESS_WRITE) != 0;
+        half->last = charge;
+        if (half->moves && half->written)
             return false;
+    }
     return true;
 }
 

@@ -35,21 +35,13 @@ def write_counter_and_reader(looks, ticks=2000):
                              cpu=thread, time=PERIOD * (1 + tick) + PERIOD // 2 * thread)
 
 
-def cost_beside_reader(percent):
-    write_counter_and_reader(looks=round(20 * percent))
-    [finding] = explain("--min-percent", 0)["findings"]
-    return finding["cost_percent"]
-
-
 # In percent of each thread's time. The writer's is how much sooner it finished when the reader looked at another line,
 # on a Zen 5, where the two layouts took turns every few milliseconds.
-@pytest.mark.parametrize("reader, writer", [(0.65, 0.8), (2, 2.2)])
-def test_a_hot_writer_is_charged_what_a_glance_costs_it(reader, writer):
-    assert cost_beside_reader(reader) == pytest.approx((reader + writer) / 2, rel=0.1)
-
-
-def test_a_frequent_reader_accounts_for_twice_its_own_stalls():
-    assert cost_beside_reader(20) == pytest.approx((20 + 2 * 20) / 2, rel=0.03)
+@pytest.mark.parametrize("reader, writer", [(0.65, 0.8), (2, 2.2), (6.9, 7.7), (12, 14), (22, 30), (29, 49)])
+def test_a_hot_writer_is_charged_what_a_reader_costs_it(reader, writer):
+    write_counter_and_reader(looks=round(20 * reader))
+    [finding] = explain("--min-percent", 0)["findings"]
+    assert finding["cost_percent"] == pytest.approx((reader + writer) / 2, rel=0.1)
 
 
 @pytest.mark.parametrize("stacks, expected", [((0x8000, 0x8010), []), ((0x8000, 0x8800), ["true-sharing"])])

@@ -8,6 +8,7 @@
 #include "view/findings/waiting.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #define LEAST_SHOWN_WAIT 0.05 /* percent, in a heading */
 
@@ -230,6 +231,28 @@ static void print_heading(FILE *out, const struct explanation *explanation, size
     typeset_paragraph(out, style, finding->object.title, PAGE_INDENT);
 }
 
+/* To two figures. */
+static const char *rounded_count(struct arena *arena, uint64_t count)
+{
+    double unit = pow(10, MAX(floor(log10((double)count)) - 1, 0)),
+           rounded = floor((double)count / unit) * unit;
+    if (rounded >= 1e6)
+        return arena_printf(arena, "%g million", rounded / 1e6);
+    return rounded >= 1e3 ? arena_printf(arena, "%.0f,%03.0f", floor(rounded / 1e3), fmod(rounded, 1e3))
+                          : arena_printf(arena, "%.0f", rounded);
+}
+
+/* A lock that threads waited for is a fact, whatever its line did. */
+static void add_moves(struct text *text, const struct finding *finding, struct arena *arena)
+{
+    if (finding->moves_per_second)
+        text_printf(text, " Watched, %s line moved %s %s times a second.",
+                    finding->line_count > 1 ? "each" : "the", finding->moves_are_least ? "at least" : "about",
+                    rounded_count(arena, finding->moves_per_second));
+    else if (!finding->snoops && !finding->lock.cause)
+        text_printf(text, " No move was watched: the sharing is inferred from when the samples fell.");
+}
+
 void findings_print_evidence(FILE *out, const struct explanation *explanation, const struct finding *finding,
                              struct text_style style)
 {
@@ -245,6 +268,7 @@ void findings_print_evidence(FILE *out, const struct explanation *explanation, c
         text_printf(&text, ", with %" PRIu64 " %s%s (%" PRIu64 " remote)", finding->snoops,
                     explanation->snoop_words, text_plural(finding->snoops), finding->remote_snoops);
     text_printf(&text, ".");
+    add_moves(&text, finding, &arena);
     const char *range = uncertain_range(&arena, explanation, finding);
     if (range)
         text_printf(&text,

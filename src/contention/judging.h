@@ -1,0 +1,75 @@
+/* What the judge's steps hand on to each other. Each array is filled by one step, and then only read. */
+#pragma once
+
+#include "contention/judgement.h"
+#include "contention/tally.h"
+
+struct line_facts {
+    bool is_hot;        /* it has samples enough to be judged alone */
+    bool met;           /* two of its samples meet */
+    uint32_t recurring; /* snoops by a CPU that had the line just before */
+    uint32_t pool;      /* of a line that is not hot; 0 if none */
+};
+
+/* What a burst shows. A *move* is a user's return to the line after another took it away. */
+struct burst_replay {
+    uint32_t moves;
+    uint32_t handovers; /* moves after which the user went through a record, with no atomic instruction */
+    bool is_telling;    /* it has hits enough to show moves, if there are any */
+    /* In ns, without what the hits cost: the time that it took if the users go at their own pace, and if they
+     * wait for each other. 0 if that is too little to measure. */
+    double own_time, joint_time;
+    uint64_t missed_words;
+};
+
+enum hit_outcome {
+    HIT_RETURNS = 1,      /* its user had these bytes before */
+    HIT_MISSES = 2,       /* the line was taken from its user */
+    HIT_MISSES_ALONE = 4, /* and would be if these bytes had a line of their own */
+    HIT_RIVALLED = 8,     /* it writes them, and so did another since */
+};
+
+struct judging {
+    const struct evidence *evidence;
+    struct judgement *judgement;
+    struct line_facts *facts;     /* by line */
+    struct burst_replay *replays; /* by burst */
+    uint8_t *outcomes;            /* by sighting, for hits */
+    /* By sample, from 0 to 1, how much of its stall is due to moves: as inferred from the samples; and as
+     * that is bounded by the watchpoints. */
+    float *inferred, *shares;
+    /* Room to work in, left empty. */
+    struct user_tally tally;
+    const struct line_sample **last_of_cpu;
+};
+
+static inline struct line_facts *judging_facts(const struct judging *judging, const struct line *line)
+{
+    return &judging->facts[line - judging->evidence->lines.items];
+}
+
+static inline const struct burst_replay *judging_replay(const struct judging *judging,
+                                                        const struct line_burst *burst)
+{
+    return &judging->replays[burst - judging->evidence->bursts];
+}
+
+static inline size_t judging_index(const struct judging *judging, const struct line_sample *sample)
+{
+    return (size_t)(sample - judging->evidence->samples);
+}
+
+/* By either account. */
+static inline float judging_suspicion(const struct judging *judging, const struct line_sample *sample)
+{
+    return MAX(judging->inferred[judging_index(judging, sample)],
+               judging->shares[judging_index(judging, sample)]);
+}
+
+static inline uint32_t judging_moves(const struct judging *judging, const struct line *line)
+{
+    uint32_t moves = 0;
+    EACH_BURST(burst, line)
+        moves += judging_replay(judging, burst)->moves;
+    return moves;
+}

@@ -1,0 +1,110 @@
+#include "contention/replay.h"
+
+#include "contention/model.h"
+
+/* A read needs a copy of the line, and loses it to a write. A write needs the only copy, and loses that to
+ * any access. What a user had before the burst is unknown, so its first access is no miss. */
+static uint8_t outcome_of(const struct sighting *first, const struct sighting *hit)
+{
+    bool writes = hit->op & ACCESS_WRITE, had_line = false, lost_line = false;
+    uint8_t alone = 0;
+    for (const struct sighting *earlier = hit; earlier-- > first;) {
+        bool wrote = earlier->op & ACCESS_WRITE, same = sightings_overlap(earlier, hit);
+        if (earlier->actor.generation != hit->actor.generation)
+            break;
+        if (actors_are_rivals(earlier->actor, hit->actor)) {
+            lost_line |= !had_line && (wrote || writes);
+            alone |= same && (wrote || writes) ? HIT_MISSES_ALONE | (wrote && writes ? HIT_RIVALLED : 0) : 0;
+        } else if (wrote || !writes) {
+            had_line = true;
+            if (same)
+                return HIT_RETURNS | alone | (lost_line ? HIT_MISSES : 0);
+        }
+    }
+    return had_line && lost_line ? HIT_MISSES : 0;
+}
+
+static uint64_t words_of(const struct sighting *hit)
+{
+    unsigned first = hit->offset / sizeof(uint64_t),
+             last = (hit->offset + MAX(hit->size, 1) - 1U) / sizeof(uint64_t);
+    return UINT64_C(1) << first % 64 | UINT64_C(1) << last % 64;
+}
+
+struct hit_count {
+    uint64_t key;
+    uint32_t count;
+};
+
+/* The line moves at the pace of the slower of its two fastest users. */
+static uint32_t second_most_hits(const struct line_burst *burst)
+{
+    CLEANUP(table_free) struct table threads = { 0 };
+    EACH_SIGHTING(hit, burst)
+        TABLE_GET(&threads, struct hit_count, &(uint64_t){ (uint32_t)hit->actor.thread })->count++;
+    uint32_t most = 0, second = 0;
+    TABLE_EACH(struct hit_count, thread, &threads) {
+        second = MAX(second, MIN(most, thread->count));
+        most = MAX(most, thread->count);
+    }
+    return second;
+}
+
+/* What a hit costs varies, so it is taken generously. */
+static double time_without(const struct line_burst *burst, uint32_t hits)
+{
+    return MAX((double)burst->duration - (double)hits * (double)burst->hit_cost / NEARLY_ALL, 0);
+}
+
+/* A *visit* is one user's hits with nothing between them but their own cost. */
+static struct burst_replay replay_burst(const struct line_burst *burst, uint8_t *outcomes)
+{
+    struct burst_replay replay = { .own_time = time_without(burst, second_most_hits(burst)),
+                                   .joint_time = time_without(burst, burst->sighting_count) };
+    const struct sighting *hits = burst->sightings;
+    uint32_t visits = 0;
+    for (uint32_t i = 0; i < burst->sighting_count; visits++) {
+        uint64_t words = 0;
+        uint8_t ops = 0, misses = 0;
+        do {
+            outcomes[i] = outcome_of(hits, &hits[i]);
+            replay.missed_words |= outcomes[i] & HIT_MISSES ? words_of(&hits[i]) : 0;
+            misses |= outcomes[i] & HIT_MISSES;
+            words |= words_of(&hits[i]);
+            ops |= hits[i].op;
+        } while (++i < burst->sighting_count && hits[i].actor.thread == hits[i - 1].actor.thread &&
+                 hits[i].time - hits[i - 1].time <= FAR * burst->hit_cost);
+        replay.moves += !!misses;
+        replay.handovers += misses && words & (words - 1) && !(ops & ACCESS_ATOMIC);
+    }
+    replay.is_telling = replay.moves || visits >= LEAST_MEETINGS || burst->sighting_count >= HOT_SAMPLES;
+    return replay;
+}
+
+/* A burst watches only a part of its line. If it left out words that are known to be fought over, it says
+ * nothing by seeing no move. */
+static void excuse_blind_bursts(struct burst_replay *replays, const struct line *line)
+{
+    const struct burst_replay *best = replays;
+    uint64_t fought = 0;
+    for (size_t i = 0; i < line->burst_count; i++) {
+        if (replays[i].moves >= best->moves) {
+            best = &replays[i];
+            fought = best->missed_words & line->bursts[i].words;
+        }
+    }
+    for (size_t i = 0; i < line->burst_count; i++)
+        replays[i].is_telling &= replays[i].moves || !(fought & ~line->bursts[i].words);
+}
+
+void replay_bursts(struct judging *judging)
+{
+    const struct evidence *evidence = judging->evidence;
+    EACH_BURST(burst, evidence)
+        judging->replays[burst - evidence->bursts] =
+            replay_burst(burst, judging->outcomes + (burst->sightings - evidence->sightings));
+    for (size_t i = 0; evidence->burst_count && i < evidence->lines.count; i++) {
+        const struct line *line = &evidence->lines.items[i];
+        excuse_blind_bursts(judging->replays + (line->bursts - evidence->bursts), line);
+    }
+}

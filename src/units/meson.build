@@ -1,0 +1,6 @@
+sources += files(
+  'declared.c',
+  'heap.c',
+  'hotspot.c',
+  'units.c',
+)

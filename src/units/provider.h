@@ -1,0 +1,24 @@
+/* What units.c asks of each provider. The questions are those of units.h. All but `open` may be NULL, and an
+ * answer of false or 0 passes the question on. */
+#pragma once
+
+#include "units/units.h"
+
+struct unit_provider {
+    /* Its state, or NULL if it has nothing to say about this recording. */
+    void *(*open)(const struct trace *trace);
+    void (*close)(void *state);
+    /* Leaves the units of memory that is not its own as they are. */
+    bool (*learn)(void *state, const struct unit_query *queries, size_t count, struct memory_unit *found,
+                  struct error *error);
+    bool (*find)(void *state, const struct unit_query *query, struct memory_unit *found);
+    uint64_t (*role)(void *state, const struct unit_query *query);
+    bool (*variable)(void *state, const struct unit_query *query, struct variable_key *found);
+    bool (*is_constant)(void *state, const struct unit_query *query);
+    bool (*field)(void *state, const struct unit_query *query, struct unit_field *found);
+};
+
+extern const struct unit_provider hotspot_units, heap_units, declared_units;
+
+/* NULL if the provider had nothing to say. */
+void *units_state(const struct units *units, const struct unit_provider *provider);

@@ -1,0 +1,105 @@
+#include "units/provider.h"
+
+static const struct unit_provider *const providers[] = { &hotspot_units, &heap_units, &declared_units };
+
+enum {
+    MUTEX_USED_BYTES = 24 /* of a pthread_mutex_t, whose type a stripped program does not give */
+};
+
+struct units {
+    void *states[ARRAY_SIZE(providers)];
+};
+
+/* Runs the statement that follows for each provider `i` that answers a question in this recording. */
+#define EACH_PROVIDER(i, units, question)              \
+    for (size_t i = 0; i < ARRAY_SIZE(providers); i++) \
+        if ((units) && (units)->states[i] && providers[i]->question)
+
+struct units *units_open(const struct trace *trace)
+{
+    struct units *units = xcalloc(1, sizeof *units);
+    for (size_t i = 0; i < ARRAY_SIZE(providers); i++)
+        units->states[i] = providers[i]->open(trace);
+    return units;
+}
+
+void units_close(struct units *units)
+{
+    EACH_PROVIDER(i, units, close)
+        providers[i]->close(units->states[i]);
+    free(units);
+}
+
+void *units_state(const struct units *units, const struct unit_provider *provider)
+{
+    EACH_PROVIDER(i, units, open)
+        if (providers[i] == provider)
+            return units->states[i];
+    return NULL;
+}
+
+bool units_have_generations(const struct units *units)
+{
+    EACH_PROVIDER(i, units, learn)
+        return true;
+    return false;
+}
+
+bool units_learn(struct units *units, const struct unit_query *queries, size_t count,
+                 struct memory_unit *found, struct error *error)
+{
+    EACH_PROVIDER(i, units, learn)
+        if (!providers[i]->learn(units->states[i], queries, count, found, error))
+            return false;
+    return true;
+}
+
+struct memory_unit units_locate(struct units *units, const struct unit_query *query)
+{
+    struct memory_unit found;
+    EACH_PROVIDER(i, units, find)
+        if (providers[i]->find(units->states[i], query, &found))
+            return found;
+    return (struct memory_unit){ 0 };
+}
+
+uint64_t units_role(struct units *units, const struct unit_query *query)
+{
+    uint64_t role = 0;
+    EACH_PROVIDER(i, units, role)
+        role = role ?: providers[i]->role(units->states[i], query);
+    return role;
+}
+
+struct variable_key units_variable(struct units *units, const struct unit_query *query)
+{
+    struct variable_key found;
+    EACH_PROVIDER(i, units, variable)
+        if (providers[i]->variable(units->states[i], query, &found))
+            return found;
+    return (struct variable_key){ 0 };
+}
+
+bool units_is_constant(struct units *units, const struct unit_query *query)
+{
+    EACH_PROVIDER(i, units, is_constant)
+        if (providers[i]->is_constant(units->states[i], query))
+            return true;
+    return false;
+}
+
+struct unit_field units_field(struct units *units, const struct unit_query *query)
+{
+    struct unit_field found;
+    EACH_PROVIDER(i, units, field)
+        if (providers[i]->field(units->states[i], query, &found))
+            return found;
+    return (struct unit_field){ 0 };
+}
+
+bool unit_fields_are_one(struct unit_field a, unsigned a_offset, struct unit_field b, unsigned b_offset)
+{
+    if (a.size && b.size)
+        return a_offset - (b_offset - b.before) < b.size || b_offset - (a_offset - a.before) < a.size;
+    return a.is_lock && b.is_lock && MAX(a_offset, b_offset) - MIN(a_offset, b_offset) < MUTEX_USED_BYTES;
+}

@@ -1,0 +1,159 @@
+"""What the judge makes of watchpoints' bursts beside the timer's samples. Two threads run for 0.4 s."""
+
+import itertools
+import random
+
+import pytest
+
+from support.assembly import PID, Program
+from support.bursts import ATOMIC, HIT_COST, READ, UPDATE, WRITE, Hit, write_burst
+from support.findings import explain, verdicts
+from support.run import c2c
+from support.timer import PERIOD
+
+HEAP = 0xC000_0000
+ELSEWHERE = HEAP + (8 << 20)
+TICKS = 1200
+MOVE_NS = 200  # as docs/findings.md gives it
+CODE = {
+    "count": ("lock inc qword ptr [rdi]", ATOMIC),
+    "add": ("inc qword ptr [rdi]", UPDATE),
+    "look": ("mov rax, [rdi]", READ),
+    "note": ("mov [rdi], rax", WRITE),
+}
+
+
+def record(sample, bursts):
+    """`sample(thread, tick)` gives what a thread was doing, and where, or None for arithmetic. Each burst is a list of
+    (microseconds since it began, thread, what, where)."""
+    program = Program("".join(f"{name}_f: {text}; {name}_done: ret; " for name, (text, _) in CODE.items())
+                      + "think_f: nop; nop; nop; nop; nop; think_done: ret")
+    with program.recording() as out:
+        out.mmap(PID, HEAP, 16 << 20)
+        for tick, thread in itertools.product(range(TICKS), (0, 1)):
+            name, address = sample(thread, tick) or ("think", 0)
+            program.tick(out, f"{name}_done", {"rdi": address, "rsp": ELSEWHERE + 0x8000 * (1 + thread)},
+                         tid=PID + thread, cpu=thread, time=PERIOD * (1 + tick) + PERIOD // 2 * thread)
+        for number, hits in enumerate(bursts):
+            begin = PERIOD * (1 + TICKS * number // len(bursts))
+            write_burst(out, PID, sorted({hit[3] for hit in hits}), begin, begin + int(1000 * hits[-1][0]) + HIT_COST,
+                        [Hit(begin + int(1000 * time), PID + thread, program.labels[f"{name}_f"], address,
+                             CODE[name][1], cpu=thread) for time, thread, name, address in sorted(hits)],
+                        idle=[PID, PID + 1])
+
+
+def busy(thread, *uses, count=20):
+    """A thread that does nothing else, so that the hits set its pace."""
+    return [(HIT_COST / 1000 * (number + thread / 2), thread, *uses[number % len(uses)]) for number in range(count)]
+
+
+def rows(finding):
+    return {(row["offset"], row["writes"], *row["tids"]) for row in finding["accesses"]}
+
+
+def test_a_writer_that_no_sample_shows_is_found():
+    def sample(thread, tick):
+        return ("look", HEAP + 8) if thread and tick % 2 else None
+
+    record(sample, [])
+    assert verdicts(explain()) == []
+    record(sample, [busy(0, ("note", HEAP)) + busy(1, ("look", HEAP + 8))] * 5)
+    [finding] = explain()["findings"]
+    assert finding["verdict"] == "false-sharing" and finding["cost_percent"] == pytest.approx(25)
+    assert rows(finding) == {(0, True, PID), (8, False, PID + 1)}
+    assert finding["watched"] and finding["moves_per_second"] > 39 / 100e-6
+
+
+def test_a_rare_reader_costs_no_more_than_its_moves_explain():
+    """It looks every 40 microseconds, of which the hit takes 5. Each look moves the line there and back."""
+    glances = [(2 + 40 * number, 1, "look", HEAP + 8) for number in range(13)]
+    burst = busy(0, ("count", HEAP), count=100) + glances
+    record(lambda thread, tick: None if thread else ("count", HEAP), [burst] * 5)
+    [finding] = explain("--min-percent", 0)["findings"]
+    assert finding["moves_per_second"] == pytest.approx(2 / 35e-6, rel=0.1)
+    assert finding["cost_percent"] == pytest.approx(100 * MOVE_NS / 35_000 / 2, rel=0.1)
+
+
+def swapping(thread, tick):
+    """The threads swap two lines faster than they are sampled, so that the samples cannot tell."""
+    return "add", HEAP + 64 * random.Random(2 * tick + thread).randrange(2)
+
+
+def test_lines_that_samples_accuse_are_cleared_if_they_stay_with_one_user():
+    record(swapping, [])
+    [finding] = explain()["findings"]
+    assert (finding["watched"], finding["moves_per_second"]) == (False, None)
+    assert "is inferred" in " ".join(c2c("explain").stdout.split())
+    record(swapping, [busy(number % 2, ("add", HEAP + 64 * (number // 2 % 2))) for number in range(8)])
+    assert explain()["findings"] == []
+    assert "watchpoints saw it move 0 times in 8 bursts" in c2c("explain", "-v").stderr
+
+
+def test_one_quiet_burst_clears_nothing():
+    record(lambda thread, tick: ("count", HEAP), [busy(0, ("count", HEAP))])
+    assert verdicts(explain()) == ["true-sharing"]
+
+
+def test_users_who_wait_for_each_other_keep_the_cost_that_was_sampled():
+    """While hits hold up a lock's holder, the other sleeps, and the line moves far less than it would."""
+    burst = busy(0, ("count", HEAP), count=90) + [(2 + 150 * number, 1, "count", HEAP) for number in range(3)]
+    record(lambda thread, tick: ("count", HEAP), [burst] * 5)
+    assert explain()["findings"][0]["cost_percent"] > 95
+
+
+def test_a_burst_that_left_out_the_rivals_word_does_not_lower_the_cost():
+    seen, blind = busy(0, ("note", HEAP)) + busy(1, ("look", HEAP + 8)), busy(1, ("look", HEAP + 8))
+    record(lambda thread, tick: ("look", HEAP + 8) if thread else None, [blind, seen, blind, blind])
+    assert explain()["findings"][0]["cost_percent"] == pytest.approx(50)
+
+
+def test_the_writers_load_bears_its_stall_though_nobody_else_writes():
+    burst = busy(0, ("look", HEAP), ("note", HEAP)) + busy(1, ("look", HEAP + 8))
+    record(lambda thread, tick: None if thread else ("look", HEAP), [burst] * 5)
+    [finding] = explain()["findings"]
+    assert finding["verdict"] == "false-sharing" and finding["cost_percent"] == pytest.approx(50)
+
+
+def test_a_field_that_is_read_beside_a_shared_count_is_the_false_part():
+    def sample(thread, tick):
+        return ("count", HEAP) if random.Random(2 * tick + thread).random() < 0.5 else ("look", HEAP + 16)
+
+    uses = ("count", HEAP), ("look", HEAP + 16), ("look", HEAP + 16)
+    record(sample, [busy(0, *uses, count=30) + busy(1, *uses, count=30)] * 5)
+    [finding] = explain()["findings"]
+    assert finding["verdict"] == "mixed" and finding["false_share"] == pytest.approx(0.5, abs=0.05)
+
+
+def visits(line, name, words_of):
+    """Each 200 microseconds one of the threads, in turn, goes through some words of a line."""
+    return [(200 * turn + 5 * step, turn % 2, name, HEAP + 64 * line + 8 * word)
+            for turn in range(10) for step, word in enumerate(words_of(turn))]
+
+
+@pytest.mark.parametrize("name, words_of, expected", [
+    ("add", lambda turn: range(4), []),
+    ("count", lambda turn: range(2), ["true-sharing"]),
+    ("add", lambda turn: [0], ["true-sharing"]),
+    ("add", lambda turn: [turn % 2, 2 + turn % 2], ["false-sharing"]),
+], ids=["records that change hands", "atomics", "counters", "halves of records"])
+def test_a_pool_is_no_finding_if_its_moves_carry_data(name, words_of, expected):
+    def sample(thread, tick):
+        rng = random.Random(2 * tick + thread)
+        return name, HEAP + 64 * rng.randrange(1000) + 8 * rng.choice(words_of(thread))
+
+    record(sample, [visits(line, name, words_of) for line in range(10)])
+    report = explain()
+    assert verdicts(report) == expected
+    assert any("changes hands" in note for note in report["notes"]) == (not expected)
+
+
+def test_threads_that_share_a_cpu_move_nothing():
+    program = Program("count_f: lock inc qword ptr [rdi]; done: ret")
+    with program.recording() as out:
+        out.mmap(PID, HEAP, 1 << 20)
+        for tick in range(TICKS):
+            program.tick(out, "done", {"rdi": HEAP}, tid=PID + tick % 2, cpu=0, time=PERIOD * (1 + tick))
+        write_burst(out, PID, [HEAP], PERIOD, 2 * PERIOD, [
+            Hit(PERIOD + HIT_COST * number, PID + number % 2, program.labels["count_f"], HEAP, ATOMIC, cpu=0)
+            for number in range(40)])
+    assert explain()["findings"] == []
