@@ -29,13 +29,20 @@ void spans_add(struct spans *spans, struct span span)
     spans->list.count = first + 1 + count - end;
 }
 
+void spans_add_all(struct spans *spans, const struct spans *more)
+{
+    VEC_EACH(span, &more->list)
+        spans_add(spans, *span);
+}
+
 void spans_free(struct spans *spans)
 {
     VEC_FREE(&spans->list);
 }
 
-bool spans_overlap(const struct spans *spans, struct span span)
+const struct span *spans_find(const struct spans *spans, struct span span)
 {
     size_t position = span_from(spans, span.first);
-    return position < spans->list.count && spans->list.items[position].first <= span.last;
+    bool overlaps = position < spans->list.count && spans->list.items[position].first <= span.last;
+    return overlaps ? &spans->list.items[position] : NULL;
 }

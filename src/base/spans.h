@@ -14,9 +14,16 @@ struct spans {
 };
 
 void spans_add(struct spans *spans, struct span span);
+void spans_add_all(struct spans *spans, const struct spans *more);
 void spans_free(struct spans *spans);
 
-bool spans_overlap(const struct spans *spans, struct span span);
+/* The first that overlaps `span`, or NULL. Valid until the set changes. */
+const struct span *spans_find(const struct spans *spans, struct span span);
+
+static inline bool spans_overlap(const struct spans *spans, struct span span)
+{
+    return spans_find(spans, span);
+}
 
 static inline bool spans_hold(const struct spans *spans, uint64_t address)
 {

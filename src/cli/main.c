@@ -63,6 +63,12 @@ int main(int argc, char **argv)
     setlocale(LC_CTYPE, "");
     /* Under the name `perf`, it answers programs that run `perf c2c record`. */
     int skipped = argc > 1 && strcmp(argv[1], "c2c") == 0;
+    if (skipped && argc > 2 && strcmp(argv[2], "record") == 0) {
+        /* They expect perf's one file, and would leave a second behind. */
+        argv[1] = argv[2];
+        argv[2] = (char *)"--one-file";
+        skipped = 0;
+    }
     int status = dispatch(argc - skipped, argv + skipped);
     int cause = finish_output();
     /* A reader that has had enough is no failure. With SIGPIPE at its default, this is not even reached. */

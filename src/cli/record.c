@@ -38,6 +38,7 @@ enum {
     OPTION_HEAP,
     OPTION_NO_WATCH,
     OPTION_COMPRESS,
+    OPTION_ONE_FILE,
     OPTION_PAGES,
     OPTION_NO_CACHE,
     OPTION_DRY_RUN,
@@ -69,6 +70,7 @@ static const struct option_spec specs[] = {
     { OPTION_NO_WATCH, 0, "no-watch", NULL, "set no watchpoints, so that sharing is only inferred" },
     { OPTION_COMPRESS, 'z', "compression-level", "[N]",
       "compress with zstd, at a level from 1 to 22, as in -z3 (1)" },
+    { OPTION_ONE_FILE, 0, "one-file", NULL, "keep generated code inside the recording, not in FILE.jit" },
     { OPTION_PAGES, 'm', "mmap-pages", "N[,AUX]",
       "each CPU's buffers, in pages or with K, M or G (up to 8M,4M)" },
     { OPTION_NO_CACHE, 'N', "no-buildid-cache", NULL, "keep no copies of the binaries in ~/.debug" },
@@ -209,7 +211,7 @@ static bool set_option(void *context, int id, const char *value, struct error *e
         [OPTION_NO_CACHE] = &options->no_cache,  [OPTION_DRY_RUN] = &request->dry_run,
         [OPTION_QUIET] = &request->quiet,        [OPTION_VERBOSE] = &request->verbose,
         [OPTION_HEAP] = &options->heap,          [OPTION_NO_CHILDREN] = &options->no_children,
-        [OPTION_NO_WATCH] = &options->no_watch,
+        [OPTION_NO_WATCH] = &options->no_watch,  [OPTION_ONE_FILE] = &options->one_file,
     };
     uint64_t level = 1;
     if (flags[id]) {
@@ -335,6 +337,7 @@ struct record_outcome record_perform(const struct record_request *request, struc
         return outcome;
 
     struct error error = { 0 };
+    destination->holds_code_log = request->options.one_file;
     struct recorder *recorder = recorder_open(&request->options, destination, &notes, &error);
     if (!recorder) {
         outcome.status = command_fail(&error);

@@ -1,5 +1,6 @@
 #include "base/bounds.h"
 #include "perfdata/burst_record.h"
+#include "perfdata/inner_log.h"
 #include "perfdata/kept_address.h"
 #include "perfdata/reader.h"
 #include "perfdata/sleep_poll.h"
@@ -162,6 +163,7 @@ static bool visit(struct walk *walk, struct record record)
     case RECORD_EVENT_UPDATE:
         update_event(reader->recording, record.body);
         charged_time_read(record.body, &reader->recording->charged);
+        inner_log_read(record, &reader->recording->code_log);
         kept_addresses_read(record, &reader->recording->kept_addresses);
         reader->recording->has_polls |= sleep_poll_read(record, &(struct sleep_poll){ 0 });
         return true;

@@ -7,6 +7,7 @@ sources += files(
   'features.c',
   'header.c',
   'index.c',
+  'inner_log.c',
   'kept_address.c',
   'open.c',
   'recording.c',

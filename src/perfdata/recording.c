@@ -131,6 +131,7 @@ void recording_close(struct recording *recording)
     features_free(&recording->features);
     table_free(&recording->event_ids);
     table_free(&recording->kept_addresses);
+    text_free(&recording->code_log);
     arena_free(&recording->arena);
     free(recording);
 }

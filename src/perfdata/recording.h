@@ -9,6 +9,7 @@
 #include "base/notes.h"
 #include "base/progress.h"
 #include "base/table.h"
+#include "base/text.h"
 #include "perfdata/charged_time.h"
 #include "perfdata/event.h"
 #include "perfdata/features.h"
@@ -62,6 +63,7 @@ struct recording {
     bool has_polls;
     struct charged_time charged;
     struct table kept_addresses; /* see perfdata/kept_address.h */
+    struct text code_log;        /* see perfdata/inner_log.h */
 
     struct table event_ids;
     int sample_id_position;

@@ -15,6 +15,8 @@
 #include <unistd.h>
 
 #define OLD_SUFFIX ".old"
+/* In the name of the temporary file that JMH records each fork into. */
+#define JMH_MARK "perf-c2c-bin"
 
 enum content {
     CONTENT_NONE, /* no file, or an empty one */
@@ -151,6 +153,8 @@ static bool open_draft(const struct destination *destination, struct output_file
 bool destination_open(struct destination *destination, const char *name, struct error *error)
 {
     destination->name = xstrdup(name);
+    destination->is_scratch = strstr(text_basename(name), JMH_MARK);
+    destination->holds_code_log |= destination->is_scratch;
     if (getrandom(&destination->token, sizeof destination->token, GRND_NONBLOCK) < 0)
         destination->token = (uint64_t)time(NULL) << 32 | (uint32_t)getpid();
     struct stat status;
@@ -186,10 +190,15 @@ static bool publish_file(struct output_file *file, const char *recording, const 
     return true;
 }
 
+static bool is_temporary(const struct destination *destination, enum side_file side)
+{
+    return destination->is_nameless || (side == SIDE_FILE_JIT && destination->holds_code_log);
+}
+
 bool destination_add(struct destination *destination, enum side_file side, struct error *error)
 {
     const struct side_file_kind *kind = &side_file_kinds[side];
-    if (destination->is_nameless)
+    if (is_temporary(destination, side))
         return open_temporary(&destination->sides[side], error);
     if (!destination->target) {
         error_set(error, "%s: there can be no %s beside it", destination->name, kind->noun);
@@ -212,7 +221,7 @@ bool destination_add(struct destination *destination, enum side_file side, struc
 static bool publish(struct destination *destination, struct error *error)
 {
     const char *target = destination->target;
-    bool done = for_earlier_files(target, may_retire, error) && for_earlier_files(target, retire, error) &&
+    bool done = (destination->is_scratch || (for_earlier_files(target, may_retire, error) && for_earlier_files(target, retire, error))) &&
                 publish_file(&destination->recording, target, NULL, error);
     for (size_t side = 0; done && side < SIDE_FILE_COUNT; side++)
         done = publish_file(&destination->sides[side], target, &side_file_kinds[side], error);
@@ -294,7 +303,7 @@ bool destination_finish(struct destination *destination, struct notes *notes, st
     free(destination->name);
     destination->name = name;
     for (size_t side = 0; side < SIDE_FILE_COUNT; side++)
-        if (destination->sides[side].is_open)
+        if (destination->sides[side].is_open && !is_temporary(destination, side))
             keep_beside(name, &destination->sides[side], &side_file_kinds[side], notes);
     return true;
 }

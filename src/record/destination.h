@@ -21,6 +21,8 @@ struct destination {
     struct output_file recording, sides[SIDE_FILE_COUNT];
     uint64_t token; /* random; it ties the side files to the recording, and ends the drafts' names */
     bool is_nameless, started;
+    bool holds_code_log; /* the recording does, so that side file is temporary; may be set before opening */
+    bool is_scratch;     /* its owner deletes this name and knows of no other, so there is no FILE.old */
 };
 
 /* Each makes an empty draft of mode 0600, and fails if publishing it would destroy something. A side

@@ -21,6 +21,7 @@ sources += files(
   'jit/jitdump.c',
   'jit/log.c',
   'jit/memory.c',
+  'jit/reach.c',
   'jit/sightings.c',
   'machine.c',
   'mapped_file.c',

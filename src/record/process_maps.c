@@ -84,10 +84,8 @@ void process_maps_see_mapping(struct process_maps *maps, struct cursor body)
 static struct process_map copy_of(const struct process_map *map)
 {
     struct process_map copy = { .largest = map->largest };
-    VEC_EACH(span, &map->spans.list)
-        spans_add(&copy.spans, *span);
-    VEC_EACH(span, &map->vast.list)
-        spans_add(&copy.vast, *span);
+    spans_add_all(&copy.spans, &map->spans);
+    spans_add_all(&copy.vast, &map->vast);
     return copy;
 }
 

@@ -278,6 +278,14 @@ void jit_load(struct target *target, const char *path, const char *held, const s
     const struct build_id *token = side_file_token(recording, SIDE_FILE_JIT);
     if (!token)
         return;
+    const struct text *inner = &recording->code_log;
+    if (inner->length) {
+        if (!jit_load_records(target, memcpy(xmalloc(inner->length), inner->chars, inner->length), inner->length))
+            notes_add(notes, NOTE_WARNING,
+                      "%s: its code log is cut off or damaged, so some generated code cannot be decoded",
+                      recording->name);
+        return;
+    }
     AUTO_FREE char *name = side_file_find(path, SIDE_FILE_JIT);
     AUTO_CLOSE int fd = file_open_regular(held ? held : name);
     const char *fault = strcmp(path, "-") == 0 ? "the recording comes from stdin" : read_header(fd, token);

@@ -55,10 +55,14 @@ static void read_memory(const uint8_t *data, size_t size, struct jit_log *log)
     struct hotspot *hotspot = hotspot_open(&image.memory, log, next_symbol, &(uint64_t){ 0 });
     if (hotspot)
         look_at_objects(hotspot);
-    CLEANUP(copies_free) struct copies copies = { &image.memory, log };
-    for (uint64_t round = 1; round <= 2; round++)
+    CLEANUP(spans_free) struct spans executable = { 0 };
+    spans_add(&executable, (struct span){ CODE, HEAP + HEAP_BYTES });
+    CLEANUP(copies_free) struct copies copies = { &image.memory, log, &executable };
+    for (uint64_t round = 1; round <= 2; round++) {
         for (uint64_t pc = CODE; pc < HEAP + HEAP_BYTES; pc += 61)
-            copies_update(&copies, hotspot, pc, round, round);
+            copies_update(&copies, hotspot, &(struct sampled_pc){ round, pc }, round);
+        copies_end_round(&copies);
+    }
     hotspot_close(hotspot);
 }
 

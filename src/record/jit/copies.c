@@ -1,6 +1,6 @@
 #include "record/jit/copies.h"
 
-#include "isa/isa.h"
+#include "record/jit/reach.h"
 #include "target/jit.h"
 
 enum {
@@ -15,11 +15,19 @@ struct granule {
     size_t index; /* of the copy */
 };
 
+static void forget(struct kept_code *kept)
+{
+    free(kept->bytes);
+    free(kept->marks);
+    *kept = (struct kept_code){ 0 };
+}
+
 void copies_free(struct copies *copies)
 {
     VEC_EACH(kept, &copies->kept)
-        free(kept->bytes);
+        forget(kept);
     VEC_FREE(&copies->kept);
+    VEC_FREE(&copies->grown);
     table_free(&copies->granules);
 }
 
@@ -81,12 +89,22 @@ static bool is_same_code(const struct hotspot *hotspot, const uint8_t *old, cons
     return hotspot;
 }
 
-static bool is_current(const struct copies *copies, const struct hotspot *hotspot,
-                       const struct kept_code *kept)
+static struct reach reach_of(const struct copies *copies, const struct kept_code *kept)
+{
+    return (struct reach){ isa_for(HOST_ARCH), copies->executable, kept->head.address,
+                           kept->head.size,    kept->bytes,        kept->marks };
+}
+
+/* Takes over the changes beside the code. */
+static bool is_current(const struct copies *copies, const struct hotspot *hotspot, struct kept_code *kept)
 {
     AUTO_FREE uint8_t *now = memory_copy(copies->memory, kept->head.address, kept->head.size, SIZE_MAX);
     if (!now)
         return true; /* there is nothing better to be had */
+    const struct reach reach = reach_of(copies, kept);
+    for (size_t at = 0; kept->marks && at < kept->head.size; at++)
+        if (kept->bytes[at] != now[at] && !reach_is_code(&reach, at))
+            kept->bytes[at] = now[at];
     return (!kept->blob.address || !hotspot || hotspot_has_blob(hotspot, &kept->blob)) &&
            is_same_code(hotspot, kept->bytes, now, kept->head.size);
 }
@@ -122,8 +140,8 @@ static bool draft_window(const struct copies *copies, uint64_t pc, uint64_t star
     return true;
 }
 
-/* Takes the draft's bytes. */
-static void keep(struct copies *copies, struct code_draft *draft, const struct code_blob *blob,
+/* The result shares the draft's bytes. */
+static struct kept_code *keep(struct copies *copies, struct code_draft *draft, const struct code_blob *blob,
                  uint64_t round)
 {
     struct jit_code *head = &draft->head;
@@ -135,36 +153,85 @@ static void keep(struct copies *copies, struct code_draft *draft, const struct c
         is_first &= copies->granules.count > count;
     }
     head->flags |= is_first ? JIT_CODE_FIRST : 0;
-    jit_log_code(copies->log, draft);
-    VEC_PUSH(&copies->kept, (struct kept_code){ *head, draft->bytes, *blob, round });
-    draft->bytes = NULL;
+    VEC_PUSH(&copies->kept, (struct kept_code){ *head, draft->bytes, .blob = *blob, .checked = round });
+    return &copies->kept.items[copies->kept.count - 1];
 }
 
-void copies_update(struct copies *copies, struct hotspot *hotspot, uint64_t pc, uint64_t time, uint64_t round)
+static struct kept_code *copy_anew(struct copies *copies, struct hotspot *hotspot,
+                                   const struct sampled_pc *sampled, uint64_t round)
 {
-    struct kept_code *kept = find_kept(copies, pc);
-    if (kept && kept->checked == round)
-        return;
-    if (kept && is_current(copies, hotspot, kept)) {
-        kept->checked = round;
-        return;
-    }
     CLEANUP(code_draft_free) struct code_draft draft = { 0 };
     struct code_blob blob = { 0, 0, UINT64_MAX }, found;
-    if (hotspot && hotspot_find_blob(hotspot, pc, &found))
+    if (hotspot && hotspot_find_blob(hotspot, sampled->pc, &found))
         blob = found;
+    else if (sampled->may_be_stack)
+        return NULL;
     if (!(blob.compile_id && draft_method(copies, &blob, &draft)) &&
-        !draft_window(copies, pc, blob.start, blob.end, &draft))
-        return;
+        !draft_window(copies, sampled->pc, blob.start, blob.end, &draft))
+        return NULL;
     if (blob.address)
         hotspot_describe_blob(hotspot, &blob, &draft);
     if (!copies->memory->allowance)
-        return; /* the names may be incomplete */
-    if (kept) {
-        free(kept->bytes);
-        *kept = (struct kept_code){ 0 };
-    }
+        return NULL; /* the names may be incomplete */
+    struct kept_code *kept = find_kept(copies, sampled->pc);
+    if (kept)
+        forget(kept);
     draft.head.pid = copies->memory->pid;
-    draft.head.time = time;
-    keep(copies, &draft, draft.head.flags & JIT_CODE_FUNCTION ? &blob : &(struct code_blob){ 0 }, round);
+    draft.head.time = sampled->time;
+    kept = keep(copies, &draft, draft.head.flags & JIT_CODE_FUNCTION ? &blob : &(struct code_blob){ 0 }, round);
+    if (blob.address)
+        jit_log_code(copies->log, &draft);
+    else
+        kept->marks = xcalloc(kept->head.size, 1);
+    draft.bytes = NULL;
+    return kept;
+}
+
+void copies_update(struct copies *copies, struct hotspot *hotspot, const struct sampled_pc *sampled,
+                   uint64_t round)
+{
+    struct kept_code *kept = find_kept(copies, sampled->pc);
+    if (kept && (kept->checked == round || is_current(copies, hotspot, kept)))
+        kept->checked = round;
+    else
+        kept = copy_anew(copies, hotspot, sampled, round);
+    if (!kept || !kept->marks || sampled->may_be_stack)
+        return;
+    const struct reach reach = reach_of(copies, kept);
+    if (!reach_mark(&reach, sampled->pc + sampled->is_call) || kept->has_grown)
+        return;
+    kept->has_grown = true;
+    VEC_PUSH(&copies->grown, (size_t)(kept - copies->kept.items));
+}
+
+/* From its first byte of code to its last. With the time of the window's first copy, it takes that one's
+ * place. */
+static void log_window(const struct copies *copies, const struct kept_code *kept)
+{
+    const struct reach reach = reach_of(copies, kept);
+    uint32_t first = kept->head.margin_before, end = kept->head.size - kept->head.margin_after;
+    uint32_t low = 0, high = kept->head.size;
+    while (low < end - 1 && !reach_is_code(&reach, low))
+        low++;
+    while (high > MAX(low, first) + 1 && !reach_is_code(&reach, high - 1))
+        high--;
+    uint8_t code[WINDOW_BYTES + 2 * MARGIN_BYTES];
+    reach_copy_code(&reach, code);
+    struct code_draft draft = { kept->head, code + low };
+    draft.head.address += low;
+    draft.head.size = high - low;
+    draft.head.margin_before = first - MIN(low, first);
+    draft.head.margin_after = high - MIN(high, end);
+    jit_log_code(copies->log, &draft);
+}
+
+void copies_end_round(struct copies *copies)
+{
+    VEC_EACH(index, &copies->grown) {
+        struct kept_code *kept = &copies->kept.items[*index];
+        if (kept->has_grown)
+            log_window(copies, kept);
+        kept->has_grown = false;
+    }
+    copies->grown.count = 0;
 }

@@ -5,6 +5,8 @@
 #include "symbols/elf/symtab.h"
 #include "target/jit.h"
 
+#include <sys/mman.h>
+
 enum {
     /* A read takes about a microsecond. A round of javac needs a few thousand. */
     READS_PER_ROUND = 100000,
@@ -17,7 +19,7 @@ struct generator *generator_new(int32_t pid, struct jit_log *log)
 {
     struct generator *generator = xmalloc(sizeof *generator);
     *generator = (struct generator){ memory_of_process(pid), .libjvm = -1, .jitdump = -1 };
-    generator->copies = (struct copies){ &generator->memory, log };
+    generator->copies = (struct copies){ &generator->memory, log, &generator->code };
     return generator;
 }
 
@@ -26,7 +28,7 @@ void generator_restart(struct generator *generator)
     struct copies *copies = &generator->copies;
     bool was_logged = copies->pid_is_reused || copies->kept.count;
     copies_free(copies);
-    *copies = (struct copies){ copies->memory, copies->log, was_logged };
+    *copies = (struct copies){ copies->memory, copies->log, copies->executable, was_logged };
     hotspot_close(generator->hotspot);
     generator->hotspot = NULL;
     generator->attempts = 0;
@@ -40,6 +42,8 @@ void generator_free(struct generator *generator)
 {
     generator_restart(generator);
     spans_free(&generator->code);
+    spans_free(&generator->writable);
+    spans_free(&generator->stacks);
     spans_free(&generator->sampled);
     VEC_FREE(&generator->pending);
     file_close(&generator->libjvm);
@@ -47,9 +51,48 @@ void generator_free(struct generator *generator)
     free(generator);
 }
 
-void generator_see_pc(struct generator *generator, uint64_t pc, uint64_t time)
+void generator_see_mapping(struct generator *generator, const struct mmap2_body *mapping, const char *path)
 {
-    VEC_PUSH(&generator->pending, (struct sampled_pc){ time, pc });
+    struct span span = { mapping->start, mapping->start + mapping->size - 1 };
+    spans_add(&generator->code, span);
+    if (mapping->protection & PROT_WRITE)
+        spans_add(&generator->writable, span);
+    generator->has_executable_stack |= text_starts_with(path, "[stack");
+}
+
+void generator_inherit(struct generator *child, const struct generator *parent)
+{
+    spans_add_all(&child->code, &parent->code);
+    spans_add_all(&child->writable, &parent->writable);
+    spans_add_all(&child->stacks, &parent->stacks);
+    child->has_executable_stack = parent->has_executable_stack;
+}
+
+bool generator_see_return(struct generator *generator, uint64_t pc, uint64_t time)
+{
+    if (!spans_hold(&generator->code, pc - 1))
+        return false;
+    VEC_PUSH(&generator->pending, (struct sampled_pc){ time, pc - 1, .is_call = true });
+    return true;
+}
+
+/* A program can make a stack of any memory, as coroutines do. */
+static void see_stack_pointer(struct generator *generator, const struct sample *sample, uint64_t register_mask)
+{
+    const struct isa *isa = isa_for(HOST_ARCH);
+    uint64_t bit = isa ? UINT64_C(1) << isa->perf_registers[isa->stack_pointer] : 0;
+    if (!sample->user_regs || !(register_mask & bit))
+        return;
+    uint64_t top = load_u64(sample->user_regs + 8 * (size_t)__builtin_popcountll(register_mask & (bit - 1)), false);
+    const struct span *home = spans_find(&generator->code, (struct span){ top, top });
+    if (home)
+        spans_add(&generator->stacks, *home);
+}
+
+static bool may_be_stack(const struct generator *generator, uint64_t address)
+{
+    return spans_hold(&generator->stacks, address) ||
+           (generator->has_executable_stack && spans_hold(&generator->writable, address));
 }
 
 /* The callers that the decoder will find in the copy of the stack need their code too. */
@@ -61,10 +104,9 @@ static void see_callers(struct generator *generator, const struct sample *sample
         frame += kept ? kept->head.frame_size : 0;
         if (!kept || !kept->head.frame_size || frame > sample->user_stack_size)
             return;
-        pc = load_u64(sample->user_stack + frame - 8, false) - 1;
-        if (!spans_hold(&generator->code, pc))
+        pc = load_u64(sample->user_stack + frame - 8, false);
+        if (!generator_see_return(generator, pc--, sample->time))
             return;
-        generator_see_pc(generator, pc, sample->time);
     }
 }
 
@@ -72,6 +114,7 @@ void generator_see_sample(struct generator *generator, const struct sample *samp
 {
     generator->memory.tid = sample->tid;
     VEC_PUSH(&generator->pending, (struct sampled_pc){ sample->time, sample->ip, sample->addr });
+    see_stack_pointer(generator, sample, register_mask);
     const struct hotspot *hotspot = generator->hotspot;
     if (!hotspot || !sample->user_regs)
         return;
@@ -154,12 +197,14 @@ bool generator_end_round(struct generator *generator, uint64_t round)
     if (!generator->hotspot && generator->libjvm >= 0 && generator->attempts++ < MAX_ATTEMPTS)
         open_hotspot(generator, generator->pending.items[0].time);
     VEC_EACH(sampled, &generator->pending) {
-        copies_update(&generator->copies, generator->hotspot, sampled->pc, sampled->time, round);
+        sampled->may_be_stack = may_be_stack(generator, sampled->pc);
+        copies_update(&generator->copies, generator->hotspot, sampled, round);
         if (generator->hotspot && sampled->data)
             suggest_by_displacement(generator, sampled);
         if (generator->jitdump >= 0)
             spans_add(&generator->sampled, (struct span){ sampled->pc & ~UINT64_C(63), sampled->pc | 63 });
     }
+    copies_end_round(&generator->copies);
     generator->pending.count = 0;
     if (!was_awake)
         generator->sightings.counts_read = 0;

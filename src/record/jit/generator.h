@@ -7,15 +7,11 @@
 #include "record/jit/sightings.h"
 #include "record/mapped_file.h"
 
-/* An address of generated code that was running, or waiting for a call to return. */
-struct sampled_pc {
-    uint64_t time, pc;
-    uint64_t data; /* the address that it used, if the hardware told */
-};
-
 struct generator {
     struct process_memory memory;
     struct spans code; /* its executable memory without a file */
+    struct spans writable, stacks; /* among that */
+    bool has_executable_stack;     /* then that of any thread is executable too */
     VEC(struct sampled_pc) pending;
     struct copies copies;
     bool is_awake; /* it was sampled lately */
@@ -37,10 +33,14 @@ void generator_free(struct generator *generator);
  * overtaken that of the exec. */
 void generator_restart(struct generator *generator);
 
+/* Takes a mapping that holds generated code. */
+void generator_see_mapping(struct generator *generator, const struct mmap2_body *mapping, const char *path);
+void generator_inherit(struct generator *child, const struct generator *parent);
+
 /* Takes a sample in the process's generated code, before its registers are redacted. */
 void generator_see_sample(struct generator *generator, const struct sample *sample, uint64_t register_mask);
-/* Takes any other address in that code. */
-void generator_see_pc(struct generator *generator, uint64_t pc, uint64_t time);
+/* Takes a return address, wherever it leads. False if not into that code. */
+bool generator_see_return(struct generator *generator, uint64_t pc, uint64_t time);
 
 void generator_begin_round(struct generator *generator);
 /* Logs the code and objects of the samples since the last. False if a collection hid the objects. */

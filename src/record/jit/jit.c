@@ -1,6 +1,7 @@
 #include "record/jit/jit.h"
 
 #include "base/file.h"
+#include "perfdata/inner_log.h"
 #include "record/jit/generator.h"
 #include "record/jit/jitdump.h"
 #include "record/sysfs.h"
@@ -103,8 +104,7 @@ static void see_mapping(struct jit_recorder *recorder, struct cursor body)
     if (!(mapping.protection & PROT_EXEC) || !mapping.size)
         return;
     if (mapping_holds_generated_code(path, mapping.flags & MAP_SHARED)) {
-        spans_add(&get_generator(recorder, mapping.pid)->code,
-                  (struct span){ mapping.start, mapping.start + mapping.size - 1 });
+        generator_see_mapping(get_generator(recorder, mapping.pid), &mapping, path);
     } else if (text_starts_with(text_basename(path), "libjvm.so")) {
         struct generator *generator = get_generator(recorder, mapping.pid);
         file_close(&generator->libjvm);
@@ -125,8 +125,8 @@ static void see_fork(struct jit_recorder *recorder, struct cursor body)
         return;
     struct generator *child = get_generator(recorder, pid);
     generator_restart(child);
-    for (size_t i = 0; parent && i < parent->code.list.count; i++)
-        spans_add(&child->code, parent->code.list.items[i]);
+    if (parent)
+        generator_inherit(child, parent);
 }
 
 void jit_recorder_see_record(struct jit_recorder *recorder, struct record record)
@@ -150,8 +150,8 @@ static void show_sample(struct generator *generator, const struct sample *sample
         generator_see_sample(generator, sample, register_mask);
     for (uint32_t i = 0; i < sample->chain_length; i++) {
         uint64_t pc = load_u64(sample->chain + i * sizeof pc, false);
-        if (pc != sample->ip && spans_hold(&generator->code, pc - 1))
-            generator_see_pc(generator, pc - 1, sample->time);
+        if (pc != sample->ip)
+            generator_see_return(generator, pc, sample->time);
     }
 }
 
@@ -242,6 +242,19 @@ static const char *remedy_for_refusal(void)
                         : "record as the same user or as root; in a container, add --cap-add SYS_PTRACE";
 }
 
+static void copy_into_recording(const struct jit_recorder *recorder, int fd)
+{
+    CLEANUP(text_free) struct text record = { 0 };
+    AUTO_FREE char *piece = xmalloc(INNER_LOG_PIECE_BYTES);
+    uint64_t offset = sizeof(struct jit_header);
+    for (ssize_t size; (size = file_read_at(fd, piece, INNER_LOG_PIECE_BYTES, offset) / 8 * 8) > 0;
+         offset += (uint64_t)size) {
+        text_cut(&record, 0);
+        inner_log_pack(&record, piece, (size_t)size);
+        writer_kernel_records(recorder->writer, record.chars, record.length);
+    }
+}
+
 void jit_recorder_finish(struct jit_recorder *recorder)
 {
     TABLE_EACH(struct generator_slot, slot, &recorder->generators) {
@@ -261,4 +274,7 @@ void jit_recorder_finish(struct jit_recorder *recorder)
     if (recorder->written)
         jit_log_add(&recorder->log, JIT_END, NULL, 0, NULL, 0);
     flush(recorder);
+    const struct output_file *file = &recorder->destination->sides[SIDE_FILE_JIT];
+    if (recorder->destination->holds_code_log && file->is_open)
+        copy_into_recording(recorder, file->fd);
 }
