@@ -171,10 +171,11 @@ struct managed managed_name(const struct naming *naming)
     }
     if (managed.kind == MANAGED_JAVASCRIPT) {
         name_elements(naming, &managed);
-        if (managed.offset_count || is_atomics_call(ref))
+        /* Workers have a heap each, so their compiled code meets nowhere else. */
+        if (managed.offset_count || is_atomics_call(ref) || image->kind == IMAGE_GENERATED)
             set_object(naming, "SharedArrayBuffer (JavaScript)");
         else
-            managed.kind = managed.runtime ? MANAGED_RUNTIME : MANAGED_GENERATED;
+            managed.kind = MANAGED_RUNTIME;
     } else if (managed.kind == MANAGED_DOTNET) {
         name_by_offsets(naming);
         set_object(naming, arena_printf(naming->arena, "0x%" PRIx64 " (.NET)", naming->finding->address));

@@ -9,7 +9,6 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -28,7 +27,7 @@ struct refusal {
 
 int counters_open_event(const struct perf_event_attr *attr, int32_t tid, int32_t cpu, int leader)
 {
-    return (int)syscall(SYS_perf_event_open, attr, tid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+    return pmu_open_event(attr, NULL, tid, cpu, leader);
 }
 
 /* Tries some attributes on the most harmless event there is. */
@@ -62,7 +61,7 @@ static bool open_task(struct cpu_counters *cpu, struct plan *plan, int32_t tid, 
         if (!bitset_has(&event->cpus, (size_t)cpu->cpu) || plan_watches_cpus(plan, event) != (tid < 0))
             continue;
         struct counter counter = {
-            .fd = counters_open_event(&event->attr, tid, cpu->cpu, leader),
+            .fd = pmu_open_event(&event->attr, &event->later, tid, cpu->cpu, leader),
             .event = (size_t)(event - plan->list.events.items),
         };
         if (counter.fd < 0 || ioctl(counter.fd, PERF_EVENT_IOC_ID, &counter.id) != 0) {
@@ -113,21 +112,31 @@ static bool open_all(struct counters *counters, struct plan *plan, const struct 
     return counters->cpus.count > 0;
 }
 
+/* Debian, Ubuntu and Android add levels above 2. They are older than CAP_PERFMON, and do not know it. */
 static bool explain_ban(int number, struct error *error)
 {
     int64_t paranoid = sysctl_number("perf_event_paranoid", 2);
+    if (number == ENODEV) {
+        error_set(error, "this kernel cannot sample at all (%s), as under gVisor", strerror(number));
+        return error_hint(error,
+                          "no flag or capability changes that: run the program on a Linux kernel, such "
+                          "as in a VM or with `docker run --runtime runc`");
+    }
     if (number == EACCES || (paranoid > 2 && prctl(PR_GET_SECCOMP) <= 0)) {
         error_set(error, "perf_event_open is refused: %s (kernel.perf_event_paranoid is %" PRId64 ")",
                   strerror(number), paranoid);
         return error_hint(error, "run `sudo sysctl kernel.perf_event_paranoid=2`%s",
-                          paranoid > 2 ? ", or record as root"
-                                       : " if it is higher on the host; else SELinux or AppArmor forbids it");
+                          paranoid > 2
+                              ? ", or record as root; above 2, a container or a binary needs CAP_SYS_ADMIN"
+                              : " if it is higher on the host; else SELinux or AppArmor forbids it");
     }
     error_set(error, "perf_event_open is refused: %s, as under a container's seccomp filter%s",
               strerror(number), number == ENOSYS ? " or a kernel without CONFIG_PERF_EVENTS" : "");
-    return error_hint(error,
-                      "start the container with `--cap-add PERFMON` or `--security-opt seccomp=unconfined`, "
-                      "or record from the host with -p");
+    return error_hint(error, "start the container with %s, or record from the host with -p",
+                      paranoid > 2
+                          ? "`--cap-add SYS_ADMIN` (`--cap-add PERFMON` is enough only after `sudo sysctl "
+                            "kernel.perf_event_paranoid=2` on the host)"
+                          : "`--cap-add PERFMON` or `--security-opt seccomp=unconfined`");
 }
 
 static bool explain_denial(const struct plan *plan, const struct refusal *refusal, struct error *error)

@@ -60,6 +60,9 @@ char *describe_plan(const struct plan *plan)
         else
             leader = event->name;
         describe_attr(&out, &event->attr);
+        for (size_t i = 0; i < ARRAY_SIZE(event->later.words); i++)
+            if (event->later.words[i])
+                text_printf(&out, KEY "%#llx\n", i ? "config4" : "config3", event->later.words[i]);
     }
     return text_take(&out);
 }

@@ -221,7 +221,8 @@ bool destination_add(struct destination *destination, enum side_file side, struc
 static bool publish(struct destination *destination, struct error *error)
 {
     const char *target = destination->target;
-    bool done = (destination->is_scratch || (for_earlier_files(target, may_retire, error) && for_earlier_files(target, retire, error))) &&
+    bool done = (destination->is_scratch || (for_earlier_files(target, may_retire, error) &&
+                                             for_earlier_files(target, retire, error))) &&
                 publish_file(&destination->recording, target, NULL, error);
     for (size_t side = 0; done && side < SIDE_FILE_COUNT; side++)
         done = publish_file(&destination->sides[side], target, &side_file_kinds[side], error);

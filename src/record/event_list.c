@@ -50,7 +50,7 @@ static bool add_pmu_event(struct event_list *list, const char *pmu, const char *
     event.kind = text_starts_with(pmu, "arm_spe") ? EVENT_SPE
                  : strcmp(pmu, "ibs_op") == 0     ? EVENT_IBS
                                                   : EVENT_MEMORY;
-    if (!pmu_encode(pmu, terms, &event.attr, error))
+    if (!pmu_encode(pmu, terms, &event.attr, &event.later, error))
         return suggest_list(error);
     VEC_PUSH(&list->events, event);
     return true;

@@ -3,8 +3,7 @@
 
 #include "base/error.h"
 #include "record/options.h"
-
-#include <linux/perf_event.h>
+#include "record/pmu.h"
 
 enum event_kind {
     EVENT_MEMORY, /* its samples carry their address */
@@ -19,6 +18,7 @@ struct planned_event {
     char pmu[64]; /* empty for a software event */
     enum event_kind kind;
     struct perf_event_attr attr;
+    struct later_configs later;
     bool has_default_rate;
     bool in_group;     /* with the event before it */
     bool most_precise; /* any precision from 1 up will do */

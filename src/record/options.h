@@ -45,7 +45,7 @@ struct record_options {
     const char *output; /* never NULL */
     int zstd_level;
     bool no_cache;
-    bool one_file; /* the code log goes inside the recording */
+    bool one_file;               /* the code log goes inside the recording */
     const struct repeat *repeat; /* or NULL */
     char *const *command_line;   /* c2c's words after its name, which end with `command`; or NULL */
 };

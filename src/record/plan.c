@@ -144,6 +144,8 @@ static void configure_sampling(struct plan *plan, struct planned_event *event)
     attr->exclude_user |= options->kernel_only;
     attr->exclude_idle = event->kind == EVENT_TIMER;
     filter_ibs_in_software(event);
+    if (event->kind == EVENT_IBS)
+        samplers_note_ibs_filter(options, attr, &plan->notes);
     event->most_precise &= event->kind == EVENT_MEMORY && *event->pmu;
     if (event->most_precise)
         attr->precise_ip = best_precision(plan, event);

@@ -9,7 +9,6 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -62,11 +61,6 @@ static struct perf_event_attr trial_attr(const struct planned_event *event)
     return attr;
 }
 
-static int open_on(int pid, const struct perf_event_attr *attr, int cpu, int leader)
-{
-    return (int)syscall(SYS_perf_event_open, attr, pid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
-}
-
 /* `first` is the load event, or the leader that it needs. */
 static bool trial_open(struct trial *trial, const struct plan *plan, const struct planned_event *first,
                        int cpu)
@@ -76,12 +70,12 @@ static bool trial_open(struct trial *trial, const struct plan *plan, const struc
     attr.disabled = true;
     int pid = plan_watches_cpus(plan, first) ? -1 : 0;
     if (first + 1 < end && first[1].in_group) {
-        if ((trial->leader = open_on(pid, &attr, cpu, -1)) < 0)
+        if ((trial->leader = pmu_open_event(&attr, NULL, pid, cpu, -1)) < 0)
             return false;
         attr = trial_attr(first + 1);
     }
     event_read_attr(&trial->event, (const uint8_t *)&attr, sizeof attr, false);
-    trial->fd = open_on(pid, &attr, cpu, trial->leader);
+    trial->fd = pmu_open_event(&attr, NULL, pid, cpu, trial->leader);
     trial->area = mmap(NULL, AREA_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return trial->fd >= 0 && trial->area != MAP_FAILED &&
            ring_map(&trial->ring, trial->fd, RING_PAGES * (size_t)sysconf(_SC_PAGESIZE), 0) &&

@@ -9,6 +9,7 @@ enum {
     DEFAULT_LDLAT = 30,
     IBS_MIN_LDLAT = 128,
     IBS_MAX_LDLAT = 2048,
+    IBS_LDLAT_MASK = 0xfff, /* in config1 */
 };
 
 static const char *const core_pmus[] = { "cpu", "cpu_core", "cpu_atom", "cpu_lowpower" };
@@ -71,14 +72,27 @@ static bool expand_stores(const struct record_options *options, struct text *lis
     return list->length > before || missing_core_event("mem-stores", error);
 }
 
-static bool is_zen3(void)
+/* The model of an AMD CPU of that family, or -1. */
+static long amd_model(unsigned family)
 {
     AUTO_FREE char *alias = sysfs_text("devices/system/cpu/modalias");
-    const char *family = alias ? strstr(alias, "ven0002fam0019mod") : NULL;
-    if (!family)
-        return false;
-    unsigned long model = strtoul(family + strlen("ven0002fam0019mod"), NULL, 16);
-    return model <= 0x0f || (model >= 0x20 && model <= 0x5f);
+    AUTO_FREE char *before = xasprintf("ven0002fam%04Xmod", family);
+    const char *found = alias ? strstr(alias, before) : NULL;
+    return found ? strtol(found + strlen(before), NULL, 16) : -1;
+}
+
+static bool is_zen3(void)
+{
+    long model = amd_model(0x19);
+    return (model >= 0 && model <= 0x0f) || (model >= 0x20 && model <= 0x5f);
+}
+
+/* For an erratum of these CPUs, the driver turns on the filter for L3 misses with that for latency. */
+static bool is_zen5(void)
+{
+    long model = amd_model(0x1a);
+    return (model >= 0 && model <= 0x2f) || (model >= 0x40 && model <= 0x4f) ||
+           (model >= 0x60 && model <= 0x7f);
 }
 
 static bool expand_ibs(const struct record_options *options, struct text *list, struct error *error)
@@ -91,7 +105,7 @@ static bool expand_ibs(const struct record_options *options, struct text *list, 
         error_set(error, "IBS on Zen 3 does not report modified lines in other caches");
         return error_hint(error, "use the timer, or another generation of Zen");
     }
-    if (!options->has_ldlat || options->ldlat == 0) {
+    if (!options->has_ldlat || options->ldlat == 0 || is_zen5()) {
         text_printf(list, "%sibs_op//", separator(list));
         return true;
     }
@@ -148,6 +162,21 @@ const struct sampler_event sampler_events[] = {
     { "spe-store", "stores, by Arm SPE", expand_spe_stores },
     { 0 },
 };
+
+void samplers_note_ibs_filter(const struct record_options *options, const struct perf_event_attr *attr,
+                              struct notes *notes)
+{
+    if (attr->config1 & IBS_LDLAT_MASK)
+        notes_add(
+            notes, NOTE_WARNING,
+            "on Zen 5, and under older kernels on later CPUs too, ldlat keeps only L3 misses, so contention "
+            "between cores that share an L3 is not seen; leave it out");
+    else if (options->has_ldlat && options->ldlat && is_zen5())
+        notes_add(
+            notes, NOTE_WARNING,
+            "--ldlat is left out: on Zen 5 it keeps only L3 misses, which would hide contention between "
+            "cores that share an L3");
+}
 
 bool samplers_hardware(const struct record_options *options, struct text *list, struct error *error)
 {

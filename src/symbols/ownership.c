@@ -8,7 +8,8 @@
 static const char *const library_files[] = {
     /* The system. Containers keep programs in /usr/src/app, and people build in /usr/local/src. */
     "/usr/?(local/)@(include|lib|lib64|share|go)/*",
-    "/usr/src/debug/*",
+    /* A packager's build puts any program under /usr/src/debug. These may be linked into it. */
+    "/usr/src/debug/@(glibc|musl|gcc|libgcc|llvm?(-project)|compiler-rt|libcxx|rust|golang)@(/|-[0-9])*",
     "/nix/store/*",
     "/opt/@(rh|intel|rocm*)/*",
     "*/@(sysdeps|nptl)/*",
@@ -69,12 +70,16 @@ bool ownership_is_system_image(const struct image *image)
     return matches_any(image->path, system_images, ARRAY_SIZE(system_images));
 }
 
+bool ownership_is_packaged_file(const char *path)
+{
+    return path[0] != '/' || text_starts_with(path, "/build/") || text_starts_with(path, "/usr/src/debug/");
+}
+
 bool ownership_is_library(const struct image *image, const char *name, const char *file)
 {
-    /* Distributions give their libraries' sources relative paths. One that the user built and installed
-     * still says where. */
+    /* A library that the user built and installed still says where. */
     if (!image || ownership_is_library_file(file) ||
-        (ownership_is_system_image(image) && (!file || file[0] != '/' || text_starts_with(file, "/build/"))))
+        (ownership_is_system_image(image) && (!file || ownership_is_packaged_file(file))))
         return true;
     if (file)
         return (text_ends_with(file, ".go") || text_ends_with(file, ".s")) && ownership_is_library_name(name);

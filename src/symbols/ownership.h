@@ -7,6 +7,9 @@
 #include "symbols/symbols.h"
 
 bool ownership_is_library_file(const char *path);
+/* Whether a path is as a packager's build leaves it. That tells nothing by itself, but in one of the system's
+ * shared libraries it is the distribution's. */
+bool ownership_is_packaged_file(const char *path);
 /* By the namespace or the package in the name of a function, a type or a variable. */
 bool ownership_is_library_name(const char *name);
 /* A function or a variable of `image`. `name` and `file` may be NULL. */

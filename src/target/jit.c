@@ -280,7 +280,8 @@ void jit_load(struct target *target, const char *path, const char *held, const s
         return;
     const struct text *inner = &recording->code_log;
     if (inner->length) {
-        if (!jit_load_records(target, memcpy(xmalloc(inner->length), inner->chars, inner->length), inner->length))
+        if (!jit_load_records(target, memcpy(xmalloc(inner->length), inner->chars, inner->length),
+                              inner->length))
             notes_add(notes, NOTE_WARNING,
                       "%s: its code log is cut off or damaged, so some generated code cannot be decoded",
                       recording->name);

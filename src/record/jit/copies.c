@@ -142,7 +142,7 @@ static bool draft_window(const struct copies *copies, uint64_t pc, uint64_t star
 
 /* The result shares the draft's bytes. */
 static struct kept_code *keep(struct copies *copies, struct code_draft *draft, const struct code_blob *blob,
-                 uint64_t round)
+                              uint64_t round)
 {
     struct jit_code *head = &draft->head;
     bool is_first = !copies->pid_is_reused;
@@ -178,7 +178,8 @@ static struct kept_code *copy_anew(struct copies *copies, struct hotspot *hotspo
         forget(kept);
     draft.head.pid = copies->memory->pid;
     draft.head.time = sampled->time;
-    kept = keep(copies, &draft, draft.head.flags & JIT_CODE_FUNCTION ? &blob : &(struct code_blob){ 0 }, round);
+    kept =
+        keep(copies, &draft, draft.head.flags & JIT_CODE_FUNCTION ? &blob : &(struct code_blob){ 0 }, round);
     if (blob.address)
         jit_log_code(copies->log, &draft);
     else

@@ -17,9 +17,9 @@ struct kept_code {
 /* An address of generated code that was running, or waiting for a call to return. */
 struct sampled_pc {
     uint64_t time, pc;
-    uint64_t data;      /* the address that it used, if the hardware told */
-    bool is_call;       /* `pc` is the last byte of a call, and not the first of an instruction */
-    bool may_be_stack;  /* of which nothing is copied: the code there has often given way to data by now */
+    uint64_t data;     /* the address that it used, if the hardware told */
+    bool is_call;      /* `pc` is the last byte of a call, and not the first of an instruction */
+    bool may_be_stack; /* of which nothing is copied: the code there has often given way to data by now */
 };
 
 /* Set the first four members, and zero the rest. */

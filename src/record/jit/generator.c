@@ -77,13 +77,15 @@ bool generator_see_return(struct generator *generator, uint64_t pc, uint64_t tim
 }
 
 /* A program can make a stack of any memory, as coroutines do. */
-static void see_stack_pointer(struct generator *generator, const struct sample *sample, uint64_t register_mask)
+static void see_stack_pointer(struct generator *generator, const struct sample *sample,
+                              uint64_t register_mask)
 {
     const struct isa *isa = isa_for(HOST_ARCH);
     uint64_t bit = isa ? UINT64_C(1) << isa->perf_registers[isa->stack_pointer] : 0;
     if (!sample->user_regs || !(register_mask & bit))
         return;
-    uint64_t top = load_u64(sample->user_regs + 8 * (size_t)__builtin_popcountll(register_mask & (bit - 1)), false);
+    uint64_t top =
+        load_u64(sample->user_regs + 8 * (size_t)__builtin_popcountll(register_mask & (bit - 1)), false);
     const struct span *home = spans_find(&generator->code, (struct span){ top, top });
     if (home)
         spans_add(&generator->stacks, *home);

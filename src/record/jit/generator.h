@@ -9,7 +9,7 @@
 
 struct generator {
     struct process_memory memory;
-    struct spans code; /* its executable memory without a file */
+    struct spans code;             /* its executable memory without a file */
     struct spans writable, stacks; /* among that */
     bool has_executable_stack;     /* then that of any thread is executable too */
     VEC(struct sampled_pc) pending;

@@ -87,7 +87,7 @@ static char *cached_path(const struct locator *locator, enum cache cache, const 
     if (!id->size || (cache == CACHE_UNDER_ROOT && !*locator->symfs))
         return NULL;
     if (cache == CACHE_IN_BUNDLE)
-        return bundle_find(&locator->bundle, text.digits, leaf);
+        return bundle_find(&locator->bundle, text.digits, leaf, locator->notes);
     AUTO_FREE char *directory =
         cache == CACHE_OF_HOST ? host_cache_directory() : xasprintf("%s/.debug", locator->symfs);
     return directory ? xasprintf("%s/.build-id/%.2s/%s%s", directory, text.digits, text.digits + 2, leaf)
@@ -108,7 +108,7 @@ static char *find_cached(const struct locator *locator, const struct build_id *i
 static void try_cache(struct file_search *search, const char *leaf)
 {
     search->in_cache = true;
-    for (enum cache cache = 0; cache < CACHE_COUNT; cache++) {
+    for (enum cache cache = 0; cache < CACHE_COUNT && !is_over(search); cache++) {
         AUTO_FREE char *path = cached_path(search->locator, cache, &search->id, leaf);
         if (path)
             try_path(search, "%s", path);

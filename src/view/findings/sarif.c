@@ -163,8 +163,8 @@ static json_t *fingerprints_of(struct log *log, const struct finding *finding)
         hash = hash_text(hash, code->function);
     unsigned count = ++TABLE_GET(&log->fingerprints, struct fingerprint_use, &hash)->count;
     AUTO_FREE char *value = xasprintf("%016" PRIx64 ":%u", hash, count);
-    /* GitHub reads only the second key. */
-    return json_pack("{ss ss}", "c2cNames/v1", value, "primaryLocationLineHash", value);
+    /* GitHub's upload action adds primaryLocationLineHash itself, and warns of any other value there. */
+    return json_pack("{ss}", "c2cNames/v1", value);
 }
 
 static json_t *replacement_of(const struct finding_edit *edit)
