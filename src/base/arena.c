@@ -24,6 +24,7 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
         /* Blocks start small, since there can be an arena for each of many thousand binaries. */
         arena->size = MAX(bytes, MIN(MAX(2 * arena->size, LEAST_BLOCK_SIZE), BLOCK_SIZE));
         arena->used = 0;
+        arena->total += arena->size;
         struct arena_block *block = xcalloc(1, sizeof *block + arena->size);
         block->older = arena->blocks;
         arena->blocks = block;

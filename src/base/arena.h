@@ -6,6 +6,7 @@
 struct arena {
     struct arena_block *blocks;
     size_t used, size; /* of the newest block */
+    size_t total;      /* the size of all blocks */
 };
 
 /* `count` zeroed objects, which never move. */

@@ -4,6 +4,7 @@
 
 enum {
     MAX_CALLEE_BYTES = 256,
+    LARGEST_KEPT = 8,
     MAX_UNBOUNDED_BYTES = 4 << 20, /* which take about a second to read */
 };
 
@@ -55,6 +56,17 @@ struct function *program_callee(struct program *program, const struct function *
             entry->function = program_function(program, place, &index);
     }
     return entry->function;
+}
+
+void program_limit(struct program *program, size_t bytes)
+{
+    size_t total = program->reader.arena.total;
+    program->largest_step = MAX(program->largest_step, total - program->bytes_seen);
+    program->bytes_seen = total;
+    if (total <= bytes + LARGEST_KEPT * program->largest_step)
+        return;
+    program_free(program);
+    program->bytes_seen = 0;
 }
 
 void program_free(struct program *program)

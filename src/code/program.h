@@ -7,9 +7,13 @@
 struct program {
     struct function_reader reader;
     struct table functions, callees;
+    size_t bytes_seen, largest_step; /* of the arena, by program_limit */
 };
 
 void program_free(struct program *program);
+/* Forgets all functions if they take more than `bytes`. It leaves room for a few of the largest, so that a
+ * huge one is not read again and again. */
+void program_limit(struct program *program, size_t bytes);
 
 /* The function around a place, and the index of the instruction that begins there. All the code between two
  * known functions counts as one, with many roots. NULL if the code is missing, or no instruction begins

@@ -108,6 +108,9 @@ void sweep_code(struct linear_sweep *sweep, const struct function_reader *reader
             instruction.length = isa->alignment; /* data among the code */
             continue;
         }
+        if (instruction.is_padding && instruction.flow == FLOW_STOP && !sweep->end && sweep->outlines.count &&
+            sweep->outlines.items[sweep->outlines.count - 1].is_padding)
+            continue; /* one trap stands for a run of them */
         bool is_call = instruction.flow == FLOW_CALL;
         bool never_returns =
             is_call && reader->call_returns && !reader->call_returns(reader->context, &instruction);

@@ -37,6 +37,7 @@ sources += files(
   'timer/model.c',
   'timer/path.c',
   'timer/plan.c',
+  'timer/plans.c',
   'timer/profile.c',
   'timer/read.c',
   'timer/solve.c',

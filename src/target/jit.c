@@ -217,6 +217,8 @@ static void index_process(struct jit_process *process)
     struct space *spaces[] = { &process->dumped, &process->copied };
     for (size_t i = 0; i < ARRAY_SIZE(spaces); i++) {
         VEC_SORT(&spaces[i]->mappings, compare_mappings);
+        for (uint32_t order = 0; order < spaces[i]->mappings.count; order++)
+            spaces[i]->mappings.items[order]->order = order;
         space_index(spaces[i]);
     }
     VEC_EACH(jvm, &process->jvms) {

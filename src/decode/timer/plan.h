@@ -47,8 +47,9 @@ struct timer_reading {
 
 struct timer_plan;
 
-/* Makes plans. For one thread at a time, but any may read the plans, which last until it is freed. */
+/* Makes plans. For one thread at a time, but any may read the plans, which lie wholly in `arena`. */
 struct planner {
+    struct arena *arena;
     struct program program;
     struct model model;
     struct solver solver;

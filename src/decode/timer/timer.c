@@ -5,36 +5,18 @@
 #include "decode/timer/cells.h"
 #include "decode/timer/chain.h"
 #include "decode/timer/conclude.h"
+#include "decode/timer/plans.h"
 
 enum {
     PROFILE_SAMPLES = 1 << 17, /* of a longer recording, the profile reads about this many, evenly spread */
-    SHARD_COUNT = 8,
-    SHARD_BITS = 18, /* of a stretch of code that belongs to one shard */
-};
-
-struct plan_key {
-    struct place place, caller; /* the latter is that of the return address, or zeroed for any caller */
-    uint64_t to_caller;         /* the return address less the program counter */
-};
-
-struct known_plan {
-    struct plan_key key;
-    const struct timer_plan *plan; /* NULL if the caller adds nothing */
 };
 
 struct timer_worker {
-    struct table plans; /* those of the timer's that this worker has used */
+    struct plan_reader plans;
     struct timer_history history;
     struct unwinder unwinder;
     struct cells cells;
     char apart[128]; /* from the next worker */
-};
-
-/* The plans for a part of the code, so that workers can make plans at once. */
-struct shard {
-    pthread_mutex_t lock;
-    struct planner planner;
-    struct table plans;
 };
 
 struct timer {
@@ -43,7 +25,7 @@ struct timer {
     struct timer_worker *workers;
     struct timer_history history;
     size_t profile_stride; /* in pieces; 0 once the profile is over */
-    struct shard shards[SHARD_COUNT];
+    struct plans *plans;
 };
 
 /* Beside a hardware event that has addresses, a clock is the lesser sampler. */
@@ -58,34 +40,6 @@ static bool timer_accepts(const struct recording *recording)
     return has_timer;
 }
 
-/* `plan` is the one for any caller, if the key has a caller. */
-static const struct timer_plan *shared_plan(struct timer *timer, const struct plan_key *key,
-                                            const struct timer_plan *plan)
-{
-    struct shard *shard =
-        &timer->shards[(key->place.image->index + (key->place.offset >> SHARD_BITS)) % SHARD_COUNT];
-    pthread_mutex_lock(&shard->lock);
-    struct known_plan *known = TABLE_FIND(&shard->plans, struct known_plan, key);
-    if (!known) {
-        known = TABLE_GET(&shard->plans, struct known_plan, key);
-        known->plan =
-            plan ? timer_plan_make_called(&shard->planner, plan, key->place, key->caller, key->to_caller)
-                 : timer_plan_make(&shard->planner, key->place);
-    }
-    plan = known->plan;
-    pthread_mutex_unlock(&shard->lock);
-    return plan;
-}
-
-static const struct timer_plan *find_plan(struct timer *timer, struct timer_worker *own,
-                                          const struct plan_key *key, const struct timer_plan *plan)
-{
-    struct known_plan *known = TABLE_FIND(&own->plans, struct known_plan, key);
-    if (!known) {
-        known = TABLE_GET(&own->plans, struct known_plan, key);
-        known->plan = shared_plan(timer, key, plan);
-    }
-    return known->plan;
 }
 
 /* ORIGIN_REGISTERS if there is something to read. */
@@ -117,13 +71,13 @@ static void read_sample(const struct trace *trace, struct timer_worker *own, str
         return;
     cells_load(&own->cells, timer->isa, &timer->layouts[access->event], sample);
     struct plan_key key = { mapping_place(mapping, access->ip) };
-    const struct timer_plan *plan = find_plan(timer, own, &key, NULL), *called = NULL;
+    const struct timer_plan *plan = plans_find(timer->plans, &own->plans, &key, NULL), *called = NULL;
     uint64_t caller;
     if (timer_plan_return_address(plan, access->ip, &own->cells, &caller) &&
         (mapping = resolver_mapping(resolver, access->pid, caller, access->time)) && mapping->executable) {
         key.caller = mapping_place(mapping, caller);
         key.to_caller = caller - access->ip;
-        called = find_plan(timer, own, &key, plan);
+        called = plans_find(timer->plans, &own->plans, &key, plan);
     }
     timer_plan_read(plan, called, access->ip, &own->cells, reading);
     if (reading->origin == ORIGIN_UNKNOWN_INSTRUCTION && copied_is_method_entry(key.place))
@@ -280,10 +234,7 @@ static bool timer_open(struct trace *trace, struct error *error)
     }
     struct timer *timer = trace->decoder_state = xcalloc(1, sizeof *timer);
     timer->isa = isa;
-    for (struct shard *shard = timer->shards; shard < timer->shards + SHARD_COUNT; shard++) {
-        shard->planner.program = (struct program){ { isa, &trace->code } };
-        pthread_mutex_init(&shard->lock, NULL);
-    }
+    timer->plans = plans_new(isa, &trace->code);
     timer->layouts = xcalloc(recording->events.count, sizeof *timer->layouts);
     VEC_EACH(event, &recording->events)
         timer->layouts[event->index] = register_layout_of(isa, event->attr.sample_regs_user);
@@ -298,18 +249,14 @@ static void timer_close(struct trace *trace)
     if (!timer)
         return;
     for (unsigned i = 0; i < trace->jobs; i++) {
-        table_free(&timer->workers[i].plans);
+        plan_reader_release(&timer->workers[i].plans);
         history_free(&timer->workers[i].history);
         unwinder_free(&timer->workers[i].unwinder);
     }
     free(timer->workers);
     free(timer->layouts);
     history_free(&timer->history);
-    for (struct shard *shard = timer->shards; shard < timer->shards + SHARD_COUNT; shard++) {
-        planner_free(&shard->planner);
-        table_free(&shard->plans);
-        pthread_mutex_destroy(&shard->lock);
-    }
+    plans_free(timer->plans);
     free(timer);
 }
 

@@ -5,7 +5,7 @@
 enum mark {
     MARK_CODE = 1,
     MARK_FOLLOWED = 2, /* an instruction begins here, and all that it leads to is marked */
-    MARK_ENTERED = 4,  /* it is known how one gets here */
+    MARK_LOOKED_BEHIND = 4,
 };
 
 enum {
@@ -56,7 +56,8 @@ static bool mark_bytes(const struct reach *reach, size_t first, size_t end)
     return is_new;
 }
 
-static bool mark_ahead(const struct reach *reach, size_t start)
+/* `first` becomes the earliest instruction that is newly followed. */
+static bool mark_ahead(const struct reach *reach, size_t start, size_t *first)
 {
     bool is_new = false;
     VEC(size_t) waiting = { 0 };
@@ -69,14 +70,12 @@ static bool mark_ahead(const struct reach *reach, size_t start)
             continue;
         is_new |= mark_bytes(reach, at, at + instruction.length);
         reach->marks[at] |= MARK_FOLLOWED;
+        *first = MIN(*first, at);
         const uint64_t next[] = { flow_falls_through(instruction.flow) ? at + instruction.length : UINT64_MAX,
                                   instruction.has_target ? instruction.target - reach->address : UINT64_MAX };
-        for (size_t i = 0; i < ARRAY_SIZE(next); i++) {
-            if (next[i] >= reach->size)
-                continue;
-            reach->marks[next[i]] |= MARK_ENTERED;
-            VEC_PUSH(&waiting, next[i]);
-        }
+        for (size_t i = 0; i < ARRAY_SIZE(next); i++)
+            if (next[i] < reach->size)
+                VEC_PUSH(&waiting, next[i]);
     }
     VEC_FREE(&waiting);
     return is_new;
@@ -100,7 +99,10 @@ static bool leads_on(const struct reach *reach, const struct instruction *instru
 static bool mark_behind(const struct reach *reach, size_t end)
 {
     struct code code = { reach->bytes, reach->size, end, reach->address };
-    if (!copied_find_stretch(reach->isa, &code))
+    bool is_open = end && (reach->marks[end] & (MARK_FOLLOWED | MARK_LOOKED_BEHIND)) == MARK_FOLLOWED &&
+                   !(reach->marks[end - 1] & MARK_CODE);
+    reach->marks[end] |= MARK_LOOKED_BEHIND;
+    if (!is_open || !copied_find_stretch(reach->isa, &code))
         return false;
     size_t first = end - code.at;
     struct instruction instruction;
@@ -115,11 +117,10 @@ bool reach_mark(const struct reach *reach, uint64_t pc)
     size_t at = pc - reach->address;
     if (!reach->isa || at >= reach->size)
         return false;
-    bool is_new = mark_ahead(reach, at);
-    if ((reach->marks[at] & (MARK_FOLLOWED | MARK_ENTERED)) != MARK_FOLLOWED)
-        return is_new;
-    reach->marks[at] |= MARK_ENTERED;
-    return mark_behind(reach, at) || is_new;
+    size_t loop_head = at;
+    bool is_new = mark_ahead(reach, at, &loop_head);
+    is_new |= mark_behind(reach, at);
+    return mark_behind(reach, loop_head) || is_new;
 }
 
 bool reach_is_code(const struct reach *reach, size_t at)
