@@ -32,21 +32,6 @@ static bool holds_base(const struct isa *isa, const struct event *event, const s
     return false;
 }
 
-/* A load may overwrite its base. V8 has made that from two other registers, or has it once more. */
-static bool holds_base(const struct isa *isa, const struct event *event, const struct sample *sample,
-                       uint64_t base)
-{
-    for (unsigned i = 0; i < isa->register_count; i++) {
-        uint64_t rest = base - register_of(isa, event, sample, i);
-        for (unsigned j = 0; j < i && rest; j++)
-            if (rest == register_of(isa, event, sample, j))
-                return true;
-        if (!rest)
-            return true;
-    }
-    return false;
-}
-
 /* The registers still hold the operand's parts if they add up to the address. A store stalls long
  * after it ran, so the sample may be anywhere in the same code. */
 static void try_sample(struct index_search *search, const struct event *event, const struct sample *sample)

@@ -9,7 +9,7 @@ static const char *const library_files[] = {
     /* The system. Containers keep programs in /usr/src/app, and people build in /usr/local/src. */
     "/usr/?(local/)@(include|lib|lib64|share|go)/*",
     /* A packager's build puts any program under /usr/src/debug. These may be linked into it. */
-    "/usr/src/debug/@(glibc|musl|gcc|libgcc|llvm?(-project)|compiler-rt|libcxx|rust|golang)@(/|-[0-9])*",
+    "/usr/src/debug/@(glibc|musl|gcc|libgcc|llvm?(-project)|compiler-rt|libcxx|rustc|golang)@(/|-[0-9])*",
     "/nix/store/*",
     "/opt/@(rh|intel|rocm*)/*",
     "*/@(sysdeps|nptl)/*",

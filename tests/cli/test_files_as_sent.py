@@ -16,7 +16,7 @@ from support.findings import explain
 from support.images import BASE, build_id, load
 from support.perfdata import MISC_KERNEL, Writer
 from support.recorder import build_spinner, need_recording, record
-from support.run import c2c, need, perf, run
+from support.run import c2c, limited, need, perf, run
 
 KERNEL, MODULE = 0xFFFF_FFFF_8100_0000, 0xFFFF_FFFF_C000_0000
 PID = 0x4000_0000 + os.getpid()  # no real process has it
@@ -150,6 +150,19 @@ def test_no_name_in_a_bundle_reaches_the_file_system(tmp_path):
     assert names("--symfs", "bundle") == ["produce"]
     c2c("dump", "--symfs", "bundle", env={**os.environ, "TMPDIR": "scratch"})
     assert set(tmp_path.rglob("*")) == before
+
+
+def test_a_bundle_may_have_more_files_in_use_than_there_are_descriptors():
+    library, code = scene.compile_library()
+    contents, files = library.read_bytes(), {}
+    with Writer("perf.data", pebs.events()) as out:
+        for pid in range(1, 301):
+            own_id = pid.to_bytes(20, "big")
+            files[f"absent/{pid}/{own_id.hex()}/elf"] = contents.replace(build_id(library), own_id)
+            out.mmap(pid, pebs.TEXT, 1 << 20, f"/absent/{pid}", prot="rx", build_id=own_id)
+            out.sample(pid=pid, ip=code["produce"], addr=0x1000, data_src=pebs.SOURCES["local-hitm"])
+    write_bundle(files)
+    assert c2c("dump", "--symfs", "bundle", **limited("NOFILE", 64)).stdout.count("produce") == 300
 
 
 def test_a_bundle_that_is_cut_off_or_holds_no_cache_is_refused():

@@ -11,7 +11,7 @@ import pytest
 from support.accesses import accesses
 from support.code_log import logged_classes
 from support.recorder import PROGRAMS, build_spinner, need_recording, record
-from support.run import C2C, c2c, compile_to, need, run
+from support.run import C2C, c2c, compile_to, need, perf, run
 
 pytestmark = pytest.mark.live
 
@@ -68,3 +68,29 @@ def test_without_registers_the_displacement_gives_the_object():
     run(need("javac"), "-d", ".", PROGRAMS / "Faulting.java")
     c2c("record", "-e", "page-faults:u", "-c", 1, "java", "-XX:+UseSerialGC", "-Xmx16m", "Faulting")
     assert "Faulting$Target" in logged_classes("perf.data.jit")
+
+
+@pytest.mark.live
+@pytest.mark.parametrize("place, flags", [("stack", ["-zexecstack"]), ("thread", ["-zexecstack"]), ("page", [])])
+def test_the_log_takes_no_data_from_beside_the_code(rewriter, place, flags):
+    key = "sk_live_Zq7-correct/Horse+battery"
+    compile_to("program", PROGRAMS / "key_beside_code.c", "-pthread", *flags)
+    record("-N", "./program", place, env=os.environ | {"KEY": key})
+    kept = b"".join(path.read_bytes() for path in Path().glob("perf.data.jit"))
+    assert [key[at:at + 4] for at in range(len(key) - 3) if key[at:at + 4].encode() in kept] == []
+    assert bool(kept) == (place == "page")
+
+
+@pytest.mark.live
+def test_in_perfs_place_the_log_is_inside_the_recording(rewriter):
+    words = [int(word, 16) for word in c2c("c2c", "record", "--sampler", "timer", "-Nz", rewriter).stdout.split()]
+    assert os.listdir() == ["perf.data"] and in_turn("address") == words
+    assert perf("script", "-F", "ip").stdout
+
+
+@pytest.mark.live
+def test_jmh_finds_nothing_but_its_own_file_after_two_forks(rewriter):
+    Path("jmh123perf-c2c-bin").touch()
+    for command in "true", rewriter:
+        record("-N", "-o", "jmh123perf-c2c-bin", command)
+    assert os.listdir() == ["jmh123perf-c2c-bin"]

@@ -139,6 +139,29 @@ def test_ibs_gets_only_what_its_driver_takes():
     assert "cannot filter by latency" in dry_run("zen2", "--sampler", "pmu", "-l", 256, status=1).stderr
 
 
+@pytest.mark.parametrize("model, filters", [(0x02, False), (0x44, False), (0x50, True)])
+def test_ldlat_is_left_out_on_zen_5_where_it_keeps_only_l3_misses(model, filters):
+    done = dry_run("zen5", "-l", 256, amd_family=0x1A, amd_model=model)
+    [event] = attribute_blocks(done.stdout, "event:")
+    assert ("config1" in event) == filters and "only L3 misses" in done.stderr
+    assert dry_run("zen5", amd_family=0x1A, amd_model=model).stderr == ""
+
+
+NEWER_FILTERS = "arm_spe_0/inv_event_filter=0x20,inv_data_src_filter=0x4001/"
+
+
+def test_spes_newer_filters_are_in_config3_and_config4():
+    for terms in NEWER_FILTERS, "arm_spe_0/config3=0x20,config4=0x4001/":
+        event = planned("newer-spe", "-e", terms)[0]
+        assert (event["config3"], event["config4"]) == ("0x20", "0x4001")
+
+
+@pytest.mark.live
+def test_the_kernel_gets_those_filters_and_perf_opens_the_recording(on):
+    opened(on("newer-spe", f"{WITH_SPE} config3=0x20 config4=0x4001"), "-e", NEWER_FILTERS)
+    assert NEWER_FILTERS in perf("evlist").stdout
+
+
 @pytest.mark.parametrize("model, sampler", [(0x01, "timer"), (0x11, "pmu"), (0x21, "timer"), (0x5F, "timer"),
                                             (0x61, "pmu")])
 def test_ibs_is_not_used_on_zen_3(model, sampler):
@@ -303,7 +326,9 @@ def test_ibs_that_cannot_leave_out_the_kernel_needs_root(on):
     (4, f"errno={errno.EACCES} seccomp", "perf_event_paranoid is 4", "perf_event_paranoid=2`, or record as root"),
     (3, f"errno={errno.EPERM}", "perf_event_paranoid is 3", "perf_event_paranoid=2`, or record as root"),
     (2, f"errno={errno.EACCES}", "perf_event_paranoid is 2", "SELinux"),
-    (3, f"errno={errno.EPERM} seccomp", "seccomp filter", "--cap-add PERFMON"),
+    (3, f"errno={errno.EACCES} seccomp", "perf_event_paranoid is 3", "CAP_SYS_ADMIN"),
+    (3, f"errno={errno.EPERM} seccomp", "seccomp filter", "with `--cap-add SYS_ADMIN`"),
+    (2, f"errno={errno.ENODEV}", "gVisor", "no flag"),
     (2, f"errno={errno.EPERM}", "seccomp filter", "--cap-add PERFMON"),
     (2, f"errno={errno.ENOSYS}", "CONFIG_PERF_EVENTS", "seccomp=unconfined"),
 ])

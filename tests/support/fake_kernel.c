@@ -15,6 +15,7 @@
  *   spe=N         type N is SPE, whose AUX area is fed from the file FAKE_PACKETS
  *   no_latency    SPE's min_latency is EOPNOTSUPP
  *   no_types      so are its load and store filters
+ *   config3=N     an event of a PMU is EINVAL unless it has this config3; config4=N likewise
  *   overflow      SPE's ring says that its AUX area was full
  *   locked=N      mapping more than N bytes of an event is EPERM
  *   watch_errno=N every watchpoint fails with N
@@ -65,10 +66,22 @@ static long setting(const char *word)
     return 0;
 }
 
+/* They follow the 128 bytes that every header declares. */
+static __u64 later_config(const struct perf_event_attr *attr, size_t index)
+{
+    __u64 word = 0;
+    if (attr->size >= 136 + 8 * index)
+        memcpy(&word, (const char *)attr + 128 + 8 * index, sizeof word);
+    return word;
+}
+
 static int pmu_refusal(const struct perf_event_attr *attr, int pid, int leader)
 {
     if (setting("pmu_errno"))
         return (int)setting("pmu_errno");
+    if (later_config(attr, 0) != (__u64)setting("config3") ||
+        later_config(attr, 1) != (__u64)setting("config4"))
+        return EINVAL;
     if (setting("precise") && attr->precise_ip > setting("precise"))
         return EOPNOTSUPP;
     if (setting("cpu_only") && pid != -1)
@@ -119,6 +132,7 @@ long syscall(long number, ...)
     if (errno)
         return -1;
     struct perf_event_attr attr = *asked;
+    attr.size = attr.size > 128 ? 128 : attr.size;
     if (attr.type != PERF_TYPE_SOFTWARE && attr.type != PERF_TYPE_BREAKPOINT) {
         attr.config = attr.type == setting("spe") || setting("no_samples") ? PERF_COUNT_SW_DUMMY
                       : setting("no_addresses")                            ? PERF_COUNT_SW_CPU_CLOCK

@@ -17,6 +17,7 @@ SPE = {"type": SPE_TYPE, "caps/min_interval": 1024, "format/ts_enable": "config:
        "format/pct_enable": "config:2", "format/jitter": "config:16", "format/branch_filter": "config:32",
        "format/load_filter": "config:33", "format/store_filter": "config:34", "format/event_filter": "config1:0-63",
        "format/min_latency": "config2:0-11"}
+NEWER_SPE = SPE | {"format/inv_event_filter": "config3:0-63", "format/inv_data_src_filter": "config4:0-63"}
 
 PMUS = {
     "none": {},
@@ -30,13 +31,14 @@ PMUS = {
     "power9": {"cpu": {"type": 4, "format/event": "config:0-51", "events/mem-loads": "event=0x34340401e0",
                        "events/mem-stores": "event=0x343c0401e0"}},
     "neoverse": {"arm_spe_0": SPE | {"cpumask": "0-1"}},
+    "newer-spe": {"arm_spe_0": NEWER_SPE | {"cpumask": "0-1"}},
     "big-little": {"arm_spe_0": SPE | {"cpumask": 0},
                    "arm_spe_1": SPE | {"type": 13, "cpumask": 1, "caps/min_interval": 256}},
 }
 MIDRS = {"neoverse": [spe.N1, spe.N1], "big-little": [spe.N1, spe.V1]}
 
 
-def make(directory, machine, online="0-1", amd_model=None):
+def make(directory, machine, online="0-1", amd_model=None, amd_family=0x19):
     """A tree for SYSFS_PATH, of a machine in PMUS with two CPUs."""
     files = {f"bus/event_source/devices/{pmu}/{name}": value
              for pmu, entries in (PMUS[machine] | {"software": {"type": 1}}).items() for name, value in entries.items()}
@@ -45,7 +47,7 @@ def make(directory, machine, online="0-1", amd_model=None):
     for cpu, midr in enumerate(MIDRS.get(machine, [])):
         files[f"devices/system/cpu/cpu{cpu}/regs/identification/midr_el1"] = f"{midr:#018x}"
     if amd_model is not None:
-        files["devices/system/cpu/modalias"] = f"cpu:type:x86,ven0002fam0019mod{amd_model:04X}:feature:,0000"
+        files["devices/system/cpu/modalias"] = f"cpu:type:x86,ven0002fam{amd_family:04X}mod{amd_model:04X}:feature:,0"
     root = Path(directory).resolve() / f"sys-{machine}"
     for name, value in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)

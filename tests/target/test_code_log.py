@@ -1,7 +1,10 @@
 """Reading the code log beside a recording: versions of code, Java's names, and logs that are missing or damaged."""
 
+import itertools
 import os
+import random
 import struct
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -10,8 +13,8 @@ from support.accesses import accesses
 from support.code_log import (FIRST, FUNCTION, HEADER, HEAP, PID, TEXT, CodeLog, increment, write_sampled_counters,
                               write_timed_counters)
 from support.findings import explain
-from support.run import c2c
-from support.timer import X86_64, TimerWriter
+from support.run import C2C, c2c
+from support.timer import PERIOD, X86_64, TimerWriter
 
 
 def decoded(log, ticks, **mapping):
@@ -37,6 +40,56 @@ def test_the_first_copy_at_an_address_stands_for_earlier_times():
     log = CodeLog()
     log.code(TEXT, increment(16), time=100, flags=FUNCTION | FIRST)
     assert decoded(log, [(5, {"rip": TEXT + 6})]) == [HEAP + 16]
+
+
+def test_a_newer_copy_wins_over_an_older_one_of_any_extent():
+    log = CodeLog()
+    log.code(TEXT + 64, increment(16), time=100)
+    log.code(TEXT, b"\x90" * 64 + increment(24) + b"\x90" * 64, time=200)
+    for index in range(8):
+        log.code(TEXT + 8 * index, increment(8), time=50)
+    assert decoded(log, [(time, {"rip": TEXT + 70}) for time in (150, 250)]) == [HEAP + 16, HEAP + 24]
+
+
+def peak_kilobytes_for(count):
+    """Of explaining a program that generates `count` functions, one after the other at one address."""
+    log = CodeLog()
+    log.code(TEXT, b"\x48\x01\x0b" * 60 + b"\xc3", time=0x1234_5678)  # add [rbx], rcx
+    log.raw = b"".join(log.raw.replace(struct.pack("=Q", 0x1234_5678), struct.pack("=Q", 1000 * (number + 1)))
+                       for number in range(count))
+    with TimerWriter("perf.data", X86_64) as out:
+        log.save("perf.data", out)
+        out.mmap(PID, TEXT, 4096, prot="rx")
+        for number in range(count):
+            out.tick({"rbx": HEAP, "rip": TEXT + 90}, pid=PID, time=1000 * (number + 1) + 1)
+    process = subprocess.Popen([C2C, "dump", "-j1"], stdout=subprocess.DEVNULL,
+                               env=os.environ | {"ASAN_OPTIONS": "quarantine_size_mb=0"})
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    assert process.returncode == 0
+    return usage.ru_maxrss
+
+
+def test_what_is_worked_out_for_code_that_is_gone_does_not_pile_up():
+    """A function's copy and its image take under a kilobyte, and its instructions and plan about twenty."""
+    assert peak_kilobytes_for(16000) - peak_kilobytes_for(8000) < 8000 * 4
+
+
+def test_an_element_is_named_though_its_load_overwrites_the_base():
+    log = CodeLog()
+    # As Node 24 compiles slots[i]: lea rcx, [r8+rdi]; mov ecx, [rcx+r11*4]; lea r15, [r8+rdi]; mov [r15+r11*4], ecx
+    log.code(TEXT, bytes.fromhex("498d0c38 428b0c99 4d8d3c38 43890c9f ebee"))
+    with TimerWriter("perf.data", X86_64) as out:
+        log.save("perf.data", out)
+        out.mmap(PID, TEXT, 4096, prot="rx")
+        out.mmap(PID, 2 * TEXT // 3, 4096, "/absent/node", inode=5, prot="rx")
+        out.mmap(PID, HEAP, 1 << 20)
+        rng = random.Random(1)
+        for index, side in itertools.product(range(2000), (0, 1)):
+            out.tick({"rip": TEXT + 8, "r8": HEAP - 16, "rdi": 16, "r11": 32 + side, "rcx": 7}, pid=PID, cpu=side,
+                     tid=PID + 1 + side, time=(index + 1) * PERIOD + rng.randrange(PERIOD), period=PERIOD)
+    [finding] = explain()["findings"]
+    assert finding["object"]["title"] == "SharedArrayBuffer (JavaScript)"
+    assert {access["field"] for access in finding["accesses"]} == {"[32]", "[33]"}
 
 
 def test_code_without_bounds_is_decoded_but_the_header_before_a_function_is_not():

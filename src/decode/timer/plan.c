@@ -17,6 +17,11 @@ struct route_draft {
     uint32_t loop_written; /* the registers that change in the loop */
 };
 
+static struct arena *arena_of(struct planner *planner)
+{
+    return planner->arena ?: &planner->program.reader.arena;
+}
+
 static struct planned_use make_site(const struct planner *planner, const struct route_draft *draft,
                                     const struct symbolic_use *visit)
 {
@@ -107,7 +112,7 @@ static void choose_sites(struct planner *planner, const struct route_draft *draf
         chosen[route->site_count] = all[i];
         chosen[route->site_count++].address = solver_need(&planner->solver, all[i].address);
     }
-    route->sites = arena_copy(planner->arena, chosen, route->site_count * sizeof *chosen);
+    route->sites = arena_copy(arena_of(planner), chosen, route->site_count * sizeof *chosen);
 }
 
 /* Of too many, it takes the first, which are about registers, and the last, about branches. */
@@ -115,7 +120,7 @@ static void choose_checks(struct planner *planner, struct route *route)
 {
     struct solver *solver = &planner->solver;
     route->check_count = MIN(solver->checks.count, MAX_ROUTE_CHECKS);
-    struct check *checks = ARENA_NEW(planner->arena, struct check, route->check_count);
+    struct check *checks = ARENA_NEW(arena_of(planner), struct check, route->check_count);
     for (size_t i = 0; i < route->check_count; i++) {
         checks[i] = solver->checks
                         .items[i < MAX_ROUTE_CHECKS / 2 ? i : solver->checks.count - route->check_count + i];
@@ -160,7 +165,7 @@ static struct route make_route(struct planner *planner, const struct route_draft
     route.thread_pointer = solver_need(solver, solver_find(solver, planner->model.thread_pointer));
     route.formula_count = solver->needed.count;
     route.formulas =
-        arena_copy(planner->arena, solver->needed.items, solver->needed.count * sizeof(struct formula));
+        arena_copy(arena_of(planner), solver->needed.items, solver->needed.count * sizeof(struct formula));
     return route;
 }
 
@@ -188,7 +193,7 @@ static void add_earlier_ways(struct planner *planner, const struct route_draft *
     path_ways(program, join, &ways);
     if (ways.is_open || !ways.count)
         return;
-    struct route *earlier = ARENA_NEW(planner->arena, struct route, ways.count);
+    struct route *earlier = ARENA_NEW(arena_of(planner), struct route, ways.count);
     for (unsigned i = 0; i < ways.count; i++) {
         struct route_draft draft = *later;
         draft.path.after_count = 1;
@@ -207,7 +212,7 @@ static void add_ways(struct planner *planner, struct timer_plan *plan, const str
     struct ways ways;
     path_ways(program, join, &ways);
     plan->is_open = ways.is_open;
-    plan->ways = ARENA_NEW(planner->arena, struct route, ways.count);
+    plan->ways = ARENA_NEW(arena_of(planner), struct route, ways.count);
     for (unsigned i = 0; i < ways.count; i++) {
         struct route_draft draft = { .path = *common,
                                      .common_count = common->before_count,
@@ -230,13 +235,13 @@ static void add_ways(struct planner *planner, struct timer_plan *plan, const str
 
 static struct timer_plan *new_plan(struct planner *planner, const struct path *path)
 {
-    struct timer_plan *plan = ARENA_NEW(planner->arena, struct timer_plan, 1);
+    struct timer_plan *plan = ARENA_NEW(arena_of(planner), struct timer_plan, 1);
     plan->isa = planner->program.reader.isa;
     plan->address = path->after[0].instruction->address;
     if (path->after[0].instruction->repeats) {
         struct route_draft draft = { .path = { .after[0] = path->after[0], .after_count = 1 },
                                      .is_repeating = true };
-        plan->repeating = ARENA_NEW(planner->arena, struct route, 1);
+        plan->repeating = ARENA_NEW(arena_of(planner), struct route, 1);
         *plan->repeating = make_route(planner, &draft);
     }
     return plan;
@@ -251,7 +256,7 @@ static struct timer_plan *plan_position(struct planner *planner, struct route_dr
     struct timer_plan *plan = new_plan(planner, path);
     lookahead_find(&position, path, &plan->ahead);
     for (unsigned i = 0; i < plan->ahead.count; i++)
-        plan->ahead.list[i] = arena_copy(planner->arena, plan->ahead.list[i], sizeof *plan->ahead.list[i]);
+        plan->ahead.list[i] = arena_copy(arena_of(planner), plan->ahead.list[i], sizeof *plan->ahead.list[i]);
     path_go_back(program, path, &position);
     if (path->before_count < PATH_NEAR)
         add_ways(planner, plan, path, &position);
@@ -264,7 +269,7 @@ static struct timer_plan *plan_position(struct planner *planner, struct route_dr
 
 static const struct timer_plan *plan_without_code(struct planner *planner, enum access_origin origin)
 {
-    struct timer_plan *plan = ARENA_NEW(planner->arena, struct timer_plan, 1);
+    struct timer_plan *plan = ARENA_NEW(arena_of(planner), struct timer_plan, 1);
     plan->common = (struct route){ .origin = origin,
                                    .return_address.cell = CELL_NONE,
                                    .thread_pointer.cell = CELL_NONE };

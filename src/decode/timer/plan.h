@@ -49,7 +49,7 @@ struct timer_plan;
 
 /* Makes plans. For one thread at a time, but any may read the plans, which lie wholly in `arena`. */
 struct planner {
-    struct arena *arena;
+    struct arena *arena; /* NULL for the program's */
     struct program program;
     struct model model;
     struct solver solver;

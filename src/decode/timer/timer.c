@@ -40,8 +40,6 @@ static bool timer_accepts(const struct recording *recording)
     return has_timer;
 }
 
-}
-
 /* ORIGIN_REGISTERS if there is something to read. */
 static enum access_origin obstacle(const struct event *event, const struct access *access,
                                    const struct sample *sample, const struct mapping *mapping)

@@ -12,7 +12,11 @@ enum {
     /* Text decodes as x86. A prologue's pushes read as up to 11 letters. */
     LETTERS_AHEAD = 16,
     LETTERS_BEHIND = 6,
+    /* Of what runs into a sample. Random bytes pass for 16 bytes of code once in 35 times, and so hardly ever
+     * for 64. Of a shorter run, only the end is taken. */
     LEAD_BYTES = 128,
+    SURE_BYTES = 64,
+    UNSURE_BYTES = 15,
     FIELD_OFFSET_BITS = 24,
     X86_TRAP = 0xcc,
 };
@@ -90,10 +94,17 @@ static bool leads_on(const struct reach *reach, const struct instruction *instru
                       ? memory->displacement >> FIELD_OFFSET_BITS
                       : 0;
     bool jumps_nearby = instruction->has_target && instruction->target - reach->address < reach->size;
-    bool is_ordinary = instruction->length > 2 || instruction->effect_count || instruction->comparison.size ||
+    bool stays_in_code =
+        instruction->flow != FLOW_BRANCH || spans_hold(reach->executable, instruction->target);
+    /* Most of x86's shortest instructions are relics, or work on single bytes. */
+    bool is_modelled = instruction->effect_count || instruction->comparison.size ||
                        instruction->flow != FLOW_NEXT || instruction->is_padding || instruction->pauses;
-    return (flow_falls_through(instruction->flow) || jumps_nearby) && is_ordinary && (!far || far == -1) &&
-           may_be_code(reach, instruction, LETTERS_BEHIND);
+    bool is_ordinary =
+        instruction->length > 2 || (is_modelled && !(instruction->memory_count && memory->size == 1) &&
+                                    (instruction->length == 2 || !instruction->memory_count ||
+                                     memory->base == reach->isa->stack_pointer));
+    return (flow_falls_through(instruction->flow) || jumps_nearby) && stays_in_code && is_ordinary &&
+           (!far || far == -1) && may_be_code(reach, instruction, LETTERS_BEHIND);
 }
 
 static bool mark_behind(const struct reach *reach, size_t end)
@@ -104,11 +115,17 @@ static bool mark_behind(const struct reach *reach, size_t end)
     reach->marks[end] |= MARK_LOOKED_BEHIND;
     if (!is_open || !copied_find_stretch(reach->isa, &code))
         return false;
-    size_t first = end - code.at;
+    size_t first = end - code.at, unpadded_end = first;
     struct instruction instruction;
-    for (size_t at = first; at < end && decode(reach, at, &instruction); at += instruction.length)
+    for (size_t at = first; at < end && decode(reach, at, &instruction); at += instruction.length) {
         if (end - at > LEAD_BYTES || !leads_on(reach, &instruction))
             first = at + instruction.length;
+        if (!instruction.is_padding)
+            unpadded_end = at + instruction.length;
+    }
+    if (end - first < SURE_BYTES)
+        while (first + UNSURE_BYTES < unpadded_end && decode(reach, first, &instruction))
+            first += instruction.length;
     return mark_bytes(reach, first, end);
 }
 
