@@ -1,8 +1,8 @@
 #include "contention/contention.h"
 
 #include "base/parallel.h"
-#include "contention/gather.h"
 #include "contention/judge.h"
+#include "evidence/gather.h"
 
 /* Two jobs that each take one thread through the whole file. */
 struct final_jobs {

@@ -1,4 +1,4 @@
-/* From a trace to its judgement: two passes gather the evidence (census.h, gather.h), the judge reads it
+/* From a trace to its judgement: two passes gather the evidence (evidence/), the judge reads it
  * (judge.h), and locks add what they cost beyond their lines (locks.h). */
 #pragma once
 

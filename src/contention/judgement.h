@@ -2,8 +2,8 @@
  * other lines were turned down. */
 #pragma once
 
-#include "contention/evidence.h"
 #include "contention/verdict.h"
+#include "evidence/evidence.h"
 
 /* Sums over contended accesses. A zeroed one is empty. */
 struct weight {

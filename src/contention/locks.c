@@ -1,7 +1,7 @@
 #include "contention/locks.h"
 
 #include "contention/model.h"
-#include "contention/sites.h"
+#include "evidence/sites.h"
 
 #include <math.h>
 

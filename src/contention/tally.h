@@ -1,7 +1,7 @@
 /* Some samples of a line, summed up by user: what each one did, and what its rivals did. */
 #pragma once
 
-#include "contention/evidence.h"
+#include "evidence/evidence.h"
 
 struct tally_sum {
     /* Of all samples, and of those that write. */

@@ -1,8 +1,8 @@
 /* Whether a run could have shown contention, and if not, why. */
 #pragma once
 
-#include "contention/coverage.h"
 #include "decode/schedule.h"
+#include "evidence/coverage.h"
 #include "findings/findings.h"
 
 /* Sets the run's blindness, from its account and its recording. `unfollowed` is the time of user code, in ns,

@@ -1,7 +1,7 @@
 /* What an explanation says of its recording, beside the findings. */
 #pragma once
 
-#include "contention/evidence.h"
+#include "evidence/evidence.h"
 #include "findings/findings.h"
 
 /* The source, the command, the sampler and its units. */

@@ -1,7 +1,7 @@
 /* Where contention could hide from the findings: code that was not decoded, and atomic instructions. */
 #pragma once
 
-#include "contention/coverage.h"
+#include "evidence/coverage.h"
 #include "findings/findings.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* Makes a run's totals and its account. */
 #pragma once
 
-#include "contention/coverage.h"
 #include "decode/schedule.h"
+#include "evidence/coverage.h"
 #include "findings/findings.h"
 
 /* Fills in the totals that the findings are shares of. */

@@ -1,8 +1,8 @@
 /* The account's rows of running in user code, outside the findings. */
 #pragma once
 
-#include "contention/coverage.h"
 #include "decode/calls.h"
+#include "evidence/coverage.h"
 #include "findings/account/account.h"
 
 /* Adds the time that spins or was not decoded, and lists the functions of those rows and of the examined one.

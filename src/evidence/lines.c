@@ -1,7 +1,7 @@
-#include "contention/lines.h"
+#include "evidence/lines.h"
 
 #include "base/parallel.h"
-#include "contention/lost_addresses.h"
+#include "evidence/lost_addresses.h"
 
 #include <stdatomic.h>
 

@@ -1,8 +1,8 @@
 /* The instructions and call chains of sightings: collected by each worker, then numbered for all. */
 #pragma once
 
-#include "contention/evidence.h"
 #include "decode/width.h"
+#include "evidence/evidence.h"
 
 enum {
     MAX_CALLERS = 64

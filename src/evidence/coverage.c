@@ -1,4 +1,4 @@
-#include "contention/coverage.h"
+#include "evidence/coverage.h"
 
 enum {
     TICK_NS = 10000000, /* threads that are sampled on two CPUs within one tick ran at once */

@@ -1,8 +1,8 @@
 /* A part of the evidence while it is collected: what one worker read of a file, or one slice of a run. */
 #pragma once
 
-#include "contention/sites.h"
 #include "decode/watch/bursts.h"
+#include "evidence/sites.h"
 
 struct located_sighting {
     struct memory_key line;

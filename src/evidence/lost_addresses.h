@@ -6,7 +6,7 @@
  * its lost samples are spread evenly over them, as inferred. */
 #pragma once
 
-#include "contention/evidence.h"
+#include "evidence/evidence.h"
 
 /* Adds the sites' lost samples to the sightings. */
 void lost_addresses_spread(struct evidence *evidence);

@@ -1,4 +1,4 @@
-#include "contention/census.h"
+#include "evidence/census.h"
 
 #include "decode/source.h"
 

@@ -1,8 +1,8 @@
 /* What the samples show of the run as a whole: how much was seen, when, and where contention could hide. */
 #pragma once
 
-#include "contention/lost_loads.h"
 #include "decode/trace.h"
+#include "evidence/lost_loads.h"
 
 struct extremes {
     int32_t least, most;

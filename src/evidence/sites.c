@@ -1,4 +1,4 @@
-#include "contention/sites.h"
+#include "evidence/sites.h"
 
 struct site_entry {
     struct site_key {

@@ -2,11 +2,11 @@
  *
  * A *sighting* is one access, shown by a sample or by a watchpoint's hit. Sightings are collected in parts
  * (sightings.h), by worker or by slice of time, and any parts merge into evidence (lines.h). From then on
- * nothing changes it: the judge (judge.h) only reads. */
+ * nothing changes it: the judge (contention/judge.h) only reads. */
 #pragma once
 
 #include "base/arena.h"
-#include "contention/coverage.h"
+#include "evidence/coverage.h"
 #include "units/units.h"
 
 enum sighting_flag {

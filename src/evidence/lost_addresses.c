@@ -1,8 +1,10 @@
-#include "contention/lost_addresses.h"
-
-#include "contention/model.h"
+#include "evidence/lost_addresses.h"
 
 #include <math.h>
+
+enum {
+    LEAST_SEEN = 8 /* fewer would let one sighting carry much of a run */
+};
 
 struct lost_code {
     struct lost_samples lost;
@@ -25,7 +27,7 @@ void lost_addresses_spread(struct evidence *evidence)
     for (size_t i = 0; i < evidence->sighting_count; i++) {
         struct sighting *sighting = &evidence->sightings[i];
         struct lost_code *code = &codes[sighting_code(evidence, sighting)];
-        if (!code->lost.count || code->kept < LEAST_MEETINGS || sighting->flags & SIGHTING_HIT)
+        if (!code->lost.count || code->kept < LEAST_SEEN || sighting->flags & SIGHTING_HIT)
             continue;
         if (!(sighting->flags & SIGHTING_MAY_STALL)) {
             sighting->source = (uint32_t)evidence->source_count++;

@@ -1,4 +1,4 @@
-#include "contention/lost_loads.h"
+#include "evidence/lost_loads.h"
 
 #include "base/vec.h"
 

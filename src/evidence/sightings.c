@@ -1,4 +1,4 @@
-#include "contention/sightings.h"
+#include "evidence/sightings.h"
 
 #include "decode/source.h"
 

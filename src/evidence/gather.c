@@ -1,7 +1,7 @@
-#include "contention/gather.h"
+#include "evidence/gather.h"
 
-#include "contention/lines.h"
 #include "decode/source.h"
+#include "evidence/lines.h"
 
 enum {
     KEPT_BURSTS = 1 << 10, /* code with 1% of the time then has ten, */

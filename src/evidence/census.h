@@ -4,7 +4,7 @@
  * same run. Snoops, and the rarer of a costly line's reads and writes, are thinned less. */
 #pragma once
 
-#include "contention/evidence.h"
+#include "evidence/evidence.h"
 
 enum {
     CENSUS_BUCKET_BITS = 14

@@ -1,4 +1,4 @@
-#include "contention/evidence.h"
+#include "evidence/evidence.h"
 
 void evidence_free(struct evidence *evidence)
 {

@@ -1,0 +1,11 @@
+sources += files(
+  'census.c',
+  'coverage.c',
+  'evidence.c',
+  'gather.c',
+  'lines.c',
+  'lost_addresses.c',
+  'lost_loads.c',
+  'sightings.c',
+  'sites.c',
+)
