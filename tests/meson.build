@@ -16,11 +16,14 @@ foreach path : [
   test(name, executable(name, path, dependencies: [core, cmocka], build_by_default: false))
 endforeach
 
-# Programs that the tests of isa/ and of the timer sampler run.
+# Programs that the tests of isa/, of --gain and of the timer sampler run.
 if cmocka.found()
-  foreach name : ['check_steps', 'list_instructions']
+  foreach name : ['check_steps', 'gain_of', 'list_instructions']
     executable(name, 'support/' + name + '.c', dependencies: core)
   endforeach
+  if host_machine.cpu_family() == 'x86_64'
+    executable('lockstep', 'support/lockstep.c', dependencies: cc.find_library('Zydis'))
+  endif
 endif
 # What the tests and benchmarks of names ask symbols/ through.
 executable('describe', 'support/describe.c', dependencies: core, build_by_default: get_option('tests').enabled())

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import pebs
-from support.findings import run_program
+from support import lockstep, pebs
 from support.run import c2c
 from support.saved import access, finding, save
 from support.workloads import Workload, workloads
@@ -288,7 +287,6 @@ def test_a_recording_and_its_saved_findings_do_not_differ():
     assert all(change["before_percent"] == pytest.approx(change["after_percent"]) for change in found)
 
 
-@pytest.mark.live
 @pytest.mark.parametrize("name", ["struct_fields", "heap_struct", "per_thread_array"])
 def test_a_rebuilt_program_matches_and_its_twin_is_fixed(name, tmp_path):
     workload = workloads()[name]
@@ -297,7 +295,7 @@ def test_a_rebuilt_program_matches_and_its_twin_is_fixed(name, tmp_path):
     moved.source.write_text("\n" * 30 + workload.source.read_text())
     for path, program in [("first", workload.build(tmp_path)), ("second", moved.build(tmp_path)),
                           ("twin", moved.build(tmp_path, fixed=True))]:
-        run_program(program, options=["-o", path])
+        lockstep.record(program, path=path)
     assert [change["change"] for change in diff("first", "twin")] == ["fixed"]
     assert [change["change"] for change in diff("twin", "first")] == ["new"]
     assert [change["change"] for change in diff("first", "second")] in (["unchanged"], ["better"], ["worse"])

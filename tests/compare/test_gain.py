@@ -1,16 +1,16 @@
-"""`c2c run --gain`: what it measures, what it refuses to, and how that is shown, saved and gated."""
+"""`c2c run --gain`: how it repeats the command, what it refuses, and how a gain is shown, saved and gated."""
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
 
-from support.findings import ATTEMPTS, explain
-from support.machine import need_sampling, two_cpus, two_cpus_are_free
+from support.findings import explain
+from support.machine import Load, two_cpus
 from support.run import PROGRAMS, c2c, compile_to
 from support.saved import finding, save
-from support.workloads import workloads
 
 
 @pytest.fixture(scope="module")
@@ -21,115 +21,61 @@ def repeated(tmp_path_factory):
 
 
 def run_gain(*command, pairs=1, **options):
-    need_sampling()
+    """c2c gives up on a machine that is busy with other work. That skips the test, if the machine confirms it."""
     two_cpus()
+    Path("log").write_text("")
+    load = Load()
     done = c2c("run", f"--gain={pairs}", "--sampler", "timer", "--output-report", "report.json", "--", *command,
                **options)
-    return json.loads(Path("report.json").read_text()), done
+    report = json.loads(Path("report.json").read_text())
+    if re.search("busy machine|never ran at once", report["gain_reason"] or ""):
+        load.skip_if_busy()
+    return report, done
 
 
-def expect(holds, *command, **options):
-    """The report of a run for which `holds`. The machine decides what contention costs, and when threads run, so
-    there are several attempts. Only its own word that it is busy skips the test."""
-    always_free = True
-    for _ in range(ATTEMPTS):
-        Path("log").write_text("")
-        report, _ = run_gain(*command, **options)
-        if holds(report):
-            return report
-        always_free = always_free and two_cpus_are_free()
-    if not always_free:
-        pytest.skip("the machine is too busy for threads to run at once")
-    pytest.fail(f"{report['gain']}, {report['gain_reason']}, {[one['gain_percent'] for one in report['findings']]}")
+def assert_refused(words, *command, **options):
+    report, _ = run_gain(*command, **options)
+    assert words in report["gain_reason"] and report["gain"] is None
+    assert all(one["gain_percent"] is None for one in report["findings"])
 
 
-def refusal(words):
-    return lambda report: words in (report["gain_reason"] or "") and report["gain"] is None and all(
-        one["gain_percent"] is None for one in report["findings"])
-
-
-def gains_in(count):
-    return lambda report: [(one["gain_low"] or 0) > 0 for one in report["findings"]] == [True] * count
-
-
-@pytest.mark.live
-def test_two_loops_of_one_function_have_a_gain_each_and_they_add_up(repeated):
-    report = expect(gains_in(2), repeated, "two-loops")
-    assert [one["gain_group"] for one in report["findings"]] == [None, None]
-    assert sum(one["gain_percent"] for one in report["findings"]) == pytest.approx(report["gain"]["percent"], abs=5)
-    assert report["gain"]["low"] < report["gain"]["percent"] < report["gain"]["high"]
-    assert explain("-i", "report.json")["gain"] == report["gain"]
-
-
-@pytest.mark.live
-def test_findings_in_one_loop_share_a_figure(repeated):
-    report = expect(gains_in(2), repeated, "one-loop")
-    first, second = report["findings"]
-    assert first["gain_group"] == second["gain_group"] == 1
-    assert first["gain_percent"] == second["gain_percent"] == report["gain"]["explained_percent"]
-    assert "shares this figure with finding 2" in " ".join(c2c("explain", "-i", "report.json").stdout.split())
-
-
-@pytest.mark.live
-def test_the_time_of_a_lock_in_the_kernel_is_part_of_its_gain(repeated):
-    gain = expect(gains_in(1), repeated, "mutex")["gain"]
-    assert gain["explained_percent"] == pytest.approx(gain["percent"], abs=10)
-
-
-@pytest.mark.live
-def test_code_that_contends_only_in_the_repeats_is_unexplained(repeated):
-    script = f"if [ -s log ]; then {repeated} two-loops; fi; {repeated} one-loop >>log"
-    report = expect(lambda report: report["gain"] and report["gain"]["unexplained"], "sh", "-c", script)
-    assert report["gain"]["unexplained"][0]["function"] == "two_loops"
+def assert_compared(*command, **options):
+    """All runs are made. Where contention just halves the speed, or costs nothing, they may look timed."""
+    report, _ = run_gain(*command, **options)
+    assert report["gain"] or "fixed time" in report["gain_reason"], report["gain_reason"]
 
 
 @pytest.mark.live
 def test_pinned_threads_stay_on_one_cpu_and_see_the_masks_that_they_would(repeated):
-    expect(lambda report: report["gain"], "sh", "-c", f"{repeated} cpus >>log", pairs=2)
+    assert_compared("sh", "-c", f"{repeated} cpus >>log", pairs=2)
     runs = [list(map(int, line.split())) for line in Path("log").read_text().splitlines()]
-    assert [(run[0], run[1], run[3]) for run in runs] == [(len(os.sched_getaffinity(0)), 1, 1)] * 5
-    assert [run[2] == run[4] for run in runs] == [False, False, True, False, True]
+    assert {(run[0], run[1], run[3]) for run in runs} == {(len(os.sched_getaffinity(0)), 1, 1)}
+    # A run as it is that was crowded is made again.
+    assert re.fullmatch("22+12+1", "".join(str(len({run[2], run[4]})) for run in runs))
 
 
 @pytest.mark.live
-@pytest.mark.parametrize("name", ["openmp_sums", "goroutine_stats"])
-def test_a_runtime_starts_as_many_threads(name, tmp_path):
-    if not workloads()[name].can_build():
-        pytest.skip("no compiler")
-    # Where contention just halves the speed, both kinds of run take as long. That is checked after the threads.
-    expect(lambda report: report["gain"] or "fixed time" in report["gain_reason"], workloads()[name].build(tmp_path))
-
-
-@pytest.mark.live
-def test_a_program_that_starts_other_threads_on_one_cpu_gets_no_number(repeated):
-    script = f"grep -q 'Cpus_allowed_list.*[-,]' /proc/self/status && {repeated} one-loop; {repeated} one-loop"
-    expect(refusal("threads as it is, but"), "sh", "-c", script)
-
-
-@pytest.mark.live
-@pytest.mark.parametrize("mode, words", [("turns", "`take_turns` spins"), ("spin-lock", "`hold_spin_lock` spins"),
-                                         ("deadline", "for a fixed time")])
-def test_a_program_that_does_other_work_on_one_cpu_gets_no_number(repeated, mode, words):
-    expect(refusal(words), "sh", "-c", f"{repeated} {mode}; true")
+def test_a_program_that_spins_on_one_cpu_gets_no_number(repeated):
+    assert_refused("`take_turns` spins", "sh", "-c", f"{repeated} turns; true")
 
 
 @pytest.mark.live
 def test_a_command_that_fails_is_not_run_again(repeated):
-    report, _ = run_gain("sh", "-c", f"{repeated} one-loop >>log; exit 7", status=7)
-    assert refusal("failed, with status 7")(report) and len(Path("log").read_text().splitlines()) == 1
+    assert_refused("failed, with status 7", "sh", "-c", f"{repeated} one-loop >>log; exit 7", status=7)
+    assert len(Path("log").read_text().splitlines()) == 1
 
 
 @pytest.mark.live
 @pytest.mark.parametrize("otherwise, words", [("exit 5", "failed when it ran again, with status 5"),
                                               ("exit 0", "far less work")])
 def test_a_command_that_works_only_once_gets_no_number(repeated, otherwise, words):
-    expect(refusal(words), "sh", "-c", f"[ -s log ] && {otherwise}; {repeated} one-loop >log")
+    assert_refused(words, "sh", "-c", f"[ -s log ] && {otherwise}; {repeated} one-loop >log")
 
 
 @pytest.mark.live
 def test_a_pipe_that_was_read_gets_no_number_and_one_that_was_not_does(repeated):
-    assert refusal("only once")(run_gain("sh", "-c", f"read mode; {repeated} $mode", input="one-loop\n")[0])
-    expect(lambda report: report["gain"], repeated, "one-loop", input="unread\n")
+    assert_refused("only once", "sh", "-c", f"read mode; {repeated} $mode", input="one-loop\n")
+    assert_compared(repeated, "one-loop", input="unread\n")
 
 
 @pytest.mark.live

@@ -1,67 +1,74 @@
-"""`c2c run` on real programs. `scripts/bench accuracy` is the long form: every build, many times."""
+"""Verdicts and names for real programs. `scripts/bench` says how often a real CPU's samples give the same."""
 
 import re
 import zlib
 
 import pytest
 
-from support.findings import run_contended, run_program, verdicts
-from support.workloads import workloads
+from support.findings import run_program, step_workload, verdicts
+from support.workloads import Build, workloads
 
-pytestmark = pytest.mark.live
-
-SCALE = 0.5
-# A twin is several times as fast, and must still run long enough to be judged. control_rare_reader loses 0.75% where a
-# transfer takes 140 ns, and it takes thousands of samples to tell that from 1%.
-CLEAN_SCALE = 2
-BLIND_BY_DESIGN = {"control_one_cpu": "never-at-once"}
-
-
-def build(workload, directory, fixed=False):
-    """One of its builds, so that the programs together use them all."""
-    chosen = workload.builds[zlib.crc32(workload.name.encode()) % len(workload.builds)]
-    if not workload.can_build(chosen):
-        pytest.skip(f"no compiler for {workload.language}")
-    return workload.build(directory, chosen, fixed)
+WORKLOADS = workloads() | workloads("hard") | workloads("light")
+# What a few thousand instructions in lockstep cannot show, and why.
+NOT_STEPPED = {
+    "control_one_cpu": "it depends on the scheduler",
+    "short_threads": "it depends on the clock",
+    "long_critical_section": "it depends on time asleep",
+    "two_causes": "its phases are long",
+    "bucket_counts": "its threads seldom meet",
+}
+STEPPED = {name: one for name, one in WORKLOADS.items() if one.language != "Go" and name not in NOT_STEPPED}
+HANDS_DATA_OVER = {"ring_ends"}  # so lines move in its twin too
 
 
-@pytest.mark.parametrize("name", [name for name, workload in workloads().items() if workload.verdict])
-def test_a_contended_program_gets_its_verdict_and_names(name, tmp_path):
-    workload = workloads()[name]
-    finding, *_ = run_program(build(workload, tmp_path), SCALE)["findings"]
-    assert finding["verdict"] == workload.verdict
-    given = [finding["object"]["name"], *(access["field"] for access in finding["accesses"])]
-    assert set(workload.names) <= set(re.findall(r"\w+", " ".join(filter(None, given))))
+def build_for(workload):
+    """One of its builds, so that the simple programs together use them all."""
+    is_simple = workload.name in workloads()
+    return workload.builds[zlib.crc32(workload.name.encode()) % len(workload.builds)] if is_simple else Build()
 
 
-@pytest.mark.parametrize("name", workloads())
-def test_a_control_or_a_fixed_twin_gets_no_finding(name, tmp_path):
-    workload = workloads()[name]
-    program = build(workload, tmp_path, fixed=bool(workload.verdict))
-    assert verdicts(run_program(program, CLEAN_SCALE, blindness=BLIND_BY_DESIGN.get(name))) == []
+def names_in(findings):
+    given = [name for finding in findings for name in (finding["object"]["name"], finding["object"]["type"],
+                                                       *(access["field"] for access in finding["accesses"]))]
+    return set(re.findall(r"\w+", " ".join(filter(None, given))))
 
 
-SHAPES = {name: workload for folder in ("hard", "light") for name, workload in workloads(folder).items()}
-SECONDS = 0.8
-# A twin's queue or barrier still moves its line now and then, which costs about so many percent.
-REMNANT = 5
+def assert_found(workload, report):
+    """A simple program has one problem. A shape of real software may have it on several lines."""
+    findings = report["findings"][:1 if workload.name in workloads() else 3]
+    assert workload.verdict in verdicts(report)[:len(findings)]
+    assert set(workload.names) <= names_in(findings)
 
 
-def report_on(workload, directory, fixed=False):
-    if not workload.can_build():
-        pytest.skip(f"no compiler for {workload.language}")
-    program = workload.build(directory, fixed=fixed)
-    if workload.verdict and not fixed:
-        return run_contended(program, seconds=SECONDS)
-    return run_program(program, options=["--duration", SECONDS])
+@pytest.mark.parametrize("name", [name for name, workload in STEPPED.items() if workload.verdict])
+def test_a_contended_program_gets_its_verdict_and_names(name, built):
+    workload = STEPPED[name]
+    assert_found(workload, step_workload(built, workload, build=build_for(workload)))
 
 
-@pytest.mark.parametrize("name", [name for name, workload in SHAPES.items() if workload.verdict])
-def test_a_shape_of_real_software_gets_its_verdict(name, tmp_path):
-    assert SHAPES[name].verdict in verdicts(report_on(SHAPES[name], tmp_path))[:2]
+@pytest.mark.parametrize("name", [name for name, one in STEPPED.items() if one.has_twin or not one.verdict])
+def test_a_control_or_a_fixed_twin_is_not_accused(name, built):
+    workload = STEPPED[name]
+    report = step_workload(built, workload, build=build_for(workload), fixed=workload.has_twin)
+    assert report["blindness"] is None
+    assert set(verdicts(report)) <= ({"true-sharing"} if name in HANDS_DATA_OVER else set())
 
 
-@pytest.mark.parametrize("name", [name for name, one in SHAPES.items() if one.has_twin or not one.verdict])
-def test_its_twin_or_a_control_is_not_accused(name, tmp_path):
-    for finding in report_on(SHAPES[name], tmp_path, fixed=SHAPES[name].has_twin)["findings"]:
-        assert SHAPES[name].has_twin and finding["verdict"] == "true-sharing" and finding["cost_percent"] < REMNANT
+# Their threads do nothing but atomic updates of one line, so that is where any CPU spends its time.
+BLATANT = ["struct_fields", "one_counter", "two_processes", "goroutine_fields", "ticket_numbers"]
+BRIEFLY = ["--duration", 0.4]
+ENDLESSLY = 1000
+
+
+@pytest.mark.live
+@pytest.mark.parametrize("name", BLATANT)
+def test_a_live_run_finds_what_any_cpu_shows(name, built):
+    assert_found(WORKLOADS[name], run_program(built(WORKLOADS[name]), ENDLESSLY, options=BRIEFLY))
+
+
+@pytest.mark.live
+@pytest.mark.parametrize("name", ["struct_fields", "control_forked"])
+def test_a_live_run_does_not_accuse_threads_that_share_nothing(name, built):
+    program = built(WORKLOADS[name], fixed=WORKLOADS[name].has_twin)
+    report = run_program(program, ENDLESSLY, options=BRIEFLY)
+    assert report["findings"] == [] and report["samples"] > 100

@@ -6,7 +6,7 @@ import pytest
 from support.accesses import accesses
 from support.assembly import DATA, PID, Program
 from support.perfdata import CONTEXT_USER, MISC_KERNEL, Field
-from support.run import c2c, limited, need, run
+from support.run import c2c, limited, perf, run
 from support.timer import AARCH64, PERIOD, X86_64
 from support.workloads import Build, workloads
 
@@ -216,11 +216,10 @@ def test_the_caller_of_a_leaf_without_a_frame_is_found(name, with_chains):
     assert "middle_f" in json.dumps(finding)
 
 
+@pytest.mark.live
 @pytest.mark.parametrize("option", ["--user-regs", "--call-graph=dwarf"])
 def test_recordings_by_perf_have_addresses(option, tmp_path):
     program = workloads()["struct_fields"].build(tmp_path, Build(pie=False))
-    record = [need("perf"), "record", "-o", "perf.data", "-e", "cpu-clock", "-d", "--sample-cpu", option, "--"]
-    if run(*record, program, 0.2, status=None).returncode:
-        pytest.skip("perf cannot record here")
+    perf("record", "-o", "perf.data", "-e", "cpu-clock", "-d", "--sample-cpu", option, "--", program, 0.2)
     stats = next(int(line.split()[0], 16) for line in run("nm", program).stdout.splitlines() if line.endswith(" stats"))
     assert {stats, stats + 8} <= {access["address"] for access in accesses() if access["op"] == "atomic"}

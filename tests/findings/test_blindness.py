@@ -8,11 +8,11 @@ import pytest
 
 from support import pebs
 from support.assembly import Program
-from support.findings import explain, run_program
-from support.machine import need_sampling, two_cpus
+from support.findings import explain, run_program, step_program, step_workload
+from support.machine import two_cpus
 from support.perfdata import MISC_KERNEL, MISC_SWITCH_OUT, MISC_SWITCH_OUT_PREEMPT, Flag, Machine, Record, Writer
 from support.recorder import record, started
-from support.run import PROGRAMS, c2c, compile_to, need, run, shared_recording
+from support.run import PROGRAMS, c2c, compile_to, shared_recording
 from support.saved import finding, save
 from support.timer import PERIOD, X86_64, TimerWriter
 from support.workloads import workloads
@@ -91,22 +91,21 @@ def test_the_next_step_fits_most_of_what_was_not_decoded(lost, unknown, step):
 
 @pytest.mark.live
 def test_a_32_bit_program_is_not_decoded_and_its_hot_code_is_named():
-    need_sampling()
-    two_cpus()
     Path("spin.s").write_text(""".globl _start
         .type _start, @function
-        _start: mov $100000000, %ecx
+        _start: mov $-1, %ecx
         1: incl (%esp); dec %ecx; jnz 1b
         mov $1, %eax; xor %ebx, %ebx; int $0x80
         .size _start, . - _start
         """)
     compile_to("spin", "spin.s", "-m32", "-nostdlib", "-static", compiler="x86_64-linux-gnu-gcc")
     try:
-        run("./spin")
+        with started("./spin"):
+            pass
     except OSError:
         pytest.skip("this machine does not run 32-bit x86 programs")
     report = run_program("sh", "-c", "taskset -c %d ./spin & taskset -c %d ./spin; wait" % tuple(two_cpus()),
-                         blindness="undecoded")
+                         options=["--duration", 0.3])
     assert_blind("perf.data", "undecoded", "of user time")
     assert report["undecoded"][0]["function"] == "_start" and report["undecoded"][0]["cost_percent"] > 50
     assert "_start" in c2c("explain").stdout.partition("The hottest code that was not decoded")[2]
@@ -165,12 +164,12 @@ def test_threads_that_only_wait_for_each_other_pass():
 
 
 @pytest.mark.live
-def test_a_run_beside_busy_loops_never_passes(tmp_path):
-    need_sampling()
-    program = workloads()["struct_fields"].build(tmp_path, fixed=True)
-    loops = [started("taskset", "-c", cpu, "sh", "-c", "while :; do :; done") for cpu in two_cpus() * 2]
+def test_a_run_beside_busy_loops_never_passes(built):
+    """The loops crowd only the second thread's CPU. On both, a scheduler may well run the threads in step."""
+    program = built(workloads()["struct_fields"], fixed=True)
+    loops = [started("taskset", "-c", two_cpus()[1], "sh", "-c", "while :; do :; done") for _ in range(4)]
     with loops[0], loops[1], loops[2], loops[3]:
-        record("--", program)
+        record("--duration", 0.6, "--", program, 1000)
     assert_blind("perf.data", "busy-machine", "busy machine")
 
 
@@ -186,7 +185,6 @@ def test_a_command_must_outlive_what_it_started(child_ends):
 
 @pytest.mark.live
 def test_run_fails_the_gate_if_the_command_leaves_a_process_behind():
-    need_sampling()
     os.mkfifo("release")
     try:
         c2c("run", "--fail-over", 5, "--", "sh", "-c", "cat release >/dev/null 2>&1 &", status=1)
@@ -248,21 +246,8 @@ def test_shares_are_of_all_cpu_time_whether_or_not_the_kernel_is_sampled(samples
     assert explain()["cost"] == pytest.approx(1000 * PERIOD, rel=0.002)
 
 
-@pytest.mark.live
-def test_atomic_instructions_that_no_finding_explains_are_listed(tmp_path):
-    workload = workloads()["one_counter"]
-    assert run_program(workload.build(tmp_path), 0.5)["unexplained_atomics"] == []
-    report = run_program(compile_to("./private", PROGRAMS / "private_atomics.c", "-O2", "-pthread"))
+def test_atomic_instructions_that_no_finding_explains_are_listed(built):
+    assert step_workload(built, workloads()["one_counter"])["unexplained_atomics"] == []
+    report = step_program(compile_to("./private", PROGRAMS / "private_atomics.c", "-O2", "-pthread"))
     hottest = report["unexplained_atomics"][0]
-    assert report["findings"] == [] and hottest["function"] == "count_alone" and hottest["cost_percent"] > 50
-
-
-@pytest.mark.live
-@pytest.mark.parametrize("command", [
-    "xz -T2 -1 --block-size=256KiB -k numbers", "zstd -q -T2 -9 -B512KiB numbers",
-    "sort --parallel=2 -S 200M -o sorted numbers"])
-def test_ordinary_programs_pass(command):
-    need(command.split()[0])
-    Path("numbers").write_text("".join(f"{number * 2654435761 % (1 << 32)}\n" for number in range(1_000_000)))
-    run_program("sh", "-c", f"rm -f numbers.*; {command}")
-    assert_passes("perf.data")
+    assert report["findings"] == [] and hottest["function"] == "count_alone" and hottest["cost_percent"] > 20

@@ -1,42 +1,35 @@
 """Each pattern gets its advice, and false sharing is gone once the advice is applied as given."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 
-from support.findings import run_program, verdicts
+from support import heap_log
+from support.assembly import DATA, PID, STACK, Program
+from support.findings import explain, step_program, verdicts
 from support.patches import apply_patch
 from support.run import c2c, need, run
-from support.workloads import DIRECTORY
-
-pytestmark = pytest.mark.live
+from support.timer import PERIOD
+from support.workloads import DIRECTORY, workloads
 
 PROGRAM = """#include "workload.h"
 #include <stdalign.h>
 #include <stdint.h>
-#include <time.h>
 {data}
 
-static long now_ms(void)
+static void work(int id, long rounds)
 {{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}}
-
-static void work(int id, long milliseconds)
-{{
-    for (long end = now_ms() + milliseconds; now_ms() < end;)
-        for (int i = 0; i < 10000; i++) {{
-            {step}
-        }}
+    for (long i = 0; i < rounds; i++) {{
+        {step}
+    }}
 }}
 
 int main(void)
 {{
     {setup}
-    run_pair(work, work, 250);
+    run_pair(work, work, 1000000);
 }}
 """
 
@@ -79,11 +72,9 @@ PATTERNS = {
                                      atomic_long total; } guarded;""",
                           setup="pthread_spin_init(&guarded.lock, 0);", step="""
         pthread_spin_lock(&guarded.lock);
-        while (now_ms() < end)
-            for (int n = 0; n < 10000; n++)
-                guarded.total++;
-        pthread_spin_unlock(&guarded.lock);
-        return;"""),
+        for (long n = 0; n < rounds; n++)
+            guarded.total++;
+        pthread_spin_unlock(&guarded.lock);"""),
 }
 
 TRUE_PATTERNS = {
@@ -98,15 +89,15 @@ def write_program(data, step, setup=""):
     Path("program.c").write_text(PROGRAM.format(data=data, step=step, setup=setup))
 
 
-def build_and_run(*options, flags=("-g",)):
+def build_and_run(flags=("-g",), **options):
     run("gcc", "-O2", *flags, "-fno-toplevel-reorder", "-pthread", "-I", DIRECTORY, "-o", "program", "program.c")
-    return run_program("./program", options=options)
+    return step_program("./program", **options)
 
 
 @pytest.mark.parametrize("pattern", PATTERNS)
 def test_false_sharing_is_gone_after_the_advice(pattern):
     write_program(**PATTERNS[pattern])
-    [finding] = build_and_run("--heap")["findings"]
+    [finding] = build_and_run(heap=True)["findings"]
     assert (finding["verdict"], finding["fix"]["pattern"]) == ("false-sharing", pattern)
     for edit in finding["fix"]["edits"]:
         assert edit["kind"] not in ("field", "variable") or f"program.c:{edit['line']}" in finding["advice"]
@@ -123,7 +114,6 @@ def test_an_array_of_numbers_is_cured_by_the_wrapper_that_the_advice_spells_out(
 
 
 RUST = """use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Instant;
 
 struct Slot { hits: AtomicU64 }
 #[repr(align(128))]
@@ -131,11 +121,8 @@ struct Board([Slot; 2]);
 static BOARD: Board = Board([Slot { hits: AtomicU64::new(0) }, Slot { hits: AtomicU64::new(0) }]);
 
 fn main() {
-    let start = Instant::now();
     std::thread::scope(|scope| for slot in &BOARD.0 {
-        scope.spawn(move || while start.elapsed().as_millis() < 400 {
-            for _ in 0..10000 { slot.hits.fetch_add(1, Relaxed); }
-        });
+        scope.spawn(move || for _ in 0..1000000 { slot.hits.fetch_add(1, Relaxed); });
     });
 }
 """
@@ -145,7 +132,7 @@ def test_rust_gets_advice_in_rust():
     def findings(source):
         Path("program.rs").write_text(source)
         run(need("rustc"), "-O", "-g", "--edition=2021", "program.rs")
-        return run_program("./program")["findings"]
+        return step_program("./program")["findings"]
 
     [finding] = findings(RUST)
     [edit] = finding["fix"]["edits"]
@@ -159,13 +146,13 @@ def test_true_sharing_is_not_told_to_pad(pattern):
     write_program(**TRUE_PATTERNS[pattern])
     [finding] = build_and_run()["findings"]
     assert (finding["verdict"], finding["fix"]["pattern"], finding["fix"]["edits"]) == ("true-sharing", pattern, [])
-    assert "program.c:5" in finding["advice"]
+    assert "program.c:4" in finding["advice"]
 
 
 def test_the_caller_of_a_lock_function_is_shown():
     write_program(**TRUE_PATTERNS["contended-lock"])
-    build_and_run("-g")
-    assert re.search(r"pthread_spin_lock .*\n +called from work  program.c:18", c2c("explain").stdout)
+    build_and_run()
+    assert re.search(r"pthread_spin_lock .*\n +called from work  program.c:9", c2c("explain").stdout)
 
 
 def test_without_debug_information_the_symbol_is_named_and_the_user_told_how_to_get_more():
@@ -187,29 +174,29 @@ def test_the_layout_shows_lines_holes_and_users():
     assert re.search(r"\(hole\).*---- line 1 ----\n +64-71 +c ", c2c("explain", "--layout").stdout, re.S)
 
 
+def test_an_interpreters_own_line_is_called_so(built):
+    shutil.copy(built(workloads()["one_counter"], flags=["-g0"]), "python3.13t")
+    [finding] = step_program("./python3.13t")["findings"]
+    assert finding["fix"]["pattern"] == "runtime-internal" and "Python interpreter" in finding["advice"]
+    assert finding["fix"]["more"] is None
+
+
 def test_a_reused_address_is_not_sharing_under_heap():
-    write_program(data="""
-        static LINE_ALIGNED atomic_int turn;
-        static __attribute__((noinline)) void use(atomic_long *block)
-        {
-            for (int n = 0; n < 20000; n++)
-                ++*block;
-        }""", setup="mallopt(M_ARENA_MAX, 1);", step="""
-        while (turn != id && now_ms() < end)
-            for (volatile int n = 0; n < 2000; n++)
-                ;
-        if (turn != id)
-            return;
-        atomic_long *block = malloc(4000);
-        use(block + 100);
-        free(block);
-        turn = !id;""")
+    """Two threads have a block at one address by turns, each for one sample."""
+    program = Program("use_f: nop; lock inc qword ptr [rdi]; used: ret")
+    turns = [(PID + turn % 2, PERIOD // 2 * (2 + turn)) for turn in range(800)]
 
-    def on_heap(report):
-        return [finding for finding in report["findings"] if finding["object"]["kind"] == "heap"]
+    def report(build_ids):
+        with program.recording() as out:
+            out.build_ids(build_ids)
+            for tid, time in turns:
+                program.tick(out, "used", {"rdi": DATA + 8, "rsp": STACK + 0x8000 * tid}, tid=tid, cpu=tid % 2,
+                             time=time)
+        return explain()
 
-    flags = ("-g", "-include", "malloc.h", "-D_GNU_SOURCE=")
-    [finding] = on_heap(build_and_run(flags=flags))
-    assert "--heap" in finding["fix"]["more"]
-    report = build_and_run("--heap", flags=flags)
-    assert on_heap(report) == [] and any("reused" in note for note in report["notes"])
+    [finding] = report({})["findings"]
+    assert finding["object"]["kind"] == "heap" and "--heap" in finding["fix"]["more"]
+    heap_log.write([heap_log.chunk(PID, time - 9, [(heap_log.ALLOCATE | DATA, time - 9, 64, 0),
+                                                   (heap_log.FREE | DATA, time + 9)], tid) for tid, time in turns])
+    with_log = report(heap_log.BUILD_ID)
+    assert with_log["findings"] == [] and any("reused" in note for note in with_log["notes"])

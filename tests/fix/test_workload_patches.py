@@ -5,35 +5,45 @@ from pathlib import Path
 
 import pytest
 
-from support.findings import run_contended, run_program
+from support.findings import run_program, step_workload
 from support.patches import apply_patch
 from support.run import need, run
 from support.workloads import NEEDS_HEAP_LOG, Build, patchable, workloads
 
-pytestmark = pytest.mark.live
-
-SECONDS = 0.6
-REMNANT = 3  # percent, as in a twin
+STEPPED = {name: workload for name, workload in patchable().items() if workload.language != "Go"}
+del STEPPED["short_threads"]  # it goes by the clock
 
 
 def false_sharing(report):
     return [one for one in report["findings"] if one["verdict"] in ("false-sharing", "mixed")]
 
 
-@pytest.mark.parametrize("name", patchable())
-def test_false_sharing_is_gone_after_the_patch(name):
-    workload = patchable()[name].copied_to(".")
-    need(workload.command("")[0])
-    program = workload.build(".")
-    assert false_sharing(run_contended(program, seconds=SECONDS, options=["--heap"] * (name in NEEDS_HEAP_LOG)))
+@pytest.mark.parametrize("name", STEPPED)
+def test_false_sharing_is_gone_after_the_patch(name, built):
+    workload = STEPPED[name].copied_to(".")
+    assert false_sharing(step_workload(built, workload, heap=name in NEEDS_HEAP_LOG))
     apply_patch()
-    if workload.language in ("C", "C++"):
+    strict = ["-Wall", "-Werror"] * (workload.language in ("C", "C++"))
+    if strict:
         # Two programs use an attribute that only gcc knows.
-        clang = workload.command("/dev/null", Build("clang"))
-        run(need(clang[0]), *clang[1:], "-Wall", "-Werror", "-Wno-unknown-attributes")
-    patched = workload.build(".", flags=["-Wall", "-Werror"] * (workload.language in ("C", "C++")))
-    left = false_sharing(run_program(patched, options=["--duration", SECONDS]))
-    assert sum(one["cost_percent"] for one in left) < REMNANT
+        compiler, *arguments = workload.command("/dev/null", Build("clang"))
+        run(need(compiler), *arguments, *strict, "-fsyntax-only", "-Qunused-arguments", "-Wno-unknown-attributes")
+    after = step_workload(built, workload, flags=strict)
+    assert after["blindness"] is None and false_sharing(after) == []
+
+
+@pytest.mark.live
+def test_a_go_program_is_patched(built):
+    """Its threads do nothing but atomic updates, which any CPU shows. Go's runtime cannot be stepped."""
+    workload = workloads()["goroutine_fields"].copied_to(".")
+
+    def shared_fields():
+        report = run_program(built(workload), 1000, options=["--duration", 0.4])
+        return {access["field"] for finding in false_sharing(report) for access in finding["accesses"]}
+
+    assert shared_fields() >= set(workload.names)
+    apply_patch()
+    assert not shared_fields() & set(workload.names)
 
 
 ADVICE = {
@@ -49,17 +59,17 @@ ADVICE = {
     # Where an index is polled a lot, its owner's copy of the other index gets a line too, as in the twin.
     ("ring_ends",): "group the fields by who uses them, with a new line at `put_at`.* `take_at`",
     ("scratch_slab",): "`struct effect` grows from 24 to 64 bytes",
-    ("recycled_blocks",): r"two .*heap blocks.* on one line, used in scribble at recycled_blocks.c:\d+",
+    # It must turn its blocks over within the steps.
+    ("recycled_blocks", "0.02"): r"two .*heap blocks.* on one line, used in scribble at recycled_blocks.c:\d+",
     ("one_producer_at_a_time",): "an end of a queue, `tail`",
 }
 
 
 @pytest.mark.parametrize("command", ADVICE, ids=" ".join)
-def test_the_advice_is_in_the_programs_own_code(command, tmp_path):
+def test_the_advice_is_in_the_programs_own_code(command, built):
     workload = workloads("hard")[command[0]]
-    need(workload.command("")[0])
-    program = workload.build(tmp_path, Build(level=0 if command[0] == "recycled_blocks" else 2))
-    findings = run_contended(program, *command[1:], seconds=SECONDS)["findings"]
+    build = Build(level=0 if command[0] == "recycled_blocks" else 2)
+    findings = step_workload(built, workload, *command[1:], build=build)["findings"]
     for finding in findings:
         assert set(re.findall(r"([\w.-]+):\d", finding["advice"])) <= {workload.source.name}
         assert {Path(edit["file"]) for edit in finding["fix"]["edits"]} <= {workload.source}

@@ -1,16 +1,16 @@
 """`c2c record --heap`: the library inside real programs, and the reader of its log."""
 
-import errno
 import os
 import random
 import resource
 import shutil
 import signal
-import struct
 from collections import namedtuple
 from pathlib import Path
 
 import pytest
+from support import heap_log
+from support.heap_log import chunk
 from support.perfdata import Event, Writer
 from support.recorder import PROGRAMS, need_recording, record, script
 from support.run import C2C, need, run
@@ -226,26 +226,15 @@ def test_the_library_is_found_when_installed_and_missed_with_a_message(program):
 
 # The reader alone, on logs written from docs/heap-log.md.
 
-TOKEN = 0x1122334455667788
-
-
-def chunk(pid, time, events):
-    words = [1 << 56 | pid + 1000, *(word for event in events for word in event)]
-    return struct.pack(f"8sIiQ{len(words)}Q", b"C2CCHNK\n", 4096, pid, time, *words).ljust(4096, b"\0")
-
 
 def write_log(chunks, forks=(), version=1, lost_at=None):
     with Writer("perf.data", [Event("cpu/mem-loads/")]) as writer:
-        writer.build_ids({"[c2c-heap]": struct.pack("Q", TOKEN)})
+        writer.build_ids(heap_log.BUILD_ID)
         writer.mmap(1, 0x1000, 0x1000)
         for pid, parent, time in forks:
             writer.fork(pid, pid, parent, time=time)
             writer.mmap(pid, 0x1000, 0x1000, time=time + 1)
-    start = 4096 if version == 1 else 1 << 20
-    header = struct.pack("8s4Q40x", b"C2CHEAP\n", version, TOKEN, *[start + 4096 * len(chunks)] * 2)
-    if lost_at:
-        header += struct.pack("QQii", 1, lost_at, 1, errno.ENOSPC)
-    Path("perf.data.heap").write_bytes(header.ljust(start, b"\0") + b"".join(chunks))
+    heap_log.write(chunks, version, lost_at)
 
 
 def test_a_log_of_version_1_opens_whole_up_to_its_loss():

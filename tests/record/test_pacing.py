@@ -3,7 +3,6 @@
 import pytest
 
 from support.accesses import accesses
-from support.machine import need_sampling, two_cpus_are_free
 from support.run import PROGRAMS, c2c, compile_to
 
 pytestmark = pytest.mark.live
@@ -12,7 +11,6 @@ THREADS = 3000
 
 
 def record(*options):
-    need_sampling()
     compile_to("short", PROGRAMS / "short_lives.c", "-pthread")
     done = c2c("record", "--sampler", "timer", *options, "--", "./short", THREADS)
     return int(done.stdout), [access for access in accesses() if not access["nearby"]], done.stderr
@@ -21,8 +19,6 @@ def record(*options):
 def test_threads_that_are_shorter_than_the_period_are_sampled():
     cpu_time, samples, messages = record()
     sampled = len({sample["tid"] for sample in samples})
-    if sampled <= THREADS / 2 and not two_cpus_are_free():
-        pytest.skip("the machine is too busy for threads to follow each other quickly")
     assert sampled > THREADS / 2
     assert 0.5 < sum(sample["cost"] for sample in samples) / cpu_time < 1.2
     assert "many threads were short" in messages

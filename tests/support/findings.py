@@ -1,14 +1,18 @@
 """The findings of a recording, or of a program that is run for them."""
 
 import json
+from collections import defaultdict
+from pathlib import Path
 
 import pytest
 
-from .machine import need_sampling, two_cpus, two_cpus_are_free
-from .run import c2c
+from . import lockstep
+from .machine import need_sampling, two_cpus
+from .run import c2c, perf
 
-ATTEMPTS = 4
-LEAST_OVERLAP = 1.3  # CPUs that were busy on average
+# Their threads meet on many lines, and seldom on each. So they get more steps, and less work of their own.
+POOLS = {"list_chase", "list_walk", "matrix_columns", "node_references", "odd_records", "session_pool", "striped_locks"}
+LEAST_MILLISECONDS_AT_ONCE = 100
 
 
 def explain(*arguments, **options):
@@ -19,30 +23,37 @@ def verdicts(report):
     return [finding["verdict"] for finding in report["findings"]]
 
 
-def run_program(*command, options=(), blindness=None, or_else=None):
-    """The report of a run on two free CPUs, which must have this `blindness`, `or_else` that one. A run that may have
-    been disturbed is tried again. Only the machine's own word that it is busy skips the test."""
+def step_program(*command, **options):
+    """The report on a program on the modelled machine. The options are those of `lockstep.record`."""
+    lockstep.record(*command, **options)
+    return explain("-i", options.get("path", "perf.data"))
+
+
+def step_workload(built, workload, *arguments, heap=False, flags=(), **options):
+    """The same for a workload, which is compiled by the fixture `built` with these options."""
+    is_pool = workload.name in POOLS
+    program = built(workload, flags=[*flags, *["-DSHORT_CHORES"] * is_pool], **options)
+    return step_program(program, *arguments, heap=heap, steps=lockstep.STEPS * (4 if is_pool else 1))
+
+
+def skip_unless_at_once(report, recording="perf.data"):
+    """No test can make a machine run two threads at once. If c2c saw nothing, perf says whether this one did."""
+    if report["findings"] or not report["blindness"]:
+        return
+    cpus = defaultdict(set)
+    for line in perf("script", "-f", "-G", "-F", "cpu,time", "-i", recording).stdout.splitlines():
+        cpu, time = line.rstrip(": ").split()
+        cpus[int(1000 * float(time))].add(cpu)
+    assert cpus, "there are no samples"
+    if sum(len(busy) > 1 for busy in cpus.values()) < LEAST_MILLISECONDS_AT_ONCE:
+        pytest.skip("the machine did not run the threads at once")
+
+
+def run_program(*command, options=()):
+    """The report on one live run of threads that are meant to run at once. On a busy machine it may be blind."""
     need_sampling()
     two_cpus()
-    always_free = True
-    for _ in range(ATTEMPTS):
-        c2c("run", "--sampler", "timer", "--format", "json", "--output-report", "report.json", *options, "--", *command)
-        with open("report.json") as file:
-            report = json.load(file)
-        fits = report["blindness"] in (blindness, or_else or blindness)
-        if fits and (blindness or report["cost"] > LEAST_OVERLAP * report["duration_ns"]):
-            return report
-        always_free = always_free and two_cpus_are_free()
-    if not always_free:
-        pytest.skip("the machine is too busy for threads to run at once")
-    assert fits, report["blindness"]
-    return report
-
-
-def run_contended(*command, seconds, options=()):
-    """The report on the first seconds of a contended program, or on all of it if those cannot be judged. A load that
-    overwrites its only pointer shows it between stalls, and where transfers are slow, few rounds fit in that time."""
-    report = run_program(*command, options=["--duration", seconds, *options], or_else="undecoded")
-    if report["blindness"] and not report["findings"]:
-        return run_program(*command, options=options, or_else="undecoded")
+    c2c("run", "--sampler", "timer", "--format", "json", "--output-report", "report.json", *options, "--", *command)
+    report = json.loads(Path("report.json").read_text())
+    skip_unless_at_once(report, report["source"])
     return report

@@ -4,20 +4,12 @@ import ctypes
 import os
 import platform
 import struct
-import subprocess
-import sys
+import time
+from pathlib import Path
 
 import pytest
 
 PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241, "ppc64le": 319}
-SPIN = """
-import os, sys, time
-os.sched_setaffinity(0, [int(sys.argv[1])])
-wall, cpu = time.monotonic(), time.process_time()
-while time.monotonic() < wall + 0.2:
-    pass
-print((time.process_time() - cpu) / (time.monotonic() - wall))
-"""
 test_is_live = False  # conftest.py sets it for each test
 
 
@@ -38,7 +30,17 @@ def two_cpus():
     return cpus if len(cpus) == 2 else pytest.skip("needs two CPUs")
 
 
-def two_cpus_are_free():
-    """Whether a spinning process on each gets nine tenths of it. Work at idle priority gives way, so it is no load."""
-    spinners = [subprocess.Popen([sys.executable, "-Sc", SPIN, str(cpu)], stdout=subprocess.PIPE) for cpu in two_cpus()]
-    return min(float(spinner.communicate()[0]) for spinner in spinners) > 0.9
+class Load:
+    """What else the machine does, from when this is made."""
+
+    def __init__(self):
+        self.began, self.before = time.monotonic(), self.others_seconds()
+
+    @staticmethod
+    def others_seconds():
+        user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+        return (user + nice + system) / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
+
+    def skip_if_busy(self):
+        if self.others_seconds() - self.before > (time.monotonic() - self.began) / 50:
+            pytest.skip("other work took the CPUs")

@@ -10,6 +10,7 @@ import socket
 import struct
 import subprocess
 import time
+from collections import namedtuple
 from pathlib import Path
 
 from support.timer import AARCH64, STACK_BYTES, X86_64, TimerWriter
@@ -30,6 +31,17 @@ class CannotTrace(Exception):
 def trace_me():
     if libc.ptrace(PTRACE_TRACEME, 0, None, None) != 0:
         raise CannotTrace
+
+
+Mapping = namedtuple("Mapping", "start size path offset inode prot shared")  # as Writer.mmap takes them
+
+
+def mappings_of(pid):
+    for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+        span, rights, offset, _, inode, *path = line.split(maxsplit=5)
+        start, end = (int(part, 16) for part in span.split("-"))
+        yield Mapping(start, end - start, path[0] if path else "//anon", int(offset, 16), int(inode),
+                      rights[:3].replace("-", ""), rights[3] == "s")
 
 
 class Tracee:
@@ -67,13 +79,6 @@ class Tracee:
         registers = dict(zip(USER_REGS, self.words))
         return registers, os.pread(self.memory, STACK_BYTES, registers["rsp"])
 
-    def mappings(self):
-        """The start, size, path, file offset and rights of each mapping."""
-        for line in Path(f"/proc/{self.pid}/maps").read_text().splitlines():
-            span, rights, offset, _, _, *path = line.split()
-            start, end = (int(part, 16) for part in span.split("-"))
-            yield start, end - start, path[0] if path else "//anon", int(offset, 16), rights[:3].replace("-", "")
-
     def close(self):
         os.close(self.memory)
         if self.alive:
@@ -90,9 +95,8 @@ def step_x86_64(path, command, steps, pauses=(None,)):
             for burst, pause in enumerate(pauses, 1):
                 if not tracee.alive or not tracee.run(pause):
                     break
-                for start, size, file, offset, rights in tracee.mappings():
-                    out.mmap(tracee.pid, start, size, file, offset, inode=1 + hash(file) % 65521, prot=rights,
-                             time=burst * BURST_TIME - 1)
+                for mapping in mappings_of(tracee.pid):
+                    out.mmap(tracee.pid, **mapping._asdict(), time=burst * BURST_TIME - 1)
                 for step in range(steps):
                     out.tick(*tracee.state(), pid=tracee.pid, time=burst * BURST_TIME + step)
                     if not tracee.step():

@@ -1,12 +1,14 @@
 """Writing timer recordings: samples of cpu-clock with the user registers and a copy of the stack."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from support.perfdata import BASIC_FIELDS, TRACKING, Event, Field, Machine, Writer
+from support.perfdata import BASIC_FIELDS, MISC_KERNEL, TRACKING, Event, Field, Machine, Writer
 
 PERIOD = 500_000
 STACK_BYTES = 256
 REGISTERS_64 = 2
+KERNEL = 0xffff_ffff_8100_0000
+KERNEL_TICK = {"ip": KERNEL + 16, "misc": MISC_KERNEL}  # for `tick`; the registers stay those of user code
 
 
 @dataclass
@@ -25,16 +27,19 @@ AARCH64 = Architecture("aarch64", {**{f"x{number}": number for number in range(3
 class TimerWriter(Writer):
     """`only` names the registers to record, if not all. `fields` and `flags` are added to the event's."""
 
-    def __init__(self, path, architecture, only=None, fields=0, flags=0, **options):
+    def __init__(self, path, architecture, only=None, fields=0, flags=0, machine=Machine(), **options):
         self.architecture = architecture
         self.names = [name for name in architecture.registers if only is None or name in only]
         event = Event("cpu-clock", BASIC_FIELDS | Field.PERIOD | Field.REGS_USER | Field.STACK_USER | fields, pmu=1,
                       period=PERIOD, regs_user=sum(1 << architecture.registers[name] for name in self.names),
                       stack_user=STACK_BYTES, flags=TRACKING | flags)
-        super().__init__(path, [event], Machine(arch=architecture.name), **options)
+        super().__init__(path, [event], replace(machine, arch=architecture.name), **options)
+
+    def map_kernel(self):
+        self.mmap(-1, KERNEL, 1 << 24, "[kernel.kallsyms]_text", KERNEL, prot="rx", mode=MISC_KERNEL)
 
     def tick(self, registers, stack=b"", **values):
         """A sample with the named registers, the others being 0. Further keywords are those of Writer.sample."""
         block = self.words([REGISTERS_64, *(registers.get(name, 0) % (1 << 64) for name in self.names)])
         copy = self.words([STACK_BYTES]) + stack.ljust(STACK_BYTES, b"\0") + self.words([len(stack)])
-        self.sample(ip=registers[self.architecture.pc], regs_user=block, stack_user=copy, **values)
+        self.sample(regs_user=block, stack_user=copy, **{"ip": registers[self.architecture.pc], **values})

@@ -116,11 +116,12 @@ def plain(symbol):
     return "@plt" if symbol.endswith("@plt") else symbol
 
 
+@pytest.mark.live
 @pytest.mark.parametrize("flags", [[], ["-z"], ["-g"], ["--threads"], ["-o", "-"]], ids=" ".join)
 def test_it_agrees_with_perf_script(flags):
     Path("faults.c").write_text(FAULTS)
     run(need("gcc"), "-O1", "-pthread", "-o", "faults", "faults.c")
-    event = ["record", "-e", "page-faults", "-c1", "-d", "-W", "--sample-cpu", "--no-bpf-event"]
+    event = ["record", "-e", "page-faults", "-c1", "-d", "-W", "--sample-cpu"]
     if perf(*event, "-o", "probe.data", "true", status=None).returncode:
         pytest.skip("perf may not record here")
     if not perf(*event, "--phys-data", "-o", "probe.data", "true", status=None).returncode:
