@@ -41,7 +41,7 @@ def write_run(program, path, samples, cpus, threads=2):
 
 
 def gain_of(at_once, one_cpu, **on_one_cpu):
-    program = Program(CODE)
+    program = Program(CODE).without_labels()
     write_run(program, "at-once.data", at_once, cpus=2)
     write_run(program, "one-cpu.data", one_cpu, cpus=1, **on_one_cpu)
     Path("report.json").write_text(run(C2C.parent / "tests" / "gain_of", "at-once.data", "one-cpu.data").stdout)
@@ -74,13 +74,13 @@ def test_the_time_of_a_lock_in_the_kernel_is_part_of_its_gain():
 def test_code_that_is_slower_at_once_and_in_no_finding_is_unexplained():
     report = gain_of({"first_loop": 600, "copying": 400}, {"first_loop": 100, "copying": 100})
     assert gains(report) == [(50, None)]
-    assert [(one["function"], round(one["percent"])) for one in report["gain"]["unexplained"]] == [("copying", 30)]
+    assert [(one["function"], round(one["percent"])) for one in report["gain"]["unexplained"]] == [("copy_rows_f", 30)]
 
 
 @pytest.mark.parametrize("one_cpu, threads, words", [
-    ({"first_loop": 100, "paused": 100}, 2, "`paused` spins"),
-    ({"first_loop": 100, "polled": 300}, 2, "`polled` spins"),
-    ({"first_loop": 100, "copying": 600}, 2, "`copying` takes far longer"),
+    ({"first_loop": 100, "paused": 100}, 2, "`hold_spin_lock_f` spins"),
+    ({"first_loop": 100, "polled": 300}, 2, "`take_turns_f` spins"),
+    ({"first_loop": 100, "copying": 600}, 2, "`copy_rows_f` takes far longer"),
     ({"first_loop": 500}, 2, "for a fixed time"),
     ({"first_loop": 200}, 1, "threads as it is, but"),
 ])

@@ -17,7 +17,7 @@ CODE = """pthread_mutex_lock_f: nop; lock cmpxchg [rdi], esi; tried: mov eax, 20
 @pytest.mark.parametrize("samples_kernel", [True, False])
 def test_a_lock_that_is_taken_often_is_charged_with_the_kernels_time(samples_kernel):
     """An ordinary user's samples leave the kernel out. Then its time goes to the only call that was seen to return."""
-    program = Program(CODE)
+    program = Program(CODE).without_labels()
     ticks = ["tried"] * 300 + ["kernel"] * 450 + ["returned"] * 50 + ["working"] * 200
     with program.recording(flags=Flag.CONTEXT_SWITCH | Flag.EXCLUDE_KERNEL * (not samples_kernel)) as out:
         out.map_kernel()

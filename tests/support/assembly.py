@@ -30,6 +30,11 @@ class Program:
         symbols = map(str.split, run(need(prefix + "nm"), self.path).stdout.splitlines())
         self.labels = {name: int(address, 16) for address, _, name in symbols}
 
+    def without_labels(self):
+        """Leaves only the functions' symbols in the file, so that all code has its function's name."""
+        run(need("strip"), "--wildcard", "--keep-symbol=*_f", self.path)
+        return self
+
     def recording(self, **options):
         out = TimerWriter("perf.data", self.architecture, **options)
         out.comm(PID, "program")
