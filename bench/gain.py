@@ -33,9 +33,12 @@ class Case:
     fixes: dict[str, Command]
 
 
+def takes_scale(workload: Workload) -> bool:
+    return re.search(r"scaled\(|let scale\b", workload.source.read_text()) is not None
+
+
 def scale_argument(bench: Bench, workload: Workload, factor: float = 1) -> list[str]:
-    takes_scale = re.search(r"scaled\(|let scale\b", workload.source.read_text())
-    return [str(bench.options.scale * factor)] if takes_scale else []
+    return [str(bench.options.scale * factor)] if takes_scale(workload) else []
 
 
 def cases(bench: Bench) -> Iterator[Case]:

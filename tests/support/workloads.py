@@ -28,6 +28,20 @@ class Build:
 ALL_BUILDS = [Build(compiler, level, pie) for compiler in CXX for level in (2, 0) for pie in (True, False)]
 
 
+def crate_flags(crate, directory):
+    """Builds Debian's package of a crate, and gives what rustc needs to use it."""
+    project = directory / f"crate-{crate}"
+    (project / "src").mkdir(parents=True, exist_ok=True)
+    (project / "src" / "lib.rs").touch()
+    (project / "Cargo.toml").write_text(f'[package]\nname = "user"\nversion = "0.1.0"\n[dependencies]\n{crate} = "*"\n'
+                                        "[profile.release]\ndebug = true\n[workspace]\n")
+    subprocess.run(["cargo", "build", "-q", "--release", "--offline", "--target-dir", "target",
+                    "--config", 'source.crates-io.replace-with="debian"',
+                    "--config", 'source.debian.directory="/usr/share/cargo/registry"'], check=True, cwd=project)
+    libraries = project / "target" / "release" / "deps"
+    return ["-L", libraries, "--extern", f"{crate}={next(libraries.glob(f'lib{crate}-*.rlib'))}"]
+
+
 @dataclass(frozen=True)
 class Workload:
     source: Path
@@ -46,6 +60,16 @@ class Workload:
     def has_twin(self):
         return bool(self.verdict) and re.search(r"FIXED|APART|fixed|apart", self.source.read_text()) is not None
 
+    def stated(self, key):
+        """What a comment such as `// cost: 1` says, or None."""
+        found = re.search(rf"^// {key}: (.*)", self.source.read_text(), re.M)
+        return found[1] if found else None
+
+    @property
+    def stated_cost(self):
+        """In percent, where it follows from arithmetic, and is too small to time."""
+        return float(self.stated("cost")) if self.stated("cost") else None
+
     @property
     def builds(self):
         """Those that make a difference to it."""
@@ -57,7 +81,8 @@ class Workload:
         if self.language == "Go":
             return ["go", "build", "-o", output, self.source, self.source.with_name("workload_scaled.go"),
                     self.source.with_name("workload_fixed.go" if fixed else "workload_faulty.go")]
-        compiler = [build.compiler] if self.language == "C" else [CXX[build.compiler], "-std=c++17"]
+        standard = "-std=c++20" if "<barrier>" in self.source.read_text() else "-std=c++17"
+        compiler = [build.compiler] if self.language == "C" else [CXX[build.compiler], standard]
         return [*compiler, f"-O{build.level}", "-g", "-pthread", *(["-DFIXED"] * fixed),
                 *(["-fPIE", "-pie"] if build.pie else ["-fno-PIE", "-no-pie"]),
                 *(["-fopenmp"] * ("#pragma omp" in self.source.read_text())), "-o", output, self.source, "-lm"]
@@ -76,6 +101,7 @@ class Workload:
         output = directory / "".join([self.name, f"-{build}" * (len(self.builds) > 1), "-fixed" * fixed, *flags])
         if not output.exists() or output.stat().st_mtime < self.source.stat().st_mtime:
             environment = {"GOCACHE": str(directory / "go-cache"), "GO111MODULE": "off", **os.environ}
+            flags = [*flags, *(crate_flags(self.stated("crate"), directory) if self.stated("crate") else [])]
             subprocess.run([*self.command(output, build, fixed), *flags], check=True, env=environment)
         return output
 
