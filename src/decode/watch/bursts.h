@@ -7,7 +7,7 @@
 
 struct burst {
     /* Between these, every word was armed on every watched thread, none had run out of hits, and the recorder
-     * was asleep. */
+     * was asleep. No other thread of the process ran, unless more did at once than can be armed. */
     uint64_t begin, end;
     uint64_t hit_cost; /* the ns for which one hit holds its thread up, as measured in this run */
     /* The line was drawn because this instruction of this thread was sampled at `words[0]`. */

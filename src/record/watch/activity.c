@@ -3,7 +3,15 @@
 #include "decode/source.h"
 
 enum {
-    LATELY_NS = 50000000, /* several of the scheduler's turns */
+    KEPT_THREADS = 256, /* that are not active */
+};
+
+/* For how many ns after its last record a thread counts as active. */
+static const uint64_t lately[] = {
+    [ACTIVITY_RUNS] = 50000000,
+    [ACTIVITY_WAITS] = 2000000000,
+    [ACTIVITY_SLEEPS] = 5000000,
+    [ACTIVITY_ENDED] = 0,
 };
 
 void activity_free(struct activity *activity)
@@ -20,14 +28,14 @@ static struct active_cpu *cpu_of(struct activity *activity, int32_t cpu)
 }
 
 /* The rings are emptied one by one, so a thread's records come in any order. */
-static void see_state(struct activity *activity, struct record_stamp stamp, bool runs, bool has_ended)
+static void see_state(struct activity *activity, struct record_stamp stamp, enum activity_state state)
 {
     struct active_cpu *cpu = cpu_of(activity, stamp.cpu);
     activity->now = MAX(activity->now, stamp.time);
     if (stamp.time >= cpu->time) {
         activity->cpu_time += cpu->is_busy ? stamp.time - cpu->time : 0;
         cpu->time = stamp.time;
-        cpu->is_busy = runs && stamp.tid > 0;
+        cpu->is_busy = state == ACTIVITY_RUNS && stamp.tid > 0;
         cpu->pid = stamp.pid;
         cpu->tid = stamp.tid;
     }
@@ -37,7 +45,7 @@ static void see_state(struct activity *activity, struct record_stamp stamp, bool
     struct active_thread *thread = TABLE_GET(&activity->threads, struct active_thread, &key);
     if (stamp.time >= thread->time)
         *thread =
-            (struct active_thread){ key, stamp.time, thread->stack_pointer, stamp.pid, runs, has_ended };
+            (struct active_thread){ key, stamp.time, thread->stack_pointer, stamp.pid, stamp.cpu, state };
 }
 
 void activity_see_stack(struct activity *activity, int32_t tid, uint64_t stack_pointer)
@@ -50,8 +58,11 @@ void activity_see_stack(struct activity *activity, int32_t tid, uint64_t stack_p
 
 void activity_see_switch(struct activity *activity, const struct record *record, struct record_stamp stamp)
 {
-    bool ends = record->type == PERF_RECORD_EXIT;
-    see_state(activity, stamp, !ends && !(record->misc & PERF_RECORD_MISC_SWITCH_OUT), ends);
+    see_state(activity, stamp,
+              record->type == PERF_RECORD_EXIT                     ? ACTIVITY_ENDED
+              : !(record->misc & PERF_RECORD_MISC_SWITCH_OUT)      ? ACTIVITY_RUNS
+              : record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? ACTIVITY_WAITS
+                                                                   : ACTIVITY_SLEEPS);
 }
 
 void activity_see_sample(struct activity *activity, const struct sample *sample, bool in_user_code,
@@ -60,7 +71,7 @@ void activity_see_sample(struct activity *activity, const struct sample *sample,
     struct active_cpu *cpu = cpu_of(activity, sample->cpu);
     struct record_stamp stamp = { sample->time, sample->pid < 0 ? cpu->pid : sample->pid,
                                   sample->pid < 0 ? cpu->tid : sample->tid, sample->cpu };
-    see_state(activity, stamp, true, false);
+    see_state(activity, stamp, ACTIVITY_RUNS);
     bool has_address = source_address_is_valid(sample->addr) && (int64_t)sample->addr > 0;
     if (!in_user_code || stamp.tid <= 0 || !(has_address || register_count))
         return;
@@ -79,20 +90,40 @@ void activity_see_sample(struct activity *activity, const struct sample *sample,
         memcpy(recent->stack, sample->user_stack, recent->stack_size);
 }
 
+uint64_t activity_running_since(const struct activity *activity, int32_t tid, uint64_t time)
+{
+    const struct active_thread *thread =
+        TABLE_FIND(&activity->threads, struct active_thread, &(uint64_t){ (uint32_t)tid });
+    return thread && thread->state == ACTIVITY_RUNS ? MIN(thread->time, time) : time;
+}
+
+/* The scheduler goes back to the thread that the recorder displaced, or on to one that has waited long. */
+static unsigned rank_of(const struct active_thread *thread, const struct active_cpu *own)
+{
+    if (thread->state != ACTIVITY_WAITS)
+        return thread->state == ACTIVITY_RUNS ? 0 : 4;
+    return (int32_t)thread->key == own->tid ? 1 : (uint32_t)thread->cpu == own->key ? 2 : 3;
+}
+
 static int compare_threads(const void *left, const void *right)
 {
     const struct active_thread *a = left, *b = right;
-    return COMPARE(b->runs, a->runs) ?: COMPARE(b->time, a->time);
+    return COMPARE(a->rank, b->rank)
+               ?: a->state == ACTIVITY_WAITS ? COMPARE(a->time, b->time)
+                                             : COMPARE(b->time, a->time);
 }
 
-void activity_threads(struct activity *activity, struct active_threads *out)
+void activity_threads(struct activity *activity, int32_t own_cpu, struct active_threads *out)
 {
+    const struct active_cpu *own = cpu_of(activity, own_cpu);
     out->list.count = 0;
-    TABLE_EACH(struct active_thread, thread, &activity->threads)
-        if (!thread->has_ended && thread->time + LATELY_NS >= activity->now)
+    TABLE_EACH(struct active_thread, thread, &activity->threads) {
+        thread->rank = rank_of(thread, own);
+        if (thread->time + lately[thread->state] > activity->now)
             VEC_PUSH(&out->list, *thread);
+    }
     VEC_SORT(&out->list, compare_threads);
-    if (activity->threads.count <= 2 * out->list.count)
+    if (activity->threads.count <= 2 * out->list.count + KEPT_THREADS)
         return;
     table_free(&activity->threads);
     VEC_EACH(thread, &out->list)

@@ -19,12 +19,20 @@ struct recent_sample {
     uint8_t stack[HIT_STACK_WORDS * sizeof(uint64_t)];
 };
 
+enum activity_state {
+    ACTIVITY_RUNS,
+    ACTIVITY_WAITS, /* for a CPU */
+    ACTIVITY_SLEEPS,
+    ACTIVITY_ENDED,
+};
+
 struct active_thread {
     uint64_t key; /* the tid */
     uint64_t time;
     uint64_t stack_pointer; /* 0 if none was seen */
-    int32_t pid;
-    bool runs, has_ended;
+    int32_t pid, cpu;
+    enum activity_state state;
+    unsigned rank; /* of activity_threads */
 };
 
 struct active_cpu {
@@ -53,9 +61,13 @@ void activity_see_stack(struct activity *activity, int32_t tid, uint64_t stack_p
 /* Takes each SWITCH, SWITCH_CPU_WIDE and EXIT record. */
 void activity_see_switch(struct activity *activity, const struct record *record, struct record_stamp stamp);
 
+/* For a thread's record, before it is seen: since when the thread is known to have run. */
+uint64_t activity_running_since(const struct activity *activity, int32_t tid, uint64_t time);
+
 struct active_threads {
     VEC(struct active_thread) list;
 };
 
-/* Replaces `out` with those that ran lately: first those that still do, then the others, the latest first. */
-void activity_threads(struct activity *activity, struct active_threads *out);
+/* Replaces `out` with those that ran lately, in the order in which they are likely to run once the recorder
+ * has left `own_cpu`. */
+void activity_threads(struct activity *activity, int32_t own_cpu, struct active_threads *out);

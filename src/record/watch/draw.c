@@ -6,6 +6,7 @@ enum {
     SITE_SAMPLES = 8, /* the latest of a site, whose lines are candidates */
     /* Below this part of all samples, code is hardly worth a burst. */
     LEAST_PART = 400,
+    HOT_PART = 16, /* from which on it is decoded just to learn which words it uses */
     SHORTEST_BURST_NS = 500000,
     FIRST_BURST_NS = 2000000,
     LONGEST_BURST_NS = 16000000,
@@ -17,8 +18,9 @@ struct sampled_site {
     uint64_t key;
     double weight;
     uint64_t samples;
-    double learnt; /* about the number of bursts */
-    double doubt;  /* from 0 to 1: that its time is spent on memory; 0 until it has been decoded */
+    double learnt;  /* about the number of bursts */
+    double doubt;   /* from 0 to 1: that its time is spent on memory; 0 until it has been decoded */
+    unsigned quiet; /* bursts in a row that showed no move */
     unsigned tried, used_by_others;
     uint64_t duration;
     size_t most_running;
@@ -46,10 +48,10 @@ static bool takes_lead(struct lottery *lottery, double weight)
     return chance * lottery->total < weight;
 }
 
-#define RECENT_EACH(sample, activity)                                                              \
-    TABLE_EACH(const struct active_cpu, cpu_, &(activity)->cpus)                                   \
-        for (const struct recent_sample *sample = cpu_->samples;                                   \
-             sample && sample < cpu_->samples + MIN(cpu_->sample_count, RECENT_SAMPLES); sample++) \
+#define RECENT_EACH(cpu, sample, activity)                                                       \
+    TABLE_EACH(const struct active_cpu, cpu, &(activity)->cpus)                                  \
+        for (const struct recent_sample *sample = cpu->samples;                                  \
+             sample && sample < cpu->samples + MIN(cpu->sample_count, RECENT_SAMPLES); sample++) \
             if (sample->time + OLDEST_SAMPLE_NS >= (activity)->now)
 
 void drawer_clear(struct drawer *drawer)
@@ -84,12 +86,14 @@ static uint64_t draw_site(struct drawer *drawer, const struct activity *activity
 {
     struct lottery lottery = { &drawer->random };
     uint64_t drawn = 0;
-    RECENT_EACH(sample, activity)
+    RECENT_EACH(cpu, sample, activity)
     {
         const struct sampled_site *site = site_of(drawer, sample->ip);
         bool matters = site->samples > 1 && site->weight * LEAST_PART >= drawer->weight;
         double weight =
             (double)sample->weight * (1 - site->doubt) / ((1 + site->learnt) * (1 + site->learnt));
+        /* A thread that has left its CPU has mostly left its lines too. */
+        weight /= sample->tid == cpu->tid ? 1 : 4;
         if (takes_lead(&lottery, matters ? weight : weight / 64))
             drawn = sample->ip;
     }
@@ -128,7 +132,7 @@ static double draw_line(struct drawer *drawer, const struct activity *activity, 
                         struct draw *draw)
 {
     VEC(const struct recent_sample *) samples = { 0 };
-    RECENT_EACH(sample, activity)
+    RECENT_EACH(cpu, sample, activity)
     if (sample->ip == draw->site)
         VEC_PUSH(&samples, sample);
     VEC_SORT(&samples, compare_ages);
@@ -159,13 +163,16 @@ static double draw_line(struct drawer *drawer, const struct activity *activity, 
 }
 
 /* The words that other threads' samples show in use: in this line, and in any. */
-static void find_sampled_words(const struct activity *activity, struct live_decoder *decoder,
-                               const struct burst_head *head, unsigned *here, unsigned *anywhere)
+static void find_sampled_words(struct drawer *drawer, const struct activity *activity,
+                               struct live_decoder *decoder, const struct burst_head *head, unsigned *here,
+                               unsigned *anywhere)
 {
-    RECENT_EACH(sample, activity)
+    RECENT_EACH(cpu, sample, activity)
     {
         struct timer_reading reading;
-        if (sample->tid == head->tid || !live_decoder_knows(decoder, sample))
+        if (sample->tid == head->tid ||
+            !(live_decoder_knows(decoder, sample) ||
+              (sample->pid == head->pid && site_of(drawer, sample->ip)->weight * HOT_PART >= drawer->weight)))
             continue;
         live_decoder_read(decoder, sample, &reading);
         for (const struct use *use = reading.uses; use < reading.uses + reading.count; use++) {
@@ -187,7 +194,7 @@ static void draw_words(struct drawer *drawer, const struct activity *activity, s
     unsigned known = line_of(drawer, head->pid, head->words[0])->moved;
     unsigned untried = ~(site->tried >> (LINE_WORDS - sampled));
     unsigned alike = site->used_by_others >> (LINE_WORDS - sampled);
-    find_sampled_words(activity, decoder, head, &known, &likely);
+    find_sampled_words(drawer, activity, decoder, head, &known, &likely);
     for (size_t i = 1; i < BURST_WORDS; i++) {
         struct lottery lottery = { &drawer->random };
         unsigned drawn = 0;
@@ -230,9 +237,11 @@ void drawer_learn(struct drawer *drawer, const struct draw *draw, const struct o
     for (size_t i = 1; i < BURST_WORDS; i++)
         site->tried |= 1U << word_position(draw->head.words[i]) << shift;
     site->used_by_others |= outcome->used_by_others << shift;
-    line->moved |= outcome->is_shared ? outcome->used : 0;
-    /* A pool's line gives few hits, so it takes more bursts. A private one will most likely stay so. */
-    double learnt = !outcome->is_shared ? outcome->ran_out ? 2 : 1 : outcome->ran_out ? 1 : 0.5;
+    bool moved = outcome->is_shared && outcome->is_written;
+    line->moved |= moved ? outcome->used : 0;
+    site->quiet = moved ? 0 : site->quiet + 1;
+    /* A pool's line gives few hits, so it takes more bursts. Quiet code will most likely stay so. */
+    double learnt = (outcome->ran_out ? 1 : 0.5) * (1 + site->quiet);
     site->learnt += learnt;
     line->learnt += learnt;
     uint64_t duration =

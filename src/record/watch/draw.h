@@ -15,7 +15,6 @@ enum {
 struct drawer {
     struct table sites, lines;
     double weight; /* of all samples */
-    uint64_t sample_count;
     uint64_t random;
 };
 
@@ -30,7 +29,7 @@ struct draw {
 struct outcome {
     unsigned used, used_by_others; /* than the sampled thread */
     bool is_shared;                /* more than one thread had hits */
-    bool ran_out;
+    bool is_written, ran_out;
     uint64_t duration; /* 0 if it ran out before it began */
     size_t running;    /* threads, when it was armed */
 };

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -22,6 +23,7 @@ enum {
     ARMED_PART = 50,     /* of a running thread's time: some CPUs store more slowly while a register is set */
 
     LEAST_HITS_PER_WORD = 4,
+    SHORTEST_BURST = 3, /* in hits: a shorter one shows nothing */
     THREADS_PER_CPU = 4,
     MOST_THREADS = 64,
     MOST_DRAWS = 8,
@@ -29,7 +31,8 @@ enum {
      * hits copy no stack; within the second the timer's samples are likely to, so the burst is short. */
     STACK_REACH = 16 << 10,
     COPIED_REACH = 512,
-    SHORTEST_PAUSE_MS = 4,
+    GLANCE_NS = 30000,
+    SHORTEST_PAUSE_MS = 12,
     IDLE_PAUSE_MS = 40, /* while the program runs, but there is nothing to watch */
     /* Code changes, and so do a program's habits. */
     MEMORY_MS = 4000,
@@ -48,6 +51,13 @@ struct hold {
     uint64_t from, until;
 };
 
+/* The threads of one burst. */
+struct crew {
+    struct watched_thread *members[MOST_THREADS];
+    size_t count, running; /* those that run come first */
+    bool is_whole;         /* it has all that ran and could reach the line */
+};
+
 struct watcher {
     struct writer *writer;
     struct notes *notes;
@@ -62,20 +72,19 @@ struct watcher {
     size_t thread_limit;
     int32_t own_pid;
 
-    VEC(struct hold) holds; /* of the last burst */
+    /* The last burst. It is written once the rings have shown who else ran in it. */
+    struct draw draw;
+    struct crew crew;
+    bool is_unwritten;
+    bool has_glanced;
+    VEC(struct hold) holds;
     uint64_t held_until;
-    int64_t credit; /* in ns */
+    int64_t credit, rate; /* in ns */
     uint64_t credited_time;
     int64_t credited_at, cleared_at_ms;
     uint64_t attempts, bursts, hits, spent;
     int refusal; /* the errno of the last thread that could not be watched */
     uint64_t refusals;
-};
-
-/* The threads of one burst. */
-struct crew {
-    struct watched_thread *members[MOST_THREADS];
-    size_t count, running; /* those that run come first */
 };
 
 static void note_refusal(struct notes *notes, const char *subject, int number)
@@ -133,10 +142,47 @@ static void release_all(struct watcher *watcher)
         release(&watcher->threads[i]);
 }
 
+static void write_burst(struct watcher *watcher)
+{
+    const struct burst_head *head = &watcher->draw.head;
+    bool is_due = watcher->is_unwritten && head->begin + SHORTEST_BURST * head->hit_cost < head->end;
+    watcher->is_unwritten = false;
+    if (!is_due)
+        return;
+    CLEANUP(text_free) struct text records = { 0 };
+    burst_head_pack(&records, head);
+    for (size_t i = 0; i < watcher->crew.count; i++) {
+        struct thread_hits *thread = &watcher->crew.members[i]->taken;
+        size_t kept = 0;
+        VEC_EACH(hit, &thread->hits)
+            if (hit->time >= head->begin && hit->time <= head->end)
+                thread->hits.items[kept++] = *hit;
+        thread->hits.count = kept;
+        thread_hits_pack(&records, thread);
+    }
+    writer_kernel_records(watcher->writer, records.chars, records.length);
+    watcher->bursts++;
+}
+
+/* Ends the last burst where a thread of its process ran unwatched, such as a new one: what that did to the
+ * line is unknown. A burst that could not have all threads from the start is a sample of them anyway. */
+static void see_runner(struct watcher *watcher, int32_t pid, int32_t tid, uint64_t time)
+{
+    struct burst_head *head = &watcher->draw.head;
+    if (!watcher->is_unwritten || !watcher->crew.is_whole || pid != head->pid || time <= head->begin)
+        return;
+    uint64_t since = activity_running_since(&watcher->activity, tid, time);
+    for (size_t i = 0; since < head->end && i < watcher->crew.count; i++)
+        if (watcher->crew.members[i]->taken.tid == tid)
+            return;
+    head->end = MIN(head->end, since);
+}
+
 void watcher_finish(struct watcher *watcher)
 {
     if (!watcher)
         return;
+    write_burst(watcher);
     if (2 * watcher->refusals > watcher->attempts)
         note_refusal(watcher->notes, "some threads were", watcher->refusal);
     notes_add(watcher->notes, NOTE_DETAIL,
@@ -179,6 +225,7 @@ bool watcher_see_sample(struct watcher *watcher, const struct event *event, cons
         if (hold->tid == sample->tid && sample->time >= hold->from && sample->time <= hold->until)
             return true;
     }
+    see_runner(watcher, sample->pid, sample->tid, sample->time);
     activity_see_sample(&watcher->activity, sample, in_user_code,
                         has_registers ? __builtin_popcountll(USER_REGISTERS) : 0);
     if (has_registers)
@@ -194,8 +241,10 @@ bool watcher_see_sample(struct watcher *watcher, const struct event *event, cons
 
 void watcher_see_switch(struct watcher *watcher, const struct record *record, struct record_stamp stamp)
 {
-    if (watcher && stamp.pid != watcher->own_pid)
-        activity_see_switch(&watcher->activity, record, stamp);
+    if (!watcher || stamp.pid == watcher->own_pid)
+        return;
+    see_runner(watcher, stamp.pid, stamp.tid, stamp.time);
+    activity_see_switch(&watcher->activity, record, stamp);
 }
 
 void watcher_see_mapping(struct watcher *watcher, struct record record)
@@ -259,15 +308,16 @@ static size_t find_candidates(struct watcher *watcher, const struct draw *draw, 
     size_t count = 0, running = 0;
     for (int round = 0; round < 2; round++) {
         VEC_EACH(thread, &watcher->active.list) {
-            bool leads = thread->runs && (int32_t)thread->key == draw->head.tid;
+            bool runs = thread->state == ACTIVITY_RUNS,
+                 leads = runs && (int32_t)thread->key == draw->head.tid;
             if (count == watcher->thread_limit)
                 break;
-            if (leads == round || (thread->runs && running == draw->most_running))
+            if (leads == round || (runs && running == draw->most_running))
                 continue;
             uint64_t word = processes_translate(processes, place, thread->pid, (int32_t)thread->key);
             if (word)
                 candidates[count++] = (struct recruit){ thread, word };
-            running += word && thread->runs;
+            running += word && runs;
         }
     }
     return count;
@@ -297,8 +347,9 @@ static void aim(struct watcher *watcher, struct draw *draw, struct crew *crew)
         }
         thread->last_burst = watcher->attempts;
         crew->members[crew->count++] = thread;
-        crew->running += candidate->thread->runs;
+        crew->running += candidate->thread->state == ACTIVITY_RUNS;
     }
+    crew->is_whole = crew->running < MIN(watcher->thread_limit, draw->most_running);
 }
 
 static void add_holds(struct watcher *watcher, const struct thread_hits *thread)
@@ -314,18 +365,14 @@ static void add_holds(struct watcher *watcher, const struct thread_hits *thread)
     }
 }
 
-/* Drops the hits that lie outside the burst, and adds the others to its outcome. */
-static void keep_hits_within(const struct burst_head *head, struct thread_hits *thread,
-                             struct outcome *outcome)
+static void add_outcome(const struct burst_head *head, const struct thread_hits *thread,
+                        struct outcome *outcome)
 {
-    size_t kept = 0;
     unsigned used = 0;
     VEC_EACH(hit, &thread->hits) {
         used |= 1U << word_position(hit->addr);
-        if (hit->time >= head->begin && hit->time <= head->end)
-            thread->hits.items[kept++] = *hit;
+        outcome->is_written |= hit->op & MEMORY_WRITE;
     }
-    thread->hits.count = kept;
     outcome->is_shared |= used && outcome->used;
     outcome->used |= used;
     outcome->used_by_others |= thread->tid != head->tid ? used : 0;
@@ -353,17 +400,10 @@ static uint64_t conclude(struct watcher *watcher, struct draw *draw, const struc
     struct outcome outcome = { .ran_out = head->end < nap.until,
                                .duration = MAX(head->end, head->begin) - head->begin,
                                .running = crew->running };
-    CLEANUP(text_free) struct text records = { 0 };
-    burst_head_pack(&records, head);
-    for (size_t i = 0; i < crew->count; i++) {
-        keep_hits_within(head, &crew->members[i]->taken, &outcome);
-        thread_hits_pack(&records, &crew->members[i]->taken);
-    }
-    /* Without a burst, a reader would not look for the samples that its hits distorted. */
-    if (outcome.duration)
-        writer_kernel_records(watcher->writer, records.chars, records.length);
+    for (size_t i = 0; i < crew->count; i++)
+        add_outcome(head, &crew->members[i]->taken, &outcome);
     drawer_learn(&watcher->drawer, draw, &outcome);
-    watcher->bursts += outcome.duration != 0;
+    watcher->is_unwritten = true;
     watcher->hits += hits;
     size_t on_cpus = MIN(crew->running + 1, crew->count); /* with the one that the recorder displaced */
     return (hits + INTERRUPTS_COST * crew->running + WAKE_COST) * cost +
@@ -378,7 +418,6 @@ static int poll_for(struct pollfd *fds, size_t count, int64_t ns)
 
 static bool prepare(struct watcher *watcher, struct draw *draw, struct crew *crew)
 {
-    activity_threads(&watcher->activity, &watcher->active);
     for (int i = 0; i < MOST_DRAWS && watcher->active.list.count > 1; i++) {
         if (!drawer_draw(&watcher->drawer, &watcher->activity, &watcher->decoder, draw))
             continue;
@@ -411,12 +450,14 @@ static uint64_t run_burst(struct watcher *watcher, struct draw *draw, const stru
 /* Returns the credit that each ms has lately brought. */
 static int64_t earn(struct watcher *watcher, int64_t now)
 {
+    if (now - watcher->credited_at < NS_PER_MS)
+        return watcher->rate;
     int64_t earned = (int64_t)(watcher->activity.cpu_time - watcher->credited_time) / BUDGET_PART;
-    int64_t rate = earned * NS_PER_MS / MAX(now - watcher->credited_at, 1);
+    watcher->rate = earned * NS_PER_MS / (now - watcher->credited_at);
     watcher->credit = MIN(watcher->credit + earned, MOST_CREDIT_NS);
     watcher->credited_time = watcher->activity.cpu_time;
     watcher->credited_at = now;
-    return rate;
+    return watcher->rate;
 }
 
 /* The rings go too: a tid may be another thread's by now. */
@@ -432,22 +473,34 @@ static void forget_in_time(struct watcher *watcher)
     release_all(watcher);
 }
 
+/* Of many threads that wait, there is no telling which gets the recorder's CPU. So the recorder leaves it for
+ * a moment first: the one that got it has then hardly begun its turn, and will get it again. */
+static bool lets_scheduler_choose(struct watcher *watcher)
+{
+    const struct active_thread *threads = watcher->active.list.items;
+    size_t limit = watcher->thread_limit;
+    watcher->has_glanced = !watcher->has_glanced && watcher->active.list.count >= limit &&
+                           threads[limit - 1].state == ACTIVITY_WAITS;
+    return watcher->has_glanced;
+}
+
 /* False if there was nothing to watch. */
 static bool try_burst(struct watcher *watcher, struct pollfd *fds, size_t count, int timeout_ms, int *ready)
 {
     int64_t began = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
     uint64_t cost = WAKE_COST * watcher->setup.hit_cost;
-    struct draw draw;
-    struct crew crew = { 0 };
+    struct draw *draw = &watcher->draw;
+    struct crew *crew = &watcher->crew;
     forget_in_time(watcher);
-    bool found = prepare(watcher, &draw, &crew);
+    bool found = prepare(watcher, draw, crew);
     if (found) {
-        draw.duration = MIN(draw.duration, (uint64_t)timeout_ms * NS_PER_MS);
-        cost += run_burst(watcher, &draw, &crew, fds, count, ready);
+        draw->duration = MIN(draw->duration, (uint64_t)timeout_ms * NS_PER_MS);
+        cost += run_burst(watcher, draw, crew, fds, count, ready);
     }
     /* When a hypervisor holds a CPU back, a call to it takes as long. That must not put an end to watching.
      */
-    cost += MIN((uint64_t)(clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - began), MAX(crew.count, 2) * MOST_WORK_NS);
+    cost +=
+        MIN((uint64_t)(clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - began), MAX(crew->count, 2) * MOST_WORK_NS);
     watcher->credit -= (int64_t)cost;
     watcher->spent += cost;
     return found;
@@ -459,10 +512,15 @@ bool watcher_poll(struct watcher *watcher, struct pollfd *fds, size_t count, int
         poll(fds, count, timeout_ms);
         return false;
     }
+    write_burst(watcher);
     int64_t now = clock_now_ns(CLOCK_MONOTONIC), deadline = now + (int64_t)timeout_ms * NS_PER_MS;
     int64_t rate = earn(watcher, now), pause_ms = IDLE_PAUSE_MS;
     int ready = 0;
     bool is_due = watcher->credit > 0 && rate && timeout_ms;
+    if (is_due)
+        activity_threads(&watcher->activity, sched_getcpu(), &watcher->active);
+    if (is_due && lets_scheduler_choose(watcher))
+        return poll_for(fds, count, GLANCE_NS) == 0;
     bool watched = is_due && try_burst(watcher, fds, count, timeout_ms, &ready);
     if (ready)
         return false;
