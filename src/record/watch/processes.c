@@ -83,7 +83,8 @@ static struct process *with_mappings(struct processes *processes, struct place p
     process->has_mappings = true;
     process->mappings.count = 0;
     struct synthesis synthesis = { 0 };
-    synthesize_process(&synthesis, &(struct task){ place.image->pid, process->tid }, 1);
+    const int32_t pid = place.image->pid;
+    synthesize_process(&synthesis, (const struct task[]){ { pid, pid }, { pid, process->tid } }, 2);
     struct cursor rest = cursor_over(text_string(&synthesis.records), synthesis.records.length, false);
     for (struct record record; record_next(&rest, &record);) {
         struct process_mapping mapping;
@@ -127,7 +128,8 @@ static const struct window *window_at(struct processes *processes, struct place 
     if (window->bytes)
         return window;
     uint8_t *bytes = ARENA_NEW(&processes->arena, uint8_t, WINDOW_BYTES);
-    struct process_memory memory = memory_of_process(find_process(processes, place.image->pid)->tid);
+    struct process_memory memory = memory_of_process(place.image->pid);
+    memory.tid = find_process(processes, place.image->pid)->tid;
     window->bytes = bytes;
     window->size = memory.read(&memory, place.offset, bytes, WINDOW_BYTES);
     if (memory.refused)

@@ -77,6 +77,7 @@ struct watcher {
     struct crew crew;
     bool is_unwritten;
     bool has_glanced;
+    struct record_stamp last_exit;
     VEC(struct hold) holds;
     uint64_t held_until;
     int64_t credit, rate; /* in ns */
@@ -178,6 +179,17 @@ static void see_runner(struct watcher *watcher, int32_t pid, int32_t tid, uint64
     head->end = MIN(head->end, since);
 }
 
+/* A thread that lives hardly longer than arming takes has often ended by then, and left its partner alone. So
+ * a burst counts only while no thread of its process has just ended. */
+static void see_exit(struct watcher *watcher, struct record_stamp stamp)
+{
+    struct burst_head *head = &watcher->draw.head;
+    if (watcher->is_unwritten && stamp.pid == head->pid && stamp.time + NS_PER_MS > head->begin)
+        head->end = MIN(head->end, stamp.time);
+    if (stamp.time >= watcher->last_exit.time)
+        watcher->last_exit = stamp;
+}
+
 void watcher_finish(struct watcher *watcher)
 {
     if (!watcher)
@@ -244,6 +256,8 @@ void watcher_see_switch(struct watcher *watcher, const struct record *record, st
     if (!watcher || stamp.pid == watcher->own_pid)
         return;
     see_runner(watcher, stamp.pid, stamp.tid, stamp.time);
+    if (record->type == PERF_RECORD_EXIT)
+        see_exit(watcher, stamp);
     activity_see_switch(&watcher->activity, record, stamp);
 }
 
@@ -404,6 +418,7 @@ static uint64_t conclude(struct watcher *watcher, struct draw *draw, const struc
         add_outcome(head, &crew->members[i]->taken, &outcome);
     drawer_learn(&watcher->drawer, draw, &outcome);
     watcher->is_unwritten = true;
+    see_exit(watcher, watcher->last_exit);
     watcher->hits += hits;
     size_t on_cpus = MIN(crew->running + 1, crew->count); /* with the one that the recorder displaced */
     return (hits + INTERRUPTS_COST * crew->running + WAKE_COST) * cost +
