@@ -143,26 +143,33 @@ static bool made_hit(const struct live_decoder *decoder, const struct instructio
     return found;
 }
 
-/* x86 traps after the instruction, or between two rounds of a string instruction. If the trap is not after a
- * use of memory, a call or a jump has read its target from the word, and the call is all that can be named.
- */
+/* The trap is at the target of a call, a jump or a return. Of those, only a call can still be named. */
+static void decode_transfer(struct live_decoder *decoder, const struct sample *sample, struct stored_hit *hit)
+{
+    uint64_t top = decoder->cells.stack_pointer, caller;
+    hit->op = hit->addr == top ? MEMORY_WRITE : MEMORY_READ;
+    if (hit->addr + sizeof caller == top || !cells_read_stack(&decoder->cells, top, sizeof caller, &caller))
+        return;
+    const struct instruction *call = &site_at(decoder, sample, caller)->before;
+    if (call->length && call->flow == FLOW_CALL)
+        hit->ip = call->address;
+}
+
+/* x86 traps after the instruction, or between two rounds of a string instruction. */
 static void decode_back(struct live_decoder *decoder, const struct sample *sample,
                         const struct trap_site *site, struct stored_hit *hit)
 {
-    uint64_t caller;
-    if (site->at.length && site->at.repeats && decoder->cells.values[decoder->isa->repeat_counter] &&
-        !(site->before.flow == FLOW_NEXT && made_hit(decoder, &site->before, site->before.written, hit) &&
-          hit->is_exact)) {
+    struct stored_hit earlier = *hit;
+    bool follows =
+        site->before.flow == FLOW_NEXT && made_hit(decoder, &site->before, site->before.written, &earlier);
+    bool is_repeating =
+        site->at.length && site->at.repeats && decoder->cells.values[decoder->isa->repeat_counter];
+    if (follows && (earlier.is_exact || !is_repeating))
+        *hit = earlier;
+    else if (is_repeating)
         made_hit(decoder, &site->at, site->at.written, hit);
-    } else if (!(site->before.flow == FLOW_NEXT &&
-                 made_hit(decoder, &site->before, site->before.written, hit)) &&
-               cells_read_stack(&decoder->cells, decoder->cells.stack_pointer, sizeof caller, &caller)) {
-        const struct instruction *call = &site_at(decoder, sample, caller)->before;
-        if (call->length && call->flow == FLOW_CALL) {
-            hit->ip = call->address;
-            hit->op = MEMORY_READ;
-        }
-    }
+    else
+        decode_transfer(decoder, sample, hit);
 }
 
 bool live_decoder_hit(struct live_decoder *decoder, const struct sample *sample, struct stored_hit *hit)
