@@ -175,23 +175,40 @@ char *text_printable_lines(const char *lines)
     return text_take(&result);
 }
 
+/* Whether the bracket at `at` begins arguments: not a type in brackets, nor a part of an operator's name. */
+static bool opens_arguments(const char *name, const char *at)
+{
+    static const char word[] = "operator";
+    return at > name && (isalnum((unsigned char)at[-1]) || strchr("_>)}", at[-1])) &&
+           !(at - name >= (ptrdiff_t)strlen(word) && text_starts_with(at - strlen(word), word));
+}
+
+char *text_without_arguments(const char *name, const char brackets[2])
+{
+    struct text brief = { 0 };
+    for (const char *at = name; *at; at++) {
+        text_append(&brief, at, 1);
+        if (*at != brackets[0] || !opens_arguments(name, at))
+            continue;
+        const char *end = at + 1;
+        for (int depth = 1; *end && (depth += (*end == brackets[0]) - (*end == brackets[1]));)
+            end++;
+        if (!*end) {
+            text_add(&brief, at + 1);
+            break;
+        }
+        if (end - at > (ptrdiff_t)strlen("...")) {
+            text_add(&brief, "...");
+            at = end - 1;
+        }
+    }
+    return text_take(&brief);
+}
+
 char *text_brief_type(const char *name)
 {
     enum {
         LONGEST = 60 /* with the verdict and the cost, it fills a line */
     };
-    struct text brief = { 0 };
-    int depth = 0;
-    for (const char *at = name; *at && depth >= 0; at++) {
-        if (!depth)
-            text_append(&brief, at, 1);
-        depth += (*at == '<') - (*at == '>');
-        if (*at == '>' && !depth)
-            text_add(&brief, "...>");
-    }
-    if (depth || strlen(name) <= LONGEST) {
-        text_cut(&brief, 0);
-        text_add(&brief, name);
-    }
-    return text_take(&brief);
+    return strlen(name) <= LONGEST ? xstrdup(name) : text_without_arguments(name, "<>");
 }

@@ -36,6 +36,8 @@ size_t text_width(const char *printable);
 /* How many of its bytes fit in `columns`. */
 size_t text_fit(const char *printable, size_t columns);
 
+/* A name with "..." for what its outermost `brackets`, "<>" or "()", hold. */
+char *text_without_arguments(const char *name, const char brackets[2]);
 /* A type's name; if it is long, with "<...>" for the arguments of its templates. */
 char *text_brief_type(const char *name);
 

@@ -106,9 +106,13 @@ static char *describe(const struct gate *gate, struct suspect suspect)
 {
     const struct finding *finding = suspect.finding;
     const char *verdict = verdict_labels[finding->verdict].key, *title = finding->object.title;
-    if (suspect.diff)
-        return xasprintf("%s %s, adding %.1f%%: %s", suspect.change->kind == CHANGE_NEW ? "new" : "worse",
-                         verdict, gate_part_of_change(gate, suspect.diff, suspect.change).added, title);
+    if (suspect.diff) {
+        double added = gate_part_of_change(gate, suspect.diff, suspect.change).added;
+        return xasprintf(added < 100 ? "%s %s, adding %.1f%%: %s"
+                                     : "%s %s, making the run %.1f times as costly: %s",
+                         suspect.change->kind == CHANGE_NEW ? "new" : "worse", verdict,
+                         added < 100 ? added : 1 + added / 100, title);
+    }
     if (gate_wait(gate, finding) > gate_share(gate, finding))
         return xasprintf("%s, %.3g%% asleep: %s", verdict, finding->wait_percent, title);
     return xasprintf("%s, %.3g%% of %s: %s", verdict, gate_share(gate, finding),

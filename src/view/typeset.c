@@ -7,6 +7,7 @@ enum {
     LEAST_WIDTH = 40,
     GAP = 2,
     LEAST_CUT_WIDTH = 12,
+    MOST_SCOPES = 16,
 };
 
 size_t typeset_width(struct text_style style)
@@ -46,8 +47,33 @@ void grid_free(struct grid *grid)
     arena_free(&grid->arena);
 }
 
+/* Leaves out the outermost scope of the first name that has one. NULL if none has. */
+static char *without_scope(const char *text)
+{
+    const char *end = strstr(text, "::"), *start = end;
+    if (!end)
+        return NULL;
+    for (int depth = 0; start > text && (depth || !strchr(" (", start[-1])); start--)
+        depth += (start[-1] == ')') - (start[-1] == '(');
+    return xasprintf("%.*s%s", (int)(start - text), text, end + strlen("::"));
+}
+
+/* A name loses what says least first: its templates' arguments, its parameters, and its outer scopes. */
+static const char *simplify(struct arena *arena, const char *text, size_t width)
+{
+    for (int step = 0; text_width(text) > width; step++) {
+        AUTO_FREE char *simpler =
+            step < 2 ? text_without_arguments(text, step ? "()" : "<>") : without_scope(text);
+        if (!simpler || step > MOST_SCOPES)
+            break;
+        text = arena_strdup(arena, simpler);
+    }
+    return text;
+}
+
 static const char *shorten(struct arena *arena, const char *text, size_t width)
 {
+    text = simplify(arena, text, width);
     size_t full = text_width(text);
     if (full <= width)
         return text;

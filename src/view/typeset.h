@@ -39,7 +39,8 @@ struct grid_row {
     const char *remark; /* a line of its own, in place of cells */
 };
 
-/* A table whose widest columns give way, in their middle, until it fits. Its first row is the heading. */
+/* A table whose widest columns give way until it fits: names are simplified, and else cut in their middle.
+ * Its first row is the heading. */
 struct grid {
     VEC(struct grid_row) rows;
     unsigned right; /* a bit for each column that is set to the right */

@@ -48,6 +48,11 @@ def test_true_sharing_that_turns_into_less_false_sharing_is_not_called_better():
     assert "worse 60% 30%" in text and "false sharing went from 0% to 30%" in text
 
 
+@pytest.mark.parametrize("percent, words", [(20, "adding 25.0%"), (75, "making the run 4.0 times as costly")])
+def test_a_large_growth_is_given_as_a_factor(percent, words):
+    assert words in gate([], [finding(percent=percent)], status=3).stderr
+
+
 def random_run(chance, name, level):
     """Most runs are near their side's level, as they are when the spread alone decides."""
     percent = chance.choice([level + chance.uniform(-1, 1)] * 5 + [0, 40, chance.uniform(1, 99)])

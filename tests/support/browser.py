@@ -63,11 +63,11 @@ class Browser:
         self.driver.execute_script("arguments[0].value = arguments[1]; arguments[0].dispatchEvent(new Event('input'))",
                                    self.find(selector), text)
 
-    def open_stack(self):
+    def open_stack(self, selector="td.code details"):
         """Opens the first one, and returns once it is drawn."""
         self.driver.execute_async_script(
-            "const node = document.querySelector('details');"
-            "node.addEventListener('toggle', () => arguments[0]()); node.firstChild.click()")
+            "const node = document.querySelector(arguments[0]);"
+            "node.addEventListener('toggle', () => arguments[1]()); node.firstChild.click()", selector)
 
     def press(self, *keys):
         for key in keys:

@@ -284,7 +284,7 @@ def test_the_account_has_each_row_with_its_code(page):
     browser = page(save("saved.json", account=[{"state": "running", "kind": "examined", "seconds": 1},
                                                {"state": "running", "kind": "kernel", "seconds": 3, "code": [call]}]))
     assert " ".join(browser.find("#account").text.lower().split()) == (
-        "running 4.0 s examined, not contended 25% in the kernel 75% munmap in <b>release, pool.c:7 25%")
+        "running 4.0 s examined, not contended 25% in the kernel 75% 25% munmap in <b>release, pool.c:7")
 
 
 def test_hostile_names_stay_text(page):
@@ -296,3 +296,55 @@ def test_hostile_names_stay_text(page):
         browser = page(source)
         assert name in browser.each("#finding")[0]
         assert browser.each("img, b") == [] and len(browser.each("script")) == 2 and browser.problems() == []
+
+
+def test_the_fix_is_on_the_first_screen_however_many_threads_there_are(page):
+    accesses = [access(byte, size=1, tids=[byte + 1]) for byte in range(64)]
+    browser = page(save("saved.json", *[finding(f"name{i}", 5, accesses=accesses) for i in range(11)]), height=720)
+    assert browser.each(".fix", "node.getBoundingClientRect().bottom <= innerHeight") == [True]
+
+
+def test_a_fix_without_an_edit_says_why_in_a_sentence_and_quotes_the_line_that_it_names(page):
+    source = Path("queue.c").resolve()
+    source.write_text("".join(f"line {number}\n" for number in range(1, 100)))
+    browser = page(save("saved.json", finding(advice="align it, at queue.c:71.", accesses=[access(file=str(source))],
+                                              fix={"left_out": "its allocation was not found"})))
+    assert browser.each(".fix p")[1] == "A patch cannot make all of this change: its allocation was not found."
+    assert browser.each(".fix .hot") == ["71line 71"]
+
+
+def test_the_list_and_the_detail_agree_on_a_gain_that_is_barely_above_zero(page):
+    browser = page(save("saved.json", finding(gain_percent=3, gain_low=0.3, gain_high=6),
+                        gain={"percent": 3, "low": 0.3, "high": 6, "pairs": 3}))
+    assert "cannot be told from zero" in browser.find(".gain").text and column(browser, 3) == ["unsure (0 to 6%)"]
+
+
+def test_the_filter_takes_numbers_whole(page):
+    accesses = [access(0, 0.7, size=4, tids=range(1, 10), thread_summary="9 threads", line=7),
+                access(0, size=32, tids=range(1, 8), thread_summary="7 threads")]
+    browser = page(save("saved.json", finding(accesses=accesses)))
+    for typed, kept in [("0-3", ["0-3"]), ("0-31", ["0-31"]), ("7 threads", ["0-31"]), ("0.7", ["0-3"])]:
+        browser.filter("#finding input", typed)
+        assert (typed, column(browser, 0, ACCESSES)) == (typed, kept)
+
+
+def test_a_count_of_threads_opens_to_their_names(page):
+    browser = page(save("saved.json", finding(accesses=[access(tids=range(101, 121), thread_summary="20 threads")])))
+    browser.find(".who button").click()
+    assert "thread 120" in browser.find(".bytes").text
+    browser.open_stack("td details")
+    assert "thread 101, thread 102" in browser.find(".threads").text
+
+
+def test_a_mark_that_is_partly_covered_has_its_letter_where_it_is_not(page):
+    browser = page(save("saved.json", finding(accesses=[access(8, size=4), access(8, size=8, writes=False)])))
+    letter = "((range) => (range.selectNodeContents(node), range.getBoundingClientRect().left))(new Range())"
+    assert browser.each(".bytes .read", letter) > browser.each(".bytes .write", "node.getBoundingClientRect().right")
+
+
+def test_a_long_name_breaks_between_its_words(page):
+    name = "application::sessions::connection_table_of_the_frontend::statistics::number_of_open_connections"
+    browser = page(save("saved.json", finding(accesses=[access(field=name, function=name)])), width=1000)
+    lines = """[...node.childNodes].filter((part) => part.data).map((part) =>
+        ((range) => (range.selectNodeContents(part), range.getClientRects().length))(new Range()))"""
+    assert browser.each(f"{ACCESSES} td:nth-child(2)", lines) == [[1] * 5]

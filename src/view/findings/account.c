@@ -46,7 +46,10 @@ static const char *place_words(struct arena *arena, const struct account_place *
 {
     if (place->call && place->code.binary && !place->code.function)
         return arena_printf(arena, "%s in %s", place->call, place->code.binary);
-    AUTO_FREE char *code = location_describe(&place->code);
+    struct location brief = place->code;
+    AUTO_FREE char *function = brief.function ? text_without_arguments(brief.function, "<>") : NULL;
+    brief.function = function;
+    AUTO_FREE char *code = location_describe(&brief);
     bool both =
         place->call && code && !(place->code.function && strcmp(place->call, place->code.function) == 0);
     return both ? arena_printf(arena, "%s in %s", place->call, code) : arena_strdup(arena, code ?: place->call ?: "unknown code");

@@ -70,6 +70,17 @@ void gain_print_finding(FILE *out, const struct explanation *explanation, const 
     typeset_paragraph(out, style, text_string(&text), PAGE_INDENT);
 }
 
+struct brief_gain gain_in_brief(const struct finding *finding, struct arena *arena)
+{
+    struct gain_range gain = finding->gain;
+    if (!gain.known)
+        return (struct brief_gain){ "not measured" };
+    return (struct brief_gain){ gain_is_certain(gain) ? arena_printf(arena, "%ld%%", lround(gain.percent))
+                                                      : "unsure",
+                                arena_printf(arena, "(%ld to %ld%%%s)", lround(gain.low), lround(gain.high),
+                                             finding->gain_group ? ", shared" : "") };
+}
+
 void gain_print_summary(FILE *out, const struct explanation *explanation, struct text_style style)
 {
     const struct run_gain *gain = &explanation->gain;

@@ -10,3 +10,10 @@ void gain_print_finding(FILE *out, const struct explanation *explanation, const 
 void gain_print_summary(FILE *out, const struct explanation *explanation, struct text_style style);
 /* The functions that are slower at once, with no finding behind them. */
 void gain_print_unexplained(FILE *out, const struct explanation *explanation, struct text_style style);
+
+/* For a table. A range that includes zero is shown without its middle, which would promise too much. */
+struct brief_gain {
+    const char *figure, *range; /* the range may be NULL */
+};
+
+struct brief_gain gain_in_brief(const struct finding *finding, struct arena *arena);

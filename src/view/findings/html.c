@@ -6,6 +6,8 @@
 #include "view/findings/gain.h"
 #include "view/findings/text.h"
 
+#include <ctype.h>
+
 enum {
     CONTEXT_LINES = 2,
     LONGEST_SOURCE_LINE = 240, /* in columns */
@@ -88,6 +90,46 @@ static void add_excerpts(struct excerpts *excerpts, const struct finding *findin
     }
 }
 
+/* The finding's file whose name ends at `end` in the text that begins at `start`, or NULL. */
+static const char *named_file(const struct finding *finding, const char *start, const char *end)
+{
+    VEC(const char *) files = { 0 };
+    VEC_PUSH(&files, finding->object.declared_at.file);
+    VEC_PUSH(&files, finding->object.allocated_at.file);
+    for (size_t i = 0; i < finding->advice.edit_count; i++)
+        VEC_PUSH(&files, finding->advice.edits[i].file);
+    for (size_t i = 0; i < finding->access_count; i++)
+        VEC_PUSH(&files, finding->accesses[i].code.file);
+    const char *found = NULL;
+    bool is_ambiguous = false;
+    VEC_EACH(file, &files) {
+        size_t length = *file ? strlen(text_basename(*file)) : 0;
+        if (!length || (size_t)(end - start) <= length || end[-1 - (ptrdiff_t)length] != ' ' ||
+            memcmp(end - length, text_basename(*file), length) != 0)
+            continue;
+        is_ambiguous |= found && strcmp(found, *file) != 0;
+        found = *file;
+    }
+    VEC_FREE(&files);
+    return is_ambiguous ? NULL : found;
+}
+
+/* The lines that the advice speaks of, as "queue.c:18". */
+static json_t *quote_named_lines(struct excerpts *excerpts, const struct finding *finding)
+{
+    json_t *lines = json_array();
+    const char *text = finding->advice.text;
+    for (const char *colon = text; (colon = strchr(colon, ':')); colon++) {
+        unsigned long line = isdigit((unsigned char)colon[1]) ? strtoul(colon + 1, NULL, 10) : 0;
+        const char *file = line && line < INT32_MAX ? named_file(finding, text, colon) : NULL;
+        if (!file)
+            continue;
+        add_excerpt(excerpts, file, (unsigned)line);
+        json_array_append_new(lines, json_pack("{ss si}", "file", file, "line", (int)line));
+    }
+    return lines;
+}
+
 /* What the text view prints, so that both say the same. */
 struct capture {
     FILE *stream;
@@ -156,7 +198,9 @@ static json_t *page_data(const struct explanation *explanation, const struct sou
                             json_stringn(explanation->command, strcspn(explanation->command, " ")));
     struct capture capture;
     struct excerpts excerpts = { { *sources }, json_object() };
-    json_t *evidence = json_array(), *gains = json_array();
+    json_t *evidence = json_array(), *gains = json_array(), *brief_gains = json_array(),
+           *named_lines = json_array();
+    CLEANUP(arena_free) struct arena arena = { 0 };
     for (size_t i = 0; i < explanation->finding_count; i++) {
         add_excerpts(&excerpts, &explanation->findings[i]);
         findings_print_evidence(capture_begin(&capture), explanation, &explanation->findings[i],
@@ -165,16 +209,19 @@ static json_t *page_data(const struct explanation *explanation, const struct sou
         gain_print_finding(capture_begin(&capture), explanation, &explanation->findings[i],
                            (struct text_style){ 0 });
         json_array_append_new(gains, capture_end(&capture));
+        struct brief_gain brief = gain_in_brief(&explanation->findings[i], &arena);
+        json_array_append_new(brief_gains, json_pack("[ss?]", brief.figure, brief.range));
+        json_array_append_new(named_lines, quote_named_lines(&excerpts, &explanation->findings[i]));
     }
     source_texts_free(&excerpts.texts);
     json_t *verdicts = json_object();
     for (size_t i = 0; i < VERDICT_COUNT; i++)
         json_object_set_new(verdicts, verdict_labels[i].key, json_string(verdict_labels[i].words));
     findings_print_summary(capture_begin(&capture), explanation, (struct text_style){ 0 });
-    return json_pack("{so so so so so so so so}", "report", report, "account",
-                     account_for_page(&explanation->account), "summary", capture_end(&capture), "evidence",
-                     evidence, "gains", gains, "verdicts", verdicts, "sources", excerpts.files, "shared",
-                     share_repeats(json_object_get(report, "findings")));
+    return json_pack("{so so so so so so so so so so}", "report", report, "briefGains", brief_gains,
+                     "namedLines", named_lines, "account", account_for_page(&explanation->account), "summary",
+                     capture_end(&capture), "evidence", evidence, "gains", gains, "verdicts", verdicts,
+                     "sources", excerpts.files, "shared", share_repeats(json_object_get(report, "findings")));
 }
 
 /* `escapes` stand for <, > and &, which are all that could end an element or begin one. */

@@ -2,7 +2,7 @@
 // Names come from a recording, so they only ever become text nodes and attribute values.
 "use strict";
 
-const { report, account, summary, evidence, gains, verdicts, sources, shared } = JSON.parse(
+const { report, account, summary, evidence, gains, briefGains, namedLines, verdicts, sources, shared } = JSON.parse(
   document.getElementById("data").textContent,
 );
 
@@ -72,6 +72,20 @@ function lockParties({ lock }) {
     role: `${verb}${party.asleep ? ", asleep" : ""}${party.inferred ? " (inferred)" : ""}`,
   });
   return lock ? [...lock.waiters.map(named("waits")), ...lock.holders.map(named("holds"))] : [];
+}
+
+const threadNames = (threads) => threads.map((thread) => `${thread.name ?? "thread"} ${thread.tid}`).join(", ");
+
+// Lets the names in an element break between their parts, and within a part only if that is very long.
+function breakable(node) {
+  for (const child of [...node.childNodes]) {
+    if (child.nodeType !== Node.TEXT_NODE) breakable(child);
+    else if (child.length > 20) {
+      const parts = child.data.split(/(?<=::|[<(/])|(?=\.\w{4})/).flatMap((part) => part.match(/.{1,40}/gsu) ?? []);
+      child.replaceWith(...parts.flatMap((part, index) => (index ? [html("wbr"), part] : part)));
+    }
+  }
+  return node;
 }
 
 function meter(value, most) {

@@ -2,6 +2,7 @@
 
 const MOST_CPUS_BY_DEFAULT = 128;
 const FAINTEST_CELL = 0.15;
+const LETTER_WIDTH = 6.8; // of a label, in pixels
 
 function timeline(finding) {
   const peak = largest(finding.timeline);
@@ -80,12 +81,13 @@ function drawMatrix({ ids, nodes, cells }, level, whose) {
     ]);
   const bands = [...groupBy(ids, (id) => (level === "cpus" ? nodes.get(id) : null))].map(([node, own]) => {
     const [from, length] = [at.get(own[0]), own.length * step];
-    const long = node === null ? noun : length > 112 ? `CPUs of node ${node}` : `node ${node}`;
-    const name = node === null || length > 48 ? long : `n${node}`;
+    const names = node === null ? [noun] : [`CPUs of node ${node}`, `node ${node}`, `n${node}`];
+    const name = names.find((text) => (text.length + 1) * LETTER_WIDTH <= length);
+    const fits = name !== undefined;
     return [
-      svg("text", { class: "band", x: from + length / 2, y: side + 32 }, name),
-      svg("text", { class: "band", transform: `translate(-38 ${from + length / 2}) rotate(-90)` }, name),
-      from > 0 && svg("path", { d: `M${-margin} ${from}H${from}V${side + 36}` }),
+      fits && svg("text", { class: "band", x: from + length / 2, y: side + 32 }, name),
+      fits && svg("text", { class: "band", transform: `translate(-38 ${from + length / 2}) rotate(-90)` }, name),
+      from > 0 && svg("path", { d: `M${-margin} ${from}h18M0 ${from}H${from}V${side}m0 20v16` }),
     ];
   });
   const words =

@@ -2,6 +2,23 @@
 
 const SHOWN_STACKS = 5;
 const SHOWN_CALLERS = 3;
+const SHOWN_NAMED_LINES = 2;
+
+// Where a summary only counts the threads, it opens to their names. They are drawn only while it is open.
+function threadList(summary, threads) {
+  if (!/^\d+ threads$/.test(summary) || !threads.length) return summary;
+  const ontoggle = ({ target }) => {
+    target.firstChild.nextSibling?.remove();
+    if (target.open) target.append(html("div.threads.faint.small", {}, threadNames(threads)));
+  };
+  return html("details", { ontoggle }, html("summary", {}, summary));
+}
+
+const threadsColumn = {
+  title: "Threads",
+  value: (item) => item.thread_summary,
+  show: (item) => threadList(item.thread_summary, item.threads),
+};
 
 // The places in the user's own code that reach an access in a library.
 function callersOf(access) {
@@ -16,7 +33,7 @@ function codeCell(source, code, stacks, callers = []) {
     html(
       "ol.faint",
       {},
-      stack.frames.map((frame) => html("li", {}, source.link(frame))),
+      stack.frames.map((frame) => breakable(html("li", {}, source.link(frame)))),
     ),
   ];
   const hidden = stacks.length - SHOWN_STACKS;
@@ -51,7 +68,7 @@ function accessTable(finding, source) {
       },
       { title: "Access", value: operation, keywords: ["read", "write"] },
       finding.verdict === "mixed" && { title: "Sharing", value: (access) => access.sharing.replace("-sharing", "") },
-      { title: "Threads", value: (access) => access.thread_summary },
+      threadsColumn,
       percentColumn("Cost", finding.accesses, (access) => access.cost_percent),
       numberColumn("Samples", (access) => access.samples),
       {
@@ -73,7 +90,7 @@ function lockSection(finding, source) {
     "waiters and holders",
     [
       { title: "Lock", value: (party) => party.role },
-      { title: "Threads", value: (party) => party.thread_summary },
+      threadsColumn,
       percentColumn("Share", parties, (party) => party.percent),
       { title: "Code", kind: "mono long code", value: place, show: (party) => codeCell(source, party, [party]) },
     ],
@@ -87,13 +104,15 @@ function lockSection(finding, source) {
   );
 }
 
-function fixSection({ verdict, advice, fix }) {
-  const spots = fix.edits.map((edit) => ({ ...edit, remark: edit.insert ?? edit.kind }));
+function fixSection({ rank, verdict, advice, fix }) {
+  const edited = fix.edits.map((edit) => ({ ...edit, remark: edit.insert ?? edit.kind }));
+  const named = namedLines[rank - 1].filter((spot) => !edited.some((edit) => sourceKey(edit) === sourceKey(spot)));
+  const spots = [...edited, ...named.slice(0, SHOWN_NAMED_LINES)];
   return html(
     "section.fix",
     {},
     html("p", {}, html("strong", {}, verdict === "unknown" ? "Next: " : "Fix: "), withCode(advice)),
-    fix.left_out && html("p.faint", {}, withCode(fix.left_out)),
+    fix.left_out && html("p.faint", {}, withCode(`A patch cannot make all of this change: ${fix.left_out}.`)),
     fix.more && html("p.faint", {}, withCode(fix.more)),
     excerpts(spots, 1),
   );

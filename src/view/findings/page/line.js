@@ -74,26 +74,48 @@ function threadGroups(finding) {
     thread.name && names.get(thread.name).length === 1 ? thread.name : `thread ${thread.tid}`;
   return [...groupBy(threads, alike).values()].map((group) => ({
     who: group.length > 1 ? counted(group.length, "thread") : nameOf(group[0]),
-    title: group.map((thread) => `${thread.name ?? "thread"} ${thread.tid}`).join(", "),
+    threads: group,
     marks: [...group[0].marks.values()],
   }));
 }
 
-function threadRow({ who, title, marks }) {
+// The longest stretch of an access's bytes that those drawn after it leave in sight.
+function uncovered({ offset, size }, later) {
+  let [best, from] = [{ offset, size: 0 }, offset];
+  for (let byte = offset; byte < Math.min(offset + (size ?? 1), report.line_size); byte++) {
+    if (later.some((other) => byte >= other.offset && byte < other.offset + (other.size ?? 1))) from = byte + 1;
+    else if (byte + 1 - from > best.size) best = { offset: from, size: byte + 1 - from };
+  }
+  return best;
+}
+
+function threadRow({ who, threads, marks }) {
   // Writes are drawn last, and narrow accesses after wide ones, so that they stay in sight.
   marks.sort(([a], [b]) => a.writes - b.writes || b.size - a.size || a.atomic - b.atomic);
-  return byteRow(
+  const drawn = marks.map(([access]) => access);
+  const row = byteRow(
     who,
-    title,
+    threadNames(threads),
     "div.track.cells",
-    marks.map((same) => {
+    marks.map((same, index) => {
       const [access] = same;
       const [kind, letter] = markOf(access);
       const code = same.slice(0, 5).map(place).join("\n");
       const words = `${operation(access)} of bytes ${byteRange(access.offset, access.size)}\n${code}`;
-      return span(`span.mark.${kind}`, access.offset, access.size ?? 1, words, letter);
+      const [free, size] = [uncovered(access, drawn.slice(index + 1)), access.size ?? 1];
+      const mark = span(`span.mark.${kind}`, access.offset, size, words, free.size > 0 && letter);
+      const end = Math.min(access.offset + size, report.line_size);
+      const padding = (bytes) => `${(100 * bytes) / report.line_size}%`;
+      if (free.size) mark.style.paddingLeft = padding(free.offset - access.offset);
+      if (free.size) mark.style.paddingRight = padding(end - free.offset - free.size);
+      return mark;
     }),
   );
+  if (threads.length < 2) return row;
+  const names = html("p.faint.small", { hidden: true }, threadNames(threads));
+  const onclick = ({ target }) => target.setAttribute("aria-expanded", !(names.hidden = !names.hidden));
+  row.firstChild.replaceChildren(html("button.opens", { onclick, "aria-expanded": "false" }, who));
+  return html("div", {}, row, names);
 }
 
 function byteMap(finding) {
@@ -108,7 +130,7 @@ function byteMap(finding) {
   const map = html(
     "div.bytes.fits",
     {
-      role: "img",
+      role: "group",
       "aria-label": "The bytes that each thread reads and writes. The table of accesses says the same.",
       style: `--byte:${100 / Math.min(report.line_size, 128)}%;--word:${800 / report.line_size}%`,
       onfit: () => label({ width: widthOf(map.querySelector(".ruler")), character: widthOf(probe) }),

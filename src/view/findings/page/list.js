@@ -2,14 +2,9 @@
 
 const hasGain = (finding) => finding.gain_percent !== null;
 
-// A range that includes zero is shown without its middle, which would promise too much.
 function gainCell(finding) {
-  if (!hasGain(finding)) return "not measured";
-  const range = `${Math.round(finding.gain_low)} to ${Math.round(finding.gain_high)}%`;
-  return [
-    finding.gain_low > 0 ? percent(finding.gain_percent) : "unsure",
-    html("span.faint.small", {}, ` (${range}${finding.gain_group ? ", shared" : ""})`),
-  ];
+  const [figure, range] = briefGains[finding.rank - 1];
+  return [figure, range && html("span.faint.small", {}, ` ${range}`)];
 }
 
 function findingColumns() {
@@ -21,6 +16,7 @@ function findingColumns() {
     others,
     show: (finding) => html("div.cut", { title: value(finding) }, value(finding)),
   });
+  const remark = (finding) => (finding.one_core ? " on one core" : finding.stores_alone && " of stores");
   const asleep = (finding) => finding.wait_percent;
   const code = (finding) => [...lockParties(finding), ...costliest(finding.accesses)].slice(0, 1).map(place).join();
   const inside = (finding) =>
@@ -31,7 +27,7 @@ function findingColumns() {
   return [
     { title: "#", kind: "number rank", value: (finding) => finding.rank },
     { title: "Verdict", kind: "verdict", value: (finding) => verdicts[finding.verdict] },
-    percentColumn("Cost", findings, share, (finding) => (finding.one_core ? " on one core" : finding.stores_alone && " of stores")),
+    percentColumn("Cost", findings, share, remark),
     findings.some(waits) && numberColumn("Asleep", asleep, (finding) => waits(finding) && percent(asleep(finding))),
     findings.some(hasGain) && numberColumn("Gain", (finding) => finding.gain_percent ?? -Infinity, gainCell),
     text("Data", (finding) => finding.object.title),

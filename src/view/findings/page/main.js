@@ -24,9 +24,9 @@ function drawFinding(finding) {
       html("span.mono", {}, finding.object.title),
     ),
     gains[finding.rank - 1] && html("p.gain", {}, gains[finding.rank - 1]),
-    html("p.faint", {}, evidence[finding.rank - 1]),
-    byteMap(finding),
     fixSection(finding),
+    byteMap(finding),
+    html("p.faint.evidence", {}, evidence[finding.rank - 1]),
     lockSection(finding, source),
     accessTable(finding, source),
     html("div.pair", {}, html("div", {}, source.node, timeline(finding)), matrixSection(finding)),
@@ -70,7 +70,8 @@ function hotCode(id, title, list) {
 }
 
 function accountState({ title, rows }) {
-  const placeLine = (at) => html("div", {}, html("code", {}, at.words), at.percent !== null && ` ${percent(at.percent)}`);
+  const placeLine = (at) =>
+    html("div", {}, at.percent !== null && `${percent(at.percent)} `, html("code", {}, at.words));
   const line = (row) =>
     html(
       "div.row",

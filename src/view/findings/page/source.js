@@ -20,7 +20,8 @@ function excerpts(spots, context) {
         remarks.get(line)?.some((spot) => spot.sought) ? { "aria-current": "location", tabindex: -1 } : {},
         html("span", {}, line),
         html("span", {}, sources[file][line]),
-        remarks.has(line) && html("span.remark", {}, `← ${remarks.get(line).map(remarkOf).join("; ")}`),
+        remarks.get(line)?.some(remarkOf) &&
+          html("span.remark", {}, `← ${remarks.get(line).map(remarkOf).join("; ")}`),
       );
     return html(
       "div.excerpt",

@@ -8,16 +8,26 @@ const withoutGrouping = (text) => text.toLowerCase().replace(/(?<=\d),(?=\d{3})/
 function shownText(node) {
   if (node.nodeType === Node.TEXT_NODE) return node.data;
   const text = [...node.childNodes].map(shownText).join("");
-  return node.matches("a") ? text : ` ${text} `;
+  return node.matches("a, wbr") ? text : ` ${text} `;
 }
 
-// A term that begins with a digit must begin a number: "0-7" is not in "70-77".
+// A number in a term is a whole number in the text: "0-3" is in neither "70-3" nor "0-31", and "7" is not in "0.7%".
 function holdsTerm(text, term) {
   const words = withoutGrouping(text);
-  for (let at = words.indexOf(term); at >= 0; at = words.indexOf(term, at + 1))
-    if (!/^\d\d/.test(`${words[at - 1]}${term}`)) return true;
+  for (let at = words.indexOf(term); at >= 0; at = words.indexOf(term, at + 1)) {
+    const goesOnBefore = /^\d/.test(term) && /\d\.?$/.test(words.slice(Math.max(at - 2, 0), at));
+    const goesOnAfter =
+      /(^|[^\w])\d+$/.test(term) && /^\.?\d/.test(words.slice(at + term.length, at + term.length + 2));
+    if (!goesOnBefore && !goesOnAfter) return true;
+  }
   return false;
 }
+
+// Words, but a count stays with what it counts.
+const termsOf = (typed) =>
+  withoutGrouping(typed)
+    .replace(/\s+/g, " ")
+    .match(/\d+ th(?:r(?:e(?:a(?:ds?)?)?)?)?(?!\S)|\S+/g) ?? [];
 
 // A column has a `title` and a `value` to sort by. It may have a `kind` (its class), `show`, `keywords`, which the
 // filter seeks in no other column, and `others`: further texts of an item, which its cell shows if the filter needs
@@ -76,7 +86,7 @@ class Table {
   }
 
   update() {
-    const terms = withoutGrouping(this.filter.value).split(/\s+/).filter(Boolean);
+    const terms = termsOf(this.filter.value);
     this.shown = this.entries.filter((entry) => this.wanted(entry.item) && this.matches(entry, terms));
     if (this.order) {
       const { index, sign } = this.order;
@@ -112,6 +122,7 @@ class Table {
         column.show ? column.show(entry.item) : entry.values[index],
       ),
     );
+    cells.filter((cell) => cell.matches(".long") && !cell.querySelector(".cut")).forEach(breakable);
     entry.row = html("tr", {}, cells);
     this.decorate(entry.row, entry.item);
     return entry.row;
