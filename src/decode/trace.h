@@ -24,10 +24,11 @@ struct sampler {
     bool has_times;
     bool has_whole_chains; /* and not just what a short copy of the stack gives */
     bool has_phys;
-    bool only_software; /* page faults and the like, whose addresses are no sample of the accesses */
-    bool cost_is_time;  /* else it is load latency */
-    bool decodes_code;  /* addresses come from the instructions, so it also tells when there was no access */
-    bool omits_kernel;  /* the samples leave out a part of the time that costs are shares of */
+    bool only_software;  /* page faults and the like, whose addresses are no sample of the accesses */
+    bool only_l3_misses; /* so a line that moves between cores with one L3 is not seen */
+    bool cost_is_time;   /* else it is load latency */
+    bool decodes_code;   /* addresses come from the instructions, so it also tells when there was no access */
+    bool omits_kernel;   /* the samples leave out a part of the time that costs are shares of */
 };
 
 /* Each job has tables of its own, and beyond this many the memory grows faster than the speed. */

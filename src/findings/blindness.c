@@ -166,6 +166,11 @@ void blindness_assess(struct explanation *run, const struct coverage *coverage,
 {
     if (trace->sampler.only_software)
         set_blind(run, BLIND_WRONG_EVENT, NULL);
+    if (!run->blindness && trace->sampler.only_l3_misses) {
+        run->blindness = BLIND_WRONG_EVENT;
+        run->blindness_reason = "its event keeps only L3 misses, which hides contention between cores that "
+                                "share an L3; record without ldlat and l3missonly";
+    }
     if (!run->blindness && !coverage->samples && !filter_is_empty(&trace->options->filter)) {
         run->blindness = BLIND_TOO_SHORT;
         run->blindness_reason = "no samples pass the filters; widen them, or leave them out";

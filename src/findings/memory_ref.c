@@ -43,7 +43,7 @@ static bool is_library_file(const struct memory_ref *ref, const char *file)
     for (const struct location *frame = stack->frames; frame < stack->frames + stack->frame_count; frame++)
         if (frame->file && strcmp(frame->file, file) == 0)
             *(frame->role == FRAME_LIBRARY ? &in_library_frame : &in_own_frame) = true;
-    return !in_own_frame && (in_library_frame || (file[0] != '/' && ref->typed_by_system));
+    return !in_own_frame && (in_library_frame || (ownership_is_packaged_file(file) && ref->typed_by_system));
 }
 
 bool memory_ref_owns(const struct memory_ref *ref, const struct type *type)

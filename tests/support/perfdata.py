@@ -67,6 +67,7 @@ class Event:
     regs_intr: int = 0
     attr_size: int = 128
     ids: list = None  # by default one: the event's position, from 1
+    config1: int = 0
 
 
 @dataclass
@@ -137,7 +138,7 @@ class Writer:
             flags = bytes(int(f"{byte:08b}"[::-1], 2) for byte in flags)
         raw = self.pack("IIQQQQ", event.pmu, event.attr_size, event.config, event.period, event.fields,
                         event.read_format)
-        raw += flags + bytes(24)
+        raw += flags + bytes(8) + self.pack("QQ", event.config1, 0)
         raw += self.pack("QQIIQ", event.branch_type, event.regs_user, event.stack_user, 0, event.regs_intr)
         return raw.ljust(event.attr_size, b"\0")[: event.attr_size]
 
