@@ -9,6 +9,7 @@ foreach path : [
   'decode/test_lock_functions.c',
   'decode/test_source.c',
   'decode/test_spe.c',
+  'record/test_draw.c',
   'record/test_jitdump.c',
   'record/test_reach.c',
   'record/test_redact.c',

@@ -175,8 +175,7 @@ static bool open_layers(struct trace *trace, struct error *error)
     while (chosen + 1 < ARRAY_SIZE(decoders) && !decoders[chosen]->accepts(trace->recording))
         chosen++;
     trace->decoder = decoders[chosen];
-    trace->overhead.has_distorted =
-        trace->decoder == &timer_decoder && trace->recording->bursts.count && !options->keeps_distorted;
+    trace->overhead.has_distorted = trace->decoder == &timer_decoder && !options->keeps_distorted;
     if (trace->snoops &&
         (trace->snoops->observer.abandoned || trace->decoder != &pmu_decoder || trace->overhead.exists)) {
         snoops_free(trace->snoops);

@@ -45,6 +45,8 @@ sources += files(
   'tasks.c',
   'tree_filter.c',
   'watch/activity.c',
+  'watch/aftermath.c',
+  'watch/crew.c',
   'watch/draw.c',
   'watch/hits.c',
   'watch/live_decoder.c',

@@ -70,6 +70,8 @@ static bool prepare_command(struct recorder *recorder, struct error *error)
 static bool open_events(struct recorder *recorder, struct error *error)
 {
     struct plan *plan = &recorder->plan;
+    CLEANUP(watch_reserve_release) struct watch_reserve reserve = { 0 };
+    watcher_reserve(&reserve, recorder->options);
     if (counters_open(&recorder->counters, plan, &recorder->tasks, error))
         return true;
     struct error reason = *error;

@@ -37,6 +37,15 @@ static bool check_accesses(void *context, unsigned worker, struct resolver *reso
     return true;
 }
 
+static bool check_burst(void *context, struct resolver *resolver, const struct burst *burst)
+{
+    REQUIRE(burst->begin < burst->end && burst->word_count && burst->thread_count);
+    for (const struct access *hit = burst->hits; hit && hit < burst->hits + burst->hit_count; hit++)
+        REQUIRE(hit->size && hit->time <= burst->end &&
+                hit->time >= (hit > burst->hits ? hit[-1].time : burst->begin));
+    return check_accesses(context, 0, resolver, burst->hits, burst->hit_count);
+}
+
 static void print_all(struct trace *trace, size_t variant)
 {
     struct error error;
@@ -73,6 +82,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct trace *trace = trace_open(&options, &notes, &error);
     if (trace) {
         REQUIRE(trace_scan(trace, &(struct scan){ "", check_accesses, trace, .chains = true }, &error));
+        REQUIRE(bursts_scan(trace, &(struct burst_scan){ check_burst, trace, .chains = true }, &error));
         print_all(trace, size);
     }
     trace_close(trace);

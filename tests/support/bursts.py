@@ -7,7 +7,7 @@
 
 from dataclasses import dataclass
 
-from support.perfdata import Record
+from .perfdata import Record
 
 READ, WRITE, UPDATE, ATOMIC = 1, 2, 3, 7
 MISC_DISTORTED = 1 << 12  # in the header of a timer's sample

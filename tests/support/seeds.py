@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 from . import code_log, fake_jvm, layouts, pebs, spe
+from .bursts import ATOMIC, Hit, write_burst
 from .pebs import HEAP, PID, TEXT
 from .perfdata import BASIC_FIELDS, MISC_KERNEL, Event, Feature, Field, Machine, Record, Writer
 
@@ -69,6 +70,8 @@ def write_contention(path, **layout):
         for time in range(40):
             out.sample(pid=PID, tid=PID + time % 2, cpu=time % 2, time=time, addr=HEAP + time % 2 * 8,
                        data_src=pebs.SOURCES["locked-hitm"])
+        write_burst(out, PID, [HEAP, HEAP + 8], begin=10, end=30, hit_cost=1, hits=[
+            Hit(time, PID + time % 2, TEXT, HEAP + time % 2 * 8, ATOMIC, exact=time < 20) for time in range(10, 24)])
 
 
 def recordings(**layout):

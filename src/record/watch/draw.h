@@ -31,7 +31,8 @@ struct outcome {
     bool is_shared;                /* more than one thread had hits */
     bool is_written, ran_out;
     uint64_t duration; /* 0 if it ran out before it began */
-    size_t running;    /* threads, when it was armed */
+    size_t hits;
+    size_t running; /* threads, when it was armed */
 };
 
 /* Forgets what it has learnt, which frees it too. */

@@ -6,33 +6,37 @@ enum {
     FRAME_REACH = 1 << 16, /* how far above the stack pointer a frame pointer may point */
 };
 
-static uint64_t if_address(const struct hit_taker *taker, uint64_t stack_pointer, uint64_t word)
+static uint64_t if_address(const struct isa *isa, const struct spans *code, uint64_t stack_pointer,
+                           uint64_t word)
 {
-    uint64_t code = word & taker->decoder->isa->code_address_mask;
-    return word - stack_pointer < FRAME_REACH ? word : spans_hold(&taker->code, code) ? code : 0;
+    uint64_t target = word & isa->code_address_mask;
+    return word - stack_pointer < FRAME_REACH ? word : spans_hold(code, target) ? target : 0;
 }
 
-static struct hit_frame frame_of(const struct hit_taker *taker, const struct sample *sample)
+static struct hit_frame frame_of(struct live_decoder *decoder, const struct sample *sample)
 {
-    const struct isa *isa = taker->decoder->isa;
-    const struct cells *cells = &taker->decoder->cells;
+    const struct isa *isa = decoder->isa;
+    const struct cells *cells = &decoder->cells;
+    const struct spans *code = processes_code(&decoder->processes, sample->pid, sample->tid);
     uint64_t top = cells->stack_pointer;
-    struct hit_frame frame = { sample->ip, top, if_address(taker, top, cells->values[isa->frame_pointer]) };
+    struct hit_frame frame = { sample->ip, top,
+                               if_address(isa, code, top, cells->values[isa->frame_pointer]) };
     if (isa->link_register != ISA_NO_REGISTER)
-        frame.link = if_address(taker, top, cells->values[isa->link_register]);
+        frame.link = if_address(isa, code, top, cells->values[isa->link_register]);
     for (size_t i = 0; i < MIN(cells->stack_size / sizeof(uint64_t), HIT_STACK_WORDS); i++)
-        frame.stack[i] = if_address(taker, top, load_u64(cells->stack + i * sizeof(uint64_t), false));
+        frame.stack[i] = if_address(isa, code, top, load_u64(cells->stack + i * sizeof(uint64_t), false));
     return frame;
 }
 
 static uint8_t add_frame(struct hit_taker *taker, const struct sample *sample, struct thread_hits *thread)
 {
-    struct hit_frame frame = frame_of(taker, sample);
+    struct hit_frame frame = frame_of(taker->decoder, sample);
     for (size_t i = 0; i < thread->frames.count; i++)
         if (memcmp(&thread->frames.items[i], &frame, sizeof frame) == 0)
             return (uint8_t)i;
     jit_recorder_see_sample(taker->jit, sample, taker->setup->event.attr.sample_regs_user);
     binaries_see_address(taker->binaries, sample->ip);
+    activity_see_stack(taker->activity, sample->tid, frame.stack_pointer);
     VEC_PUSH(&thread->frames, frame);
     return (uint8_t)(thread->frames.count - 1);
 }

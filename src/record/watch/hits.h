@@ -1,19 +1,17 @@
 /* Turns a thread's records from one burst into the hits that are stored. No register is kept. */
 #pragma once
 
-#include "base/spans.h"
 #include "record/binaries.h"
 #include "record/jit/jit.h"
 #include "record/watch/live_decoder.h"
 #include "record/watch/watchpoints.h"
 
-/* Set the pointers, and zero the rest. */
 struct hit_taker {
     const struct watch_setup *setup;
     struct live_decoder *decoder;
+    struct activity *activity;
     struct binaries *binaries; /* these two keep the hits' code, as they do the samples' */
     struct jit_recorder *jit;
-    struct spans code; /* of all processes */
 };
 
 /* Replaces the hits and frames of `thread`. Returns the time up to which they are complete: that at which a

@@ -26,7 +26,8 @@ struct process {
     int32_t tid;  /* of a thread that ran lately: the main one may have ended */
     struct image *image;
     bool has_mappings;
-    VEC(struct process_mapping) mappings; /* of files' code, and of shared memory */
+    VEC(struct process_mapping) mappings; /* of files' code, and of shared memory; the oldest first */
+    struct spans code;
 };
 
 struct window {
@@ -39,8 +40,10 @@ struct window {
 
 void processes_free(struct processes *processes)
 {
-    TABLE_EACH(struct process, process, &processes->known)
+    TABLE_EACH(struct process, process, &processes->known) {
         VEC_FREE(&process->mappings);
+        spans_free(&process->code);
+    }
     table_free(&processes->known);
     table_free(&processes->windows);
     arena_free(&processes->arena);
@@ -56,11 +59,29 @@ bool processes_know(const struct processes *processes, int32_t pid)
     return find_process(processes, pid);
 }
 
-void processes_forget_mappings(struct processes *processes, int32_t pid)
+static void add_mapping(struct processes *processes, struct process *process, struct cursor body)
 {
-    struct process *process = find_process(processes, pid);
-    if (process)
-        process->has_mappings = false;
+    struct process_mapping mapping;
+    const uint8_t *fixed = cursor_take(&body, 1, sizeof mapping.body);
+    if (!fixed)
+        return;
+    memcpy(&mapping.body, fixed, sizeof mapping.body);
+    bool is_code = mapping.body.protection & PROT_EXEC && mapping.body.size;
+    if (is_code)
+        spans_add(&process->code,
+                  (struct span){ mapping.body.start, mapping.body.start + mapping.body.size - 1 });
+    if (!(mapping.body.flags & MAP_SHARED) && !(is_code && mapping.body.file.inode))
+        return;
+    mapping.path = arena_strndup(&processes->arena, (const char *)body.at, cursor_left(&body));
+    VEC_PUSH(&process->mappings, mapping);
+}
+
+void processes_see_mapping(struct processes *processes, struct cursor body)
+{
+    struct process *process =
+        find_process(processes, (int32_t)cursor_u32(&(struct cursor){ body.at, body.end }));
+    if (process && process->has_mappings)
+        add_mapping(processes, process, body);
 }
 
 struct place processes_place(struct processes *processes, int32_t pid, int32_t tid, uint64_t address)
@@ -81,31 +102,28 @@ static struct process *with_mappings(struct processes *processes, struct place p
     if (process->has_mappings)
         return process;
     process->has_mappings = true;
-    process->mappings.count = 0;
     struct synthesis synthesis = { 0 };
     const int32_t pid = place.image->pid;
     synthesize_process(&synthesis, (const struct task[]){ { pid, pid }, { pid, process->tid } }, 2);
     struct cursor rest = cursor_over(text_string(&synthesis.records), synthesis.records.length, false);
-    for (struct record record; record_next(&rest, &record);) {
-        struct process_mapping mapping;
-        if (record.type != PERF_RECORD_MMAP2)
-            continue;
-        memcpy(&mapping.body, record.body.at, sizeof mapping.body);
-        if (mapping.body.flags != MAP_SHARED && !(mapping.body.protection & PROT_EXEC))
-            continue;
-        mapping.path = arena_strdup(&processes->arena, (const char *)record.body.at + sizeof mapping.body);
-        VEC_PUSH(&process->mappings, mapping);
-    }
+    for (struct record record; record_next(&rest, &record);)
+        if (record.type == PERF_RECORD_MMAP2)
+            add_mapping(processes, process, record.body);
     text_free(&synthesis.records);
     return process;
+}
+
+const struct spans *processes_code(struct processes *processes, int32_t pid, int32_t tid)
+{
+    return &with_mappings(processes, processes_place(processes, pid, tid, 0))->code;
 }
 
 static const struct process_mapping *mapping_at(struct processes *processes, struct place place)
 {
     const struct process *process = with_mappings(processes, place);
-    VEC_EACH(mapping, &process->mappings)
-        if (place.offset - mapping->body.start < mapping->body.size)
-            return mapping;
+    for (size_t i = process->mappings.count; i-- > 0;)
+        if (place.offset - process->mappings.items[i].body.start < process->mappings.items[i].body.size)
+            return &process->mappings.items[i];
     return NULL;
 }
 
@@ -153,7 +171,7 @@ bool processes_find_code(void *context, struct place place, struct code *code)
 
 static bool is_same_memory(const struct mmap2_body *a, const struct mmap2_body *b)
 {
-    return a->flags == MAP_SHARED && b->flags == MAP_SHARED && a->file.inode == b->file.inode &&
+    return a->flags & b->flags & MAP_SHARED && a->file.inode == b->file.inode &&
            a->file.major == b->file.major && a->file.minor == b->file.minor;
 }
 
@@ -163,7 +181,7 @@ uint64_t processes_translate(struct processes *processes, struct place place, in
     if (other == place.image->pid)
         return place.offset;
     const struct process_mapping *own = mapping_at(processes, place);
-    if (!own || own->body.flags != MAP_SHARED)
+    if (!own || !(own->body.flags & MAP_SHARED))
         return 0;
     uint64_t offset = place.offset - own->body.start + own->body.offset;
     const struct process *process = with_mappings(processes, processes_place(processes, other, other_tid, 0));

@@ -1,6 +1,7 @@
 /* The code and the shared memory of running processes. What has been read is kept until it is forgotten. */
 #pragma once
 
+#include "base/spans.h"
 #include "base/table.h"
 #include "code/bytes.h"
 
@@ -12,8 +13,10 @@ struct processes {
 
 void processes_free(struct processes *processes);
 bool processes_know(const struct processes *processes, int32_t pid);
-/* A process has mapped something that may be shared. */
-void processes_forget_mappings(struct processes *processes, int32_t pid);
+/* Takes the body of an MMAP2 record. */
+void processes_see_mapping(struct processes *processes, struct cursor body);
+/* Where a process has code. Valid until another process is asked about. */
+const struct spans *processes_code(struct processes *processes, int32_t pid, int32_t tid);
 
 /* A place that stands for an address in a process, as one in generated code does. */
 struct place processes_place(struct processes *processes, int32_t pid, int32_t tid, uint64_t address);

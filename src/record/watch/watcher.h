@@ -7,10 +7,14 @@
 #include "record/binaries.h"
 #include "record/jit/jit.h"
 #include "record/plan.h"
+#include "record/watch/watchpoints.h"
 
 #include <poll.h>
 
 struct watcher;
+
+/* Takes the reserve, unless nothing will be watched, or the user chose the size of the rings. */
+void watcher_reserve(struct watch_reserve *reserve, const struct record_options *options);
 
 /* NULL if the options turn watching off; or if the machine refuses, which is noted. The other functions
  * accept NULL. The arguments must outlive the result, and only the calling thread may use it. */

@@ -8,12 +8,33 @@
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 enum {
-    RING_BYTES = 64 << 10, /* holds the most hits that a thread can have, on any architecture */
+    RING_BYTES = 64 << 10,       /* holds the most hits that a thread can have, on any architecture */
+    RESERVE_PER_CPU = 256 << 10, /* half of what any user may lock */
+    MOST_RESERVE = 4 << 20,
     LONGEST_HOLD_NS = 500000,
     TRIAL_HITS = 12,
 };
+
+void watch_reserve_take(struct watch_reserve *reserve)
+{
+    size_t size = RESERVE_PER_CPU;
+    for (long cpus = sysconf(_SC_NPROCESSORS_ONLN); cpus > 1 && size < MOST_RESERVE; cpus /= 2)
+        size *= 2;
+    struct perf_event_attr attr = counters_dummy(&(struct perf_event_attr){ 0 });
+    reserve->fd = counters_open_event(&attr, 0, -1, -1);
+    if (reserve->fd >= 0 && !ring_map(&reserve->ring, reserve->fd, size, 0))
+        file_close(&reserve->fd);
+}
+
+void watch_reserve_release(struct watch_reserve *reserve)
+{
+    if (reserve->ring.page)
+        file_close(&reserve->fd);
+    ring_unmap(&reserve->ring);
+}
 
 static void close_events(struct watchpoints *points)
 {

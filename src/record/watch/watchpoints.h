@@ -20,6 +20,16 @@ struct watch_setup {
  * set. */
 bool watch_setup_make(struct watch_setup *setup, const struct perf_event_attr *model);
 
+/* Locked memory that is held back for the threads' rings, while the samplers' rings take all that they can. A
+ * zeroed one holds none. */
+struct watch_reserve {
+    int fd;
+    struct ring ring;
+};
+
+void watch_reserve_take(struct watch_reserve *reserve);
+void watch_reserve_release(struct watch_reserve *reserve);
+
 struct watchpoints {
     int32_t tid;
     int ring_fd;
