@@ -27,6 +27,8 @@ JAVA_PERCENT = 35
 
 def add_options(group: Any) -> None:
     group.add_argument("--takes", type=int, default=1, help="how often each program is recorded (default: 1)")
+    group.add_argument("--full-takes", type=int, default=3, metavar="N",
+                       help="how many of them have the twin, its saving and --no-watch too (default: 3)")
     group.add_argument("--unseen", action="store_true", help="the programs of tests/workloads/unseen instead")
 
 
@@ -88,7 +90,7 @@ def java_subjects(bench: Bench) -> Iterator[Subject]:
 
 
 def record(bench: Bench, entry: Entry, options: list[str], command: Command) -> None:
-    for watched in (True, False):
+    for watched in (True, False) if entry.take < bench.options.full_takes else (True,):
         path = entry.recording(bench.data, watched)
         done = subprocess.run([bench.c2c, "record", "-q", "-N", "-o", path, *options, *["--no-watch"] * (not watched),
                                "--", *command], stdin=subprocess.DEVNULL, capture_output=True, text=True)
@@ -101,6 +103,8 @@ def record(bench: Bench, entry: Entry, options: list[str], command: Command) -> 
 def take(bench: Bench, subject: Subject, number: int) -> list[Entry]:
     entry = replace(subject.entry, take=number)
     record(bench, entry, subject.options, subject.command)
+    if number >= bench.options.full_takes:
+        return [entry]
     if subject.timed:
         slow, fast = map(cpu_seconds, subject.timed)
         entry = replace(entry, saving=round(100 * (1 - fast / slow), 1))
@@ -128,4 +132,4 @@ def run(bench: Bench) -> None:
                 lines = "".join(json.dumps(asdict(entry)) + "\n" for entry in take(bench, subject, number))
                 with (bench.data / "corpus.jsonl").open("a") as index:
                     index.write(lines)
-    print(f"{bench.data} holds {2 * len(entries(bench.data))} recordings.\n")
+    print(f"{bench.data} holds {len(list(bench.data.glob('*.data')))} recordings.\n")

@@ -5,13 +5,15 @@ It records a corpus first if the data directory has none, and takes --only as th
 A faulty program is right if its first finding has the stated verdict; one whose source states a cost, if its findings
 cost at most twice that. A control is right without findings. A twin may keep the true sharing of a mixed program, and
 a little of it in its queue or barrier. A cost is compared with the saving where the twin only moves data, and is near
-if neither is over twice the other."""
+if neither is over twice the other. Of several takes, the saving and the cost that is shown are medians."""
 
 import json
 import os
+import statistics
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from . import corpus
@@ -33,10 +35,6 @@ class Judgement:
     cost: float  # of all findings, in percent; of a mixed program, the false part
     is_right: bool
     is_near: bool | None
-
-    def cells(self) -> list[str]:
-        result = "WRONG" if not self.is_right else "far" if self.is_near is False else "right"
-        return [self.verdict or "none", f"{self.cost:.1f}%", result]
 
 
 def is_excused(entry: Entry, finding: Any) -> bool:
@@ -73,26 +71,52 @@ def count(results: list[bool | None]) -> str:
     return f"{results.count(True)} of {len(results) - results.count(None)}"
 
 
-def totals(entries: list[Entry], judgements: list[Judgement]) -> list[str]:
-    kinds = ["twin" if entry.is_twin else "faulty" if entry.truth else "control" for entry in entries]
-    return [*(count([one.is_right for kind, one in zip(kinds, judgements) if kind == wanted])
-              for wanted in ("faulty", "control", "twin")), count([one.is_near for one in judgements])]
+def cells(takes: list[Judgement]) -> list[str]:
+    if not takes:
+        return ["", "", ""]
+    wrong, far = sum(not one.is_right for one in takes), sum(one.is_near is False for one in takes)
+    faults = [word + f" {times} of {len(takes)}" * (len(takes) > 1)
+              for word, times in (("WRONG", wrong), ("far", far)) if times]
+    return [statistics.mode(one.verdict or "none" for one in takes),
+            f"{statistics.median(one.cost for one in takes):.1f}%", ", ".join(faults) or "right"]
+
+
+def totals(results: list[tuple[Entry, Judgement]]) -> list[str]:
+    kinds = [("twin" if entry.is_twin else "faulty" if entry.truth else "control", one) for entry, one in results]
+    return [*(count([one.is_right for kind, one in kinds if kind == wanted])
+              for wanted in ("faulty", "control", "twin")), count([one.is_near for _, one in results])]
+
+
+def takes_by_label(bench: Bench) -> dict[str, list[Entry]]:
+    """Each take has its program's median saving."""
+    found: dict[str, list[Entry]] = {}
+    for entry in corpus.entries(bench.data):
+        if bench.options.only.search(entry.label):
+            found.setdefault(entry.label, []).append(entry)
+    for label, takes in found.items():
+        savings = [entry.saving for entry in takes if entry.saving is not None]
+        found[label] = [replace(entry, saving=statistics.median(savings) if savings else None) for entry in takes]
+    return dict(sorted(found.items()))
 
 
 def run(bench: Bench) -> None:
     if not corpus.entries(bench.data):
         corpus.run(bench)
-    entries = sorted((entry for entry in corpus.entries(bench.data) if bench.options.only.search(entry.label)),
-                     key=lambda entry: (entry.label, entry.take))
-    modes = [bench.options.mode] if bench.options.mode else list(MODES)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = {mode: list(pool.map(replay, [bench] * len(entries), entries, [MODES[mode]] * len(entries)))
-                   for mode in modes}
-    rows = [[entry.label, "none" if entry.is_twin else entry.truth or "none",
-             "" if entry.saving is None else f"{entry.saving:.0f}%", *(cell for one in own for cell in one.cells())]
-            for entry, *own in zip(entries, *results.values())
-            if not bench.options.faults or any(not one.is_right or one.is_near is False for one in own)]
-    titles = [title for mode in modes for title in (mode.title(), "Cost", "")]
+    programs = takes_by_label(bench)
+    results: dict[str, list[tuple[Entry, Judgement]]] = {}
+    for mode in [bench.options.mode] if bench.options.mode else MODES:
+        entries = [entry for takes in programs.values() for entry in takes
+                   if entry.recording(bench.data, MODES[mode]).exists()]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            results[mode] = list(zip(entries, pool.map(partial(replay, bench, watched=MODES[mode]), entries)))
+    rows = []
+    for label, (first, *_) in programs.items():
+        own = [[one for entry, one in pairs if entry.label == label] for pairs in results.values()]
+        if not bench.options.faults or any(not one.is_right or one.is_near is False for takes in own for one in takes):
+            rows.append([label, "none" if first.is_twin else first.truth or "none",
+                         "" if first.saving is None else f"{first.saving:.0f}%",
+                         *(cell for takes in own for cell in cells(takes))])
+    titles = [title for mode in results for title in (mode.title(), "Cost", "")]
     print_table(["Program", "Truth", "Saving", *titles], rows)
     print_table(["", "Faults found", "Controls clean", "Twins clean", "Costs near the saving"],
-                [[mode, *totals(entries, results[mode])] for mode in modes])
+                [[mode, *totals(pairs)] for mode, pairs in results.items()])

@@ -1,6 +1,7 @@
 """What the watchpoints cost a program, beyond the timer.
 
-A cost of 1% is below the noise in a program's run time. So the programs measure the gaps in their own work."""
+A cost of 1% is below the noise in a program's run time. So the programs measure the gaps in their own work. The
+pace between the gaps is given only without contention, whose cost varies from run to run."""
 
 import statistics
 import subprocess
@@ -27,7 +28,8 @@ def run(bench: Bench) -> None:
     rows = []
     for title, arguments in CASES.items():
         (time, pace), (watched_time, watched_pace) = measure(bench, [bench.data / "interrupted", *arguments])
-        rows.append([title, f"{1 - watched_time / time:.1%}", f"{1 - watched_pace / pace:.1%}"])
+        rows.append([title, f"{1 - watched_time / time:.1%}",
+                     f"{1 - watched_pace / pace:.1%}" * (arguments[0] == "stores")])
     for title, arguments in SWITCHING.items():
         (time, switches), (watched_time, _) = measure(bench, [bench.data / "switching", *arguments])
         rows.append([f"{title}: {switches:,.0f} times a second", f"{1 - time / watched_time:.1%}", ""])

@@ -132,10 +132,11 @@ static void see_record(struct intake *intake, struct record record, uint8_t *byt
         see_sample(intake, record, bytes);
         break;
     case PERF_RECORD_MMAP2:
-        watcher_see_mapping(intake->watcher, record);
+        watcher_see_record(intake->watcher, record);
         see_mapping(intake, record.body, bytes);
         break;
     case PERF_RECORD_FORK: {
+        watcher_see_record(intake->watcher, record);
         int32_t pid = (int32_t)cursor_u32(&record.body);
         binaries_see_fork(intake->binaries, pid, (int32_t)cursor_u32(&record.body));
         break;
@@ -147,7 +148,7 @@ static void see_record(struct intake *intake, struct record record, uint8_t *byt
         see_switch(intake, record);
         break;
     case PERF_RECORD_COMM:
-        watcher_see_mapping(intake->watcher, record);
+        watcher_see_record(intake->watcher, record);
         intake->saw_exec |= (record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
         break;
     case PERF_RECORD_LOST:

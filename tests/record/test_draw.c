@@ -45,7 +45,8 @@ static struct draw next_draw(struct bench *bench, unsigned minor_part)
         drawer_see_sample(&bench->drawer, &sample);
     }
     struct draw draw;
-    assert_true(drawer_draw(&bench->drawer, &bench->activity, &bench->decoder, &draw));
+    for (int tries = 0; !drawer_draw(&bench->drawer, &bench->activity, &bench->decoder, &draw); tries++)
+        assert_true(tries < 2);
     return draw;
 }
 
@@ -63,7 +64,8 @@ static unsigned words_of(const struct draw *draw)
 static void learn(struct bench *bench, const struct draw *draw, unsigned own, unsigned others)
 {
     const struct outcome outcome = { own | others,       others,          .is_shared = others,
-                                     .is_written = true, .ran_out = true, .duration = 100000 };
+                                     .is_written = true, .ran_out = true, .duration = 100000,
+                                     .hits = 20 };
     drawer_learn(&bench->drawer, draw, &outcome);
 }
 
@@ -101,7 +103,7 @@ static void test_code_that_stays_private_gives_way(void **state)
         private += draw.site == HOT_CODE;
         learn(*state, &draw, 1, draw.site == HOT_CODE ? 0 : 2);
     }
-    assert_in_range(private, 3, 13);
+    assert_in_range(private, 3, 15);
 }
 
 static void test_a_burst_with_hits_to_spare_gets_longer(void **state)

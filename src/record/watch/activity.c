@@ -3,6 +3,7 @@
 #include "decode/source.h"
 
 enum {
+    SWAP_NS = 10000,    /* from a thread's leaving to the next one's coming: a CPU that idled takes longer */
     KEPT_THREADS = 256, /* that are not active */
 };
 
@@ -34,6 +35,8 @@ static void see_state(struct activity *activity, struct record_stamp stamp, enum
     activity->now = MAX(activity->now, stamp.time);
     if (stamp.time >= cpu->time) {
         activity->cpu_time += cpu->is_busy ? stamp.time - cpu->time : 0;
+        activity->swaps += state == ACTIVITY_RUNS && stamp.tid > 0 && cpu->tid > 0 && stamp.tid != cpu->tid &&
+                           stamp.time - cpu->time < SWAP_NS;
         cpu->time = stamp.time;
         cpu->is_busy = state == ACTIVITY_RUNS && stamp.tid > 0;
         cpu->pid = stamp.pid;

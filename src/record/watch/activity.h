@@ -49,6 +49,7 @@ struct activity {
     struct table threads, cpus;
     uint64_t now;      /* the latest time seen */
     uint64_t cpu_time; /* of all threads, in ns */
+    uint64_t swaps;    /* switches straight from one of them to another */
 };
 
 void activity_free(struct activity *activity);

@@ -7,19 +7,26 @@ enum {
     /* Below this part of all samples, code is hardly worth a burst. */
     LEAST_PART = 400,
     HOT_PART = 16, /* from which on it is decoded just to learn which words it uses */
+    ENOUGH_BURSTS = 3,
+    TELLING_HITS = 8,
     SHORTEST_BURST_NS = 500000,
     FIRST_BURST_NS = 2000000,
     LONGEST_BURST_NS = 16000000,
 };
 
-/* An address at which samples fall. Its words are bits, by their distance from the sampled one, plus
- * LINE_WORDS: the elements of a pool are alike in that. */
+/* An address at which samples fall. Any of a few instructions before it may be the cause. */
 struct sampled_site {
     uint64_t key;
     double weight;
     uint64_t samples;
-    double learnt;  /* about the number of bursts */
-    double doubt;   /* from 0 to 1: that its time is spent on memory; 0 until it has been decoded */
+    double promise; /* of the best of those, when it was last drawn; 0 until then */
+};
+
+/* One that uses memory. Its words are bits, by their distance from its own, plus LINE_WORDS: the elements of
+ * a pool are alike in that. */
+struct watched_instruction {
+    uint64_t key;
+    double learnt;  /* about the number of telling bursts */
     unsigned quiet; /* bursts in a row that showed no move */
     unsigned tried, used_by_others;
     uint64_t duration;
@@ -57,6 +64,7 @@ static bool takes_lead(struct lottery *lottery, double weight)
 void drawer_clear(struct drawer *drawer)
 {
     table_free(&drawer->sites);
+    table_free(&drawer->instructions);
     table_free(&drawer->lines);
     *drawer = (struct drawer){ .random = drawer->random };
 }
@@ -64,6 +72,17 @@ void drawer_clear(struct drawer *drawer)
 static struct sampled_site *site_of(struct drawer *drawer, uint64_t address)
 {
     return TABLE_GET(&drawer->sites, struct sampled_site, &address);
+}
+
+static struct watched_instruction *instruction_of(struct drawer *drawer, uint64_t address)
+{
+    return TABLE_GET(&drawer->instructions, struct watched_instruction, &address);
+}
+
+/* How much another burst is worth: much until a verdict is possible, and then quickly less. */
+static double worth(double learnt)
+{
+    return learnt < ENOUGH_BURSTS ? 1 / (1 + learnt) : 1 / ((1 + learnt) * (1 + learnt) * (1 + learnt));
 }
 
 static struct watched_line *line_of(struct drawer *drawer, int32_t pid, uint64_t address)
@@ -81,7 +100,6 @@ void drawer_see_sample(struct drawer *drawer, const struct sample *sample)
     drawer->weight += weight;
 }
 
-/* A site's bursts then grow with the cube root of its time. */
 static uint64_t draw_site(struct drawer *drawer, const struct activity *activity)
 {
     struct lottery lottery = { &drawer->random };
@@ -90,8 +108,7 @@ static uint64_t draw_site(struct drawer *drawer, const struct activity *activity
     {
         const struct sampled_site *site = site_of(drawer, sample->ip);
         bool matters = site->samples > 1 && site->weight * LEAST_PART >= drawer->weight;
-        double weight =
-            (double)sample->weight * (1 - site->doubt) / ((1 + site->learnt) * (1 + site->learnt));
+        double weight = (double)sample->weight * (site->promise ?: 1);
         /* A thread that has left its CPU has mostly left its lines too. */
         weight /= sample->tid == cpu->tid ? 1 : 4;
         if (takes_lead(&lottery, matters ? weight : weight / 64))
@@ -110,14 +127,11 @@ static bool is_candidate(const struct use *use)
  * such a load waits for. A walk along a list has lost its node, but is about to load the next. */
 static double suspicion(const struct timer_reading *reading, const struct use *use)
 {
-    unsigned blame = use->blame, most = 0;
-    for (const struct use *other = reading->uses; other < reading->uses + reading->count; other++) {
-        most = MAX(most, other->on_stack ? 0 : other->blame);
-        if (other->ip == use->ip && other->certainty == ADDRESS_LOST)
-            blame = MAX(blame, other->blame);
-    }
-    if (blame)
-        return blame == most ? 1 : 1.0 / 2;
+    bool is_blamed = use->blame;
+    for (const struct use *other = reading->uses; other < reading->uses + reading->count; other++)
+        is_blamed |= other->ip == use->ip && other->certainty == ADDRESS_LOST && other->blame;
+    if (is_blamed)
+        return 1;
     return use->certainty != ADDRESS_CERTAIN ? 1.0 / 1024 : 1.0 / 32;
 }
 
@@ -127,7 +141,7 @@ static int compare_ages(const void *left, const void *right)
                    (*(const struct recent_sample *const *)left)->time);
 }
 
-/* Returns the greatest suspicion of any line, or 0 if it drew none. */
+/* Returns the site's promise, or 0 if it drew no line. */
 static double draw_line(struct drawer *drawer, const struct activity *activity, struct live_decoder *decoder,
                         struct draw *draw)
 {
@@ -147,8 +161,8 @@ static double draw_line(struct drawer *drawer, const struct activity *activity, 
         for (const struct use *use = reading.uses; use < reading.uses + reading.count; use++) {
             if (!is_candidate(use))
                 continue;
-            double weight = suspicion(&reading, use),
-                   learnt = line_of(drawer, sample->pid, use->addr)->learnt;
+            double weight = suspicion(&reading, use) * worth(instruction_of(drawer, use->ip)->learnt);
+            double learnt = line_of(drawer, sample->pid, use->addr)->learnt;
             greatest = MAX(greatest, weight);
             if (!takes_lead(&lottery, weight / (1 + learnt) / (double)(1 + i)))
                 continue;
@@ -189,11 +203,11 @@ static void draw_words(struct drawer *drawer, const struct activity *activity, s
                        struct draw *draw)
 {
     struct burst_head *head = &draw->head;
-    const struct sampled_site *site = site_of(drawer, draw->site);
+    const struct watched_instruction *user = instruction_of(drawer, head->ip);
     unsigned sampled = word_position(head->words[0]), taken = 1U << sampled, likely = 0;
     unsigned known = line_of(drawer, head->pid, head->words[0])->moved;
-    unsigned untried = ~(site->tried >> (LINE_WORDS - sampled));
-    unsigned alike = site->used_by_others >> (LINE_WORDS - sampled);
+    unsigned untried = ~(user->tried >> (LINE_WORDS - sampled));
+    unsigned alike = user->used_by_others >> (LINE_WORDS - sampled);
     find_sampled_words(drawer, activity, decoder, head, &known, &likely);
     for (size_t i = 1; i < BURST_WORDS; i++) {
         struct lottery lottery = { &drawer->random };
@@ -216,37 +230,37 @@ bool drawer_draw(struct drawer *drawer, const struct activity *activity, struct 
     draw->site = draw_site(drawer, activity);
     if (!draw->site)
         return false;
-    double suspected = draw_line(drawer, activity, decoder, draw);
+    double promise = draw_line(drawer, activity, decoder, draw);
     struct sampled_site *site = site_of(drawer, draw->site);
-    /* It was drawn on a hope that it does not fulfil. */
-    bool disappoints = 2 * suspected < 1 - site->doubt;
-    site->doubt = 1 - MAX(suspected, 1.0 / 1024);
-    if (disappoints)
+    bool was_overrated = 2 * promise < (site->promise ?: 1);
+    site->promise = promise ?: MIN(site->promise ?: 1, 1.0 / 4096);
+    if (was_overrated || !promise)
         return false;
-    draw->duration = site->duration ?: FIRST_BURST_NS;
-    draw->most_running = site->most_running ?: SIZE_MAX;
+    const struct watched_instruction *user = instruction_of(drawer, draw->head.ip);
+    draw->duration = user->duration ?: FIRST_BURST_NS;
+    draw->most_running = user->most_running ?: SIZE_MAX;
     draw_words(drawer, activity, decoder, draw);
     return true;
 }
 
 void drawer_learn(struct drawer *drawer, const struct draw *draw, const struct outcome *outcome)
 {
-    struct sampled_site *site = site_of(drawer, draw->site);
+    struct watched_instruction *user = instruction_of(drawer, draw->head.ip);
     struct watched_line *line = line_of(drawer, draw->head.pid, draw->head.words[0]);
     unsigned shift = LINE_WORDS - word_position(draw->head.words[0]);
     for (size_t i = 1; i < BURST_WORDS; i++)
-        site->tried |= 1U << word_position(draw->head.words[i]) << shift;
-    site->used_by_others |= outcome->used_by_others << shift;
+        user->tried |= 1U << word_position(draw->head.words[i]) << shift;
+    user->used_by_others |= outcome->used_by_others << shift;
     bool moved = outcome->is_shared && outcome->is_written;
     line->moved |= moved ? outcome->used : 0;
-    site->quiet = moved ? 0 : site->quiet + 1;
-    /* A pool's line gives few hits, so it takes more bursts. Quiet code will most likely stay so. */
-    double learnt = (outcome->ran_out ? 1 : 0.5) * (1 + site->quiet);
-    site->learnt += learnt;
+    user->quiet = moved ? 0 : user->quiet + 1;
+    /* A pool's line may give few hits, and then it takes more bursts. Quiet code will most likely stay so. */
+    double learnt = (outcome->hits >= TELLING_HITS ? 1 : 0.5) * (user->quiet > ENOUGH_BURSTS ? 3 : 1);
+    user->learnt += learnt;
     line->learnt += learnt;
     uint64_t duration =
         outcome->ran_out ? MAX(2 * outcome->duration, draw->duration / 4) : 2 * draw->duration;
-    site->duration = MIN(MAX(duration, SHORTEST_BURST_NS), LONGEST_BURST_NS);
+    user->duration = MIN(MAX(duration, SHORTEST_BURST_NS), LONGEST_BURST_NS);
     if (!outcome->duration && outcome->ran_out)
-        site->most_running = MAX(outcome->running / 2, 2);
+        user->most_running = MAX(outcome->running / 2, 2);
 }

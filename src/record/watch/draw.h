@@ -13,7 +13,7 @@ enum {
 
 /* A zeroed one is ready. */
 struct drawer {
-    struct table sites, lines;
+    struct table sites, instructions, lines;
     double weight; /* of all samples */
     uint64_t random;
 };

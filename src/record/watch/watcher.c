@@ -14,12 +14,13 @@ enum {
     MOST_CREDIT_NS = 2000000, /* that can be saved up, and that a run begins with */
     MOST_WORK_NS = 500000,    /* that is counted of the recorder's, for each thread of a burst */
     /* What cannot be timed while it happens. The first two are in hits. */
-    WAKE_COST = 4,
-    INTERRUPTS_COST = 4, /* of a running thread, whose CPU is called to set each register */
-    ARMED_PART = 50,     /* of a running thread's time: some CPUs store more slowly while a register is set */
+    WAKE_COST = 8,
+    INTERRUPTS_COST = 12, /* of a running thread, whose CPU is called to set each register */
+    ARMED_PART = 50, /* of a running thread's time: some CPUs store more slowly while a register is set */
 
+    NOTED_TIME_NS = 100000000, /* of CPU time: a shorter run would hardly have been watched anyway */
     LEAST_HITS_PER_WORD = 4,
-    MOST_DRAWS = 8, /* for one burst */
+    MOST_DRAWS = 12, /* for one burst */
     GLANCE_NS = 30000,
     SHORTEST_PAUSE_MS = 12,
     IDLE_PAUSE_MS = 40, /* while the program runs, but there is nothing to watch */
@@ -27,10 +28,11 @@ enum {
 };
 
 struct budget {
-    int64_t credit;    /* in ns */
-    int64_t rate;      /* the credit that each ms has lately brought */
-    uint64_t cpu_time; /* the program's that has been credited, and when */
+    int64_t credit;           /* in ns */
+    int64_t rate;             /* the credit that each ms has lately brought */
+    uint64_t cpu_time, swaps; /* the program's that have been counted, and when */
     int64_t credited_at;
+    uint64_t spared_time; /* of the CPU time, in which it was not watched for its swaps */
     uint64_t spent;
 };
 
@@ -48,6 +50,8 @@ struct watcher {
     struct crew crew;
     struct aftermath aftermath;
     struct budget budget;
+    bool follows_tasks;
+    bool has_heirs; /* threads that inherited their events */
     bool has_glanced;
     int64_t cleared_at_ms;
     uint64_t bursts, hits;
@@ -93,6 +97,8 @@ struct watcher *watcher_new(const struct plan *plan, struct writer *writer, stru
                           .taker = { &watcher->setup, &watcher->decoder, &watcher->activity, binaries, jit },
                           .budget.credit = MOST_CREDIT_NS,
                           .cleared_at_ms = clock_now_ms() };
+    watcher->has_heirs = plan_follows_command(plan);
+    watcher->follows_tasks = !plan->cpu_wide;
     errno = EOPNOTSUPP;
     if (isa && watch_setup_make(&watcher->setup, model) &&
         watcher->setup.hits_per_word >= LEAST_HITS_PER_WORD && naps_open(&watcher->naps, model)) {
@@ -128,6 +134,11 @@ void watcher_finish(struct watcher *watcher)
     crew_dismiss(&watcher->crew);
     if (2 * watcher->crew.refusals > watcher->crew.musters)
         note_refusal(watcher->notes, "most threads were", watcher->crew.refusal);
+    if (2 * watcher->budget.spared_time > watcher->budget.cpu_time && !watcher->bursts &&
+        watcher->budget.cpu_time > NOTED_TIME_NS)
+        notes_add(watcher->notes, NOTE_INFO,
+                  "memory was not watched, so sharing is inferred from the samples: the threads switch so "
+                  "often that it would slow them down; attach with -p to watch them");
     notes_add(watcher->notes, NOTE_DETAIL,
               "watched in %" PRIu64 " burst%s, with %" PRIu64 " hit%s of %.1f us; that cost about %.1f ms",
               watcher->bursts, text_plural(watcher->bursts), watcher->hits, text_plural(watcher->hits),
@@ -168,13 +179,15 @@ void watcher_see_switch(struct watcher *watcher, const struct record *record, st
     activity_see_switch(&watcher->activity, record, stamp);
 }
 
-void watcher_see_mapping(struct watcher *watcher, struct record record)
+void watcher_see_record(struct watcher *watcher, struct record record)
 {
     if (!watcher)
         return;
     struct processes *processes = &watcher->decoder.processes;
     if (record.type == PERF_RECORD_MMAP2)
         processes_see_mapping(processes, record.body);
+    else if (record.type == PERF_RECORD_FORK)
+        watcher->has_heirs |= watcher->follows_tasks && !(record.misc & PERF_RECORD_MISC_FORK_EXEC);
     else if (record.misc & PERF_RECORD_MISC_COMM_EXEC &&
              processes_know(processes, (int32_t)cursor_u32(&record.body)))
         live_decoder_clear(&watcher->decoder);
@@ -186,21 +199,32 @@ static int poll_for(struct pollfd *fds, size_t count, int64_t ns)
     return ppoll(fds, count, &(struct timespec){ ns / 1000000000, ns % 1000000000 }, NULL);
 }
 
-static void earn(struct budget *budget, uint64_t cpu_time, int64_t now)
-{
-    if (now - budget->credited_at < NS_PER_MS)
-        return;
-    int64_t earned = (int64_t)(cpu_time - budget->cpu_time) / BUDGET_PART;
-    budget->rate = earned * NS_PER_MS / (now - budget->credited_at);
-    budget->credit = MIN(budget->credit + earned, MOST_CREDIT_NS);
-    budget->cpu_time = cpu_time;
-    budget->credited_at = now;
-}
-
 static void spend(struct budget *budget, uint64_t cost)
 {
     budget->credit -= (int64_t)cost;
     budget->spent += cost;
+}
+
+/* Between two threads that inherited their events, the kernel just swaps the events. Once a thread has had
+ * one of its own, it must stop and start the samplers on each such switch instead, for good, which takes
+ * about as long as a hit. So a program that switches often is left alone: its rate is 0. */
+static void earn(struct watcher *watcher, int64_t now)
+{
+    struct budget *budget = &watcher->budget;
+    const struct activity *activity = &watcher->activity;
+    if (now - budget->credited_at < NS_PER_MS)
+        return;
+    uint64_t cpu_time = activity->cpu_time - budget->cpu_time, earned = cpu_time / BUDGET_PART;
+    uint64_t swaps = watcher->has_heirs ? activity->swaps - budget->swaps : 0;
+    uint64_t slowing = MIN(swaps * watcher->setup.hit_cost, earned);
+    bool is_affordable = 4 * slowing <= 3 * earned;
+    budget->spared_time += is_affordable ? 0 : cpu_time;
+    budget->rate = is_affordable ? (int64_t)(earned - slowing) * NS_PER_MS / (now - budget->credited_at) : 0;
+    spend(budget, watcher->crew.musters ? slowing : 0);
+    budget->credit = MIN(budget->credit + (int64_t)earned, MOST_CREDIT_NS);
+    budget->cpu_time = activity->cpu_time;
+    budget->swaps = activity->swaps;
+    budget->credited_at = now;
 }
 
 static void forget_in_time(struct watcher *watcher)
@@ -281,7 +305,7 @@ bool watcher_poll(struct watcher *watcher, struct pollfd *fds, size_t count, int
     struct budget *budget = &watcher->budget;
     int64_t now = clock_now_ns(CLOCK_MONOTONIC), deadline = now + (int64_t)timeout_ms * NS_PER_MS;
     watcher->bursts += aftermath_write(&watcher->aftermath, watcher->writer);
-    earn(budget, watcher->activity.cpu_time, now);
+    earn(watcher, now);
     bool is_idle = false;
     if ((budget->credit > 0 || watcher->has_glanced) && budget->rate && timeout_ms) {
         int ready = 0;

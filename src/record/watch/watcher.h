@@ -30,8 +30,8 @@ bool watcher_see_sample(struct watcher *watcher, const struct event *event, cons
                         bool in_user_code);
 /* Takes each SWITCH, SWITCH_CPU_WIDE and EXIT record. */
 void watcher_see_switch(struct watcher *watcher, const struct record *record, struct record_stamp stamp);
-/* Takes each MMAP2 and COMM record. */
-void watcher_see_mapping(struct watcher *watcher, struct record record);
+/* Takes each MMAP2, FORK and COMM record. */
+void watcher_see_record(struct watcher *watcher, struct record record);
 
 /* Waits as poll() does, with a burst first if one is due. The rings must just have been emptied. True if it
  * ended the wait early, because it wants them emptied again. */
