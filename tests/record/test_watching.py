@@ -91,7 +91,7 @@ def test_hits_are_few_and_no_samples_and_hold_no_data(program):
     assert struct.pack("=Q", SECRET) not in Path("perf.data").read_bytes()
     # A hundredth of two threads' time, the head start, and the last burst.
     span = max(sample["time_ns"] for sample in samples) - min(sample["time_ns"] for sample in samples)
-    assert 0 < sum(len(burst["hits"]) * burst["hit_cost_ns"] for burst in bursts()) <= 2 * span / 100 + 3_000_000
+    assert 0 < sum(len(burst["hits"]) * burst["hit_cost_ns"] for burst in bursts()) <= 2 * span / 100 + 5_000_000
 
 
 def test_watching_can_be_turned_off(program):

@@ -58,7 +58,7 @@ struct outcome aftermath_begin(struct aftermath *aftermath, const struct draw *d
     struct outcome outcome = { .running = crew->running };
     for (size_t i = 0; i < crew->count; i++) {
         struct watched_thread *thread = crew->members[i];
-        uint64_t complete = hits_take(taker, &thread->records, &thread->taken);
+        uint64_t complete = hits_take(taker, &thread->records, draw->hits_per_word, &thread->taken);
         head->end = MIN(head->end, complete);
         add_holds(aftermath, &thread->taken);
         add_outcome(head, &thread->taken, &outcome);

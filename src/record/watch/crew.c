@@ -98,7 +98,8 @@ static bool enlist(struct crew *crew, const struct recruit *recruit, struct draw
     uint64_t top = recruit->thread->stack_pointer, distance = MAX(top, words[0]) - MIN(top, words[0]);
     if (distance < COPIED_REACH)
         draw->duration = MIN(draw->duration, COPIED_BURST_NS);
-    if (!watchpoints_aim(&thread->points, crew->setup, words, top && distance >= STACK_REACH)) {
+    if (!watchpoints_aim(&thread->points, crew->setup, words, draw->hits_per_word,
+                         top && distance >= STACK_REACH)) {
         release(thread);
         return false;
     }
@@ -117,6 +118,7 @@ bool crew_muster(struct crew *crew, const struct active_threads *active, struct 
     if (count < 2)
         return false;
     crew->musters++;
+    draw->hits_per_word = MIN(draw->hits_per_word, crew->setup->hits_per_word);
     int refusal = 0;
     for (size_t i = 0; i < count; i++)
         if (!enlist(crew, &recruits[i], draw) && errno != ESRCH)
@@ -135,7 +137,7 @@ bool crew_start(const struct crew *crew)
 {
     bool started = true;
     for (size_t i = crew->count; i-- > 0;)
-        started &= watchpoints_start(&crew->members[i]->points, crew->setup);
+        started &= watchpoints_start(&crew->members[i]->points);
     return started;
 }
 

@@ -33,8 +33,8 @@ void crew_init(struct crew *crew, const struct watch_setup *setup);
 void crew_dismiss(struct crew *crew);
 void crew_free(struct crew *crew);
 
-/* Aims the first of `active` that can reach the drawn line, and may shorten the draw's duration. False if
- * fewer than two can be watched. */
+/* Aims the first of `active` that can reach the drawn line, and may cut the draw's duration and hits. False
+ * if fewer than two can be watched. */
 bool crew_muster(struct crew *crew, const struct active_threads *active, struct processes *processes,
                  struct draw *draw);
 bool crew_start(const struct crew *crew);

@@ -9,6 +9,9 @@ enum {
     HOT_PART = 16, /* from which on it is decoded just to learn which words it uses */
     ENOUGH_BURSTS = 3,
     TELLING_HITS = 8,
+    WANTED_HITS = 32, /* in a burst: more tell little more */
+    FIRST_HITS_PER_WORD = 12,
+    FEWEST_HITS_PER_WORD = 6,
     SHORTEST_BURST_NS = 500000,
     FIRST_BURST_NS = 2000000,
     LONGEST_BURST_NS = 16000000,
@@ -29,6 +32,7 @@ struct watched_instruction {
     double learnt;  /* about the number of telling bursts */
     unsigned quiet; /* bursts in a row that showed no move */
     unsigned tried, used_by_others;
+    unsigned hits_per_word;
     uint64_t duration;
     size_t most_running;
 };
@@ -238,6 +242,7 @@ bool drawer_draw(struct drawer *drawer, const struct activity *activity, struct 
         return false;
     const struct watched_instruction *user = instruction_of(drawer, draw->head.ip);
     draw->duration = user->duration ?: FIRST_BURST_NS;
+    draw->hits_per_word = user->hits_per_word ?: FIRST_HITS_PER_WORD;
     draw->most_running = user->most_running ?: SIZE_MAX;
     draw_words(drawer, activity, decoder, draw);
     return true;
@@ -261,6 +266,12 @@ void drawer_learn(struct drawer *drawer, const struct draw *draw, const struct o
     uint64_t duration =
         outcome->ran_out ? MAX(2 * outcome->duration, draw->duration / 4) : 2 * draw->duration;
     user->duration = MIN(MAX(duration, SHORTEST_BURST_NS), LONGEST_BURST_NS);
+    /* Many threads need their hits to last until all have begun. */
+    size_t hits =
+        draw->hits_per_word * MAX(WANTED_HITS, TELLING_HITS * outcome->running) / MAX(outcome->hits, 1);
+    if (outcome->ran_out)
+        user->hits_per_word = (unsigned)MAX(outcome->duration ? hits : 2 * draw->hits_per_word,
+                                            FEWEST_HITS_PER_WORD + outcome->running);
     if (!outcome->duration && outcome->ran_out)
         user->most_running = MAX(outcome->running / 2, 2);
 }

@@ -22,6 +22,7 @@ struct draw {
     struct burst_head head; /* without its times and its cost */
     uint64_t site;          /* the address at which the sample fell */
     uint64_t duration;      /* for which to watch, in ns */
+    unsigned hits_per_word; /* and thread */
     size_t most_running;    /* threads that can be armed before the first has used up its hits */
 };
 

@@ -55,7 +55,8 @@ static void widen(struct stored_hit *hit, uint64_t word)
     hit->size = (uint8_t)(end - hit->addr);
 }
 
-uint64_t hits_take(struct hit_taker *taker, const struct text *records, struct thread_hits *thread)
+uint64_t hits_take(struct hit_taker *taker, const struct text *records, unsigned hits_per_word,
+                   struct thread_hits *thread)
 {
     const struct event *event = &taker->setup->event;
     unsigned counts[LINE_WORDS] = { 0 }, trapped = 0;
@@ -67,7 +68,7 @@ uint64_t hits_take(struct hit_taker *taker, const struct text *records, struct t
         if (record.type != PERF_RECORD_SAMPLE || !event_read_sample(event, record.body, &sample))
             continue;
         unsigned position = word_position(sample.addr);
-        if (++counts[position] >= taker->setup->hits_per_word)
+        if (++counts[position] >= hits_per_word)
             complete = MIN(complete, sample.time);
         struct stored_hit hit;
         if (!(trapped >> position & 1) && is_same_trap(event, &last, &sample)) {

@@ -16,4 +16,5 @@ struct hit_taker {
 
 /* Replaces the hits and frames of `thread`. Returns the time up to which they are complete: that at which a
  * word ran out of hits, or a hit could not be decoded; else UINT64_MAX. */
-uint64_t hits_take(struct hit_taker *taker, const struct text *records, struct thread_hits *thread);
+uint64_t hits_take(struct hit_taker *taker, const struct text *records, unsigned hits_per_word,
+                   struct thread_hits *thread);

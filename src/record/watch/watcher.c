@@ -11,7 +11,7 @@
 enum {
     NS_PER_MS = 1000000,
     BUDGET_PART = 100,        /* of the program's CPU time */
-    MOST_CREDIT_NS = 2000000, /* that can be saved up, and that a run begins with */
+    MOST_CREDIT_NS = 4000000, /* that can be saved up, and that a run begins with */
     MOST_WORK_NS = 500000,    /* that is counted of the recorder's, for each thread of a burst */
     /* What cannot be timed while it happens. The first two are in hits. */
     WAKE_COST = 8,
@@ -19,6 +19,7 @@ enum {
     ARMED_PART = 50, /* of a running thread's time: some CPUs store more slowly while a register is set */
 
     NOTED_TIME_NS = 100000000, /* of CPU time: a shorter run would hardly have been watched anyway */
+    MOST_SLOWING = 5,          /* of the program's context switches, in thousandths of its CPU time */
     LEAST_HITS_PER_WORD = 4,
     MOST_DRAWS = 12, /* for one burst */
     GLANCE_NS = 30000,
@@ -216,8 +217,9 @@ static void earn(struct watcher *watcher, int64_t now)
         return;
     uint64_t cpu_time = activity->cpu_time - budget->cpu_time, earned = cpu_time / BUDGET_PART;
     uint64_t swaps = watcher->has_heirs ? activity->swaps - budget->swaps : 0;
-    uint64_t slowing = MIN(swaps * watcher->setup.hit_cost, earned);
-    bool is_affordable = 4 * slowing <= 3 * earned;
+    uint64_t slowing = swaps * watcher->setup.hit_cost * 3 / 4;
+    bool is_affordable = slowing * 1000 <= cpu_time * MOST_SLOWING;
+    slowing = MIN(slowing, earned / 2);
     budget->spared_time += is_affordable ? 0 : cpu_time;
     budget->rate = is_affordable ? (int64_t)(earned - slowing) * NS_PER_MS / (now - budget->credited_at) : 0;
     spend(budget, watcher->crew.musters ? slowing : 0);
@@ -238,13 +240,18 @@ static void forget_in_time(struct watcher *watcher)
 }
 
 /* Of many threads that wait, there is no telling which gets the recorder's CPU. So the recorder leaves it for
- * a moment first: the one that got it has then hardly begun its turn, and will get it again. */
+ * a moment first: the one that got it has then hardly begun its turn, and will get it again. The rest need
+ * not be armed. */
 static bool must_glance(struct watcher *watcher)
 {
     const struct active_thread *threads = watcher->active.list.items;
-    size_t limit = watcher->crew.limit;
-    watcher->has_glanced = !watcher->has_glanced && watcher->active.list.count >= limit &&
-                           threads[limit - 1].state == ACTIVITY_WAITS;
+    size_t limit = watcher->crew.limit, running = 0;
+    bool is_crowded = watcher->active.list.count >= limit && threads[limit - 1].state == ACTIVITY_WAITS;
+    while (is_crowded && threads[running].state == ACTIVITY_RUNS)
+        running++;
+    if (is_crowded)
+        watcher->active.list.count = MIN(running + 2, limit);
+    watcher->has_glanced = is_crowded && !watcher->has_glanced;
     return watcher->has_glanced;
 }
 

@@ -63,15 +63,16 @@ bool watchpoints_open(struct watchpoints *points, const struct watch_setup *setu
 /* The events are new each time. In newer kernels, one that has reached its limit and is turned on again
  * traps without reporting it, and so without any limit. */
 bool watchpoints_aim(struct watchpoints *points, const struct watch_setup *setup,
-                     const uint64_t words[BURST_WORDS], bool copies_stack)
+                     const uint64_t words[BURST_WORDS], unsigned hits_per_word, bool copies_stack)
 {
+    points->hits_per_word = hits_per_word;
     struct perf_event_attr attr = setup->event.attr;
     attr.sample_stack_user = copies_stack ? attr.sample_stack_user : 0;
     for (size_t i = 0; i < BURST_WORDS; i++) {
         attr.bp_addr = words[i];
         int fd = points->fds[i] = counters_open_event(&attr, points->tid, -1, points->fds[0]);
         if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, points->ring_fd) != 0 ||
-            (i && ioctl(fd, PERF_EVENT_IOC_REFRESH, setup->hits_per_word) != 0)) {
+            (i && ioctl(fd, PERF_EVENT_IOC_REFRESH, hits_per_word) != 0)) {
             close_events(points);
             return false;
         }
@@ -79,9 +80,9 @@ bool watchpoints_aim(struct watchpoints *points, const struct watch_setup *setup
     return true;
 }
 
-bool watchpoints_start(const struct watchpoints *points, const struct watch_setup *setup)
+bool watchpoints_start(const struct watchpoints *points)
 {
-    return ioctl(points->fds[0], PERF_EVENT_IOC_REFRESH, setup->hits_per_word) == 0;
+    return ioctl(points->fds[0], PERF_EVENT_IOC_REFRESH, points->hits_per_word) == 0;
 }
 
 void watchpoints_stop(struct watchpoints *points, struct text *records)
@@ -126,7 +127,7 @@ bool watch_setup_make(struct watch_setup *setup, const struct perf_event_attr *m
         .sample_regs_user = USER_REGISTERS,
         .sample_stack_user = HIT_STACK_WORDS * sizeof(uint64_t),
     };
-    *setup = (struct watch_setup){ .hits_per_word = TRIAL_HITS };
+    *setup = (struct watch_setup){ 0 };
     event_read_attr(&setup->event, (const uint8_t *)&attr, WRITER_ATTR_SIZE, false);
 
     AUTO_FREE uint64_t *targets = xcalloc(BURST_WORDS, sizeof *targets);
@@ -137,7 +138,7 @@ bool watch_setup_make(struct watch_setup *setup, const struct perf_event_attr *m
     for (size_t i = 0; i < BURST_WORDS; i++)
         words[i] = (uintptr_t)&targets[i];
     CLEANUP(text_free) struct text records = { 0 };
-    if (watchpoints_aim(&points, setup, words, true) && watchpoints_start(&points, setup)) {
+    if (watchpoints_aim(&points, setup, words, TRIAL_HITS, true) && watchpoints_start(&points)) {
         for (unsigned i = 0; i < TRIAL_HITS; i++)
             *(volatile uint64_t *)targets = i;
         watchpoints_stop(&points, &records);

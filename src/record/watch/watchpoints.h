@@ -13,7 +13,7 @@ enum {
 struct watch_setup {
     struct event event;
     uint64_t hit_cost;      /* in ns */
-    unsigned hits_per_word; /* in a burst */
+    unsigned hits_per_word; /* the most in a burst */
 };
 
 /* Tries watchpoints on c2c itself, and times a hit. Times will be on the clock of `model`. False with errno
@@ -34,6 +34,7 @@ struct watchpoints {
     int32_t tid;
     int ring_fd;
     struct ring ring;
+    unsigned hits_per_word;
     int fds[BURST_WORDS]; /* a group: while the first is off, all are. -1 between bursts */
 };
 
@@ -46,8 +47,8 @@ void watchpoints_close(struct watchpoints *points);
  * each watched byte that it copies, so the words must not be near the thread's stack pointer if it
  * `copies_stack`. False with errno set. */
 bool watchpoints_aim(struct watchpoints *points, const struct watch_setup *setup,
-                     const uint64_t words[BURST_WORDS], bool copies_stack);
-bool watchpoints_start(const struct watchpoints *points, const struct watch_setup *setup);
+                     const uint64_t words[BURST_WORDS], unsigned hits_per_word, bool copies_stack);
+bool watchpoints_start(const struct watchpoints *points);
 /* Gives the registers back, and replaces `records` with the hits, as samples of the setup's event. Their
  * address is the word's. */
 void watchpoints_stop(struct watchpoints *points, struct text *records);
