@@ -21,6 +21,7 @@ subdir('diagnose')
 subdir('compare')
 subdir('view')
 subdir('record')
+subdir('trial')
 
 includes = include_directories('.')
 core = declare_dependency(

@@ -6,6 +6,7 @@ foreach path : [
   'base/test_text.c',
   'compare/test_same_work.c',
   'contention/test_judge.c',
+  'compare/test_trial.c',
   'decode/test_lock_functions.c',
   'decode/test_source.c',
   'decode/test_spe.c',

@@ -5,7 +5,8 @@
 #include <stdio.h>
 
 static const struct command *const commands[] = {
-    &run_command, &record_command, &explain_command, &diff_command, &report_command, &dump_command, NULL,
+    &run_command,  &record_command, &explain_command, &fix_command,
+    &diff_command, &report_command, &dump_command,    NULL,
 };
 
 static void print_help(FILE *out)

@@ -3,6 +3,8 @@ cli_sources = files(
   'diff.c',
   'dump.c',
   'explain.c',
+  'fix.c',
+  'fix_trial.c',
   'gain.c',
   'input.c',
   'limit.c',

@@ -9,4 +9,5 @@ sources += files(
   'merge.c',
   'same_work.c',
   'timing.c',
+  'trial.c',
 )

@@ -20,6 +20,7 @@ sources += files(
   'findings/pprof.c',
   'findings/sarif.c',
   'findings/text.c',
+  'findings/trials.c',
   'findings/waiting.c',
   'findings/words.c',
   'report/calls.c',

@@ -16,7 +16,7 @@ static void run_in(uint8_t *memory)
     static long word;
     /* again: lock inc qword [rdi]; dec esi; jnz again; ret */
     static const uint8_t loop[] = { 0xf0, 0x48, 0xff, 0x07, 0xff, 0xce, 0x75, 0xf8, 0xc3 };
-    const char *key = getenv("KEY");
+    const char *key = getenv("KEY") ?: "none";
     for (size_t at = 0; at < 2 * (size_t)KEY_BYTES; at++)
         memory[at] = (uint8_t)key[at % strlen(key)];
     memcpy(memory + KEY_BYTES, loop, sizeof loop);

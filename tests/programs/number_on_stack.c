@@ -15,7 +15,7 @@ int main(int argc, char **argv)
         unsetenv("RESERVE");
         return execv(argv[0], argv);
     }
-    uint64_t number = strtoull(getenv("NUMBER"), NULL, 0), copy = number;
+    uint64_t number = strtoull(getenv("NUMBER") ?: "0", NULL, 0), copy = number;
     for (long i = 0; i < 100000000; i++)
         __asm__ volatile("" ::"r"(number), "r"(&copy) : "memory");
     return 0;

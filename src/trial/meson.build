@@ -1,0 +1,6 @@
+sources += files(
+  'change.c',
+  'git.c',
+  'runner.c',
+  'workplace.c',
+)
