@@ -120,6 +120,11 @@ bool libraries_is_count_block(const char *type)
     return matches(uses[USE_SHARED_COUNT].types, type);
 }
 
+const struct library_use *libraries_shared_count(void)
+{
+    return &uses[USE_SHARED_COUNT];
+}
+
 static const struct library_use *find_by_function(const char *function)
 {
     for (const struct library_use *use = uses; function && use < uses + ARRAY_SIZE(uses); use++)

@@ -25,3 +25,4 @@ const struct library_use *libraries_find_entry(const char *function);
 bool libraries_is_allocator(const struct finding_stack *stack);
 /* Whether a type holds the counts that make_shared or Arc::new puts just before an object. */
 bool libraries_is_count_block(const char *type);
+const struct library_use *libraries_shared_count(void);

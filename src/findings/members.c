@@ -14,13 +14,26 @@ struct member_list {
     VEC(struct layout_field) fields;
 };
 
-/* In a pool, a use of any object of the type counts. */
+/* Whether another line of an array has the same members at the same bytes as the line that is listed. */
+static bool is_like_line(const struct member_list *list, const struct memory_ref *ref)
+{
+    const struct type *element = ref->type;
+    while (element->kind == TYPE_ARRAY)
+        element = element->element;
+    uint64_t own = list->ref->line->address - list->start, other = ref->line->address - ref->start;
+    return element != ref->type && element->size && (int64_t)(other - own) % (int64_t)element->size == 0;
+}
+
+/* In a pool, a use of any object of the type counts, and so does one of a like line of an array. */
 static bool uses(const struct member_list *list, const struct memory_ref *ref, uint64_t offset, uint64_t size)
 {
     bool here = ref->line == list->ref->line;
     if (!here && !(ref->has_start && ref->type == list->ref->type))
         return false;
-    uint64_t start = here ? list->start : ref->start, first = ref->address - start;
+    uint64_t start = here ? list->start : ref->start;
+    if (!here && is_like_line(list, ref))
+        start = ref->line->address - (list->ref->line->address - list->start);
+    uint64_t first = ref->address - start;
     return ref->address >= start && first < offset + size && first + MAX(ref->access->size, 1U) > offset;
 }
 

@@ -4,6 +4,7 @@
 #include "decode/locks/functions.h"
 #include "findings/frames.h"
 #include "symbols/ownership.h"
+#include "symbols/thread_layout.h"
 #include "units/hotspot.h"
 
 enum {
@@ -31,6 +32,23 @@ static enum object_kind kind_of_memory(struct resolver *resolver, const struct m
         return OBJECT_STACK;
     /* What follows a binary's data may be its zeroed variables. */
     return below && below->image->kind == IMAGE_FILE && below->writable ? OBJECT_UNKNOWN : OBJECT_HEAP;
+}
+
+/* The thread's descriptor comes first, and then the variables of the binaries, of which only the one that
+ * makes the access is sure to have its own there. */
+static bool is_above_stack(const struct trace *trace, struct resolver *resolver, const struct memory_ref *ref)
+{
+    const struct mapping *stack = resolver_thread_stack(resolver, ref->pid, ref->address, ref->time);
+    if (!stack || !ref->code.image || ref->code.image->kind != IMAGE_FILE)
+        return false;
+    struct thread_layout layout = symbols_thread_layout(trace->symbols, ref->code.image);
+    for (size_t i = 0; !layout.descriptor_size && i < target_image_count(trace->target); i++) {
+        const struct image *image = target_image(trace->target, i);
+        if (text_starts_with(image->name, "libc.so") || text_starts_with(image->name, "libpthread"))
+            layout.descriptor_size = symbols_thread_layout(trace->symbols, image).descriptor_size;
+    }
+    return layout.descriptor_size &&
+           stack->end - ref->address <= layout.descriptor_size + layout.storage_size + 2 * layout.alignment;
 }
 
 /* C and C++ compilers give whole paths, unless a distribution built the code. */
@@ -185,6 +203,7 @@ void memory_ref_find(struct memory_ref *ref, const struct evidence *evidence, st
     struct code code;
     ref->has_code = site->place.image && symbols_code(symbols, site->place, &code);
     ref->kind = kind_of_memory(resolver, ref);
+    ref->is_thread_local = is_above_stack(evidence->trace, resolver, ref);
     ref->is_variable = names_variable(symbols, resolver, ref->pid, ref->address, ref->time, &ref->variable);
     if (!ref->is_variable)
         ref->binary =

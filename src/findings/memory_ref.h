@@ -23,6 +23,7 @@ struct memory_ref {
     struct place code;
     struct java_place java; /* without a class, unless it is known to be in a Java object */
 
+    bool is_thread_local; /* which glibc keeps above a thread's stack, in one mapping with it */
     bool is_variable;
     struct variable variable;
     const struct image *binary; /* whose static data it is, if no variable is known */

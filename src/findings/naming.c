@@ -99,6 +99,15 @@ static struct location location_of(struct source_position position, struct arena
     return (struct location){ .file = arena_strdup(arena, position.file), .line = position.line };
 }
 
+/* The library's name for that type means nothing to its user. Rust's holds the user's object too. */
+static bool is_all_count_blocks(const struct naming *naming)
+{
+    for (const struct memory_ref *ref = naming->refs; ref < naming->refs + naming->count; ref++)
+        if (ref->type && (ref->language != LANGUAGE_CPP || !libraries_is_count_block(ref->type->name)))
+            return false;
+    return naming->finding->object.type;
+}
+
 static const char *title_of(const struct naming *naming, size_t variable_count)
 {
     const struct finding_object *object = &naming->finding->object;
@@ -108,6 +117,8 @@ static const char *title_of(const struct naming *naming, size_t variable_count)
     AUTO_FREE char *type = object->type ? text_brief_type(object->type) : NULL;
     if (naming->library)
         text_printf(&title, "%s", naming->library->noun);
+    else if (!object->name && is_all_count_blocks(naming))
+        text_printf(&title, "%s", libraries_shared_count()->noun);
     else if (object->name || object->type)
         text_printf(&title, "%s", ref->is_variable || !type ? object->name : type);
     else if (ref->binary)
@@ -118,7 +129,8 @@ static const char *title_of(const struct naming *naming, size_t variable_count)
                     mapping_place(ref->line->mapping, ref->line->address).offset);
     else
         text_printf(&title, "0x%" PRIx64, naming->finding->address);
-    text_printf(&title, " (%s%s", object_kind_labels[object->kind].words,
+    text_printf(&title, " (%s%s",
+                ref->is_thread_local ? "thread-local" : object_kind_labels[object->kind].words,
                 variable_count > 1 && object->kind == OBJECT_GLOBAL ? "s" : "");
     if (naming->is_foreign && ref->is_variable)
         text_printf(&title, " of %s", ref->variable.image->name);

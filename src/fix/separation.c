@@ -237,7 +237,7 @@ static enum pattern say_unnamed(struct advice *advice, const struct conflicts *c
         text_printf(&advice->text,
                     "give each thread's bytes a %u-byte line of their own, with padding or alignment. ",
                     line_size);
-    if (advice->naming->heaviest->kind == OBJECT_STACK)
+    if (advice->naming->heaviest->kind == OBJECT_STACK && !advice->naming->heaviest->is_thread_local)
         text_printf(&advice->text, "They are on a thread's stack, so the others can take copies: capture by "
                                    "value, not by reference. ");
     return PATTERN_UNNAMED;

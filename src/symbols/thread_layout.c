@@ -10,14 +10,17 @@ enum {
 struct thread_layout symbols_thread_layout(struct symbols *symbols, const struct image *image)
 {
     SYMBOLS_LOCK(symbols);
-    struct thread_layout layout = { 0, DESCRIPTOR_ALIGNMENT };
+    struct thread_layout layout = { .alignment = DESCRIPTOR_ALIGNMENT };
     struct binary *binary = binary_of(symbols, image);
     if (!binary || !binary->file)
         return layout;
     GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(binary->file->elf, i, &segment); i++)
-        if (segment.p_type == PT_TLS)
-            layout.alignment = MAX(layout.alignment, segment.p_align);
+    for (int i = 0; gelf_getphdr(binary->file->elf, i, &segment); i++) {
+        if (segment.p_type != PT_TLS)
+            continue;
+        layout.alignment = MAX(layout.alignment, segment.p_align);
+        layout.storage_size = segment.p_memsz;
+    }
     /* glibc states it for debuggers. */
     const struct symtab_entry *stated = symtab_find_name(binary_symtab(binary), "_thread_db_sizeof_pthread");
     size_t size;

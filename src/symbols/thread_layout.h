@@ -5,6 +5,7 @@
 
 struct thread_layout {
     uint64_t descriptor_size; /* 0 unless the binary holds glibc's thread library */
+    uint64_t storage_size;    /* of its own thread-local variables */
     uint64_t alignment;       /* that the descriptor and the binary's thread-local variables need */
 };
 
