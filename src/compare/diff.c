@@ -134,7 +134,7 @@ static struct change gather(const struct explanation *runs, const struct match *
         struct change_side *side = &change.sides[which];
         /* A further part counts only if the other run would have shown it too. */
         if (!side->finding || (finding != side->finding &&
-            finding_larger_share(finding) < explanation_hidden_share(&runs[!which])))
+                               finding_larger_share(finding) < explanation_hidden_share(&runs[!which])))
             continue;
         side->percent += measured_share(measure, finding, which);
         struct diff_part part = measure.part(measure.context, finding, which);
