@@ -40,9 +40,9 @@ static bool check_accesses(void *context, unsigned worker, struct resolver *reso
 static bool check_burst(void *context, struct resolver *resolver, const struct burst *burst)
 {
     REQUIRE(burst->begin < burst->end && burst->word_count && burst->thread_count);
-    for (const struct access *hit = burst->hits; hit && hit < burst->hits + burst->hit_count; hit++)
-        REQUIRE(hit->size && hit->time <= burst->end &&
-                hit->time >= (hit > burst->hits ? hit[-1].time : burst->begin));
+    for (size_t i = 0; i < burst->hit_count; i++)
+        REQUIRE(burst->hits[i].size && burst->hits[i].time <= burst->end &&
+                burst->hits[i].time >= (i ? burst->hits[i - 1].time : burst->begin));
     return check_accesses(context, 0, resolver, burst->hits, burst->hit_count);
 }
 

@@ -1,6 +1,6 @@
-/* one_word threads|processes|generated SECRET: two users go round and round one word, with each kind of
- * instruction whose trap must be decoded back. For x86-64. Each first prints its id, the word's address and
- * the code's. */
+/* one_word threads|processes|generated|faulting SECRET: two users go round and round one word, with each kind
+ * of instruction whose trap must be decoded back. For x86-64. Each first prints its id, the word's address
+ * and the code's. */
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <stdint.h>
@@ -38,6 +38,14 @@ static void *use(void *word)
     return NULL;
 }
 
+/* Page faults stand in for a hardware sampler: their samples have addresses, and no registers. */
+static void *unmap_often(void *page)
+{
+    while (usleep(1000) == 0)
+        madvise(page, 4096, MADV_DONTNEED);
+    return NULL;
+}
+
 int main(int argc, char **argv)
 {
     int fd = memfd_create("word", 0);
@@ -50,6 +58,8 @@ int main(int argc, char **argv)
         code = memcpy(copy, circle, (size_t)(circle_end - circle));
     }
     pthread_t other;
+    if (strcmp(argv[1], "faulting") == 0)
+        pthread_create(&other, NULL, unmap_often, first);
     if (strcmp(argv[1], "processes") != 0)
         pthread_create(&other, NULL, use, first + 64);
     else if (fork() == 0)

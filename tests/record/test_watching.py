@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from support.accesses import accesses, bursts
 from support.recorder import need_recording, record, started
-from support.run import C2C, PROGRAMS, ROOT, compile_to, perf, run
+from support.run import C2C, PROGRAMS, ROOT, c2c, compile_to, perf, run
 
 pytestmark = pytest.mark.live
 
@@ -44,7 +44,8 @@ def labels(path):
 
 
 def check_hits(program, printed, *arguments):
-    """Both users are watched, and each one's hits go round the loop without a gap."""
+    """Both users are watched, and each one's hits go round the loop without a gap. Until a thread's stack has
+    been seen, the hit of its call is given to the callee."""
     users = {int(tid): (int(word, 16), int(code, 16)) for tid, word, code in map(str.split, printed.splitlines())}
     where = labels(program)
     on_word = [burst for burst in bursts(*arguments) if burst["words"][0] in (word for word, _ in users.values())]
@@ -54,7 +55,8 @@ def check_hits(program, printed, *arguments):
         for tid, (word, code) in users.items():
             circle = [(code + where[label] - where["circle"], op, word + offset, size, origin)
                       for label, op, offset, size, origin in CIRCLE]
-            hits = [(hit["ip"], hit["op"], hit["address"], hit["size"], hit["origin"])
+            call = {code + where["callee"] - where["circle"]: circle[-1][0]}
+            hits = [(call.get(hit["ip"], hit["ip"]), hit["op"], hit["address"], hit["size"], hit["origin"])
                     for hit in burst["hits"] if hit["tid"] == tid]
             first = circle.index(hits[0]) if hits else 0
             assert hits == [circle[(first + step) % len(circle)] for step in range(len(hits))]
@@ -67,11 +69,17 @@ def test_each_use_of_a_watched_word_is_one_hit(program, mode, flags):
     check_hits(program, record("-N", *flags, "--duration", SECONDS, program, mode, SECRET).stdout)
 
 
+def test_a_sampler_that_gives_addresses_leads_the_watchpoints_too(program):
+    done = c2c("record", "-N", "-e", "page-faults", "-c", 1, "--duration", SECONDS, program, "faulting", SECRET)
+    check_hits(program, done.stdout)
+
+
 def test_a_process_that_runs_already_is_watched(program):
     with started(program, "threads", SECRET) as process:
         printed = process.stdout.readline() + process.stdout.readline()
         record("-N", "-p", process.pid, "--duration", SECONDS)
     check_hits(program, printed)
+    assert labels(program)["at_call"] in {hit["ip"] for burst in bursts() for hit in burst["hits"]}
 
 
 def test_an_ordinary_user_with_little_locked_memory_watches(program):

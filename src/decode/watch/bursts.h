@@ -20,9 +20,10 @@ struct burst {
     const int32_t *tids; /* of the watched threads, with hits or without */
     size_t thread_count;
     /* Those from `begin` to `end`, in order of time. Each has time, pid, tid, cpu, stack, the `ip` of the
-     * instruction that made it, and its `op`, which is 0 in the rare case that the instruction is unknown.
-     * With ORIGIN_REGISTERS, `addr` and `size` are the instruction's own, and may reach beyond the words.
-     * With ORIGIN_INFERRED they are the watched word's, of which it used some part. Cost and period are 0. */
+     * instruction that made it, and its `op`, which is 0 in the rare case that the instruction is unknown. A
+     * jump or a return is given its target's `ip`, and so is a call where the stack was not copied. With
+     * ORIGIN_REGISTERS, `addr` and `size` are the instruction's own, and may reach beyond the words. With
+     * ORIGIN_INFERRED they are the watched word's, of which it used some part. Cost and period are 0. */
     const struct access *hits;
     size_t hit_count;
 };

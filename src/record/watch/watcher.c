@@ -208,7 +208,7 @@ static void spend(struct budget *budget, uint64_t cost)
 
 /* Between two threads that inherited their events, the kernel just swaps the events. Once a thread has had
  * one of its own, it must stop and start the samplers on each such switch instead, for good, which takes
- * about as long as a hit. So a program that switches often is left alone: its rate is 0. */
+ * three quarters of a hit. So a program that switches often is left alone: its rate is 0. */
 static void earn(struct watcher *watcher, int64_t now)
 {
     struct budget *budget = &watcher->budget;
