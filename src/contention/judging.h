@@ -14,8 +14,10 @@ struct line_facts {
 /* What a burst shows. A *move* is a user's return to the line after another took it away. */
 struct burst_replay {
     uint32_t moves;
-    uint32_t handovers; /* moves after which the user went through a record, with no atomic instruction */
-    bool is_telling;    /* it has hits enough to show moves, if there are any */
+    /* How often the line went to another user as data: with no atomic instruction, and from its only writer
+     * or for a user who goes through several words. And how often it went back to one in any other way. */
+    uint32_t handovers, takeovers;
+    bool is_telling; /* it has hits enough to show moves, if there are any */
     /* In ns, without what the hits cost: the time that it took if the users go at their own pace, and if they
      * wait for each other. 0 if that is too little to measure. */
     double own_time, joint_time;
@@ -25,8 +27,9 @@ struct burst_replay {
 enum hit_outcome {
     HIT_RETURNS = 1,      /* its user had these bytes before */
     HIT_MISSES = 2,       /* the line was taken from its user */
-    HIT_MISSES_ALONE = 4, /* and would be if these bytes had a line of their own */
-    HIT_RIVALLED = 8,     /* it writes them, and so did another since */
+    HIT_AFTER_WRITE = 4,  /* by a write */
+    HIT_MISSES_ALONE = 8, /* it would miss if these bytes had a line of their own */
+    HIT_RIVALLED = 16,    /* it writes them, and so did another since */
 };
 
 struct judging {

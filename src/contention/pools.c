@@ -102,7 +102,7 @@ static bool is_in_pool(const struct line_facts *facts, const struct line *line)
 static struct exposure exposure_of(const struct judging *judging, const struct line *line,
                                    const struct line_sample *sample)
 {
-    struct exposure seen = tally_exposure(&judging->tally, sample);
+    struct exposure seen = tally_exposure(&judging->tally, sample, true);
     return (struct exposure){ seen.own, judging_facts(judging, line)->met ? seen.rivals : 0 };
 }
 

@@ -9,9 +9,9 @@ struct group_facts {
     struct recapture counts;
     size_t met;
     uint32_t recurring; /* the most of one line */
-    double share, sightings, passing, atomics;
+    double share, sightings, passing;
     double hitms, peers, written_peers;
-    double bursts, moves, handovers, moves_per_ns, slowed;
+    double bursts, moves, handovers, takeovers, moves_per_ns, slowed;
 };
 
 static void add_burst(struct group_facts *facts, const struct line_burst *burst,
@@ -21,6 +21,7 @@ static void add_burst(struct group_facts *facts, const struct line_burst *burst,
     facts->bursts += replay->is_telling;
     facts->moves += replay->moves;
     facts->handovers += replay->handovers;
+    facts->takeovers += replay->takeovers;
     facts->moves_per_ns += replay->moves / MAX(replay->own_time, least_time);
     facts->slowed += replay->joint_time < least_time ? replay->moves : 0;
 }
@@ -37,7 +38,6 @@ static struct group_facts facts_of(const struct judging *judging, const struct g
             const struct sighting *first = sample->sightings;
             facts.share += judging->shares[judging_index(judging, sample)];
             facts.sightings++;
-            facts.atomics += !!(first->op & ACCESS_ATOMIC);
             facts.passing +=
                 evidence->sighted_units && evidence->sighted_units[first - evidence->sightings].is_passing;
             facts.hitms += !!(sample->flags & SIGHTING_HITM);
@@ -118,11 +118,10 @@ static void prove_by_meetings(struct judging *judging, const struct group *group
 static bool is_handed_over(const struct group_facts *facts, const struct sharing *sharing,
                            uint64_t line_count)
 {
-    if (line_count < MANY_LINES || weight_false_share(sharing->weight) > 0.5)
-        return false;
-    return facts->moves >= LEAST_MEETINGS
-               ? 2 * facts->handovers > facts->moves
-               : !sharing->has_rival_writers && FAR * facts->atomics < facts->sightings;
+    if (!facts->handovers && !facts->takeovers)
+        return line_count >= MANY_LINES && sharing->looks_like_buffer;
+    return line_count >= MANY_LINES && facts->handovers > facts->takeovers &&
+           weight_false_share(sharing->weight) <= 0.5;
 }
 
 /* Some cores call a clean forward a HITM. */
@@ -155,6 +154,7 @@ struct proof proof_find(struct judging *judging, const struct group *group, cons
         prove_by_meetings(judging, group, &proof);
     if (!proof.rejection.reason && proof.is_enough && !snooped &&
         is_handed_over(&facts, sharing, proof.line_count))
-        proof.rejection = (struct rejection){ REASON_HANDED_OVER, facts.handovers, facts.moves };
+        proof.rejection =
+            (struct rejection){ REASON_HANDED_OVER, facts.handovers, facts.handovers + facts.takeovers };
     return proof;
 }

@@ -6,22 +6,24 @@
  * any access. What a user had before the burst is unknown, so its first access is no miss. */
 static uint8_t outcome_of(const struct sighting *first, const struct sighting *hit)
 {
-    bool writes = hit->op & ACCESS_WRITE, had_line = false, lost_line = false;
-    uint8_t alone = 0;
+    bool writes = hit->op & ACCESS_WRITE, had_line = false;
+    uint8_t line = 0, alone = 0;
     for (const struct sighting *earlier = hit; earlier-- > first;) {
         bool wrote = earlier->op & ACCESS_WRITE, same = sightings_overlap(earlier, hit);
         if (earlier->actor.generation != hit->actor.generation)
             break;
+        if (!wrote && !writes && actors_are_rivals(earlier->actor, hit->actor))
+            continue;
         if (actors_are_rivals(earlier->actor, hit->actor)) {
-            lost_line |= !had_line && (wrote || writes);
-            alone |= same && (wrote || writes) ? HIT_MISSES_ALONE | (wrote && writes ? HIT_RIVALLED : 0) : 0;
+            line |= had_line ? 0 : HIT_MISSES | (wrote ? HIT_AFTER_WRITE : 0);
+            alone |= same ? HIT_MISSES_ALONE | (wrote && writes ? HIT_RIVALLED : 0) : 0;
         } else if (wrote || !writes) {
             had_line = true;
             if (same)
-                return HIT_RETURNS | alone | (lost_line ? HIT_MISSES : 0);
+                return HIT_RETURNS | alone | line;
         }
     }
-    return had_line && lost_line ? HIT_MISSES : 0;
+    return had_line ? line : 0;
 }
 
 static uint64_t words_of(const struct sighting *hit)
@@ -56,26 +58,44 @@ static double time_without(const struct line_burst *burst, uint32_t hits)
     return MAX((double)burst->duration - (double)hits * (double)burst->hit_cost / NEARLY_ALL, 0);
 }
 
+/* Whether the line can be data on its way from one user to the next, and whether only one user writes it. */
+static bool is_plain(const struct line_burst *burst, bool *has_one_writer)
+{
+    const struct sighting *write = NULL;
+    unsigned ops = 0;
+    *has_one_writer = true;
+    EACH_SIGHTING(hit, burst) {
+        ops |= hit->op;
+        if (hit->op & ACCESS_WRITE) {
+            *has_one_writer &= !write || !actors_are_rivals(write->actor, hit->actor);
+            write = hit;
+        }
+    }
+    return ops & ACCESS_WRITE && !(ops & ACCESS_ATOMIC);
+}
+
 /* A *visit* is one user's hits with nothing between them but their own cost. */
 static struct burst_replay replay_burst(const struct line_burst *burst, uint8_t *outcomes)
 {
     struct burst_replay replay = { .own_time = time_without(burst, second_most_hits(burst)),
                                    .joint_time = time_without(burst, burst->sighting_count) };
     const struct sighting *hits = burst->sightings;
+    bool has_one_writer, plain = is_plain(burst, &has_one_writer);
     uint32_t visits = 0;
     for (uint32_t i = 0; i < burst->sighting_count; visits++) {
+        bool is_turn = i && actors_are_rivals(hits[i - 1].actor, hits[i].actor), misses = false;
         uint64_t words = 0;
-        uint8_t ops = 0, misses = 0;
         do {
             outcomes[i] = outcome_of(hits, &hits[i]);
             replay.missed_words |= outcomes[i] & HIT_MISSES ? words_of(&hits[i]) : 0;
             misses |= outcomes[i] & HIT_MISSES;
             words |= words_of(&hits[i]);
-            ops |= hits[i].op;
         } while (++i < burst->sighting_count && hits[i].actor.thread == hits[i - 1].actor.thread &&
                  hits[i].time - hits[i - 1].time <= FAR * burst->hit_cost);
-        replay.moves += !!misses;
-        replay.handovers += misses && words & (words - 1) && !(ops & ACCESS_ATOMIC);
+        bool hands_over = is_turn && plain && (has_one_writer || words & (words - 1));
+        replay.moves += misses;
+        replay.handovers += hands_over;
+        replay.takeovers += misses && is_turn && !hands_over;
     }
     replay.is_telling = replay.moves || visits >= LEAST_MEETINGS || burst->sighting_count >= HOT_SAMPLES;
     return replay;

@@ -10,6 +10,7 @@
 enum counter {
     /* Of hits that return to their bytes, by enum hit_outcome. */
     WATCHED_MISSES,
+    WATCHED_AFTER_WRITE,
     WATCHED_ALONE,
     WATCHED_RIVALLED,
     /* Of samples, from the one before and the one after. */
@@ -118,6 +119,7 @@ static void count_hits(struct table *usages, const struct judging *judging, cons
         double *counts = usage_of(usages, judging->evidence, hit)->counts;
         unsigned outcome = judging->outcomes[hit - judging->evidence->sightings];
         counts[WATCHED_MISSES] += outcome & HIT_RETURNS && outcome & HIT_MISSES;
+        counts[WATCHED_AFTER_WRITE] += outcome & HIT_RETURNS && outcome & HIT_AFTER_WRITE;
         counts[WATCHED_ALONE] += !!(outcome & HIT_MISSES_ALONE);
         counts[WATCHED_RIVALLED] += !!(outcome & HIT_RIVALLED);
     }
@@ -162,7 +164,9 @@ static float sampled_false_part(const double *counts)
     return (float)(1 - x / (x * m + y * (1 - m)));
 }
 
-/* Writers that take turns meet only when the turn passes. */
+/* Writers that take turns meet only when the turn passes. Between rival writers, hits give every read the
+ * time to take the line, which a read just after its own thread's write does not have. So there only writes
+ * count. */
 static struct sharing_kind kind_of(const double *counts, bool watched)
 {
     if (!watched)
@@ -170,8 +174,11 @@ static struct sharing_kind kind_of(const double *counts, bool watched)
                                       counts[RIVALLED] * LAG_STEP > counts[SAME_MISSES] };
     if (counts[WATCHED_MISSES] < LEAST_COUNT)
         return (struct sharing_kind){ FALSE_PART_UNKNOWN };
-    return (struct sharing_kind){ (float)MAX(1 - counts[WATCHED_ALONE] / counts[WATCHED_MISSES], 0),
-                                  counts[WATCHED_RIVALLED] * LAG_STEP > counts[WATCHED_ALONE] };
+    bool rivalled = counts[WATCHED_RIVALLED] * LAG_STEP > counts[WATCHED_ALONE];
+    double remaining = 2 * counts[WATCHED_RIVALLED] > counts[WATCHED_ALONE]
+                           ? counts[WATCHED_RIVALLED] / MAX(counts[WATCHED_AFTER_WRITE], 1)
+                           : counts[WATCHED_ALONE] / counts[WATCHED_MISSES];
+    return (struct sharing_kind){ (float)MAX(1 - remaining, 0), rivalled };
 }
 
 /* From the most particular counts that can tell, the watched ones first. */
@@ -254,6 +261,29 @@ static void join_fields(struct table *usages, const struct evidence *evidence, s
     VEC_FREE(&fields);
 }
 
+/* A buffer's reader stalls at the first word that it reads, and its writer is sampled at any, so that by
+ * their samples they can seem to keep to different bytes. But they do meet in some, and what is read is
+ * written. */
+static bool looks_like_buffer(struct table *usages)
+{
+    const double *all = usage_at(usages, ANY, ANY)->counts;
+    uint64_t written = 0;
+    double reads[2] = { 0 };
+    for (int pass = 0; pass < 2; pass++) {
+        TABLE_EACH(struct usage, usage, usages) {
+            uint64_t word = UINT64_C(1) << usage->key.offset / sizeof word % 64;
+            if (usage->typical && usage->typical->op & ACCESS_ATOMIC)
+                return false;
+            if (usage->typical && usage->typical->op & ACCESS_WRITE)
+                written |= word;
+            else if (pass)
+                reads[!!(written & word)] += usage->sightings;
+        }
+    }
+    return all[WRITE_MISSES] * LAG_STEP <= all[MISSES] && all[SAME_MISSES] >= LEAST_COUNT &&
+           reads[1] > reads[0];
+}
+
 void sharing_judge(struct sharing *sharing, struct judging *judging, const struct group *group,
                    size_t *questions)
 {
@@ -271,8 +301,7 @@ void sharing_judge(struct sharing *sharing, struct judging *judging, const struc
         weight_add_charge(&sharing->weight, &(struct charge){ .cost = (uint64_t)usage->cost,
                                                               .sightings = (float)usage->sightings,
                                                               .false_part = usage->kind.false_part });
-    const double *all = usage_at(usages, ANY, ANY)->counts;
-    sharing->has_rival_writers = all[WRITE_MISSES] * LAG_STEP > all[MISSES];
+    sharing->looks_like_buffer = looks_like_buffer(usages);
 }
 
 struct sharing_kind sharing_of(const struct sharing *sharing, const struct evidence *evidence,

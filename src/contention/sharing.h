@@ -14,7 +14,7 @@
 struct sharing {
     struct table usages;
     struct weight weight;   /* an estimate, before samples that show several lines are divided among them */
-    bool has_rival_writers; /* users write the lines in turn, whichever bytes */
+    bool looks_like_buffer; /* by the samples: one user fills the lines, and others read those bytes */
 };
 
 struct sharing_kind {

@@ -12,7 +12,7 @@ static void infer(struct judging *judging, const struct line_sample *sample, dou
 
 /* Returns whether its users took turns. */
 static bool infer_stretch(struct judging *judging, const struct line_sample *samples, size_t count,
-                          struct meeting_rate *turns)
+                          bool guesses, struct meeting_rate *turns)
 {
     struct meetings meetings = { 0 };
     meetings_add(&meetings, judging->evidence, &judging->tally, samples, count,
@@ -26,7 +26,7 @@ static bool infer_stretch(struct judging *judging, const struct line_sample *sam
     }
     for (const struct line_sample *sample = samples; sample < samples + count; sample++)
         infer(judging, sample,
-              meetings_overlap(rate) * exposure_share(tally_exposure(&judging->tally, sample)));
+              meetings_overlap(rate) * exposure_share(tally_exposure(&judging->tally, sample, guesses)));
     return false;
 }
 
@@ -34,14 +34,14 @@ static void infer_stretches(struct judging *judging, const struct line *line)
 {
     struct user_tally *tally = &judging->tally;
     struct meeting_rate turns = { 0 };
-    bool all_turns = true;
+    bool all_turns = true, guesses = !judging_moves(judging, line);
     for (size_t first = 0, count; first < line->sample_count; first += count) {
         size_t left = line->sample_count - first;
         tally_set(tally, line->samples + first, 0);
         while (tally->count < left && tally->count < STRETCH_CPU_SAMPLES * MAX(tally->cpus, 2))
             tally_extend(tally);
         count = !judging->evidence->has_times || left < tally->count * 3 / 2 ? left : tally->count;
-        all_turns &= infer_stretch(judging, line->samples + first, count, &turns);
+        all_turns &= infer_stretch(judging, line->samples + first, count, guesses, &turns);
     }
     if (!all_turns || judging_facts(judging, line)->recurring)
         return;

@@ -46,11 +46,11 @@ void tally_set(struct user_tally *tally, const struct line_sample *samples, size
 
 /* A thread that spins until a store comes is sampled for the whole wait, which the store does not explain:
  * the line moves only once. */
-struct exposure tally_exposure(const struct user_tally *tally, const struct line_sample *sample)
+struct exposure tally_exposure(const struct user_tally *tally, const struct line_sample *sample, bool guesses)
 {
     const struct tally_sum *own = tally_own(tally, sample);
     double rivals = tally->all.weight[!sample->writes] - own->weight[!sample->writes];
-    if (!(sample->flags & SIGHTING_SPINS))
+    if (guesses && !(sample->flags & SIGHTING_SPINS))
         rivals += (STALLS_A_STORE - 1) * (tally->all.unstalled - own->unstalled);
     return (struct exposure){ MAX(own->stalls / sample->weight - sample->stalls, 0),
                               tally_meetings(tally, sample) ? MAX(rivals, 0) / sample->weight : 0 };

@@ -47,7 +47,9 @@ struct exposure {
     double rivals; /* the stalls that the samples which meet it stand for */
 };
 
-struct exposure tally_exposure(const struct user_tally *tally, const struct line_sample *sample);
+/* With `guesses`, a sampled store stands for the many that the timer misses. */
+struct exposure tally_exposure(const struct user_tally *tally, const struct line_sample *sample,
+                               bool guesses);
 
 /* The part of a user's stalls that its rivals cause. A move stalls the one who takes the line, and later the
  * one who lost it, so each stall of theirs explains about one. */

@@ -52,11 +52,14 @@ static bool is_librarys(const struct type *type, bool by_system)
                 : ownership_is_library_name(type->name);
 }
 
-/* What a library's template holds for its user, as `RwLock<Table>` does, can be padded by the user. */
+/* What a library's template holds for its user, as `RwLock<Table>` does, can be padded by the user. It may
+ * lie in a cell, which has the same arguments. */
 static bool is_payload(const struct type *part, const struct type *whole)
 {
-    const char *arguments = strchr(whole->name, '<');
-    return arguments && part->class == CLASS_PLAIN && strstr(arguments, part->name);
+    const char *arguments = strchr(whole->name, '<'), *own = strchr(part->name, '<');
+    return arguments && part->class == CLASS_PLAIN &&
+           (strstr(arguments, part->name) ||
+            (part->kind != TYPE_STRUCT && own && strcmp(arguments, own) == 0));
 }
 
 /* The leaf, and all of the library's structs that lie directly around it. */
@@ -66,7 +69,8 @@ static struct unit_field field_on(const struct type_path *path, bool by_system)
     const struct type *part = path->type;
     for (size_t i = path->count; i-- > 0;) {
         const struct type_step *step = &path->steps[i];
-        if (!step->member || !is_librarys(step->from, by_system) || is_payload(part, step->from))
+        field.is_whole = !step->member || !is_librarys(step->from, by_system) || is_payload(part, step->from);
+        if (field.is_whole)
             break;
         part = step->from;
         field.before += step->member->offset;

@@ -99,7 +99,9 @@ struct unit_field units_field(struct units *units, const struct unit_query *quer
 
 bool unit_fields_are_one(struct unit_field a, unsigned a_offset, struct unit_field b, unsigned b_offset)
 {
-    if (a.size && b.size)
-        return a_offset - (b_offset - b.before) < b.size || b_offset - (a_offset - a.before) < a.size;
+    if (a.size > b.size)
+        return unit_fields_are_one(b, b_offset, a, a_offset);
+    if (a.size)
+        return a_offset - (b_offset - b.before) < b.size && (a.size == b.size || !a.is_whole);
     return a.is_lock && b.is_lock && MAX(a_offset, b_offset) - MIN(a_offset, b_offset) < MUTEX_USED_BYTES;
 }

@@ -40,6 +40,7 @@ struct variable_key {
 struct unit_field {
     uint64_t before, size; /* how many lie before the access, and in all; `size` is 0 if unknown */
     bool is_lock;
+    bool is_whole; /* else nothing is known around it, so it may be a part of a larger one */
 };
 
 struct units;

@@ -364,9 +364,12 @@ static void unwrap(struct type_reading reading, struct type_record *record)
             continue;
         const struct type *wrapper = record->inside = &copy_record(reading, record)->type;
         *type = *content;
+        type->alignment = wrapper->alignment;
+        /* A struct's members are its own, and not those of the library that wraps it. */
+        if (content->kind == TYPE_STRUCT)
+            return;
         type->name = wrapper->name;
         type->identity = wrapper->identity;
-        type->alignment = wrapper->alignment;
         return;
     }
 }
