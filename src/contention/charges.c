@@ -57,13 +57,13 @@ static float *divide_samples(const struct judging *judging, const struct charge_
 }
 
 static void add_charge(struct charging_run *run, struct group *group, const struct sharing *sharing,
-                       const struct sighting *sighting, float sightings)
+                       const struct line_sample *sample, const struct sighting *sighting, float sightings)
 {
     const struct evidence *evidence = run->judging->evidence;
     size_t index = (size_t)(sighting - evidence->sightings);
     run->cost += run->parts[index] * sighting_cost(evidence, sighting);
     run->samples += ldexp((double)run->parts[index] * sighting->samples, sighting->shift);
-    struct sharing_kind kind = sharing_of(sharing, evidence, sighting);
+    struct sharing_kind kind = sharing_of(sharing, evidence, sample, sighting);
     struct charge charge = {
         &evidence->lines.items[sighting->line],
         &evidence->sites.items[sighting->site],
@@ -99,7 +99,7 @@ static void charge_group(struct charging_run *run, struct group *group, const st
             float share = share_of(judging, *line, sample, terms);
             for (size_t i = 0; share > 0 && i < sample->sighting_count; i++) {
                 const struct sighting *sighting = &sample->sightings[i];
-                add_charge(run, group, &terms->sharing, sighting, ldexpf(share, sighting->shift));
+                add_charge(run, group, &terms->sharing, sample, sighting, ldexpf(share, sighting->shift));
                 sampled += ldexp(share, sighting->shift);
                 /* Only a hot line's stores say anything without a latency. */
                 if (sighting->op == ACCESS_WRITE && judging_facts(judging, *line)->is_hot)
@@ -109,7 +109,7 @@ static void charge_group(struct charging_run *run, struct group *group, const st
         EACH_BURST(burst, *line)
             for (size_t i = 0; judging_replay(judging, burst)->moves && i < burst->sighting_count;
                  i++, hits++)
-                add_charge(run, group, &terms->sharing, &burst->sightings[i], 0);
+                add_charge(run, group, &terms->sharing, NULL, &burst->sightings[i], 0);
     }
     VEC_EACH(charge, &group->charges) {
         charge->sightings = charge->flags & CHARGE_HIT ? (float)(sampled / hits) : charge->sightings;

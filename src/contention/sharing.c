@@ -14,10 +14,13 @@ enum counter {
     WATCHED_ALONE,
     WATCHED_RIVALLED,
     /* Of samples, from the one before and the one after. */
-    MISSES,       /* the line had been a rival's since this user's last sample, */
-    HITS,         /* or not */
-    SAME_MISSES,  /* the rival used the same bytes, */
-    RIVALLED,     /* and both wrote them */
+    MISSES,      /* the line had been a rival's since this user's last sample, */
+    HITS,        /* or not */
+    SAME_MISSES, /* the rival used the same bytes, */
+    RIVALLED,    /* and both wrote them */
+    /* The same two, unless this user's last sample was that of a thread that it has replaced. */
+    SAME_RETURNS,
+    RIVALLED_RETURNS,
     WRITE_MISSES, /* both wrote, whichever bytes */
     RIVAL_WEIGHT, /* of the rivals' samples; */
     RIVAL_SAME,   /* as far as they use the same bytes; */
@@ -79,6 +82,8 @@ static void count_neighbours(double *counts, const struct line_sample *sample,
     counts[MISSES]++;
     counts[SAME_MISSES] += same;
     counts[RIVALLED] += same && both_write;
+    counts[SAME_RETURNS] += same && (!own || own->thread == sample->thread);
+    counts[RIVALLED_RETURNS] += same && both_write && (!own || own->thread == sample->thread);
     counts[WRITE_MISSES] += both_write;
     counts[RIVAL_WEIGHT] += weight;
     counts[RIVAL_SAME] += weight * same;
@@ -171,7 +176,9 @@ static struct sharing_kind kind_of(const double *counts, bool watched)
 {
     if (!watched)
         return (struct sharing_kind){ sampled_false_part(counts),
-                                      counts[RIVALLED] * LAG_STEP > counts[SAME_MISSES] };
+                                      counts[SAME_RETURNS] >= LEAST_MEETINGS
+                                          ? counts[RIVALLED_RETURNS] * LAG_STEP > counts[SAME_RETURNS]
+                                          : counts[RIVALLED] * LAG_STEP > counts[SAME_MISSES] };
     if (counts[WATCHED_MISSES] < LEAST_COUNT)
         return (struct sharing_kind){ FALSE_PART_UNKNOWN };
     bool rivalled = counts[WATCHED_RIVALLED] * LAG_STEP > counts[WATCHED_ALONE];
@@ -304,12 +311,30 @@ void sharing_judge(struct sharing *sharing, struct judging *judging, const struc
     sharing->looks_like_buffer = looks_like_buffer(usages);
 }
 
-struct sharing_kind sharing_of(const struct sharing *sharing, const struct evidence *evidence,
-                               const struct sighting *sighting)
+static struct sharing_kind kind_of_usage(const struct sharing *sharing, const struct evidence *evidence,
+                                         const struct sighting *sighting)
 {
     const uint32_t key[] = { sighting_code(evidence, sighting), sighting->offset };
     const struct usage *usage = TABLE_FIND(&sharing->usages, struct usage, key);
     return usage ? usage->kind : (struct sharing_kind){ FALSE_PART_UNKNOWN };
+}
+
+/* A thread that has just pulled the line for an atomic update, or is about to, would wait for it wherever the
+ * bytes that it reads in the same breath lay:
+ *
+ *     lock cmpxchg %ecx,(%rdi)    takes a readers' lock
+ *     movzbl 8(%rdi),%eax         reads a flag; if this did not miss, the unlock would
+ */
+struct sharing_kind sharing_of(const struct sharing *sharing, const struct evidence *evidence,
+                               const struct line_sample *sample, const struct sighting *sighting)
+{
+    struct sharing_kind kind = kind_of_usage(sharing, evidence, sighting);
+    for (size_t i = 0; sample && sighting->op == ACCESS_READ && i < sample->sighting_count; i++) {
+        const struct sighting *other = &sample->sightings[i];
+        float part = other->op & ACCESS_ATOMIC ? kind_of_usage(sharing, evidence, other).false_part : -1;
+        kind.false_part = part >= 0 ? MIN(kind.false_part, part) : kind.false_part;
+    }
+    return kind;
 }
 
 void sharing_free(struct sharing *sharing)

@@ -25,6 +25,7 @@ struct sharing_kind {
 /* `questions` is how often units may still be asked for a field, and is counted down. */
 void sharing_judge(struct sharing *sharing, struct judging *judging, const struct group *group,
                    size_t *questions);
+/* `sample` is the sighting's, or NULL for a hit. */
 struct sharing_kind sharing_of(const struct sharing *sharing, const struct evidence *evidence,
-                               const struct sighting *sighting);
+                               const struct line_sample *sample, const struct sighting *sighting);
 void sharing_free(struct sharing *sharing);

@@ -56,3 +56,35 @@ def test_a_sample_counts_for_one_pair_of_cpus_however_many_lines_it_shows():
     counts = [sum(pair["count"] for pair in finding["cpu_pairs"]) for finding in findings]
     assert all(count <= finding["samples"] for count, finding in zip(counts, findings))
     assert 300 < sum(counts) < 400
+
+
+@pytest.mark.parametrize("owners, pattern", [(lambda tick: [tick // 10 % 2], "contended-flag"),
+                                             (lambda tick: [0, 1], "contended-counter")])
+def test_threads_that_inherit_a_record_are_not_several_writers(owners, pattern):
+    """Each pair of threads lives for ten ticks. Those that are not its owners read the record."""
+    program = Program("count_f: lock inc qword ptr [rdi]; counted: ret; look_f: mov rax, [rdi]; looked: ret")
+    rng = random.Random(1)
+    with program.recording() as out:
+        out.mmap(PID, HEAP, 1 << 20)
+        for tick in range(2000):
+            for cpu in 0, 1:
+                writes = cpu in owners(tick)
+                if writes or rng.random() < 0.2:
+                    program.tick(out, "counted" if writes else "looked", {"rdi": HEAP}, cpu=cpu,
+                                 tid=PID + tick // 10 * 2 + cpu, time=PERIOD * (1 + tick) + PERIOD // 2 * cpu)
+    assert [finding["fix"]["pattern"] for finding in explain()["findings"]] == [pattern]
+
+
+@pytest.mark.parametrize("before, most", [("mov rax, [rsi]", 2), ("nop", 100)])
+def test_a_store_that_is_sampled_for_a_loads_wait_stands_only_for_itself(before, most):
+    """One thread counts. The other stores beside the count, and is there in a hundredth of its samples."""
+    program = Program(f"count_f: lock inc qword ptr [rdi]; counted: ret; note_f: {before}; add rax, 1; noting:"
+                      "mov [rdi+8], rax; ret; think_f: nop; nop; nop; nop; nop; thought: ret")
+    with program.recording() as out:
+        out.mmap(PID, HEAP, 1 << 20)
+        for tick in range(2000):
+            for cpu, label in enumerate(["counted", "thought" if tick % 100 else "noting"]):
+                program.tick(out, label, {"rdi": HEAP, "rsi": HEAP + 64 * (1 + tick)}, tid=PID + cpu, cpu=cpu,
+                             time=PERIOD * (1 + tick) + PERIOD // 2 * cpu)
+    [finding] = explain("--min-percent", 0)["findings"]
+    assert most / 10 < finding["cost_percent"] < most

@@ -157,3 +157,19 @@ def test_threads_that_share_a_cpu_move_nothing():
             Hit(PERIOD + HIT_COST * number, PID + number % 2, program.labels["count_f"], HEAP, ATOMIC, cpu=0)
             for number in range(40)])
     assert explain()["findings"] == []
+
+
+def test_a_queues_cells_are_no_finding_though_the_reader_is_on_the_writers_heels():
+    def sample(thread, tick):
+        return "look" if thread else "note", HEAP + 64 * random.Random(2 * tick + thread).randrange(500)
+
+    record(sample, [[(100 * lap + 5 * word + 2 * thread, thread, "look" if thread else "note",
+                      HEAP + 64 * line + 8 * word) for lap in range(8) for word in range(4) for thread in (0, 1)]
+                    for line in range(5)])
+    assert explain()["findings"] == []
+
+
+def test_reads_beside_a_shared_count_do_not_make_its_own_misses_false():
+    uses = ("count", HEAP), ("look", HEAP + 16), ("look", HEAP + 24)
+    record(lambda thread, tick: ("count", HEAP), [busy(0, *uses, count=30) + busy(1, *uses[::-1], count=30)] * 5)
+    assert verdicts(explain()) == ["true-sharing"]

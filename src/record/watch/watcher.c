@@ -19,7 +19,7 @@ enum {
     ARMED_PART = 50, /* of a running thread's time: some CPUs store more slowly while a register is set */
 
     NOTED_TIME_NS = 100000000, /* of CPU time: a shorter run would hardly have been watched anyway */
-    MOST_SLOWING = 5,          /* of the program's context switches, in thousandths of its CPU time */
+    MOST_SLOWING = 30,         /* of the program's context switches, in thousandths of its CPU time */
     LEAST_HITS_PER_WORD = 4,
     MOST_DRAWS = 12, /* for one burst */
     GLANCE_NS = 30000,
