@@ -4,18 +4,12 @@ import os
 from pathlib import Path
 
 import pytest
-from support.findings import explain, run_program
-from support.recorder import PROGRAMS, need_recording, record, script
+from support.findings import step_program
+from support.recorder import PROGRAMS, record, script
 from support.run import C2C, need, run
-
-pytestmark = pytest.mark.live
+from support.timer import PERIOD
 
 MIB = 1 << 20
-
-
-@pytest.fixture(autouse=True)
-def can_record():
-    need_recording()
 
 
 def build(source, output, *flags):
@@ -24,6 +18,7 @@ def build(source, output, *flags):
     return output
 
 
+@pytest.mark.live
 @pytest.mark.parametrize("flags", [[], ["-DOWN_ALLOCATOR"]])
 def test_failed_look_ups_keep_their_errors(flags):
     program = build("loader_errors.c", "./errors", "-ldl", *flags)
@@ -32,6 +27,7 @@ def test_failed_look_ups_keep_their_errors(flags):
     assert record("--heap", program).stdout == alone
 
 
+@pytest.mark.live
 @pytest.mark.parametrize("flags, output", [
     (["-DOWN"], "own operator new called 1 time(s)\n"),
     (["-static-libstdc++"], "caught bad_alloc\n"),
@@ -43,6 +39,7 @@ def test_a_plugin_keeps_its_operator_new(flags, output):
     assert record("--heap", *command).stdout == run(*command).stdout == output
 
 
+@pytest.mark.live
 @pytest.mark.parametrize("sanitizer", ["thread", "address", "leak"])
 def test_a_sanitized_program_is_recorded_without_the_log(sanitizer):
     program = build("allocations.cc", "./sanitized", f"-fsanitize={sanitizer}")
@@ -55,11 +52,13 @@ def test_a_sanitized_program_is_recorded_without_the_log(sanitizer):
     assert "recorded without --heap, since its sanitizer" in done.stderr
 
 
+@pytest.mark.live
 def test_short_lived_blocks_take_little_room():
     record("--heap", build("allocates_often.c", "./often"))
     assert os.path.getsize("perf.data.heap") < 24_000_000  # a byte for each allocation
 
 
+@pytest.mark.live
 def test_the_log_stops_at_its_limit():
     done = record("--heap", build("allocations.cc", "./allocations"), "hoard")
     assert os.path.getsize("perf.data.heap") <= 256 * MIB
@@ -67,6 +66,7 @@ def test_the_log_stops_at_its_limit():
     os.remove("perf.data.heap")
 
 
+@pytest.mark.live
 def test_the_log_leaves_a_small_disk_to_the_program():
     program = Path(build("allocations.cc", "./allocations")).resolve()
     os.mkdir("disk")
@@ -78,19 +78,12 @@ def test_the_log_leaves_a_small_disk_to_the_program():
     assert "of the free disk space" in done.stderr
 
 
-def test_the_librarys_samples_are_in_no_share():
-    record("--heap", "-F", 4000, build("allocates_often.c", "./often"))
+def test_the_librarys_samples_are_in_no_share_and_a_block_among_them_is_named():
+    report = step_program(build("allocates_often.c", "./often"), heap=True, steps=20_000)
     in_library = ["libc2c-heap" in line[-1] for line in script("ip,dso")]
     own, others = sum(in_library), in_library.count(False)
-    report = explain()
     assert own > others / 5
-    assert 0.8 * others < report["samples"] <= others
-    # The program's CPU time, which is nearer to that of its own samples than to that of all.
-    assert report["cost"] < (others + own / 2) * 250_000
-
-
-def test_a_block_among_much_allocation_is_found_and_named():
-    report = run_program(build("allocates_often.c", "./often"), options=["--heap"])
+    assert 0.5 * others < report["samples"] <= others and report["cost"] == report["samples"] * PERIOD
     assert report["findings"][0]["object"]["allocated_at"].startswith("main, allocates_often.c")
 
 

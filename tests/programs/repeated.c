@@ -25,10 +25,10 @@ static NOINLINE void one_loop(int id, long rounds)
 
 static NOINLINE void take_turns(int id, long rounds)
 {
-    for (long i = id; i < rounds; i += 2) {
+    for (long i = id; i < rounds / 20; i += 2) {
         while (turn.count != i)
             ;
-        chore(i, 80);
+        chore(i, 1600);
         turn.count = i + 1;
     }
 }

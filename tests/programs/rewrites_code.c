@@ -1,6 +1,6 @@
 /* Generates a loop that adds to one word, runs it, and then puts one for another word at the same address.
  * Prints the two addresses. With "jitdump" it lists both in such a file; with "closed" it lets nobody read
- * its memory. */
+ * its memory. With "closed" or "once" it ends after the first loop. */
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -56,6 +56,8 @@ int main(int argc, char **argv)
         printf("%p\n", (void *)&words[8 * version]);
         for (uint64_t end = now() + 400000000; now() < end;)
             ((void (*)(long *, int))code)(words, 100000);
+        if (strcmp(mode, "closed") == 0 || strcmp(mode, "once") == 0)
+            break;
         usleep(300000);
     }
     return 0;

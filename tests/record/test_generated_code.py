@@ -43,7 +43,7 @@ def test_a_jitdump_file_gives_the_names_and_need_not_stay(rewriter):
 
 
 def test_the_log_has_the_recordings_mode_and_follows_it(rewriter):
-    record(rewriter)
+    record(rewriter, "once")
     assert stat.S_IMODE(os.stat("perf.data.jit").st_mode) == stat.S_IMODE(os.stat("perf.data").st_mode) == 0o600
     log = Path("perf.data.jit").read_bytes()
     record(build_spinner("program"), 0.1)
@@ -53,7 +53,7 @@ def test_the_log_has_the_recordings_mode_and_follows_it(rewriter):
 
 def test_a_foreign_file_in_the_logs_place_is_kept(rewriter):
     Path("perf.data.jit").write_text("mine")
-    assert "generated code is not kept" in record(rewriter).stderr
+    assert "generated code is not kept" in record(rewriter, "once").stderr
     assert Path("perf.data.jit").read_text() == "mine"
 
 
@@ -70,7 +70,6 @@ def test_without_registers_the_displacement_gives_the_object():
     assert "Faulting$Target" in logged_classes("perf.data.jit")
 
 
-@pytest.mark.live
 @pytest.mark.parametrize("place, flags", [("stack", ["-zexecstack"]), ("thread", ["-zexecstack"]), ("page", [])])
 def test_the_log_takes_no_data_from_beside_the_code(rewriter, place, flags):
     key = "sk_live_Zq7-correct/Horse+battery"
@@ -81,16 +80,14 @@ def test_the_log_takes_no_data_from_beside_the_code(rewriter, place, flags):
     assert bool(kept) == (place == "page")
 
 
-@pytest.mark.live
 def test_in_perfs_place_the_log_is_inside_the_recording(rewriter):
     words = [int(word, 16) for word in c2c("c2c", "record", "--sampler", "timer", "-Nz", rewriter).stdout.split()]
     assert os.listdir() == ["perf.data"] and in_turn("address") == words
     assert perf("script", "-F", "ip").stdout
 
 
-@pytest.mark.live
 def test_jmh_finds_nothing_but_its_own_file_after_two_forks(rewriter):
     Path("jmh123perf-c2c-bin").touch()
     for command in "true", rewriter:
-        record("-N", "-o", "jmh123perf-c2c-bin", command)
+        record("-N", "-o", "jmh123perf-c2c-bin", command, "once")
     assert os.listdir() == ["jmh123perf-c2c-bin"]

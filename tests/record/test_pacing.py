@@ -10,14 +10,14 @@ pytestmark = pytest.mark.live
 THREADS = 3000
 
 
-def record(*options):
+def record(threads, *options):
     compile_to("short", PROGRAMS / "short_lives.c", "-pthread")
-    done = c2c("record", "--sampler", "timer", *options, "--", "./short", THREADS)
+    done = c2c("record", "--sampler", "timer", *options, "--", "./short", threads)
     return int(done.stdout), [access for access in accesses() if not access["nearby"]], done.stderr
 
 
 def test_threads_that_are_shorter_than_the_period_are_sampled():
-    cpu_time, samples, messages = record()
+    cpu_time, samples, messages = record(THREADS)
     sampled = len({sample["tid"] for sample in samples})
     assert sampled > THREADS / 2
     assert 0.5 < sum(sample["cost"] for sample in samples) / cpu_time < 1.2
@@ -26,6 +26,6 @@ def test_threads_that_are_shorter_than_the_period_are_sampled():
 
 def test_a_rate_that_was_asked_for_is_kept():
     """No thread but the first lives for a whole period."""
-    _, samples, messages = record("-F", "1000")
-    assert len(samples) < THREADS / 10 and all(sample["cost"] == 1_000_000 for sample in samples)
+    _, samples, messages = record(1000, "-F", "1000")
+    assert len({sample["tid"] for sample in samples}) < 250 and {sample["cost"] for sample in samples} == {1_000_000}
     assert "many threads were short" not in messages

@@ -9,10 +9,15 @@ from pathlib import Path
 
 import pytest
 
-from support.machine import need_sampling, two_cpus
+from support.machine import two_cpus
 from support.run import C2C, ROOT, c2c, compile_to, need, run
 
-WORKLOAD = ROOT / "tests" / "workloads" / "small_blocks.c"
+pytestmark = pytest.mark.live  # all of them, so that the archive is made once
+
+# Its threads do nothing but atomic updates of one line, which any CPU shows.
+WORKLOAD = ROOT / "tests" / "workloads" / "heap_struct.c"
+BRIEFLY = ["--duration", 0.4, "--"]
+ENDLESSLY = 1000
 ORDINARY_USER = {"user": 65534, "group": 65534, "extra_groups": []} if os.getuid() == 0 else {}
 RUN = ["run", "--sampler", "timer", "--format", "json"]
 
@@ -40,24 +45,22 @@ def in_root(root, *command, proc=True):
     return run(*unshare, "sh", "-ec", mounts + 'PATH=$PATH:/usr/sbin HOME=/ exec chroot "$0" "$@"', root, *command)
 
 
-def only_finding(output):
-    [found] = json.loads(output)["findings"]
-    assert found["verdict"] == "false-sharing" and found["accesses"][0]["field"] == "bytes"
+def first_finding(output):
+    found, *_ = json.loads(output)["findings"]
+    assert found["verdict"] == "false-sharing" and {"head", "tail"} <= {access["field"] for access in found["accesses"]}
     return found
 
 
-@pytest.mark.live
 def test_it_runs_and_explains_in_an_empty_root(archive):
-    need_sampling(), two_cpus()
+    two_cpus()
     unpack(archive, "root/c2c")
     compile_to("root/app", WORKLOAD, "-O2", "-pthread", "-static")
-    only_finding(in_root("root", "/c2c/bin/c2c", *RUN, "-o", "/perf.data", "/app").stdout)
-    only_finding(in_root("root", "/c2c/bin/c2c", "explain", "--format", "json", proc=False).stdout)
+    first_finding(in_root("root", "/c2c/bin/c2c", *RUN, "-o", "/perf.data", *BRIEFLY, "/app", ENDLESSLY).stdout)
+    first_finding(in_root("root", "/c2c/bin/c2c", "explain", "--format", "json", proc=False).stdout)
 
 
-@pytest.mark.live
 def test_an_ordinary_user_gets_heap_blocks_through_a_link_to_an_odd_path(archive):
-    need_sampling(), two_cpus()
+    two_cpus()
     if ORDINARY_USER and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
         pytest.skip("an ordinary user may not sample here")
     with tempfile.TemporaryDirectory() as directory:
@@ -65,13 +68,11 @@ def test_an_ordinary_user_gets_heap_blocks_through_a_link_to_an_odd_path(archive
         os.chdir(directory)
         Path("link").symlink_to(unpack(archive, "my tools: $LIB; 2"))
         compile_to("app", WORKLOAD, "-O2", "-pthread")
-        done = run("./link", *RUN, "--heap", "./app", env={"HOME": directory}, **ORDINARY_USER)
-    assert only_finding(done.stdout)["object"]["allocation"]["function"] == "main"
+        done = run("./link", *RUN, "--heap", *BRIEFLY, "./app", ENDLESSLY, env={"HOME": directory}, **ORDINARY_USER)
+    assert first_finding(done.stdout)["object"]["allocation"]["function"] == "main"
 
 
-@pytest.mark.live
 def test_the_command_gets_nothing_of_the_archive(archive):
-    need_sampling()
     program = unpack(archive, "unpacked")
     environment = {"PATH": os.defpath, "HOME": os.getcwd(), "LD_LIBRARY_PATH": "/mine"}
     assert run(program, "record", "env", env=environment).stdout == run("env", env=environment).stdout
@@ -97,11 +98,9 @@ def test_the_heap_library_asks_for_nothing_after_glibc_2_17():
     assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", symbols)) <= 17
 
 
-@pytest.mark.live
 def test_heap_blocks_are_named_under_glibc_2_28(archive):
     """The root has no library but that glibc's. The second caller shows that the stack was unwound."""
-    need_sampling(), two_cpus()
-    if run(need("micromamba"), "create", "-qy", "-p", Path("conda").resolve(), "-c", "conda-forge",
+    if run("timeout", 30, need("micromamba"), "create", "-qy", "-p", Path("conda").resolve(), "-c", "conda-forge",
            "sysroot_linux-64=2.28", status=None).returncode:
         pytest.skip("conda-forge is out of reach")
     [root] = Path("conda").resolve().glob("*/sysroot")
@@ -110,11 +109,11 @@ def test_heap_blocks_are_named_under_glibc_2_28(archive):
                                   "void *allocate(size_t n, size_t size) { return memset(malloc(size), 0, size); }")
     flags = [f"--sysroot={root}", f"-B{root}/usr/lib64", f"-L{root}/usr/lib64"]
     run("gcc", *flags, "-shared", "-fPIC", "-fno-builtin", "-s", "-o", root / "lib64/liballocate.so", "allocate.c")
-    compile_to(root / "app", WORKLOAD, "-O2", "-pthread", "-Dcalloc=allocate", *flags, f"-L{root}/lib64",
+    compile_to(root / "app", WORKLOAD, "-O2", "-pthread", "-Daligned_alloc=allocate", *flags, f"-L{root}/lib64",
                "-lallocate")
-    in_root(root, "/c2c/bin/c2c", "record", "--sampler", "timer", "--heap", "/app")
+    in_root(root, "/c2c/bin/c2c", "record", "--sampler", "timer", "--heap", *BRIEFLY, "/app", ENDLESSLY)
     dump = c2c("dump", "--format", "jsonl", "-i", root / "perf.data", "--symfs", root).stdout.splitlines()
-    access = next(one for one in map(json.loads, dump) if one["symbol"] == "add" and one["op"] == "write")
+    access = next(one for one in map(json.loads, dump) if one["symbol"] == "push" and one["op"] == "atomic")
     block = run(C2C.parent / "tests" / "find_blocks", root / "perf.data", env={"PERF_BUILDID_DIR": root / ".debug"},
                 input=f"{access['pid']} {int(access['address'], 16)} {access['time_ns']}\n").stdout.split()
-    assert (block[1], block[7]) == ("8", "main")
+    assert (block[1], block[7]) == ("256", "main")

@@ -8,6 +8,7 @@
 """
 
 import enum
+import functools
 import struct
 from dataclasses import dataclass, field
 
@@ -46,10 +47,17 @@ BASIC_FIELDS = Field.IDENTIFIER | Field.IP | Field.TID | Field.TIME | Field.CPU
 MEMORY_FIELDS = BASIC_FIELDS | Field.ADDR | Field.PERIOD | Field.WEIGHT_STRUCT | Field.DATA_SRC | Field.PHYS_ADDR
 TRACKING = Flag.INHERIT | Flag.MMAP | Flag.COMM | Flag.TASK | Flag.MMAP_DATA | Flag.SAMPLE_ID_ALL | Flag.MMAP2
 
-SAMPLE_ORDER = [Field[name] for name in """IDENTIFIER IP TID TIME ADDR ID STREAM_ID CPU PERIOD READ CALLCHAIN RAW
+SAMPLE_ORDER = tuple(Field[name] for name in """IDENTIFIER IP TID TIME ADDR ID STREAM_ID CPU PERIOD READ CALLCHAIN RAW
     BRANCH_STACK REGS_USER STACK_USER WEIGHT WEIGHT_STRUCT DATA_SRC TRANSACTION REGS_INTR PHYS_ADDR CGROUP
-    DATA_PAGE_SIZE CODE_PAGE_SIZE AUX""".split()]
-STAMP_ORDER = [Field.TID, Field.TIME, Field.ID, Field.STREAM_ID, Field.CPU, Field.IDENTIFIER]
+    DATA_PAGE_SIZE CODE_PAGE_SIZE AUX""".split())
+STAMP_ORDER = Field.TID, Field.TIME, Field.ID, Field.STREAM_ID, Field.CPU, Field.IDENTIFIER
+
+
+@functools.cache
+def present(fields, order):
+    """Those of `order` that are among the fields, each with the keyword that gives its value."""
+    keywords = {Field.IDENTIFIER: "id", Field.WEIGHT_STRUCT: "weight"}
+    return [(which, keywords.get(which, which.name.lower())) for which in order if fields & which]
 
 
 @dataclass
@@ -142,8 +150,7 @@ class Writer:
         raw += self.pack("QQIIQ", event.branch_type, event.regs_user, event.stack_user, 0, event.regs_intr)
         return raw.ljust(event.attr_size, b"\0")[: event.attr_size]
 
-    def _field(self, event, which, values):
-        name = {Field.IDENTIFIER: "id", Field.WEIGHT_STRUCT: "weight"}.get(which, which.name.lower())
+    def _field(self, event, which, name, values):
         value = values.get(name)
         if isinstance(value, bytes):
             return value
@@ -163,7 +170,7 @@ class Writer:
         return self.words([value or 0])
 
     def _fields(self, event, order, values):
-        return b"".join(self._field(event, which, values) for which in order if event.fields & which)
+        return b"".join(self._field(event, *field, values) for field in present(event.fields, order))
 
     # Records
 
