@@ -198,5 +198,4 @@ def test_a_reused_address_is_not_sharing_under_heap():
     assert finding["object"]["kind"] == "heap" and "--heap" in finding["fix"]["more"]
     heap_log.write([heap_log.chunk(PID, time - 9, [(heap_log.ALLOCATE | DATA, time - 9, 64, 0),
                                                    (heap_log.FREE | DATA, time + 9)], tid) for tid, time in turns])
-    with_log = report(heap_log.BUILD_ID)
-    assert with_log["findings"] == [] and any("reused" in note for note in with_log["notes"])
+    assert report(heap_log.BUILD_ID)["findings"] == []

@@ -8,8 +8,10 @@
 #include <err.h>
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -109,7 +111,14 @@ static uint64_t address_of(const ZydisDecodedOperandMem *memory, const struct us
     return address + (memory->index ? values[ZydisRegisterGetId(memory->index)] * memory->scale : 0);
 }
 
-/* Whatever the machine has, the program is told that it may use CPUs 0 and 1. */
+/* Whatever the machine has, the program is told that it may use CPUs 0 and 1. It stays on the tracer's CPU,
+ * where a step is quickest. */
+static void before_system_call(const struct thread *thread)
+{
+    if (thread->registers.rax == SYS_sched_setaffinity)
+        ptrace(PTRACE_POKEUSER, thread->tid, offsetof(struct user, regs.rax), (long)SYS_sched_yield);
+}
+
 static void after_system_call(struct thread *thread)
 {
     const struct user_regs_struct *call = &thread->registers;
@@ -143,6 +152,8 @@ static bool take_step(struct program *program, struct thread *thread, struct ste
             step->writes = (operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
         }
     }
+    if (instruction.mnemonic == ZYDIS_MNEMONIC_SYSCALL)
+        before_system_call(thread);
     resume(program, thread, PTRACE_SINGLESTEP);
     if (instruction.mnemonic == ZYDIS_MNEMONIC_SYSCALL)
         after_system_call(thread);
@@ -213,11 +224,20 @@ static void write_steps(struct program *program, long steps)
     }
 }
 
+static void stay_on_this_cpu(void)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+}
+
 int main(int argc, char **argv)
 {
     static struct program program;
     if (argc < 4)
         errx(2, "usage: lockstep STEPS [NAME=VALUE...] -- COMMAND...");
+    stay_on_this_cpu();
     ZydisDecoderInit(&program.decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     start(&program, argv + 2);
     warm_up(&program);
