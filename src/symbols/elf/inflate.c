@@ -88,8 +88,11 @@ static void replace(elf_buffers *buffers, const struct job *job)
     VEC_PUSH(buffers, job->bytes);
     gelf_getshdr(job->section, &header);
     header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
-    if (gelf_update_shdr(job->section, &header))
-        *data = (Elf_Data){ job->bytes, ELF_T_BYTE, data->d_version, job->header.ch_size, .d_align = 1 };
+    /* Older versions of libdw read a section's converted data, and newer ones its raw data. */
+    Elf_Data *raw = elf_rawdata(job->section, NULL);
+    if (raw && gelf_update_shdr(job->section, &header))
+        *raw = *data =
+            (Elf_Data){ job->bytes, ELF_T_BYTE, data->d_version, job->header.ch_size, .d_align = 1 };
 }
 
 static int largest_first(const void *left, const void *right)
