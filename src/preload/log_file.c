@@ -57,9 +57,9 @@ bool log_file_open(void)
     const char *held = getenv(HEAP_HELD_VARIABLE);
     if (held && strlen(held) < sizeof file.held)
         memcpy(file.held, held, strlen(held) + 1);
-    int saved = errno;
-    file.token = strtoull(draft + length - HEAP_TOKEN_DIGITS, NULL, 16);
-    errno = saved;
+    /* Not by strtoull, whose symbol would tie the library to the glibc that it was built with, from 2.38. */
+    for (const char *digit = draft + length - HEAP_TOKEN_DIGITS; *digit; digit++)
+        file.token = file.token << 4 | (uint64_t)(*digit <= '9' ? *digit - '0' : *digit - 'a' + 10);
     long fd = open_log();
     if (fd < 0)
         return false;
