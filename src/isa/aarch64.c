@@ -186,6 +186,8 @@ static void arithmetic(const struct decoding *decoding)
 static const struct encoding encodings[] = {
     { 0x0a000000, 0x08000000, memory },
     { 0x9e000000, 0x84000000, memory }, /* of SVE */
+    { 0xfe800000, 0xa0000000, memory }, /* of SME: several vectors */
+    { 0xfe000000, 0xe0000000, memory }, /* of SME: tiles */
     { 0x1c000000, 0x10000000, arithmetic },
     { 0x0e000000, 0x0a000000, arithmetic },
     { 0x7c000000, 0x14000000, jump },

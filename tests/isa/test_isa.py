@@ -207,7 +207,7 @@ def test_aarch64_agrees_with_objdump(source):
         if re.fullmatch(r"bl?|b\..*|[ct]bn?z", name):
             assert instruction["target"] % (1 << 64) == int(operands.split()[-1], 16), (name, operands)
         address = re.search(r"\[(x\d+|sp)([^]]*)\](.*)", operands)
-        if address and not re.match("prf|rprf", name) and "za" not in operands:
+        if address and not re.match("prf|rprf", name):
             assert instruction["memory"], (name, operands)
             if not instruction["memory"][0]["unknowable"]:
                 check_aarch64_address(instruction, *address.groups())
