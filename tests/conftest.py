@@ -48,5 +48,5 @@ def private_environment(tmp_path, monkeypatch):
     """Each test runs in a directory of its own, with its own build-id cache and no debuginfod server."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
-    for name in ("DEBUGINFOD_URLS", "PERF_BUILDID_DIR", "SYSFS_PATH", "NO_COLOR"):
+    for name in ("DEBUGINFOD_URLS", "PERF_BUILDID_DIR", "SYSFS_PATH", "NO_COLOR", "COLUMNS", "LINES"):
         monkeypatch.delenv(name, raising=False)

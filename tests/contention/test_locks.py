@@ -139,7 +139,7 @@ def test_sleep_is_seen_without_a_timer(programs):
 
 @pytest.mark.parametrize("options", [(), ("-z",)])
 def test_perf_opens_a_recording_with_polls(programs, options):
-    _, report = record(lock_kinds(programs), "mutex", options=("--sampler", "timer", *options))
+    _, report = record(lock_kinds(programs), "mutex", options=("--sampler", "timer", "--no-watch", *options))
     assert the_lock(report)["wait_percent"] > 5
     assert len(perf("script", "-F", "tid").stdout.split()) == report["samples"]
 

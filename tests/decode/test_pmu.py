@@ -83,6 +83,7 @@ def chain_recording(path, frames, kernel=()):
         out.mmap(PID, pebs.HEAP, 1 << 20)
         contend(out, pebs.HEAP, ip=labels["access"],
                 callchain=[*kernel, CONTEXT_USER, *(labels[frame] for frame in frames.split())])
+    return {labels[name]: name for name in FUNCTIONS}
 
 
 @pytest.mark.parametrize("frames, kernel, callers", [
@@ -104,8 +105,12 @@ def test_the_callers_are_those_of_the_access_wherever_the_interrupt_came(tmp_pat
 
 
 def test_the_report_shows_the_chain_as_perf_does(tmp_path):
-    chain_recording(tmp_path / "program", "in_callee in_sampled in_caller")
-    ours, perfs = ([row["graph"] for line in tables.parse(report.stdout).lines for row in line.rows]
-                   for report in (c2c("report", "--stdio", "--no-source"),
-                                  perf("c2c", "report", "--stdio", "--no-source")))
-    assert ours == perfs and re.search("callee", str(ours))
+    starts = chain_recording(tmp_path / "program", "in_callee in_sampled in_caller")
+
+    def graphs(report):
+        """Perf 6.12 gives the frames' addresses, and not their functions."""
+        text = str([row["graph"] for line in tables.parse(report.stdout).lines for row in line.rows])
+        return re.sub(r"0x\w+", lambda at: starts[max(start for start in starts if start <= int(at[0], 16))], text)
+
+    ours = c2c("report", "--stdio", "--no-source")
+    assert graphs(ours) == graphs(perf("c2c", "report", "--stdio", "--no-source")) and "---callee" in ours.stdout

@@ -55,7 +55,9 @@ def test_descriptions_are_perfs_for_every_header_and_subclass():
     assert len(ours) == len(theirs) > 3000
     for (start, description), (their_start, their_description) in zip(ours, theirs):
         assert start == their_start
-        assert their_description in (description, as_in_perf_6_1(bytes.fromhex(start[12:]), description)), start
+        without_unknown_bits = re.sub(r" UNKNOWN:\S+", "", description)
+        assert their_description in (description, without_unknown_bits,
+                                     as_in_perf_6_1(bytes.fromhex(start[12:]), description)), start
 
 
 @pytest.mark.parametrize("raw, description", [

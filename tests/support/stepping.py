@@ -125,13 +125,13 @@ class Stub:
         return reply[reply.index(b"$") + 1:-3].decode()
 
 
-def loaded_code(program):
-    """The address, size and file offset of each executable segment of an ELF file."""
+def loaded_code(program, flag=1):
+    """The address, size and file offset of each executable segment of an ELF file; or with flag 2, each writable."""
     raw = Path(program).read_bytes()
     (table,), (size, count) = struct.unpack_from("<Q", raw, 32), struct.unpack_from("<HH", raw, 54)
     for index in range(count):
-        kind, flags, offset, address, _, length = struct.unpack_from("<IIQQQQ", raw, table + index * size)
-        if kind == 1 and flags & 1:
+        kind, flags, offset, address, _, _, length = struct.unpack_from("<IIQQQQQ", raw, table + index * size)
+        if kind == 1 and flags & flag:
             yield address, length, offset
 
 
@@ -144,8 +144,12 @@ def step_aarch64(path, program, steps):
             with stub.socket, TimerWriter(path, AARCH64) as out:
                 for address, size, offset in loaded_code(program):
                     out.mmap(1, address, size, program, offset, inode=1, prot="rx")
+                for address, size, _ in loaded_code(program, flag=2):
+                    out.mmap(1, address, size)
                 for step in range(steps):
                     registers = dict(zip(AARCH64.registers, struct.unpack_from("<33Q", bytes.fromhex(stub.ask("g")))))
+                    if step == 0:
+                        out.mmap(1, registers["sp"] - (1 << 20), 2 << 20, "[stack]")
                     stack = bytes.fromhex(stub.ask(f"m{registers['sp']:x},{STACK_BYTES:x}"))
                     out.tick(registers, stack, pid=1, time=BURST_TIME + step)
                     if not stub.ask("s").startswith("T"):
