@@ -191,7 +191,8 @@ def check_aarch64_address(instruction, base, inside, after):
     assert not after or instruction["written"] >> memory["base"] & 1
 
 
-NO_RESULT = re.compile(r"st(?!l?x)|cm[pn]|ccm|tst|[ct]bn?z|bl?r|ret|msr|sys$|wf|cterm|rmif|setf|casp|tstart|gcs")
+NO_RESULT = re.compile(r"st(?!l?x)|cm[pn]|ccm|tst|[ct]bn?z|bl?r|ret|msr|sys$|wf|cterm|rmif|setf|casp|tstart|gcs|"
+                       r"mrrs|sysp")  # the last two are the kernel's
 
 
 @pytest.mark.parametrize("source", ["library", "random"])

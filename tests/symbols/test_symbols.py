@@ -116,10 +116,10 @@ def test_aliases_and_demangling_are_perfs(library):
     exported = [address for address in symbol_addresses(path, "-D").values() if start <= address < start + size]
     record(path, exported + random.Random(1).sample(range(start, start + size), 2000))
     ours = functions()
-    # Some builds of perf demangle with the parameters, and some without.
-    mangled = "".join(f"{name or ''}\n" for name in perfs_functions("--no-demangle"))
-    theirs = run(need("c++filt"), "--no-params", "--no-verbose", input=mangled).stdout.splitlines()
-    assert [name or "" for name in ours] == theirs and len(set(ours)) > 1000
+    # Some builds of perf also give a C++ function's parameters.
+    assert [(our, their) for our, their in zip(ours, perfs_functions(), strict=True)
+            if our != their and f"{our}(" not in (their or "")] == []
+    assert len(set(ours)) > 1000
 
 
 @pytest.mark.parametrize("scheme", [[], ["-Csymbol-mangling-version=v0"]])
