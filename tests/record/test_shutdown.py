@@ -43,7 +43,7 @@ def record_until_ready(script):
                          ids=["in the background", "detached"])
 def test_all_that_the_command_started_gets_sigterm(start):
     need("setsid")
-    pid, _, errors = record_until_ready(f"{start.format(quiet=QUIET)}; sleep 1000 & wait")
+    pid, _, errors = record_until_ready(f"sleep 1000 & {start.format(quiet=QUIET)}; wait")
     assert not was_running(int(pid)) and "still running" not in errors
 
 

@@ -81,6 +81,7 @@ def attribute_blocks(text, start):
     """The attributes that c2c or `perf record -vv` prints, as one dict for each line that begins with `start`."""
     blocks = []
     for title, body in re.findall(rf"^{start}(.*)\n((?:  \S.*\n)+)", text, re.MULTILINE):
-        pairs = (line.strip().rsplit(None, 1) for line in body.splitlines())
+        # Newer versions of perf explain a number in brackets after it.
+        pairs = (re.sub(r"(\d) \(.*", r"\1", line).strip().rsplit(None, 1) for line in body.splitlines())
         blocks.append({"name": title.strip()} | {key.strip(): value for key, value in pairs})
     return blocks
