@@ -17,8 +17,8 @@ os.environ.setdefault("GOCACHE", str(Path(os.environ.get("C2C", "build/c2c")).re
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     from support import machine
-    machine.test_is_live = item.get_closest_marker("live") is not None
-    if machine.test_is_live:
+    machine.markers = {marker.name for marker in item.iter_markers()}
+    if machine.markers & {"live", "records"}:
         machine.need_sampling()
 
 

@@ -104,7 +104,7 @@ def test_a_compressed_recording_may_not_expand_without_limit():
     assert "limit of 1000 times" in c2c("report", "--stdio", "-i", "bomb", status=1).stderr
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_a_compressed_recording_keeps_its_heap_log():
     need_recording()
     record("--heap", build_spinner("program"), 0.05)
@@ -122,7 +122,7 @@ def write_bundle(files):
             bundle.addfile(entry, io.BytesIO(contents))
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_symfs_takes_what_perf_archive_wrote():
     need_recording()
     record(build_spinner("program"), 0.05)

@@ -34,7 +34,7 @@ def test_the_installed_program_reports_from_anywhere(prefix):
     assert (prefix / "share/doc/c2c/docs/limits.md").is_file()
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_the_installed_program_preloads_the_installed_library(prefix):
     need_sampling()
     [library] = prefix.glob("**/libc2c-heap.so")

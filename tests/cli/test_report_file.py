@@ -34,7 +34,7 @@ def test_a_foreign_file_stays(command, name):
     assert Path(name).read_bytes() == FOREIGN[name]
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_run_leaves_what_its_command_made():
     need_sampling()
     c2c("run", "-N", "--output-report", "app.c", "sh", "-c", "echo mine > app.c", status=1)

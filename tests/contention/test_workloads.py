@@ -6,7 +6,7 @@ import zlib
 import pytest
 
 from support.findings import run_program, step_workload, verdicts
-from support.workloads import Build, workloads
+from support.workloads import Build, patchable, workloads
 
 WORKLOADS = workloads() | workloads("hard") | workloads("light")
 # What a few thousand instructions in lockstep cannot show, and why.
@@ -46,7 +46,11 @@ def test_a_contended_program_gets_its_verdict_and_names(name, built):
     assert_found(workload, step_workload(built, workload, build=build_for(workload)))
 
 
-@pytest.mark.parametrize("name", [name for name, one in STEPPED.items() if one.has_twin or not one.verdict])
+# fix/test_workload_patches.py runs most programs with their data apart.
+TWINS = [name for name, one in STEPPED.items() if one.has_twin and (name not in patchable() or name in HANDS_DATA_OVER)]
+
+
+@pytest.mark.parametrize("name", TWINS + [name for name, one in STEPPED.items() if not one.verdict])
 def test_a_control_or_a_fixed_twin_is_not_accused(name, built):
     workload = STEPPED[name]
     report = step_workload(built, workload, build=build_for(workload), fixed=workload.has_twin)

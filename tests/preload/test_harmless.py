@@ -18,7 +18,7 @@ def build(source, output, *flags):
     return output
 
 
-@pytest.mark.live
+@pytest.mark.records
 @pytest.mark.parametrize("flags", [[], ["-DOWN_ALLOCATOR"]])
 def test_failed_look_ups_keep_their_errors(flags):
     program = build("loader_errors.c", "./errors", "-ldl", *flags)
@@ -27,7 +27,7 @@ def test_failed_look_ups_keep_their_errors(flags):
     assert record("--heap", program).stdout == alone
 
 
-@pytest.mark.live
+@pytest.mark.records
 @pytest.mark.parametrize("flags, output", [
     (["-DOWN"], "own operator new called 1 time(s)\n"),
     (["-static-libstdc++"], "caught bad_alloc\n"),
@@ -39,7 +39,7 @@ def test_a_plugin_keeps_its_operator_new(flags, output):
     assert record("--heap", *command).stdout == run(*command).stdout == output
 
 
-@pytest.mark.live
+@pytest.mark.records
 @pytest.mark.parametrize("sanitizer", ["thread", "address", "leak"])
 def test_a_sanitized_program_is_recorded_without_the_log(sanitizer):
     program = build("allocations.cc", "./sanitized", f"-fsanitize={sanitizer}")
@@ -52,13 +52,13 @@ def test_a_sanitized_program_is_recorded_without_the_log(sanitizer):
     assert "recorded without --heap, since its sanitizer" in done.stderr
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_short_lived_blocks_take_little_room():
     record("--heap", build("allocates_often.c", "./often"))
     assert os.path.getsize("perf.data.heap") < 24_000_000  # a byte for each allocation
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_the_log_stops_at_its_limit():
     done = record("--heap", build("allocations.cc", "./allocations"), "hoard")
     assert os.path.getsize("perf.data.heap") <= 256 * MIB
@@ -66,7 +66,7 @@ def test_the_log_stops_at_its_limit():
     os.remove("perf.data.heap")
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_the_log_leaves_a_small_disk_to_the_program():
     program = Path(build("allocations.cc", "./allocations")).resolve()
     os.mkdir("disk")

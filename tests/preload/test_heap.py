@@ -59,7 +59,7 @@ def assert_exact(told, block):
     assert block.allocated < told.time < block.freed
 
 
-@pytest.mark.live
+@pytest.mark.records
 @pytest.mark.parametrize("allocator", [None, "libjemalloc.so.2"])
 @pytest.mark.parametrize("mode, count", [("c", 10), ("new", 4)])
 def test_every_way_to_allocate_gives_bounds_lifetime_and_caller(program, allocator, mode, count):
@@ -74,13 +74,13 @@ def test_every_way_to_allocate_gives_bounds_lifetime_and_caller(program, allocat
     assert ask((told.pid, told.address, block.freed) for told, block in found)[0] == [None] * count
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_the_users_own_preload_stays(program):
     environment = os.environ | {"LD_PRELOAD": "libm.so.6", "ASAN_OPTIONS": "verify_asan_link_order=0"}
     assert record("--heap", "printenv", "LD_PRELOAD", env=environment).stdout.endswith("libc2c-heap.so:libm.so.6\n")
 
 
-@pytest.mark.live
+@pytest.mark.records
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_callers_reach_through_the_librarys_wrappers(program, programs, level):
     for told, block in track(programs[level], "containers"):
@@ -88,7 +88,7 @@ def test_callers_reach_through_the_librarys_wrappers(program, programs, level):
         assert "use_containers" in block.callers and "operator new" not in block.callers
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_callers_reach_through_rusts_wrappers():
     need_recording()
     Path("boxes.rs").write_text("""fn main() { let v: Vec<u64> = Vec::with_capacity(9);
@@ -99,7 +99,7 @@ def test_callers_reach_through_rusts_wrappers():
     assert block.size == 72 and any("boxes::main" in caller for caller in block.callers)
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_threads_that_reuse_a_stack_and_an_address_are_told_apart(program):
     found = track(program, "threads")
     assert len({told.tid for told, _ in found}) == len({block.allocated for _, block in found}) == 3
@@ -107,7 +107,7 @@ def test_threads_that_reuse_a_stack_and_an_address_are_told_apart(program):
         assert_exact(told, block)
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_blocks_pass_through_fork_and_tracking_through_exec(program):
     found = {told.label: (told, block) for told, block in track(program, "fork")}
     parent, child = found["parent"][0].pid, found["child"][0].pid
@@ -119,7 +119,7 @@ def test_blocks_pass_through_fork_and_tracking_through_exec(program):
     assert ask([(child, found["inherited"][0].address, found["calloc"][0].time)])[0] == [None]
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_failures_are_passed_on(program):
     found = track(program, "failures")
     assert [told.label for told, _ in found] == ["kept", "after-throw"]
@@ -127,7 +127,7 @@ def test_failures_are_passed_on(program):
         assert_exact(told, block)
 
 
-@pytest.mark.live
+@pytest.mark.records
 @pytest.mark.parametrize("mode, count", [("new", 4), ("failures", 2)])
 def test_cpp_that_a_c_program_loads_works(program, mode, count):
     library = compile_program("./allocations.so", "-shared", "-fPIC")
@@ -141,18 +141,18 @@ def test_cpp_that_a_c_program_loads_works(program, mode, count):
         assert_exact(told, block)
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_the_heap_keeps_its_layout(program):
     assert record("--heap", program, "layout").stdout == run(program, "layout").stdout != ""
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_a_killed_program_loses_nothing(program):
     [(told, block)] = track(program, "killed", status=128 + signal.SIGKILL)
     assert_exact(told, block)
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_blocks_that_live_on_among_short_lived_ones_are_exact(program):
     found = track(program, "survivors")
     assert len(found) == 5
@@ -162,14 +162,14 @@ def test_blocks_that_live_on_among_short_lived_ones_are_exact(program):
         assert (block.freed == NEVER) == (index % 2 == 0)
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_a_block_that_comes_back_from_another_thread_is_seen_to_be_freed(program):
     [(_, gone), stays] = track(program, "return-trip")
     assert gone is None
     assert_exact(*stays)
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_a_log_that_cannot_grow_keeps_its_blocks_and_gives_no_stale_answer(program):
     [(_, dropped), (late, late_block), (kept, block)] = track(
         "-N", "-F", 10, program, "small-hoard",
@@ -180,7 +180,7 @@ def test_a_log_that_cannot_grow_keeps_its_blocks_and_gives_no_stale_answer(progr
     assert "could not log all its heap blocks: File too large" in ask([(late.pid, late.address, late.time)])[1]
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_the_log_and_the_samples_share_a_clock(program):
     done = run(C2C, "record", "--heap", "-e", "page-faults", "-c", 1, program, "c")
     [huge] = [Told(words[0], *map(int, words[1:])) for words in map(str.split, done.stdout.splitlines())
@@ -193,12 +193,12 @@ def test_the_log_and_the_samples_share_a_clock(program):
     assert max(int(line.split()[5]) for line in done.stdout.splitlines()[:7]) < fault < block.allocated
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_a_static_program_gets_a_warning(program):
     assert "saw no allocation" in record("--heap", compile_program("./static", "-static"), "c").stderr
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_a_log_stays_with_its_recording(program):
     [(told, block), *_] = track(program, "c")
     query = [(told.pid, told.address, told.time)]
@@ -213,7 +213,7 @@ def test_a_log_stays_with_its_recording(program):
     assert not Path("perf.data.heap").exists() and ask(query) == ([], "")
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_the_library_is_found_when_installed_and_missed_with_a_message(program):
     run(need("meson"), "install", "-C", C2C.parent, "--no-rebuild", "--quiet", "--destdir", Path("root").resolve())
     [installed] = Path("root").glob("**/bin/c2c")

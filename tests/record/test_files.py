@@ -10,7 +10,7 @@ from support.machine import need_sampling
 from support.recorder import build_spinner, record, started, threads_and_symbols, wait_for_size
 from support.run import C2C, c2c, need
 
-pytestmark = pytest.mark.live
+pytestmark = pytest.mark.records
 
 SOURCE = "int main(void) { return 0; }\n"
 RECORDING, HEAP_LOG = b"PERFILE2", b"C2CHEAP\n"

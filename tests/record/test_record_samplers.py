@@ -61,7 +61,7 @@ def encoding(event):
     return {name: number(name) for name in ("type", "config", "config1", "config2")} | {"fields": fields}
 
 
-@pytest.mark.live
+@pytest.mark.records
 @pytest.mark.parametrize("machine, events", [
     ("nehalem", ["cpu/mem-loads,ldlat=30/P"]),
     ("skylake", ["cpu/mem-loads,ldlat=30/P", "cpu/mem-stores/P"]),
@@ -80,7 +80,8 @@ def test_each_machines_events_equal_perfs(on, machine, events):
     for our, event in zip(ours, events):
         done = perf("record", "-vv", "-W", "-d", "--phys-data", "--sample-cpu", "-N", "-e", event, "true",
                     env=on(machine), status=None)
-        theirs = encoding(attribute_blocks(done.stderr, "perf_event_attr:")[0])
+        blocks = attribute_blocks(done.stderr, "perf_event_attr:")  # some are only perf's probes of the kernel
+        theirs = encoding(next(block for block in blocks if "ADDR" in block.get("sample_type", "")))
         if "ldlat" in event:
             assert theirs["config1"] in (30, 31)
             theirs["config1"] = 30
@@ -100,7 +101,7 @@ def test_offline_cpus_are_skipped():
     assert "online CPUs are 0,2-3" in dry_run("skylake", "-C", 1, online="0,2-3", status=1).stderr
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_loads_open_under_their_leader(on):
     events, _ = opened(on("sapphire-rapids", "leader=0x8203"), "--sampler", "pmu")
     assert [event["config"] for event in events] == ["0x8203", "0x1cd", "0x2cd"]
@@ -156,7 +157,7 @@ def test_spes_newer_filters_are_in_config3_and_config4():
         assert (event["config3"], event["config4"]) == ("0x20", "0x4001")
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_the_kernel_gets_those_filters_and_perf_opens_the_recording(on):
     opened(on("newer-spe", f"{WITH_SPE} config3=0x20 config4=0x4001"), "-e", NEWER_FILTERS)
     assert NEWER_FILTERS in perf("evlist").stdout
@@ -208,20 +209,20 @@ def test_a_bad_event_is_named(text, complaint):
     assert complaint in dry_run("skylake", "-e", text, status=1).stderr
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_precision_steps_down_until_the_event_opens(on):
     events, _ = opened(on("skylake", "precise=1"))
     assert [event["precise_ip"] for event in events] == ["1", "1"]
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_an_old_kernel_gets_the_old_fields_at_full_precision(on):
     [loads, _], _ = opened(on("skylake", "old"))
     assert "WEIGHT" in loads["sample_type"].split("|") and loads["precise_ip"] == "2"
     assert script("addr")
 
 
-@pytest.mark.live
+@pytest.mark.records
 @pytest.mark.parametrize("machine, changed", [("skylake", {"config": "0x1cd"}), ("zen5", {"config2": "0x1"}),
                                               ("neoverse", {"config": "0x600010001"})])
 def test_what_needs_privilege_is_dropped_with_a_note(on, machine, changed):
@@ -230,7 +231,7 @@ def test_what_needs_privilege_is_dropped_with_a_note(on, machine, changed):
     assert "the kernel and physical addresses are left out" in messages
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_ibs_watches_cpus_where_it_cannot_follow_a_task(on):
     need_privilege()
     [event, side_band], messages = opened(on("zen2", "cpu_only"))
@@ -260,7 +261,7 @@ def test_ibs_that_watches_cpus_keeps_to_the_targets_tree_and_ends_with_it(on, at
     assert not re.search(r"\bcat\b", perf("script", "--show-task-events", "--show-mmap-events").stdout)
 
 
-@pytest.mark.live
+@pytest.mark.records
 @pytest.mark.parametrize("words, name", [("no_latency", "arm_spe_0/ts_enable=1,jitter=1,load_filter=1,store_filter=1/"),
                                          ("no_latency no_types", "arm_spe_0/ts_enable=1,jitter=1/")])
 def test_spe_drops_the_filters_that_its_core_lacks(on, words, name):
@@ -269,7 +270,7 @@ def test_spe_drops_the_filters_that_its_core_lacks(on, words, name):
     assert "cannot filter by latency" in messages
 
 
-@pytest.mark.live
+@pytest.mark.records
 @pytest.mark.parametrize("number", [errno.EINVAL, errno.EACCES, errno.EOPNOTSUPP, errno.ENOENT])
 def test_a_pmu_that_never_opens_gives_way_to_the_timer(on, number):
     environment = on("skylake", f"pmu_errno={number}")
@@ -279,7 +280,7 @@ def test_a_pmu_that_never_opens_gives_way_to_the_timer(on, number):
     assert os.strerror(number) in c2c("record", "--sampler", "pmu", "true", env=environment, status=1).stderr
 
 
-@pytest.mark.live
+@pytest.mark.records
 @pytest.mark.parametrize("machine, words, events", [
     ("skylake", "no_addresses", "ldlat-loads,ldlat-stores"), ("skylake", "no_samples", "ldlat-loads,ldlat-stores"),
     ("sapphire-rapids", "no_addresses leader=0x8203", "ldlat-loads,ldlat-stores"),
@@ -296,7 +297,7 @@ def test_a_pmu_that_opens_but_gives_no_addresses_gives_way_to_the_timer(on, mach
     assert opened(environment, "-e", events)[0][0]["name"] != "cpu-clock"
 
 
-@pytest.mark.live
+@pytest.mark.records
 @pytest.mark.parametrize("machine, flags", [("skylake", ["-k"]), ("skylake", ["-c", 10**9]), ("alder-lake", ["-C", 1]),
                                             ("zen5", ["-l", 2048]), ("power9", [])])
 def test_a_pmu_that_gives_addresses_is_kept_whatever_the_options_leave_out(on, machine, flags):
@@ -304,14 +305,14 @@ def test_a_pmu_that_gives_addresses_is_kept_whatever_the_options_leave_out(on, m
     assert "timer" not in opened(on(machine), *flags)[1]
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_the_trial_leaves_the_command_and_the_recorder_their_cpus(on):
     done = c2c("record", "-N", "sh", "-c", "grep -h Cpus_allowed: /proc/$$/status /proc/$PPID/status",
                env=on("skylake"))
     assert done.stdout == 2 * run("grep", "Cpus_allowed:", "/proc/self/status").stdout
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_ibs_that_cannot_leave_out_the_kernel_needs_root(on):
     environment = on("zen2", "paranoid no_exclude")
     assert "using the timer sampler: IBS needs root" in opened(environment)[1]
@@ -319,7 +320,7 @@ def test_ibs_that_cannot_leave_out_the_kernel_needs_root(on):
     assert "without -u" in c2c("record", "--sampler", "pmu", "-u", "true", env=environment, status=1).stderr
 
 
-@pytest.mark.live
+@pytest.mark.records
 @pytest.mark.parametrize("level, words, cause, advice", [
     (3, f"errno={errno.EACCES}", "perf_event_paranoid is 3", "perf_event_paranoid=2`, or record as root"),
     (4, f"errno={errno.EACCES}", "perf_event_paranoid is 4", "perf_event_paranoid=2`, or record as root"),
@@ -340,14 +341,14 @@ def test_a_total_refusal_names_the_setting_to_change(on, level, words, cause, ad
     assert sorted(os.listdir()) == ["level", "sys-skylake"]
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_rings_shrink_to_the_locked_memory_that_is_left(on):
     environment = on("neoverse", f"{WITH_SPE} locked=140000")
     assert opened(environment)[0][0]["name"].startswith("arm_spe_0")
     assert "smaller -m" in c2c("record", "--sampler", "pmu", "-m", ",1M", "true", env=environment, status=1).stderr
 
 
-@pytest.mark.live
+@pytest.mark.records
 @pytest.mark.parametrize("words, flags, advice", [("", ["-m", "4,4"], "a larger -m"),
                                                   ("locked=140000", [], "more locked memory")])
 def test_a_full_aux_buffer_gets_advice_that_can_be_followed(on, words, flags, advice):
@@ -363,7 +364,7 @@ def record_packets(environment, packets, *flags):
                env=environment | {"FAKE_PACKETS": "packets"})
 
 
-@pytest.mark.live
+@pytest.mark.records
 @pytest.mark.parametrize("flags", [[], ["-z"]])
 def test_packets_pass_through_a_wrapping_aux_ring_to_perf_and_c2c(on, flags):
     addresses = [0x7F0000001000 + 72 * number for number in range(750)]
@@ -378,7 +379,7 @@ def test_packets_pass_through_a_wrapping_aux_ring_to_perf_and_c2c(on, flags):
     assert f"cpuid : {spe.N1:#018x}" in perf("report", "--header-only").stdout
 
 
-@pytest.mark.live
+@pytest.mark.records
 @pytest.mark.parametrize("machine, words", [
     ("neoverse", [sysfs.SPE_TYPE, 1]),
     ("big-little", [2, 4, 12, 2, CPU_MAGIC, 0, 3, spe.N1, 12, 1024, CPU_MAGIC, 1, 3, spe.V1, 13, 256]),

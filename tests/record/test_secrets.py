@@ -30,14 +30,14 @@ def pieces_recorded(key, *flags):
     return [key[at:at + 4] for at in range(len(key) - 3) if recording.count(key[at:at + 4]) > 2]
 
 
-@pytest.mark.live
+@pytest.mark.records
 @pytest.mark.parametrize("key", [TEXT, TEXT[:46], TEXT[:44], TEXT[:6], RANDOM[:56], ACCENTED[:24]],
                          ids=["text", "ends like an address", "ends like an index", "short", "random", "utf-8"])
 def test_a_key_on_the_stack_stays_out_of_the_recording(key):
     assert pieces_recorded(key, "-g") == []
 
 
-@pytest.mark.live
+@pytest.mark.records
 @pytest.mark.parametrize("number, others", [(0x1234_9e37_79b9, {}), (15_551_234_567, {}),
                                             (0x9e37_79b9, {"RESERVE": str(2**33)})],
                          ids=["48 bits", "telephone", "32 bits after another program's large mapping"])
@@ -48,14 +48,14 @@ def test_a_number_that_points_nowhere_stays_out_of_the_recording(number, others)
     assert struct.pack("=Q", number) not in Path("perf.data").read_bytes()
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_the_arguments_of_the_command_stay_out_of_the_recording():
     record("-N", "-F", 999, "--", "true", "--password", "hunter2")
     assert b"hunter2" not in Path("perf.data").read_bytes()
     assert "-N -F 999 -- true \n" in perf("report", "--header-only").stdout
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_dwarf_call_graphs_keep_the_whole_stack():
     assert len(pieces_recorded(TEXT, "--call-graph", "dwarf,512")) == len(TEXT) - 3
 
@@ -64,7 +64,7 @@ def page(*options, **others):
     return c2c("explain", "--format", "html", *options, **others).stdout
 
 
-@pytest.mark.live
+@pytest.mark.records
 @pytest.mark.parametrize("words", ["-- PROGRAM hunter2", "PROGRAM --key hunter2", "-F 999 PROGRAM -- hunter2"])
 @pytest.mark.parametrize("recorder", [record, lambda *words: perf("record", "-operf.data", "-decpu-clock:u", *words)],
                          ids=["c2c", "perf"])

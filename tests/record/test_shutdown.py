@@ -9,7 +9,7 @@ import pytest
 from support.recorder import record, started, started_recorder, wait_until
 from support.run import C2C, need
 
-pytestmark = pytest.mark.live
+pytestmark = pytest.mark.records
 
 QUIET = ">/dev/null 2>&1 </dev/null"
 

@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 
 PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241, "ppc64le": 319}
-test_is_live = False  # conftest.py sets it for each test
+markers = set()  # of the current test; conftest.py sets them
 
 
 def need_sampling():
     """Skips the test unless the kernel opens a cpu-clock event for user code."""
-    assert test_is_live, "a test that samples a program needs @pytest.mark.live, so that it runs alone"
+    assert markers & {"live", "records"}, "a test that samples a program needs a marker: see pytest.ini"
     disabled, exclude_kernel = 1, 1 << 5
     attr = struct.pack("IIQQQQQ", 1, 64, 0, 1_000_000, 0, 0, disabled | exclude_kernel).ljust(64, b"\0")
     fd = ctypes.CDLL(None).syscall(PERF_EVENT_OPEN[platform.machine()], attr, 0, -1, -1, ctypes.c_ulong(0))

@@ -82,6 +82,6 @@ def attribute_blocks(text, start):
     blocks = []
     for title, body in re.findall(rf"^{start}(.*)\n((?:  \S.*\n)+)", text, re.MULTILINE):
         # Newer versions of perf explain a number in brackets after it.
-        pairs = (re.sub(r"(\d) \(.*", r"\1", line).strip().rsplit(None, 1) for line in body.splitlines())
+        pairs = (re.sub(r"(\w) \(.*", r"\1", line).strip().rsplit(None, 1) for line in body.splitlines())
         blocks.append({"name": title.strip()} | {key.strip(): value for key, value in pairs})
     return blocks

@@ -116,7 +116,7 @@ def plain(symbol):
     return "@plt" if symbol.endswith("@plt") else symbol
 
 
-@pytest.mark.live
+@pytest.mark.records
 @pytest.mark.parametrize("flags", [[], ["-z"], ["-g"], ["--threads"], ["-o", "-"]], ids=" ".join)
 def test_it_agrees_with_perf_script(flags):
     Path("faults.c").write_text(FAULTS)
