@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import signal
 import zlib
 from pathlib import Path
 
@@ -12,6 +13,10 @@ pytest.register_assert_rewrite("support")
 # Compilers do not share a test's own home. Without its cache, Go would compile its whole library for each program.
 os.environ.setdefault("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
 os.environ.setdefault("GOCACHE", str(Path(os.environ.get("C2C", "build/c2c")).resolve().with_name("go-cache")))
+# A run in the background or under nohup ignores these, and the programs that tests send them to would inherit that.
+for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 @pytest.hookimpl(tryfirst=True)

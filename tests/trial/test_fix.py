@@ -10,7 +10,7 @@ import pytest
 
 from support.library import access_in, record, symbols_of, updates
 from support.recorder import started, wait_until
-from support.run import C2C, c2c, compile_to, need, run
+from support.run import C2C, ROOT, c2c, compile_to, need, run
 
 SOURCE = """\
 struct pair {
@@ -60,14 +60,24 @@ def assert_as_it_was():
     assert not os.path.exists(".git/c2c-fix") and not list(Path().glob("*.c2c-new"))
 
 
-@pytest.mark.live
+@pytest.fixture
+def takes(monkeypatch, tmp_path):
+    """Gives a shell command that takes so many hundred seconds by c2c's clock."""
+    clock = compile_to(tmp_path / "clock.so", ROOT / "tests" / "support" / "fake_clock.c", "-shared", "-fPIC")
+    monkeypatch.setenv("LD_PRELOAD", str(clock))
+    monkeypatch.setenv("FAKE_CLOCK", str(tmp_path / "clock"))
+    monkeypatch.setenv("ASAN_OPTIONS", os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0")
+    return lambda hundreds: f"printf %{hundreds}s >>clock"
+
+
+@pytest.mark.records
 @pytest.mark.parametrize("source", [SOURCE, "\ufeff" + SOURCE.replace("\n", "\r\n")], ids=["plain", "windows"])
-def test_an_edit_that_helps_is_kept_and_is_the_patch(source):
+def test_an_edit_that_helps_is_kept_and_is_the_patch(source, takes):
     make_project(source)
     patch = c2c("explain", "--format", "patch", text=False).stdout
     check = "test $(grep -c 128 built) = 1"
-    printed = c2c(*words("--check", check, command=f"echo noise; {EDITED} || sleep 0.15")).stdout.splitlines()
-    assert printed[0].startswith("1. kept      pair.c: `b` on a line of its own    0.") and "runs each)" in printed[0]
+    printed = c2c(*words("--check", check, command=f"echo noise; {EDITED} || {takes(3)}")).stdout.splitlines()
+    assert printed[0].startswith("1. kept      pair.c: `b` on a line of its own    30") and "runs each)" in printed[0]
     assert "Kept 1 edit." in "".join(printed) and "noise" not in printed
     assert Path("built").read_bytes() == Path("pair.c").read_bytes() != source.encode()
     assert stat.S_IMODE(os.stat("pair.c").st_mode) == 0o750
@@ -76,20 +86,20 @@ def test_an_edit_that_helps_is_kept_and_is_the_patch(source):
     assert Path("pair.c").read_bytes() == source.encode()
 
 
-@pytest.mark.live
-@pytest.mark.parametrize("one_line, first", [(0.2, "reverted"), (0.06, "replaced")])
-def test_two_lines_are_tried_where_one_is_not_enough(one_line, first):
+@pytest.mark.records
+@pytest.mark.parametrize("one_line, first", [(3, "reverted"), (1, "replaced")])
+def test_two_lines_are_tried_where_one_is_not_enough(one_line, first, takes):
     make_project()
-    command = f"test $(grep -c 128 built) -gt 1 && exit; if {EDITED}; then sleep {one_line}; else sleep 0.13; fi"
+    command = f"test $(grep -c 128 built) -gt 1 && exit; if {EDITED}; then {takes(one_line)}; else {takes(2)}; fi"
     assert [(width, outcome) for width, outcome, _ in outcomes(command=command)] == [(64, first), (128, "kept")]
     assert "64" not in Path("pair.c").read_text()
 
 
-@pytest.mark.live
-def test_an_edit_that_is_slower_is_taken_back():
+@pytest.mark.records
+def test_an_edit_that_is_slower_is_taken_back(takes):
     make_project()
-    assert outcomes(command=f"if {EDITED}; then sleep 0.1; fi") == [(width, "reverted", "no faster")
-                                                                    for width in (64, 128)]
+    assert outcomes(command=f"if {EDITED}; then {takes(1)}; fi") == [
+        (width, "reverted", "no faster") for width in (64, 128)]
     assert_as_it_was()
 
 
