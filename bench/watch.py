@@ -3,8 +3,8 @@
 A cost of 1% is below the noise in a program's run time. So the programs measure the gaps in their own work. The
 pace between the gaps is given only without contention, whose cost varies from run to run."""
 
-import statistics
 import subprocess
+from collections.abc import Callable
 
 from .harness import ROOT, Bench, Command, print_table
 
@@ -13,12 +13,12 @@ CASES = {"2 threads on one line": ("counters", "2"), "2,000 threads on one line"
 SWITCHING = {"4 threads that often switch": ("20000", "15000")}
 
 
-def measure(bench: Bench, command: Command) -> list[list[float]]:
-    """The medians of what the program prints, without watchpoints and with them."""
+def measure(bench: Bench, command: Command, best: Callable[[list[list[float]]], list[float]]) -> list[list[float]]:
+    """What the best run printed, without watchpoints and with them. Other work only ever takes time away."""
     record: Command = [bench.c2c, "record", "-N", "--sampler", "timer", "-o", bench.data / "watch.data"]
     rounds = [[subprocess.check_output([*record, *flags, "--", *command], stderr=subprocess.DEVNULL).split()
                for flags in (["--no-watch"], [])] for _ in range(bench.runs)]
-    return [[statistics.median(map(float, column)) for column in zip(*runs)] for runs in zip(*rounds)]
+    return [best([list(map(float, words)) for words in runs]) for runs in zip(*rounds)]
 
 
 def run(bench: Bench) -> None:
@@ -27,10 +27,10 @@ def run(bench: Bench) -> None:
         subprocess.run(["gcc", "-O2", "-pthread", "-o", bench.data / name, source], check=True)
     rows = []
     for title, arguments in CASES.items():
-        (time, pace), (watched_time, watched_pace) = measure(bench, [bench.data / "interrupted", *arguments])
+        (time, pace), (watched_time, watched_pace) = measure(bench, [bench.data / "interrupted", *arguments], max)
         rows.append([title, f"{1 - watched_time / time:.1%}",
                      f"{1 - watched_pace / pace:.1%}" * (arguments[0] == "stores")])
     for title, arguments in SWITCHING.items():
-        (time, switches), (watched_time, _) = measure(bench, [bench.data / "switching", *arguments])
+        (time, switches), (watched_time, _) = measure(bench, [bench.data / "switching", *arguments], min)
         rows.append([f"{title}: {switches:,.0f} times a second", f"{1 - time / watched_time:.1%}", ""])
     print_table(["Program", "Time lost", "Slower between the gaps"], rows)

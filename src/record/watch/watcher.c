@@ -14,8 +14,8 @@ enum {
     MOST_CREDIT_NS = 4000000, /* that can be saved up, and that a run begins with */
     MOST_WORK_NS = 500000,    /* that is counted of the recorder's, for each thread of a burst */
     /* What cannot be timed while it happens. The first two are in hits. */
-    WAKE_COST = 8,
-    INTERRUPTS_COST = 12, /* of a running thread, whose CPU is called to set each register */
+    WAKE_COST = 12,
+    INTERRUPTS_COST = 16, /* of a running thread, whose CPU is called to set each register */
     ARMED_PART = 50, /* of a running thread's time: some CPUs store more slowly while a register is set */
 
     NOTED_TIME_NS = 100000000, /* of CPU time: a shorter run would hardly have been watched anyway */
