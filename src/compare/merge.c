@@ -233,7 +233,8 @@ static void add_finding(struct finding *sum, const struct finding *finding, doub
 static void merge_waiting(const struct merging *merging, const struct match *match, struct finding *sum)
 {
     struct finding_lock lock = sum->lock;
-    sum->lock = (struct finding_lock){ lock.cause, .waiters = lock.waiters, .holders = lock.holders };
+    sum->lock = (struct finding_lock){ lock.cause, .kind = lock.kind, .waiter = lock.waiter,
+                                       .waiters = lock.waiters, .holders = lock.holders };
     VEC_EACH(member, &match->members) {
         const struct finding *finding = member->finding;
         double scale =
@@ -241,6 +242,7 @@ static void merge_waiting(const struct merging *merging, const struct match *mat
         sum->wait_percent += scale * finding->wait_percent;
         sum->lock.cause = sum->lock.cause ?: finding->lock.cause;
         sum->lock.wait += finding->lock.wait;
+        sum->lock.waits += finding->lock.waits;
         sum->lock.inferred_wait_percent += scale * finding->lock.inferred_wait_percent;
         sum->lock.slow_path_percent += merging->scales[member->run] * finding->lock.slow_path_percent;
         sum->lock.inferred_slow_path_percent +=

@@ -129,6 +129,14 @@ static struct lock_code *code_of_use(struct joining *joining, const struct lock_
                       (struct unit_query){ .address = use->key.word, .time = use->time, .pid = use->pid });
 }
 
+/* Locks to which a runtime gives one name belong together, whichever code takes them and wherever they move.
+ */
+static struct lock_code *name_of_use(struct joining *joining, const struct lock_use *use)
+{
+    struct lock_code_key key = { { { NULL, hash_text(0, use->name) }, { NULL, (uint32_t)use->pid } } };
+    return use->name ? TABLE_GET(&joining->codes, struct lock_code, &key) : code_of_use(joining, use);
+}
+
 static uint64_t weight_of(const struct lock_use *use)
 {
     return use->asleep + (uint64_t)MAX(use->cpu_time, 0);
@@ -211,13 +219,16 @@ static void choose_group(struct joining *joining, struct lock_line *line)
 {
     VEC_SORT(&line->uses, compare_uses);
     for (size_t i = 0; !line->group && i < line->uses.count; i++)
-        line->group = code_of_use(joining, line->uses.items[i])->group;
+        line->group = name_of_use(joining, line->uses.items[i])->group
+                          ?: code_of_use(joining, line->uses.items[i])->group;
     if (!line->group) {
         VEC_PUSH(&joining->judgement->groups, (struct group){ 0 });
         line->group = joining->judgement->groups.count;
     }
     VEC_EACH(use, &line->uses) {
         struct lock_code *code = code_of_use(joining, *use);
+        code->group = code->group ?: line->group;
+        code = name_of_use(joining, *use);
         code->group = code->group ?: line->group;
     }
 }

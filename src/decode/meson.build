@@ -2,6 +2,7 @@ sources += files(
   'calls.c',
   'filter.c',
   'indexes.c',
+  'locks/answers.c',
   'locks/functions.c',
   'locks/holders.c',
   'locks/locks.c',

@@ -4,6 +4,7 @@
 #include "diagnose/rejections.h"
 #include "findings/account/accounting.h"
 #include "findings/heading.h"
+#include "findings/lock_names.h"
 #include "findings/members.h"
 #include "findings/totals.h"
 #include "findings/waiting.h"
@@ -13,6 +14,7 @@ static void finish_finding(const struct naming *naming, void *adviser)
 {
     waiting_reconsider(naming->finding);
     struct managed managed = managed_name(naming);
+    lock_names_give(naming);
     advice_give(naming, &managed, adviser);
     members_list(naming);
 }
@@ -58,6 +60,7 @@ bool diagnose(struct explanation *explanation, struct trace *trace, const struct
         return false;
     explanation->active_time = locks_active_time(&contention.locks);
     explanation->lock_wait = contention.locks.asleep;
+    explanation->threadless_wait = contention.locks.times.surveyed;
     accounting_begin(explanation, &evidence->coverage, &contention.schedule, trace);
     heading_fill(explanation, evidence);
     locks_rank(&contention.locks, &contention.judgement, explanation->cost);

@@ -30,6 +30,7 @@ const struct label object_kind_labels[OBJECT_KIND_COUNT] = {
 
 const struct label lock_cause_labels[LOCK_CAUSE_COUNT] = {
     [LOCK_TAKEN_OFTEN] = { "taken-often", "taken too often" },
+    [LOCK_HOLDER_PREEMPTED] = { "holder-preempted", "its holder is kept from a CPU" },
     [LOCK_HELD_LONG] = { "held-long", "held too long" },
 };
 
@@ -60,6 +61,14 @@ struct percent_range explanation_range(const struct explanation *explanation, do
     double middle = (share + spread / 2) / (1 + spread);
     double reach = sqrt(spread * share * (1 - share) + spread * spread / 4) / (1 + spread);
     return (struct percent_range){ 100 * MAX(middle - reach, 0), 100 * MIN(middle + reach, 1) };
+}
+
+const char *finding_verdict_words(const struct finding *finding)
+{
+    const char *pattern = finding->advice.pattern;
+    bool is_lock = finding->lock.cause || (pattern && strcmp(pattern, LOCK_PATTERN_KEY) == 0);
+    return is_lock && finding->verdict == VERDICT_TRUE_SHARING ? "Contended lock"
+                                                               : verdict_labels[finding->verdict].words;
 }
 
 const struct finding_access *finding_costliest_access(const struct finding *finding)

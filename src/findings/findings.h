@@ -187,10 +187,13 @@ static inline bool gain_is_certain(struct gain_range gain)
     return gain.known && gain.low >= 0.5;
 }
 
+#define LOCK_PATTERN_KEY "contended-lock"
+
 enum lock_cause {
     LOCK_NOT_WAITED_FOR,
     LOCK_TAKEN_OFTEN,
     LOCK_HELD_LONG,
+    LOCK_HOLDER_PREEMPTED,
     LOCK_CAUSE_COUNT,
 };
 
@@ -204,9 +207,11 @@ struct lock_party {
     struct finding_thread *threads; /* by tid */
     size_t thread_count;
     const char *thread_summary;
-    double percent; /* of all the waiters, or of all the holders */
-    bool asleep;    /* a holder that blocks there */
-    bool inferred;  /* a holder that the lock did not name */
+    double percent;     /* of all the waiters, or of all the holders */
+    uint64_t sightings; /* of holders, on which that rests; 0 if it goes by time */
+    bool preempted;     /* a holder that is kept from a CPU; its code may be unknown */
+    bool asleep;        /* a holder that blocks there */
+    bool inferred;      /* a holder that the lock did not name */
 };
 
 struct lock_parties {
@@ -218,11 +223,16 @@ struct lock_parties {
 struct finding_lock {
     enum lock_cause cause;
     uint64_t wait;                     /* ns asleep */
+    uint64_t waits;                    /* about how many make that up; 0 if unknown */
+    const char *kind;                  /* a runtime's name for it, such as "ReentrantLock"; or NULL */
+    const char *waiter;                /* what waits without a thread, such as "goroutine"; or NULL */
     double inferred_wait_percent;      /* the part of wait_percent whose cause was not seen */
     double slow_path_percent;          /* the part of cost_percent that is in the kernel or spinning */
     double inferred_slow_path_percent; /* the part of that which was not sampled */
     struct lock_parties waiters, holders;
-    bool parks; /* its waiters are goroutines. Not saved */
+    /* These two are not saved. */
+    const char *name; /* the runtime's */
+    bool parks;       /* its waiters leave their thread */
 };
 
 enum {
@@ -349,7 +359,8 @@ struct explanation {
     uint64_t origins[ORIGIN_COUNT]; /* the samples, by how their address is known or why it is not */
     uint64_t duration;              /* in ns, from the first sample to the last */
     uint64_t active_time,
-        lock_wait; /* ns that threads ran or slept on locks, and the latter; 0 without switches */
+        lock_wait;            /* ns that threads ran or slept on locks, and the latter; 0 without switches */
+    uint64_t threadless_wait; /* the part of lock_wait that is of goroutines and the like. Not saved */
     size_t thread_count, cpu_count;
     struct account account;
     bool user_only; /* it was recorded with -u */
@@ -442,6 +453,9 @@ bool explanation_is_serialised(const struct explanation *explanation);
 
 /* Orders edits that have a text by file, and then as their texts must follow each other. */
 int finding_edit_compare(const struct finding_edit *a, const struct finding_edit *b);
+
+/* The verdict in words. True sharing at a lock is called a lock. */
+const char *finding_verdict_words(const struct finding *finding);
 
 /* The access that stands for a finding, or NULL if it has none. */
 const struct finding_access *finding_costliest_access(const struct finding *finding);

@@ -14,6 +14,7 @@ sources += files(
   'json.c',
   'libraries.c',
   'location.c',
+  'lock_names.c',
   'managed.c',
   'members.c',
   'memory_ref.c',

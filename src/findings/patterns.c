@@ -13,7 +13,7 @@ const struct label pattern_labels[PATTERN_COUNT] = {
     [PATTERN_COUNT_AND_OBJECT] = { "count-and-object",
                                    "An object shares a cache line with its reference count" },
     [PATTERN_UNALIGNED] = { "padded-not-aligned", "A padded type does not begin on a cache line" },
-    [PATTERN_LOCK] = { "contended-lock", "Threads compete for a lock" },
+    [PATTERN_LOCK] = { LOCK_PATTERN_KEY, "Threads compete for a lock" },
     [PATTERN_COUNTER] = { "contended-counter", "Several threads write the same bytes" },
     [PATTERN_FLAG] = { "contended-flag", "One thread writes bytes that others read" },
     [PATTERN_QUEUE] = { "contended-queue", "Threads meet at the ends of a queue or a channel" },

@@ -151,6 +151,8 @@ static const struct schema_member pair_members[] = {
 
 static const struct schema_member party_members[] = {
     { "percent", MEMBER_PERCENT, AT(lock_party, percent), REQUIRED },
+    { "sightings", MEMBER_UNSIGNED, AT(lock_party, sightings), ZERO_IS_NULL },
+    { "preempted", MEMBER_FLAG, AT(lock_party, preempted) },
     { "asleep", MEMBER_FLAG, AT(lock_party, asleep) },
     { "inferred", MEMBER_FLAG, AT(lock_party, inferred) },
     { "", MEMBER_INLINE, AT(lock_party, code), .inner = location_members },
@@ -163,6 +165,9 @@ static const struct schema_member party_members[] = {
 static const struct schema_member lock_members[] = {
     { "cause", MEMBER_LABEL, AT(finding_lock, cause), REQUIRED, LABELS(lock_cause_labels) },
     { "wait_ns", MEMBER_UNSIGNED, AT(finding_lock, wait) },
+    { "waits", MEMBER_UNSIGNED, AT(finding_lock, waits), ZERO_IS_NULL },
+    { "kind", MEMBER_TEXT, AT(finding_lock, kind) },
+    { "waiter", MEMBER_TEXT, AT(finding_lock, waiter) },
     { "inferred_wait_percent", MEMBER_PERCENT, AT(finding_lock, inferred_wait_percent) },
     { "slow_path_percent", MEMBER_PERCENT, AT(finding_lock, slow_path_percent) },
     { "inferred_slow_path_percent", MEMBER_PERCENT, AT(finding_lock, inferred_slow_path_percent) },

@@ -2,11 +2,14 @@
 
 #include "findings/frames.h"
 
+#include <math.h>
+
 enum {
     /* A lock that is taken too often costs about as much CPU time as sleep. One that is held long costs
      * little. */
     SLEEP_PER_COST = 4,
     LISTED_PARTIES = 16,
+    FEW_SIGHTINGS = 8,
 };
 
 struct shown_stack {
@@ -22,10 +25,11 @@ struct shown_stack {
 /* A lock_party in the making: those who are at one line of source. */
 struct party_row {
     struct {
-        uint64_t source, asleep;
+        uint64_t source, state;
     } key;
     struct lock_party party;
     double weight, inferred_weight, stack_weight;
+    uint64_t sightings;
     VEC(struct finding_thread) threads;
 };
 
@@ -39,6 +43,7 @@ struct party_thread {
 struct party_list {
     const struct trace *trace;
     struct arena *arena;
+    const char *waiter;
     struct table stacks, rows, threads;
     double weight;
 };
@@ -49,7 +54,8 @@ struct party_sight {
     uint64_t time;
     struct call_stack stack;
     double weight;
-    bool asleep, inferred;
+    bool asleep, inferred, preempted;
+    uint32_t sightings;
 };
 
 void waiting_outline(const struct group *group, const struct explanation *explanation,
@@ -60,8 +66,11 @@ void waiting_outline(const struct group *group, const struct explanation *explan
         return;
     double percent_per_ns = explanation->active_time ? 100 / (double)explanation->active_time : 0;
     finding->wait_percent = (double)locks->asleep * percent_per_ns;
-    /* Where the cost is in cycles of latency, as many ns are more than it took. */
-    bool held_long = locks->asleep / SLEEP_PER_COST > finding->cost;
+    /* Where the cost is in cycles of latency, as many ns are more than it took. A long queue says nothing
+     * about the lock, so no more sleep counts than the CPUs could have used. */
+    bool held_long =
+        MIN(locks->asleep, explanation->duration * MAX(explanation->cpu_count, 2U)) / SLEEP_PER_COST >
+        finding->cost;
     finding->lock = (struct finding_lock){
         .cause = held_long ? LOCK_HELD_LONG : LOCK_TAKEN_OFTEN,
         .wait = locks->asleep,
@@ -75,7 +84,7 @@ void waiting_outline(const struct group *group, const struct explanation *explan
 static const struct shown_stack *show_stack(struct party_list *list, struct call_stack stack)
 {
     struct shown_stack *entry = TABLE_GET(&list->stacks, struct shown_stack, &stack.frames);
-    if (entry->frames)
+    if (entry->frames || !stack.count)
         return entry;
     struct symbols *symbols = list->trace->symbols;
     entry->count =
@@ -89,21 +98,26 @@ static const struct shown_stack *show_stack(struct party_list *list, struct call
 
 static void add_sight(struct party_list *list, struct party_sight sight)
 {
-    const struct shown_stack *stack = show_stack(list, sight.stack);
-    struct party_row wanted = { { frames_hash_source(0, &stack->shown), sight.asleep } };
+    const struct shown_stack *stack =
+        show_stack(list, sight.preempted ? (struct call_stack){ 0 } : sight.stack);
+    struct party_row wanted = { { frames_hash_source(0, &stack->shown),
+                                  sight.asleep + 2U * sight.preempted } };
     struct party_row *row = TABLE_GET(&list->rows, struct party_row, &wanted.key);
-    if (!row->party.frames || sight.weight > row->stack_weight) {
-        row->party = (struct lock_party){ stack->shown, stack->frames, stack->count, .asleep = sight.asleep };
+    if (sight.weight > row->stack_weight) {
+        row->party = (struct lock_party){ stack->shown, stack->frames, stack->count, .asleep = sight.asleep,
+                                          .preempted = sight.preempted };
         row->stack_weight = sight.weight;
     }
     list->weight += sight.weight;
     row->weight += sight.weight;
+    row->sightings += sight.sightings;
     row->inferred_weight += sight.inferred ? sight.weight : 0;
     struct party_thread thread = { { (uint32_t)TABLE_INDEX(&list->rows, row), sight.tid } };
     if (TABLE_FIND(&list->threads, struct party_thread, &thread.key))
         return;
     TABLE_GET(&list->threads, struct party_thread, &thread.key);
-    const char *name = target_thread_name(list->trace->target, sight.tid, sight.time);
+    const char *name =
+        !sight.tid ? list->waiter : target_thread_name(list->trace->target, sight.tid, sight.time);
     VEC_PUSH(&row->threads, (struct finding_thread){ sight.pid, sight.tid, arena_strdup(list->arena, name) });
 }
 
@@ -141,12 +155,16 @@ static struct lock_parties finish_list(struct party_list *list, const struct fin
             VEC_SORT(&row->threads, finding_thread_compare);
             *party = row->party;
             party->percent = 100 * row->weight / list->weight;
+            party->sightings = row->sightings;
             party->inferred = 2 * row->inferred_weight > row->weight;
             party->threads =
                 arena_copy(list->arena, row->threads.items, row->threads.count * sizeof *party->threads);
             party->thread_count = row->threads.count;
             take_distinct_names(finding, party);
-            party->thread_summary = finding_threads_summary(party->threads, party->thread_count, list->arena);
+            party->thread_summary =
+                !party->threads->tid && list->waiter
+                    ? arena_printf(list->arena, "%ss", list->waiter)
+                    : finding_threads_summary(party->threads, party->thread_count, list->arena);
         }
         VEC_FREE(&row->threads);
     }
@@ -154,6 +172,11 @@ static struct lock_parties finish_list(struct party_list *list, const struct fin
     table_free(&list->rows);
     table_free(&list->threads);
     return parties;
+}
+
+static bool is_groups(const struct locks *locks, const struct lock_use *use, const struct group *group)
+{
+    return locks->owners[TABLE_INDEX(&locks->times.uses, use)] == group->locks;
 }
 
 /* A sample's copy of the stack is shorter than a poll's. Stacks that end within a library say nothing where
@@ -164,31 +187,107 @@ static void add_uses(struct party_list *list, const struct locks *locks, const s
     for (int needs_own = 1; needs_own >= 0 && !list->rows.count; needs_own--) {
         TABLE_EACH(const struct lock_use, use, &locks->times.uses) {
             double weight = (double)use->asleep + (double)MAX(use->cpu_time, 0);
-            if (locks->owners[TABLE_INDEX(&locks->times.uses, use)] == group->locks &&
-                use->key.waits == waits && weight > 0 && (!needs_own || show_stack(list, use->stack)->is_own))
+            if (is_groups(locks, use, group) && use->key.waits == waits && weight > 0 &&
+                (!needs_own || show_stack(list, use->stack)->is_own))
                 add_sight(list,
                           (struct party_sight){ use->pid, use->key.tid, use->time, use->stack, weight });
         }
     }
 }
 
+struct lock_generation {
+    uint64_t key;
+    uint64_t locks;
+};
+
+/* A collector moves locks, so only those that turn up in one generation are known to be different ones. */
+static void count_moving_locks(const struct locks *locks, const struct group *group, struct finding *finding)
+{
+    CLEANUP(table_free) struct table generations = { 0 };
+    CLEANUP(table_free) struct table placed = { 0 };
+    uint64_t most = 0;
+    TABLE_EACH(const struct lock_use, use, &locks->times.uses) {
+        size_t known = placed.count;
+        if (!use->generation || !use->polled_sleeps || !is_groups(locks, use, group))
+            continue;
+        table_add_word(&placed, use->key.word);
+        struct lock_generation *generation =
+            TABLE_GET(&generations, struct lock_generation, &(uint64_t){ use->generation });
+        generation->locks += placed.count - known;
+        most = MAX(most, generation->locks);
+    }
+    if (most && generations.count > 1 && finding->verdict != VERDICT_FALSE_SHARING) {
+        finding->line_count = most;
+        finding->lines_estimated = false;
+    }
+}
+
+/* A wait that is seen at a random moment is on average half over. */
+static void sum_uses(const struct locks *locks, const struct group *group, struct arena *arena,
+                     struct finding_lock *lock)
+{
+    const struct lock_use *named = NULL;
+    double sleeps = 0, surveyed = 0, aged = 0, ages = 0;
+    TABLE_EACH(const struct lock_use, use, &locks->times.uses) {
+        if (!is_groups(locks, use, group))
+            continue;
+        sleeps += use->sleeps;
+        surveyed += (double)use->surveyed;
+        aged += use->aged;
+        ages += use->ages;
+        if (use->kind &&
+            (!named || (!use->name == !named->name ? use->asleep > named->asleep : !named->name)))
+            named = use;
+        lock->waiter = lock->waiter ?: arena_strdup(arena, use->waiter);
+    }
+    double waits = sleeps + (ages > 0 ? surveyed * aged / (2 * ages) : 0);
+    lock->waits = surveyed > 0 && ages <= 0 ? 0 : (uint64_t)ceil(MIN(waits, 0x1p60));
+    lock->name = named ? arena_strdup(arena, named->name) : NULL;
+    lock->kind = named ? arena_strdup(arena, named->kind) : NULL;
+}
+
+/* Where most sightings agree, they tell the cause better than the times do. */
+static void judge_by_holders(const struct locks *locks, const struct group *group, struct finding_lock *lock)
+{
+    uint64_t all = 0, asleep = 0, preempted = 0;
+    VEC_EACH(holding, &locks->times.holdings) {
+        if (locks->owners[holding->use] != group->locks)
+            continue;
+        all += holding->sightings;
+        asleep += holding->asleep ? holding->sightings : 0;
+        preempted += holding->preempted ? holding->sightings : 0;
+    }
+    if (lock->cause == LOCK_HELD_LONG && 2 * preempted > all)
+        lock->cause = LOCK_HOLDER_PREEMPTED;
+    else if (2 * asleep > MAX(all, (uint64_t)FEW_SIGHTINGS))
+        lock->cause = LOCK_HELD_LONG;
+}
+
 void waiting_describe(const struct evidence *evidence, const struct locks *locks, const struct group *group,
                       struct explanation *explanation, struct finding *finding)
 {
-    if (!finding->lock.cause)
+    struct finding_lock *lock = &finding->lock;
+    if (!lock->cause)
         return;
-    struct party_list waiters = { evidence->trace, &explanation->arena }, holders = waiters;
+    sum_uses(locks, group, &explanation->arena, lock);
+    judge_by_holders(locks, group, lock);
+    count_moving_locks(locks, group, finding);
+    struct party_list waiters = { evidence->trace, &explanation->arena, lock->waiter }, holders = waiters;
     add_uses(&waiters, locks, group, true);
     /* A short hold is over before the holder is sampled. There the code that releases the lock stands for it.
      */
+    if (lock->cause == LOCK_TAKEN_OFTEN)
+        add_uses(&holders, locks, group, false);
+    bool has_releasers = holders.rows.count;
     VEC_EACH(holding, &locks->times.holdings)
-        if (finding->lock.cause == LOCK_HELD_LONG && locks->owners[holding->use] == group->locks)
+        if (!has_releasers && locks->owners[holding->use] == group->locks)
             add_sight(&holders,
                       (struct party_sight){ holding->pid, holding->tid, holding->time, holding->stack,
-                                            holding->sightings, holding->asleep, holding->inferred });
+                                            holding->sightings, holding->asleep, holding->inferred,
+                                            holding->preempted, holding->sightings });
     add_uses(&holders, locks, group, false);
-    finding->lock.waiters = finish_list(&waiters, finding);
-    finding->lock.holders = finish_list(&holders, finding);
+    lock->waiters = finish_list(&waiters, finding);
+    lock->holders = finish_list(&holders, finding);
     finding->adjacent = false;
 }
 

@@ -34,7 +34,7 @@ static enum pattern share_less(struct advice *advice)
     const struct naming *naming = advice->naming;
     const struct memory_ref *ref = advice->parties.shared;
     const struct memory_ref *known = find_known_use(naming, ref);
-    if (known && naming->finding->lock.cause != LOCK_HELD_LONG) {
+    if (known && naming->finding->lock.cause < LOCK_HELD_LONG) {
         library_advise(advice, known, memory_ref_library_use(known));
         return memory_ref_library_use(known)->pattern;
     }
@@ -207,8 +207,11 @@ void advice_give(const struct naming *naming, const struct managed *managed, str
 {
     CLEANUP(advice_free)
     struct advice advice = { naming, &adviser->sources, { naming->line_size }, parties_find(naming) };
-    bool is_native = managed->kind == MANAGED_NOT;
-    enum pattern pattern = is_native ? advise(&advice) : managed_advise(&advice, managed);
+    bool is_runtimes_lock = locks_advise_runtime(&advice);
+    bool is_native = managed->kind == MANAGED_NOT && !is_runtimes_lock;
+    enum pattern pattern = is_runtimes_lock ? PATTERN_LOCK
+                           : is_native      ? advise(&advice)
+                                            : managed_advise(&advice, managed);
     if (is_native)
         suggest_more(&advice);
     naming->finding->advice = (struct finding_advice){

@@ -125,8 +125,6 @@ enum pattern java_advise_shared(struct advice *advice)
             "each time, or split it and its data into shards; for a counter or a map, use a LongAdder or a "
             "ConcurrentHashMap instead. ",
             java_is_lock(ref) ? "the lock of a" : "a lock, a", class);
-        text_printf(&advice->more,
-                    "Time that threads wait for a lock asleep or in the kernel is not in the cost. ");
         return PATTERN_LOCK;
     }
     if (!advice->parties.has_several_writers) {

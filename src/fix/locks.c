@@ -7,37 +7,73 @@ static const char *holder_place(struct arena *arena, const struct location *code
     return code->function ?: code->binary ?: "unknown code";
 }
 
+/* The largest of those whose code is known. */
+static const struct lock_party *main_holder(const struct finding_lock *lock)
+{
+    for (size_t i = 0; i < lock->holders.count; i++)
+        if (lock->holders.items[i].frame_count)
+            return &lock->holders.items[i];
+    return NULL;
+}
+
 void locks_advise(struct advice *advice, const char *name, const char *where)
 {
     const struct finding_lock *lock = &advice->naming->finding->lock;
+    const struct lock_party *holder = main_holder(lock);
+    const char *place = holder ? holder_place(advice->naming->arena, &holder->code) : NULL;
+    const char *lock_name = name ? arena_printf(advice->naming->arena, "a lock, %s%s,", name, where)
+                                 : arena_printf(advice->naming->arena, "a lock%s,", where);
     struct text *text = &advice->text;
-    if (lock->cause != LOCK_HELD_LONG) {
+    if (lock->cause == LOCK_HOLDER_PREEMPTED) {
         text_printf(
             text,
-            "threads compete for a lock, %s%s, which padding cannot change. %sTake it less often, with a "
-            "batch of work each time, or split it and its data into shards that threads use apart. ",
-            name, where, lock->cause ? "It is taken too often. " : "");
-        return;
+            "threads wait for %s because its holder is kept from a CPU, and not because of what it does. "
+            "Run no more busy threads than there are CPUs, or take the lock less often. ",
+            lock_name);
+    } else if (lock->cause == LOCK_HELD_LONG) {
+        text_printf(text, "%s is held too long", lock_name);
+        if (holder)
+            text_printf(text, ": while others wait, its holder %s %s", holder->asleep ? "sleeps in" : "is in",
+                        place);
+        else
+            text_printf(text, ", or its holder is kept from a CPU");
+        text_printf(text, ". %s, or split the lock and its data into shards that threads use apart. ",
+                    holder && holder->asleep
+                        ? "Release it before anything that blocks"
+                        : "Do the work before taking it, or on a copy after releasing it");
+    } else {
+        text_printf(
+            text,
+            "threads compete for %s which padding cannot change. %sTake it less often, with a batch of work "
+            "each time, or split it and its data into shards that threads use apart. ",
+            lock_name, lock->cause ? "It is taken too often. " : "");
+        if (holder && holder->sightings)
+            text_printf(text,
+                        "While others wait, its holder is mostly in %s: if that needs no lock, move it out. ",
+                        place);
     }
-    const struct lock_party *holder = lock->holders.count ? lock->holders.items : NULL;
-    text_printf(text, "a lock, %s%s, is held too long", name, where);
-    if (holder)
-        text_printf(text, ": while others wait, its holder %s %s", holder->asleep ? "sleeps in" : "is in",
-                    holder_place(advice->naming->arena, &holder->code));
-    else
-        text_printf(text, ", or its holder is kept from a CPU");
-    text_printf(text, ". %s, or split the lock and its data into shards that threads use apart. ",
-                holder && holder->asleep ? "Release it before anything that blocks"
-                                         : "Do the work before taking it, or on a copy after releasing it");
+}
+
+bool locks_advise_runtime(struct advice *advice)
+{
+    const struct finding *finding = advice->naming->finding;
+    const struct finding_lock *lock = &finding->lock;
+    if (!lock->kind || finding->verdict != VERDICT_TRUE_SHARING ||
+        (!lock->name && memory_ref_is_own(advice->parties.shared)))
+        return false;
+    const char *taker = phrase_code(advice, lock->waiters.count ? &lock->waiters.items->code : NULL);
+    locks_advise(advice, lock->name ? arena_printf(advice->naming->arena, "`%s`", lock->name) : NULL,
+                 *taker ? arena_printf(advice->naming->arena, ", taken%s", taker) : "");
+    return true;
 }
 
 void locks_say_unseen(const struct naming *naming, struct text *more)
 {
-    const struct evidence *evidence = naming->evidence;
-    if (naming->finding->lock.parks || naming->heaviest->language == LANGUAGE_GO)
-        text_printf(more, "Go parks a waiting goroutine without a trace, so its wait and the scheduler's "
-                          "work for it are not counted; Go's mutex profile has the wait. ");
-    else if (!evidence->trace->recording->record_counts[PERF_RECORD_SWITCH] &&
-             !evidence->trace->recording->record_counts[PERF_RECORD_SWITCH_CPU_WIDE])
+    const struct recording *recording = naming->evidence->trace->recording;
+    const struct finding_lock *lock = &naming->finding->lock;
+    if (!recording->record_counts[PERF_RECORD_SWITCH] &&
+        !recording->record_counts[PERF_RECORD_SWITCH_CPU_WIDE])
         text_printf(more, "This recording does not show time asleep on the lock; one by `c2c record` does. ");
+    else if (lock->parks && !lock->waiter)
+        text_printf(more, "No waiter was seen parked on it, so no time asleep is counted. ");
 }

@@ -3,7 +3,9 @@
 
 #include "fix/phrases.h"
 
-/* `name` is the lock's, and `where` its declaration, as phrases.h gives them. */
+/* `name` is the lock's or NULL, and `where` its declaration, as phrases.h gives them. */
 void locks_advise(struct advice *advice, const char *name, const char *where);
+/* The same for a runtime's lock that only the runtime can name. False for any other finding. */
+bool locks_advise_runtime(struct advice *advice);
 /* Appends what the recording could not show of the waiting, if anything. */
 void locks_say_unseen(const struct naming *naming, struct text *more);

@@ -2,6 +2,7 @@
 #include "perfdata/burst_record.h"
 #include "perfdata/inner_log.h"
 #include "perfdata/kept_address.h"
+#include "perfdata/lock_answer.h"
 #include "perfdata/reader.h"
 #include "perfdata/sleep_poll.h"
 
@@ -165,7 +166,8 @@ static bool visit(struct walk *walk, struct record record)
         charged_time_read(record.body, &reader->recording->charged);
         inner_log_read(record, &reader->recording->code_log);
         kept_addresses_read(record, &reader->recording->kept_addresses);
-        reader->recording->has_polls |= sleep_poll_read(record, &(struct sleep_poll){ 0 });
+        reader->recording->has_polls |= sleep_poll_read(record, &(struct sleep_poll){ 0 }) ||
+                                        lock_answer_read(record, &(struct lock_answer){ 0 });
         return true;
     case RECORD_BUILD_ID:
         return features_read_build_id(reader, record);

@@ -9,6 +9,7 @@ sources += files(
   'index.c',
   'inner_log.c',
   'kept_address.c',
+  'lock_answer.c',
   'open.c',
   'recording.c',
   'runs.c',

@@ -13,6 +13,7 @@ enum sleep_poll_flag {
     POLL_LIKE_MUTEX = 2,
     POLL_REPEATED = 4, /* this sleep was polled before, so there is no copy of the stack */
     POLL_WOKEN = 8,    /* it only waits for a CPU by now, and nothing else is known */
+    POLL_PRIVATE = 16, /* with POLL_LIKE_MUTEX: no other process uses the word */
 };
 
 struct sleep_poll {

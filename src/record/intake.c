@@ -150,6 +150,8 @@ static void see_record(struct intake *intake, struct record record, uint8_t *byt
     case PERF_RECORD_COMM:
         watcher_see_record(intake->watcher, record);
         intake->saw_exec |= (record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
+        if (record.misc & PERF_RECORD_MISC_COMM_EXEC)
+            see_switch(intake, record);
         break;
     case PERF_RECORD_LOST:
         cursor_take(&record.body, 1, sizeof(uint64_t)); /* the id */
@@ -255,7 +257,7 @@ bool intake_ring(struct intake *intake, struct ring *ring, uint32_t index, int32
     return true;
 }
 
-static void pack_poll(void *context, const struct sleep_poll *poll)
+static void prepare_poll(void *context, const struct sleep_poll *poll)
 {
     struct intake *intake = context;
     redact_stack(process_maps_find(&intake->maps, poll->pid, UINT64_MAX), (uint8_t *)poll->stack,
@@ -264,13 +266,19 @@ static void pack_poll(void *context, const struct sleep_poll *poll)
         binaries_see_sample(intake->binaries, poll->pid);
         binaries_see_address(intake->binaries, poll->pc);
     }
-    sleep_poll_pack(&intake->bytes, poll);
+}
+
+void intake_survey(struct intake *intake)
+{
+    intake->sleepers.waiters.jit = intake->jit;
+    least_age(intake, 0);
+    sleepers_survey(&intake->sleepers, (uint64_t)intake->record_clock);
 }
 
 void intake_polls(struct intake *intake)
 {
     text_cut(&intake->bytes, 0);
-    sleepers_settle(&intake->sleepers, pack_poll, intake);
+    sleepers_settle(&intake->sleepers, &intake->bytes, prepare_poll, intake);
     if (intake->bytes.length)
         writer_kernel_records(intake->writer, intake->bytes.chars, intake->bytes.length);
 }

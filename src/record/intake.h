@@ -57,6 +57,8 @@ void intake_records(struct intake *intake, struct text *records);
 void intake_take_rings(struct intake *intake, struct counters *counters);
 /* Writes the records of the ring at `index`, and empties its AUX area. False if there was nothing. */
 bool intake_ring(struct intake *intake, struct ring *ring, uint32_t index, int32_t cpu);
+/* Looks for those who wait without a thread. It comes first in a turn. */
+void intake_survey(struct intake *intake);
 /* Writes the polls that `sleepers` has just taken, once the rings have been emptied again. */
 void intake_polls(struct intake *intake);
 /* What SPE needs before its data: the machine, and how its ticks become time. */

@@ -264,6 +264,8 @@ static void drain(struct recorder *recorder)
 static void take_turn(struct recorder *recorder)
 {
     struct sleepers *sleepers = &recorder->intake.sleepers;
+    if (recorder->sampling)
+        intake_survey(&recorder->intake);
     drain(recorder);
     charges_look(&recorder->charges);
     if (!recorder->sampling)

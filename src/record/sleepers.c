@@ -2,14 +2,12 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "record/jit/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/futex.h>
 #include <stdio.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 enum {
@@ -22,9 +20,6 @@ enum {
     SLEEPS_PER_MS = 50, /* and with the sleeps in a turn, whose records already take the program's time */
     STACK_BYTES = 512,
     MUTEX_STACK_BYTES = 2048, /* enough to get out of printf */
-    MUTEX_CONTENDED = 2,
-    MUTEX_OWNER_OFFSET = 8, /* in glibc's pthread_mutex_t */
-    PAGE_BYTES = 4096,
 };
 
 struct sleeper {
@@ -46,6 +41,7 @@ struct pending_poll {
     uint32_t thread;
     uint64_t sleep_count; /* before the poll */
     struct sleep_poll poll;
+    size_t first_answer, answer_count;
     uint8_t stack[MUTEX_STACK_BYTES];
 };
 
@@ -55,6 +51,9 @@ void sleepers_free(struct sleepers *sleepers)
     VEC_FREE(&sleepers->queue);
     VEC_FREE(&sleepers->long_sleeps);
     VEC_FREE(&sleepers->pending);
+    VEC_FREE(&sleepers->answers);
+    VEC_FREE(&sleepers->surveyed);
+    waiters_free(&sleepers->waiters);
 }
 
 static struct sleeper *thread_at(const struct sleepers *sleepers, uint32_t index)
@@ -75,6 +74,12 @@ void sleepers_see(struct sleepers *sleepers, const struct record *record, struct
     uint64_t key = (uint32_t)stamp.tid;
     struct sleeper *thread = TABLE_GET(&sleepers->threads, struct sleeper, &key);
     thread->pid = stamp.pid;
+    if (record->type == PERF_RECORD_COMM || (record->type == PERF_RECORD_EXIT && stamp.tid == stamp.pid))
+        waiters_forget_process(&sleepers->waiters, stamp.pid);
+    else
+        waiters_see_process(&sleepers->waiters, stamp.pid);
+    if (record->type == PERF_RECORD_COMM)
+        return;
     if (record->type == PERF_RECORD_EXIT || !(record->misc & PERF_RECORD_MISC_SWITCH_OUT) ||
         record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) {
         thread->woke = MAX(thread->woke, stamp.time);
@@ -90,22 +95,12 @@ void sleepers_see(struct sleepers *sleepers, const struct record *record, struct
     thread->is_queued = true;
 }
 
-/* As far as the memory goes: a transfer stops only between its parts. Returns how many bytes. */
-static size_t read_memory(int32_t tid, uint64_t address, void *bytes, size_t size)
+/* What lies there in any other lock is no business of the recording. */
+static bool is_plausible_owner(const struct sleepers *sleepers, const struct sleep_poll *poll)
 {
-    size_t head = MIN(size, PAGE_BYTES - address % PAGE_BYTES);
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the addresses are another process's
-    struct iovec parts[] = { { (void *)address, head }, { (void *)(address + head), size - head } };
-    ssize_t got = process_vm_readv(tid, &(struct iovec){ bytes, size }, 1, parts, ARRAY_SIZE(parts), 0);
-    return (size_t)MAX(got, 0);
-}
-
-static int32_t read_owner(const struct sleepers *sleepers, const struct sleep_poll *poll, bool is_private)
-{
-    uint32_t tid = 0;
-    read_memory(poll->tid, poll->word + MUTEX_OWNER_OFFSET, &tid, sizeof tid);
-    const struct sleeper *owner = TABLE_FIND(&sleepers->threads, struct sleeper, &(uint64_t){ tid });
-    return owner && (int32_t)tid != poll->tid && (!is_private || owner->pid == poll->pid) ? (int32_t)tid : 0;
+    const struct sleeper *owner =
+        TABLE_FIND(&sleepers->threads, struct sleeper, &(uint64_t){ (uint32_t)poll->owner });
+    return owner && poll->owner != poll->tid && (!(poll->flags & POLL_PRIVATE) || owner->pid == poll->pid);
 }
 
 /* The file has "running"; or the call's number and six arguments, or -1 outside a call, and then the stack
@@ -120,7 +115,7 @@ static struct call_text read_call(int fd)
     return fd >= 0 && pread(fd, text.chars, sizeof text.chars - 1, 0) > 0 ? text : (struct call_text){ 0 };
 }
 
-static bool parse_call(const struct sleepers *sleepers, char *text, struct sleep_poll *poll)
+static bool parse_call(struct sleepers *sleepers, char *text, struct sleep_poll *poll)
 {
     uint64_t numbers[9];
     size_t count = 0;
@@ -135,14 +130,9 @@ static bool parse_call(const struct sleepers *sleepers, char *text, struct sleep
     }
     poll->stack_pointer = numbers[count - 2];
     poll->pc = numbers[count - 1];
-    if (count < ARRAY_SIZE(numbers) || numbers[0] != SYS_futex)
-        return true;
-    poll->flags |= POLL_FUTEX;
-    poll->word = numbers[1];
-    if ((uint32_t)numbers[3] == MUTEX_CONTENDED && !numbers[4]) {
-        poll->flags |= POLL_LIKE_MUTEX;
-        poll->owner = read_owner(sleepers, poll, numbers[2] & FUTEX_PRIVATE_FLAG);
-    }
+    if (count == ARRAY_SIZE(numbers))
+        waiters_ask(&sleepers->waiters, &(struct sleeper_question){ numbers, poll, &sleepers->answers });
+    poll->owner = is_plausible_owner(sleepers, poll) ? poll->owner : 0;
     return true;
 }
 
@@ -161,12 +151,14 @@ static void poll_thread(struct sleepers *sleepers, uint32_t index, uint32_t flag
     struct call_text call = read_call(fd);
     sleepers->polls++;
     sleepers->refusals += errno == EACCES || errno == EPERM;
+    pending.first_answer = sleepers->answers.count;
     if (!parse_call(sleepers, call.chars, poll))
         return;
+    pending.answer_count = sleepers->answers.count - pending.first_answer;
     size_t wanted = poll->flags & POLL_LIKE_MUTEX ? MUTEX_STACK_BYTES : STACK_BYTES;
     if (!(poll->flags & (POLL_REPEATED | POLL_WOKEN)))
         poll->stack_size =
-            (uint32_t)read_memory(poll->tid, poll->stack_pointer, pending.stack, wanted) / 8 * 8;
+            (uint32_t)memory_read_once(poll->tid, poll->stack_pointer, pending.stack, wanted) / 8 * 8;
     /* A thread that has gone on meanwhile has overwritten its stack. */
     if (poll->stack_size && strcmp(read_call(fd).chars, call.chars) != 0)
         return;
@@ -216,11 +208,17 @@ static void poll_long_sleeps(struct sleepers *sleepers)
     }
 }
 
+void sleepers_survey(struct sleepers *sleepers, uint64_t time)
+{
+    waiters_survey(&sleepers->waiters, time, &sleepers->surveyed);
+}
+
 bool sleepers_poll(struct sleepers *sleepers)
 {
     poll_queue(sleepers);
     poll_long_sleeps(sleepers);
-    return sleepers->pending.count;
+    sleepers->answers.count = sleepers->pending.count ? sleepers->answers.count : 0;
+    return sleepers->pending.count || sleepers->surveyed.count;
 }
 
 /* If the thread began one more sleep meanwhile, either may be long, and the poll could be of either. If it
@@ -239,15 +237,26 @@ static bool place_poll(const struct sleeper *thread, struct pending_poll *pendin
 static void follow_sleep(struct sleepers *sleepers, const struct pending_poll *pending)
 {
     const struct sleep_poll *poll = &pending->poll;
-    int64_t first_poll = poll->flags & POLL_LIKE_MUTEX ? 0 : clock_now_ms();
+    int64_t first_poll = poll->flags & POLL_LIKE_MUTEX || pending->answer_count ? 0 : clock_now_ms();
     if (poll->flags & POLL_FUTEX && !(poll->flags & POLL_REPEATED))
         VEC_PUSH(&sleepers->long_sleeps,
                  (struct long_sleep){ pending->thread, poll->asleep_since, first_poll });
 }
 
+static void pack_answers(struct sleepers *sleepers, const struct pending_poll *pending, struct text *out)
+{
+    for (size_t i = 0; i < pending->answer_count; i++) {
+        struct lock_answer *answer = &sleepers->answers.items[pending->first_answer + i];
+        answer->time = pending->poll.asleep_since;
+        answer->pid = pending->poll.pid;
+        answer->flags |= pending->poll.flags & POLL_REPEATED ? ANSWER_REPEATED : 0;
+        lock_answer_pack(out, answer);
+    }
+}
+
 /* A holder that sleeps comes before those who wait for it. */
-void sleepers_settle(struct sleepers *sleepers, void (*keep)(void *context, const struct sleep_poll *poll),
-                     void *context)
+void sleepers_settle(struct sleepers *sleepers, struct text *out,
+                     void (*prepare)(void *context, const struct sleep_poll *poll), void *context)
 {
     for (uint32_t futex = 0; futex <= POLL_FUTEX; futex += POLL_FUTEX) {
         VEC_EACH(pending, &sleepers->pending) {
@@ -255,24 +264,30 @@ void sleepers_settle(struct sleepers *sleepers, void (*keep)(void *context, cons
                 !place_poll(thread_at(sleepers, pending->thread), pending))
                 continue;
             pending->poll.stack = pending->stack;
-            keep(context, &pending->poll);
+            prepare(context, &pending->poll);
+            sleep_poll_pack(out, &pending->poll);
+            pack_answers(sleepers, pending, out);
             follow_sleep(sleepers, pending);
         }
     }
-    sleepers->pending.count = 0;
+    VEC_EACH(answer, &sleepers->surveyed)
+        lock_answer_pack(out, answer);
+    sleepers->pending.count = sleepers->answers.count = sleepers->surveyed.count = 0;
 }
 
 /* At random, so as to be in step with no rhythm of the program. */
 int sleepers_pause_ms(struct sleepers *sleepers)
 {
+    int survey_ms = waiters_pause_ms(&sleepers->waiters);
     if (!sleepers->is_busy)
-        return INT_MAX;
+        return survey_ms;
     sleepers->is_busy = false;
     uint64_t mean =
         MIN(SHORTEST_PAUSE_MS + sleepers->turns / TURNS_PER_MS + sleepers->new_sleeps / SLEEPS_PER_MS,
             LONGEST_PAUSE_MS);
     sleepers->new_sleeps = 0;
-    return (int)(mean / 2 + hash_mix(1, sleepers->turns++) % (mean + 1));
+    int pause_ms = (int)(mean / 2 + hash_mix(1, sleepers->turns++) % (mean + 1));
+    return MIN(pause_ms, survey_ms);
 }
 
 void sleepers_report(const struct sleepers *sleepers, struct notes *notes)

@@ -10,9 +10,9 @@
 
 #include "base/notes.h"
 #include "base/table.h"
-#include "perfdata/sleep_poll.h"
+#include "record/waiters/waiters.h"
 
-/* A zeroed one is ready. */
+/* Set `waiters.jit`, and zero the rest. */
 struct sleepers {
     struct table threads;
     VEC(uint32_t) queue; /* the threads that began a sleep since their last poll, from `queue_head` on */
@@ -20,6 +20,8 @@ struct sleepers {
     VEC(struct long_sleep) long_sleeps; /* in a futex, to be polled again */
     size_t next_long_sleep;
     VEC(struct pending_poll) pending;
+    struct waiters waiters;
+    answer_list answers, surveyed; /* of those polls; and of this turn's surveys */
     uint64_t turns, polls, refusals;
     uint64_t new_sleeps; /* in this turn */
     bool is_busy;        /* there is reason to look again soon */
@@ -27,14 +29,17 @@ struct sleepers {
 
 void sleepers_free(struct sleepers *sleepers);
 
-/* Takes each SWITCH, SWITCH_CPU_WIDE and EXIT record. */
+/* Takes each SWITCH, SWITCH_CPU_WIDE and EXIT record, and the COMM of an exec. */
 void sleepers_see(struct sleepers *sleepers, const struct record *record, struct record_stamp stamp);
 
+/* First in a turn: see waiters_survey. */
+void sleepers_survey(struct sleepers *sleepers, uint64_t time);
 /* Right after the rings were emptied. If true, empty them again, and then call sleepers_settle. */
 bool sleepers_poll(struct sleepers *sleepers);
-/* Hands over the polls that are kept. `keep` may change the copy of the stack. */
-void sleepers_settle(struct sleepers *sleepers, void (*keep)(void *context, const struct sleep_poll *poll),
-                     void *context);
+/* Appends the records of the polls that are kept, and of the answers. `prepare` may change the copy of the
+ * stack. */
+void sleepers_settle(struct sleepers *sleepers, struct text *out,
+                     void (*prepare)(void *context, const struct sleep_poll *poll), void *context);
 
 /* After each turn: how long until the next, at most. */
 int sleepers_pause_ms(struct sleepers *sleepers);

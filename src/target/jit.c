@@ -18,6 +18,7 @@ struct jit {
     VEC(const char *) names;
     VEC(const struct java_class *) classes;
     VEC(struct code_copy *) copies;
+    VEC(const struct image *) bytecodes; /* NULL for one whose mapping is unknown */
     struct table processes;
     bool has_jvm;
 };
@@ -89,6 +90,8 @@ static bool read_code(struct target *target, struct cursor body)
     copy.bytes = cursor_take(&body, head->size, 1);
     if (body.overrun || !is_sound(target->jit, &copy))
         return false;
+    if (head->flags & JIT_CODE_BYTECODE)
+        VEC_PUSH(&target->jit->bytecodes, NULL);
     uint64_t start = head->address + head->margin_before, from, until;
     const struct era *era = history_find(&target->processes, head->pid, head->time, &from, &until);
     const struct mapping *below = era ? space_find(era->space, start, UINT64_MAX).mapping : NULL;
@@ -104,6 +107,10 @@ static bool read_code(struct target *target, struct cursor body)
     image->index = (uint32_t)target->images.count;
     image->copy = kept;
     VEC_PUSH(&target->images, image);
+    if (head->flags & JIT_CODE_BYTECODE) {
+        target->jit->bytecodes.items[target->jit->bytecodes.count - 1] = image;
+        return true;
+    }
     struct mapping mapping = { .start = start,
                                .end = head->address + head->size - head->margin_after,
                                .file_offset = start,
@@ -323,6 +330,7 @@ void jit_free(struct jit *jit)
     VEC_FREE(&jit->names);
     VEC_FREE(&jit->classes);
     VEC_FREE(&jit->copies);
+    VEC_FREE(&jit->bytecodes);
     free(jit->bytes);
     free(jit);
 }
@@ -343,6 +351,14 @@ void jit_find_copy(const struct jit *jit, int32_t pid, uint64_t addr, uint64_t t
         if (holds)
             return;
     }
+}
+
+struct place jit_bytecode_place(const struct target *target, uint64_t number)
+{
+    const struct jit *jit = target->jit;
+    const struct image *image =
+        jit && number - 1 < jit->bytecodes.count ? jit->bytecodes.items[number - 1] : NULL;
+    return (struct place){ image, image ? image->copy->head->address + 1 : 0 };
 }
 
 size_t jit_class_count(const struct target *target)

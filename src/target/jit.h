@@ -61,6 +61,9 @@ void jit_load(struct target *target, const char *path, const char *held, const s
  * early or are damaged; what comes before is used. */
 bool jit_load_records(struct target *target, void *bytes, size_t size);
 
+/* The place of a JIT_CODE_BYTECODE, as a return address. Without an image if the log has no such number. */
+struct place jit_bytecode_place(const struct target *target, uint64_t number);
+
 size_t jit_class_count(const struct target *target);
 bool jit_has_jvm(const struct target *target);
 /* The JVM that a process was at `time`, or NULL. */

@@ -42,6 +42,9 @@ enum jit_code_flag {
     JIT_CODE_FIRST = 2,    /* no other code was seen there before, so it stands for earlier times too */
     JIT_CODE_JITDUMP = 4,  /* the runtime's own account, which goes before copies */
     JIT_CODE_PROFILES = 8, /* it counts its calls and branches, until the JVM has compiled it for good */
+    /* It stands for an interpreted frame's place in its method, and is not found by its address, which is in
+     * the interpreter. These are numbered from 1. */
+    JIT_CODE_BYTECODE = 16,
 };
 
 /* Followed by the scopes, the positions and the bytes. It holds from `time` until another covers it. */

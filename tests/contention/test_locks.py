@@ -100,14 +100,13 @@ def test_rusts_locks(programs, kind, name):
     assert "crunch" in [name for holder in finding["lock"]["holders"] for name in functions(holder["frames"])]
 
 
-def test_gos_spinning_counts_and_its_parking_is_said_not_to(programs):
+def test_gos_spinning_counts(programs):
     program = programs / "lock_kinds_go"
     run(need("go"), "build", "-o", program, PROGRAMS / "lock_kinds.go", env=os.environ | {"GO111MODULE": "off"})
     _, report = record(program)
     skip_unless_at_once(report)
     finding, = [finding for finding in report["findings"] if "main.guard" in (finding["object"]["name"] or "")]
-    assert finding["lock"]["slow_path_percent"] > 0 and finding["wait_percent"] == 0
-    assert "parks" in finding["fix"]["more"]
+    assert finding["lock"]["slow_path_percent"] > 0
 
 
 @pytest.mark.parametrize("unprivileged", [False, True], ids=["as-is", "unprivileged"])

@@ -1,11 +1,14 @@
 """Which sleeps are for a lock, and who held it, on recordings whose every record is chosen."""
 
+import json
+from pathlib import Path
+
 import pytest
 
 from support.assembly import DATA, Program
 from support.findings import explain
-from support.run import C2C, limited, need, run
-from support.waits import MS, Waits
+from support.run import C2C, c2c, limited, need, run
+from support.waits import ASLEEP, HOLDS, MAY_HOLD, MS, Waits
 
 WAITER, HOLDER = 11, 12
 
@@ -67,6 +70,106 @@ def test_a_stack_is_unwound_without_unwind_tables():
     take_turns(program, stack=[0, 0, "in_hold", "in_lock", "in_hold", "in_take"])
     finding, = explain()["findings"]
     assert [waiter["function"] for waiter in finding["lock"]["waiters"]] == ["take_f"]
+
+
+def test_waits_are_counted_and_both_holders_are_shown_with_their_sightings():
+    with Waits(Program(MUTEX + REST)) as out:
+        out.tick(WAITER, MS, "elsewhere")
+        for round in range(1, 41):
+            waiter, holder, code = (WAITER, HOLDER, "working") if round % 4 else (HOLDER, WAITER, "elsewhere")
+            out.arrive(holder, 2 * MS * round)
+            out.sleep(waiter, 2 * MS * round)
+            out.tick(holder, 2 * MS * round + MS // 2, code, ["in_hold"])
+            out.poll(waiter, 2 * MS * round, "asleep", ["in_take"], owner=holder)
+            out.arrive(waiter, 2 * MS * round + MS)
+        out.tick(WAITER, 100 * MS, "elsewhere")
+    lock = explain()["findings"][0]["lock"]
+    assert (lock["cause"], lock["waits"], lock["wait_ns"]) == ("held-long", 40, 40 * MS)
+    assert [(holder["function"], holder["threads"][0]["tid"], holder["percent"], holder["sightings"])
+            for holder in lock["holders"]] == [("working", HOLDER, 75, 30), ("elsewhere", WAITER, 25, 10)]
+    text = c2c("explain").stdout
+    assert text.startswith("1. Contended lock") and "in about 40 waits of 1.0 ms" in " ".join(text.split())
+
+
+def test_a_holder_that_was_kept_from_a_cpu_did_not_hold_too_long():
+    with Waits(Program(MUTEX + REST)) as out:
+        for start in range(MS, 80 * MS, 2 * MS):
+            out.arrive(HOLDER, start)
+            out.tick(HOLDER, start + 10, "working", ["in_hold"])
+            out.preempt(HOLDER, start + 20)
+            out.sleep(WAITER, start + 30)
+            out.poll(WAITER, start + 30, "asleep", ["in_take"], owner=HOLDER)
+            out.arrive(WAITER, start + MS)
+    finding, = explain()["findings"]
+    assert finding["lock"]["cause"] == "holder-preempted" and finding["lock"]["holders"][0]["preempted"]
+    assert "too long" not in finding["advice"] and "kept from a CPU" in finding["advice"]
+
+
+def survey_often(out, look):
+    """One thread runs for 100 ms, in which there are ten surveys."""
+    out.arrive(HOLDER, MS)
+    for time in range(MS, 102 * MS, MS):
+        out.tick(HOLDER, time, "elsewhere")
+        if time % (10 * MS) == 0:
+            look(time)
+
+
+def test_waiters_without_a_thread_count_by_their_weights():
+    """Three wait throughout, each for 4 ms at a time."""
+    def look(time):
+        for age in (MS, 2 * MS, 3 * MS):
+            out.answer(time, ["in_take"], weight=10 * MS, age=age, name="Inventory.lock", kind="ReentrantLock")
+        out.answer(time, ["working", "in_hold"], HOLDS, flags=ASLEEP)
+
+    with Waits(Program(MUTEX + REST)) as out:
+        survey_often(out, look)
+    report = explain()
+    finding, = report["findings"]
+    lock = finding["lock"]
+    assert (lock["wait_ns"], lock["waits"], report["active_ns"]) == (300 * MS, 75, 400 * MS)
+    assert finding["wait_percent"] == 75 and finding["object"]["title"] == "Inventory.lock (ReentrantLock)"
+    assert lock["waiters"][0]["thread_summary"] == finding["accesses"][0]["thread_summary"] == "goroutines"
+    assert "`Inventory.lock`" in finding["advice"] and "sleeps in working" in finding["advice"]
+    Path("saved.json").write_text(json.dumps(report))
+    assert explain("-i", "saved.json")["findings"][0]["lock"] == lock
+
+
+def test_a_lock_that_a_collector_moves_is_one_lock():
+    """Each time its code has been compiled anew too."""
+    def look(time):
+        generation = time // (40 * MS)
+        out.answer(time, [("in_take", "working", "elsewhere")[generation]], word=DATA + 640 * generation,
+                   weight=10 * MS, generation=generation + 1, name="Inventory.lock", kind="ReentrantLock")
+
+    with Waits(Program(MUTEX + REST)) as out:
+        survey_often(out, look)
+    finding, = explain()["findings"]
+    assert finding["lock"]["wait_ns"] == 100 * MS and finding["line_count"] == 1
+
+
+def test_only_code_between_a_lock_and_its_unlock_is_taken_for_the_holder():
+    program = Program("""pthread_mutex_lock_f: nop; locking: ret; pthread_mutex_unlock_f: ret
+                         take_f: again: call before_f; in_before: call pthread_mutex_lock_f; in_take: call work_f
+                         in_hold: lock dec dword ptr [rdi]; jne slow; after: call other_f; in_after: jmp again
+                         slow: call pthread_mutex_unlock_f; jmp after
+                         before_f: nop; early: ret; work_f: nop; working: ret; other_f: nop; elsewhere: ret""")
+
+    def look(time):
+        out.answer(time, ["locking", "in_take"], weight=10 * MS, kind="sync.Mutex")
+        for frames in (["early", "in_before"], ["working", "in_hold"], ["elsewhere", "in_after"]):
+            out.answer(time, frames, MAY_HOLD, flags=ASLEEP)
+
+    with Waits(program) as out:
+        survey_often(out, look)
+    holder, = explain()["findings"][0]["lock"]["holders"]
+    assert (holder["function"], holder["sightings"], holder["inferred"]) == ("working", 10, True)
+
+
+def test_a_runtimes_names_stay_text_and_its_numbers_cannot_overflow():
+    with Waits(Program(MUTEX + REST)) as out:
+        survey_often(out, lambda time: out.answer(time, ["in_take", 1 << 63 | 7], weight=(1 << 64) - 1, age=1,
+                                                  name="\x1b[2J", kind="lock"))
+    assert "\x1b" not in c2c("explain").stdout and 99 < explain()["findings"][0]["wait_percent"] <= 100
 
 
 def peak_kib():

@@ -8,7 +8,7 @@ from .perfdata import MISC_SWITCH_OUT, MISC_SWITCH_OUT_PREEMPT, Flag, Record
 MS = 1_000_000
 POLL_FUTEX, POLL_LIKE_MUTEX, POLL_REPEATED = 1, 2, 4
 WAITS, HOLDS, MAY_HOLD = range(3)
-HAS_NO_THREAD = 1
+HAS_NO_THREAD, ASLEEP = 1, 4
 
 
 class Waits:
@@ -46,9 +46,11 @@ class Waits:
             f"<5Q3iI{len(stack)}Q", 0, since, self.program.labels[label], STACK, word, PID, tid, owner, flags,
             *self.addresses(stack)))
 
-    def sighting(self, time, frames, role=WAITS, tid=0, word=DATA, weight=0, age=0, generation=0, name="", kind=""):
+    def answer(self, time, frames, role=WAITS, tid=0, word=DATA, weight=0, age=0, generation=0, name="", kind="",
+               flags=0):
         """What a runtime told of a lock. With a `weight`, of waiters that have no thread."""
         texts = f"{name}\0{kind}\0goroutine\0".encode()
         self.out.record(Record.EVENT_UPDATE, b"c2clock1" + struct.pack(
-            f"<5Q2i4I{len(frames)}Q", 0, time, word, weight, age, PID, tid, role, HAS_NO_THREAD * (not tid), generation,
-            len(frames), *self.addresses(frames)) + texts + bytes(-len(texts) % 8))
+            f"<5Q2i4I{len(frames)}Q", 0, time, word, weight, age, PID, tid, role,
+            flags | HAS_NO_THREAD * (not tid), generation, len(frames), *self.addresses(frames))
+            + texts + bytes(-len(texts) % 8))

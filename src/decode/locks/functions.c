@@ -32,7 +32,7 @@ static const struct {
     /* Go */
     { "*sync.([*]*Mutex).*Slow", FUNCTION_PARKING_SLOW_PATH },
     { "*sync.runtime_Semacquire*Mutex*", FUNCTION_PARKING_SLOW_PATH },
-    { "sync.([*]RWMutex).*", FUNCTION_PARKING_LOCK },
+    { "*sync.([*]?(RW)Mutex).*", FUNCTION_PARKING_LOCK },
     { "*sync.runtime_*", FUNCTION_RUNTIME },
     { "runtime.*", FUNCTION_RUNTIME },
 };
@@ -62,7 +62,7 @@ bool lock_function_awaits_condition(const char *name)
 {
     return matches("@(*pthread_cond_*wait*|*Condvar*::wait*|sync.[(][*]Cond[)].Wait|"
                    "absl::*@(CondVar::Wait|Mutex::Await|Mutex::*LockWhen)*|"
-                   "java.util.concurrent.locks.*ConditionObject.await*)",
+                   "java.util.concurrent.locks.*ConditionObject.await*|java.lang.Object.wait*)",
                    name);
 }
 
@@ -71,7 +71,8 @@ bool lock_function_sounds_like_one(const char *name)
     const char *bare = name + strlen(name);
     while (bare > name && bare[-1] != ':' && bare[-1] != '.')
         bare--;
-    return matches("@(?(*_)?(try|un|rd|wr|read|write|spin)lock?(_shared|_slow|_acquire|_release)|"
+    return !matches("*@(@(no|with|without)_lock|@(No|With|Without)Lock)", bare) &&
+           matches("@(?(*_)?(try|un|rd|wr|read|write|spin)lock?(_shared|_slow|_acquire|_release)|"
                    "*@(Lock|Unlock)?(Shared|Slow|Acquire|Release|BufHdr))",
                    bare);
 }

@@ -8,7 +8,7 @@ enum {
 struct holder_thread {
     uint64_t key;
     int32_t pid;
-    bool is_awake;
+    bool is_awake, is_preempted;
     uint64_t switch_time, sample_time, polled_sleep;
     struct extent sample;
     uint32_t polled_stack;
@@ -51,12 +51,13 @@ static struct lock_users *users_of(struct holders *holders, struct memory_key wo
     return TABLE_GET(&holders->locks, struct lock_users, &word);
 }
 
-void holders_see_switch(struct holders *holders, struct record_stamp stamp, bool is_awake)
+void holders_see_switch(struct holders *holders, struct record_stamp stamp, bool is_awake, bool is_preempted)
 {
     struct holder_thread *thread = thread_of(holders, stamp.tid);
     if (stamp.time < thread->switch_time)
         return;
     thread->switch_time = stamp.time;
+    thread->is_preempted = is_preempted;
     if (thread->is_awake == is_awake)
         return;
     thread->is_awake = is_awake;
@@ -74,7 +75,8 @@ void holders_see_sample(struct holders *holders, const struct sample *sample, st
         thread->sample = body;
     }
     if (!thread->switch_time)
-        holders_see_switch(holders, (struct record_stamp){ sample->time, sample->pid, sample->tid }, true);
+        holders_see_switch(holders, (struct record_stamp){ sample->time, sample->pid, sample->tid }, true,
+                           false);
 }
 
 void holders_see_poll(struct holders *holders, const struct sleep_poll *poll, uint32_t stack)
@@ -133,23 +135,28 @@ static bool read_stack(struct holders *holders, struct stacks *stacks, struct ex
     return true;
 }
 
+/* The recorder itself may have just taken the holder's CPU, so only an earlier preemption counts. */
+bool holders_locate(struct holders *holders, struct stacks *stacks, int32_t tid, uint64_t since,
+                    struct lock_holding *holding)
+{
+    const struct holder_thread *holder = thread_of(holders, tid);
+    holding->pid = holder->pid;
+    holding->tid = tid;
+    holding->asleep = !holder->is_awake;
+    holding->preempted = holder->is_preempted && holder->switch_time <= since;
+    if (holding->stack.count || holding->preempted)
+        return true;
+    uint32_t stack = holder->polled_stack;
+    if (!sleeps_outside_futex(holder) && !(holder->is_awake && holder->sample_time > since &&
+                                           read_stack(holders, stacks, holder->sample, &stack)))
+        return false;
+    holding->stack = stacks_at(stacks, stack)->stack;
+    return true;
+}
+
 bool holders_find(struct holders *holders, struct stacks *stacks, const struct sleep_poll *waiter,
                   struct memory_key word, struct lock_holding *holding)
 {
-    int32_t tid = find_holder(holders, waiter, word);
-    const struct holder_thread *holder = thread_of(holders, tid);
-    uint32_t stack = holder->polled_stack;
-    bool asleep = sleeps_outside_futex(holder);
-    if (!asleep && !(holder->is_awake && holder->sample_time > waiter->asleep_since &&
-                     read_stack(holders, stacks, holder->sample, &stack)))
-        return false;
-    *holding = (struct lock_holding){
-        .pid = holder->pid,
-        .tid = tid,
-        .time = waiter->asleep_since,
-        .stack = stacks_at(stacks, stack)->stack,
-        .asleep = asleep,
-        .inferred = !waiter->owner,
-    };
-    return true;
+    *holding = (struct lock_holding){ .time = waiter->asleep_since, .inferred = !waiter->owner };
+    return holders_locate(holders, stacks, find_holder(holders, waiter, word), waiter->asleep_since, holding);
 }

@@ -1,7 +1,5 @@
 /* One pass in the file's order. Which calls were for a lock is settled at its end. */
-#include "decode/locks/holders.h"
-#include "decode/locks/sleeps.h"
-#include "decode/locks/uses.h"
+#include "decode/locks/answers.h"
 #include "target/jit.h"
 
 #include <linux/futex.h>
@@ -18,6 +16,7 @@ struct lock_thread {
     uint64_t sampled, returns; /* the time of its samples, and of those just after any system call */
     uint64_t polled_sleep;
     uint32_t polled_cause;
+    uint32_t runtime_cause; /* of the sleep that was polled last, if a runtime gave it */
 };
 
 /* The samples of one use just after its system call. */
@@ -43,6 +42,8 @@ struct lock_reader {
     struct use_store store;
     struct sleeps sleeps;
     struct holders holders;
+    struct answer_reader answers;
+    struct table answered; /* a set: the processes whose runtime tells what its threads wait for */
     struct table threads, returns, retried_calls;
     bool has_switches, has_polls;
 };
@@ -104,9 +105,34 @@ static enum futex_call futex_call_of(uint64_t operation)
     }
 }
 
+/* A virtual machine parks its threads, the idle ones too, on mutexes of its own. Only those of a native
+ * library are locks. */
+static bool is_parking(const struct lock_reader *reader, const struct classified_stack *known, int32_t pid,
+                       uint64_t time)
+{
+    return known->may_be_parking && jit_jvm(reader->trace->target, pid, time);
+}
+
+/* The stack of a call that parks or unparks does not reach the lock. It is taken to be the one that the
+ * thread was last seen to sleep on, which over many polls shares the time out as they do. */
+static bool find_runtime_use(struct lock_reader *reader, const struct sample *sample, uint32_t *index)
+{
+    uint32_t cause = thread_of(reader, sample->tid)->runtime_cause;
+    if (cause < CAUSE_FIRST_USE)
+        return false;
+    struct lock_use polled = *use_at(reader, cause - CAUSE_FIRST_USE);
+    *index = use_store_add(&reader->store, (struct record_stamp){ sample->time, sample->pid, sample->tid },
+                           polled.key.word, polled.key.stack, true);
+    struct lock_use *use = use_at(reader, *index);
+    use->name = polled.name;
+    use->kind = polled.kind;
+    use->generation = polled.generation;
+    return true;
+}
+
 /* Returns the use that a timer sample's time belongs to, if it may belong to one. */
 static bool find_use(struct lock_reader *reader, const struct event *event, const struct sample *sample,
-                     struct place_facts place, bool in_kernel, uint32_t *use)
+                     struct place_facts place, bool in_kernel, uint32_t *use, bool *parks)
 {
     struct stacks *stacks = &reader->stacks;
     const struct isa *isa = stacks->isa;
@@ -120,6 +146,10 @@ static bool find_use(struct lock_reader *reader, const struct event *event, cons
     const struct classified_stack *known = stacks_at(stacks, stack);
     if (!call && !known->role)
         return false;
+    *parks = TABLE_FIND(&reader->answered, struct table_word, &(uint64_t){ (uint32_t)sample->pid }) &&
+             is_parking(reader, known, sample->pid, sample->time);
+    if (*parks)
+        return find_runtime_use(reader, sample, use);
     bool has_word = call && known->role < FUNCTION_PARKING_LOCK &&
                     (in_kernel || isa->system_arguments[0] != isa->result_register);
     uint64_t word =
@@ -145,13 +175,14 @@ static void see_timer_sample(struct lock_reader *reader, const struct event *eve
     thread->returns += returned ? time : 0;
 
     uint32_t index, cause = CAUSE_OTHER;
-    if (find_use(reader, event, sample, place, in_kernel, &index)) {
+    bool parks = false;
+    if (find_use(reader, event, sample, place, in_kernel, &index, &parks)) {
         struct lock_use *use = use_at(reader, index);
         uint64_t charged = in_kernel ? 0
                                      : reader->query->charged(reader->query->context, sample->tid,
                                                               sample->time, place.role == FUNCTION_RUNTIME);
         use->cpu_time += (int64_t)time - (int64_t)charged;
-        use->samples += !charged;
+        use->samples += !charged && !parks;
         if (returned)
             TABLE_GET(&reader->returns, struct use_returns, &(uint64_t){ index })->time += time;
         /* Neither a call that wakes nor one that failed has slept. */
@@ -161,7 +192,7 @@ static void see_timer_sample(struct lock_reader *reader, const struct event *eve
                 : stacks_at(stacks, use->key.stack)->awaits_condition ? CAUSE_OTHER
                                                                       : CAUSE_FIRST_USE + index;
     }
-    if (cause && place.follows_system_call && reader->has_switches)
+    if (cause && !parks && place.follows_system_call && reader->has_switches)
         sleeps_add(&reader->sleeps, sample->time, sample->tid, in_kernel ? SAMPLE_IN_CALL : SAMPLE_RETURNED,
                    cause);
 }
@@ -218,6 +249,7 @@ static void see_poll(struct lock_reader *reader, const struct sleep_poll *poll)
     }
     if (!(poll->flags & POLL_REPEATED)) {
         thread->polled_sleep = poll->asleep_since;
+        thread->runtime_cause = CAUSE_UNKNOWN;
         thread->polled_cause = add_polled_use(reader, poll);
         sleeps_add(&reader->sleeps, poll->asleep_since, poll->tid, SLEEP_POLLED, thread->polled_cause);
     }
@@ -232,6 +264,20 @@ static void see_poll(struct lock_reader *reader, const struct sleep_poll *poll)
         holding.use = index;
         use_store_add_holding(&reader->store, holding);
     }
+}
+
+static void see_answer(struct lock_reader *reader, const struct lock_answer *answer)
+{
+    bool is_waiter = answer->role == ANSWER_WAITS;
+    struct record_stamp stamp = { use_store_clamp(&reader->store, answer->time), answer->pid,
+                                  answer->tid ?: answer->pid, -1 };
+    if (is_waiter && answer->flags & ANSWER_HAS_NO_THREAD && !passes(reader, stamp))
+        return;
+    uint32_t cause = answer_reader_see(&reader->answers, answer);
+    if (!cause)
+        return;
+    thread_of(reader, answer->tid)->runtime_cause = cause;
+    table_add_word(&reader->answered, (uint32_t)answer->pid);
 }
 
 static void see_scheduling(struct lock_reader *reader, struct record record)
@@ -249,7 +295,8 @@ static void see_scheduling(struct lock_reader *reader, struct record record)
                             : record.misc & PERF_RECORD_MISC_SWITCH_OUT               ? THREAD_SLEEPS
                                                                                       : THREAD_ARRIVES;
     if (reader->has_polls)
-        holders_see_switch(&reader->holders, stamp, !ends && kind != THREAD_SLEEPS);
+        holders_see_switch(&reader->holders, stamp, !ends && kind != THREAD_SLEEPS,
+                           !ends && kind == THREAD_LEAVES);
     bool counts = passes(reader, (struct record_stamp){ use_store_clamp(&reader->store, stamp.time),
                                                         stamp.pid, stamp.tid, stamp.cpu });
     sleeps_add(&reader->sleeps, stamp.time, stamp.tid, counts ? kind : THREAD_LEAVES, (uint32_t)stamp.pid);
@@ -259,6 +306,7 @@ static void see_chunk(struct lock_reader *reader, struct extent extent, struct c
 {
     const uint8_t *start = chunk.at;
     struct sleep_poll poll;
+    struct lock_answer answer;
     for (struct record record; record_next(&chunk, &record);) {
         if (record.type == PERF_RECORD_SAMPLE)
             see_sample(reader, record.body,
@@ -268,6 +316,8 @@ static void see_chunk(struct lock_reader *reader, struct extent extent, struct c
             see_scheduling(reader, record);
         else if (sleep_poll_read(record, &poll))
             see_poll(reader, &poll);
+        else if (lock_answer_read(record, &answer))
+            see_answer(reader, &answer);
     }
 }
 
@@ -294,18 +344,6 @@ static bool is_lock_call(const struct lock_reader *reader, const struct classifi
     return known->role || (call && call->sleeps_like_mutex == call->sleeps);
 }
 
-/* A JVM parks its threads, the idle ones too, on mutexes of its own. Only those of a native library are
- * locks. */
-static bool is_jvm_parking(const struct target *target, const struct lock_use *use)
-{
-    for (size_t i = 0; use->stack.frames && i < use->stack.count; i++) {
-        const struct image *image = use->stack.frames[i].image;
-        if (image && image->kind == IMAGE_FILE && !lock_binary_parks_threads(image->name))
-            return false;
-    }
-    return jit_jvm(target, use->pid, use->time);
-}
-
 /* The function that wakes a waiter is often reached by a jump, and so is not on the stack. The word shows it.
  */
 static void choose_locks(struct lock_reader *reader)
@@ -316,15 +354,15 @@ static void choose_locks(struct lock_reader *reader)
             const struct classified_stack *known = stacks_at(&reader->stacks, use->key.stack);
             struct memory_key word = memory_of(reader, use->pid, use->key.word, use->time);
             if (pass ? use->key.waits || !TABLE_FIND(&words, struct lock_word, &word)
-                     : !is_lock_call(reader, known))
+                     : !use->kind && !is_lock_call(reader, known))
                 continue;
             if (use->key.word)
                 TABLE_GET(&words, struct lock_word, &word);
             use->parks = known->role >= FUNCTION_PARKING_LOCK;
+            use->queues = known->role == FUNCTION_QUEUE;
             use->competes = use->key.waits && !known->awaits_condition;
-            use->stack = stacks_from_atomic(&reader->stacks, use->key.stack);
-            if (is_jvm_parking(reader->trace->target, use))
-                use->stack = (struct call_stack){ 0 };
+            if (use->kind || !is_parking(reader, known, use->pid, use->time))
+                use->stack = stacks_from_atomic(&reader->stacks, use->key.stack);
         }
     }
 }
@@ -336,6 +374,8 @@ static void lock_reader_free(struct lock_reader *reader)
     use_store_free(&reader->store);
     sleeps_free(&reader->sleeps);
     holders_free(&reader->holders);
+    answer_reader_free(&reader->answers);
+    table_free(&reader->answered);
     table_free(&reader->threads);
     table_free(&reader->returns);
     table_free(&reader->retried_calls);
@@ -361,6 +401,7 @@ bool lock_times_read(struct lock_times *times, const struct trace *trace, const 
         .has_switches = has_switches,
         .has_polls = has_polls,
     };
+    reader.answers = (struct answer_reader){ &reader.stacks, &reader.store, &reader.sleeps, &reader.holders };
     sleeps_begin(&reader.sleeps, times, query);
     struct read_buffer buffer = { 0 };
     bool read = true;

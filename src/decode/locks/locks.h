@@ -3,6 +3,7 @@
  *   stacks.h     which calls are made on a lock's behalf
  *   sleeps.h     how long threads ran and slept, and on what
  *   holders.h    who had the lock meanwhile
+ *   answers.h    what a language's runtime showed of its own locks
  *
  * docs/locks.md says what is measured and what is inferred. */
 #pragma once
@@ -19,7 +20,7 @@ struct call_stack {
 struct lock_use {
     struct {
         uint64_t word; /* the futex's address; 0 if the samples do not show it */
-        int32_t tid;
+        int32_t tid;   /* 0 for waiters without a thread */
         uint32_t stack;
         uint32_t stretch;
         uint32_t waits; /* else it wakes a waiter */
@@ -28,12 +29,20 @@ struct lock_use {
     uint64_t time;
     /* From the atomic instruction that tried to take the lock, or that released it. NULL if it is no lock. */
     struct call_stack stack;
-    bool parks;       /* its waiters are goroutines, whose sleep no record shows */
+    bool parks;       /* its waiters leave their thread, so only a runtime shows their sleep */
+    bool queues;      /* `word` may be the waiter's own, and not the lock's */
     bool competes;    /* it waits, and not as the end of a wait for a condition */
     int64_t cpu_time; /* without what `charged` gave, which is an estimate and may be more */
     uint64_t inferred_cpu_time;
     uint64_t asleep, inferred_asleep;
     uint32_t samples, polled_sleeps;
+    double sleeps; /* how many of a thread's are in `asleep` */
+
+    /* The rest is what a runtime told: see struct lock_answer. Each text may be NULL. */
+    const char *name, *kind, *waiter;
+    uint32_t generation;
+    uint64_t surveyed; /* the part of `asleep` that is of waiters without a thread */
+    double aged, ages; /* the part of that whose age was seen; and the sum of its products with the ages */
 };
 
 /* Where a lock's holder was, at moments when another thread slept on it. */
@@ -44,14 +53,15 @@ struct lock_holding {
     uint64_t time;
     struct call_stack stack;
     bool asleep;
-    bool preempted; /* it has been kept from a CPU since before the wait began; there is no stack */
+    bool preempted; /* it has been kept from a CPU since before the wait began; there may be no stack */
     bool inferred;  /* the lock did not name its holder */
 };
 
 struct lock_times {
     struct table uses; /* of struct lock_use; skip those without a stack */
     VEC(struct lock_holding) holdings;
-    uint64_t running; /* the threads' CPU time; 0 if the recording shows no switches */
+    uint64_t surveyed; /* of all the uses */
+    uint64_t running;  /* the threads' CPU time; 0 if the recording shows no switches */
     struct arena arena;
 };
 

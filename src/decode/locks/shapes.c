@@ -146,6 +146,46 @@ bool shape_waits_for_lock(struct program *program, struct function *function, ui
     return false;
 }
 
+static enum call_effect effect_at(struct function *function, uint32_t index, call_judge *judge, void *context)
+{
+    const struct instruction *call = function_instruction(function, index);
+    return call->flow == FLOW_CALL && call->has_target
+               ? judge(context, function_place(function, call->target))
+               : CALL_OTHER;
+}
+
+static bool branches_to_release(struct function *function, uint32_t atomic, call_judge *judge, void *context)
+{
+    const struct block *block = &function->blocks[function->block_of[atomic]];
+    for (size_t i = 0; i < ARRAY_SIZE(block->successors); i++) {
+        const struct block *next =
+            block->successors[i] == NO_BLOCK ? NULL : &function->blocks[block->successors[i]];
+        for (uint32_t index = next ? next->first : 0; next && index <= next->last; index++)
+            if (effect_at(function, index, judge, context) == CALL_RELEASES)
+                return true;
+    }
+    return false;
+}
+
+bool shape_holds_lock(struct function *function, uint32_t index, call_judge *judge, void *context)
+{
+    struct frontier frontier = { { { function->block_of[index] } }, 1 };
+    for (size_t at = 0; at < frontier.count; at++) {
+        const struct block *block = &function->blocks[frontier.items[at].block];
+        enum call_effect effect = CALL_OTHER;
+        for (uint32_t earlier = at ? block->last + 1 : index; !effect && earlier-- > block->first;)
+            effect = is_atomic(function_instruction(function, earlier)) &&
+                             branches_to_release(function, earlier, judge, context)
+                         ? CALL_RELEASES
+                         : effect_at(function, earlier, judge, context);
+        if (effect == CALL_ACQUIRES)
+            return true;
+        for (uint32_t i = 0; !effect && i < block->predecessor_count; i++)
+            reach(&frontier, block->predecessors[i], 0);
+    }
+    return false;
+}
+
 static bool add_stack_growth(const struct isa *isa, const struct instruction *instruction, int64_t *growth)
 {
     if (instruction->flow == FLOW_CALL || !(instruction->written & register_bit(isa->stack_pointer)))

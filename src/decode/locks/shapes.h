@@ -20,6 +20,18 @@ bool shape_takes_lock(struct function *function, uint32_t index);
  * and a barrier only read their word again. */
 bool shape_waits_for_lock(struct program *program, struct function *function, uint32_t call);
 
+enum call_effect {
+    CALL_OTHER,
+    CALL_ACQUIRES,
+    CALL_RELEASES,
+};
+
+typedef enum call_effect call_judge(void *context, struct place callee);
+
+/* Whether a way leads to an instruction from a call that takes a lock, without its release. That may be
+ * inlined, as an atomic that branches to such a call. */
+bool shape_holds_lock(struct function *function, uint32_t index, call_judge *judge, void *context);
+
 /* By how much the function has lowered the stack pointer before an instruction: since its entry, or with
  * `since_frame_pointer` since it set that. False if that is no constant. */
 bool shape_stack_growth(struct function *function, uint32_t index, bool since_frame_pointer, int64_t *growth);

@@ -32,7 +32,7 @@ struct stratum {
         int32_t pid, tid;
         uint64_t class;
     } key;
-    uint64_t known_count, woken_count, unknown_time;
+    uint64_t known_count, woken_count, unknown_count, unknown_time;
 };
 
 struct stratum_cause {
@@ -63,6 +63,7 @@ static void count_sleep(struct sleeps *sleeps, struct sleeping_thread *thread)
     struct stratum *stratum = TABLE_GET(&sleeps->strata, struct stratum, &key);
     stratum->known_count += cause != CAUSE_UNKNOWN;
     stratum->unknown_time += cause == CAUSE_UNKNOWN ? time : 0;
+    stratum->unknown_count += cause == CAUSE_UNKNOWN;
     stratum->woken_count += cause == CAUSE_UNKNOWN && sleep->found_woken;
     thread->other_classes |= (uint64_t)(cause == CAUSE_OTHER) << key.class;
     if (cause < CAUSE_FIRST_USE)
@@ -70,7 +71,9 @@ static void count_sleep(struct sleeps *sleeps, struct sleeping_thread *thread)
     struct stratum_cause wanted = { { (uint32_t)TABLE_INDEX(&sleeps->strata, stratum),
                                       cause - CAUSE_FIRST_USE } };
     TABLE_GET(&sleeps->causes, struct stratum_cause, &wanted.key)->count++;
-    TABLE_AT(&sleeps->result->uses, struct lock_use, wanted.key.use)->asleep += time;
+    struct lock_use *use = TABLE_AT(&sleeps->result->uses, struct lock_use, wanted.key.use);
+    use->asleep += time;
+    use->sleeps++;
 }
 
 static bool is_asleep(const struct sleeping_thread *thread)
@@ -176,6 +179,7 @@ static void share_out(struct sleeps *sleeps)
         count_woken(sleeps, stratum);
         struct stratum *process = process_stratum(&processes, stratum);
         process->known_count += stratum->known_count;
+        process->unknown_count += stratum->known_count ? 0 : stratum->unknown_count;
         process->unknown_time += stratum->known_count ? 0 : stratum->unknown_time;
     }
     TABLE_EACH(struct stratum_cause, cause, &sleeps->causes) {
@@ -186,6 +190,8 @@ static void share_out(struct sleeps *sleeps)
         struct lock_use *use = TABLE_AT(&sleeps->result->uses, struct lock_use, cause->key.use);
         use->asleep += time;
         use->inferred_asleep += time;
+        use->sleeps += (double)cause->count * ((double)own->unknown_count / (double)own->known_count +
+                                               (double)process->unknown_count / (double)process->known_count);
     }
 }
 

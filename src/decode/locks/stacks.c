@@ -1,6 +1,7 @@
 #include "decode/locks/stacks.h"
 
 #include "decode/locks/shapes.h"
+#include "target/jit.h"
 
 enum {
     MAX_FRAMES = 24,
@@ -21,6 +22,7 @@ void stacks_free(struct stacks *stacks)
     program_free(&stacks->program);
     table_free(&stacks->places);
     table_free(&stacks->known);
+    table_free(&stacks->holds);
 }
 
 static bool follows_system_call(const struct stacks *stacks, struct place place)
@@ -232,26 +234,37 @@ static void classify_by_code(struct stacks *stacks, struct classified_stack *kno
     }
 }
 
-static void classify(struct stacks *stacks, struct classified_stack *known)
+/* A compiler that runs in the process may have inlined the wait. */
+static bool awaits_in_generated_code(const struct stacks *stacks, struct place place)
 {
-    if (!classify_by_names(stacks, known) && !known->role && !known->awaits_condition)
-        classify_by_code(stacks, known);
+    const struct frame *frames;
+    size_t count =
+        place.image && place.image->copy ? symbols_frames(stacks->trace->symbols, place, &frames) : 0;
+    for (size_t i = 0; i < count; i++)
+        if (frames[i].function && lock_function_awaits_condition(frames[i].function))
+            return true;
+    return false;
 }
 
-static uint32_t add_stack(struct stacks *stacks, int32_t pid, uint64_t time,
-                          const struct addresses *addresses)
+static void classify(struct stacks *stacks, struct classified_stack *known)
 {
-    struct place frames[MAX_FRAMES];
+    struct call_stack stack = known->stack;
+    if (!classify_by_names(stacks, known) && !known->role && !known->awaits_condition)
+        classify_by_code(stacks, known);
+    known->awaits_condition |= awaits_in_generated_code(stacks, stack.frames[0]);
+    known->may_be_parking = true;
+    for (const struct place *frame = stack.frames;
+         known->may_be_parking && frame < stack.frames + stack.count; frame++)
+        known->may_be_parking = !frame->image || frame->image->kind != IMAGE_FILE ||
+                                lock_binary_parks_threads(frame->image->name);
+}
+
+static uint32_t add_places(struct stacks *stacks, const struct place *frames, size_t count)
+{
     uint64_t key = 0;
-    size_t count = 0;
-    for (; count < addresses->count; count++) {
-        const struct mapping *mapping =
-            resolver_mapping(stacks->resolver, pid, addresses->items[count], time);
-        if (count && (!mapping || !mapping->executable))
-            break;
-        frames[count] = mapping_place(mapping, addresses->items[count]);
-        key = hash_mix(hash_mix(key + 1, mapping ? mapping->image->index : UINT64_MAX), frames[count].offset);
-    }
+    for (size_t i = 0; i < count; i++)
+        key = hash_mix(hash_mix(key + 1, frames[i].image ? frames[i].image->index : UINT64_MAX),
+                       frames[i].offset);
     struct classified_stack *known = TABLE_GET(&stacks->known, struct classified_stack, &key);
     if (!known->stack.frames) {
         known->stack =
@@ -259,6 +272,34 @@ static uint32_t add_stack(struct stacks *stacks, int32_t pid, uint64_t time,
         classify(stacks, known);
     }
     return (uint32_t)TABLE_INDEX(&stacks->known, known);
+}
+
+static uint32_t add_stack(struct stacks *stacks, int32_t pid, uint64_t time,
+                          const struct addresses *addresses)
+{
+    struct place frames[MAX_FRAMES];
+    size_t count = 0;
+    for (; count < addresses->count; count++) {
+        const struct mapping *mapping =
+            resolver_mapping(stacks->resolver, pid, addresses->items[count], time);
+        if (count && (!mapping || !mapping->executable))
+            break;
+        frames[count] = mapping_place(mapping, addresses->items[count]);
+    }
+    return add_places(stacks, frames, count);
+}
+
+uint32_t stacks_of_answer(struct stacks *stacks, const struct lock_answer *answer)
+{
+    struct place frames[ANSWER_MAX_FRAMES] = { 0 };
+    for (size_t i = 0; i < answer->frame_count; i++) {
+        uint64_t frame = answer->frames[i];
+        frames[i] = frame & ANSWER_BYTECODE
+                        ? jit_bytecode_place(stacks->trace->target, frame & ~ANSWER_BYTECODE)
+                        : resolver_place(stacks->resolver, answer->pid, frame, answer->time);
+    }
+    frames[0].offset -= frames[0].image && frames[0].image->kind == IMAGE_GENERATED; /* into its call */
+    return add_places(stacks, frames, answer->frame_count);
 }
 
 /* The chain that -g records goes on where the copy of the stack ends. */
@@ -303,6 +344,42 @@ uint32_t stacks_of_poll(struct stacks *stacks, const struct sleep_poll *poll)
                                                 .state = { poll->pc, poll->stack_pointer },
                                             });
     return add_stack(stacks, poll->pid, poll->asleep_since, &found);
+}
+
+struct held_place {
+    struct place key;
+    bool is_known, holds;
+};
+
+static enum call_effect effect_of_call(void *context, struct place callee)
+{
+    struct place_facts facts = stacks_place(context, callee);
+    return !function_role_is_lock(facts.role) ? CALL_OTHER : facts.releases ? CALL_RELEASES : CALL_ACQUIRES;
+}
+
+bool stacks_holds_lock(struct stacks *stacks, struct call_stack stack, size_t frame, struct place *function)
+{
+    uint32_t index;
+    struct place place = inside(stack, frame);
+    struct function *around = function_around(stacks, place, &index);
+    if (!around || stacks_place(stacks, place).role)
+        return false;
+    *function = around->place;
+    struct held_place *held = TABLE_GET(&stacks->holds, struct held_place, &place);
+    if (!held->is_known)
+        *held = (struct held_place){ place, true, shape_holds_lock(around, index, effect_of_call, stacks) };
+    return held->holds;
+}
+
+bool stacks_has_function(struct stacks *stacks, struct call_stack stack, struct place function)
+{
+    uint32_t index;
+    for (size_t frame = 0; frame < stack.count; frame++) {
+        const struct function *around = function_around(stacks, inside(stack, frame), &index);
+        if (around && around->place.image == function.image && around->place.offset == function.offset)
+            return true;
+    }
+    return false;
 }
 
 struct call_stack stacks_from_atomic(struct stacks *stacks, uint32_t index)

@@ -5,6 +5,7 @@
 #include "decode/locks/functions.h"
 #include "decode/locks/locks.h"
 #include "decode/unwinder.h"
+#include "perfdata/lock_answer.h"
 #include "perfdata/sleep_poll.h"
 
 struct classified_stack {
@@ -16,6 +17,7 @@ struct classified_stack {
     /* It takes back the mutex of a condition variable. The thread that signalled still has that, often
      * because this one has taken its CPU, so the sleep is the end of the wait for the condition. */
     bool awaits_condition;
+    bool may_be_parking; /* all its binaries are a virtual machine's, or beneath one */
     /* Tells the places apart at which unknown code calls the kernel between two tries at a lock; else 0. */
     uint64_t retried_call;
     struct call_stack from_atomic; /* once it was asked for */
@@ -29,7 +31,7 @@ struct stacks {
     struct arena *arena; /* for the frames */
     struct unwinder unwinder;
     struct program program;
-    struct table places, known;
+    struct table places, known, holds;
 };
 
 void stacks_free(struct stacks *stacks);
@@ -57,12 +59,17 @@ uint64_t stacks_user_pc(const struct stacks *stacks, const struct event *event, 
 /* Each returns an index for stacks_at. */
 uint32_t stacks_of_sample(struct stacks *stacks, const struct event *event, const struct sample *sample);
 uint32_t stacks_of_poll(struct stacks *stacks, const struct sleep_poll *poll);
+uint32_t stacks_of_answer(struct stacks *stacks, const struct lock_answer *answer);
 
 /* Valid until the next stack is added. */
 static inline struct classified_stack *stacks_at(const struct stacks *stacks, uint32_t index)
 {
     return TABLE_AT(&stacks->known, struct classified_stack, index);
 }
+
+/* Whether a frame is between a lock and its unlock; and the entry of its function. */
+bool stacks_holds_lock(struct stacks *stacks, struct call_stack stack, size_t frame, struct place *function);
+bool stacks_has_function(struct stacks *stacks, struct call_stack stack, struct place function);
 
 /* A lock's stack as samples of its line have it: from the atomic instruction that led into the slow path. */
 struct call_stack stacks_from_atomic(struct stacks *stacks, uint32_t index);

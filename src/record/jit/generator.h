@@ -1,4 +1,4 @@
-/* One process that generates code, while it is recorded. Private to record/jit/. */
+/* One process that generates code, while it is recorded. */
 #pragma once
 
 #include "base/spans.h"

@@ -62,7 +62,7 @@ void jit_recorder_free(struct jit_recorder *recorder)
     free(recorder);
 }
 
-static struct generator *find_generator(const struct jit_recorder *recorder, int32_t pid)
+struct generator *jit_recorder_generator(const struct jit_recorder *recorder, int32_t pid)
 {
     uint64_t key = (uint32_t)pid;
     const struct generator_slot *slot = TABLE_FIND(&recorder->generators, struct generator_slot, &key);
@@ -120,8 +120,8 @@ static void see_mapping(struct jit_recorder *recorder, struct cursor body)
 static void see_fork(struct jit_recorder *recorder, struct cursor body)
 {
     int32_t pid = (int32_t)cursor_u32(&body), parent_pid = (int32_t)cursor_u32(&body);
-    const struct generator *parent = find_generator(recorder, parent_pid);
-    if (pid == parent_pid || !(parent || find_generator(recorder, pid)))
+    const struct generator *parent = jit_recorder_generator(recorder, parent_pid);
+    if (pid == parent_pid || !(parent || jit_recorder_generator(recorder, pid)))
         return;
     struct generator *child = get_generator(recorder, pid);
     generator_restart(child);
@@ -138,7 +138,7 @@ void jit_recorder_see_record(struct jit_recorder *recorder, struct record record
     } else if (record.type == PERF_RECORD_FORK) {
         see_fork(recorder, record.body);
     } else if (record.type == PERF_RECORD_COMM && record.misc & PERF_RECORD_MISC_COMM_EXEC) {
-        struct generator *generator = find_generator(recorder, (int32_t)cursor_u32(&record.body));
+        struct generator *generator = jit_recorder_generator(recorder, (int32_t)cursor_u32(&record.body));
         if (generator)
             generator_restart(generator);
     }
@@ -161,7 +161,7 @@ void jit_recorder_see_sample(struct jit_recorder *recorder, const struct sample 
     if (!recorder->generators.count || recorder->has_stopped)
         return;
     recorder->last_time = MAX(recorder->last_time, sample->time);
-    struct generator *generator = find_generator(recorder, sample->pid);
+    struct generator *generator = jit_recorder_generator(recorder, sample->pid);
     if (generator)
         show_sample(generator, sample, register_mask);
     if (sample->pid == -1)

@@ -21,6 +21,9 @@ void jit_recorder_see_record(struct jit_recorder *recorder, struct record record
 void jit_recorder_see_sample(struct jit_recorder *recorder, const struct sample *sample,
                              uint64_t register_mask);
 
+/* The process as a generator of code, which lasts as long as the recorder; or NULL. */
+struct generator *jit_recorder_generator(const struct jit_recorder *recorder, int32_t pid);
+
 /* These go around each emptying of the rings. The second returns how many ms may pass until the next: code
  * and objects do not stay as they were sampled. */
 void jit_recorder_begin_round(struct jit_recorder *recorder);

@@ -10,7 +10,7 @@
 struct jit_log {
     struct text pending; /* whole records, for the owner to write and cut */
     struct table names;
-    uint32_t class_count;
+    uint32_t class_count, bytecode_count;
 };
 
 /* Code on its way into the log. A zeroed one is empty. */

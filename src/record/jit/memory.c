@@ -45,6 +45,16 @@ static size_t read_process(struct process_memory *memory, uint64_t address, void
     return size;
 }
 
+/* A transfer stops only between its parts. */
+size_t memory_read_once(int32_t tid, uint64_t address, void *bytes, size_t size)
+{
+    size_t head = MIN(size, PAGE_BYTES - address % PAGE_BYTES);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the addresses are another process's
+    struct iovec parts[] = { { (void *)address, head }, { (void *)(address + head), size - head } };
+    ssize_t got = process_vm_readv(tid, &(struct iovec){ bytes, size }, 1, parts, ARRAY_SIZE(parts), 0);
+    return (size_t)MAX(got, 0);
+}
+
 struct process_memory memory_of_process(int32_t pid)
 {
     return (struct process_memory){ read_process, pid };

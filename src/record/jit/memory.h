@@ -29,6 +29,9 @@ static inline void memory_refresh(struct process_memory *memory)
     memory->age++;
 }
 
+/* One read of a task's memory, as far as that goes. Returns how many bytes. */
+size_t memory_read_once(int32_t tid, uint64_t address, void *bytes, size_t size);
+
 /* False unless all of it was read. */
 bool memory_read(struct process_memory *memory, uint64_t address, void *buffer, size_t size);
 /* The same into a block from malloc, or NULL; also beyond `limit` bytes. */

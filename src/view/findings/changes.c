@@ -86,10 +86,9 @@ static void print_change(FILE *out, const struct diff *diff, const struct change
     fprintf(out, "%s%-9s%s %7s %7s  ", typeset_code(colour, colours[change->kind]),
             change_names[change->kind], typeset_code(colour, CODE_PLAIN),
             share_text(&arena, diff, change, BEFORE), share_text(&arena, diff, change, AFTER));
-    typeset_words(
-        out, style,
-        arena_printf(&arena, "%s: %s", verdict_labels[finding->verdict].words, finding->object.title),
-        DETAIL_COLUMN, DETAIL_COLUMN);
+    typeset_words(out, style,
+                  arena_printf(&arena, "%s: %s", finding_verdict_words(finding), finding->object.title),
+                  DETAIL_COLUMN, DETAIL_COLUMN);
     print_details(out, &arena, diff, change);
 }
 

@@ -224,7 +224,7 @@ static json_t *result_of(struct log *log, const struct finding *finding)
                                              : xasprintf("costs %.1f%% of %s", finding_share(finding),
                                                          log->explanation->cost_words);
     AUTO_FREE char *words =
-        xasprintf("%s in %s %s. %s: %s", verdict_labels[finding->verdict].words, finding->object.title, cost,
+        xasprintf("%s in %s %s. %s: %s", finding_verdict_words(finding), finding->object.title, cost,
                   finding->verdict == VERDICT_UNKNOWN ? "Next" : "Fix", finding->advice.text);
     bool is_false = finding->verdict == VERDICT_FALSE_SHARING || finding->verdict == VERDICT_MIXED;
     return json_pack("{ss si ss so so so so so* s{ss sf}}", "ruleId", pattern_labels[pattern_of(finding)].key,

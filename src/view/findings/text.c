@@ -212,7 +212,7 @@ static void print_heading(FILE *out, const struct explanation *explanation, size
     CLEANUP(arena_free) struct arena arena = { 0 };
     const char *range = uncertain_range(&arena, explanation, finding);
     const char *heading = arena_printf(
-        &arena, "%zu. %s, %s%s of %s", index + 1, verdict_labels[finding->verdict].words,
+        &arena, "%zu. %s, %s%s of %s", index + 1, finding_verdict_words(finding),
         findings_percent(&arena, finding_share(finding)), range ? arena_printf(&arena, " (%s)", range) : "",
         finding->stores_alone ? "sampled stores" : explanation->cost_words);
     if (finding->one_core)

@@ -128,10 +128,10 @@ static struct held_method read_method(struct hotspot *hotspot, uint64_t method)
     uint64_t key[] = { address, pool, index, size };
     struct known_method *known = TABLE_GET(&hotspot->methods, struct known_method, key);
     if (!known->name) {
-        uint64_t klass = vm_get(tables, pool, "ConstantPool::_pool_holder");
-        AUTO_FREE char *class = metadata_class_name(hotspot, klass);
-        AUTO_FREE char *own = metadata_pool_text(hotspot, pool, index);
-        AUTO_FREE char *name = class && own ? xasprintf("%s.%s", class, own) : NULL;
+        uint64_t klass;
+        AUTO_FREE char *name = metadata_method_name(hotspot, address, &klass);
+        if (name)
+            table_add_word(&hotspot->method_classes, klass);
         AUTO_FREE char *file = name ? metadata_source_file(hotspot, klass) : NULL;
         known->name = jit_log_name(hotspot->log, name);
         known->file = jit_log_name(hotspot->log, file);
@@ -282,4 +282,24 @@ void hotspot_describe_blob(struct hotspot *hotspot, const struct code_blob *blob
     draft->head.frame_from = (uint32_t)pick(tables, &header, "CodeBlob::_frame_complete_offset");
     draft->head.frame_size = 8 * (uint32_t)pick(tables, &header, "CodeBlob::_frame_size");
     read_positions(hotspot, find_parts(tables, blob->address, &header), draft);
+}
+
+uint64_t hotspot_blob_method(const struct hotspot *hotspot, const struct code_blob *blob)
+{
+    return blob->compile_id ? vm_get(&hotspot->tables, blob->address, METHOD_FIELD) : 0;
+}
+
+uint32_t hotspot_log_bytecode(struct hotspot *hotspot, uint64_t method, uint32_t index, uint64_t pc,
+                              uint64_t time)
+{
+    struct held_method held = read_method(hotspot, method);
+    CLEANUP(code_draft_free)
+    struct code_draft draft = { { hotspot->tables.memory->pid, JIT_CODE_BYTECODE, time, pc - 1, .size = 1,
+                                  .name = held.name, .file = held.file },
+                                xcalloc(1, 1) };
+    VEC_PUSH(&draft.scopes, (struct jit_scope){ 0, held.name, held.file, line_at(hotspot, &held, index) });
+    VEC_PUSH(&draft.positions, (struct jit_position){ 1, 1 });
+    free(held.lines);
+    jit_log_code(hotspot->log, &draft);
+    return ++hotspot->log->bytecode_count;
 }

@@ -10,6 +10,7 @@ enum option {
     COMPACT_HEADERS,
     DEBUG_NON_SAFEPOINTS,
     USE_ZGC,
+    GENERATIONAL_ZGC,
     OPTION_COUNT,
 };
 
@@ -19,6 +20,7 @@ static const char *const option_names[OPTION_COUNT] = {
     [COMPACT_HEADERS] = "UseCompactObjectHeaders",
     [DEBUG_NON_SAFEPOINTS] = "DebugNonSafepoints",
     [USE_ZGC] = "UseZGC",
+    [GENERATIONAL_ZGC] = "ZGenerational",
 };
 
 static void read_heap(struct hotspot *hotspot, uint64_t heap, bool is_zgc)
@@ -72,10 +74,13 @@ struct hotspot *hotspot_open(struct process_memory *memory, struct jit_log *log,
         hotspot_close(hotspot);
         return NULL;
     }
-    bool options[OPTION_COUNT] = { [COMPRESSED_CLASSES] = true };
+    bool options[OPTION_COUNT] = { [COMPRESSED_CLASSES] = true,
+                                   [GENERATIONAL_ZGC] =
+                                       vm_has(tables, "ZGlobalsForVMStructs::_ZPointerLoadShift") };
     vm_options(tables, option_names, options, OPTION_COUNT);
     hotspot->compresses_classes = options[COMPRESSED_CLASSES];
     hotspot->has_compact_headers = options[COMPACT_HEADERS];
+    hotspot->colours_pointers = options[USE_ZGC] && options[GENERATIONAL_ZGC];
     hotspot->facts.flags = (options[COMPRESSED_OOPS] ? JIT_JVM_COMPRESSED : 0) |
                            (options[DEBUG_NON_SAFEPOINTS] ? JIT_JVM_EXACT_LINES : 0);
     hotspot->facts.version = (uint32_t)vm_static(tables, "Abstract_VM_Version::_vm_major_version");
@@ -91,6 +96,7 @@ void hotspot_close(struct hotspot *hotspot)
     vm_tables_free(&hotspot->tables);
     table_free(&hotspot->methods);
     table_free(&hotspot->classes);
+    table_free(&hotspot->method_classes);
     free(hotspot);
 }
 

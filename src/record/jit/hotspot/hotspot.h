@@ -14,14 +14,22 @@ struct hotspot {
     bool compresses_classes, has_compact_headers;
     uint64_t class_base;
     unsigned class_shift;
+    bool colours_pointers; /* in their low bits, as ZGC does from JDK 21 */
 
     struct table methods, classes; /* those read so far */
+    struct table method_classes;   /* a set: the classes of those methods */
 };
 
 /* NULL unless the process is a JVM that has started. `memory` and `log` must outlive the result. */
 struct hotspot *hotspot_open(struct process_memory *memory, struct jit_log *log, vm_symbol_finder *find,
                              void *context);
 void hotspot_close(struct hotspot *hotspot);
+
+/* Where an array has its length. */
+static inline unsigned hotspot_header_size(const struct hotspot *hotspot)
+{
+    return hotspot->has_compact_headers ? 8 : hotspot->compresses_classes ? 12 : 16;
+}
 
 /* How many collections have begun. */
 uint32_t hotspot_collections(const struct hotspot *hotspot);
@@ -40,6 +48,11 @@ bool hotspot_find_blob(const struct hotspot *hotspot, uint64_t pc, struct code_b
 bool hotspot_has_blob(const struct hotspot *hotspot, const struct code_blob *blob);
 /* Sets the draft's name; for a method also its file, frame, scopes and positions. */
 void hotspot_describe_blob(struct hotspot *hotspot, const struct code_blob *blob, struct code_draft *draft);
+/* The Method that a blob was compiled from, or 0. */
+uint64_t hotspot_blob_method(const struct hotspot *hotspot, const struct code_blob *blob);
+/* Logs a method's bytecode at `index`, to which the interpreter returns at `pc`. Returns its number. */
+uint32_t hotspot_log_bytecode(struct hotspot *hotspot, uint64_t method, uint32_t index, uint64_t pc,
+                              uint64_t time);
 
 /* objects.c. Classes go into the log as they are met. */
 
@@ -49,6 +62,8 @@ struct seen_object {
     struct jit_object monitor; /* zeroed unless threads have competed for its lock */
 };
 
+/* The Klass that the header at `address` names, if it is one; or 0. */
+uint64_t hotspot_class_of(const struct hotspot *hotspot, uint64_t address);
 /* False unless an object begins at `address`. */
 bool hotspot_object_at(struct hotspot *hotspot, uint64_t address, struct seen_object *seen);
 /* Searches backwards for the object that holds `address`. Far slower. */

@@ -2,6 +2,10 @@
 
 enum {
     MAX_SYMBOL_BYTES = 1024,
+    MAX_FIELD_BYTES = 1 << 18,
+    FIELDS_WITH_EXTRAS =
+        0x15, /* each of these flags adds a number: initial value, generic type, @Contended */
+    PACKED_FIELD_SLOTS = 6,
     FIRST_VERSION_WITHOUT_NULS = 20, /* in its streams, where each byte is then one higher */
 };
 
@@ -109,4 +113,67 @@ char *metadata_source_file(const struct hotspot *hotspot, uint64_t klass)
                                ?: vm_get(tables, klass, "InstanceKlass::_source_file_name_index"));
     AUTO_FREE char *class = file ? metadata_raw_class_name(hotspot, klass) : NULL;
     return class ? xasprintf("%.*s%s", (int)(text_basename(class) - class), class, file) : NULL;
+}
+
+/* Every class lists java.lang.Object as the first of its ancestors, which hardly any other bytes do. */
+bool metadata_is_class(const struct hotspot *hotspot, uint64_t klass)
+{
+    AUTO_FREE char *root =
+        metadata_raw_class_name(hotspot, vm_get(&hotspot->tables, klass, "Klass::_primary_supers[0]"));
+    return root && strcmp(root, "java/lang/Object") == 0 &&
+           vm_get(&hotspot->tables, klass, "Klass::_layout_helper");
+}
+
+char *metadata_method_name(const struct hotspot *hotspot, uint64_t const_method, uint64_t *klass)
+{
+    const struct vm_tables *tables = &hotspot->tables;
+    uint64_t pool = vm_get(tables, const_method, "ConstMethod::_constants");
+    *klass = vm_get(tables, pool, "ConstantPool::_pool_holder");
+    AUTO_FREE char *class = metadata_class_name(hotspot, *klass);
+    AUTO_FREE char *own =
+        metadata_pool_text(hotspot, pool, vm_get(tables, const_method, "ConstMethod::_name_index"));
+    return class && own ? xasprintf("%s.%s", class, own) : NULL;
+}
+
+static struct raw_field next_field(const struct hotspot *hotspot, struct cursor *list, bool is_stream)
+{
+    if (!is_stream) {
+        uint32_t slots[PACKED_FIELD_SLOTS];
+        for (size_t i = 0; i < PACKED_FIELD_SLOTS; i++)
+            slots[i] = cursor_u16(list);
+        return (struct raw_field){ slots[1], slots[2], (slots[5] << 16 | slots[4]) >> 2, slots[0] };
+    }
+    uint32_t numbers[5];
+    for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+        numbers[i] = metadata_number(hotspot, list);
+    for (int extras = __builtin_popcount(numbers[4] & FIELDS_WITH_EXTRAS); extras--;)
+        metadata_number(hotspot, list);
+    return (struct raw_field){ numbers[0], numbers[1], numbers[2], numbers[3] };
+}
+
+/* Up to JDK 20 a class has an array of 16-bit slots for its fields, and then a compressed stream. */
+raw_fields metadata_fields(const struct hotspot *hotspot, uint64_t klass)
+{
+    const struct vm_tables *tables = &hotspot->tables;
+    bool is_stream = vm_has(tables, "InstanceKlass::_fieldinfo_stream");
+    uint64_t array = vm_get(tables, klass, "InstanceKlass::_fieldinfo_stream|InstanceKlass::_fields");
+    uint64_t size = vm_get(tables, array, "Array<int>::_length") * (is_stream ? 1 : 2);
+    AUTO_FREE uint8_t *bytes = memory_copy(
+        tables->memory, array + vm_offset(tables, is_stream ? "Array<u1>::_data" : "Array<u2>::_data"), size,
+        MAX_FIELD_BYTES);
+    raw_fields fields = { 0 };
+    if (!bytes)
+        return fields;
+    struct cursor list = cursor_over(bytes, size, false);
+    uint64_t declared = is_stream ? metadata_number(hotspot, &list)
+                                  : vm_get(tables, klass, "InstanceKlass::_java_fields_count");
+    uint64_t count = declared + (is_stream ? metadata_number(hotspot, &list) : 0);
+    while (fields.count < MIN(count, (uint64_t)JIT_MAX_FIELDS)) {
+        struct raw_field raw = next_field(hotspot, &list, is_stream);
+        if (list.overrun)
+            break;
+        raw.is_injected = fields.count >= declared;
+        VEC_PUSH(&fields, raw);
+    }
+    return fields;
 }

@@ -1,4 +1,4 @@
-/* HotSpot's symbols and packed numbers, which both its code and its classes use. Private to this folder.
+/* HotSpot's symbols and packed numbers, which both its code and its classes use. For the recorder alone.
  * Strings come from malloc, and are NULL if they cannot be read. */
 #pragma once
 
@@ -21,3 +21,22 @@ char *metadata_source_file(const struct hotspot *hotspot, uint64_t klass);
 unsigned metadata_type_size(const struct hotspot *hotspot, const char *descriptor);
 /* A class's name as the JVM has it: "java/util/HashMap$Node", "[J". */
 char *metadata_raw_class_name(const struct hotspot *hotspot, uint64_t klass);
+/* "java.util.HashMap.get", and the method's class. */
+char *metadata_method_name(const struct hotspot *hotspot, uint64_t const_method, uint64_t *klass);
+bool metadata_is_class(const struct hotspot *hotspot, uint64_t klass);
+
+enum {
+    ACCESS_STATIC = 0x8,
+    ACCESS_VOLATILE = 0x40,
+};
+
+/* A field as the JVM lists it. The name and the descriptor are entries of the class's constant pool. */
+struct raw_field {
+    uint32_t name, descriptor, offset, access;
+    bool is_injected; /* the JVM has added it for itself, and it has no such entries */
+};
+
+typedef VEC(struct raw_field) raw_fields;
+
+/* Those that the class itself declares. */
+raw_fields metadata_fields(const struct hotspot *hotspot, uint64_t klass);

@@ -8,13 +8,7 @@ enum {
     UNLOCKED = 1,
     HAS_MONITOR = 2,
     BEING_MOVED = 3,
-    ACCESS_STATIC = 0x8,
-    ACCESS_VOLATILE = 0x40,
-    FIELDS_WITH_EXTRAS =
-        0x15, /* each of these flags adds a number: initial value, generic type, @Contended */
-    PACKED_FIELD_SLOTS = 6,
     MAX_ANCESTORS = 64,
-    MAX_FIELD_BYTES = 1 << 18,
     MAX_KNOWN_CLASSES = 1 << 18,
     SEARCH_STEP = 4096,
     SEARCH_BYTES = 64 << 10,
@@ -36,11 +30,6 @@ struct class_draft {
     VEC(struct jit_field) fields;
 };
 
-/* A field as the JVM lists it. */
-struct raw_field {
-    uint32_t name, descriptor, offset, access;
-};
-
 static uint32_t logged(struct class_draft *draft, const char *name)
 {
     return jit_log_name(draft->hotspot->log, name);
@@ -53,34 +42,12 @@ static void add_own_field(struct class_draft *draft, const char *name, const cha
                                                  (uint32_t)offset, (uint32_t)size, flags });
 }
 
-/* Where an array has its length. */
-static unsigned header_size(const struct hotspot *hotspot)
-{
-    return hotspot->has_compact_headers ? 8 : hotspot->compresses_classes ? 12 : 16;
-}
-
 static void add_header(struct class_draft *draft)
 {
     add_own_field(draft, "(header)", "mark word", 0, 8, JIT_FIELD_HEADER);
-    if (header_size(draft->hotspot) > 8)
-        add_own_field(draft, "(class)", "class pointer", 8, header_size(draft->hotspot) - 8,
+    if (hotspot_header_size(draft->hotspot) > 8)
+        add_own_field(draft, "(class)", "class pointer", 8, hotspot_header_size(draft->hotspot) - 8,
                       JIT_FIELD_HEADER);
-}
-
-static struct raw_field next_field(const struct hotspot *hotspot, struct cursor *list, bool is_stream)
-{
-    if (!is_stream) {
-        uint32_t slots[PACKED_FIELD_SLOTS];
-        for (size_t i = 0; i < PACKED_FIELD_SLOTS; i++)
-            slots[i] = cursor_u16(list);
-        return (struct raw_field){ slots[1], slots[2], (slots[5] << 16 | slots[4]) >> 2, slots[0] };
-    }
-    uint32_t numbers[5];
-    for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
-        numbers[i] = metadata_number(hotspot, list);
-    for (int extras = __builtin_popcount(numbers[4] & FIELDS_WITH_EXTRAS); extras--;)
-        metadata_number(hotspot, list);
-    return (struct raw_field){ numbers[0], numbers[1], numbers[2], numbers[3] };
 }
 
 static void add_field(struct class_draft *draft, uint64_t pool, uint32_t owner, struct raw_field raw)
@@ -95,33 +62,16 @@ static void add_field(struct class_draft *draft, uint64_t pool, uint32_t owner, 
                                      raw.access & ACCESS_VOLATILE ? JIT_FIELD_VOLATILE : 0 });
 }
 
-/* Up to JDK 20 a class has an array of 16-bit slots for its fields, and then a compressed stream. */
 static void add_declared_fields(struct class_draft *draft, uint64_t klass, bool statics)
 {
-    struct hotspot *hotspot = draft->hotspot;
-    const struct vm_tables *tables = &hotspot->tables;
-    bool is_stream = vm_has(tables, "InstanceKlass::_fieldinfo_stream");
-    uint64_t array = vm_get(tables, klass, "InstanceKlass::_fieldinfo_stream|InstanceKlass::_fields");
-    uint64_t size = vm_get(tables, array, "Array<int>::_length") * (is_stream ? 1 : 2);
-    AUTO_FREE uint8_t *bytes = memory_copy(
-        tables->memory, array + vm_offset(tables, is_stream ? "Array<u1>::_data" : "Array<u2>::_data"), size,
-        MAX_FIELD_BYTES);
-    if (!bytes)
-        return;
-    struct cursor list = cursor_over(bytes, size, false);
-    uint64_t count = is_stream ? metadata_number(hotspot, &list)
-                               : vm_get(tables, klass, "InstanceKlass::_java_fields_count");
-    if (is_stream)
-        metadata_number(hotspot, &list); /* how many more the JVM has added for itself */
-    uint64_t pool = vm_get(tables, klass, "InstanceKlass::_constants");
-    AUTO_FREE char *owner = metadata_class_name(hotspot, klass);
-    while (count-- && draft->fields.count < JIT_MAX_FIELDS) {
-        struct raw_field raw = next_field(hotspot, &list, is_stream);
-        if (list.overrun)
-            break;
-        if (!(raw.access & ACCESS_STATIC) != statics)
-            add_field(draft, pool, logged(draft, owner), raw);
-    }
+    raw_fields list = metadata_fields(draft->hotspot, klass);
+    uint64_t pool = vm_get(&draft->hotspot->tables, klass, "InstanceKlass::_constants");
+    AUTO_FREE char *owner = metadata_class_name(draft->hotspot, klass);
+    VEC_EACH(raw, &list)
+        if (!raw->is_injected && !(raw->access & ACCESS_STATIC) != statics &&
+            draft->fields.count < JIT_MAX_FIELDS)
+            add_field(draft, pool, logged(draft, owner), *raw);
+    VEC_FREE(&list);
 }
 
 /* The number that the JVM allocates by: an instance's size, or for an array the size of the header in its
@@ -151,7 +101,7 @@ static void draft_array(struct class_draft *draft, uint64_t klass, const char *n
     uint32_t layout = (uint32_t)layout_of(&draft->hotspot->tables, klass);
     AUTO_FREE char *element = xasprintf("%.*s", (int)(strlen(name) - MIN(strlen(name), 2U)), name);
     draft->head.size = layout >> 16 & 0xff;
-    add_own_field(draft, "length", "int", header_size(draft->hotspot), 4, JIT_FIELD_HEADER);
+    add_own_field(draft, "length", "int", hotspot_header_size(draft->hotspot), 4, JIT_FIELD_HEADER);
     add_own_field(draft, "[]", element, draft->head.size, 1U << (layout & 3), 0);
 }
 
@@ -175,18 +125,10 @@ static bool is_consistent(struct class_draft *draft)
                : end <= draft->head.size;
 }
 
-/* Every class lists java.lang.Object as the first of its ancestors, which hardly any other bytes do. */
-static bool is_class(const struct hotspot *hotspot, uint64_t klass)
-{
-    AUTO_FREE char *root =
-        metadata_raw_class_name(hotspot, vm_get(&hotspot->tables, klass, "Klass::_primary_supers[0]"));
-    return root && strcmp(root, "java/lang/Object") == 0 && layout_of(&hotspot->tables, klass);
-}
-
 static void log_class(struct hotspot *hotspot, uint64_t klass, enum jit_class_kind kind,
                       struct known_class *known)
 {
-    AUTO_FREE char *name = is_class(hotspot, klass) ? metadata_class_name(hotspot, klass) : NULL;
+    AUTO_FREE char *name = metadata_is_class(hotspot, klass) ? metadata_class_name(hotspot, klass) : NULL;
     bool is_array = name && layout_of(&hotspot->tables, klass) < 0;
     if (!name || (is_array && kind == JIT_CLASS_STATICS))
         return;
@@ -266,13 +208,23 @@ static bool read_object(struct hotspot *hotspot, uint64_t address, const uint8_t
         struct known_class statics = find_class(hotspot, owner, JIT_CLASS_STATICS);
         class = statics.number ? statics : class;
     }
-    uint32_t length = class.element_size ? load_u32(header + header_size(hotspot), false) : 0;
+    uint32_t length = class.element_size ? load_u32(header + hotspot_header_size(hotspot), false) : 0;
     if (!class.number || length > INT32_MAX)
         return false;
     *seen = (struct seen_object){ { address, class.number, length },
                                   class.size + (uint64_t)length * class.element_size,
                                   monitor_of(hotspot, mark, klass) };
     return true;
+}
+
+uint64_t hotspot_class_of(const struct hotspot *hotspot, uint64_t address)
+{
+    uint8_t header[16];
+    return address % 8 == 0 && jvm_heap_holds(&hotspot->facts, address) &&
+                   memory_read(hotspot->tables.memory, address, header, sizeof header) &&
+                   (header[0] & LOCK_BITS) != BEING_MOVED
+               ? class_in_header(hotspot, header)
+               : 0;
 }
 
 bool hotspot_object_at(struct hotspot *hotspot, uint64_t address, struct seen_object *seen)

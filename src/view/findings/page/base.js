@@ -69,7 +69,7 @@ function operation(access) {
 function lockParties({ lock }) {
   const named = (verb) => (party) => ({
     ...party,
-    role: `${verb}${party.asleep ? ", asleep" : ""}${party.inferred ? " (inferred)" : ""}`,
+    role: `${verb}${party.asleep ? ", asleep" : party.preempted ? ", preempted" : ""}${party.inferred ? " (inferred)" : ""}`,
   });
   return lock ? [...lock.waiters.map(named("waits")), ...lock.holders.map(named("holds"))] : [];
 }

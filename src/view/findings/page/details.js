@@ -92,6 +92,7 @@ function lockSection(finding, source) {
       { title: "Lock", value: (party) => party.role },
       threadsColumn,
       percentColumn("Share", parties, (party) => party.percent),
+      { title: "Seen", value: (party) => party.sightings ?? "" },
       { title: "Code", kind: "mono long code", value: place, show: (party) => codeCell(source, party, [party]) },
     ],
     parties,
@@ -100,7 +101,7 @@ function lockSection(finding, source) {
     "Who waits, and who holds the lock",
     [table.count, table.filter],
     table.update().node,
-    html("p.faint.small", {}, "A share is of all the waiting, or of all the holding that was seen."),
+    html("p.faint.small", {}, "A share is of all the waiting, or of all the times that a holder was seen."),
   );
 }
 
