@@ -1,6 +1,7 @@
 #include "findings/hot_code.h"
 
 #include "findings/frames.h"
+#include "symbols/ownership.h"
 
 static uint64_t image_number(struct place place)
 {
@@ -20,6 +21,13 @@ static int compare_places(const void *left, const void *right)
 
 struct location hot_code_function(struct symbols *symbols, struct place place, struct arena *arena)
 {
+    /* The system's debug information is large, and none of it would be shown. */
+    if (place.image && ownership_is_system_image(place.image))
+        return frames_library_entry(symbols, place,
+                                    &(struct location){ .binary = arena_strdup(arena, place.image->name),
+                                                        .offset = place.offset,
+                                                        .role = FRAME_LIBRARY },
+                                    arena);
     struct location *frames;
     size_t count = frames_unfold(symbols, &place, NULL, 0, arena, &frames);
     return frames_library_entry(symbols, place, &frames[count - 1], arena);
