@@ -16,12 +16,16 @@ struct call_group {
     double time;
 };
 
+static bool is_system_code(struct place place)
+{
+    return place.image && ownership_is_system_image(place.image);
+}
+
 /* The first frame that is not in one of the system's libraries, or else the stack's length. */
 static size_t first_caller(struct call_stack stack)
 {
     size_t frame = 0;
-    while (frame < stack.count && stack.frames[frame].image &&
-           ownership_is_system_image(stack.frames[frame].image))
+    while (frame < stack.count && is_system_code(stack.frames[frame]))
         frame++;
     return frame;
 }
@@ -84,10 +88,13 @@ static struct location own_code(struct symbols *symbols, const struct call_time 
     size_t first = first_caller(stack);
     if (first == stack.count)
         return (struct location){ 0 };
+    size_t end = first + 1;
+    while (end < stack.count && !is_system_code(stack.frames[end]))
+        end++;
     bool at_fault = !first && call->key.kind == CALL_FAULT;
     struct location *frames;
     size_t count = frames_unfold(symbols, at_fault ? stack.frames : NULL, stack.frames + first + at_fault,
-                                 stack.count - first - at_fault, arena, &frames);
+                                 end - first - at_fault, arena, &frames);
     size_t own = frames_first_own(frames, count);
     return own < count ? frames[own] : (struct location){ 0 };
 }
