@@ -97,7 +97,11 @@ static struct burst_replay replay_burst(const struct line_burst *burst, uint8_t 
         replay.handovers += hands_over;
         replay.takeovers += misses && is_turn && !hands_over;
     }
-    replay.is_telling = replay.moves || visits >= LEAST_MEETINGS || burst->sighting_count >= HOT_SAMPLES;
+    /* One short visit to a pool's line says nothing, however many fields it uses. */
+    bool is_busy =
+        burst->sighting_count >= LEAST_MEETINGS && replay.joint_time < NEARLY_ALL * (double)burst->duration;
+    replay.is_telling =
+        replay.moves || visits >= LEAST_MEETINGS || is_busy || burst->sighting_count >= HOT_SAMPLES;
     return replay;
 }
 
