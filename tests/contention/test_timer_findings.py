@@ -88,3 +88,15 @@ def test_a_store_that_is_sampled_for_a_loads_wait_stands_only_for_itself(before,
                              time=PERIOD * (1 + tick) + PERIOD // 2 * cpu)
     [finding] = explain("--min-percent", 0)["findings"]
     assert most / 10 < finding["cost_percent"] < most
+
+
+def test_an_array_of_locks_is_not_shown_as_one_wide_write():
+    program = Program("take_f: lock inc dword ptr [rdi]; taken: ret")
+    rng = random.Random(1)
+    with program.recording() as out:
+        out.mmap(PID, HEAP, 1 << 20)
+        for number in range(4000):
+            program.tick(out, "taken", {"rdi": HEAP + 4 * rng.randrange(1, 16)}, tid=PID + number % 2, cpu=number % 2,
+                         time=PERIOD // 2 * (1 + number))
+    [finding] = explain()["findings"]
+    assert [(row["offset"], row["size"]) for row in finding["accesses"]] == [(offset, 4) for offset in range(4, 64, 4)]

@@ -76,3 +76,9 @@ def test_a_live_run_does_not_accuse_threads_that_share_nothing(name, built):
     program = built(WORKLOADS[name], fixed=WORKLOADS[name].has_twin)
     report = run_program(program, ENDLESSLY, options=BRIEFLY)
     assert report["findings"] == [] and report["samples"] > 100
+
+
+@pytest.mark.parametrize("name", ["vocabulary_lock", "invented_writer", "writer_stalls_at_its_load"])
+def test_what_lies_beside_a_written_word_is_told_from_that_word(name, built):
+    workload = workloads("verdicts")[name]
+    assert_found(workload, step_workload(built, workload))

@@ -65,6 +65,7 @@ struct row {
     double cost_percent;
     bool leads; /* it is the first of its field, and so a part of the story however cheap it is */
     bool shown;
+    bool is_uneven; /* else it is of atomics of one size, such as an array of locks */
 };
 
 struct rows {
@@ -91,6 +92,7 @@ static void add_row(struct rows *rows, const struct finding *finding, const stru
         if (continues(row, access) && (access->offset <= row->end || finding->line_count == 1)) {
             row->end = MAX(row->end, access->offset + access->size);
             row->cost_percent += access->cost_percent;
+            row->is_uneven |= !access->atomic || access->size != row->access->size;
             return;
         }
     }
@@ -101,6 +103,15 @@ static void add_row(struct rows *rows, const struct finding *finding, const stru
                                                     access->sharing == VERDICT_TRUE_SHARING));
     VEC_PUSH(&rows->list, (struct row){ access, access->offset + access->size, access->cost_percent,
                                         !same_field || (access->writes && !last->writes) });
+}
+
+static const char *row_bytes(struct arena *arena, const struct row *row)
+{
+    const struct finding_access *first = row->access;
+    const char *range = byte_range(arena, first->offset, row->end - first->offset);
+    return first->atomic && !row->is_uneven && row->end > first->offset + first->size
+               ? arena_printf(arena, "%s, %u each", range, first->size)
+               : range;
 }
 
 /* Returns how many are not shown. */
@@ -144,9 +155,8 @@ static void print_accesses(FILE *out, const struct finding *finding, struct text
         if (access->label)
             grid.rows.items[0].cells[1] = "field";
         VEC_PUSH(&grid.rows,
-                 (struct grid_row){ { byte_range(arena, access->offset, row->end - access->offset),
-                                      access->label, findings_access_word(access), access->thread_summary,
-                                      findings_percent(arena, row->cost_percent),
+                 (struct grid_row){ { row_bytes(arena, row), access->label, findings_access_word(access),
+                                      access->thread_summary, findings_percent(arena, row->cost_percent),
                                       findings_code_text(arena, &access->code) } });
         add_callers(&grid, access);
     }
