@@ -12,7 +12,7 @@ from support.machine import need_sampling
 from support.recorder import build_spinner, need_privilege, record, started
 from support.run import C2C, compile_to, need, run
 
-pytestmark = pytest.mark.live
+pytestmark = pytest.mark.records
 
 LARGE = 120 << 20
 
@@ -44,6 +44,7 @@ def test_a_large_copy_is_made_for_enough_samples_and_is_told_once():
     assert "copied" not in record(program, 0.1).stderr
 
 
+@pytest.mark.live
 def test_a_bystander_of_the_whole_machine_is_not_copied():
     need_privilege()
     Path("idler.c").write_text("#include <unistd.h>\nint main(void) { for (;;) usleep(2000); }")

@@ -13,7 +13,7 @@ from support.code_log import logged_classes
 from support.recorder import PROGRAMS, build_spinner, need_recording, record
 from support.run import C2C, c2c, compile_to, need, perf, run
 
-pytestmark = pytest.mark.live
+pytestmark = pytest.mark.records
 
 
 @pytest.fixture(scope="module")

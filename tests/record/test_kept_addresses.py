@@ -30,14 +30,14 @@ def sampled_loads():
     return [one for one in accesses() if one["symbol"] == "look_up" and one["op"] == "read" and not one["nearby"]]
 
 
-@pytest.mark.live
+@pytest.mark.records
 @pytest.mark.parametrize("flags", ["-N", "-g", "-z"])
 def test_a_load_from_a_hashed_index_has_its_address(flags):
     _, address = record_lookups(flags)
     assert {(load["origin"], load["address"]) for load in sampled_loads()} == {("registers", address)}
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_the_hash_stays_out_and_perf_reads_every_sample():
     record_lookups()
     assert struct.pack("=Q", HASH) not in Path("perf.data").read_bytes()
@@ -55,7 +55,7 @@ def test_a_long_recording_keeps_addresses_from_its_start_to_its_end():
         assert sum(load["origin"] == "registers" for load in part) > len(part) / 4
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_a_hash_that_a_later_mapping_makes_look_like_an_index_has_its_address():
     _, address = record_lookups(HASH=str(HASH % 2**32 | 2**31), LATER_BYTES=str(2**32))
     assert {(load["origin"], load["address"]) for load in sampled_loads()} == {("registers", address)}
@@ -72,14 +72,14 @@ def test_an_address_is_of_one_run_of_its_instruction(distance, expected):
     assert (first["origin"], first["address"]) == expected
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_the_recorder_asks_no_debuginfod_server_for_a_program_that_is_gone():
     server = Path("no-server").resolve().as_uri()
     done, _ = record_lookups("-N", "sh", "-c", '"$0"; rm "$0"', DEBUGINFOD_URLS=server, LD_DEBUG="files")
     assert "libdw" in done.stderr and "libdebuginfod" not in done.stderr
 
 
-@pytest.mark.live
+@pytest.mark.records
 def test_without_a_temporary_file_the_recording_is_whole_and_the_loss_is_told():
     done, _ = record_lookups(TMPDIR="/nonexistent")
     assert "addresses that were computed from a hash are lost" in done.stderr and "/nonexistent" in done.stderr

@@ -5,7 +5,7 @@ import pytest
 from support.accesses import accesses
 from support.recorder import build_spinner, need_recording, record
 
-pytestmark = pytest.mark.live
+pytestmark = pytest.mark.records
 
 LINKS = ["-Wl,--build-id", "-Wl,--build-id=none"]
 RUN_BOTH = "./program 0.2; cp new program; ./program 0.1"

@@ -16,7 +16,7 @@ from support.recorder import (build_spinner, need_privilege, need_recording, rec
                               threads_and_symbols, wait_for_size, wait_until)
 from support.run import C2C, PROGRAMS, c2c, compile_to, need, perf, run
 
-pytestmark = pytest.mark.live
+pytestmark = pytest.mark.records
 
 BOTH_THREADS = {("left", "spin_left"), ("right", "spin_right")}
 PAGE = resource.getpagesize()
@@ -73,6 +73,7 @@ def test_call_chains_lead_to_the_callers(spinner):
     assert re.search(r"spin_left\n\s+\w+ run_left\n", perf("script", "-F", "ip,sym").stdout)
 
 
+@pytest.mark.live
 def test_compression_shrinks_the_file(spinner):
     plain = reported_count(record("-o", "plain.data", spinner, 0.2)) / os.path.getsize("plain.data")
     assert reported_count(record("-z", spinner, 0.2)) / os.path.getsize("perf.data") > 3 * plain
@@ -123,6 +124,7 @@ def test_many_threads_need_more_descriptors_than_the_soft_limit():
     assert perf("script", "--show-task-events").stdout.count("PERF_RECORD_COMM") == 101
 
 
+@pytest.mark.live
 @pytest.mark.parametrize("flags", [["-a"], ["-ag"], ["--", "-g", "-a"], ["-F", "3000", "-a", "--all-user"]])
 def test_the_whole_machine_includes_what_ran_before(spinner, flags):
     need_privilege()
@@ -132,6 +134,7 @@ def test_the_whole_machine_includes_what_ran_before(spinner, flags):
     assert threads_and_symbols() >= BOTH_THREADS | {("left", "spin_earlier")}
 
 
+@pytest.mark.live
 def test_chosen_cpus_are_recorded_alone_and_absent_ones_skipped(spinner):
     need_privilege()
     cpu = max(os.sched_getaffinity(0))
@@ -232,6 +235,7 @@ def test_a_descendant_that_may_not_be_watched_is_left_out_with_a_warning(nobody)
     assert ("left", "spin_left") in threads_and_symbols()
 
 
+@pytest.mark.live
 @pytest.mark.parametrize("threads, rounds", [(500, 300000), (5000, 30000)])
 @pytest.mark.parametrize("is_ordinary", [False, True])
 def test_a_crowd_of_busy_threads_loses_no_sample(request, threads, rounds, is_ordinary):
@@ -243,6 +247,7 @@ def test_a_crowd_of_busy_threads_loses_no_sample(request, threads, rounds, is_or
     assert reported_count(done) == len(script("tid")) > 100
 
 
+@pytest.mark.live
 def test_the_default_rings_outlast_a_long_wait_for_a_cpu(spinner):
     if os.getuid() or os.cpu_count() > 16:
         pytest.skip("needs root, and few enough CPUs for rings of 2 MiB")
@@ -287,6 +292,7 @@ def test_what_a_full_ring_loses_is_counted(spinner):
     assert sum(map(int, re.findall(r"lost (\d+)", perf("script", "--show-lost-events").stdout))) == lost
 
 
+@pytest.mark.live
 def test_records_survive_the_wrapping_of_a_small_ring(spinner):
     done = record("-m", 4, "-F", 1000, spinner, 0.15)
     assert os.path.getsize("perf.data") > 5 * 4 * 4096

@@ -47,17 +47,16 @@ BASIC_FIELDS = Field.IDENTIFIER | Field.IP | Field.TID | Field.TIME | Field.CPU
 MEMORY_FIELDS = BASIC_FIELDS | Field.ADDR | Field.PERIOD | Field.WEIGHT_STRUCT | Field.DATA_SRC | Field.PHYS_ADDR
 TRACKING = Flag.INHERIT | Flag.MMAP | Flag.COMM | Flag.TASK | Flag.MMAP_DATA | Flag.SAMPLE_ID_ALL | Flag.MMAP2
 
-SAMPLE_ORDER = tuple(Field[name] for name in """IDENTIFIER IP TID TIME ADDR ID STREAM_ID CPU PERIOD READ CALLCHAIN RAW
-    BRANCH_STACK REGS_USER STACK_USER WEIGHT WEIGHT_STRUCT DATA_SRC TRANSACTION REGS_INTR PHYS_ADDR CGROUP
-    DATA_PAGE_SIZE CODE_PAGE_SIZE AUX""".split())
-STAMP_ORDER = Field.TID, Field.TIME, Field.ID, Field.STREAM_ID, Field.CPU, Field.IDENTIFIER
+SAMPLE_ORDER = """IDENTIFIER IP TID TIME ADDR ID STREAM_ID CPU PERIOD READ CALLCHAIN RAW BRANCH_STACK REGS_USER
+    STACK_USER WEIGHT WEIGHT_STRUCT DATA_SRC TRANSACTION REGS_INTR PHYS_ADDR CGROUP DATA_PAGE_SIZE CODE_PAGE_SIZE AUX"""
+STAMP_ORDER = "TID TIME ID STREAM_ID CPU IDENTIFIER"
 
 
 @functools.cache
-def present(fields, order):
-    """Those of `order` that are among the fields, each with the keyword that gives its value."""
-    keywords = {Field.IDENTIFIER: "id", Field.WEIGHT_STRUCT: "weight"}
-    return [(which, keywords.get(which, which.name.lower())) for which in order if fields & which]
+def keywords(fields, order):
+    """Those that give the values of these fields, in this order."""
+    others = {"IDENTIFIER": "id", "WEIGHT_STRUCT": "weight"}
+    return [others.get(name, name.lower()) for name in order.split() if fields & Field[name]]
 
 
 @dataclass
@@ -150,27 +149,27 @@ class Writer:
         raw += self.pack("QQIIQ", event.branch_type, event.regs_user, event.stack_user, 0, event.regs_intr)
         return raw.ljust(event.attr_size, b"\0")[: event.attr_size]
 
-    def _field(self, event, which, name, values):
+    def _field(self, event, name, values):
         value = values.get(name)
         if isinstance(value, bytes):
             return value
-        match which:
-            case Field.TID:
+        match name:
+            case "tid":
                 return self.pack("ii", values.get("pid", 0), values.get("pid", 0) if value is None else value)
-            case Field.CPU:
+            case "cpu":
                 return self.pack("iI", value or 0, 0)
-            case Field.ID | Field.IDENTIFIER if value is None:
-                return self.words(event.ids[:1] or [0])
-            case Field.PERIOD if value is None:
-                return self.words([event.period])
-            case Field.CALLCHAIN:
+            case "id" if value is None:
+                value = event.ids[0] if event.ids else 0
+            case "period" if value is None:
+                value = event.period
+            case "callchain":
                 return self.words([len(value or []), *(value or [])])
-            case Field.RAW:
+            case "raw":
                 return self.pack("II", 4, 0)
-        return self.words([value or 0])
+        return struct.pack(self.order + "Q", value or 0)
 
     def _fields(self, event, order, values):
-        return b"".join(self._field(event, *field, values) for field in present(event.fields, order))
+        return b"".join([self._field(event, name, values) for name in keywords(event.fields, order)])
 
     # Records
 
