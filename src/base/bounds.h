@@ -20,5 +20,7 @@ enum {
     MAX_SYMBOL_LIST_BYTES = 1 << 30, /* of kallsyms or a perf map */
     MAX_SAVED_BYTES = 256 << 20,     /* of findings saved as JSON */
     MAX_SOURCE_BYTES = 16 << 20,     /* of a source file that is shown */
+    MAX_INDEXED_BYTES = 16 << 20,    /* of the C and C++ files that are searched for the uses of one type */
+    MAX_MACRO_DEPTH = 4,             /* of macros that stand for a number or an attribute */
     MAX_FUNCTION_BYTES = 1 << 20,    /* of a function whose pointers are followed */
 };

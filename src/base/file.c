@@ -121,6 +121,18 @@ char *file_directory(const char *path)
     return xstrdup(dirname(copy));
 }
 
+char *file_repository(const char *directory)
+{
+    char *top = realpath(directory, NULL);
+    for (char *slash; top && (slash = strrchr(top, '/')); *slash = '\0') {
+        AUTO_FREE char *mark = xasprintf("%s/.git", top);
+        if (access(mark, F_OK) == 0)
+            return top;
+    }
+    free(top);
+    return NULL;
+}
+
 char *file_resolve(const char *path)
 {
     AUTO_FREE char *name = xstrdup(path);

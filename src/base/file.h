@@ -35,6 +35,8 @@ bool file_copy(int from, int to);
 
 /* The caller frees each path that these return. */
 char *file_directory(const char *path);
+/* The nearest directory with a .git, from `directory` upwards; or NULL. */
+char *file_repository(const char *directory);
 /* The absolute name of the file behind any symbolic links, even if it is not there yet; or NULL and errno. */
 char *file_resolve(const char *path);
 /* A path that opens an open file again, even after it was renamed or removed. */

@@ -163,7 +163,8 @@ static void take_typed_access(struct memory_ref *ref, const struct typed_access 
         ref->pointer = typed->variable;
         ref->pointer_declared = typed->declared;
     }
-    if (typed->reach == REACH_LOCAL)
+    /* In other languages, such as Fortran, an argument may be the caller's own memory. */
+    if (typed->reach == REACH_LOCAL && typed->type->language)
         ref->kind = OBJECT_STACK;
 }
 

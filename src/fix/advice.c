@@ -3,6 +3,7 @@
 #include "fix/library_advice.h"
 #include "fix/locks.h"
 #include "fix/managed.h"
+#include "fix/queue.h"
 #include "fix/separation.h"
 
 enum {
@@ -45,7 +46,9 @@ static enum pattern share_less(struct advice *advice)
         locks_advise(advice, name, *taker ? arena_printf(naming->arena, "%s, taken%s", where, taker) : where);
         return PATTERN_LOCK;
     }
-    if (advice->parties.has_several_writers) {
+    if (advice->parties.is_handed_over || queue_holds(ref))
+        return queue_advise(advice, name, where);
+    if (advice->parties.is_rivalled) {
         text_printf(
             &advice->text,
             "several threads write %s%s itself, which padding cannot change. Give each thread its own copy, "
@@ -54,11 +57,10 @@ static enum pattern share_less(struct advice *advice)
             name, where);
         return PATTERN_COUNTER;
     }
-    text_printf(
-        &advice->text,
-        "one thread writes %s%s while others read it, which padding cannot change. Write it less often, and "
-        "only when it changes; or let the readers keep a copy, and look less often. ",
-        name, where);
+    text_printf(&advice->text,
+                "%s, which padding cannot change. Write it less often, and "
+                "only when it changes; or let the readers keep a copy, and look less often. ",
+                phrase_one_writer(advice, "thread", arena_printf(naming->arena, "%s%s", name, where)));
     return PATTERN_FLAG;
 }
 
@@ -186,7 +188,7 @@ static void add_candidate(const struct advice *given, struct attempt attempt, st
     for (size_t i = 0; i < advice.edits.count; i++) {
         if (!advice.edits.items[i].text)
             return;
-        is_new = is_new || !edits_equal(&result->candidates->edits[i], &advice.edits.items[i]);
+        is_new = is_new || edit_hash(&result->candidates->edits[i]) != edit_hash(&advice.edits.items[i]);
     }
     if (advice.edits.count && is_new)
         result->candidates[result->candidate_count++] =

@@ -13,7 +13,7 @@ struct user {
     uint64_t field_offset; /* in the outermost type, with each index taken as 0 */
     uint64_t threads;
     uint64_t field_threads, field_writers;
-    double field_share;
+    double field_share, field_false_share; /* of the finding; and the part of that which is false sharing */
     bool field_rivalled;
 };
 
@@ -32,8 +32,7 @@ static uint64_t offset_below(const struct type_path *path, size_t depth)
     return offset;
 }
 
-/* On one line, whether it is the same bytes; over many, the same field of any object. */
-static bool same_field(const struct naming *naming, const struct memory_ref *a, const struct memory_ref *b)
+bool conflicts_same_field(const struct naming *naming, const struct memory_ref *a, const struct memory_ref *b)
 {
     if (!a->type || !b->type)
         return a->access->offset == b->access->offset || memory_ref_inseparable(a, b);
@@ -41,24 +40,6 @@ static bool same_field(const struct naming *naming, const struct memory_ref *a, 
         return a->address == b->address || memory_ref_inseparable(a, b);
     return type_equal(a->type, b->type) &&
            offset_below(&a->path, 0) - a->path.offset == offset_below(&b->path, 0) - b->path.offset;
-}
-
-bool conflicts_is_written(const struct naming *naming, const struct memory_ref *ref)
-{
-    for (const struct memory_ref *other = naming->all_refs; other < naming->all_refs + naming->all_count;
-         other++)
-        if (other->access->writes && same_field(naming, ref, other))
-            return true;
-    return false;
-}
-
-bool conflicts_has_several_writers(const struct naming *naming, const struct memory_ref *ref)
-{
-    for (const struct memory_ref *other = naming->all_refs; other < naming->all_refs + naming->all_count;
-         other++)
-        if (other->rivalled && same_field(naming, ref, other))
-            return true;
-    return false;
 }
 
 static struct user *find_users(const struct naming *naming)
@@ -74,11 +55,12 @@ static struct user *find_users(const struct naming *naming)
     }
     for (struct user *user = users; user < end; user++) {
         for (const struct user *other = users; other < end; other++) {
-            if (!same_field(naming, user->ref, other->ref))
+            if (!conflicts_same_field(naming, user->ref, other->ref))
                 continue;
             user->field_threads |= other->threads;
             user->field_writers |= other->ref->access->writes ? other->threads : 0;
             user->field_share += other->ref->share;
+            user->field_false_share += other->ref->share * other->ref->false_share;
             user->field_rivalled |= other->ref->rivalled;
         }
     }
@@ -95,9 +77,11 @@ static bool disturbs(const struct user *writer, const struct user *other)
 {
     if (is_one_thread(writer->threads | other->threads))
         return false;
-    /* A reader of what the same thread writes misses anyway, unless the model says that it would not. */
+    /* A reader of what the same thread writes misses anyway, unless the model says that it would not, or that
+     * the writer's own bytes would stay with it. */
     if (is_one_thread(writer->threads | other->field_writers) && other->field_writers)
-        return other->ref->false_share > 0.5;
+        return other->ref->false_share > 0.5 ||
+               (is_one_thread(writer->field_threads) && writer->ref->false_share > 0.5);
     return MAX(writer->ref->false_share, other->ref->false_share) >= LEAST_FALSE_SHARE;
 }
 
@@ -140,7 +124,11 @@ static void part_fields(const struct pairing *pairing, const struct user *a, con
         b->ref,
         a->ref->path.steps[depth].from,
         { a->ref->path.steps[depth].member, b->ref->path.steps[depth].member },
+        .start = b->ref->address - offset_below(&b->ref->path, depth),
     };
+    for (const struct type_step *step = b->ref->path.steps + depth;
+         step < b->ref->path.steps + b->ref->path.count; step++)
+        conflict->start -= step->member || step->any_index ? 0 : step->index * step->from->element->size;
 }
 
 /* Whether the accesses through an array, on the line of `ref`, cover more bytes than one such array has. Then
@@ -269,12 +257,42 @@ static bool part(const struct pairing *pairing, const struct user *a, const stru
         *conflict = (struct conflict){ PATTERN_COUNT_AND_OBJECT, low, high, high->type };
         return true;
     }
+    if (low->kind == OBJECT_STACK && high->kind == OBJECT_STACK && !low->is_thread_local &&
+        !high->is_thread_local && memory_ref_apart(low, high)) {
+        conflict->pattern = PATTERN_GLOBALS;
+        return true;
+    }
     /* Bytes without a type beside a typed object may be its own, reached in another way. */
     bool are_apart = memory_ref_apart(low, high) || low->by_allocator || high->by_allocator;
     if (are_apart && in_separate_blocks(low, high, 0)) {
         conflict->pattern = PATTERN_BLOCKS;
         conflict->type = memory_ref_is_own(high) ? high->type : memory_ref_is_own(low) ? low->type : NULL;
     }
+    return true;
+}
+
+/* Whether a field is handed from thread to thread along with one that is truly shared, as a slot's payload is
+ * with its stamp: it has no user and no writer that the other lacks. In a pool, few of a field's uses are
+ * seen. */
+static bool rides_with(const struct pairing *pairing, const struct user *rider, const struct user *carrier)
+{
+    bool is_shared =
+        !is_one_thread(rider->field_threads) && rider->field_false_share <= rider->field_share / 2;
+    return rider->field_writers && !(rider->field_writers & ~carrier->field_writers) &&
+           !(rider->field_threads & ~carrier->field_threads) && !is_one_thread(carrier->field_threads) &&
+           carrier->field_false_share < (1 - LEAST_FALSE_SHARE) * carrier->field_share &&
+           (is_shared || pairing->is_spread);
+}
+
+static bool travel_together(const struct pairing *pairing, const struct user *a, const struct user *b,
+                            struct conflict *pair)
+{
+    size_t fork = a->ref->type && type_equal(a->ref->type, b->ref->type)
+                      ? type_path_fork(&a->ref->path, &b->ref->path)
+                      : SIZE_MAX;
+    if (fork == SIZE_MAX || !(rides_with(pairing, a, b) || rides_with(pairing, b, a)))
+        return false;
+    part_fields(pairing, a, b, fork, pair);
     return true;
 }
 
@@ -305,10 +323,15 @@ struct conflicts conflicts_find(const struct naming *naming)
             bool meet = ((a->ref->access->writes || !any_writes) && disturbs(a, b)) ||
                         (b->ref->access->writes && disturbs(b, a));
             struct conflict conflict;
-            if (!meet || a->field_share + b->field_share < LEAST_SHARE || !part(&pairing, a, b, &conflict))
+            bool are_companions = travel_together(&pairing, a, b, &conflict);
+            if (!are_companions &&
+                (!meet || a->field_share + b->field_share < LEAST_SHARE || !part(&pairing, a, b, &conflict)))
                 continue;
             conflict.weight = MIN(a->field_share, b->field_share) + a->ref->share + b->ref->share;
-            VEC_PUSH(&conflicts.list, conflict);
+            if (are_companions)
+                VEC_PUSH(&conflicts.companions, conflict);
+            else
+                VEC_PUSH(&conflicts.list, conflict);
         }
     }
     VEC_SORT(&conflicts.list, compare_conflicts);
@@ -318,4 +341,5 @@ struct conflicts conflicts_find(const struct naming *naming)
 void conflicts_free(struct conflicts *conflicts)
 {
     VEC_FREE(&conflicts->list);
+    VEC_FREE(&conflicts->companions);
 }

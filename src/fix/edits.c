@@ -46,9 +46,9 @@ static struct place own_place(const struct editor *editor)
     return editor->ref->is_variable ? (struct place){ editor->ref->variable.image } : editor->ref->code;
 }
 
-struct build editor_build(const struct editor *editor)
+const struct image *editor_image(const struct editor *editor)
 {
-    return symbols_build(editor->sources->symbols, own_place(editor));
+    return own_place(editor).image;
 }
 
 bool editor_check(struct editor *editor, const struct editable *source)
@@ -57,7 +57,7 @@ bool editor_check(struct editor *editor, const struct editable *source)
         editor->lacks_source = !editor->fault;
         return editor_fail(editor, "%s was not found; give its directory with --source-dir", source->path);
     }
-    time_t built = editor_build(editor).time;
+    time_t built = symbols_build(editor->sources->symbols, own_place(editor)).time;
     if (built && source->time > built)
         return editor_fail(editor, "%s has changed since the build; build and record again",
                            text_basename(source->path));
@@ -72,7 +72,6 @@ struct editable *editor_open(struct editor *editor, const char *path)
         return NULL;
     }
     struct editable *source = sources_read(editor->sources, path);
-    source_tokens(source, editor->ref->language);
     return editor_check(editor, source) ? source : NULL;
 }
 
@@ -88,15 +87,33 @@ struct source_set editor_all_sources(struct editor *editor)
         /* Units may spell one header's path in several ways. */
         if (source->text && table_add_word(&contents, source->hash) == set.list.count)
             VEC_PUSH(&set.list, source);
+        /* Compilers name what has no file as in "<built-in>", and rustc a unit as in "main.rs/@/main.0". */
+        if (!source->text && !set.unread && *text_basename(paths[i]) != '<' && !strstr(paths[i], "/@") &&
+            strchr(text_basename(paths[i]), '.'))
+            set.unread = paths[i];
     }
     return set;
 }
 
+bool editor_has_read(struct editor *editor, const char *unread)
+{
+    return !unread ||
+           editor_doubt(editor, "%s may use it, and was not found; give its directory with --source-dir",
+                        unread);
+}
+
 static void locate(const struct editable *source, const char *at, unsigned *line, unsigned *column)
 {
-    *line = *column = 1;
-    for (const char *byte = source->text; byte < at; byte++)
-        *line += *byte == '\n';
+    size_t low = 0, high = source->line_ends.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (source->line_ends.items[middle] < at)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    *line = (unsigned)low + 1;
+    *column = 1;
     for (const char *byte = source_line_start(source, at); byte < at; byte++)
         *column += (*byte & 0xc0) != 0x80;
 }
@@ -118,12 +135,11 @@ bool edit_is_declaration(const struct finding_edit *edit)
            strcmp(edit->kind, "variable") == 0;
 }
 
-bool edits_equal(const struct finding_edit *a, const struct finding_edit *b)
+uint64_t edit_hash(const struct finding_edit *edit)
 {
-    if (!a->text || !b->text)
-        return !a->text && !b->text && a->line == b->line && strcmp(a->name, b->name) == 0;
-    return a->file_hash == b->file_hash && a->range.offset == b->range.offset &&
-           a->range.length == b->range.length && strcmp(a->text, b->text) == 0;
+    if (!edit->text)
+        return hash_text(edit->line, edit->name);
+    return hash_text(hash_mix(hash_mix(edit->file_hash, edit->range.offset), edit->range.length), edit->text);
 }
 
 bool editor_replace(struct editor *editor, const struct editable *source, const char *start, const char *end,
@@ -150,9 +166,6 @@ bool editor_replace(struct editor *editor, const struct editable *source, const 
     locate(source, start, &edit.range.line, &edit.range.column);
     locate(source, end, &edit.range.end_line, &edit.range.end_column);
     edit.line = edit.range.line;
-    VEC_EACH(known, &editor->edits)
-        if (edits_equal(known, &edit))
-            return true;
     VEC_PUSH(&editor->edits, edit);
     return true;
 }

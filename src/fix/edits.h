@@ -34,24 +34,27 @@ const char *editor_place(const struct editor *editor, const struct editable *sou
 
 /* Whether a file is there, and as it was built. */
 bool editor_check(struct editor *editor, const struct editable *source);
-/* One of the user's files that passes that, with its tokens; or NULL. */
+/* One of the user's files that passes that; or NULL. */
 struct editable *editor_open(struct editor *editor, const char *path);
 
 struct source_set {
     VEC(struct editable *) list;
+    const char *unread; /* one that belongs among them and was not found, or NULL */
 };
 
 /* The user's files of the reference's binary that can be read. Free the list. */
 struct source_set editor_all_sources(struct editor *editor);
-struct build editor_build(const struct editor *editor);
+/* False, with a doubt, unless `unread` is NULL. */
+bool editor_has_read(struct editor *editor, const char *unread);
+/* The binary that the user's code is in; may be NULL. */
+const struct image *editor_image(const struct editor *editor);
 
 /* What an edit is for: see struct finding_edit. */
 struct purpose {
     const char *kind, *name, *insert;
 };
 
-/* Replaces the bytes from `start` up to `end`. "\n" in the format becomes the file's own line end. Does
- * nothing if the editor has that edit already. */
+/* Replaces the bytes from `start` up to `end`. "\n" in the format becomes the file's own line end. */
 bool editor_replace(struct editor *editor, const struct editable *source, const char *start, const char *end,
                     struct purpose purpose, const char *format, ...) PRINTF_LIKE(6, 7);
 /* Adds a line before that of `token`, indented like it. */
@@ -60,7 +63,8 @@ bool editor_insert_line(struct editor *editor, const struct editable *source, co
 
 /* Whether it moves a field, a type or a variable, and is not just what that entails. */
 bool edit_is_declaration(const struct finding_edit *edit);
-bool edits_equal(const struct finding_edit *a, const struct finding_edit *b);
+/* Equal for edits that do the same. */
+uint64_t edit_hash(const struct finding_edit *edit);
 
 /* A name without its namespaces, package, keyword and arguments: "Queue" of "app::Queue<int>". */
 const char *editor_plain_name(const struct editor *editor, const char *name);

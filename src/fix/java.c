@@ -1,6 +1,7 @@
 #include "fix/java.h"
 
 #include "findings/java.h"
+#include "fix/queue.h"
 
 #define CONTENDED "@jdk.internal.vm.annotation.Contended"
 #define CONTENDED_FLAGS                                                                          \
@@ -15,6 +16,30 @@ enum {
 static unsigned padding_of(const struct advice *advice)
 {
     return 2 * advice->naming->evidence->trace->line_size;
+}
+
+/* The JVM fills the holes that larger fields leave with those of a subclass, so only bytes keep two fields
+ * apart. */
+static const char *padding_fields(const struct advice *advice)
+{
+    return arena_printf(advice->naming->arena, "%u unused byte fields", padding_of(advice));
+}
+
+/* Whether the finding is in a class, or in code, whose name contains a word. */
+static bool uses_already(const struct advice *advice, const char *word)
+{
+    const struct naming *naming = advice->naming;
+    for (const struct memory_ref *ref = naming->refs; ref < naming->refs + naming->count; ref++)
+        if ((ref->java.class && strstr(ref->java.class->name, word)) ||
+            strstr(ref->access->code.function ?: "", word))
+            return true;
+    return false;
+}
+
+static bool uses_adder(const struct advice *advice)
+{
+    return uses_already(advice, "LongAdder") || uses_already(advice, "Striped64") ||
+           uses_already(advice, "CounterCell");
 }
 
 static enum pattern advise_stride(struct advice *advice, const struct memory_ref *element)
@@ -40,14 +65,15 @@ static enum pattern advise_neighbours(struct advice *advice, const struct memory
     if (class->kind == JIT_CLASS_ARRAY)
         text_printf(&advice->text, "Leave %u bytes unused at each end of the %s. ", padding_of(advice), name);
     else if (java_is_library(class->name))
-        text_printf(&advice->text, "Use a subclass of %s with %u unused long fields%s. ", name,
-                    padding_of(advice) / 8,
-                    strstr(name, "Atomic") ? ", or for a counter a LongAdder, which pads itself" : "");
+        text_printf(&advice->text, "Use a subclass of %s with %s%s. ", name, padding_fields(advice),
+                    strstr(name, "Atomic") && !uses_adder(advice)
+                        ? ", or for a counter a LongAdder, which pads itself"
+                        : "");
     else
         text_printf(&advice->text,
                     "Annotate the class %s with " CONTENDED ", " CONTENDED_FLAGS ". Without flags, pad by "
-                    "inheritance: %u unused long fields in a superclass, and as many in a subclass. ",
-                    name, padding_of(advice) / 8);
+                    "inheritance: %s in a superclass, and as many in a subclass. ",
+                    name, padding_fields(advice));
     return PATTERN_BLOCKS;
 }
 
@@ -58,7 +84,6 @@ static enum pattern advise_fields(struct advice *advice)
     const char *first = phrase_name(advice, advice->parties.first),
                *second = phrase_name(advice, advice->parties.second);
     const char *owner = java_simple_name(high->owner);
-    unsigned longs = padding_of(advice) / 8;
     if (advice->parties.second->java.class->kind == JIT_CLASS_STATICS)
         text_printf(&advice->text,
                     "move %s and %s into an object of their own, held in a static final field, and annotate "
@@ -71,21 +96,22 @@ static enum pattern advise_fields(struct advice *advice)
             &advice->text,
             "%s and %s are fields of %s, which you cannot pad. Use a class that keeps them apart%s, or give "
             "each thread an instance of its own. ",
-            first, second, owner, strstr(owner, "Queue") ? ", such as a queue of JCTools" : "");
+            first, second, owner,
+            strstr(owner, "Queue") && !uses_already(advice, "jctools") ? ", such as a queue of JCTools" : "");
     else if (low->is_header)
         text_printf(
             &advice->text,
             "%s shares a line with the object's header, which locking writes and type checks read. Annotate "
-            "it with " CONTENDED ", " CONTENDED_FLAGS ". Without flags, give %s a superclass with an unused "
-            "int and %u unused long fields. ",
-            second, owner, longs);
+            "it with " CONTENDED ", " CONTENDED_FLAGS ". Without flags, give %s a superclass with %s. ",
+            second, owner, padding_fields(advice));
     else
-        text_printf(
-            &advice->text,
-            "annotate %s in %s with " CONTENDED ", " CONTENDED_FLAGS ". Without flags, pad by superclass, "
-            "since the JVM reorders the fields of one class: declare %s in a base class, %u unused long "
-            "fields in a subclass of that, and %s in a subclass of that. ",
-            second, owner, first, longs, second);
+        text_printf(&advice->text,
+                    "annotate %s in %s with " CONTENDED ", " CONTENDED_FLAGS
+                    ". Without flags, pad by superclass, "
+                    "since the JVM reorders the fields of one class: declare %s in a base class, %s in a "
+                    "subclass of that, and %s in a subclass of that. "
+                    "Larger fields leave holes, which the JVM fills. ",
+                    second, owner, first, padding_fields(advice), second);
     return advice->parties.first->access->writes && advice->parties.second->access->writes
                ? PATTERN_FIELDS
                : PATTERN_READ_MOSTLY;
@@ -122,20 +148,24 @@ enum pattern java_advise_shared(struct advice *advice)
             &advice->text,
             "threads compete for %s %s, which padding cannot change. Take it less often, with a batch of "
             "work "
-            "each time, or split it and its data into shards; for a counter or a map, use a LongAdder or a "
-            "ConcurrentHashMap instead. ",
-            java_is_lock(ref) ? "the lock of a" : "a lock, a", class);
+            "each time, or split it and its data into shards%s. ",
+            java_is_lock(ref) ? "the lock of a" : "a lock, a", class,
+            uses_already(advice, "ConcurrentHashMap") || uses_adder(advice)
+                ? ""
+                : "; for a counter or a map, use a LongAdder or a ConcurrentHashMap instead");
         return PATTERN_LOCK;
     }
-    if (!advice->parties.has_several_writers) {
-        text_printf(
-            &advice->text,
-            "one thread writes %s while others read it, which padding cannot change. Write it less often, or "
-            "let the readers keep a copy, and look less often. ",
-            name);
+    if (field && queue_is_named(field->owner))
+        return queue_advise(advice, name, "");
+    if (advice->parties.writer_count < 2) {
+        text_printf(&advice->text,
+                    "%s, which padding cannot change. Write it less often, or "
+                    "let the readers keep a copy, and look less often. ",
+                    phrase_one_writer(advice, "thread", name));
         return PATTERN_FLAG;
     }
-    bool is_number = !field || strcmp(field->type, "long") == 0 || strcmp(field->type, "int") == 0;
+    bool is_number = (!field || strcmp(field->type, "long") == 0 || strcmp(field->type, "int") == 0) &&
+                     !uses_adder(advice);
     text_printf(
         &advice->text, "several threads write %s itself, which padding cannot change. %s", name,
         is_number

@@ -66,12 +66,11 @@ static enum pattern plain_shared(struct advice *advice, const struct managed *ma
     if (managed->offset_count)
         name = arena_printf(advice->naming->arena, "byte %" PRIu64 " of a SharedArrayBuffer's typed array",
                             managed->offsets[0]);
-    if (!advice->parties.has_several_writers) {
-        text_printf(
-            &advice->text,
-            "one %s writes %s while others read it, which padding cannot change. Write it less often, or let "
-            "the readers keep a copy, and look less often. ",
-            user, name);
+    if (advice->parties.writer_count < 2) {
+        text_printf(&advice->text,
+                    "%s, which padding cannot change. Write it less often, or let "
+                    "the readers keep a copy, and look less often. ",
+                    phrase_one_writer(advice, user, name));
         return PATTERN_FLAG;
     }
     text_printf(

@@ -21,13 +21,13 @@ void advice_take_edits(struct advice *advice, struct editor *editor)
         advice->left_out = editor->fault;
     if (!advice->doubt && !editor->fault)
         advice->doubt = editor->doubt;
-    VEC_EACH(edit, &editor->edits) {
-        bool skip = editor->fault && (edit->text || !editor->lacks_source);
-        VEC_EACH(known, &advice->edits)
-            skip |= edits_equal(known, edit);
-        if (!skip)
+    CLEANUP(table_free) struct table known = { 0 };
+    VEC_EACH(edit, &advice->edits)
+        table_add_word(&known, edit_hash(edit));
+    VEC_EACH(edit, &editor->edits)
+        if (!(editor->fault && (edit->text || !editor->lacks_source)) &&
+            table_add_word(&known, edit_hash(edit)) == advice->edits.count)
             VEC_PUSH(&advice->edits, *edit);
-    }
     VEC_FREE(&editor->edits);
 }
 
@@ -74,6 +74,17 @@ const char *phrase_place(const struct advice *advice, struct source_position pos
     if (!position.file || !position.line || ownership_is_library_file(position.file))
         return "";
     return arena_printf(advice->naming->arena, " at %s:%u", text_basename(position.file), position.line);
+}
+
+const char *phrase_one_writer(const struct advice *advice, const char *user, const char *name)
+{
+    struct arena *arena = advice->naming->arena;
+    if (!advice->parties.writer_count)
+        return arena_printf(arena, "%ss read %s while something that was not sampled writes it", user, name);
+    return arena_printf(arena,
+                        advice->parties.writer_count == 1 ? "one %s writes %s while others read it"
+                                                          : "%ss write %s in turn while others read it",
+                        user, name);
 }
 
 const char *phrase_joint(size_t index, size_t count)

@@ -31,6 +31,9 @@ const char *phrase_place(const struct advice *advice, struct source_position pos
 const char *phrase_edit_places(const struct advice *advice, const struct editor *editor, const char *kind);
 /* " in push at queue.c:20", or nothing for NULL. */
 const char *phrase_code(const struct advice *advice, const struct location *code);
+/* "one thread writes `x` while others read it", or whatever else the accesses show of bytes that no two write
+ * at once. `user` is the word for a thread. */
+const char *phrase_one_writer(const struct advice *advice, const char *user, const char *name);
 /* What comes before an item of "a, b and c". */
 const char *phrase_joint(size_t index, size_t count);
 /* "128 bytes", "1.5 MiB". */

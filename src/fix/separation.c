@@ -1,6 +1,7 @@
 #include "fix/separation.h"
 
 #include "fix/alignment.h"
+#include "fix/fortran.h"
 #include "fix/openmp.h"
 
 #include <inttypes.h>
@@ -9,7 +10,6 @@ enum {
     /* An array of numbers with more elements or contended lines than this is data that the threads divide,
      * and not a slot for each of them. */
     MOST_SLOTS = 1024,
-    STRIPED_LINES = 4,
     MOST_VARIABLES = 8,
 };
 
@@ -25,22 +25,64 @@ static enum pattern say_type(struct advice *advice, const struct conflict *confl
     if (conflict->high->is_variable && !memory_ref_owns(conflict->high, conflict->type))
         alignment_of_variables(advice, &conflict->high, 1);
     else
-        alignment_of_type(advice, conflict->high, conflict->type, conflict->array);
+        alignment_of_type(advice, conflict->high, conflict, NULL);
     return PATTERN_UNALIGNED;
+}
+
+static bool has_neighbours(const struct naming *naming, const struct conflicts *conflicts,
+                           const struct type *type)
+{
+    VEC_EACH(conflict, &conflicts->list)
+        if (!conflict->members[0] && conflict->type && type_equal(conflict->type, type))
+            return true;
+    return naming->finding->line_count > 1;
+}
+
+/* Rust orders the fields as it likes, so each that is written against another needs a line to itself. */
+static struct cuts wrap_writers(const struct naming *naming, const struct conflicts *conflicts,
+                                const struct type *type)
+{
+    struct cuts cuts = { .helps = true };
+    VEC_EACH(conflict, &conflicts->list) {
+        if (!conflict->members[0] || !type_equal(conflict->type, type))
+            continue;
+        bool is_parted = false;
+        VEC_EACH(cut, &cuts.members)
+            is_parted |= (*cut)->offset == conflict->members[0]->offset ||
+                         (*cut)->offset == conflict->members[1]->offset;
+        if (!is_parted)
+            VEC_PUSH(&cuts.members, conflict->members[parties_count_writers(naming, conflict->high) > 0]);
+    }
+    return cuts;
+}
+
+static enum pattern say_order(struct advice *advice, const struct conflict *conflict)
+{
+    text_printf(&advice->text,
+                "%s and %s disturb each other, but a new line between them would part fields that travel "
+                "together. Put "
+                "the fields that are used together side by side, and then begin a line between the groups. ",
+                phrase_name(advice, conflict->low), phrase_name(advice, conflict->high));
+    advice->left_out = advice->left_out ?: "the fields must change their order, which can break initialisers";
+    return PATTERN_FIELDS;
 }
 
 static enum pattern say_fields(struct advice *advice, const struct conflict *main,
                                const struct conflicts *conflicts)
 {
     const struct naming *naming = advice->naming;
+    CLEANUP(reshaping_free) struct reshaping change = reshaping_begin(advice, main->high, main->type);
     CLEANUP(cuts_free)
-    struct cuts cuts =
-        cuts_choose(main->type, conflicts, advice->attempt.width, main->high->language == LANGUAGE_GO);
+    struct cuts cuts = main->high->language == LANGUAGE_RUST
+                           ? wrap_writers(naming, conflicts, main->type)
+                           : replay_choose(naming, conflicts, main, advice->attempt.width, change.pads);
+    if (!cuts.helps)
+        return say_order(advice, main);
     if (!cuts.members.count)
         return say_type(advice, main);
-    enum pattern pattern = cuts.members.count > 1 ? PATTERN_FIELDS : main->pattern;
+    enum pattern pattern = cuts.members.count > 1U + !!cuts.stranger ? PATTERN_FIELDS : main->pattern;
     if (pattern == PATTERN_READ_MOSTLY) {
-        bool low_written = conflicts_is_written(naming, main->low);
+        bool low_written = parties_count_writers(naming, main->low);
         text_printf(&advice->text, "%s is only read, but each write to %s takes it from its readers. So ",
                     phrase_name(advice, low_written ? main->high : main->low),
                     phrase_name(advice, low_written ? main->low : main->high));
@@ -59,11 +101,60 @@ static enum pattern say_fields(struct advice *advice, const struct conflict *mai
                         member_name(cuts.members.items[i]));
         text_printf(&advice->text, ": ");
     }
-    alignment_of_fields(advice, main->high, main->type, &cuts);
-    if (cuts.members.count > 1 && cuts.sorted_size < cuts.size)
+    alignment_of_fields(advice, &change, &cuts, has_neighbours(advice->naming, conflicts, main->type));
+    if (cuts.stranger)
+        text_printf(
+            &advice->text,
+            "`%s` is on another line now, whose users were not seen, and must not be drawn onto a hot one. ",
+            member_name(cuts.stranger));
+    if (cuts.members.count > 1 && !cuts.stranger && cuts.sorted_size < cuts.size)
         text_printf(&advice->text, "If you first move each thread's fields together, %s are enough. ",
                     phrase_bytes(advice, cuts.sorted_size));
     return pattern;
+}
+
+/* Only a plain value that no thread writes can be copied. */
+static void say_copies(struct advice *advice, const struct conflict *conflict)
+{
+    for (int side = 0; conflict && side < 2; side++) {
+        const struct memory_ref *ref = side ? conflict->high : conflict->low;
+        if (ref->kind == OBJECT_STACK && !ref->is_thread_local && ref->type && !ref->path.count &&
+            ref->type->kind == TYPE_LEAF && !ref->type->class && ref->type->size <= sizeof(uint64_t) &&
+            !parties_count_writers(advice->naming, ref))
+            text_printf(&advice->text,
+                        "No write to %s was seen. If it never changes, its readers can take a copy: capture "
+                        "it by value. ",
+                        phrase_name(advice, ref));
+    }
+}
+
+static bool is_local(const struct memory_ref *ref)
+{
+    return ref->pointer && ref->pointer_declared.file && !strpbrk(ref->pointer, "-.[(") && !ref->path.count;
+}
+
+/* Aligning a type gives each of its objects whole lines, wherever they are declared. */
+static enum pattern say_locals(struct advice *advice, const struct conflict *conflict)
+{
+    const struct memory_ref *refs[] = { conflict->low, conflict->high };
+    text_printf(
+        &advice->text,
+        "the compiler put %s and %s, which are in separate variables, on one line of a thread's stack. ",
+        phrase_name(advice, refs[0]), phrase_name(advice, refs[1]));
+    const struct memory_ref *own = memory_ref_owns(refs[0], refs[0]->type)   ? refs[0]
+                                   : memory_ref_owns(refs[1], refs[1]->type) ? refs[1]
+                                                                             : NULL;
+    if (own) {
+        text_printf(&advice->text, "Give one its own line: ");
+        alignment_of_type(advice, own, &(struct conflict){ PATTERN_GLOBALS, .type = own->type }, NULL);
+    } else if (is_local(refs[0]) && is_local(refs[1])) {
+        text_printf(&advice->text, "Give each its own line: ");
+        alignment_of_variables(advice, refs, ARRAY_SIZE(refs));
+    } else {
+        text_printf(&advice->text, "Align both to %u bytes where they are declared. ", advice->attempt.width);
+    }
+    say_copies(advice, conflict);
+    return PATTERN_GLOBALS;
 }
 
 static enum pattern say_globals(struct advice *advice, const struct conflicts *conflicts)
@@ -161,17 +252,43 @@ static enum pattern say_division(struct advice *advice, const struct conflict *c
     return PATTERN_INTERLEAVED;
 }
 
+/* Whether the finding shows one thread alone at some bytes. */
+static bool is_private(const struct naming *naming, const struct memory_ref *ref)
+{
+    for (const struct memory_ref *other = naming->all_refs; other < naming->all_refs + naming->all_count;
+         other++)
+        if (other->address == ref->address && other->access->sharing != VERDICT_FALSE_SHARING)
+            return false;
+    return true;
+}
+
 static enum pattern say_elements(struct advice *advice, const struct conflict *conflict)
 {
     if (is_divided_data(advice->naming, conflict))
         return say_division(advice, conflict);
+    const struct naming *naming = advice->naming;
+    if (advice->parties.is_handed_over) {
+        text_printf(&advice->text,
+                    "the elements%s pass from thread to thread. A line for each keeps neighbours apart, but "
+                    "moves more lines "
+                    "for the same data, so it may be slower. Time it, as `c2c fix` does: ",
+                    phrase_array(advice, conflict));
+        alignment_of_type(advice, conflict->high, conflict,
+                          "the elements pass from thread to thread, and a line for each may be slower");
+        return PATTERN_ELEMENTS;
+    }
     text_printf(&advice->text, "give each element%s its own line: ", phrase_array(advice, conflict));
-    alignment_of_type(advice, conflict->high, conflict->type, conflict->array);
-    if (advice->naming->finding->line_count >= STRIPED_LINES)
+    alignment_of_type(advice, conflict->high, conflict, NULL);
+    if (naming->finding->line_count >= STRIPED_LINES) {
         text_printf(&advice->text,
                     "If threads take the elements in turn, rather give each thread one long run of them. ");
-    else if (!memory_ref_is_lock(conflict->high) && !memory_ref_is_lock(conflict->low))
-        text_printf(&advice->text, "Or let each thread work on a local copy, and store it once at the end. ");
+    } else if (!memory_ref_is_lock(conflict->high) && !memory_ref_is_lock(conflict->low) &&
+               is_private(naming, conflict->high)) {
+        text_printf(&advice->text,
+                    "If no other thread looks meanwhile, each can rather work on a local copy, and store it "
+                    "once at the end%s. ",
+                    openmp_is_used(naming) ? ", as a `reduction` clause does" : "");
+    }
     return PATTERN_ELEMENTS;
 }
 
@@ -199,7 +316,7 @@ static enum pattern say_blocks(struct advice *advice, const struct conflict *con
                                        : "two objects, probably separate heap blocks, lie on one line");
     if (conflict->type && (conflict->type->kind != TYPE_LEAF || conflict->type->class)) {
         text_printf(&advice->text, ". Give each its own: ");
-        alignment_of_type(advice, type_equal(high->type, conflict->type) ? high : low, conflict->type, NULL);
+        alignment_of_type(advice, type_equal(high->type, conflict->type) ? high : low, conflict, NULL);
         return PATTERN_BLOCKS;
     }
     const struct location *use = memory_ref_own_code(naming->heaviest);
@@ -217,7 +334,7 @@ static enum pattern say_count(struct advice *advice, const struct conflict *conf
         "%s puts `%s` in one block with its reference count, which each copy of the pointer writes. Move "
         "it to the next line: ",
         conflict->high->language == LANGUAGE_RUST ? "Arc::new" : "make_shared", conflict->type->name);
-    alignment_of_type(advice, conflict->high, conflict->type, NULL);
+    alignment_of_type(advice, conflict->high, conflict, NULL);
     text_printf(&advice->text, "Or pass the pointer by reference. ");
     return PATTERN_COUNT_AND_OBJECT;
 }
@@ -237,10 +354,19 @@ static enum pattern say_unnamed(struct advice *advice, const struct conflicts *c
         text_printf(&advice->text,
                     "give each thread's bytes a %u-byte line of their own, with padding or alignment. ",
                     line_size);
-    if (advice->naming->heaviest->kind == OBJECT_STACK && !advice->naming->heaviest->is_thread_local)
-        text_printf(&advice->text, "They are on a thread's stack, so the others can take copies: capture by "
-                                   "value, not by reference. ");
+    say_copies(advice, first);
     return PATTERN_UNNAMED;
+}
+
+static enum pattern say_library(struct advice *advice, const struct conflict *conflict)
+{
+    text_printf(&advice->text,
+                "%s and %s are fields of `%s`, a library's type, whose layout is not yours to change. Give "
+                "each thread an "
+                "object of its own, or use a type that keeps them apart. ",
+                phrase_name(advice, conflict->low), phrase_name(advice, conflict->high),
+                phrase_type(advice, conflict->type));
+    return PATTERN_LIBRARY;
 }
 
 static enum pattern say_remedy(struct advice *advice, const struct conflict *conflict,
@@ -248,7 +374,7 @@ static enum pattern say_remedy(struct advice *advice, const struct conflict *con
 {
     if (conflict->members[0] && !memory_ref_owns(conflict->high, conflict->type) &&
         conflict->high->kind != OBJECT_KERNEL)
-        return say_unnamed(advice, conflicts);
+        return say_library(advice, conflict);
     if (conflict->members[0])
         return say_fields(advice, conflict, conflicts);
     switch (conflict->pattern) {
@@ -257,7 +383,9 @@ static enum pattern say_remedy(struct advice *advice, const struct conflict *con
     case PATTERN_UNALIGNED:
         return say_type(advice, conflict);
     case PATTERN_GLOBALS:
-        return say_globals(advice, conflicts);
+        return conflict->high->kind == OBJECT_STACK && conflict->low->type && conflict->high->type
+                   ? say_locals(advice, conflict)
+                   : say_globals(advice, conflicts);
     case PATTERN_BLOCKS:
         return say_blocks(advice, conflict);
     case PATTERN_COUNT_AND_OBJECT:
@@ -296,6 +424,8 @@ static bool covers(const struct conflict *other, const struct conflict *conflict
 enum pattern separation_advise(struct advice *advice)
 {
     CLEANUP(conflicts_free) struct conflicts conflicts = conflicts_find(advice->naming);
+    if (fortran_is_used(advice->naming->heaviest))
+        return fortran_advise(advice, conflicts.list.items);
     VEC(const struct conflict *) chosen = { 0 };
     VEC_EACH(conflict, &conflicts.list) {
         bool is_covered = false;

@@ -22,10 +22,9 @@ static char *find(struct sources *sources, const char *path)
     return source_find_to_edit(&sources->access, path);
 }
 
-static void load(struct sources *sources, struct editable *source)
+static void load(struct editable *source)
 {
-    sources->access.directory = sources->given ? sources->given->directory : NULL;
-    AUTO_FREE char *found = find(sources, source->path);
+    const char *found = source->found;
     size_t size = 0;
     source->text = found ? file_read_all(found, MAX_SOURCE_BYTES, &size) : NULL;
     if (!source->text || strlen(source->text) != size) {
@@ -34,22 +33,37 @@ static void load(struct sources *sources, struct editable *source)
         return;
     }
     source->hash = hash_bytes(source->text, size);
+    for (const char *end = source->text; (end = strchr(end, '\n')); end++)
+        VEC_PUSH(&source->line_ends, end);
     AUTO_FREE char *compiled = realpath(source->path, NULL);
     struct stat status;
     if (compiled && strcmp(compiled, found) == 0 && stat(found, &status) == 0)
         source->time = status.st_mtime;
 }
 
+static struct editable *read_once(struct sources *sources, const char *path, bool is_beside)
+{
+    uint64_t key = hash_text(is_beside, path);
+    struct source_slot *slot = TABLE_GET(&sources->files, struct source_slot, &key);
+    if (slot->source)
+        return slot->source;
+    struct editable *source = slot->source = ARENA_NEW(&sources->arena, struct editable, 1);
+    sources->access.directory = sources->given ? sources->given->directory : NULL;
+    source->found = is_beside ? realpath(path, NULL) : find(sources, path);
+    AUTO_FREE char *printable = text_printable(is_beside && source->found ? source->found : path);
+    source->path = arena_strdup(&sources->arena, printable);
+    load(source);
+    return source;
+}
+
 struct editable *sources_read(struct sources *sources, const char *path)
 {
-    uint64_t key = hash_text(0, path);
-    struct source_slot *slot = TABLE_GET(&sources->files, struct source_slot, &key);
-    if (!slot->source) {
-        slot->source = xcalloc(1, sizeof *slot->source);
-        slot->source->path = path;
-        load(sources, slot->source);
-    }
-    return slot->source;
+    return read_once(sources, path, false);
+}
+
+struct editable *sources_read_beside(struct sources *sources, const char *path)
+{
+    return read_once(sources, path, true);
 }
 
 const struct tokens *source_tokens(struct editable *source, enum language language)
@@ -63,9 +77,12 @@ void sources_free(struct sources *sources)
 {
     TABLE_EACH(struct source_slot, slot, &sources->files) {
         tokens_free(&slot->source->tokens);
+        VEC_FREE(&slot->source->line_ends);
         free(slot->source->text);
-        free(slot->source);
+        free(slot->source->found);
     }
+    c_index_free(&sources->c.index);
+    arena_free(&sources->arena);
     table_free(&sources->files);
     source_access_free(&sources->access);
 }

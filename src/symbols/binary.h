@@ -15,7 +15,8 @@ struct binary {
     bool uses_bias;
     struct symtab symtab, unwind_entries, got;
     struct debug_info *debug_info;
-    struct type_reader *types;      /* set with debug_info */
+    struct type_reader *types; /* set with debug_info */
+    struct standards standards;
     const char *const *own_sources; /* NULL until they are asked for */
     size_t own_source_count;
     bool has_symtab, has_got, has_unwind_entries, sought_debug_file, asked_servers, sought_debug_info;

@@ -3,6 +3,7 @@
 #include "symbols/binary.h"
 #include "symbols/ownership.h"
 
+#include <ctype.h>
 #include <sys/stat.h>
 
 enum {
@@ -17,12 +18,7 @@ struct build symbols_build(struct symbols *symbols, struct place place)
     struct stat status;
     if (binary && binary->file && fstat(binary->file->fd, &status) == 0)
         build.time = status.st_mtime;
-    struct debug_info *info = binary ? binary_debug_info(binary) : NULL;
-    uint64_t address;
-    Dwarf_Die unit;
-    build.has_debug_info = info;
-    if (info && binary_at(symbols, place, &address) && units_find(info, address, &unit))
-        build.producer = die_string(&unit, DW_AT_producer);
+    build.has_debug_info = binary && binary_debug_info(binary);
     return build;
 }
 
@@ -48,6 +44,40 @@ static bool is_library_unit(struct debug_info *info, Dwarf_Die *unit, const char
                                              : ownership_is_library_file(debug_info_path(info, unit, name));
 }
 
+/* gcc begins as in "GNU C++14 12.2.0", and clang may have recorded its options. */
+static unsigned standard_of(Dwarf_Die *unit, const char *producer)
+{
+    const char *option = strstr(producer, " -std=");
+    const char *name = text_starts_with(producer, "GNU C") ? producer + strlen("GNU C")
+                       : option                            ? option + strlen(" -std=")
+                                                           : "";
+    name += strspn(name, "cgnu+");
+    if (isdigit((unsigned char)name[0]) && isalnum((unsigned char)name[1]))
+        return (*name >= '8' ? 1900U : 2000U) + 10U * (unsigned)(*name - '0') +
+               (isdigit((unsigned char)name[1]) ? (unsigned)(name[1] - '0') : 0);
+    switch (die_number(unit, DW_AT_language, 0)) {
+    case DW_LANG_C11:
+    case DW_LANG_C_plus_plus_11:
+    case DW_LANG_C_plus_plus_14:
+        return 2011;
+    default:
+        return 1989;
+    }
+}
+
+static void add_standard(struct standards *oldest, Dwarf_Die *unit)
+{
+    enum language language = die_language(unit);
+    const char *producer = die_string(unit, DW_AT_producer) ?: "";
+    if ((language != LANGUAGE_C && language != LANGUAGE_CPP) || text_starts_with(producer, "GNU GIMPLE"))
+        return;
+    unsigned year = standard_of(unit, producer), *kept = language == LANGUAGE_C ? &oldest->c : &oldest->cpp;
+    *kept = *kept ? MIN(*kept, year) : year;
+    if (language == LANGUAGE_CPP)
+        oldest->lacks_aligned_new |=
+            strstr(producer, "-fno-aligned-") || (year < 2017 && !strstr(producer, "-faligned-"));
+}
+
 static void list_sources(struct binary *binary, struct debug_info *info)
 {
     struct source_list list = { info };
@@ -57,6 +87,7 @@ static void list_sources(struct binary *binary, struct debug_info *info)
         const char *name = unit.addr ? die_string(&unit, DW_AT_name) : NULL;
         if (!unit.addr || (name && is_library_unit(info, &unit, name)))
             continue;
+        add_standard(&binary->standards, &unit);
         Dwarf_Files *files;
         size_t count;
         if ((name && units++ >= UNITS_WITH_HEADERS) || dwarf_getsrcfiles(&unit, &files, &count) != 0) {
@@ -83,4 +114,13 @@ size_t symbols_own_sources(struct symbols *symbols, const struct image *image, c
         list_sources(binary, info);
     *paths = info ? binary->own_sources : NULL;
     return info ? binary->own_source_count : 0;
+}
+
+struct standards symbols_standards(struct symbols *symbols, const struct image *image)
+{
+    const char *const *paths;
+    if (!symbols_own_sources(symbols, image, &paths))
+        return (struct standards){ 0 };
+    SYMBOLS_LOCK(symbols);
+    return binary_of(symbols, image)->standards;
 }

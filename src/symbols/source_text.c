@@ -88,7 +88,9 @@ char *source_find_to_edit(const struct source_access *access, const char *path)
     if (strlen(path) >= PATH_MAX)
         return NULL;
     bool known = is_known(access, path);
-    char *found = find_under(access, NULL, path, known);
+    /* A patch may be asked for from anywhere in the checkout. */
+    AUTO_FREE char *top = access->directory ? NULL : file_repository(".");
+    char *found = find_under(top ? &(struct source_access){ .directory = top } : access, NULL, path, known);
     if (!access->directory || (found && lies_under(found, access->directory)))
         return found;
     free(found);

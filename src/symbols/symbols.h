@@ -55,11 +55,19 @@ void symbols_add_source_paths(struct symbols *symbols, struct source_access *acc
 /* How a binary was built. What is unknown is NULL or 0. */
 struct build {
     bool has_debug_info;
-    time_t time;          /* when its file was written */
-    const char *producer; /* the compiler of the code at the place, often with its options */
+    time_t time; /* when its file was written */
 };
 
 struct build symbols_build(struct symbols *symbols, struct place place);
+
+/* The oldest standards that the user's own units may have been built under, by year; 0 without such units.
+ * Where the debug information does not tell, as clang's often does not, it is the oldest that fits. */
+struct standards {
+    unsigned c, cpp;
+    bool lacks_aligned_new;
+};
+
+struct standards symbols_standards(struct symbols *symbols, const struct image *image);
 /* The user's own source files that went into a binary. Returns their number. */
 size_t symbols_own_sources(struct symbols *symbols, const struct image *image, const char *const **paths);
 

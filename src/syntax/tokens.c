@@ -4,7 +4,11 @@
 
 #include <ctype.h>
 
-static bool is_word_byte(char byte)
+enum {
+    MARGIN = 4
+};
+
+bool token_is_word_byte(char byte)
 {
     return isalnum((unsigned char)byte) || byte == '_' || byte == '$' || (unsigned char)byte >= 0x80;
 }
@@ -67,6 +71,15 @@ static const char *past_directive(const char *at, enum language language)
     return at;
 }
 
+static const char *past_mark(const char *at)
+{
+    if (text_starts_with(at, "..."))
+        return at + 3;
+    bool is_pair = (at[1] == '=' && strchr("=!<>+-*/%&|^:", *at)) ||
+                   (at[1] == *at && strchr(":&|+-<", *at)) || text_starts_with(at, "->");
+    return at + 1 + is_pair;
+}
+
 static const char *past_token(const char *at, enum language language, enum token_kind *kind)
 {
     *kind = TOKEN_STRING;
@@ -76,17 +89,22 @@ static const char *past_token(const char *at, enum language language, enum token
                        (isalpha((unsigned char)at[1]) || at[1] == '_') && at[2] != '\'';
     if (*at == '"' || (*at == '\'' && !is_lifetime))
         return past_quoted(at, language == LANGUAGE_RUST);
-    if (!is_word_byte(*at)) {
+    if (!token_is_word_byte(*at)) {
         *kind = TOKEN_MARK;
-        return at + 1 + (text_starts_with(at, "::") || text_starts_with(at, "->"));
+        return past_mark(at);
     }
     bool is_number = isdigit((unsigned char)*at);
     const char *end = at;
-    while (is_word_byte(*end) || (is_number && *end == '\'' && isalnum((unsigned char)end[1])))
+    while (token_is_word_byte(*end) || (is_number && *end == '\'' && isalnum((unsigned char)end[1])))
         end++;
     const char *raw = end - at <= 3 ? past_raw_string(end, language) : end;
     *kind = raw != end ? TOKEN_STRING : is_number ? TOKEN_NUMBER : TOKEN_WORD;
     return raw;
+}
+
+bool token_is_directive(const struct token *directive, const char *word)
+{
+    return text_starts_with(directive->text + 1 + strspn(directive->text + 1, " \t"), word);
 }
 
 struct branches {
@@ -94,14 +112,13 @@ struct branches {
     unsigned present, count;
 };
 
-static void follow_directive(struct branches *branches, const char *directive)
+static void follow_directive(struct branches *branches, const struct token *directive)
 {
-    const char *word = directive + 1 + strspn(directive + 1, " \t");
-    if (text_starts_with(word, "if"))
+    if (token_is_directive(directive, "if"))
         VEC_PUSH(&branches->outer, branches->present);
-    if (text_starts_with(word, "if") || text_starts_with(word, "el"))
+    if (token_is_directive(directive, "if") || token_is_directive(directive, "el"))
         branches->present = ++branches->count;
-    else if (text_starts_with(word, "endif") && branches->outer.count)
+    else if (token_is_directive(directive, "endif") && branches->outer.count)
         branches->present = branches->outer.items[--branches->outer.count];
 }
 
@@ -121,46 +138,115 @@ static void pair_brackets(struct tokens *tokens)
     }
 }
 
-void tokens_read(struct tokens *tokens, const char *text, enum language language)
+/* Whether a token can stand among a template's arguments. */
+static bool fits_in_angles(const struct token *token)
 {
-    bool has_directives = language != LANGUAGE_RUST && language != LANGUAGE_GO;
+    return token->kind != TOKEN_END && !token_is(token, "; { } ) ] || ? . -> == != <= >= <<") &&
+           (!token_equals(token, "&&") || token_is(token + 1, "> , ..."));
+}
+
+/* A `<` after a name is a bracket if a `>` follows before anything that a type cannot contain. */
+static void pair_angles(struct tokens *tokens)
+{
+    VEC(struct token *) opens = { 0 };
+    VEC_EACH(token, &tokens->list) {
+        struct token *open = opens.count ? opens.items[opens.count - 1] : NULL;
+        if (token_equals(token, "<") && token[-1].kind == TOKEN_WORD &&
+            !token_equals(token - 1, "operator")) {
+            VEC_PUSH(&opens, token);
+        } else if (open && token_equals(token, ">") && open->parent == token->parent) {
+            opens.count--;
+            bool is_shift = token_equals(token + 1, ">") && !opens.count;
+            if (token[1].kind != TOKEN_NUMBER && !is_shift) {
+                open->partner = token;
+                token->partner = open;
+            }
+        } else if (!fits_in_angles(token)) {
+            while (opens.count && (!token_is(token, ") ]") || opens.items[opens.count - 1] > token->partner))
+                opens.count--;
+        }
+    }
+    VEC_FREE(&opens);
+    const struct token *open = NULL;
+    VEC_EACH(token, &tokens->list) {
+        open = open && token == open->partner ? open->parent : open;
+        token->parent = open;
+        open = token->partner && token->partner > token ? token : open;
+    }
+}
+
+static void add_margins(struct tokens *tokens)
+{
+    size_t count = tokens->list.count;
+    struct token *items = xreallocarray(tokens->list.items, count + MARGIN + MARGIN, sizeof *items);
+    memmove(items + MARGIN, items, count * sizeof *items);
+    for (size_t i = 0; i < MARGIN; i++) {
+        items[i] = items[MARGIN];
+        items[MARGIN + count + i] = items[MARGIN + count - 1];
+    }
+    tokens->list.items = items + MARGIN;
+}
+
+/* `limit` is the end of a directive, or NULL for a whole file. */
+static void read_from(struct tokens *tokens, const char *at, const char *limit, unsigned line,
+                      enum language language)
+{
+    bool has_directives = !limit && language != LANGUAGE_RUST && language != LANGUAGE_GO;
     struct branches branches = { 0 };
-    unsigned line = 1;
-    const char *at = text + (text_starts_with(text, UTF8_MARK) ? strlen(UTF8_MARK) : 0);
     VEC_PUSH(&tokens->list, (struct token){ at });
-    while (*at) {
+    while (*at && (!limit || at < limit)) {
         const char *end = isspace((unsigned char)*at) ? at + 1 : past_splice(past_comment(at, language));
         if (end == at && has_directives && *at == '#') {
             end = past_directive(at, language);
-            follow_directive(&branches, at);
+            follow_directive(&branches, &(struct token){ at });
             VEC_PUSH(&tokens->directives,
-                     (struct token){ at, (unsigned)(end - at), line, TOKEN_DIRECTIVE, branches.present });
+                     (struct token){ at, (unsigned)(end - at), line, TOKEN_DIRECTIVE,
+                                     language == LANGUAGE_CPP, .branch = branches.present });
         } else if (end == at) {
             enum token_kind kind;
             end = past_token(at, language, &kind);
-            VEC_PUSH(&tokens->list, (struct token){ at, (unsigned)(end - at), line, kind, branches.present });
+            VEC_PUSH(&tokens->list,
+                     (struct token){ at, (unsigned)(end - at), line, kind, language == LANGUAGE_CPP, limit,
+                                     .branch = branches.present });
         }
         for (; at < end; at++)
             line += *at == '\n';
     }
     VEC_PUSH(&tokens->list, (struct token){ at, .line = line });
     VEC_FREE(&branches.outer);
+    add_margins(tokens);
     pair_brackets(tokens);
+    if (language == LANGUAGE_CPP)
+        pair_angles(tokens);
+}
+
+void tokens_read(struct tokens *tokens, const char *text, enum language language)
+{
+    read_from(tokens, text + (text_starts_with(text, UTF8_MARK) ? strlen(UTF8_MARK) : 0), NULL, 1, language);
+}
+
+void tokens_read_directive(struct tokens *tokens, const struct token *directive)
+{
+    read_from(tokens, directive->text + 1, token_end(directive), directive->line,
+              directive->in_cpp ? LANGUAGE_CPP : LANGUAGE_C);
 }
 
 void tokens_free(struct tokens *tokens)
 {
-    VEC_FREE(&tokens->list);
+    free(tokens->list.items ? tokens->list.items - MARGIN : NULL);
+    tokens->list.items = NULL;
+    tokens->list.count = 0;
     VEC_FREE(&tokens->directives);
 }
 
 bool token_is(const struct token *token, const char *choices)
 {
-    for (size_t length; token && *choices; choices += length + (choices[length] == ' ')) {
-        length = strcspn(choices, " ");
-        if (length == token->length && memcmp(choices, token->text, length) == 0)
+    if (!token || !token->length)
+        return false;
+    for (const char *at = choices; (at = strchr(at, *token->text)); at++)
+        if ((at == choices || at[-1] == ' ') && strncmp(at, token->text, token->length) == 0 &&
+            (at[token->length] == ' ' || !at[token->length]))
             return true;
-    }
     return false;
 }
 

@@ -11,7 +11,7 @@ from support.findings import explain
 from support.library import NO_CODE, access_in, record, symbols_of, updates
 from support.patches import apply_patch, fixed_by_sarif, sarif
 from support.pebs import HEAP
-from support.run import c2c, need, run
+from support.run import c2c, limited, need, run
 
 COMPILERS = {".c": ("gcc", "clang"), ".cc": ("g++", "clang++")}
 CHECK = """#include <assert.h>
@@ -128,8 +128,8 @@ def test_the_include_goes_inside_the_guard_and_outside_other_conditions():
 
 ALLOCATIONS = {
     "malloc": ("p = malloc(sizeof *p);", 1), "array": ("p = malloc(3 * sizeof(struct pair));", 3),
-    "calloc": ("p = calloc(3, sizeof(pair_t));", 3), "cast": ("p = (struct pair *)malloc(16 * n);", 2),
-    "bare size": ("p = malloc(48);", 3), "with a tail": ("p = malloc(sizeof *p + n);", 1),
+    "cast": ("p = (struct pair *)malloc(16 * n);", 2),
+    "bare size": ("p = malloc(48);", 3),
     "in a loop": ("p = 0; for (int i = 0; i < n; i++) p = malloc(n * sizeof *p);", 2),
     "under a condition": ("p = 0; if (n) p = malloc(sizeof *p);", 1),
     "too little alignment": ("p = aligned_alloc(16, n * sizeof p[0]);", 2),
@@ -182,7 +182,7 @@ def test_allocations_in_other_files_become_aligned_and_large_enough(kind):
      "maps it from a file"),
     (PAIR + '_Static_assert(sizeof(struct pair) == 16, "");\n', "_Static_assert"),
     (PAIR + "void *xmalloc(long);\nvoid *make(void) { return xmalloc(sizeof(struct pair)); }\n", "xmalloc"),
-    ("#include <stdlib.h>\n" + PAIR + "void *more(struct pair *p) { return realloc(p, 9 * sizeof *p); }\n", "realloc"),
+    ("#include <stdlib.h>\n" + PAIR + "void *more(int n) { return malloc(sizeof(struct pair) + n); }\n", "by hand"),
 ])
 def test_an_uncertain_edit_is_left_out(source, reason):
     contend_in_global({"a.c": source + GLOBAL})
@@ -220,6 +220,30 @@ def test_paths_begin_at_the_repository_or_the_source_directory():
     c2c("explain", "--source-dir", "copy", "--output-report", "fix.patch")
     run("git", "apply", "../fix.patch", cwd="copy")
     assert Path("src/a.c").read_text() == before != Path("copy/src/a.c").read_text()
+
+
+def test_git_never_passes_over_a_part_of_the_patch_in_silence():
+    contend_in_global({"src/a.c": PAIR + GLOBAL})
+    run(need("git"), "init", "-q")
+    Path("build").mkdir()
+    done = c2c("explain", "-i", "../perf.data", "--format", "patch", cwd="build")
+    assert run("git", "apply", input=done.stdout, cwd="build", status=None).returncode != 0
+    run("sh", "-c", done.stderr.rpartition("use: ")[2], input=done.stdout, cwd="build")
+    holds("src/a.c", "LINE(b) == 1")
+
+
+def test_the_search_of_a_large_file_is_linear():
+    """It looks at every allocation. A search of the file for each would take minutes."""
+    function = """static inline int grow{0}(struct node *n, struct pair *p, int count)
+{{
+    n->values = malloc(count * sizeof *n->values);
+    return p->a + {0};
+}}
+"""
+    head = "#include <stdlib.h>\n" + PAIR + GLOBAL + "struct node { int *values; };\n"
+    functions = "".join(map(function.format, range(30000)))
+    contend_in_global({"a.c": head + "#ifdef ALL\n" + functions + "#endif\n"})
+    assert "alignas(64) long b" in c2c("explain", "--format", "patch", **limited("CPU", 30)).stdout
 
 
 def test_saved_findings_give_the_same_patch_but_quote_no_other_file():

@@ -52,7 +52,7 @@ ADVICE = {
     ("library_random",): r"through `rand` in shade at library_random.cc:\d+.*rand_r",
     ("member_mutex",): r"`(Accounts::mu`.* Accounts::add|Sessions::mu`.* Sessions::touch)",
     ("count_beside_object",): r"make_shared .* alignas\(64\) on `Settings` at count_beside_object.cc",
-    ("vec_of_mutex",): r"replace `Mutex<u64>` with `#\[repr\(align\(64\)\)\] struct Padded\(Mutex<u64>\)`",
+    ("vec_of_mutex",): r"replace `Mutex<u64>` with `Padded<Mutex<u64>>`, after `.*align\(64\).* struct Padded<T>",
     ("rwlock_readers",): "Readers write the lock's count",
     ("omp_dynamic",): r"the `schedule` clause at omp_dynamic.c:16\b",
     ("omp_interleaved",): r"schedule\(static\) at omp_interleaved.c:19\b",

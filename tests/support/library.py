@@ -13,7 +13,7 @@ NO_CODE = TEXT + (1 << 30)
 
 
 def symbols_of(library="libdata.so"):
-    symbols = map(str.split, run("nm", "--defined-only", library).stdout.splitlines())
+    symbols = (line.split(maxsplit=2) for line in run("nm", "--defined-only", library).stdout.splitlines())
     return {name: TEXT + int(value, 16) for value, _, name in symbols}
 
 

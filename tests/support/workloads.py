@@ -121,6 +121,7 @@ def workloads(folder="."):
 # False sharing that no patch mends, and why.
 UNPATCHED = {
     "vec_of_mutex": "a wrapper changes the code that uses it",
+    "scratch_slab": "its objects are cut from an untyped block, so no edit is proven harmless",
     "byte_marks": "the work must be divided differently",
     "matrix_columns": "the work must be divided differently",
 }

@@ -5,21 +5,6 @@
 #include "base/table.h"
 #include "base/text.h"
 
-#include <unistd.h>
-
-/* The nearest directory with a .git, from `directory` upwards; or NULL. */
-static char *find_repository(const char *directory)
-{
-    char *top = realpath(directory, NULL);
-    for (char *slash; top && (slash = strrchr(top, '/')); *slash = '\0') {
-        AUTO_FREE char *mark = xasprintf("%s/.git", top);
-        if (access(mark, F_OK) == 0)
-            return top;
-    }
-    free(top);
-    return NULL;
-}
-
 static const char *below(const char *root, const char *path)
 {
     size_t length = root && strcmp(root, "/") != 0 ? strlen(root) : 0;
@@ -30,11 +15,12 @@ static void place_file(struct checkout *checkout, struct checkout_file *file, co
 {
     AUTO_FREE char *directory = file_directory(real);
     const char *given = checkout->access->directory;
-    char *roots[] = { given ? realpath(given, NULL) : NULL, find_repository("."), find_repository(directory),
+    char *roots[] = { given ? realpath(given, NULL) : NULL, file_repository("."), file_repository(directory),
                       realpath(".", NULL) };
+    file->is_below = below(roots[ARRAY_SIZE(roots) - 1], real);
     for (size_t i = 0; i < ARRAY_SIZE(roots); i++) {
         if (!file->path && below(roots[i], real)) {
-            AUTO_FREE char *top = find_repository(roots[i]);
+            AUTO_FREE char *top = file_repository(roots[i]);
             file->path = arena_strdup(&checkout->arena, below(roots[i], real));
             file->is_in_repository = top && strcmp(top, roots[i]) == 0;
         }

@@ -7,7 +7,8 @@ struct checkout_file {
     const char *compiled; /* the path that the findings give */
     const char *path;     /* from the repository's top or --source-dir; NULL if it is under neither */
     bool is_in_repository;
-    char *text; /* NULL if it was not found, or may not be read */
+    bool is_below; /* the current directory */
+    char *text;    /* NULL if it was not found, or may not be read */
     size_t size;
 };
 

@@ -50,9 +50,9 @@ static bool add_edits(struct patch *patch, const struct finding_advice *advice)
         struct file_change change = { checkout_find(&patch->checkout, advice->edits[i].file),
                                       &advice->edits[i] };
         bool is_known = false;
-        VEC_EACH(known, &patch->changes) {
-            is_known |= is_same(known, &change);
-            collides |= collide(known, &change);
+        for (size_t j = 0; j < before; j++) {
+            is_known |= is_same(&patch->changes.items[j], &change);
+            collides |= collide(&patch->changes.items[j], &change);
         }
         shares_size |= is_known && is_size(&change);
         if (!is_known)
@@ -179,15 +179,34 @@ static char *quoted_path(const char *prefix, const char *path)
     return text_take(&text);
 }
 
-static void print_changes(FILE *out, const struct patch *patch)
+/* git takes the paths of its own format from the repository's top, but passes over those outside the
+ * directory where it runs, and reports success. It takes the paths of a plain diff from that directory, and
+ * fails if one is missing. */
+static bool suits_git_format(const struct patch *patch, struct notes *notes)
+{
+    bool is_in_repository = true;
+    VEC_EACH(change, &patch->changes) {
+        is_in_repository &= change->file->is_in_repository;
+        if (change->file->is_in_repository && !change->file->is_below) {
+            notes_add(notes, NOTE_WARNING,
+                      "git applies a patch only to files under its current directory, and %s is not. From "
+                      "here, use: "
+                      "git -C \"$(git rev-parse --show-toplevel)\" apply",
+                      change->file->path);
+            return false;
+        }
+    }
+    return is_in_repository;
+}
+
+static void print_changes(FILE *out, const struct patch *patch, bool as_git)
 {
     const struct file_change *change = patch->changes.items;
     for (const struct file_change *end = change ? change + patch->changes.count : NULL; change != end;) {
         const struct checkout_file *file = change->file;
         AUTO_FREE char *old = quoted_path("a/", file->path);
         AUTO_FREE char *new = quoted_path("b/", file->path);
-        /* With this line git takes a path from the repository's top, and without it from where it runs. */
-        if (file->is_in_repository)
+        if (as_git)
             fprintf(out, "diff --git %s %s\n", old, new);
         fprintf(out, "--- %s\n+++ %s\n", old, new);
         for (ptrdiff_t growth = 0; change < end && change->file == file;)
@@ -223,7 +242,7 @@ void findings_print_patch(FILE *out, const struct explanation *explanation,
         notes_add(notes, NOTE_INFO, "the patch is empty%s",
                   explanation->finding_count ? "" : ": there are no findings");
     VEC_SORT(&patch.changes, compare_changes);
-    print_changes(out, &patch);
+    print_changes(out, &patch, suits_git_format(&patch, notes));
     VEC_FREE(&patch.changes);
     checkout_free(&patch.checkout);
 }
