@@ -123,6 +123,16 @@ def test_make_sees_each_edit_and_its_taking_back():
     assert_as_it_was()
 
 
+def test_a_likely_edit_needs_a_check_and_says_why():
+    make_project(SOURCE + "void ship(const void *, long);\nvoid save(void) { ship(&all, 16); }\n")
+    untried = trials()
+    assert {(trial["outcome"], trial["reason"]) for trial in untried} == {("skipped", "it needs --check")}
+    assert "pair.c:9" in untried[0]["doubt"]
+    printed = c2c(*words("--check", "cmp -s built original")).stdout
+    assert "1. reverted " in printed and f"not proven harmless: {untried[0]['doubt']}" in printed
+    assert_as_it_was()
+
+
 @pytest.mark.parametrize("prepare, reason", [
     (["rm", "-q", "--cached", "pair.c"], "pair.c is not tracked by git"),
     (["update-ref", "-d", "HEAD"], "pair.c has uncommitted changes"),
