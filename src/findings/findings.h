@@ -204,6 +204,8 @@ struct lock_party {
     struct location code;    /* the innermost frame that is the user's own, or else the innermost */
     struct location *frames; /* of a typical stack */
     size_t frame_count;
+    size_t
+        caller; /* the frame that is the user's, if `code` is in a library that takes its own lock; else 0 */
     struct finding_thread *threads; /* by tid */
     size_t thread_count;
     const char *thread_summary;

@@ -13,6 +13,7 @@ sources += files(
   'java.c',
   'json.c',
   'libraries.c',
+  'library_calls.c',
   'location.c',
   'lock_names.c',
   'managed.c',

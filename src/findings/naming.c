@@ -1,6 +1,7 @@
 #include "findings/naming.h"
 
 #include "base/text.h"
+#include "findings/library_calls.h"
 
 #include <inttypes.h>
 
@@ -134,6 +135,8 @@ static const char *title_of(const struct naming *naming, size_t variable_count)
                 variable_count > 1 && object->kind == OBJECT_GLOBAL ? "s" : "");
     if (naming->is_foreign && ref->is_variable)
         text_printf(&title, " of %s", ref->variable.image->name);
+    else if (naming->library_name && (type || !ref->binary) && !allocation->function)
+        text_printf(&title, " of %s", naming->library_name);
     else if (allocation->function && allocation->file)
         text_printf(&title, ", allocated in %s, %s:%u", allocation->function, text_basename(allocation->file),
                     allocation->line);
@@ -255,6 +258,23 @@ static void find_blocks(const struct trace *trace, struct resolver *resolver, st
     VEC_FREE(&askers);
 }
 
+/* The library whose code makes the heaviest access, if none is the user's own call of a lock or an atomic. */
+static const char *find_user_library(const struct naming *naming)
+{
+    const char *library = NULL;
+    for (const struct memory_ref *ref = naming->refs; ref < naming->refs + naming->count; ref++) {
+        const struct finding_stack *stack = ref->access->stacks;
+        struct library_call call = library_call_of(stack->frames, stack->frame_count);
+        if ((call.own && !call.library) || ref->kind == OBJECT_STACK)
+            return NULL;
+        library = ref == naming->heaviest || !library ? call.library ?: library : library;
+    }
+    /* Neighbouring blocks that it works on may well be the user's. */
+    bool may_be_users =
+        naming->finding->verdict == VERDICT_FALSE_SHARING && naming->heaviest->kind != OBJECT_GLOBAL;
+    return may_be_users ? NULL : library;
+}
+
 /* Whether only a library's code uses the data, and nothing shows that the user made it. */
 static void find_library(struct naming *naming)
 {
@@ -273,7 +293,8 @@ static void find_library(struct naming *naming)
         has_variable |= ref->is_variable && ref->kind != OBJECT_KERNEL;
     }
     naming->library = library;
-    naming->is_foreign = library || has_variable;
+    naming->library_name = library ? NULL : find_user_library(naming);
+    naming->is_foreign = library || has_variable || naming->library_name;
 }
 
 struct visitor {

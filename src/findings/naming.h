@@ -19,6 +19,7 @@ struct naming {
     /* If the data is all a library's own: what it is, where that is known. */
     bool is_foreign;
     const struct library_use *library;
+    const char *library_name; /* of its binary, unless that is the language's own */
 };
 
 /* For what else is made from the references, which last only until it returns. */

@@ -151,6 +151,7 @@ static const struct schema_member pair_members[] = {
 
 static const struct schema_member party_members[] = {
     { "percent", MEMBER_PERCENT, AT(lock_party, percent), REQUIRED },
+    { "caller", MEMBER_UNSIGNED, AT(lock_party, caller) },
     { "sightings", MEMBER_UNSIGNED, AT(lock_party, sightings), ZERO_IS_NULL },
     { "preempted", MEMBER_FLAG, AT(lock_party, preempted) },
     { "asleep", MEMBER_FLAG, AT(lock_party, asleep) },

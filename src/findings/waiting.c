@@ -1,6 +1,7 @@
 #include "findings/waiting.h"
 
 #include "findings/frames.h"
+#include "findings/library_calls.h"
 
 #include <math.h>
 
@@ -19,7 +20,8 @@ struct shown_stack {
     struct location *frames;
     size_t count;
     struct location shown;
-    bool is_own;
+    size_t caller;
+    bool is_own; /* or a library's function that takes its own lock */
 };
 
 /* A lock_party in the making: those who are at one line of source. */
@@ -90,6 +92,13 @@ static const struct shown_stack *show_stack(struct party_list *list, struct call
     entry->count =
         frames_unfold(symbols, stack.frames, stack.frames + 1, stack.count - 1, list->arena, &entry->frames);
     size_t own = frames_first_own(entry->frames, entry->count);
+    struct library_call call = library_call_of(entry->frames, entry->count);
+    if (call.taker) {
+        *entry = (struct shown_stack){
+            entry->key, entry->frames, entry->count, *call.taker, own < entry->count ? own : 0, true
+        };
+        return entry;
+    }
     entry->is_own = own < entry->count;
     entry->shown = entry->is_own ? entry->frames[own]
                                  : frames_library_entry(symbols, stack.frames[0], entry->frames, list->arena);
@@ -103,9 +112,10 @@ static void add_sight(struct party_list *list, struct party_sight sight)
     struct party_row wanted = { { frames_hash_source(0, &stack->shown),
                                   sight.asleep + 2U * sight.preempted } };
     struct party_row *row = TABLE_GET(&list->rows, struct party_row, &wanted.key);
-    if (sight.weight > row->stack_weight) {
-        row->party = (struct lock_party){ stack->shown, stack->frames, stack->count, .asleep = sight.asleep,
-                                          .preempted = sight.preempted };
+    if (!stack->caller == !row->party.caller ? sight.weight > row->stack_weight : stack->caller) {
+        row->party =
+            (struct lock_party){ stack->shown,  stack->frames,          stack->count,
+                                 stack->caller, .asleep = sight.asleep, .preempted = sight.preempted };
         row->stack_weight = sight.weight;
     }
     list->weight += sight.weight;

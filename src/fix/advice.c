@@ -80,10 +80,8 @@ static enum pattern advise(struct advice *advice)
         library_advise(advice, naming->heaviest, library);
         return library->pattern;
     }
-    if (naming->is_foreign) {
-        library_advise_unknown(advice, naming->heaviest);
-        return PATTERN_LIBRARY;
-    }
+    if (naming->is_foreign)
+        return library_advise_unknown(advice, naming->heaviest);
     if (verdict == VERDICT_TRUE_SHARING)
         return share_less(advice);
     enum pattern pattern = separation_advise(advice);

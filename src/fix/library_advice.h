@@ -9,4 +9,4 @@ void library_advise(struct advice *advice, const struct memory_ref *ref, const s
  * that shares anything uses; or NULL. */
 const struct library_use *library_infer_use(const struct naming *naming);
 /* Advice for a library that c2c knows nothing of. */
-void library_advise_unknown(struct advice *advice, const struct memory_ref *ref);
+enum pattern library_advise_unknown(struct advice *advice, const struct memory_ref *ref);

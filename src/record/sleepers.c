@@ -20,6 +20,9 @@ enum {
     SLEEPS_PER_MS = 50, /* and with the sleeps in a turn, whose records already take the program's time */
     STACK_BYTES = 512,
     MUTEX_STACK_BYTES = 2048, /* enough to get out of printf */
+    /* Some polls of a futex go deep enough to get out of a library that takes its own locks. */
+    DEEP_STACK_BYTES = 8192,
+    POLLS_PER_DEEP_ONE = 8,
 };
 
 struct sleeper {
@@ -42,7 +45,7 @@ struct pending_poll {
     uint64_t sleep_count; /* before the poll */
     struct sleep_poll poll;
     size_t first_answer, answer_count;
-    uint8_t stack[MUTEX_STACK_BYTES];
+    uint8_t stack[DEEP_STACK_BYTES];
 };
 
 void sleepers_free(struct sleepers *sleepers)
@@ -156,6 +159,8 @@ static void poll_thread(struct sleepers *sleepers, uint32_t index, uint32_t flag
         return;
     pending.answer_count = sleepers->answers.count - pending.first_answer;
     size_t wanted = poll->flags & POLL_LIKE_MUTEX ? MUTEX_STACK_BYTES : STACK_BYTES;
+    if (poll->flags & POLL_FUTEX && hash_mix(1, sleepers->polls) % POLLS_PER_DEEP_ONE == 0)
+        wanted = DEEP_STACK_BYTES;
     if (!(poll->flags & (POLL_REPEATED | POLL_WOKEN)))
         poll->stack_size =
             (uint32_t)memory_read_once(poll->tid, poll->stack_pointer, pending.stack, wanted) / 8 * 8;

@@ -33,10 +33,13 @@ static const char *const library_names[] = {
     "@(compress|container|crypto|database|encoding|hash|internal)/*",
 };
 
+#define LANGUAGE_LIBRARIES                                                                                   \
+    "@(libc.so|libc-|libpthread|libstdc++|libc++|libgomp|libomp|libatomic|libgcc|ld-linux|ld-musl|libstd-)*" \
+    "([!/])"
+
 static const char *const system_images[] = {
     "?(/usr)/lib?(32|64)/*.so?(.*)",
-    ("*/@(libc.so|libc-|libpthread|libstdc++|libc++|libgomp|libomp|libatomic|libgcc|ld-linux|ld-musl|libstd-)"
-     "*([!/])"),
+    ("*/" LANGUAGE_LIBRARIES),
     "\\[vdso\\]",
 };
 
@@ -63,6 +66,11 @@ bool ownership_is_library_name(const char *name)
     /* gcc names its copies of a C function as in "sort.part.0". */
     return matches_any(start, library_names, ARRAY_SIZE(library_names)) &&
            fnmatch("+([a-z]).@(isra|constprop|part|cold|lto_priv|_omp_fn)?(.*)", start, FNM_EXTMATCH) != 0;
+}
+
+bool ownership_is_language_library(const char *name)
+{
+    return fnmatch(LANGUAGE_LIBRARIES, name, FNM_EXTMATCH) == 0;
 }
 
 bool ownership_is_system_image(const struct image *image)

@@ -4,7 +4,7 @@
 #include "target/jit.h"
 
 enum {
-    MAX_FRAMES = 24,
+    MAX_FRAMES = 40,
     LOCK_FRAMES = 5,       /* a lock's function is at most this far from the kernel, */
     RUNTIME_FRAMES = 10,   /* or this far through a scheduler or a queue of threads */
     RETRY_FRAMES = 2,      /* a loop that tries a lock makes the system call, or calls a function that does */

@@ -28,6 +28,12 @@ static void add_rows(struct grid *grid, const char *role, struct lock_parties pa
                                  party->frame_count ? findings_code_text(arena, &party->code) : NULL } });
         if (party->sightings)
             grid->rows.items->cells[3] = "seen";
+        if (party->caller && party->caller < party->frame_count)
+            VEC_PUSH(&grid->rows,
+                     (struct grid_row){
+                         .remark = arena_printf(arena, "    through %s, called from %s",
+                                                party->frames[party->caller - 1].function ?: "the library",
+                                                findings_code_text(arena, &party->frames[party->caller])) });
     }
 }
 
