@@ -11,7 +11,7 @@ from pathlib import Path
 from .harness import ROOT, Bench, Command, print_table
 
 PROGRAMS = ROOT / "tests/programs"
-MILLISECONDS = "1500"
+MILLISECONDS = "1000"
 
 
 def compare(bench: Bench, name: str, lock: str, program: Command) -> list[str]:

@@ -2,6 +2,7 @@
 
 #include "contention/model.h"
 #include "evidence/sites.h"
+#include "names/names.h"
 
 #include <math.h>
 
@@ -339,15 +340,24 @@ static void joining_free(struct joining *joining)
     resolver_free(joining->resolver);
 }
 
+static struct place callee_of(struct symbols *symbols, struct place return_address)
+{
+    struct callee callee;
+    names_callee(symbols, return_address, &callee);
+    return callee.entry;
+}
+
 bool locks_charge(struct locks *locks, const struct evidence *evidence, struct judgement *judgement,
                   struct error *error)
 {
     CLEANUP(joining_free)
     struct joining joining = { locks, evidence, judgement, resolver_new(evidence->trace->target) };
     const struct coverage *coverage = &evidence->coverage;
-    struct lock_query query = {
-        { coverage->first_time, coverage->last_time }, bitset_count(&coverage->cpus), charged, &joining
-    };
+    struct lock_query query = { { coverage->first_time, coverage->last_time },
+                                bitset_count(&coverage->cpus),
+                                charged,
+                                &joining,
+                                callee_of };
     if (!lock_times_read(&locks->times, evidence->trace, &query, error))
         return false;
     size_t count = 0;

@@ -1,6 +1,7 @@
 #include "findings/frames.h"
 
 #include "base/text.h"
+#include "decode/locks/functions.h"
 #include "names/names.h"
 #include "symbols/ownership.h"
 
@@ -71,6 +72,12 @@ static bool is_library(const struct image *image, const struct frame *frame)
     return ownership_is_library(image, frame->function, frame->file);
 }
 
+/* As a program's own LWLockAcquire: it is the caller that tells one of its locks from the next. */
+static bool is_lock_function(const char *function)
+{
+    return function && function_role_is_lock(lock_function_role(function));
+}
+
 struct unfolding {
     struct symbols *symbols;
     struct arena *arena;
@@ -87,7 +94,8 @@ static void unfold_place(struct unfolding *unfolding, struct place place, uint64
     for (size_t i = 0; i < MAX(count, 1); i++) {
         struct frame frame = count ? inlined[i] : (struct frame){ 0 };
         enum frame_role role = is_library(place.image, &frame) ? FRAME_LIBRARY
-                               : !unfolding->reached_own && names_is_wrapper(unfolding->symbols, place, i)
+                               : !unfolding->reached_own && (is_lock_function(frame.function) ||
+                                                             names_is_wrapper(unfolding->symbols, place, i))
                                    ? FRAME_WRAPPER
                                    : FRAME_OWN;
         unfolding->reached_own |= role == FRAME_OWN;

@@ -63,7 +63,7 @@ static void title_by_field(const struct naming *naming, const struct memory_ref 
     struct finding_object *object = &naming->finding->object;
     const char *field = ref->access->field, *kind = naming->finding->lock.kind;
     AUTO_FREE char *type = text_brief_type(object->type);
-    if (!memory_ref_is_own(ref) || *field == '[' || *field == '*' || !text_starts_with(object->title, type))
+    if (!memory_ref_is_own(ref) || strchr("[*0123456789", *field) || !text_starts_with(object->title, type))
         return;
     const char *rest = kind ? arena_printf(naming->arena, " (%s)", kind) : object->title + strlen(type);
     object->title = arena_printf(naming->arena, "%s.%s%s", type, field, rest);

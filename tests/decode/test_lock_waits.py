@@ -61,6 +61,15 @@ def test_a_wait_on_the_value_of_a_mutex_is_no_lock_without_its_loop(source):
     assert report["findings"] == [] and not report["lock_wait_ns"]
 
 
+@pytest.mark.parametrize("called, sleep", [("pthread_cond_wait_f", 0), ("__lll_lock_wait_f", 50 * MS)])
+def test_a_wait_for_a_condition_that_jumps_to_its_mutex_is_no_lock(called, sleep):
+    """As that of Rust 1.63 does."""
+    take_turns(Program("""futex_f: syscall; asleep: ret; __lll_lock_wait_f: call futex_f; in_lock: ret
+                          pthread_cond_wait_f: jmp __lll_lock_wait_f""" + REST.replace("wait_f", called)),
+               stack=["in_lock", "in_take"])
+    assert (explain()["lock_wait_ns"] or 0) == sleep
+
+
 def test_a_stack_is_unwound_without_unwind_tables():
     """As musl's is. The pushed word looks like a return address."""
     program = Program("""futex_f: push rbx; sub rsp, 16; syscall; asleep: add rsp, 16; pop rbx; ret

@@ -1,7 +1,6 @@
-/* Two threads at one word, in a way that WAY names: three locks of the program's own, and two things that are
+/* Two threads at one word, in a way that WAY names: two locks of the program's own, and two things that are
  * none. */
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 
 static _Alignas(64) atomic_long word;
@@ -18,13 +17,6 @@ static inline void compare_and_set(void)
     for (long free = 0; !atomic_compare_exchange_strong(&word, &free, 1); free = 0)
         while (atomic_load_explicit(&word, memory_order_relaxed)) {
         }
-    atomic_store_explicit(&word, 0, memory_order_release);
-}
-
-static inline void set_or_yield(void)
-{
-    while (atomic_exchange(&word, 1))
-        sched_yield();
     atomic_store_explicit(&word, 0, memory_order_release);
 }
 

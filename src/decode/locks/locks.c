@@ -396,7 +396,7 @@ bool lock_times_read(struct lock_times *times, const struct trace *trace, const 
         trace,
         query,
         times,
-        { trace, isa, resolver_new(trace->target), &times->arena },
+        { trace, isa, resolver_new(trace->target), &times->arena, query->callee },
         { times, query->times },
         .has_switches = has_switches,
         .has_polls = has_polls,

@@ -72,6 +72,8 @@ struct lock_query {
      * the sample is in a runtime, whose own lines are contended only because the lock is. */
     uint64_t (*charged)(void *context, int32_t tid, uint64_t time, bool claim);
     void *context;
+    /* The entry of the function that the call before a return address calls, if that is known. */
+    struct place (*callee)(struct symbols *symbols, struct place return_address);
 };
 
 /* Fills a zeroed one, with the tasks that pass the trace's filter. Free it even after a failure. */

@@ -3,6 +3,7 @@
 enum {
     SEARCHED_BLOCKS = 64,
     FUNCTION_ALIGNMENT = 16,
+    NEAR_INSTRUCTIONS = 64,
     HELPER_INSTRUCTIONS = 16, /* of a function that stands for one atomic instruction, as on AArch64 */
 };
 
@@ -83,6 +84,23 @@ static bool is_tested(struct function *function, uint32_t atomic)
     return depends && instruction->flow == FLOW_BRANCH;
 }
 
+/* The register that equals a constant when a block is left by its successor `way`, as a bit; or none. */
+static uint32_t known_on_way(struct function *function, const struct block *block, size_t way)
+{
+    const struct instruction *branch = function_instruction(function, block->last);
+    struct flag_comparison test = branch->comparison.size || block->last == block->first
+                                      ? branch->comparison
+                                      : function_instruction(function, block->last - 1)->comparison;
+    bool is_equal =
+        branch->flow == FLOW_BRANCH && branch->condition == (way ? CONDITION_EQUAL : CONDITION_NOT_EQUAL);
+    bool is_constant = test.operation == OPERATION_SUBTRACT
+                           ? test.right.kind == TERM_CONSTANT
+                           : test.right.kind == TERM_REGISTER && test.right.number == test.left.number;
+    return is_equal && is_constant && test.size && test.left.kind == TERM_REGISTER
+               ? register_bit(test.left.number)
+               : 0;
+}
+
 /* A way from after `from` to `to` on which nothing is written. With `same_try`, one on which the operands of
  * `to` stay as they were. */
 static bool leads_to(struct function *function, uint32_t from, uint32_t to, bool same_try)
@@ -103,15 +121,27 @@ static bool leads_to(struct function *function, uint32_t from, uint32_t to, bool
         if (index <= block->last && index == to && !(derived & goal->written))
             return true;
         for (size_t i = 0; index > block->last && i < ARRAY_SIZE(block->successors); i++)
-            reach(&frontier, block->successors[i], derived);
+            reach(&frontier, block->successors[i], derived & ~known_on_way(function, block, i));
     }
     return false;
 }
 
+static bool is_tested_swap(struct function *function, uint32_t index)
+{
+    return function_instruction(function, index)->swaps && is_tested(function, index);
+}
+
+/* A compiler may put the first try before the loop, and the loop anywhere near. */
 bool shape_takes_lock(struct function *function, uint32_t index)
 {
-    return function_instruction(function, index)->swaps && is_tested(function, index) &&
-           leads_to(function, index, index, true);
+    if (!is_tested_swap(function, index))
+        return false;
+    uint32_t end = MIN(index + NEAR_INSTRUCTIONS, function->instruction_count);
+    for (uint32_t retry = index - MIN(index, (uint32_t)NEAR_INSTRUCTIONS); retry < end; retry++)
+        if (is_tested_swap(function, retry) && leads_to(function, retry, retry, true) &&
+            (retry == index || leads_to(function, index, retry, true)))
+            return true;
+    return false;
 }
 
 static bool calls_swap(struct program *program, struct function *function, uint32_t index)

@@ -1,6 +1,7 @@
 #include "decode/locks/stacks.h"
 
 #include "decode/locks/shapes.h"
+#include "symbols/ownership.h"
 #include "target/jit.h"
 
 enum {
@@ -8,6 +9,7 @@ enum {
     LOCK_FRAMES = 5,       /* a lock's function is at most this far from the kernel, */
     RUNTIME_FRAMES = 10,   /* or this far through a scheduler or a queue of threads */
     RETRY_FRAMES = 2,      /* a loop that tries a lock makes the system call, or calls a function that does */
+    ADDRESS_REACH = 256,   /* instructions between the taking of a function's address and its call */
     SYSTEM_CALL_BYTES = 2, /* on x86-64 */
 };
 
@@ -246,12 +248,43 @@ static bool awaits_in_generated_code(const struct stacks *stacks, struct place p
     return false;
 }
 
+/* Whether a call goes through a register, in a function that takes the address of a wait for a condition. */
+static bool may_call_wait(struct stacks *stacks, struct place call)
+{
+    uint32_t index;
+    struct function *function = function_around(stacks, call, &index);
+    const struct instruction *instruction = function ? function_instruction(function, index) : NULL;
+    if (!instruction || instruction->has_target || instruction->memory[0].pc_relative)
+        return false;
+    for (uint32_t first = index - MIN(index, (uint32_t)ADDRESS_REACH); index-- > first;) {
+        instruction = function_instruction(function, index);
+        struct term value = instruction->effects[0].left;
+        if (instruction->effect_count && value.kind == TERM_ADDRESS &&
+            stacks_place(stacks, function_place(function, (uint64_t)value.value)).awaits_condition)
+            return true;
+    }
+    return false;
+}
+
+/* A wait for a condition that ends in a jump to the mutex leaves no frame, but its caller's call shows it. */
+static bool follows_wait(struct stacks *stacks, const struct classified_stack *known)
+{
+    size_t frame = known->lock_frame + 1;
+    struct place caller = frame < known->stack.count ? known->stack.frames[frame] : (struct place){ 0 };
+    if (known->role != FUNCTION_SLOW_PATH || !stacks->callee || !caller.image ||
+        ownership_is_system_image(caller.image))
+        return false;
+    return stacks_place(stacks, stacks->callee(stacks->trace->symbols, caller)).awaits_condition ||
+           may_call_wait(stacks, inside(known->stack, frame));
+}
+
 static void classify(struct stacks *stacks, struct classified_stack *known)
 {
     struct call_stack stack = known->stack;
     if (!classify_by_names(stacks, known) && !known->role && !known->awaits_condition)
         classify_by_code(stacks, known);
-    known->awaits_condition |= awaits_in_generated_code(stacks, stack.frames[0]);
+    known->awaits_condition |=
+        awaits_in_generated_code(stacks, stack.frames[0]) || follows_wait(stacks, known);
     known->may_be_parking = true;
     for (const struct place *frame = stack.frames;
          known->may_be_parking && frame < stack.frames + stack.count; frame++)

@@ -23,12 +23,13 @@ struct classified_stack {
     struct call_stack from_atomic; /* once it was asked for */
 };
 
-/* Set the first four members, and zero the rest. */
+/* Set the first five members, and zero the rest. */
 struct stacks {
     const struct trace *trace;
     const struct isa *isa;
     struct resolver *resolver;
-    struct arena *arena; /* for the frames */
+    struct arena *arena;                                                          /* for the frames */
+    struct place (*callee)(struct symbols *symbols, struct place return_address); /* may be NULL */
     struct unwinder unwinder;
     struct program program;
     struct table places, known, holds;
