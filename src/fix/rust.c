@@ -301,6 +301,16 @@ static bool wrap_use(const struct field_wrapping *wrapping, const struct editabl
                           wrapping->field);
 }
 
+/* Whether a file has a struct of its own with the same name. */
+static bool has_namesake(const struct struct_definition *definition, const struct editable *source)
+{
+    EACH_TOKEN(token, &source->tokens)
+        if (token != definition->name && token_same(token, definition->name) &&
+            token_equals(token - 1, "struct"))
+            return true;
+    return false;
+}
+
 static bool wrap_field(const struct field_wrapping *wrapping)
 {
     const struct struct_definition *definition = &wrapping->item->definition;
@@ -311,10 +321,15 @@ static bool wrap_field(const struct field_wrapping *wrapping)
                            editor_place(wrapping->item->editor, definition->source, definition->name));
     if (!enclose(wrapping, definition->source, name + 2, item_end(name + 2, true), "field"))
         return false;
-    VEC_EACH(source, &definition->files.list)
+    VEC_EACH(source, &definition->files.list) {
+        bool is_shadowed = has_namesake(definition, *source);
+        if (is_shadowed && *source == definition->source)
+            return editor_fail(wrapping->item->editor, "%s has two structs of that name",
+                               text_basename((*source)->path));
         EACH_TOKEN(use, &(*source)->tokens)
-            if (token_same(use, name) && !wrap_use(wrapping, *source, use))
+            if (!is_shadowed && token_same(use, name) && !wrap_use(wrapping, *source, use))
                 return false;
+    }
     return true;
 }
 

@@ -239,9 +239,9 @@ void tokens_free(struct tokens *tokens)
     VEC_FREE(&tokens->directives);
 }
 
-bool token_is(const struct token *token, const char *choices)
+bool token_is_among(const struct token *token, const char *choices)
 {
-    if (!token || !token->length)
+    if (!token->length)
         return false;
     for (const char *at = choices; (at = strchr(at, *token->text)); at++)
         if ((at == choices || at[-1] == ' ') && strncmp(at, token->text, token->length) == 0 &&

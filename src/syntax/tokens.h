@@ -46,8 +46,8 @@ void tokens_free(struct tokens *tokens);
 bool token_is_word_byte(char byte);
 /* Whether a directive begins with `word`, as "#  ifdef" does with "if". */
 bool token_is_directive(const struct token *directive, const char *word);
-/* Whether it is one of some texts, which spaces separate. False for NULL. */
-bool token_is(const struct token *token, const char *choices);
+/* Whether it is one of some texts, which spaces separate. */
+bool token_is_among(const struct token *token, const char *choices);
 bool token_equals(const struct token *token, const char *text);
 bool token_same(const struct token *a, const struct token *b);
 /* Whether `text` is a part of it. */
@@ -57,6 +57,12 @@ bool token_is_capitals(const struct token *token);
 /* The next or the previous token, past all that a bracket encloses. An end stays where it is. */
 const struct token *token_next(const struct token *token);
 const struct token *token_previous(const struct token *token);
+
+/* As token_is_among, and false for NULL. */
+static inline bool token_is(const struct token *token, const char *choices)
+{
+    return token && token_is_among(token, choices);
+}
 
 /* For "%.*s". */
 #define TOKEN_FORMAT(token) (int)(token)->length, (token)->text

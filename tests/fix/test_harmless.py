@@ -210,7 +210,8 @@ EVERYDAY = {
                 pthread_create(&t, NULL, work, task.own); pthread_join(t, NULL); }
             for (struct stats *p = all; p < all + 2; p++)
                 printf("%ld %d\\n", TOTAL(p), (int)(p - all)); }"""), ALIGNAS),
-    "containers and lambdas": (in_cpp("""class Owner { std::unique_ptr<stats> one; std::vector<stats> many; stats *seen;
+    "containers and lambdas": (in_cpp("""class Owner { friend struct stats; struct later;
+            std::unique_ptr<stats> one; std::vector<stats> many; stats *seen;
           public: explicit Owner(stats *p) : one(std::make_unique<stats>()), many(2), seen(p) {}
             stats &at(size_t i) { return i < many.size() ? many[i] : *one; }
             long total() const { long n = seen->b; for (const auto &s : many) n += s.b; return n; } };

@@ -124,7 +124,7 @@ bool c_pad_member(struct editor *editor, const struct c_declaration *record, con
     const struct token *types_end = c_read_specifiers(declaration->start).end, *comma = declaration->name;
     while (comma && comma > types_end && !token_equals(comma, ","))
         comma = comma->parent != types_end->parent ? comma->parent : token_previous(comma);
-    if (start && !token_is(comma, ","))
+    if (start && !(comma && token_equals(comma, ",")))
         return pad_before(editor, start, start, purpose);
     if (!start || declaration->defined || start->line != types_end[-1].line)
         return editor_fail(editor, "the declaration at %s cannot be split for the padding",

@@ -238,7 +238,7 @@ static void follow_cast(struct tracker *tracker, const struct token *open, struc
 /* The type's alignment, compared or asked of an allocator; or a parameter in a cast to a function's type. */
 static bool makes_nothing(const struct token *open, bool is_alone)
 {
-    if (!token_is(open, "(") || !open->partner)
+    if (!open || !token_equals(open, "(") || !open->partner)
         return false;
     if (is_alone && token_is(open - 1, "alignof _Alignof __alignof__"))
         return token_is(open->partner + 1, C_COMPARISONS) ||

@@ -133,7 +133,7 @@ static void give_to_callable(struct tracker *tracker, const struct c_declaration
 static bool give_to_callables(struct tracker *tracker, struct c_span span, struct c_value value)
 {
     bool found = false;
-    for (const struct token *at = span.first; at <= span.last;
+    for (const struct token *at = span.first; at && at <= span.last;
          at = token_equals(at, "<") ? at + 1 : token_next(at)) {
         if (token_equals(at, "[") && at->declaration)
             give_to_callable(tracker, at->declaration, value);
