@@ -25,7 +25,7 @@ struct burst_replay {
 };
 
 enum hit_outcome {
-    HIT_RETURNS = 1,      /* its user had these bytes before */
+    HIT_IS_KNOWN = 1,     /* what it would do on a line of its own */
     HIT_MISSES = 2,       /* the line was taken from its user */
     HIT_AFTER_WRITE = 4,  /* by a write */
     HIT_MISSES_ALONE = 8, /* it would miss if these bytes had a line of their own */

@@ -69,9 +69,9 @@ double meetings_overlap(struct meeting_rate rate)
     return 2 * most_meetings(rate) < rate.expected ? 2 * most_meetings(rate) / rate.expected : 1;
 }
 
-bool meetings_are_proof(const struct meetings *sum)
+bool meetings_are_proof(const struct meetings *sum, int lag_count)
 {
-    for (int level = 0; level < LAG_COUNT; level++)
+    for (int level = 0; level < lag_count; level++)
         if (sum->near[level] > LEAST_COUNT)
             return FAR * sum->near[level] >= sum->by_slice[level];
     return false;

@@ -35,8 +35,8 @@ struct meeting_rate meetings_rate(const struct meetings *sum, const double *expe
 bool meetings_show_turns(struct meeting_rate rate);
 /* From 0 to 1: for how much of their time the users can have been there together. */
 double meetings_overlap(struct meeting_rate rate);
-/* Whether they were seen at once too often for chance or a few hand-overs. */
-bool meetings_are_proof(const struct meetings *sum);
+/* Whether they were seen at once too often for chance or a few hand-overs, by the first `lag_count` lags. */
+bool meetings_are_proof(const struct meetings *sum, int lag_count);
 
 /* A sweep over samples, in either direction, that knows who else was there last. A zeroed one is new. */
 struct sweep {

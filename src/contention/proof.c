@@ -87,8 +87,11 @@ static struct meetings measure(struct judging *judging, const struct line_sample
     return sum;
 }
 
-/* A pool's lines seldom have two samples in one instant, but its pages do. */
-static void prove_by_meetings(struct judging *judging, const struct group *group, struct proof *proof)
+/* A pool's lines seldom have two samples in one instant, but its pages do. Meetings after longer lags can be
+ * hand-overs. They are all that there is to go by without watchpoints; with them, moves would have been seen.
+ */
+static void prove_by_meetings(struct judging *judging, const struct group *group, bool needs_instant,
+                              struct proof *proof)
 {
     VEC(struct line_sample) samples = { 0 };
     VEC_EACH(line, &group->lines)
@@ -108,7 +111,8 @@ static void prove_by_meetings(struct judging *judging, const struct group *group
         if (meetings_show_turns(rate))
             proof->rejection = (struct rejection){ REASON_TOOK_TURNS, rate.seen, rate.expected };
         proof->at_once = MIN(proof->at_once, meetings_overlap(meetings_rate(sum, sum->by_span)));
-        proof->is_enough |= meetings_are_proof(sum) && sums->count >= LEAST_MEETINGS;
+        proof->is_enough |=
+            meetings_are_proof(sum, needs_instant ? 1 : LAG_COUNT) && sums->count >= LEAST_MEETINGS;
     }
 }
 
@@ -151,7 +155,9 @@ struct proof proof_find(struct judging *judging, const struct group *group, cons
     else if (2 * facts.passing > facts.sightings)
         proof.rejection = (struct rejection){ REASON_PASSING };
     else if (facts.recurring <= 1 && !moved)
-        prove_by_meetings(judging, group, &proof);
+        prove_by_meetings(judging, group, judging->evidence->burst_count && !facts.moves, &proof);
+    /* Fewer quiet bursts than it takes to clear a line still leave the samples' word in doubt. */
+    proof.is_enough &= snooped || facts.moves || facts.bursts < LEAST_COUNT - 1;
     if (!proof.rejection.reason && proof.is_enough && !snooped &&
         is_handed_over(&facts, sharing, proof.line_count))
         proof.rejection =

@@ -3,7 +3,7 @@
 #include "contention/model.h"
 
 /* A read needs a copy of the line, and loses it to a write. A write needs the only copy, and loses that to
- * any access. What a user had before the burst is unknown, so its first access is no miss. */
+ * any access. What a user had before the burst is unknown, so its first access is no move. */
 static uint8_t outcome_of(const struct sighting *first, const struct sighting *hit)
 {
     bool writes = hit->op & ACCESS_WRITE, had_line = false;
@@ -20,10 +20,12 @@ static uint8_t outcome_of(const struct sighting *first, const struct sighting *h
         } else if (wrote || !writes) {
             had_line = true;
             if (same)
-                return HIT_RETURNS | alone | line;
+                return HIT_IS_KNOWN | alone | line;
         }
     }
-    return had_line ? line : 0;
+    /* Whatever came before, it misses if another has written these bytes. */
+    bool is_certain = alone & (writes ? HIT_RIVALLED : HIT_MISSES_ALONE);
+    return (had_line ? line : 0) | (is_certain ? HIT_IS_KNOWN | HIT_AFTER_WRITE | alone : 0);
 }
 
 static uint64_t words_of(const struct sighting *hit)

@@ -8,11 +8,12 @@
 #define ANY UINT32_MAX
 
 enum counter {
-    /* Of hits that return to their bytes, by enum hit_outcome. */
+    /* Of hits whose outcome is known, by enum hit_outcome. */
     WATCHED_MISSES,
     WATCHED_AFTER_WRITE,
     WATCHED_ALONE,
     WATCHED_RIVALLED,
+    WATCHED_ALONE_AFTER_WRITE,
     /* Of samples, from the one before and the one after. */
     MISSES,      /* the line had been a rival's since this user's last sample, */
     HITS,        /* or not */
@@ -123,10 +124,14 @@ static void count_hits(struct table *usages, const struct judging *judging, cons
     EACH_SIGHTING(hit, burst) {
         double *counts = usage_of(usages, judging->evidence, hit)->counts;
         unsigned outcome = judging->outcomes[hit - judging->evidence->sightings];
-        counts[WATCHED_MISSES] += outcome & HIT_RETURNS && outcome & HIT_MISSES;
-        counts[WATCHED_AFTER_WRITE] += outcome & HIT_RETURNS && outcome & HIT_AFTER_WRITE;
+        if (!(outcome & HIT_IS_KNOWN))
+            continue;
+        counts[WATCHED_MISSES] += !!(outcome & (HIT_MISSES | HIT_AFTER_WRITE));
+        counts[WATCHED_AFTER_WRITE] += !!(outcome & HIT_AFTER_WRITE);
         counts[WATCHED_ALONE] += !!(outcome & HIT_MISSES_ALONE);
         counts[WATCHED_RIVALLED] += !!(outcome & HIT_RIVALLED);
+        counts[WATCHED_ALONE_AFTER_WRITE] +=
+            !!(outcome & (hit->op & ACCESS_WRITE ? HIT_RIVALLED : HIT_MISSES_ALONE));
     }
 }
 
@@ -182,9 +187,8 @@ static struct sharing_kind kind_of(const double *counts, bool watched)
     if (counts[WATCHED_MISSES] < LEAST_COUNT)
         return (struct sharing_kind){ FALSE_PART_UNKNOWN };
     bool rivalled = counts[WATCHED_RIVALLED] * LAG_STEP > counts[WATCHED_ALONE];
-    double remaining = 2 * counts[WATCHED_RIVALLED] > counts[WATCHED_ALONE]
-                           ? counts[WATCHED_RIVALLED] / MAX(counts[WATCHED_AFTER_WRITE], 1)
-                           : counts[WATCHED_ALONE] / counts[WATCHED_MISSES];
+    double remaining = rivalled ? counts[WATCHED_ALONE_AFTER_WRITE] / MAX(counts[WATCHED_AFTER_WRITE], 1)
+                                : counts[WATCHED_ALONE] / counts[WATCHED_MISSES];
     return (struct sharing_kind){ (float)MAX(1 - remaining, 0), rivalled };
 }
 

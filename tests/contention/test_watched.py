@@ -94,6 +94,19 @@ def test_one_quiet_burst_clears_nothing():
     assert verdicts(explain()) == ["true-sharing"]
 
 
+def test_two_quiet_bursts_leave_a_line_unjudged():
+    record(lambda thread, tick: ("count", HEAP), [busy(0, ("count", HEAP), count=8)] * 2)
+    report = explain()
+    assert (report["findings"], report["left_out"]["too_few_samples"]) == ([], 1)
+
+
+def test_a_burst_too_short_for_a_second_write_still_shows_the_true_sharing():
+    burst = [(0, 0, "look", HEAP + 16), (2, 1, "look", HEAP + 16), (5, 0, "count", HEAP), (7, 1, "look", HEAP + 16),
+             (10, 0, "look", HEAP + 16), (12, 1, "count", HEAP), (15, 0, "look", HEAP + 16)]
+    record(lambda thread, tick: ("count", HEAP), [burst] * 5)
+    assert verdicts(explain()) == ["true-sharing"]
+
+
 def test_users_who_wait_for_each_other_keep_the_cost_that_was_sampled():
     """While hits hold up a lock's holder, the other sleeps, and the line moves far less than it would."""
     burst = busy(0, ("count", HEAP), count=90) + [(2 + 150 * number, 1, "count", HEAP) for number in range(3)]
