@@ -16,8 +16,9 @@ SWITCHING = {"4 threads that often switch": ("20000", "15000")}
 def measure(bench: Bench, command: Command, best: Callable[[list[list[float]]], list[float]]) -> list[list[float]]:
     """What the best run printed, without watchpoints and with them. Other work only ever takes time away."""
     record: Command = [bench.c2c, "record", "-N", "--sampler", "timer", "-o", bench.data / "watch.data"]
-    rounds = [[subprocess.check_output([*record, *flags, "--", *command], stderr=subprocess.DEVNULL).split()
-               for flags in (["--no-watch"], [])] for _ in range(bench.runs)]
+    commands: list[Command] = [[*record, "--no-watch", "--", *command], [*record, "--", *command]]
+    rounds = [[subprocess.check_output(one, stderr=subprocess.DEVNULL).split() for one in commands]
+              for _ in range(bench.runs)]
     return [best([list(map(float, words)) for words in runs]) for runs in zip(*rounds)]
 
 
