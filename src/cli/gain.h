@@ -4,7 +4,7 @@
 #include "cli/input.h"
 #include "cli/record.h"
 #include "findings/findings.h"
-#include "record/standard_input.h"
+#include "record/command/standard_input.h"
 
 struct gain_request {
     unsigned pairs; /* 0 without --gain */

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "record/destination.h"
+#include "record/files/destination.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 
 #include "base/bounds.h"
 #include "cli/commands.h"
-#include "record/describe.h"
+#include "record/events/describe.h"
 #include "record/recorder.h"
 
 #include <inttypes.h>

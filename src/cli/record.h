@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "record/destination.h"
+#include "record/files/destination.h"
 #include "record/options.h"
 
 /* A zeroed one has the defaults. */

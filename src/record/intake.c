@@ -5,7 +5,7 @@
 #include "perfdata/burst_record.h"
 #include "perfdata/pack.h"
 #include "perfdata/recording.h"
-#include "record/machine.h"
+#include "record/files/machine.h"
 
 struct event_by_id {
     uint64_t key;

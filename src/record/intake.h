@@ -1,17 +1,17 @@
 /* The way from the rings into the file. On their way, records are counted, redacted, and shown to
- * record/binaries.h, record/jit/jit.h and record/watch/watcher.h. */
+ * record/files/binaries.h, record/jit/jit.h and record/watch/watcher.h. */
 #pragma once
 
 #include "base/table.h"
 #include "decode/spe/machine.h"
-#include "record/binaries.h"
-#include "record/counters.h"
+#include "record/events/counters.h"
+#include "record/events/pacing.h"
+#include "record/events/tree_filter.h"
+#include "record/files/binaries.h"
 #include "record/jit/jit.h"
-#include "record/originals.h"
-#include "record/pacing.h"
-#include "record/redact.h"
+#include "record/privacy/originals.h"
+#include "record/privacy/redact.h"
 #include "record/sleepers.h"
-#include "record/tree_filter.h"
 #include "record/watch/watcher.h"
 
 struct intake_counts {

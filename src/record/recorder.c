@@ -1,14 +1,14 @@
 #include "record/recorder.h"
 
 #include "base/clock.h"
-#include "record/charges.h"
-#include "record/child.h"
-#include "record/heap_log.h"
-#include "record/machine.h"
-#include "record/priority.h"
-#include "record/rescue.h"
-#include "record/shutdown.h"
-#include "record/synthesize.h"
+#include "record/command/child.h"
+#include "record/command/heap_log.h"
+#include "record/command/shutdown.h"
+#include "record/events/priority.h"
+#include "record/events/rescue.h"
+#include "record/files/machine.h"
+#include "record/files/synthesize.h"
+#include "record/host/charges.h"
 
 #include <inttypes.h>
 #include <poll.h>

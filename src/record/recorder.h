@@ -1,7 +1,7 @@
 /* One recording, from opening the events to the command's end. */
 #pragma once
 
-#include "record/destination.h"
+#include "record/files/destination.h"
 #include "record/intake.h"
 
 struct record_result {

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "record/shutdown.h"
+#include "record/command/shutdown.h"
 
 #include <fcntl.h>
 #include <limits.h>

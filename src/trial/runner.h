@@ -3,9 +3,9 @@
  * While a runner is open, a signal that would end c2c ends what runs instead, and sets `interrupted`. */
 #pragma once
 
-#include "record/child.h"
+#include "record/command/child.h"
+#include "record/command/standard_input.h"
 #include "record/recorder.h"
-#include "record/standard_input.h"
 
 struct runner {
     struct signals signals;

@@ -1,7 +1,7 @@
 #include "decode/timer/solve.h"
 #include "perfdata/pack.h"
-#include "record/mapped_file.h"
-#include "record/redact.h"
+#include "record/host/mapped_file.h"
+#include "record/privacy/redact.h"
 #include "support/unit.h"
 
 #include <sys/mman.h>

@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "decode/trace.h"
 #include "isa/isa.h"
-#include "record/redact.h"
+#include "record/privacy/redact.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

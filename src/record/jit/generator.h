@@ -3,9 +3,9 @@
 
 #include "base/spans.h"
 #include "perfdata/event.h"
+#include "record/host/mapped_file.h"
 #include "record/jit/copies.h"
 #include "record/jit/sightings.h"
-#include "record/mapped_file.h"
 
 struct generator {
     struct process_memory memory;

@@ -2,9 +2,9 @@
 
 #include "base/file.h"
 #include "perfdata/inner_log.h"
+#include "record/host/sysfs.h"
 #include "record/jit/generator.h"
 #include "record/jit/jitdump.h"
-#include "record/sysfs.h"
 #include "target/mapping.h"
 
 #include <errno.h>

@@ -5,7 +5,7 @@
 #include "base/notes.h"
 #include "perfdata/recording.h"
 #include "perfdata/writer.h"
-#include "record/destination.h"
+#include "record/files/destination.h"
 
 struct jit_recorder;
 

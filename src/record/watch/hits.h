@@ -1,7 +1,7 @@
 /* Turns a thread's records from one burst into the hits that are stored. No register is kept. */
 #pragma once
 
-#include "record/binaries.h"
+#include "record/files/binaries.h"
 #include "record/jit/jit.h"
 #include "record/watch/live_decoder.h"
 #include "record/watch/watchpoints.h"

@@ -1,7 +1,7 @@
 #include "record/watch/live_decoder.h"
 
 #include "code/copied.h"
-#include "record/plan.h"
+#include "record/events/plan.h"
 
 enum {
     LEAD_BYTES = 128, /* from which a sweep has fallen into step: see code/copied.c */

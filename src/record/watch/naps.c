@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "perfdata/recording.h"
-#include "record/counters.h"
+#include "record/events/counters.h"
 
 #include <unistd.h>
 

@@ -2,7 +2,7 @@
  * the program's threads off a CPU, so only its sleeps show the threads running together. */
 #pragma once
 
-#include "record/ring.h"
+#include "record/events/ring.h"
 
 struct naps {
     int fd;

@@ -1,9 +1,9 @@
 #include "record/watch/processes.h"
 
 #include "base/file.h"
+#include "record/files/synthesize.h"
+#include "record/host/mapped_file.h"
 #include "record/jit/memory.h"
-#include "record/mapped_file.h"
-#include "record/synthesize.h"
 #include "target/jit.h"
 
 #include <sys/mman.h>

@@ -4,9 +4,9 @@
  * counted, and the next burst waits until the program's CPU time is a hundred times that. */
 #pragma once
 
-#include "record/binaries.h"
+#include "record/events/plan.h"
+#include "record/files/binaries.h"
 #include "record/jit/jit.h"
-#include "record/plan.h"
 #include "record/watch/watchpoints.h"
 
 #include <poll.h>

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/statistics.h"
 #include "perfdata/writer.h"
-#include "record/counters.h"
+#include "record/events/counters.h"
 
 #include <errno.h>
 #include <linux/hw_breakpoint.h>

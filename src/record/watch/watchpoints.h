@@ -3,7 +3,7 @@
 #pragma once
 
 #include "perfdata/burst_record.h"
-#include "record/ring.h"
+#include "record/events/ring.h"
 
 enum {
     MOST_HITS_PER_WORD = 24,
