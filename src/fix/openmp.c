@@ -90,7 +90,7 @@ static bool check_loop(struct editor *editor, const struct c_file *file, const s
     if (!check_clauses(editor, file, pragma, &is_region))
         return false;
     struct c_span loop = loop_after(file, pragma);
-    for (const struct token *at = loop.first; at <= loop.last; at++)
+    for (const struct token *at = loop.first; at && at <= loop.last; at++)
         has_calls |= at->entity && at->entity->declarations.count && token_equals(at + 1, "(");
     const struct token *culprit = NULL;
     VEC_EACH(directive, &file->tokens.directives)

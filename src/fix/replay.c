@@ -27,7 +27,7 @@ static struct pair pair_of(const struct conflict *conflict)
     struct pair pair = { (size_t)(conflict->members[0] - conflict->type->members), 0, conflict->weight };
     for (size_t i = conflict->type->member_count; i-- > pair.low;)
         if (conflict->type->members[i].offset == conflict->members[1]->offset &&
-            !conflict->type->members[i].type->is_empty)
+            !conflict->type->members[i].type->is_empty && (conflict->type->members[i].size || !pair.high))
             pair.high = i;
     return pair;
 }

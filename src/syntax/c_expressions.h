@@ -16,11 +16,11 @@ bool c_is_cast(const struct token *open);
 /* Whether an operator after a token takes what ends there as its left side. */
 bool c_ends_operand(const struct token *token);
 /* The first token of a chain such as `a.b[i]->c()`, given its last. */
-const struct token *c_chain_start(const struct token *last);
+const struct token *c_chain_start(const struct token *at);
 /* The last token of an operand such as `(T *)&a.b[i]`, given its first. */
-const struct token *c_operand_end(const struct token *first);
+const struct token *c_operand_end(const struct token *at);
 /* The name whose value or element such a chain ends in, `c`; or NULL. */
-const struct token *c_chain_name(const struct token *last);
+const struct token *c_chain_name(const struct token *at);
 /* Takes in the neighbours, up to a comma, the end of the statement, or one of `stops`. */
 struct c_span c_widen(struct c_span span, const char *stops);
 /* An item between brackets. It is empty if there is none. */

@@ -35,7 +35,7 @@ struct scope {
     struct c_declaration *parent, **next_child;
 };
 
-static void parse_block(struct c_parser *parser, const struct token *first, const struct token *end,
+static void parse_block(struct c_parser *parser, const struct token *at, const struct token *end,
                         struct scope scope);
 static const struct token *parse_statement(struct c_parser *parser, const struct token *at,
                                            const struct token *end, struct scope *scope);
@@ -370,7 +370,7 @@ static const struct token *parse_declaration(struct c_parser *parser, const stru
     bool defines = specifiers->body && !token_equals(specifiers->key, "enum");
     struct c_declaration *record = defines ? parse_record(parser, specifiers) : NULL, *first = NULL;
     /* A named record without declarators is no member, and `struct name;` is no variable. */
-    struct scope apart = { IN_BLOCK };
+    struct scope apart = { IN_FILE };
     if (specifiers->type && specifiers->key && token_equals(specifiers->end, ";"))
         scope = &apart;
     const struct token *at = specifiers->end - 1;

@@ -20,9 +20,9 @@ struct c_declarator {
     bool is_nested; /* as in `(*name)(int)` */
 };
 
-struct c_specifiers c_read_specifiers(const struct token *start);
-struct c_declarator c_read_declarator(const struct token *start);
+struct c_specifiers c_read_specifiers(const struct token *at);
+struct c_declarator c_read_declarator(const struct token *at);
 /* The token after a name such as `::a::b<c>::d`. `word` gets its last word, if it has any. */
-const struct token *c_skip_name(const struct token *start, const struct token **word);
+const struct token *c_skip_name(const struct token *at, const struct token **word);
 /* The first token that is no attribute, nor a macro that may stand for one. */
 const struct token *c_skip_attributes(const struct token *at);

@@ -187,14 +187,14 @@ static void add_margins(struct tokens *tokens)
     tokens->list.items = items + MARGIN;
 }
 
-/* `limit` is the end of a directive, or NULL for a whole file. */
-static void read_from(struct tokens *tokens, const char *at, const char *limit, unsigned line,
-                      enum language language)
+static void read_from(struct tokens *tokens, const char *at, size_t size, unsigned line,
+                      enum language language, bool in_directive)
 {
-    bool has_directives = !limit && language != LANGUAGE_RUST && language != LANGUAGE_GO;
+    const char *limit = at + size;
+    bool has_directives = !in_directive && language != LANGUAGE_RUST && language != LANGUAGE_GO;
     struct branches branches = { 0 };
     VEC_PUSH(&tokens->list, (struct token){ at });
-    while (*at && (!limit || at < limit)) {
+    while (at < limit) {
         const char *end = isspace((unsigned char)*at) ? at + 1 : past_splice(past_comment(at, language));
         if (end == at && has_directives && *at == '#') {
             end = past_directive(at, language);
@@ -206,8 +206,8 @@ static void read_from(struct tokens *tokens, const char *at, const char *limit, 
             enum token_kind kind;
             end = past_token(at, language, &kind);
             VEC_PUSH(&tokens->list,
-                     (struct token){ at, (unsigned)(end - at), line, kind, language == LANGUAGE_CPP, limit,
-                                     .branch = branches.present });
+                     (struct token){ at, (unsigned)(end - at), line, kind, language == LANGUAGE_CPP,
+                                     in_directive, .branch = branches.present });
         }
         for (; at < end; at++)
             line += *at == '\n';
@@ -222,13 +222,14 @@ static void read_from(struct tokens *tokens, const char *at, const char *limit, 
 
 void tokens_read(struct tokens *tokens, const char *text, enum language language)
 {
-    read_from(tokens, text + (text_starts_with(text, UTF8_MARK) ? strlen(UTF8_MARK) : 0), NULL, 1, language);
+    text += text_starts_with(text, UTF8_MARK) ? strlen(UTF8_MARK) : 0;
+    read_from(tokens, text, strlen(text), 1, language, false);
 }
 
 void tokens_read_directive(struct tokens *tokens, const struct token *directive)
 {
-    read_from(tokens, directive->text + 1, token_end(directive), directive->line,
-              directive->in_cpp ? LANGUAGE_CPP : LANGUAGE_C);
+    read_from(tokens, directive->text + 1, directive->length - 1, directive->line,
+              directive->in_cpp ? LANGUAGE_CPP : LANGUAGE_C, true);
 }
 
 void tokens_free(struct tokens *tokens)

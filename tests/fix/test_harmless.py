@@ -180,7 +180,7 @@ EVERYDAY = {
     "C++98": (in_cpp("int main() { " + SHOW.format("g.") + " }", flags=("-std=gnu++98",)), ATTRIBUTE),
     "a size by hand": (in_c("""static struct stats *history(int n) { size_t bytes = n * 16; return malloc(bytes); }
         int main(void) { struct stats *h = history(4), *p = h + 3;
-        for (int i = 0; i < 4; i++) h[i] = g; """ + SHOW_P + "}"),
+        for (int i = 0; i < 4; i++) { h[i] = g; } """ + SHOW_P + "}"),
                        "(size_t)8 * bytes"),
     "a file without debug information": (Program({
         "m.c": HEADERS + '#include "stats.h"\n' + BUMPS + GLOBAL +
