@@ -134,7 +134,7 @@ def test_fortran_gets_advice_in_fortran():
     finding = findings_of(source)[0]
     assert finding["object"]["kind"] == "heap"
     assert "`reduction(" in finding["advice"] and "align" not in finding["advice"]
-    assert "`partial`" in finding["advice"]
+    assert "`partial`" in finding["advice"] and finding["accesses"][0]["label"] == "total"
     more = int(re.search(r"first dimension (\d+) elements longer", finding["advice"])[1])
     Path(source).write_text(Path(source).read_text().replace("partial(1, 2))", f"partial({1 + more}, 2))"))
     assert parted(findings_of(source)) == []
