@@ -31,9 +31,19 @@ def is_cached(program):
     return Path(f".debug/{program}").exists()
 
 
+def large_program_that_runs_briefly():
+    """It takes a millisecond of CPU time on any CPU, once it has read from the file that its argument names."""
+    Path("brief.c").write_text("""#include <stdio.h>
+        #include <time.h>
+        int main(int argc, char **argv) {
+            fgetc(fopen(argv[1], "r"));
+            for (clock_t end = clock() + 1000; clock() < end;) {} }""")
+    return enlarged(compile_to("brief", "brief.c"))
+
+
 def test_a_large_program_with_few_samples_is_not_copied():
-    program = enlarged(build_spinner("program"))
-    assert "copied" not in record(program, 0.002).stderr
+    program = large_program_that_runs_briefly()
+    assert "copied" not in record(program, "/dev/null").stderr
     assert not is_cached(program)
 
 
@@ -47,10 +57,10 @@ def test_a_large_copy_is_made_for_enough_samples_and_is_told_once():
 @pytest.mark.live
 def test_a_bystander_of_the_whole_machine_is_not_copied():
     need_privilege()
-    Path("idler.c").write_text("#include <unistd.h>\nint main(void) { for (;;) usleep(2000); }")
-    idler, busy = enlarged(compile_to("idler", "idler.c")), build_spinner("busy")
-    with started(idler):
-        record("-a", busy, 0.1)
+    os.mkfifo("begun")
+    idler, busy = large_program_that_runs_briefly(), build_spinner("busy")
+    with started(idler, "begun"):
+        record("-a", "sh", "-c", f"echo >begun; {busy} 0.1")
     assert is_cached(busy) and not is_cached(idler)
 
 
