@@ -118,12 +118,6 @@ def test_a_lock_that_is_taken_often_has_time_in_its_slow_path(programs, unprivil
     assert the_lock(report)["lock"]["slow_path_percent"] > 0 and the_lock(report)["object"]["name"] == "ledger"
 
 
-def test_one_wait_is_no_finding_unless_it_takes_much_of_the_run(programs):
-    _, report = record(lock_kinds(programs), "once")
-    assert report["findings"] == [] and report["lock_wait_ns"] > report["active_ns"] / 50
-    assert functions(the_lock(record(lock_kinds(programs), "only-once")[1])["lock"]["waiters"]) == ["take_once"]
-
-
 @pytest.mark.parametrize("kind", ["work", "signal"])
 def test_semaphores_barriers_joins_and_conditions_are_no_findings(programs, kind):
     _, report = record(lock_kinds(programs), kind)

@@ -70,6 +70,24 @@ def test_a_wait_for_a_condition_that_jumps_to_its_mutex_is_no_lock(called, sleep
     assert (explain()["lock_wait_ns"] or 0) == sleep
 
 
+@pytest.mark.parametrize("working_ms, is_finding", [(500, False), (0, True)])
+def test_one_wait_is_no_finding_unless_it_takes_much_of_the_run(working_ms, is_finding):
+    """One thread waits 50 ms for the other's start-up, and then both work apart."""
+    with Waits(stripped(MUTEX + REST)) as out:
+        out.arrive(WAITER, MS)
+        out.arrive(HOLDER, MS)
+        out.tick(WAITER, MS, "elsewhere")
+        out.sleep(WAITER, 2 * MS)
+        out.poll(WAITER, 2 * MS, "asleep", ["in_take"], owner=HOLDER)
+        for now in range(3, 53 + working_ms):
+            if now == 52:
+                out.arrive(WAITER, now * MS)
+            for tid in [HOLDER, WAITER][:1 + (now >= 52)]:
+                out.tick(tid, now * MS, "working", ["in_hold"])
+    report = explain()
+    assert report["lock_wait_ns"] == 50 * MS and len(report["findings"]) == is_finding
+
+
 def test_a_stack_is_unwound_without_unwind_tables():
     """As musl's is. The pushed word looks like a return address."""
     program = Program("""futex_f: push rbx; sub rsp, 16; syscall; asleep: add rsp, 16; pop rbx; ret

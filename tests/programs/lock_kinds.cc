@@ -119,18 +119,6 @@ APART static void take_and_idle()
     TAKE(plain.lock(), crunch(), plain.unlock(); never.wait_for(held, std::chrono::microseconds(1000)))
 }
 
-// One thread waits for the other's start-up, as at a join, and then both work apart for `rounds`.
-APART static void take_once(int id, int rounds)
-{
-    usleep(2000 * id);
-    plain.lock();
-    for (int round = 0; !id && round < ROUNDS / 4; round++)
-        crunch();
-    plain.unlock();
-    for (int round = 0; round < rounds; round++)
-        crunch();
-}
-
 // The waiter is woken while the other thread still has the mutex, as if that one had lost its CPU.
 APART static void signal_or_await(int id)
 {
@@ -161,8 +149,6 @@ static void work(const std::string &kind, int id, Account *account)
         id ? take_to_read() : take_to_write();
     else if (kind == "processes")
         take_between_processes();
-    else if (kind == "once" || kind == "only-once")
-        take_once(id, kind == "once" ? 2 * ROUNDS : 0);
     else if (kind == "signal")
         signal_or_await(id);
     else if (kind == "idle")
