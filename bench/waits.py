@@ -1,5 +1,6 @@
-"""The time that Go's and Java's locks are waited for: by c2c, by a clock around the call, and by the runtime's own
-profiler, all in the same run."""
+"""The time that Go's and Java's locks are waited for: by c2c, by a clock, and by the runtime's profiler.
+
+All three measure the same run."""
 
 import argparse
 import json

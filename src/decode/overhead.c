@@ -51,11 +51,7 @@ static uint64_t user_address(const struct target *target, const struct event *ev
                              const struct sample *sample)
 {
     unsigned bit = target_arch(target) == ARCH_AARCH64 ? 32 : 8; /* PERF_REG_ARM64_PC, PERF_REG_X86_IP */
-    uint64_t mask = event->attr.sample_regs_user;
-    if (!sample->user_regs || !(mask >> bit & 1))
-        return sample->ip;
-    return isa_load(sample->user_regs + 8 * (size_t)__builtin_popcountll(mask & ((UINT64_C(1) << bit) - 1)),
-                    8);
+    return event_user_register(event, sample, bit) ?: sample->ip;
 }
 
 uint64_t overhead_address(const struct overhead *overhead, struct resolver *resolver,

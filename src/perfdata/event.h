@@ -75,9 +75,8 @@ static inline uint64_t event_sample_time(const struct event *event, uint64_t per
 
 /* Where the user register with that bit of sample_regs_user lies in a sample's block; -1 if it is not there.
  */
-static inline int event_register_offset(const struct event *event, unsigned bit)
+static inline int sample_register_offset(uint64_t mask, unsigned bit)
 {
-    uint64_t mask = event->attr.sample_regs_user;
     return bit < 64 && mask >> bit & 1 ? 8 * __builtin_popcountll(mask & ((UINT64_C(1) << bit) - 1)) : -1;
 }
 
@@ -85,7 +84,7 @@ static inline int event_register_offset(const struct event *event, unsigned bit)
 static inline uint64_t event_user_register(const struct event *event, const struct sample *sample,
                                            unsigned bit)
 {
-    int offset = sample->user_regs ? event_register_offset(event, bit) : -1;
+    int offset = sample->user_regs ? sample_register_offset(event->attr.sample_regs_user, bit) : -1;
     return offset < 0 ? 0 : load_u64(sample->user_regs + offset, HOST_IS_BIG_ENDIAN);
 }
 

@@ -129,7 +129,10 @@ static bool parse_call(struct sleepers *sleepers, char *text, struct sleep_poll 
     }
     if (count < 3) {
         poll->flags |= POLL_WOKEN;
-        return text_starts_with(text, "running") && !(poll->flags & POLL_REPEATED);
+        if (!text_starts_with(text, "running") || poll->flags & POLL_REPEATED)
+            return false;
+        waiters_ask(&sleepers->waiters, &(struct sleeper_question){ NULL, poll, &sleepers->answers });
+        return true;
     }
     poll->stack_pointer = numbers[count - 2];
     poll->pc = numbers[count - 1];

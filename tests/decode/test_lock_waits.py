@@ -8,7 +8,7 @@ import pytest
 from support.assembly import DATA, Program
 from support.findings import explain
 from support.run import C2C, c2c, limited, need, run
-from support.waits import ASLEEP, HOLDS, MAY_HOLD, MS, Waits
+from support.waits import ASLEEP, HOLDS, MAY_HOLD, MS, POLL_WOKEN, Waits
 
 WAITER, HOLDER = 11, 12
 
@@ -130,6 +130,22 @@ def test_a_holder_that_was_kept_from_a_cpu_did_not_hold_too_long():
     finding, = explain()["findings"]
     assert finding["lock"]["cause"] == "holder-preempted" and finding["lock"]["holders"][0]["preempted"]
     assert "too long" not in finding["advice"] and "kept from a CPU" in finding["advice"]
+
+
+def test_a_runtime_tells_why_a_thread_slept_that_is_found_woken():
+    """Every other sleep is for the lock. All are equally long, and half of them are polled, too late."""
+    with Waits(Program(MUTEX + REST)) as out:
+        out.tick(WAITER, MS, "elsewhere")
+        for round in range(40):
+            start = 2 * MS * (round + 1)
+            out.sleep(WAITER, start)
+            if round < 20:
+                out.poll(WAITER, start, "elsewhere", flags=POLL_WOKEN)
+            if round < 20 and round % 2 == 0:
+                out.answer(start, ["in_take"], tid=WAITER, kind="ReentrantLock")
+            out.arrive(WAITER, start + MS)
+        out.tick(WAITER, 100 * MS, "elsewhere")
+    assert explain()["lock_wait_ns"] == 20 * MS
 
 
 def survey_often(out, look):

@@ -105,6 +105,11 @@ static enum futex_call futex_call_of(uint64_t operation)
     }
 }
 
+static bool is_answered(const struct lock_reader *reader, int32_t pid)
+{
+    return TABLE_FIND(&reader->answered, struct table_word, &(uint64_t){ (uint32_t)pid });
+}
+
 /* A virtual machine parks its threads, the idle ones too, on mutexes of its own. Only those of a native
  * library are locks. */
 static bool is_parking(const struct lock_reader *reader, const struct classified_stack *known, int32_t pid,
@@ -146,8 +151,7 @@ static bool find_use(struct lock_reader *reader, const struct event *event, cons
     const struct classified_stack *known = stacks_at(stacks, stack);
     if (!call && !known->role)
         return false;
-    *parks = TABLE_FIND(&reader->answered, struct table_word, &(uint64_t){ (uint32_t)sample->pid }) &&
-             is_parking(reader, known, sample->pid, sample->time);
+    *parks = is_answered(reader, sample->pid) && is_parking(reader, known, sample->pid, sample->time);
     if (*parks)
         return find_runtime_use(reader, sample, use);
     bool has_word = call && known->role < FUNCTION_PARKING_LOCK &&
@@ -243,6 +247,12 @@ static uint32_t add_polled_use(struct lock_reader *reader, const struct sleep_po
 static void see_poll(struct lock_reader *reader, const struct sleep_poll *poll)
 {
     struct lock_thread *thread = thread_of(reader, poll->tid);
+    if (poll->flags & POLL_WOKEN && is_answered(reader, poll->pid)) {
+        /* A runtime still knows why it slept, and its answer follows if that was a lock. */
+        thread->runtime_cause = CAUSE_UNKNOWN;
+        sleeps_add(&reader->sleeps, poll->asleep_since, poll->tid, SLEEP_POLLED, CAUSE_OTHER);
+        return;
+    }
     if (poll->flags & POLL_WOKEN) {
         sleeps_add(&reader->sleeps, poll->asleep_since, poll->tid, SLEEP_FOUND_WOKEN, 0);
         return;

@@ -1,15 +1,10 @@
 #include "decode/timer/cells.h"
 
-static int16_t register_offset(uint64_t mask, unsigned bit)
-{
-    return bit < 64 && mask >> bit & 1 ? 8 * __builtin_popcountll(mask & ((UINT64_C(1) << bit) - 1)) : -1;
-}
-
 struct register_layout register_layout_of(const struct isa *isa, uint64_t mask)
 {
-    struct register_layout layout = { .flags = register_offset(mask, isa->perf_flags) };
+    struct register_layout layout = { .flags = (int16_t)sample_register_offset(mask, isa->perf_flags) };
     for (unsigned i = 0; i < isa->register_count; i++) {
-        int16_t offset = register_offset(mask, isa->perf_registers[i]);
+        int16_t offset = (int16_t)sample_register_offset(mask, isa->perf_registers[i]);
         layout.recorded[i] = offset >= 0;
         layout.registers[i] = MAX(offset, 0);
     }

@@ -81,11 +81,10 @@ static void see_stack_pointer(struct generator *generator, const struct sample *
                               uint64_t register_mask)
 {
     const struct isa *isa = isa_for(HOST_ARCH);
-    uint64_t bit = isa ? UINT64_C(1) << isa->perf_registers[isa->stack_pointer] : 0;
-    if (!sample->user_regs || !(register_mask & bit))
+    int offset = isa ? sample_register_offset(register_mask, isa->perf_registers[isa->stack_pointer]) : -1;
+    if (!sample->user_regs || offset < 0)
         return;
-    uint64_t top =
-        load_u64(sample->user_regs + 8 * (size_t)__builtin_popcountll(register_mask & (bit - 1)), false);
+    uint64_t top = load_u64(sample->user_regs + offset, false);
     const struct span *home = spans_find(&generator->code, (struct span){ top, top });
     if (home)
         spans_add(&generator->stacks, *home);

@@ -12,7 +12,7 @@ typedef VEC(struct lock_answer) answer_list;
 
 /* About a thread that sleeps in a system call. */
 struct sleeper_question {
-    const uint64_t *call; /* its number, and six arguments */
+    const uint64_t *call; /* its number, and six arguments; NULL if it has been woken, and waits for a CPU */
     struct sleep_poll *poll;
     answer_list *answers;
 };

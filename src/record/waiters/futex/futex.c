@@ -14,7 +14,7 @@ static void ask(void *state, const struct sleeper_question *question)
 {
     const uint64_t *call = question->call;
     struct sleep_poll *poll = question->poll;
-    if (call[0] != SYS_futex)
+    if (!call || call[0] != SYS_futex)
         return;
     poll->flags |= POLL_FUTEX;
     poll->word = call[1];

@@ -143,7 +143,7 @@ static void ask_java(void *state, const struct sleeper_question *question)
 {
     struct java_process *process = state;
     const struct sleep_poll *poll = question->poll;
-    uint64_t thread = poll->flags & POLL_FUTEX && begin_look(process, poll->asleep_since)
+    uint64_t thread = poll->flags & (POLL_FUTEX | POLL_WOKEN) && begin_look(process, poll->asleep_since)
                           ? java_threads_find(&process->threads, poll->tid)
                           : 0;
     if (!thread)
