@@ -41,11 +41,11 @@ static enum bound_kind kind_of_code(const struct judging *judging, const struct 
     return !line->sample_count && judging_facts(judging, line)->pool ? OF_SUSPECT_CODE : OF_OTHER_CODE;
 }
 
-static unsigned telling_bursts(const struct judging *judging, const struct line *line)
+static double telling_bursts(const struct judging *judging, const struct line *line)
 {
-    unsigned count = 0;
+    double count = 0;
     EACH_BURST(burst, line)
-        count += judging_replay(judging, burst)->is_telling;
+        count += judging_replay(judging, burst)->telling;
     return count;
 }
 
@@ -105,11 +105,11 @@ static void add_burst(const struct judging *judging, struct bound *bound, const 
                       const struct bound *timed)
 {
     const struct burst_replay *replay = judging_replay(judging, burst);
-    if (bound->last_burst == burst || !replay->is_telling)
+    if (bound->last_burst == burst || replay->telling <= 0)
         return;
     double part = time_on_line(judging->evidence, timed);
     bound->last_burst = burst;
-    bound->bursts++;
+    bound->bursts += replay->telling;
     bound->least += explained(replay, part * replay->own_time);
     bound->most += explained(replay, part * replay->joint_time);
 }

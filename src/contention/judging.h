@@ -17,7 +17,8 @@ struct burst_replay {
     /* How often the line went to another user as data: with no atomic instruction, and from its only writer
      * or for a user who goes through several words. And how often it went back to one in any other way. */
     uint32_t handovers, takeovers;
-    bool is_telling; /* it has hits enough to show moves, if there are any */
+    /* From 0 to 1: the chance that it shows moves, if the line has any. It counts as so much of a burst. */
+    double telling;
     /* In ns, without what the hits cost: the time that it took if the users go at their own pace, and if they
      * wait for each other. 0 if that is too little to measure. */
     double own_time, joint_time;

@@ -18,7 +18,7 @@ static void add_burst(struct group_facts *facts, const struct line_burst *burst,
                       const struct burst_replay *replay)
 {
     double least_time = MAX((double)burst->duration * (1 - NEARLY_ALL), 1);
-    facts->bursts += replay->is_telling;
+    facts->bursts += replay->telling;
     facts->moves += replay->moves;
     facts->handovers += replay->handovers;
     facts->takeovers += replay->takeovers;

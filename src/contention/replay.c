@@ -102,15 +102,42 @@ static struct burst_replay replay_burst(const struct line_burst *burst, uint8_t 
     /* One short visit to a pool's line says nothing, however many fields it uses. */
     bool is_busy =
         burst->sighting_count >= LEAST_MEETINGS && replay.joint_time < NEARLY_ALL * (double)burst->duration;
-    replay.is_telling =
+    replay.telling =
         replay.moves || visits >= LEAST_MEETINGS || is_busy || burst->sighting_count >= HOT_SAMPLES;
     return replay;
 }
 
-/* A burst watches only a part of its line. If it left out words that are known to be fought over, it says
- * nothing by seeing no move. */
-static void excuse_blind_bursts(struct burst_replay *replays, const struct line *line)
+struct thread_words {
+    uint64_t key;
+    uint64_t words, samples;
+};
+
+/* The part of the other threads' samples whose threads use any of the watched words. */
+static double rivals_in_sight(const struct table *threads, const struct line_burst *burst)
 {
+    double all = 0, seen = 0;
+    TABLE_EACH(const struct thread_words, thread, threads) {
+        double samples =
+            thread->key == (uint32_t)burst->sightings->actor.thread ? 0 : (double)thread->samples;
+        all += samples;
+        seen += thread->words & burst->words ? samples : 0;
+    }
+    return all > 0 ? seen / all : 1;
+}
+
+/* A burst watches only a part of its line. If it saw no move, it says nothing of the words that it left out:
+ * those that another burst saw fought over, or those that a busy line's other threads keep to. */
+static void weigh_quiet_bursts(struct burst_replay *replays, const struct line *line)
+{
+    CLEANUP(table_free) struct table threads = { 0 };
+    for (size_t i = 0; line->sample_count >= HOT_SAMPLES && i < line->sample_count; i++) {
+        EACH_SIGHTING(sighting, &line->samples[i]) {
+            struct thread_words *thread =
+                TABLE_GET(&threads, struct thread_words, &(uint64_t){ (uint32_t)sighting->actor.thread });
+            thread->words |= words_of(sighting);
+            thread->samples++;
+        }
+    }
     const struct burst_replay *best = replays;
     uint64_t fought = 0;
     for (size_t i = 0; i < line->burst_count; i++) {
@@ -120,7 +147,9 @@ static void excuse_blind_bursts(struct burst_replay *replays, const struct line 
         }
     }
     for (size_t i = 0; i < line->burst_count; i++)
-        replays[i].is_telling &= replays[i].moves || !(fought & ~line->bursts[i].words);
+        if (!replays[i].moves)
+            replays[i].telling *=
+                fought & ~line->bursts[i].words ? 0 : rivals_in_sight(&threads, &line->bursts[i]);
 }
 
 void replay_bursts(struct judging *judging)
@@ -129,8 +158,7 @@ void replay_bursts(struct judging *judging)
     EACH_BURST(burst, evidence)
         judging->replays[burst - evidence->bursts] =
             replay_burst(burst, judging->outcomes + (burst->sightings - evidence->sightings));
-    for (size_t i = 0; evidence->burst_count && i < evidence->lines.count; i++) {
-        const struct line *line = &evidence->lines.items[i];
-        excuse_blind_bursts(judging->replays + (line->bursts - evidence->bursts), line);
-    }
+    VEC_EACH(line, &evidence->lines)
+        if (line->burst_count)
+            weigh_quiet_bursts(judging->replays + (line->bursts - evidence->bursts), line);
 }

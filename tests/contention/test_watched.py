@@ -107,6 +107,11 @@ def test_a_burst_too_short_for_a_second_write_still_shows_the_true_sharing():
     assert verdicts(explain()) == ["true-sharing"]
 
 
+def test_bursts_that_leave_out_the_other_threads_word_clear_nothing():
+    record(lambda thread, tick: ("count", HEAP + 8 * thread), [busy(0, ("count", HEAP))] * 5)
+    assert verdicts(explain()) == ["false-sharing"]
+
+
 def test_users_who_wait_for_each_other_keep_the_cost_that_was_sampled():
     """While hits hold up a lock's holder, the other sleeps, and the line moves far less than it would."""
     burst = busy(0, ("count", HEAP), count=90) + [(2 + 150 * number, 1, "count", HEAP) for number in range(3)]
