@@ -32,6 +32,13 @@ enum counter {
     COUNTER_COUNT,
 };
 
+/* On whichever line. A zeroed one is nobody. */
+struct usage_users {
+    size_t count; /* of their sightings */
+    int32_t thread, writer;
+    bool writes, several, several_write;
+};
+
 /* The sightings of one instruction at one offset. Either can be ANY. */
 struct usage {
     struct {
@@ -41,7 +48,18 @@ struct usage {
     double cost, sightings;
     const struct sighting *typical;
     struct sharing_kind kind;
+    struct usage_users users;
 };
+
+static void add_users(struct usage_users *sum, struct usage_users part)
+{
+    sum->several |= part.several || (sum->count && sum->thread != part.thread);
+    sum->several_write |= part.several_write || (sum->writes && part.writes && sum->writer != part.writer);
+    sum->thread = part.thread;
+    sum->writer = part.writes ? part.writer : sum->writer;
+    sum->writes |= part.writes;
+    sum->count += part.count;
+}
 
 static struct usage *usage_at(struct table *usages, uint32_t code, uint32_t offset)
 {
@@ -52,7 +70,9 @@ static struct usage *usage_of(struct table *usages, const struct evidence *evide
                               const struct sighting *sighting)
 {
     struct usage *usage = usage_at(usages, sighting_code(evidence, sighting), sighting->offset);
+    int32_t thread = actor_of(sighting->actor.thread, sighting->actor.cpu);
     usage->typical = usage->typical ?: sighting;
+    add_users(&usage->users, (struct usage_users){ 1, thread, thread, sighting->op & ACCESS_WRITE });
     return usage;
 }
 
@@ -208,6 +228,11 @@ static void decide(struct table *usages, struct usage *usage)
                                : is_unusual(usage->counts, choices[1]->counts)))
             usage->kind = kind_of(choices[i]->counts, watched);
     }
+    /* In a pool that is too thin for meetings, an instruction that keeps to one offset keeps to one field. */
+    const struct usage_users *users = &choices[2]->users;
+    if (usage->kind.false_part < 0 && all->users.writes && usage->users.count >= TELLING_COUNT &&
+        usage->users.count == choices[1]->users.count)
+        usage->kind = (struct sharing_kind){ users->several && users->writes ? 0 : 1, users->several_write };
     usage->kind.rivalled &= !!(usage->typical->op & ACCESS_WRITE);
 }
 
@@ -221,6 +246,7 @@ static void decide_all(struct table *usages)
             struct usage *sum = usage_at(usages, keys[j][0], keys[j][1]);
             for (int counter = 0; counter < COUNTER_COUNT; counter++)
                 sum->counts[counter] += usage.counts[counter];
+            add_users(&sum->users, usage.users);
         }
     }
     for (size_t i = 0; i < count; i++)

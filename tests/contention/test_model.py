@@ -25,6 +25,8 @@ def sweep():
         yield sharing.Run(shape, kind, threads, sharers, rng.choice([3, 10, 30, 60]), min(10 / threads, 4),
                           seed=rng.randrange(1000))
     yield sharing.Run("lock-and-slots", "spe", 64, cost=60, seconds=0.2)
+    yield sharing.Run("thin-table", "pebs", 2, cost=3)
+    yield sharing.Run("thin-objects", "pebs", 8, cost=3)
 
 
 @pytest.mark.parametrize("case", sweep(), ids=str)
