@@ -97,8 +97,9 @@ static void survey_process(struct waiters *waiters, struct waiting_process *proc
         survey.answers->items[i].time = survey.time;
     }
     uint64_t cost = (uint64_t)(clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - start);
-    uint64_t mean = MIN(SHORTEST_INTERVAL + GROWTH_PER_SURVEY * process->surveys++, LONGEST_INTERVAL);
+    uint64_t mean = MIN(SHORTEST_INTERVAL + GROWTH_PER_SURVEY * process->surveys, LONGEST_INTERVAL);
     mean = MAX(mean, MIN(cost * INTERVAL_PER_COST, MOST_WEIGHT / 2));
+    process->surveys++;
     process->surveyed = survey.began;
     process->due = survey.began + (int64_t)(mean / 2 + hash_mix(2, survey.random) % mean);
     process->has_run = survey.answers->count > first;

@@ -98,7 +98,8 @@ static uint64_t wide_reference(const struct java_heap *heap, uint64_t address)
 {
     uint64_t value = memory_word(java_heap_memory(heap), address);
     if (heap->hotspot->colours_pointers && value & REMAPPED_BITS)
-        value >>= HOST_ARCH == ARCH_X86_64 ? __builtin_ctzll(value & REMAPPED_BITS) + 1 : COLOUR_BITS;
+        value >>=
+            isa_for(HOST_ARCH) == &isa_x86_64 ? __builtin_ctzll(value & REMAPPED_BITS) + 1 : COLOUR_BITS;
     return jvm_heap_holds(&heap->hotspot->facts, value) ? value : 0;
 }
 
