@@ -202,6 +202,7 @@ void lines_merge(struct evidence *evidence, struct sighting_part *parts, size_t 
     for (size_t i = 0; i < part_count; i++)
         sightings_clear(&parts[i]);
     lost_addresses_spread(evidence);
+    lost_addresses_narrow_hits(evidence);
     cut_samples(evidence);
     cut_bursts(evidence, bursts);
 }

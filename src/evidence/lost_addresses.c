@@ -1,5 +1,7 @@
 #include "evidence/lost_addresses.h"
 
+#include "perfdata/burst_record.h"
+
 #include <math.h>
 
 enum {
@@ -40,5 +42,53 @@ void lost_addresses_spread(struct evidence *evidence)
         code->owed -= floor(code->owed);
         sighting->cost += (uint64_t)((double)code->lost.cost / code->seen);
         sighting->weight *= (float)(1 + (double)code->lost.count / code->seen);
+    }
+}
+
+/* The bytes of one word that one thread was seen to use with one instruction. */
+struct word_use {
+    struct word_user {
+        uint32_t line, word, code;
+        int32_t thread;
+    } key;
+    uint16_t start, end;
+};
+
+static struct word_use *word_use_of(struct table *uses, const struct evidence *evidence,
+                                    const struct sighting *sighting)
+{
+    struct word_user user = { sighting->line, sighting->offset / WATCHED_WORD_SIZE,
+                              sighting_code(evidence, sighting), sighting->actor.thread };
+    return TABLE_GET(uses, struct word_use, &user);
+}
+
+static bool is_vague_hit(const struct sighting *sighting)
+{
+    return sighting->flags & SIGHTING_HIT && sighting->flags & SIGHTING_INFERRED;
+}
+
+void lost_addresses_narrow_hits(struct evidence *evidence)
+{
+    CLEANUP(table_free) struct table uses = { 0 };
+    VEC_EACH(line, &evidence->lines) {
+        if (!(line->sightings[line->sighting_count - 1].flags & SIGHTING_HIT))
+            continue;
+        EACH_SIGHTING(sighting, line) {
+            if (is_vague_hit(sighting) || !sighting->size)
+                continue;
+            struct word_use *use = word_use_of(&uses, evidence, sighting);
+            use->start = use->end ? MIN(use->start, sighting->offset) : sighting->offset;
+            use->end = MAX(use->end, (uint16_t)(sighting->offset + sighting->size));
+        }
+    }
+    for (size_t i = 0; i < evidence->sighting_count; i++) {
+        struct sighting *hit = &evidence->sightings[i];
+        if (!is_vague_hit(hit) || hit->size != WATCHED_WORD_SIZE)
+            continue;
+        const struct word_use *use = word_use_of(&uses, evidence, hit);
+        if (use->end) {
+            hit->size = (uint8_t)(MIN(use->end, hit->offset + hit->size) - use->start);
+            hit->offset = use->start;
+        }
     }
 }

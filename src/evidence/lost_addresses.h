@@ -10,3 +10,8 @@
 
 /* Adds the sites' lost samples to the sightings. */
 void lost_addresses_spread(struct evidence *evidence);
+
+/* A hit whose instruction overwrote its own base has only the watched word for an address, so it would seem
+ * to overlap a neighbour in that word. It gets the bytes that its thread was seen to use with that
+ * instruction. */
+void lost_addresses_narrow_hits(struct evidence *evidence);

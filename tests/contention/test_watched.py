@@ -191,3 +191,24 @@ def test_reads_beside_a_shared_count_do_not_make_its_own_misses_false():
     uses = ("count", HEAP), ("look", HEAP + 16), ("look", HEAP + 24)
     record(lambda thread, tick: ("count", HEAP), [busy(0, *uses, count=30) + busy(1, *uses[::-1], count=30)] * 5)
     assert verdicts(explain()) == ["true-sharing"]
+
+
+@pytest.mark.parametrize("distance, verdict", [(4, "false-sharing"), (0, "true-sharing")])
+def test_a_hit_without_an_address_is_not_taken_for_a_use_of_its_whole_word(distance, verdict):
+    """As V8 adds to an element of an Int32Array. After the load, only the watchpoint tells which word it read."""
+    program = Program("add_f: mov rcx, rdi; load: mov ecx, [rcx]; loaded: inc ecx; store: mov [rdi], ecx; stored: ret")
+    with program.recording() as out:
+        out.mmap(PID, HEAP, 16 << 20)
+        for tick, thread in itertools.product(range(TICKS), (0, 1)):
+            program.tick(out, "loaded" if tick % 4 else "stored", {"rdi": HEAP + distance * thread, "rcx": 7},
+                         tid=PID + thread, cpu=thread, time=PERIOD * (1 + tick) + PERIOD // 2 * thread)
+        for begin in range(PERIOD, PERIOD * TICKS, PERIOD * TICKS // 5):
+            hits = []
+            for step, thread in itertools.product(range(10), (0, 1)):
+                time, tid = begin + HIT_COST * (4 * step + thread) // 2, PID + thread
+                hits += [Hit(time, tid, program.labels["load"], HEAP, exact=False),
+                         Hit(time + HIT_COST, tid, program.labels["store"], HEAP + distance * thread, WRITE, size=4)]
+            write_burst(out, PID, [HEAP], begin, begin + 21 * HIT_COST, hits)
+    [finding] = explain()["findings"]
+    assert finding["verdict"] == verdict and finding["watched"]
+    assert {(row["offset"], row["size"]) for row in finding["accesses"]} == {(0, 4), (distance, 4)}
