@@ -182,9 +182,9 @@ def test_a_mostly_idle_program_that_is_preempted_for_a_moment_does_not_blame_oth
 def test_true_sharing_cannot_be_ruled_out_in_the_kernel(samples_kernel, in_kernel, status):
     with Run(samples_kernel) as one:
         one.work(*["computing"] * (100 - in_kernel), *["kernel:unmapped"] * in_kernel, ticks=range(2001))
+    c2c("explain", "--output-report", "saved.json", *TRUE_SHARING, status=status)
     share = f"{100 - in_kernel}%" if in_kernel < 90 else "4.0%"
     assert text().replace("4.1%", "4.0%").startswith(f"No contention was seen in the {share} of the CPU time that was")
-    c2c("explain", "--output-report", "saved.json", *TRUE_SHARING, status=status)
     for path in "perf.data", "saved.json":
         assert ("record with -u" in c2c("explain", "-i", path, *TRUE_SHARING, status=status).stderr) == bool(status)
         c2c("diff", "saved.json", path, *TRUE_SHARING, status=status)
@@ -249,8 +249,8 @@ def test_the_samples_are_held_against_the_time_that_was_charged(timer, unsampled
     else:
         hardware_run(0, user=2 * SECONDS + unsampled)
     report = explain()
-    assert sum(seconds(report).values()) == pytest.approx(2 * SECONDS + unsampled, abs=0.005)
     assert report["blindness"] == blindness
+    assert sum(seconds(report).values()) == pytest.approx(2 * SECONDS + unsampled, abs=0.005)
     assert ("could not be sampled" in c2c("explain", "--fail-over", 5, status=int(bool(blindness))).stderr) == warned
     assert explain("--time", "0%-50%")["blindness"] == blindness
     assert explain("--pid", PID)["blindness"] is None
@@ -349,8 +349,8 @@ def test_a_child_that_may_not_be_sampled_is_not_missed(timed):
     os.chmod(guarded, 0o4111)
     c2c("run", "--sampler", "timer", "--output-report", "report.json", "--", "sh", "-c", f"{timed}; {guarded}")
     report = json.loads(Path("report.json").read_text())
-    assert sum(seconds(report).values()) > 0.95 * 0.6
     assert report["blindness"] == "not-sampled" or report["thread_count"] >= 4
+    assert sum(seconds(report).values()) > 0.95 * 0.6
 
 
 @pytest.mark.live
