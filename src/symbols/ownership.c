@@ -17,6 +17,7 @@ static const char *const library_files[] = {
     /* Compilers and standard libraries, wherever they are installed. */
     "*/@(include/c++|lib/clang|lib/gcc*|libstdc++-v3|sysroot/usr)/*",
     "/@(rustc|rust/deps)/*",
+    "/usr/src/rustc-[0-9]*/*",
     "*/library/@(core|std|alloc)/*",
     /* Package managers. */
     "*/@(.cargo/registry|.cargo/git|cargo/registry|.rustup|pkg/mod)/*",
