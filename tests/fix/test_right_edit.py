@@ -114,7 +114,9 @@ int main(int argc, char **)
      "bins[id].push_back(next(i)); if (i % 512 == 511) bins[id].clear();",
      "for (const std::vector<long> &bin : bins) total += bin.size() + bin[0];"),
 ], ids=["numbers", "vectors"])
-def test_a_vector_with_an_element_for_each_thread_is_patched(declaration, step, end):
+def test_a_vector_with_an_element_for_each_thread_is_patched(declaration, step, end, request):
+    if "bins" in step and int(run(need("g++"), "-dumpversion").stdout.split(".")[0]) >= 14:
+        request.applymarker(pytest.mark.xfail(reason="in g++ 14's code, c2c loses the outer vector's name"))
     Path("m.cc").write_text(VECTORS.format(declaration, step, end))
     assert on_heap(findings_of("m.cc"))
     before = run("./app").stdout
