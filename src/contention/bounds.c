@@ -171,6 +171,8 @@ void bounds_apply(struct judging *judging)
                 *share = (float)bounded(evidence, is_watched ? &own : NULL,
                                         bound_of(&bounding, kind, sighting_code(evidence, sample->sightings)),
                                         *share);
+            judging->misled[sample->sightings->source] |=
+                *share <= 0 && judging_suspicion(judging, sample) > 0;
         }
     }
     table_free(&bounding.bounds);

@@ -11,5 +11,5 @@
 
 #include "contention/judging.h"
 
-/* Fills in `shares`. */
+/* Fills in `shares` and `misled`. */
 void bounds_apply(struct judging *judging);

@@ -70,6 +70,7 @@ struct judgement judge(const struct evidence *evidence)
         .outcomes = ARENA_NEW(&arena, uint8_t, evidence->sighting_count),
         .inferred = ARENA_NEW(&arena, float, evidence->sample_count),
         .shares = ARENA_NEW(&arena, float, evidence->sample_count),
+        .misled = ARENA_NEW(&arena, bool, evidence->source_count),
         .tally = tally_new(evidence),
         .last_of_cpu = ARENA_NEW(&arena, const struct line_sample *, evidence->cpu_count),
     };

@@ -9,7 +9,7 @@ struct group_facts {
     struct recapture counts;
     size_t met;
     uint32_t recurring; /* the most of one line */
-    double share, sightings, passing;
+    double share, sightings, passing, misled;
     double hitms, peers, written_peers;
     double bursts, moves, handovers, takeovers, moves_per_ns, slowed;
 };
@@ -38,6 +38,7 @@ static struct group_facts facts_of(const struct judging *judging, const struct g
             const struct sighting *first = sample->sightings;
             facts.share += judging->shares[judging_index(judging, sample)];
             facts.sightings++;
+            facts.misled += judging->misled[first->source];
             facts.passing +=
                 evidence->sighted_units && evidence->sighted_units[first - evidence->sightings].is_passing;
             facts.hitms += !!(sample->flags & SIGHTING_HITM);
@@ -156,8 +157,10 @@ struct proof proof_find(struct judging *judging, const struct group *group, cons
         proof.rejection = (struct rejection){ REASON_PASSING };
     else if (facts.recurring <= 1 && !moved)
         prove_by_meetings(judging, group, judging->evidence->burst_count && !facts.moves, &proof);
-    /* Fewer quiet bursts than it takes to clear a line still leave the samples' word in doubt. */
-    proof.is_enough &= snooped || facts.moves || facts.bursts < LEAST_COUNT - 1;
+    /* Fewer quiet bursts than it takes to clear a line still leave the samples' word in doubt. So does it if
+     * the same samples were wrong about another line. */
+    proof.is_enough &=
+        snooped || facts.moves || (facts.bursts < LEAST_COUNT - 1 && 2 * facts.misled <= facts.sightings);
     if (!proof.rejection.reason && proof.is_enough && !snooped &&
         is_handed_over(&facts, sharing, proof.line_count))
         proof.rejection =

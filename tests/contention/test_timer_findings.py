@@ -5,6 +5,7 @@ import random
 import pytest
 
 from support.assembly import PID, Program
+from support.bursts import ATOMIC, Hit, write_burst
 from support.findings import explain, verdicts
 from support.timer import PERIOD
 
@@ -100,3 +101,18 @@ def test_an_array_of_locks_is_not_shown_as_one_wide_write():
                          time=PERIOD // 2 * (1 + number))
     [finding] = explain()["findings"]
     assert [(row["offset"], row["size"]) for row in finding["accesses"]] == [(offset, 4) for offset in range(4, 64, 4)]
+
+
+def test_samples_that_were_wrong_about_a_watched_line_do_not_accuse_the_next():
+    """The threads swap an object faster than they are sampled. Only the line of its count was watched."""
+    program = Program("serve_f: mov [rdi+64], rax; counting: lock inc qword ptr [rdi]; served: ret")
+    with program.recording() as out:
+        out.mmap(PID, HEAP, 1 << 20)
+        for number in range(2000):
+            program.tick(out, "served", {"rdi": HEAP}, tid=PID + number % 2, cpu=number % 2,
+                         time=PERIOD // 2 * (1 + number))
+        for begin in range(PERIOD, 1000 * PERIOD, 200 * PERIOD):
+            write_burst(out, PID, [HEAP], begin, begin + 100_000, [
+                Hit(begin + 5000 * hit, PID, program.labels["counting"], HEAP, ATOMIC) for hit in range(20)])
+    report = explain()
+    assert (report["findings"], report["left_out"]["too_few_samples"]) == ([], 1)
