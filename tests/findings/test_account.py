@@ -349,7 +349,8 @@ def test_a_child_that_may_not_be_sampled_is_not_missed(timed):
     os.chmod(guarded, 0o4111)
     c2c("run", "--sampler", "timer", "--output-report", "report.json", "--", "sh", "-c", f"{timed}; {guarded}")
     report = json.loads(Path("report.json").read_text())
-    assert report["blindness"] == "not-sampled" or report["thread_count"] >= 4
+    workers = {tid for found in report["findings"] for access in found["accesses"] for tid in access["tids"]}
+    assert report["blindness"] == "not-sampled" or len(workers) == 4  # where the kernel lets both be sampled
     assert sum(seconds(report).values()) > 0.95 * 0.6
 
 
