@@ -34,6 +34,16 @@ pub fn bump(i: usize) {{ BOARD.0[i % 2].n.fetch_add(1, Relaxed); }}
 """}, compiler="rustc", data="BOARD", code=("bump",) * 2)
 
 
+def with_twins(code):
+    """`task` points to the type, and `view` to a struct that looks like it."""
+    return in_c("""struct pair { long a, b; };
+        struct task { int id; struct stats *own; };
+        struct view { int id; struct pair *own; };
+        """ + code)
+
+
+SHOW_OWN = SHOW.format("p->own->")
+
 # Each would crash, misalign, print something else or stop building. The reason must name the marked line.
 HAZARDS = {
     "encoding/binary": in_go("""func main() {
@@ -120,6 +130,29 @@ HAZARDS = {
         printf("%ld\\n", v[1]); }"""),
     "a union of pointers": in_c("""int main(void) { union { struct stats *s; long *v; } u; /*@*/
         u.s = &g; printf("%ld\\n", u.v[1]); }"""),
+    "a cast from a struct that points to it": with_twins("""int main(void) { struct task task = { 1, &g };
+        struct view *p = (struct view *)&task; /*@*/
+        """ + SHOW_OWN + "}"),
+    "a cast to a struct that points to it": with_twins("""int main(void) { struct pair two = { 7, 8 };
+        struct view view = { 1, &two };
+        struct task *p = (struct task *)&view; /*@*/
+        """ + SHOW_OWN + "}"),
+    "a thread that takes a task for another struct": with_twins("""
+        static void *show(void *arg) { struct view *p = arg; """ + SHOW_OWN + """ return 0; } /*@*/
+        int main(void) { struct task task = { 1, &g };
+        pthread_t t; pthread_create(&t, 0, show, &task); return pthread_join(t, 0); }"""),
+    "a cast two pointers away": with_twins("""struct tasks { struct task *first; };
+        struct views { struct view *first; };
+        int main(void) { struct task task = { 1, &g }; struct tasks all = { &task };
+        struct view *p = ((struct views *)&all)->first; /*@*/
+        """ + SHOW_OWN + "}"),
+    "a union with a struct that points to it": with_twins("""int main(void) {
+        union { struct task task; struct view view; } u = { { 1, &g } }; /*@*/
+        struct view *p = &u.view; """ + SHOW_OWN + "}"),
+    "a copy of a struct that points to it": with_twins("""int main(void) { struct task task = { 1, &g };
+        struct view view, *p = &view;
+        memcpy(p, &task, sizeof task); /*@*/
+        """ + SHOW_OWN + "}"),
     "a size that is printed": in_c("""typedef struct { int n; struct stats s[2]; } table;
         int main(void) { size_t n = sizeof(table);
         printf("%zu\\n", n); } /*@*/"""),
@@ -210,6 +243,13 @@ EVERYDAY = {
                 pthread_create(&t, NULL, work, task.own); pthread_join(t, NULL); }
             for (struct stats *p = all; p < all + 2; p++)
                 printf("%ld %d\\n", TOTAL(p), (int)(p - all)); }"""), ALIGNAS),
+    "a task that goes through a void *": (with_twins("""
+        static void *work(void *arg) { struct task *task = arg; bump_b(task->own); return NULL; }
+        static void *show(void *arg) { struct task *p = (struct task *)arg; """ + SHOW_OWN + """ return arg; }
+        int main(void) { pthread_t t; struct task one = { 1, &g }, *more = calloc(2, sizeof *more);
+            memcpy(&more[1], &one, sizeof one); printf("%zu\\n", sizeof one);
+            pthread_create(&t, NULL, work, &one); pthread_join(t, NULL);
+            pthread_create(&t, NULL, show, (void *)(more + 1)); pthread_join(t, NULL); free(more); }"""), ALIGNAS),
     "containers and lambdas": (in_cpp("""class Owner { friend struct stats; struct later;
             std::unique_ptr<stats> one; std::vector<stats> many; stats *seen;
           public: explicit Owner(stats *p) : one(std::make_unique<stats>()), many(2), seen(p) {}

@@ -22,8 +22,10 @@ static const struct token *find_operator(struct c_span span, const char *operato
 
 static void refuse(struct inflow inflow, const struct token *at)
 {
-    if (inflow.is_forced || !at->in_cpp)
-        tracker_doubt(inflow.tracker, at, "takes other memory for it, from `%.*s`", TOKEN_FORMAT(at));
+    if (!inflow.is_forced && at->in_cpp)
+        return;
+    tracker_retype(inflow.tracker, at);
+    tracker_doubt(inflow.tracker, at, "takes other memory for it, from `%.*s`", TOKEN_FORMAT(at));
 }
 
 /* A cast to one of the family is checked where the type is mentioned. */

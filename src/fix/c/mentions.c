@@ -268,6 +268,9 @@ static void follow_expression(struct tracker *tracker, struct mention mention)
     } else if (is_alone && (token_equals(open, "<") || c_is_cast(open))) {
         follow_cast(tracker, open, value, declarator.is_reference);
     } else if (!tracker_forbid_assertion(tracker, word) && !makes_nothing(open, is_alone)) {
+        /* A macro may cast to a pointer type that it is given. */
+        if (value.stars)
+            tracker_retype(tracker, word);
         tracker_doubt(tracker, word, "uses the type in a way that c2c cannot follow");
     }
 }

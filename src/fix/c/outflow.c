@@ -115,6 +115,8 @@ static bool cast(struct flow *flow, const struct token *open, struct c_span whol
         value->kind = value->kind == VALUE_SIZE ? VALUE_SIZE : VALUE_ADDRESS;
         return token_is(name, C_NUMBER_TYPES " uintptr_t intptr_t size_t uint64_t int64_t") || refuse(flow);
     }
+    if (value->kind == VALUE_ADDRESS)
+        tracker_retype(tracker, open);
     if (is_number(flow))
         return tracker_doubt(tracker, open, "makes a pointer from a number that depends on it");
     if (is_part(flow))
@@ -127,6 +129,7 @@ static bool cast(struct flow *flow, const struct token *open, struct c_span whol
     const struct c_value *target = type.named ? tracker_typed(tracker, type.named) : NULL;
     if (is_checked || (target && (!value->record || !target->record || target->record == value->record)))
         return false;
+    tracker_retype(tracker, open);
     return tracker_doubt(tracker, open, "casts it to another type");
 }
 

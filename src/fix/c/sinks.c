@@ -62,6 +62,8 @@ static bool give(struct tracker *tracker, const struct c_declaration *target, st
 
 static bool refuse(struct tracker *tracker, const struct token *at, struct c_value value)
 {
+    if (value.kind != VALUE_SIZE)
+        tracker_retype(tracker, at);
     return tracker_doubt(tracker, at,
                          value.kind == VALUE_SIZE ? "keeps its size, for a use that c2c cannot follow"
                                                   : "keeps a pointer to it as one of another type");
@@ -279,6 +281,8 @@ static bool pass_to_own(struct tracker *tracker, const struct c_meanings *meanin
         if (!is_callable && target && target->kind == C_VARIABLE)
             is_taken |= give(tracker, target, value);
     }
+    if (!is_taken && value.kind == VALUE_ERASED)
+        tracker_retype(tracker, first);
     return is_taken || value_is_whole(value) || (value.kind == VALUE_HELD && first->in_cpp) ||
            tracker_doubt(tracker, first, "hands %s to `%.*s`, and c2c cannot follow it there",
                          value.kind == VALUE_SIZE ? "its size" : "it",

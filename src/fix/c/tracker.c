@@ -24,6 +24,7 @@ void tracker_free(struct tracker *tracker)
     VEC_FREE(&tracker->values);
     VEC_FREE(&tracker->pending);
     VEC_FREE(&tracker->records);
+    VEC_FREE(&tracker->holders);
 }
 
 void tracker_add(struct tracker *tracker, const struct c_declaration *declaration, struct c_value value)
@@ -79,7 +80,7 @@ bool tracker_doubt(struct tracker *tracker, const struct token *at, const char *
 {
     va_list arguments;
     va_start(arguments, format);
-    if (!tracker->editor->doubt)
+    if (!tracker->editor->doubt && !tracker->follows_holders)
         editor_doubt(tracker->editor, "%s", clause(tracker, at, format, arguments));
     va_end(arguments);
     return false;
@@ -89,7 +90,8 @@ bool tracker_forbid(struct tracker *tracker, const struct token *at, const char 
 {
     va_list arguments;
     va_start(arguments, format);
-    editor_fail(tracker->editor, "%s", clause(tracker, at, format, arguments));
+    if (!tracker->follows_holders)
+        editor_fail(tracker->editor, "%s", clause(tracker, at, format, arguments));
     va_end(arguments);
     return false;
 }
@@ -102,6 +104,13 @@ bool tracker_misalign(struct tracker *tracker, const struct token *at, const cha
         tracker->misaligned = clause(tracker, at, format, arguments);
     va_end(arguments);
     return false;
+}
+
+void tracker_retype(struct tracker *tracker, const struct token *at)
+{
+    if (tracker->follows_holders && !tracker->editor->doubt)
+        editor_doubt(tracker->editor, "%s mixes a struct that points to it with another type",
+                     c_program_place(tracker->editor, at));
 }
 
 bool tracker_forbid_assertion(struct tracker *tracker, const struct token *token)

@@ -56,10 +56,13 @@ struct tracker {
     VEC(struct tracked) types, values; /* to be looked at */
     VEC(struct mention) pending;
     VEC(const struct c_declaration *) records; /* of the family */
+    VEC(const struct c_declaration *) holders; /* structs with a member that leads to one of the family */
     struct table calls;                        /* of struct c_call */
     const char *misaligned;                    /* why an object may not be aligned, as a clause; or NULL */
     bool is_indexed;                           /* some pointer may lead to more than one object */
     bool has_new;                              /* C++ allocates objects */
+    /* The family is the holders of the type. Their layout stays, so only tracker_retype raises a doubt. */
+    bool follows_holders;
 };
 
 void tracker_free(struct tracker *tracker);
@@ -81,6 +84,8 @@ bool tracker_forbid(struct tracker *tracker, const struct token *at, const char 
     PRINTF_LIKE(3, 4);
 bool tracker_misalign(struct tracker *tracker, const struct token *at, const char *format, ...)
     PRINTF_LIKE(3, 4);
+/* Notes that memory of the family may be seen as another type, or another's as the family's. */
+void tracker_retype(struct tracker *tracker, const struct token *at);
 /* Forbids the change if a token is a part of an assertion, and returns whether it is. */
 bool tracker_forbid_assertion(struct tracker *tracker, const struct token *token);
 

@@ -69,9 +69,13 @@ static void follow_name(struct tracker *tracker, struct tracked name, struct tab
         inflow_check_declaration(tracker, declaration, name.value);
     if (!entity)
         return;
-    if (c_is_member(declaration) && token_equals(declaration->parent->start, "union") &&
-        declaration->kind == C_VARIABLE)
+    bool is_field = c_is_member(declaration) && declaration->kind == C_VARIABLE;
+    if (is_field && token_equals(declaration->parent->start, "union")) {
+        tracker_retype(tracker, declaration->name);
         tracker_doubt(tracker, declaration->name, "puts a pointer to it in a union");
+    }
+    if (is_field && !declaration->is_static && name.value.kind < VALUE_FIELD)
+        VEC_PUSH(&tracker->holders, declaration->parent);
     if (entity->uses.count && is_only_declared(declaration))
         tracker_doubt(tracker, declaration->name, "declares `%.*s`, whose definition was not read",
                       TOKEN_FORMAT(declaration->name));
@@ -159,8 +163,10 @@ static void check_call(struct tracker *tracker, struct c_call *call, struct c_us
     }
     bool allocates = function->role == ROLE_ALLOCATES;
     if ((call->objects & function->objects) != function->objects &&
-        !(allocates && token_is(call->open + 1, "NULL nullptr")))
+        !(allocates && token_is(call->open + 1, "NULL nullptr"))) {
+        tracker_retype(tracker, name);
         tracker_doubt(tracker, name, "mixes it with other memory, in `%.*s`", TOKEN_FORMAT(name));
+    }
     if (!call->needs_size)
         return;
     if (!allocates && !call->has_size)
@@ -181,6 +187,25 @@ static void check_calls(struct tracker *tracker, struct c_uses *uses)
     c_program_is_whole(tracker->editor);
 }
 
+/* If a struct that points to the type is taken for another, so is the type. The same goes for a struct that
+ * points to that one. */
+static void check_holders(const struct tracker *family)
+{
+    CLEANUP(tracker_free) struct tracker tracker = { family->editor, family->index, .follows_holders = true };
+    VEC_EACH(holder, &family->holders)
+        if (!tracker_typed(family, *holder))
+            mentions_add_record(&tracker, *holder);
+    for (size_t known = 0; known < tracker.seen.count && !tracker.editor->fault;) {
+        follow_all(&tracker);
+        known = tracker.seen.count;
+        inflow_check_lists(&tracker);
+        while (tracker.holders.count)
+            mentions_add_record(&tracker, tracker.holders.items[--tracker.holders.count]);
+    }
+    CLEANUP(c_uses_free) struct c_uses unchanged = { 0 };
+    check_calls(&tracker, &unchanged);
+}
+
 struct c_uses c_uses_of_type(struct editor *editor, const struct type *type)
 {
     struct c_uses uses = { c_program_find_record(editor, type) };
@@ -198,6 +223,8 @@ struct c_uses c_uses_of_type(struct editor *editor, const struct type *type)
     }
     if (!editor->fault)
         check_calls(&tracker, &uses);
+    if (!editor->fault)
+        check_holders(&tracker);
     uses.misaligned = tracker.misaligned;
     uses.is_indexed = tracker.is_indexed;
     uses.has_new = tracker.has_new;
