@@ -185,7 +185,7 @@ def test_a_lock_shows_its_time_asleep_its_waiters_and_its_holders(page):
     assert column(browser, 3) == ["49%", ""] and "2.0% of CPU time, 49% asleep" in heading(browser)
     rows = "#finding [aria-label^=waiters] tbody tr"
     assert column(browser, 0, rows) == ["waits", "holds, asleep"]
-    assert column(browser, 3, rows) == ["append, journal.c:2", "checksum, journal.c:5"]
+    assert column(browser, 4, rows) == ["append, journal.c:2", "checksum, journal.c:5"]
     assert browser.each(".line.hot") == ["2code← waits, share 100%", "5code← holds, asleep, share 100%"]
 
 
