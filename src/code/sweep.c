@@ -69,7 +69,7 @@ static void watch_short_tables(struct linear_sweep *sweep, const struct isa *isa
     uint64_t left = sweep->addresses[effect->left.number];
     if (effect->right.kind == TERM_CONSTANT && left) {
         sweep->addresses[effect->target.number] = left + effect->right.value;
-    } else if (effect->right.shift > 0 && 1U << effect->right.shift == isa->alignment &&
+    } else if (effect->right.shift > 0 && UINT64_C(1) << effect->right.shift == isa->alignment &&
                left - code->address < code->size && sweep->last_load.address) {
         VEC_PUSH(&sweep->tables,
                  (struct jump_table){ sweep->last_load.address, left, sweep->last_load.entry_size,

@@ -216,7 +216,9 @@ def test_a_runtimes_names_stay_text_and_its_numbers_cannot_overflow():
 
 
 def peak_kib():
-    return int(run(need("time"), "-f", "%M", C2C, "explain", "-j", "1", **limited("CPU", 60)).stderr.split()[-1])
+    timed = run("env", "ASAN_OPTIONS=quarantine_size_mb=0", need("time"), "-f", "%M", C2C, "explain", "-j", "1",
+                **limited("CPU", 60))
+    return int(timed.stderr.split()[-1])
 
 
 def test_memory_does_not_grow_with_the_locks_that_a_run_has_waited_for():
