@@ -7,7 +7,7 @@ from support.run import PROGRAMS, c2c, compile_to
 
 pytestmark = pytest.mark.live
 
-THREADS = 3000
+THREADS, WORK_NS = 3000, 250_000
 
 
 def record(threads, *options):
@@ -20,7 +20,8 @@ def test_threads_that_are_shorter_than_the_period_are_sampled():
     cpu_time, samples, messages = record(THREADS)
     sampled = len({sample["tid"] for sample in samples})
     assert sampled > THREADS / 2
-    assert 0.5 < sum(sample["cost"] for sample in samples) / cpu_time < 1.2
+    # What it takes to start and end a thread differs from machine to machine, and is mostly not sampled.
+    assert 0.5 * THREADS * WORK_NS < sum(sample["cost"] for sample in samples) < 1.2 * cpu_time
     assert "many threads were short" in messages
 
 
