@@ -40,9 +40,10 @@ def assert_refused(words, *command, **options):
 
 
 def assert_compared(*command, **options):
-    """All runs are made. Where contention just halves the speed, or costs nothing, they may look timed."""
+    """All runs are made. Where contention just halves the speed, or costs nothing, they may look timed. And
+    time for which a VM's host stops a CPU can show as the kernel's."""
     report, _ = run_gain(*command, **options)
-    assert report["gain"] or "fixed time" in report["gain_reason"], report["gain_reason"]
+    assert report["gain"] or re.search(r"fixed time|\[kernel\]", report["gain_reason"]), report["gain_reason"]
 
 
 @pytest.mark.live

@@ -53,7 +53,8 @@ def test_a_java_twin_or_control_is_not_accused(java, name, arguments):
 @pytest.mark.parametrize("flags", ["-XX:+UseSerialGC", "-XX:+UseZGC -Xmx256m", "-Xmx40g -XX:ObjectAlignmentInBytes=16",
                                    "-XX:-UseCompressedOops -XX:-UseCompressedClassPointers", "-XX:TieredStopAtLevel=1"])
 def test_fields_are_named_under_each_form_of_heap_and_compiler(java, flags):
-    assert JAVA["MovingStatics"].missing(run_program(*java("MovingStatics", flags.split()))) == []
+    # Its threads do a fixed amount of work, and must still be at it once both have started.
+    assert JAVA["MovingStatics"].missing(run_program(*java("MovingStatics", flags.split(), 2 * PERCENT))) == []
 
 
 def test_the_counters_of_code_that_is_warming_up_are_no_finding(java):
@@ -122,6 +123,7 @@ def test_the_commands_of_jmhs_profiler_end_in_findings(java):
     Path("jmh.bin").touch()
     run("./perf", "c2c", "record", "-o", "jmh.bin", "--", "--delay", 200, *java("SharedCounter"))
     printed = run("./perf", "c2c", "report", "--stats", "-i", "jmh.bin").stdout
+    skip_unless_at_once(explain("-i", "jmh.bin"), "jmh.bin")
     assert "True sharing" in printed and "AtomicLong" in printed and "jmh.bin" not in printed
 
 
