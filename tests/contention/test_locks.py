@@ -85,7 +85,8 @@ def test_a_poll_is_unwound_through_frame_pointers(programs):
 
 def test_a_mutex_is_known_without_any_symbol(programs):
     program = lock_kinds(programs, "-static", "-s")
-    assert the_lock(record(program, "mutex")[1])["lock"]["cause"] == "held-long"
+    # Nothing says that the mutex's words are one thing, so its few samples can also make it `mixed`.
+    assert [one["lock"]["cause"] for one in record(program, "mutex")[1]["findings"] if one["lock"]] == ["held-long"]
     assert [finding for finding in record(program, "work")[1]["findings"] if finding["lock"]] == []
 
 
