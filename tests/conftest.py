@@ -27,6 +27,12 @@ def pytest_runtest_setup(item):
         machine.need_sampling()
 
 
+def pytest_terminal_summary(terminalreporter):
+    for report in terminalreporter.stats.get("rerun", []):
+        terminalreporter.write_sep("_", f"the first try of {report.nodeid}")
+        terminalreporter.write_line(report.longreprtext)
+
+
 @pytest.fixture(scope="session")
 def common_directory(tmp_path_factory):
     """One for all the tests of a run, also where several workers share them out."""

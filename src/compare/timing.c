@@ -107,8 +107,12 @@ bool timing_read(struct timing *timing, const struct trace *trace, uint64_t cpu_
 {
     CLEANUP(time_profile_free) struct time_profile profile = { 0 };
     CLEANUP(schedule_free) struct schedule schedule = { 0 };
-    if (!time_profile_read(&profile, trace, error) ||
-        !schedule_read(&schedule, trace, &profile.cpus, profile.span, error))
+    if (!time_profile_read(&profile, trace, error))
+        return false;
+    struct listener listener = schedule_listen(&schedule, trace, &profile.cpus, profile.span);
+    bool is_read = listener_read(listener, trace->recording, error);
+    schedule_finish(listener);
+    if (!is_read)
         return false;
     *timing = (struct timing){
         .total = (double)MAX(profile.time, cpu_time),

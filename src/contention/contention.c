@@ -1,48 +1,60 @@
 #include "contention/contention.h"
 
-#include "base/parallel.h"
 #include "contention/judge.h"
 #include "evidence/gather.h"
+#include "names/names.h"
+#include "units/mutexes.h"
 
-/* Two jobs that each take one thread through the whole file. */
-struct final_jobs {
-    struct contention *contention;
-    bool done[2];
-    struct error errors[2];
+struct choice {
+    const struct evidence *evidence;
+    struct thinning thinning;
 };
 
-static void run_final_jobs(void *context, unsigned worker)
+static bool is_judged(const void *context, uint64_t time)
 {
-    struct final_jobs *jobs = context;
-    struct contention *contention = jobs->contention;
+    const struct choice *choice = context;
+    return thinning_level(time / choice->evidence->slice) >= choice->thinning.shift;
+}
+
+static struct place callee_of(struct symbols *symbols, struct place return_address)
+{
+    struct callee callee;
+    names_callee(symbols, return_address, &callee);
+    return callee.entry;
+}
+
+static bool gather(struct contention *contention, const struct choice *choice, struct error *error)
+{
     struct evidence *evidence = &contention->evidence;
     const struct coverage *coverage = &evidence->coverage;
-    if (worker == 0) {
-        contention->judgement = judge(evidence);
-        jobs->done[0] = locks_charge(&contention->locks, evidence, &contention->judgement, &jobs->errors[0]);
-    }
-    if (worker == 1 || evidence->trace->jobs == 1)
-        jobs->done[1] =
-            schedule_read(&contention->schedule, evidence->trace, &coverage->cpus,
-                          (struct time_range){ coverage->first_time, coverage->last_time }, &jobs->errors[1]);
+    struct time_range times = { coverage->first_time, coverage->last_time };
+    struct listener schedule =
+        schedule_listen(&contention->schedule, evidence->trace, &coverage->cpus, times);
+    struct listener locks = lock_times_listen(
+        &contention->locks.times, evidence->trace,
+        (struct lock_query){ times, bitset_count(&coverage->cpus), is_judged, choice, callee_of });
+    const struct listener listeners[MOST_LISTENERS] = { schedule, locks, units_listen(evidence->units) };
+    bool is_read = gather_run(evidence, &choice->thinning, listeners, error);
+    schedule_finish(schedule);
+    lock_times_finish(locks);
+    mutexes_learn(evidence->units, &contention->locks.times);
+    return is_read;
 }
 
 bool contention_find(struct contention *contention, struct trace *trace, unsigned line_size,
                      struct error *error)
 {
-    contention->evidence =
+    struct evidence *evidence = &contention->evidence;
+    *evidence =
         (struct evidence){ trace, units_open(trace), line_size, .cost_is_time = trace->sampler.cost_is_time,
                            .has_times = trace->sampler.has_times };
-    AUTO_FREE struct thinning *thinning = xcalloc(1, sizeof *thinning);
-    if (!census_run(&contention->evidence, thinning, error) ||
-        !gather_run(&contention->evidence, thinning, error))
+    AUTO_FREE struct choice *choice = xcalloc(1, sizeof *choice);
+    choice->evidence = evidence;
+    if (!census_run(evidence, &choice->thinning, error) || !gather(contention, choice, error))
         return false;
-    struct final_jobs jobs = { contention };
-    parallel_run(MIN(trace->jobs, 2), run_final_jobs, &jobs);
-    if (jobs.done[0] && jobs.done[1])
-        return true;
-    *error = jobs.errors[jobs.done[0]];
-    return false;
+    contention->judgement = judge(evidence);
+    locks_charge(&contention->locks, evidence, &contention->judgement);
+    return true;
 }
 
 void contention_free(struct contention *contention)

@@ -1,5 +1,6 @@
-/* From a trace to its judgement: two passes gather the evidence (evidence/), the judge reads it
- * (judge.h), and locks add what they cost beyond their lines (locks.h). */
+/* From a trace to its judgement: two passes gather the evidence (evidence/), and the second also the
+ * times of locks and tasks. The judge reads it (judge.h), and locks add what they cost beyond their lines
+ * (locks.h). */
 #pragma once
 
 #include "contention/locks.h"

@@ -46,6 +46,7 @@ struct group {
     VEC(const struct line *) lines; /* the best known first */
     VEC(struct charge) charges;     /* line by line, in that order */
     struct weight weight;
+    enum verdict verdict; /* with its locks */
     uint64_t snoops, remote_snoops, inferred_cost;
     double stores;       /* the weight of its plain stores */
     uint64_t line_count; /* with those of a pool that were never sampled */
@@ -79,7 +80,7 @@ struct rejection {
 
 /* A zeroed one is empty. */
 struct judgement {
-    VEC(struct group) groups; /* costliest first, but for their locks: see locks_rank */
+    VEC(struct group) groups; /* costliest first, but for their locks: see locks_conclude */
     VEC(struct rejection) rejections;
 };
 

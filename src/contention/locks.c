@@ -2,7 +2,6 @@
 
 #include "contention/model.h"
 #include "evidence/sites.h"
-#include "names/names.h"
 
 #include <math.h>
 
@@ -61,40 +60,51 @@ struct joining {
     const struct evidence *evidence;
     struct judgement *judgement;
     struct resolver *resolver;
-    struct table charged, lines, codes, atomics, sites;
-    bool has_charged, has_claims;
+    struct table lines, codes, atomics, sites;
     int64_t debt; /* of uses whose samples were charged more than their time, since others were thinned out */
 };
 
-static uint64_t charged(void *context, int32_t tid, uint64_t time, bool claim)
+static struct charged_sample *charged_at(const struct table *charged, uint64_t time, int32_t tid)
 {
-    struct joining *joining = context;
-    for (size_t i = 0; !joining->has_charged && i < joining->judgement->groups.count; i++)
-        VEC_EACH(charge, &joining->judgement->groups.items[i].charges)
-            if (charge->cost)
-                TABLE_GET(&joining->charged, struct charged_sample,
-                          ((uint64_t[]){ charge->time, (uint32_t)charge->tid }))
-                    ->cost += charge->cost;
-    joining->has_charged = true;
-    struct charged_sample *found =
-        TABLE_FIND(&joining->charged, struct charged_sample, ((uint64_t[]){ time, (uint32_t)tid }));
-    if (found && claim)
-        found->is_claimed = joining->has_claims = true;
-    return found && !claim ? found->cost : 0;
+    return TABLE_FIND(charged, struct charged_sample, ((uint64_t[]){ time, (uint32_t)tid }));
 }
 
-static void take_claimed(const struct joining *joining, struct group *group)
+static void take_claimed(const struct table *charged, struct group *group)
 {
     group->weight = (struct weight){ 0 };
     VEC_EACH(charge, &group->charges) {
-        const struct charged_sample *sample = TABLE_FIND(
-            &joining->charged, struct charged_sample, ((uint64_t[]){ charge->time, (uint32_t)charge->tid }));
+        const struct charged_sample *sample = charged_at(charged, charge->time, charge->tid);
         if (sample && sample->is_claimed) {
             group->inferred_cost -= charge->flags & CHARGE_INFERRED ? charge->cost : 0;
             charge->cost = charge->samples = 0;
         }
         weight_add_charge(&group->weight, charge);
     }
+}
+
+/* A sample counts once: at the line where it stalled, unless that is a runtime's own. */
+static void settle_samples(struct lock_times *times, struct judgement *judgement)
+{
+    CLEANUP(table_free) struct table charged = { 0 };
+    for (size_t i = 0; times->samples.count && i < judgement->groups.count; i++)
+        VEC_EACH(charge, &judgement->groups.items[i].charges)
+            if (charge->cost)
+                TABLE_GET(&charged, struct charged_sample,
+                          ((uint64_t[]){ charge->time, (uint32_t)charge->tid }))
+                    ->cost += charge->cost;
+    bool has_claims = false;
+    VEC_EACH(sample, &times->samples) {
+        struct charged_sample *found = charged_at(&charged, sample->time, sample->tid);
+        struct lock_use *use = TABLE_AT(&times->uses, struct lock_use, sample->use);
+        if (found && sample->in_runtime) {
+            found->is_claimed = has_claims = true;
+        } else if (found) {
+            use->cpu_time -= (int64_t)found->cost;
+            use->samples -= sample->is_counted;
+        }
+    }
+    for (size_t i = 0; has_claims && i < judgement->groups.count; i++)
+        take_claimed(&charged, &judgement->groups.items[i]);
 }
 
 static const struct site *site_of(struct joining *joining, const struct lock_use *use)
@@ -333,49 +343,30 @@ static void joining_free(struct joining *joining)
 {
     TABLE_EACH(struct lock_line, line, &joining->lines)
         VEC_FREE(&line->uses);
-    struct table *tables[] = { &joining->charged, &joining->lines, &joining->codes, &joining->atomics,
-                               &joining->sites };
+    struct table *tables[] = { &joining->lines, &joining->codes, &joining->atomics, &joining->sites };
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
         table_free(tables[i]);
     resolver_free(joining->resolver);
 }
 
-static struct place callee_of(struct symbols *symbols, struct place return_address)
+void locks_charge(struct locks *locks, const struct evidence *evidence, struct judgement *judgement)
 {
-    struct callee callee;
-    names_callee(symbols, return_address, &callee);
-    return callee.entry;
-}
-
-bool locks_charge(struct locks *locks, const struct evidence *evidence, struct judgement *judgement,
-                  struct error *error)
-{
-    CLEANUP(joining_free)
-    struct joining joining = { locks, evidence, judgement, resolver_new(evidence->trace->target) };
-    const struct coverage *coverage = &evidence->coverage;
-    struct lock_query query = { { coverage->first_time, coverage->last_time },
-                                bitset_count(&coverage->cpus),
-                                charged,
-                                &joining,
-                                callee_of };
-    if (!lock_times_read(&locks->times, evidence->trace, &query, error))
-        return false;
     size_t count = 0;
     TABLE_EACH(struct lock_use, use, &locks->times.uses) {
         count += use->stack.frames != NULL;
         locks->asleep += use->stack.frames ? use->asleep : 0;
     }
     if (!count)
-        return true;
+        return;
     locks->owners = ARENA_NEW(&locks->times.arena, struct group_locks *, locks->times.uses.count);
-    for (size_t i = 0; joining.has_claims && i < judgement->groups.count; i++)
-        take_claimed(&joining, &judgement->groups.items[i]);
+    settle_samples(&locks->times, judgement);
+    CLEANUP(joining_free)
+    struct joining joining = { locks, evidence, judgement, resolver_new(evidence->trace->target) };
     find_lines(&joining);
     match_lines(&joining);
     charge_lines(&joining);
     charge_by_code(&joining);
     drop_unproven_locks(judgement);
-    return true;
 }
 
 void locks_free(struct locks *locks)
@@ -401,9 +392,24 @@ static int compare_ranks(const void *left, const void *right, void *whole)
         ?: COMPARE(a->lines.items[0]->pid, b->lines.items[0]->pid);
 }
 
-void locks_rank(const struct locks *locks, struct judgement *judgement, uint64_t run_cost)
+/* The weight goes by cost, and sleep on a lock is true sharing too. */
+static enum verdict verdict_of(const struct group *group, const struct ranking *whole)
+{
+    enum verdict verdict = weight_verdict(group->weight, (uint64_t)whole->cost);
+    if (!group->locks || !group->locks->sightings)
+        return verdict;
+    bool sleeps =
+        FAR * (double)group->locks->asleep / whole->active_time > (double)group->weight.cost / whole->cost;
+    return verdict == VERDICT_UNKNOWN                   ? VERDICT_TRUE_SHARING
+           : verdict == VERDICT_FALSE_SHARING && sleeps ? VERDICT_MIXED
+                                                        : verdict;
+}
+
+void locks_conclude(const struct locks *locks, struct judgement *judgement, uint64_t run_cost)
 {
     struct ranking whole = { (double)MAX(run_cost, 1), (double)MAX(locks_active_time(locks), 1) };
+    VEC_EACH(group, &judgement->groups)
+        group->verdict = verdict_of(group, &whole);
     if (judgement->groups.count)
         qsort_r(judgement->groups.items, judgement->groups.count, sizeof(struct group), compare_ranks,
                 &whole);

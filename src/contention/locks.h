@@ -25,9 +25,8 @@ struct locks {
     uint64_t asleep;             /* on any lock */
 };
 
-/* Fills a zeroed one, and adds to the groups. Free it even after a failure. */
-bool locks_charge(struct locks *locks, const struct evidence *evidence, struct judgement *judgement,
-                  struct error *error);
+/* From its `times`: fills in the rest, and adds to the groups. */
+void locks_charge(struct locks *locks, const struct evidence *evidence, struct judgement *judgement);
 void locks_free(struct locks *locks);
 
 /* The time that threads either ran or slept on locks; 0 if the recording does not show sleep. */
@@ -36,5 +35,6 @@ static inline uint64_t locks_active_time(const struct locks *locks)
     return locks->times.running ? locks->times.running + locks->asleep : 0;
 }
 
-/* Orders the groups by the larger of their shares: of the run's cost, and of that time. */
-void locks_rank(const struct locks *locks, struct judgement *judgement, uint64_t run_cost);
+/* Gives the groups their verdicts, and orders them by the larger of their shares: of the run's cost, and of
+ * that time. */
+void locks_conclude(const struct locks *locks, struct judgement *judgement, uint64_t run_cost);

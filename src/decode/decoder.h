@@ -14,6 +14,7 @@ struct decode_worker {
     unsigned index;
     struct resolver *resolver;
     struct read_buffer buffer;
+    struct cursor chunk; /* that samples_read has put there */
     struct error error;
     uint64_t bad_samples; /* too short for their event, or of no known event */
 

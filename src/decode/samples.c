@@ -11,7 +11,10 @@ size_t samples_piece_count(const struct trace *trace)
 bool samples_read(struct decode_worker *worker, size_t piece, struct cursor *chunk)
 {
     const struct recording *recording = worker->trace->recording;
-    return recording_read(recording, recording->chunks.items[piece], &worker->buffer, chunk, &worker->error);
+    if (!recording_read(recording, recording->chunks.items[piece], &worker->buffer, chunk, &worker->error))
+        return false;
+    worker->chunk = *chunk;
+    return true;
 }
 
 static void copy_chain(struct decode_worker *worker, const uint8_t *words, uint32_t count, bool swap,

@@ -240,43 +240,42 @@ static bool has_switches(const struct recording *recording)
     return any;
 }
 
-static void scheduling_free(struct scheduling *all)
+static void hear_chunk(void *context, struct extent extent, struct cursor chunk)
 {
+    for (struct record record; record_next(&chunk, &record);)
+        see_record(context, record);
+}
+
+struct listener schedule_listen(struct schedule *schedule, const struct trace *trace,
+                                const struct bitset *cpus, struct time_range times)
+{
+    *schedule = (struct schedule){ 0 };
+    if (!bitset_count(cpus) || !(has_switches(trace->recording) || trace->sampler.cost_is_time))
+        return (struct listener){ 0 };
+    struct scheduling *all = xmalloc(sizeof *all);
+    *all = (struct scheduling){
+        schedule, trace, cpus, times, bitset_count(cpus), .has_switches = has_switches(trace->recording)
+    };
+    all->order = (struct time_order){ all->cpu_count, apply, all };
+    calls_begin(&schedule->calls, trace);
+    return (struct listener){ hear_chunk, all };
+}
+
+void schedule_finish(struct listener listener)
+{
+    AUTO_FREE struct scheduling *all = listener.context;
+    if (!all)
+        return;
+    time_order_finish(&all->order);
+    advance(all, all->times.last);
+    finish_waits(all);
+    calls_end(&all->result->calls);
+    if (all->ordered_time > 0 && 100 * all->late <= MOST_LATE_PERCENT * all->order.count)
+        all->result->crowded_out = all->crowded_time / all->ordered_time;
     table_free(&all->turns);
     table_free(&all->tasks);
     table_free(&all->sleeps);
     time_order_free(&all->order);
-}
-
-bool schedule_read(struct schedule *schedule, const struct trace *trace, const struct bitset *cpus,
-                   struct time_range times, struct error *error)
-{
-    const struct recording *recording = trace->recording;
-    CLEANUP(scheduling_free)
-    struct scheduling all = {
-        schedule, trace, cpus, times, bitset_count(cpus), .has_switches = has_switches(recording)
-    };
-    all.order = (struct time_order){ all.cpu_count, apply, &all };
-    *schedule = (struct schedule){ 0 };
-    if (!all.cpu_count || !(all.has_switches || trace->sampler.cost_is_time))
-        return true;
-    calls_begin(&schedule->calls, trace);
-    struct read_buffer buffer = { 0 };
-    bool read = true;
-    for (size_t i = 0; read && i < recording->chunks.count; i++) {
-        struct cursor chunk;
-        read = recording_read(recording, recording->chunks.items[i], &buffer, &chunk, error);
-        for (struct record record; read && record_next(&chunk, &record);)
-            see_record(&all, record);
-    }
-    free(buffer.bytes);
-    time_order_finish(&all.order);
-    advance(&all, times.last);
-    finish_waits(&all);
-    calls_end(&schedule->calls);
-    if (all.ordered_time > 0 && 100 * all.late <= MOST_LATE_PERCENT * all.order.count)
-        schedule->crowded_out = all.crowded_time / all.ordered_time;
-    return read;
 }
 
 void schedule_free(struct schedule *schedule)

@@ -18,8 +18,9 @@ struct schedule {
     struct calls calls;
 };
 
-/* Of the tasks that pass the trace's filter, on these CPUs and within these times. Fails only if the file
- * cannot be read. Free it even then. */
-bool schedule_read(struct schedule *schedule, const struct trace *trace, const struct bitset *cpus,
-                   struct time_range times, struct error *error);
+/* Of the tasks that pass the trace's filter, on these CPUs and within these times. The listener fills the
+ * schedule in, which is whole after schedule_finish. */
+struct listener schedule_listen(struct schedule *schedule, const struct trace *trace,
+                                const struct bitset *cpus, struct time_range times);
+void schedule_finish(struct listener listener);
 void schedule_free(struct schedule *schedule);

@@ -18,6 +18,8 @@ struct pass {
     const struct scan *scan;
     bool filtered;
     size_t piece_count;
+    bool pieces_are_chunks;
+    struct audience audience;
     atomic_size_t next_piece;
     atomic_uint_fast64_t bad_samples, overhead_cost;
     atomic_bool stopped, failed;
@@ -70,11 +72,14 @@ static void work(void *context, unsigned index)
     for (size_t piece; !pass->stopped && (piece = pass->next_piece++) < pass->piece_count;) {
         if (index == 0)
             progress_update(&trace->options->progress, pass->scan->phase, piece, pass->piece_count);
+        worker->chunk = (struct cursor){ 0 };
         if (!trace->decoder->decode(worker, piece)) {
             if (!atomic_exchange(&pass->failed, true))
                 *pass->error = worker->error;
             pass->stopped = true;
         }
+        if (pass->pieces_are_chunks)
+            audience_tell(&pass->audience, trace->recording, piece, worker->chunk);
     }
     decode_flush(worker);
     pass->bad_samples += worker->bad_samples;
@@ -86,7 +91,12 @@ static bool run_pass(struct pass *pass)
 {
     const struct trace *trace = pass->trace;
     pass->piece_count = trace->decoder->piece_count(trace);
+    pass->pieces_are_chunks = trace->decoder->piece_count == samples_piece_count;
+    pass->audience = AUDIENCE_OF(pass->scan->listeners);
     parallel_run(pass->scan->in_order ? 1 : (unsigned)MIN(trace->jobs, pass->piece_count), work, pass);
+    for (size_t i = 0; pass->scan->listeners && !pass->pieces_are_chunks && i < MOST_LISTENERS; i++)
+        pass->failed =
+            pass->failed || !listener_read(pass->scan->listeners[i], trace->recording, pass->error);
     return !pass->failed;
 }
 

@@ -4,6 +4,7 @@
 #include "code/bytes.h"
 #include "decode/access.h"
 #include "decode/filter.h"
+#include "decode/listeners.h"
 #include "decode/overhead.h"
 #include "decode/snoops.h"
 #include "target/heap.h"
@@ -106,6 +107,7 @@ struct scan {
     /* If not NULL, a sampler that `decodes_code` asks it before it does so, and leaves out what is not
      * wanted. */
     bool (*wants)(void *context, unsigned worker, const struct access *sample);
+    const struct listener *listeners; /* MOST_LISTENERS of them, or NULL */
 };
 
 /* Notes what could not be decoded. Fails only if the file cannot be read. */

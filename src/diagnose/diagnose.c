@@ -12,7 +12,6 @@
 
 static void finish_finding(const struct naming *naming, void *adviser)
 {
-    waiting_reconsider(naming->finding);
     struct managed managed = managed_name(naming);
     lock_names_give(naming);
     advice_give(naming, &managed, adviser);
@@ -63,7 +62,7 @@ bool diagnose(struct explanation *explanation, struct trace *trace, const struct
     explanation->threadless_wait = contention.locks.times.surveyed;
     accounting_begin(explanation, &evidence->coverage, &contention.schedule, trace);
     heading_fill(explanation, evidence);
-    locks_rank(&contention.locks, &contention.judgement, explanation->cost);
+    locks_conclude(&contention.locks, &contention.judgement, explanation->cost);
     fill_findings(explanation, &contention, options);
     rejections_note(evidence, &contention.judgement, explanation, options);
     accounting_finish(explanation, &evidence->coverage, &contention.schedule, trace);

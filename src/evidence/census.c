@@ -115,7 +115,10 @@ static void choose_shifts(const struct sampler *sampler, const struct census_wor
     uint64_t sightings = 0;
     for (size_t i = 0; i < ARRAY_SIZE(all->buckets); i++)
         sightings += (uint64_t)all->buckets[i].counts[0] + all->buckets[i].counts[1];
-    thinning->shift = thinning_shift((uint64_t)((double)sightings * factor), KEPT_SIGHTINGS);
+    /* Of a timer's sample in a lock's code something is kept even if it has no address. */
+    uint64_t in_code =
+        sampler->decodes_code ? all->coverage.samples - all->coverage.origins[ORIGIN_KERNEL] : 0;
+    thinning->shift = thinning_shift(MAX((uint64_t)((double)sightings * factor), in_code), KEPT_SIGHTINGS);
     thinning->snoop_shift = thinning_shift(all->snoops, KEPT_SNOOPS);
     for (size_t i = 0; i < ARRAY_SIZE(all->buckets); i++) {
         const struct bucket *bucket = &all->buckets[i];

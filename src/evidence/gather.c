@@ -100,7 +100,8 @@ static bool gather_burst(void *context, struct resolver *resolver, const struct 
     return true;
 }
 
-bool gather_run(struct evidence *evidence, const struct thinning *thinning, struct error *error)
+bool gather_run(struct evidence *evidence, const struct thinning *thinning, const struct listener *listeners,
+                struct error *error)
 {
     struct trace *trace = evidence->trace;
     AUTO_FREE struct gatherer *gatherers = xcalloc(trace->jobs, sizeof *gatherers);
@@ -109,7 +110,7 @@ bool gather_run(struct evidence *evidence, const struct thinning *thinning, stru
                                        thinning_shift(trace->recording->bursts.count, KEPT_BURSTS) };
     bool ok = trace_scan(trace,
                          &(struct scan){ "gathering", gather_batch, &gathering, .chains = true,
-                                         .wants = wants_sample },
+                                         .wants = wants_sample, .listeners = listeners },
                          error) &&
               bursts_scan(trace, &(struct burst_scan){ gather_burst, &gathering, .chains = true }, error);
     AUTO_FREE struct sighting_part *parts = xcalloc(trace->jobs, sizeof *parts);
@@ -122,5 +123,6 @@ bool gather_run(struct evidence *evidence, const struct thinning *thinning, stru
     double scale = estimate ? thinning->cost / (double)estimate : 1;
     evidence->cost_scale = evidence->count_samples ? scale / thinning->mean_period : scale;
     lines_merge(evidence, parts, trace->jobs);
-    return ok && lines_place(evidence, error);
+    lines_place(evidence);
+    return ok;
 }

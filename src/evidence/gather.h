@@ -3,4 +3,6 @@
 
 #include "evidence/census.h"
 
-bool gather_run(struct evidence *evidence, const struct thinning *thinning, struct error *error);
+/* The listeners are as in a scan. One must be that of the units. */
+bool gather_run(struct evidence *evidence, const struct thinning *thinning, const struct listener *listeners,
+                struct error *error);

@@ -237,10 +237,10 @@ static int compare_times(const void *left, const void *right)
     return COMPARE(a->time, b->time) ?: COMPARE(a, b);
 }
 
-bool lines_place(struct evidence *evidence, struct error *error)
+void lines_place(struct evidence *evidence)
 {
     if (!units_have_generations(evidence->units))
-        return true;
+        return;
     size_t count = evidence->sighting_count;
     AUTO_FREE struct sighting **order = xcalloc(count, sizeof *order);
     for (size_t i = 0; i < count; i++)
@@ -253,13 +253,11 @@ bool lines_place(struct evidence *evidence, struct error *error)
     AUTO_FREE struct memory_unit *found = xcalloc(count, sizeof *found);
     for (size_t i = 0; i < count; i++)
         queries[i] = sighting_query(evidence, order[i]);
-    if (!units_learn(evidence->units, queries, count, found, error))
-        return false;
+    units_learn(evidence->units, queries, count, found);
     evidence->sighted_units = xcalloc(count, sizeof *evidence->sighted_units);
     for (size_t i = 0; i < count; i++) {
         order[i]->actor.generation = found[i].generation;
         evidence->sighted_units[order[i] - evidence->sightings] = found[i];
     }
     unite_roles(evidence);
-    return true;
 }

@@ -6,5 +6,5 @@
 /* Fills the evidence's lines, sites, samples and bursts, and clears the parts. */
 void lines_merge(struct evidence *evidence, struct sighting_part *parts, size_t part_count);
 
-/* After that: gives each sighting its unit. Fails only if the recording cannot be read. */
-bool lines_place(struct evidence *evidence, struct error *error);
+/* After that: gives each sighting its unit. */
+void lines_place(struct evidence *evidence);

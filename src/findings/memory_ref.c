@@ -5,11 +5,7 @@
 #include "findings/frames.h"
 #include "symbols/ownership.h"
 #include "symbols/thread_layout.h"
-#include "units/hotspot.h"
-
-enum {
-    MUTEX_USED_BYTES = 24,
-};
+#include "units/mutexes.h"
 
 static enum object_kind kind_of_memory(struct resolver *resolver, const struct memory_ref *ref)
 {
@@ -168,13 +164,13 @@ static void take_typed_access(struct memory_ref *ref, const struct typed_access 
         ref->kind = OBJECT_STACK;
 }
 
-static void take_java_place(struct memory_ref *ref, struct java_names *names)
+static void take_unit(struct memory_ref *ref, struct units *units)
 {
     ref->kind = OBJECT_HEAP;
-    ref->type = java_names_type(names, ref->java);
-    ref->has_start = ref->java.size;
-    ref->start = ref->address - ref->java.offset;
-    type_path_find(ref->type, ref->java.offset, ref->size, &ref->path);
+    ref->type = units_type(units, ref->unit);
+    ref->has_start = ref->unit.size;
+    ref->start = ref->address - ref->unit.offset;
+    type_path_find(ref->type, ref->unit.offset, ref->size, &ref->path);
 }
 
 void memory_ref_find(struct memory_ref *ref, const struct evidence *evidence, struct resolver *resolver,
@@ -196,7 +192,7 @@ void memory_ref_find(struct memory_ref *ref, const struct evidence *evidence, st
         .by_allocator = libraries_is_allocator(access->stacks),
         .share = support.share,
         .code = site->place,
-        .java = hotspot_place(charge->unit ? *charge->unit : (struct memory_unit){ 0 }),
+        .unit = charge->unit ? *charge->unit : (struct memory_unit){ 0 },
         .is_aligned = support.is_aligned,
         .false_share = support.weight.known_sightings > 0 ? weight_false_share(support.weight) : 1,
         .language = names_language(symbols, site->place),
@@ -212,8 +208,8 @@ void memory_ref_find(struct memory_ref *ref, const struct evidence *evidence, st
     if (ref->binary)
         ref->kind = OBJECT_GLOBAL;
     struct typed_access typed;
-    if (ref->java.class) {
-        take_java_place(ref, hotspot_names(evidence->units));
+    if (ref->unit.class) {
+        take_unit(ref, evidence->units);
     } else if (ref->is_variable) {
         ref->typed_by_system = ownership_is_system_image(ref->variable.image);
         take_variable(ref);
@@ -225,6 +221,9 @@ void memory_ref_find(struct memory_ref *ref, const struct evidence *evidence, st
     }
     if (ref->type && ref->type->language && !ref->is_variable)
         ref->language = ref->type->language;
+    struct unit_query query = charge_query(charge);
+    if (!ref->type)
+        ref->in_lock = units_field(evidence->units, &query).is_lock;
 }
 
 void memory_ref_take_block(struct memory_ref *ref, const struct heap_block *block, struct symbols *symbols,
@@ -261,7 +260,7 @@ void memory_ref_borrow_type(struct memory_ref *ref, const struct memory_ref *nei
 {
     const struct type *type = neighbour->type;
     uint64_t offset = ref->address - neighbour->start;
-    if (ref->is_variable || neighbour->is_variable || neighbour->java.class || ref->line != neighbour->line ||
+    if (ref->is_variable || neighbour->is_variable || neighbour->unit.class || ref->line != neighbour->line ||
         !type || !neighbour->has_start || offset >= type->size ||
         (ref->type && !is_smaller(ref->type, type)) || (ref->type && !ref->has_start) ||
         (!memory_ref_is_own(neighbour) && ref->access->stacks->frames->role != FRAME_LIBRARY))
@@ -325,7 +324,5 @@ bool memory_ref_inseparable(const struct memory_ref *a, const struct memory_ref 
     if (a->type && b->type && a->path.end == PATH_LEAF && b->path.end == PATH_LEAF)
         return first - a->path.offset == second - b->path.offset &&
                (!type_equal(a->type, b->type) || type_path_fork(&a->path, &b->path) == SIZE_MAX);
-    /* Without types: the words that lock functions use, within the size of a pthread_mutex_t. */
-    return MAX(first, second) - MIN(first, second) < MUTEX_USED_BYTES && memory_ref_is_lock(a) &&
-           memory_ref_is_lock(b);
+    return mutex_may_span(first, second) && memory_ref_is_lock(a) && memory_ref_is_lock(b);
 }

@@ -21,7 +21,7 @@ struct memory_ref {
     bool has_code;   /* the binary of the instruction was found */
 
     struct place code;
-    struct java_place java; /* without a class, unless it is known to be in a Java object */
+    struct memory_unit unit; /* without a class, unless it is known to be in an object of a runtime's */
 
     bool is_thread_local; /* which glibc keeps above a thread's stack, in one mapping with it */
     bool is_variable;

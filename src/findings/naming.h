@@ -22,6 +22,12 @@ struct naming {
     const char *library_name; /* of its binary, unless that is the language's own */
 };
 
+/* A reference's access, to be given names. */
+static inline struct finding_access *naming_access(const struct naming *naming, const struct memory_ref *ref)
+{
+    return &naming->finding->accesses[ref->access - naming->finding->accesses];
+}
+
 /* For what else is made from the references, which last only until it returns. */
 typedef void naming_visitor(const struct naming *naming, void *context);
 

@@ -13,7 +13,7 @@ struct finding totals_outline(const struct evidence *evidence, const struct grou
                               const struct explanation *explanation)
 {
     struct finding finding = {
-        .verdict = weight_verdict(group->weight, explanation->cost),
+        .verdict = group->verdict,
         .false_share = weight_false_share(group->weight),
         .watched = group->moves_per_second > 0,
         .moves_per_second = (uint64_t)ceil(group->moves_per_second),

@@ -300,12 +300,3 @@ void waiting_describe(const struct evidence *evidence, const struct locks *locks
     lock->holders = finish_list(&holders, finding);
     finding->adjacent = false;
 }
-
-void waiting_reconsider(struct finding *finding)
-{
-    if (finding->lock.cause && finding->verdict == VERDICT_UNKNOWN)
-        finding->verdict = VERDICT_TRUE_SHARING;
-    if (finding->verdict == VERDICT_FALSE_SHARING &&
-        finding->wait_percent > finding->cost_percent / SLEEP_PER_COST)
-        finding->verdict = VERDICT_MIXED;
-}

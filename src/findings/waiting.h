@@ -11,5 +11,3 @@ void waiting_outline(const struct group *group, const struct explanation *explan
 /* The rest. */
 void waiting_describe(const struct evidence *evidence, const struct locks *locks, const struct group *group,
                       struct explanation *explanation, struct finding *finding);
-/* Once the verdict is given, which goes by cost: sleep on a lock is true sharing too. */
-void waiting_reconsider(struct finding *finding);

@@ -2,8 +2,8 @@
 
 #include "fix/library_advice.h"
 #include "fix/locks.h"
-#include "fix/managed.h"
 #include "fix/queue.h"
+#include "fix/runtimes/runtimes.h"
 #include "fix/separation.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* The fix for a finding: which advice it gets, that for true sharing, and how to learn more. */
 #pragma once
 
-#include "findings/managed.h"
+#include "findings/runtimes/runtimes.h"
 #include "fix/sources.h"
 
 /* What the fixes of all findings have in common. */

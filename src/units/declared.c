@@ -1,5 +1,4 @@
 /* Variables and fields as a binary's symbols and debug information declare them. */
-#include "decode/locks/functions.h"
 #include "names/names.h"
 #include "symbols/ownership.h"
 #include "units/provider.h"
@@ -92,13 +91,10 @@ static bool declared_field(void *context, const struct unit_query *query, struct
                                   query->caller_count, &typed)) {
         typed_by = typed.callers_used ? query->callers[typed.callers_used - 1].image : query->code.image;
     }
-    *found = typed_by && typed.path.end == PATH_LEAF
-                 ? field_on(&typed.path, ownership_is_system_image(typed_by))
-                 : (struct unit_field){ 0 };
-    const struct frame *frames;
-    if (!found->size && symbols_frames(state->symbols, query->code, &frames) && frames->function)
-        found->is_lock = lock_function_role(frames->function) > FUNCTION_RUNTIME;
-    return found->size || found->is_lock;
+    if (!typed_by || typed.path.end != PATH_LEAF)
+        return false;
+    *found = field_on(&typed.path, ownership_is_system_image(typed_by));
+    return found->size;
 }
 
 const struct unit_provider declared_units = {

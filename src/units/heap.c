@@ -46,8 +46,8 @@ static bool has_several_users(const struct unit_query *first, const struct unit_
     return false;
 }
 
-static bool heap_units_learn(void *heap, const struct unit_query *queries, size_t count,
-                             struct memory_unit *found, struct error *error)
+static void heap_units_learn(void *heap, const struct unit_query *queries, size_t count,
+                             struct memory_unit *found)
 {
     VEC(struct heap_query) questions = { 0 };
     VEC(size_t) askers = { 0 };
@@ -72,7 +72,6 @@ static bool heap_units_learn(void *heap, const struct unit_query *queries, size_
     }
     VEC_FREE(&questions);
     VEC_FREE(&askers);
-    return true;
 }
 
 const struct unit_provider heap_units = { .open = heap_units_open, .learn = heap_units_learn };

@@ -1,6 +1,8 @@
 sources += files(
   'declared.c',
   'heap.c',
-  'hotspot.c',
+  'hotspot/hotspot.c',
+  'hotspot/pauses.c',
+  'mutexes.c',
   'units.c',
 )

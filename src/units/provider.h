@@ -8,17 +8,18 @@ struct unit_provider {
     /* Its state, or NULL if it has nothing to say about this recording. */
     void *(*open)(const struct trace *trace);
     void (*close)(void *state);
+    struct listener (*listen)(void *state);
     /* Leaves the units of memory that is not its own as they are. */
-    bool (*learn)(void *state, const struct unit_query *queries, size_t count, struct memory_unit *found,
-                  struct error *error);
+    void (*learn)(void *state, const struct unit_query *queries, size_t count, struct memory_unit *found);
     bool (*find)(void *state, const struct unit_query *query, struct memory_unit *found);
     uint64_t (*role)(void *state, const struct unit_query *query);
     bool (*variable)(void *state, const struct unit_query *query, struct variable_key *found);
     bool (*is_constant)(void *state, const struct unit_query *query);
     bool (*field)(void *state, const struct unit_query *query, struct unit_field *found);
+    const struct type *(*type)(void *state, struct memory_unit unit);
 };
 
-extern const struct unit_provider hotspot_units, heap_units, declared_units;
+extern const struct unit_provider hotspot_units, heap_units, declared_units, mutex_units;
 
 /* NULL if the provider had nothing to say. */
 void *units_state(const struct units *units, const struct unit_provider *provider);

@@ -1,10 +1,8 @@
+#include "units/mutexes.h"
 #include "units/provider.h"
 
-static const struct unit_provider *const providers[] = { &hotspot_units, &heap_units, &declared_units };
-
-enum {
-    MUTEX_USED_BYTES = 24 /* of a pthread_mutex_t, whose type a stripped program does not give */
-};
+static const struct unit_provider *const providers[] = { &hotspot_units, &heap_units, &declared_units,
+                                                         &mutex_units };
 
 struct units {
     void *states[ARRAY_SIZE(providers)];
@@ -45,13 +43,27 @@ bool units_have_generations(const struct units *units)
     return false;
 }
 
-bool units_learn(struct units *units, const struct unit_query *queries, size_t count,
-                 struct memory_unit *found, struct error *error)
+static void hear_chunk(void *context, struct extent extent, struct cursor chunk)
+{
+    struct units *units = context;
+    EACH_PROVIDER(i, units, listen) {
+        struct listener listener = providers[i]->listen(units->states[i]);
+        listener.hear(listener.context, extent, chunk);
+    }
+}
+
+struct listener units_listen(struct units *units)
+{
+    EACH_PROVIDER(i, units, listen)
+        return (struct listener){ hear_chunk, units };
+    return (struct listener){ 0 };
+}
+
+void units_learn(struct units *units, const struct unit_query *queries, size_t count,
+                 struct memory_unit *found)
 {
     EACH_PROVIDER(i, units, learn)
-        if (!providers[i]->learn(units->states[i], queries, count, found, error))
-            return false;
-    return true;
+        providers[i]->learn(units->states[i], queries, count, found);
 }
 
 struct memory_unit units_locate(struct units *units, const struct unit_query *query)
@@ -97,11 +109,18 @@ struct unit_field units_field(struct units *units, const struct unit_query *quer
     return (struct unit_field){ 0 };
 }
 
+const struct type *units_type(struct units *units, struct memory_unit unit)
+{
+    EACH_PROVIDER(i, units, type)
+        return providers[i]->type(units->states[i], unit);
+    return NULL;
+}
+
 bool unit_fields_are_one(struct unit_field a, unsigned a_offset, struct unit_field b, unsigned b_offset)
 {
     if (a.size > b.size)
         return unit_fields_are_one(b, b_offset, a, a_offset);
     if (a.size)
         return a_offset - (b_offset - b.before) < b.size && (a.size == b.size || !a.is_whole);
-    return a.is_lock && b.is_lock && MAX(a_offset, b_offset) - MIN(a_offset, b_offset) < MUTEX_USED_BYTES;
+    return a.is_lock && b.is_lock && mutex_may_span(a_offset, b_offset);
 }

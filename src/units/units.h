@@ -50,10 +50,11 @@ void units_close(struct units *units);
 
 /* Whether any of the recording's memory is known to change its object. If not, all units are zeroed. */
 bool units_have_generations(const struct units *units);
-/* Fills zeroed units for all the accesses of a run, which come line by line and in order of time. Fails only
- * if the recording cannot be read. */
-bool units_learn(struct units *units, const struct unit_query *queries, size_t count,
-                 struct memory_unit *found, struct error *error);
+/* For the pass that gathers the accesses. */
+struct listener units_listen(struct units *units);
+/* Then fills zeroed units for all the accesses of the run, which come line by line and in order of time. */
+void units_learn(struct units *units, const struct unit_query *queries, size_t count,
+                 struct memory_unit *found);
 
 /* The rest are for one access each, after that. */
 
@@ -66,6 +67,9 @@ struct variable_key units_variable(struct units *units, const struct unit_query 
 bool units_is_constant(struct units *units, const struct unit_query *query);
 /* May open debug information, so ask only about what matters. */
 struct unit_field units_field(struct units *units, const struct unit_query *query);
+
+/* The layout of a unit that has a class. It lasts until the units are closed. */
+const struct type *units_type(struct units *units, struct memory_unit unit);
 
 /* Whether two accesses, at these offsets in a line, are to one field. */
 bool unit_fields_are_one(struct unit_field a, unsigned a_offset, struct unit_field b, unsigned b_offset);

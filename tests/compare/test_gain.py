@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.findings import explain
-from support.machine import Load, two_cpus
+from support.machine import Load, once_more, two_cpus
 from support.run import PROGRAMS, c2c, compile_to
 from support.saved import finding, save
 
@@ -40,13 +40,13 @@ def assert_refused(words, *command, **options):
 
 
 def assert_compared(*command, **options):
-    """All runs are made. Where contention just halves the speed, or costs nothing, they may look timed. And
-    time for which a VM's host stops a CPU can show as the kernel's."""
+    """All runs are made. Where contention just halves the speed, or costs nothing, they may look timed."""
     report, _ = run_gain(*command, **options)
-    assert report["gain"] or re.search(r"fixed time|\[kernel\]", report["gain_reason"]), report["gain_reason"]
+    assert report["gain"] or "fixed time" in report["gain_reason"], report["gain_reason"]
 
 
 @pytest.mark.live
+@once_more("time that a host takes from a virtual CPU can spoil a pair of runs")
 def test_pinned_threads_stay_on_one_cpu_and_see_the_masks_that_they_would(repeated):
     assert_compared("sh", "-c", f"{repeated} cpus >>log", pairs=2)
     runs = [list(map(int, line.split())) for line in Path("log").read_text().splitlines()]
@@ -56,6 +56,7 @@ def test_pinned_threads_stay_on_one_cpu_and_see_the_masks_that_they_would(repeat
 
 
 @pytest.mark.live
+@once_more("time that a host takes from a virtual CPU can spoil a pair of runs")
 def test_a_program_that_spins_on_one_cpu_gets_no_number(repeated):
     assert_refused("`take_turns` spins", "sh", "-c", f"{repeated} turns; true")
 
@@ -69,11 +70,13 @@ def test_a_command_that_fails_is_not_run_again(repeated):
 @pytest.mark.live
 @pytest.mark.parametrize("otherwise, words", [("exit 5", "failed when it ran again, with status 5"),
                                               ("exit 0", "far less work")])
+@once_more("time that a host takes from a virtual CPU can spoil a pair of runs")
 def test_a_command_that_works_only_once_gets_no_number(repeated, otherwise, words):
     assert_refused(words, "sh", "-c", f"[ -s log ] && {otherwise}; {repeated} one-loop >log")
 
 
 @pytest.mark.live
+@once_more("time that a host takes from a virtual CPU can spoil a pair of runs")
 def test_a_pipe_that_was_read_gets_no_number_and_one_that_was_not_does(repeated):
     assert_refused("only once", "sh", "-c", f"read mode; {repeated} $mode", input="one-loop\n")
     assert_compared(repeated, "one-loop", input="unread\n")

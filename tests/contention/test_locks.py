@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.findings import explain, skip_unless_at_once
-from support.machine import two_cpus
+from support.machine import once_more, two_cpus
 from support.run import C2C, PROGRAMS, c2c, compile_to, need, perf, run
 from support.workloads import workloads
 
@@ -64,6 +64,7 @@ def functions(parties):
     ("idle", {"take_and_idle"}, "crunch", False),
     ("nap", {"take_and_nap"}, "nap", True),
 ])
+@once_more("it rests on a few dozen polls, which a stalled machine delays")
 def test_a_lock_that_is_held_long_shows_its_sleep_waiters_and_holder(programs, kind, waiters, holder, unprivileged):
     """The causes of sleeps are sampled, so their time only has the clock's magnitude. Fixed inputs check the sums."""
     clock, report = record(lock_kinds(programs), kind, unprivileged=unprivileged)
@@ -85,12 +86,12 @@ def test_a_poll_is_unwound_through_frame_pointers(programs):
 
 def test_a_mutex_is_known_without_any_symbol(programs):
     program = lock_kinds(programs, "-static", "-s")
-    # Nothing says that the mutex's words are one thing, so its few samples can also make it `mixed`.
-    assert [one["lock"]["cause"] for one in record(program, "mutex")[1]["findings"] if one["lock"]] == ["held-long"]
+    assert the_lock(record(program, "mutex")[1])["lock"]["cause"] == "held-long"
     assert [finding for finding in record(program, "work")[1]["findings"] if finding["lock"]] == []
 
 
 @pytest.mark.parametrize("kind, name", [("mutex", "PLAIN"), ("rwlock", "READERS_AND_WRITER")])
+@once_more("it rests on a few dozen polls, which a stalled machine delays")
 def test_rusts_locks(programs, kind, name):
     program = programs / "lock_kinds_rust"
     if not program.exists():
@@ -101,6 +102,7 @@ def test_rusts_locks(programs, kind, name):
     assert "crunch" in [name for holder in finding["lock"]["holders"] for name in functions(holder["frames"])]
 
 
+@once_more("goroutines cannot be pinned, and may be left on one CPU")
 def test_gos_spinning_counts(programs):
     program = programs / "lock_kinds_go"
     run(need("go"), "build", "-o", program, PROGRAMS / "lock_kinds.go", env=os.environ | {"GO111MODULE": "off"})

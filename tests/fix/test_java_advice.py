@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.findings import run_program
-from support.machine import two_cpus
+from support.machine import once_more, two_cpus
 from support.run import need, run
 from support.workloads import DIRECTORY
 
@@ -38,6 +38,7 @@ def build(classes):
 
 
 @pytest.mark.live
+@once_more("the JVM's threads cannot be pinned, and may be left on one CPU")
 def test_padding_by_superclass_leaves_no_hole_for_the_second_field():
     two_cpus()
     build("static class Both { public volatile long first; public volatile int second; }")

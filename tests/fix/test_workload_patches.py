@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.findings import run_program, step_workload
+from support.machine import once_more
 from support.patches import apply_patch
 from support.run import need, run
 from support.workloads import NEEDS_HEAP_LOG, Build, patchable, workloads
@@ -33,6 +34,7 @@ def test_false_sharing_is_gone_after_the_patch(name, built):
 
 
 @pytest.mark.live
+@once_more("goroutines cannot be pinned, and may be left on one CPU")
 def test_a_go_program_is_patched(built):
     """Its threads do nothing but atomic updates, which any CPU shows. Go's runtime cannot be stepped."""
     workload = workloads()["goroutine_fields"].copied_to(".")

@@ -3,8 +3,8 @@
 #include "fuzz.h"
 
 #include "record/jit/copies.h"
+#include "record/jit/hotspot/sightings.h"
 #include "record/jit/jitdump.h"
-#include "record/jit/sightings.h"
 #include "target/jit.h"
 
 /* As in tests/support/fake_jvm.py. */

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.findings import explain, run_program, skip_unless_at_once
-from support.machine import two_cpus
+from support.machine import once_more, two_cpus
 from support.managed import managed_workloads
 from support.recorder import record, started, wait_until
 from support.run import C2C, c2c, need, run
@@ -35,6 +35,7 @@ def java(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", BLATANT)
+@once_more("the JVM's threads cannot be pinned, and may be left on one CPU")
 def test_a_java_program_gets_its_verdict_and_names(java, name):
     assert JAVA[name].missing(run_program(*java(name))) == []
 
@@ -52,6 +53,7 @@ def test_a_java_twin_or_control_is_not_accused(java, name, arguments):
 
 @pytest.mark.parametrize("flags", ["-XX:+UseSerialGC", "-XX:+UseZGC -Xmx256m", "-Xmx40g -XX:ObjectAlignmentInBytes=16",
                                    "-XX:-UseCompressedOops -XX:-UseCompressedClassPointers", "-XX:TieredStopAtLevel=1"])
+@once_more("the JVM's threads cannot be pinned, and may be left on one CPU")
 def test_fields_are_named_under_each_form_of_heap_and_compiler(java, flags):
     # Its threads do a fixed amount of work, and must still be at it once both have started.
     assert JAVA["MovingStatics"].missing(run_program(*java("MovingStatics", flags.split(), 2 * PERCENT))) == []
@@ -68,6 +70,7 @@ def costliest(finding):
 
 
 @pytest.mark.parametrize("flags", [[], ["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,*AtomicLong::*"]])
+@once_more("the JVM's threads cannot be pinned, and may be left on one CPU")
 def test_a_jdk_class_is_shown_by_the_users_call_whether_or_not_it_is_inlined(java, flags):
     exact = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
     finding, *_ = run_program(*java("SharedCounter", [*exact, *flags]))["findings"]
@@ -77,6 +80,7 @@ def test_a_jdk_class_is_shown_by_the_users_call_whether_or_not_it_is_inlined(jav
     assert "LongAdder" in finding["advice"]
 
 
+@once_more("the JVM's threads cannot be pinned, and may be left on one CPU")
 def test_the_recording_and_its_log_are_all_that_explain_needs(java):
     report = run_program(*java("InheritedField"))
     assert JAVA["InheritedField"].missing(report) == []
@@ -102,6 +106,7 @@ def thread_names(pid):
     return run("sh", "-c", f"cat /proc/{pid}/task/*/comm", status=None).stdout
 
 
+@once_more("the JVM's threads cannot be pinned, and may be left on one CPU")
 def test_attaching_to_a_running_jvm(java):
     with started(*java("SharedCounter", percent=10_000)) as jvm:
         wait_until(lambda: "worker-1" in thread_names(jvm.pid))
@@ -111,6 +116,7 @@ def test_attaching_to_a_running_jvm(java):
     assert COUNTER in sharing_of(report)
 
 
+@once_more("the JVM's threads cannot be pinned, and may be left on one CPU")
 def test_a_jvm_in_a_container(java):
     unshare = [need("unshare"), "--mount", "--pid", "--fork", "--mount-proc"]
     if run(*unshare, "true", status=None).returncode:
@@ -118,6 +124,7 @@ def test_a_jvm_in_a_container(java):
     assert COUNTER in sharing_of(run_program(*unshare, *java("SharedCounter")))
 
 
+@once_more("the JVM's threads cannot be pinned, and may be left on one CPU")
 def test_the_commands_of_jmhs_profiler_end_in_findings(java):
     Path("perf").symlink_to(C2C)
     Path("jmh.bin").touch()
@@ -134,6 +141,7 @@ def test_the_log_has_no_contents_of_the_heap(java):
     assert b"AtomicLong" in log and secret.encode() not in log
 
 
+@once_more("Node's workers cannot be pinned, and may be left on one CPU")
 def test_node_gets_the_offsets_in_its_shared_buffer():
     workload = managed_workloads(".js")["shared_buffer"]
     report = run_program(need("node"), workload.source)

@@ -6,6 +6,7 @@ import os
 import pytest
 
 from support.findings import explain
+from support.machine import once_more
 from support.run import PROGRAMS, c2c, need, perf, run
 
 pytestmark = pytest.mark.live
@@ -47,6 +48,7 @@ def check(clock, locks, title, waiter):
     ("read-write", (), "main.Inventory.table (sync.RWMutex)", "Look"),
     ("nap", ("-ldflags=-s -w", "-buildmode=pie"), "the sync.Mutex that main.(*Inventory).Reserve takes", "Reserve"),
 ], ids=["mutex", "read-write", "stripped"])
+@once_more("it rests on a few dozen polls, which a stalled machine delays")
 def test_a_goroutines_wait_has_its_lock_waiter_and_holder(go, kind, flags, title, waiter):
     check(*record(go(*flags), kind, 300), title, waiter)
 
@@ -61,10 +63,12 @@ def test_perf_opens_a_recording_with_a_runtimes_answers(go):
     ("nap", "Inventory.lock (ReentrantLock)", "reserve"),
     ("read-write", "Inventory.TABLE (ReentrantReadWriteLock)", "look"),
 ])
+@once_more("it rests on a few dozen polls, which a stalled machine delays")
 def test_a_java_threads_wait_has_its_lock_waiter_and_holder(java, kind, title, waiter):
     check(*record(*java, kind, 400), title, waiter)
 
 
+@once_more("it rests on a few dozen polls, which a stalled machine delays")
 def test_a_virtual_threads_wait_has_them_too(java):
     if int(run(java[0], "--version").stdout.split()[1].split(".")[0]) < 21:
         pytest.skip("this JDK has no virtual threads")

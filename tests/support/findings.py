@@ -1,7 +1,7 @@
 """The findings of a recording, or of a program that is run for them."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
@@ -37,14 +37,18 @@ def step_workload(built, workload, *arguments, heap=False, flags=(), **options):
 
 
 def skip_unless_at_once(report, recording="perf.data"):
-    """No test can make a machine run two threads at once. If c2c saw nothing, perf says whether this one did."""
-    if report["findings"] or not report["blindness"]:
+    """No test can make a machine run two threads at once. If c2c doubts it, perf says whether this one did. It goes by
+    the two that are busiest in the second half of the run, since a runtime has threads of its own while it starts."""
+    if not report["blindness"]:
         return
+    samples = [(int(1000 * float(time.rstrip(":"))), tid, cpu) for tid, cpu, time in
+               map(str.split, perf("script", "-f", "-G", "-F", "tid,cpu,time", "-i", recording).stdout.splitlines())]
+    assert samples, "there are no samples"
+    middle = (min(samples)[0] + max(samples)[0]) / 2
+    workers = dict(Counter(tid for time, tid, _ in samples if time >= middle).most_common(2))
     cpus = defaultdict(set)
-    for line in perf("script", "-f", "-G", "-F", "cpu,time", "-i", recording).stdout.splitlines():
-        cpu, time = line.rstrip(": ").split()
-        cpus[int(1000 * float(time))].add(cpu)
-    assert cpus, "there are no samples"
+    for time, tid, cpu in samples:
+        cpus[time] |= {cpu} if tid in workers else set()
     if sum(len(busy) > 1 for busy in cpus.values()) < LEAST_MILLISECONDS_AT_ONCE:
         pytest.skip("the machine did not run the threads at once")
 

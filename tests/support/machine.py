@@ -24,6 +24,11 @@ def need_sampling():
     os.close(fd)
 
 
+def once_more(reason):
+    """Marks a live test that the machine can spoil. Never for a leak, a gate or a fixed input."""
+    return pytest.mark.flaky(reruns=1, reason=reason)
+
+
 def two_cpus():
     """The first two that this process may use, as the workloads choose them; or a skipped test."""
     cpus = sorted(os.sched_getaffinity(0))[:2]

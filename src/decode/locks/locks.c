@@ -36,7 +36,7 @@ struct lock_word {
 
 struct lock_reader {
     const struct trace *trace;
-    const struct lock_query *query;
+    struct lock_query query;
     struct lock_times *result;
     struct stacks stacks;
     struct use_store store;
@@ -182,11 +182,11 @@ static void see_timer_sample(struct lock_reader *reader, const struct event *eve
     bool parks = false;
     if (find_use(reader, event, sample, place, in_kernel, &index, &parks)) {
         struct lock_use *use = use_at(reader, index);
-        uint64_t charged = in_kernel ? 0
-                                     : reader->query->charged(reader->query->context, sample->tid,
-                                                              sample->time, place.role == FUNCTION_RUNTIME);
-        use->cpu_time += (int64_t)time - (int64_t)charged;
-        use->samples += !charged && !parks;
+        use->cpu_time += (int64_t)time;
+        use->samples += !parks;
+        if (!in_kernel && reader->query.is_judged(reader->query.context, sample->time))
+            VEC_PUSH(&reader->result->samples, (struct lock_sample){ sample->time, sample->tid, index, !parks,
+                                                                     place.role == FUNCTION_RUNTIME });
         if (returned)
             TABLE_GET(&reader->returns, struct use_returns, &(uint64_t){ index })->time += time;
         /* Neither a call that wakes nor one that failed has slept. */
@@ -268,6 +268,7 @@ static void see_poll(struct lock_reader *reader, const struct sleep_poll *poll)
     uint32_t index = thread->polled_cause - CAUSE_FIRST_USE;
     struct lock_use *use = use_at(reader, index);
     use->polled_sleeps += !(poll->flags & POLL_REPEATED);
+    use->names_owner |= poll->owner != 0;
     struct lock_holding holding;
     if (holders_find(&reader->holders, &reader->stacks, poll,
                      memory_of(reader, use->pid, use->key.word, use->time), &holding)) {
@@ -312,8 +313,9 @@ static void see_scheduling(struct lock_reader *reader, struct record record)
     sleeps_add(&reader->sleeps, stamp.time, stamp.tid, counts ? kind : THREAD_LEAVES, (uint32_t)stamp.pid);
 }
 
-static void see_chunk(struct lock_reader *reader, struct extent extent, struct cursor chunk)
+static void hear_chunk(void *context, struct extent extent, struct cursor chunk)
 {
+    struct lock_reader *reader = context;
     const uint8_t *start = chunk.at;
     struct sleep_poll poll;
     struct lock_answer answer;
@@ -391,48 +393,48 @@ static void lock_reader_free(struct lock_reader *reader)
     table_free(&reader->retried_calls);
 }
 
-bool lock_times_read(struct lock_times *times, const struct trace *trace, const struct lock_query *query,
-                     struct error *error)
+struct listener lock_times_listen(struct lock_times *times, const struct trace *trace,
+                                  struct lock_query query)
 {
     const struct recording *recording = trace->recording;
     const struct isa *isa = isa_for(target_arch(trace->target));
     const uint64_t *counts = recording->record_counts;
     bool has_switches = counts[PERF_RECORD_SWITCH] || counts[PERF_RECORD_SWITCH_CPU_WIDE];
     bool has_polls = has_switches && recording->has_polls;
-    if (!isa || query->times.last <= query->times.first || (!has_polls && !trace->sampler.cost_is_time))
-        return true;
-    CLEANUP(lock_reader_free)
-    struct lock_reader reader = {
+    if (!isa || query.times.last <= query.times.first || (!has_polls && !trace->sampler.cost_is_time))
+        return (struct listener){ 0 };
+    struct lock_reader *reader = xmalloc(sizeof *reader);
+    *reader = (struct lock_reader){
         trace,
         query,
         times,
-        { trace, isa, resolver_new(trace->target), &times->arena, query->callee },
-        { times, query->times },
+        { trace, isa, resolver_new(trace->target), &times->arena, query.callee },
+        { times, query.times },
         .has_switches = has_switches,
         .has_polls = has_polls,
     };
-    reader.answers = (struct answer_reader){ &reader.stacks, &reader.store, &reader.sleeps, &reader.holders };
-    sleeps_begin(&reader.sleeps, times, query);
-    struct read_buffer buffer = { 0 };
-    bool read = true;
-    for (size_t i = 0; read && i < recording->chunks.count; i++) {
-        progress_update(&trace->options->progress, "locks", i, recording->chunks.count);
-        struct cursor chunk;
-        read = recording_read(recording, recording->chunks.items[i], &buffer, &chunk, error);
-        if (read)
-            see_chunk(&reader, recording->chunks.items[i], chunk);
-    }
-    free(buffer.bytes);
-    sleeps_finish(&reader.sleeps);
-    if (trace->sampler.omits_kernel)
-        infer_kernel_time(&reader);
-    choose_locks(&reader);
-    return read;
+    reader->answers =
+        (struct answer_reader){ &reader->stacks, &reader->store, &reader->sleeps, &reader->holders };
+    sleeps_begin(&reader->sleeps, times, &query);
+    return (struct listener){ hear_chunk, reader };
+}
+
+void lock_times_finish(struct listener listener)
+{
+    AUTO_FREE struct lock_reader *reader = listener.context;
+    if (!reader)
+        return;
+    sleeps_finish(&reader->sleeps);
+    if (reader->trace->sampler.omits_kernel)
+        infer_kernel_time(reader);
+    choose_locks(reader);
+    lock_reader_free(reader);
 }
 
 void lock_times_free(struct lock_times *times)
 {
     table_free(&times->uses);
     VEC_FREE(&times->holdings);
+    VEC_FREE(&times->samples);
     arena_free(&times->arena);
 }

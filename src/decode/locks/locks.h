@@ -32,7 +32,8 @@ struct lock_use {
     bool parks;       /* its waiters leave their thread, so only a runtime shows their sleep */
     bool queues;      /* `word` may be the waiter's own, and not the lock's */
     bool competes;    /* it waits, and not as the end of a wait for a condition */
-    int64_t cpu_time; /* without what `charged` gave, which is an estimate and may be more */
+    bool names_owner; /* a waiter found its holder's id in it, as in a pthread mutex */
+    int64_t cpu_time; /* less what the judge has charged, which is an estimate and may be more */
     uint64_t inferred_cpu_time;
     uint64_t asleep, inferred_asleep;
     uint32_t samples, polled_sleeps;
@@ -57,9 +58,19 @@ struct lock_holding {
     bool inferred;  /* the lock did not name its holder */
 };
 
+/* A sample in user code that is in a use's time, and that the judge may charge to a line as well. */
+struct lock_sample {
+    uint64_t time;
+    int32_t tid;
+    uint32_t use;
+    bool is_counted; /* in the use's `samples` */
+    bool in_runtime; /* whose own lines are contended only because the lock is */
+};
+
 struct lock_times {
     struct table uses; /* of struct lock_use; skip those without a stack */
     VEC(struct lock_holding) holdings;
+    VEC(struct lock_sample) samples;
     uint64_t surveyed; /* of all the uses */
     uint64_t running;  /* the threads' CPU time; 0 if the recording shows no switches */
     struct arena arena;
@@ -68,15 +79,15 @@ struct lock_times {
 struct lock_query {
     struct time_range times;
     size_t cpu_count;
-    /* How much of a sample's time is counted elsewhere already. With `claim` it must count there no longer:
-     * the sample is in a runtime, whose own lines are contended only because the lock is. */
-    uint64_t (*charged)(void *context, int32_t tid, uint64_t time, bool claim);
-    void *context;
+    bool (*is_judged)(const void *context, uint64_t time); /* whether the evidence has the samples of then */
+    const void *context;
     /* The entry of the function that the call before a return address calls, if that is known. */
     struct place (*callee)(struct symbols *symbols, struct place return_address);
 };
 
-/* Fills a zeroed one, with the tasks that pass the trace's filter. Free it even after a failure. */
-bool lock_times_read(struct lock_times *times, const struct trace *trace, const struct lock_query *query,
-                     struct error *error);
+/* The listener fills a zeroed one, with the tasks that pass the trace's filter. It is whole after
+ * lock_times_finish. */
+struct listener lock_times_listen(struct lock_times *times, const struct trace *trace,
+                                  struct lock_query query);
+void lock_times_finish(struct listener listener);
 void lock_times_free(struct lock_times *times);

@@ -5,7 +5,7 @@
 #include "perfdata/event.h"
 #include "record/host/mapped_file.h"
 #include "record/jit/copies.h"
-#include "record/jit/sightings.h"
+#include "record/jit/hotspot/sightings.h"
 
 struct generator {
     struct process_memory memory;

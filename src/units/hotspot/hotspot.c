@@ -1,6 +1,6 @@
-#include "units/hotspot.h"
+#include "units/hotspot/hotspot.h"
 
-#include "decode/pauses.h"
+#include "units/hotspot/pauses.h"
 #include "units/provider.h"
 
 enum {
@@ -12,6 +12,7 @@ _Static_assert(EPOCH_OF_PAUSE == GENERATION_NONE, "an epoch is a generation");
 struct hotspot_units {
     const struct trace *trace;
     struct java_names *names;
+    struct pauses pauses;
 };
 
 static void *hotspot_open(const struct trace *trace)
@@ -19,7 +20,7 @@ static void *hotspot_open(const struct trace *trace)
     if (!jit_has_jvm(trace->target))
         return NULL;
     struct hotspot_units *state = xcalloc(1, sizeof *state);
-    *state = (struct hotspot_units){ trace, java_names_new() };
+    *state = (struct hotspot_units){ trace, java_names_new(), { trace } };
     return state;
 }
 
@@ -27,13 +28,20 @@ static void hotspot_close(void *context)
 {
     struct hotspot_units *state = context;
     java_names_free(state->names);
+    pauses_free(&state->pauses);
     free(state);
 }
 
-struct java_names *hotspot_names(const struct units *units)
+static struct listener hotspot_listen(void *context)
 {
-    const struct hotspot_units *state = units_state(units, &hotspot_units);
-    return state ? state->names : NULL;
+    struct hotspot_units *state = context;
+    return pauses_listen(&state->pauses);
+}
+
+static const struct type *hotspot_type(void *context, struct memory_unit unit)
+{
+    const struct hotspot_units *state = context;
+    return java_names_type(state->names, hotspot_place(unit));
 }
 
 /* Without a JVM if its process is none. */
@@ -106,13 +114,11 @@ static void share_places(const struct unit_query *queries, struct memory_unit *u
     }
 }
 
-static bool hotspot_learn(void *context, const struct unit_query *queries, size_t count,
-                          struct memory_unit *found, struct error *error)
+static void hotspot_learn(void *context, const struct unit_query *queries, size_t count,
+                          struct memory_unit *found)
 {
     struct hotspot_units *state = context;
-    CLEANUP(pauses_free) struct pauses pauses = { 0 };
-    if (!pauses_read(&pauses, state->trace, error))
-        return false;
+    pauses_finish(&state->pauses);
     for (const struct unit_query *query = queries; query < queries + count; query++) {
         struct java_access access = access_of(state, query);
         if (access.jvm)
@@ -121,10 +127,9 @@ static bool hotspot_learn(void *context, const struct unit_query *queries, size_
     for (size_t i = 0; i < count; i++)
         if (hotspot_find(state, &queries[i], &found[i]) &&
             jvm_heap_holds(&access_of(state, &queries[i]).jvm->facts, queries[i].address))
-            found[i].generation = pauses_epoch(&pauses, queries[i].pid, queries[i].time);
+            found[i].generation = pauses_epoch(&state->pauses, queries[i].pid, queries[i].time);
     share_places(queries, found, count, false);
     share_places(queries, found, count, true);
-    return true;
 }
 
 /* The innermost method that is not the JDK's, or NULL. */
@@ -171,8 +176,10 @@ static bool hotspot_field(void *state, const struct unit_query *query, struct un
 const struct unit_provider hotspot_units = {
     .open = hotspot_open,
     .close = hotspot_close,
+    .listen = hotspot_listen,
     .learn = hotspot_learn,
     .find = hotspot_find,
     .role = hotspot_role,
     .field = hotspot_field,
+    .type = hotspot_type,
 };

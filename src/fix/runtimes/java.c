@@ -1,7 +1,7 @@
-#include "fix/java.h"
-
-#include "findings/java.h"
+/* Advice for Java. The JVM places fields and objects as it likes, so C's remedies do not hold there. */
+#include "findings/runtimes/java.h"
 #include "fix/queue.h"
+#include "fix/runtimes/languages.h"
 
 #define CONTENDED "@jdk.internal.vm.annotation.Contended"
 #define CONTENDED_FLAGS                                                                          \
@@ -30,7 +30,7 @@ static bool uses_already(const struct advice *advice, const char *word)
 {
     const struct naming *naming = advice->naming;
     for (const struct memory_ref *ref = naming->refs; ref < naming->refs + naming->count; ref++)
-        if ((ref->java.class && strstr(ref->java.class->name, word)) ||
+        if ((java_class_of(ref) && strstr(java_class_of(ref)->name, word)) ||
             strstr(ref->access->code.function ?: "", word))
             return true;
     return false;
@@ -44,18 +44,18 @@ static bool uses_adder(const struct advice *advice)
 
 static enum pattern advise_stride(struct advice *advice, const struct memory_ref *element)
 {
-    unsigned stride = MAX(padding_of(advice) / java_field_at(element->java)->size, 1U);
+    unsigned stride = MAX(padding_of(advice) / java_field_of(element)->size, 1U);
     text_printf(
         &advice->text,
         "the threads use one %s at places less than a line apart. Give it a stride: make it %u times as "
         "long, and use element (i + 1) * %u for i, which also leaves the line of its length alone. ",
-        java_simple_name(element->java.class->name), stride, stride);
+        java_simple_name(java_class_of(element)->name), stride, stride);
     return PATTERN_ELEMENTS;
 }
 
 static enum pattern advise_neighbours(struct advice *advice, const struct memory_ref *writer)
 {
-    const struct java_class *class = writer->java.class;
+    const struct java_class *class = java_class_of(writer);
     const char *name = java_simple_name(class->name);
     text_printf(
         &advice->text,
@@ -79,12 +79,12 @@ static enum pattern advise_neighbours(struct advice *advice, const struct memory
 
 static enum pattern advise_fields(struct advice *advice)
 {
-    const struct java_field *low = java_field_at(advice->parties.first->java),
-                            *high = java_field_at(advice->parties.second->java);
+    const struct java_field *low = java_field_of(advice->parties.first),
+                            *high = java_field_of(advice->parties.second);
     const char *first = phrase_name(advice, advice->parties.first),
                *second = phrase_name(advice, advice->parties.second);
     const char *owner = java_simple_name(high->owner);
-    if (advice->parties.second->java.class->kind == JIT_CLASS_STATICS)
+    if (java_class_of(advice->parties.second)->kind == JIT_CLASS_STATICS)
         text_printf(&advice->text,
                     "move %s and %s into an object of their own, held in a static final field, and annotate "
                     "each with " CONTENDED ", which does nothing for static fields; " CONTENDED_FLAGS
@@ -117,32 +117,32 @@ static enum pattern advise_fields(struct advice *advice)
                : PATTERN_READ_MOSTLY;
 }
 
-enum pattern java_advise_apart(struct advice *advice)
+static enum pattern advise_apart(struct advice *advice, const struct managed *managed)
 {
     const struct memory_ref *first = advice->parties.first, *second = advice->parties.second;
-    if (!second || !java_field_at(first->java) || !java_field_at(second->java)) {
+    if (!second || !java_field_of(first) || !java_field_of(second)) {
         text_printf(&advice->text,
                     "keep %s %u bytes from what other threads use. For a field, annotate it with " CONTENDED
                     ", " CONTENDED_FLAGS "; in an array, use a stride. ",
                     phrase_name(advice, first), padding_of(advice));
         return PATTERN_UNNAMED;
     }
-    bool is_placed = first->java.size && second->java.size;
-    if (first->java.class->name != second->java.class->name ||
+    bool is_placed = first->unit.size && second->unit.size;
+    if (java_class_of(first)->name != java_class_of(second)->name ||
         (is_placed &&
-         second->java.offset - first->java.offset != second->access->offset - first->access->offset &&
-         (first->line == second->line || first->java.class->kind != JIT_CLASS_ARRAY)))
+         second->unit.offset - first->unit.offset != second->access->offset - first->access->offset &&
+         (first->line == second->line || java_class_of(first)->kind != JIT_CLASS_ARRAY)))
         return advise_neighbours(advice, first->access->writes ? first : second);
-    return second->java.class->kind == JIT_CLASS_ARRAY ? advise_stride(advice, second)
-                                                       : advise_fields(advice);
+    return java_class_of(second)->kind == JIT_CLASS_ARRAY ? advise_stride(advice, second)
+                                                          : advise_fields(advice);
 }
 
-enum pattern java_advise_shared(struct advice *advice)
+static enum pattern advise_shared(struct advice *advice, const struct managed *managed)
 {
     const struct memory_ref *ref = advice->parties.shared;
-    const struct java_field *field = java_field_at(ref->java);
+    const struct java_field *field = java_field_of(ref);
     const char *name = phrase_name(advice, ref),
-               *class = field ? java_simple_name(ref->java.class->name) : "";
+               *class = field ? java_simple_name(java_class_of(ref)->name) : "";
     if (java_is_lock(ref) || (field && strstr(field->owner, "java.util.concurrent.locks."))) {
         text_printf(
             &advice->text,
@@ -176,7 +176,7 @@ enum pattern java_advise_shared(struct advice *advice)
     return PATTERN_COUNTER;
 }
 
-enum pattern java_advise_cards(struct advice *advice)
+static enum pattern advise_cards(struct advice *advice, const struct managed *managed)
 {
     unsigned kib = advice->naming->evidence->trace->line_size * CARD_BYTES / 1024;
     text_printf(
@@ -188,15 +188,27 @@ enum pattern java_advise_cards(struct advice *advice)
     return PATTERN_CARD_TABLE;
 }
 
-void java_suggest_more(struct advice *advice, const struct jvm *jvm)
+static void suggest_more(struct advice *advice, const struct managed *managed)
 {
     const struct memory_ref *ref = advice->naming->heaviest;
     if (java_is_library(ref->access->code.function))
         text_printf(&advice->more,
                     "To see who calls %s, run java with -XX:+PreserveFramePointer, and record with -g. ",
                     ref->access->code.function);
-    else if (!(jvm->facts.flags & JIT_JVM_EXACT_LINES))
+    else if (!(java_machine(advice->naming)->facts.flags & JIT_JVM_EXACT_LINES))
         text_printf(&advice->more,
                     "Methods and lines are those of the next safepoint; for exact ones, run java with "
                     "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints. ");
 }
+
+static void say_whose(struct advice *advice, const struct managed *managed)
+{
+    text_printf(
+        &advice->more,
+        "The line is outside the Java heap. Unless it is in a direct buffer, it is the JVM's, such as "
+        "a class's cache of its last interface check. ");
+}
+
+const struct language_advice java_advice = { NULL, advise_apart, advise_shared, suggest_more };
+const struct language_advice java_card_advice = { advise_cards, .more = suggest_more };
+const struct language_advice beside_java_advice = { NULL, plain_apart, plain_shared, say_whose };

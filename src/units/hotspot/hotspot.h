@@ -10,6 +10,3 @@ static inline struct java_place hotspot_place(struct memory_unit unit)
 {
     return (struct java_place){ unit.class, unit.offset, unit.size };
 }
-
-/* NULL without a JVM. */
-struct java_names *hotspot_names(const struct units *units);

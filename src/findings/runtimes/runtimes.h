@@ -5,8 +5,9 @@
 
 enum managed_kind {
     MANAGED_NOT,
-    MANAGED_JAVA,       /* objects, or their monitors */
-    MANAGED_CARD_TABLE, /* a JVM's record of the references that were stored */
+    MANAGED_JAVA,        /* objects, or their monitors */
+    MANAGED_CARD_TABLE,  /* a JVM's record of the references that were stored */
+    MANAGED_BESIDE_JAVA, /* other memory that a JVM's compiled code uses */
     MANAGED_DOTNET,
     MANAGED_JAVASCRIPT,
     MANAGED_GENERATED, /* the code of some other compiler that runs in the process */
@@ -15,8 +16,10 @@ enum managed_kind {
 
 struct managed {
     enum managed_kind kind;
-    const struct runtime *runtime; /* for MANAGED_RUNTIME */
-    const struct jvm *jvm;         /* or NULL */
+    /* Of the finding's heaviest code: the runtime that it is part of, or the kind of the one that generated
+     * it. */
+    const struct runtime *runtime;
+    enum managed_kind generator;
     /* For MANAGED_JAVASCRIPT: where two of the references lie in their typed array, in bytes. */
     uint64_t offsets[2];
     size_t offset_count;

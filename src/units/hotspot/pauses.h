@@ -8,13 +8,15 @@
 
 #define EPOCH_OF_PAUSE UINT32_MAX
 
-/* A zeroed one has no pauses. */
+/* Set the first member, and zero the rest. */
 struct pauses {
+    const struct trace *trace;
     struct table processes;
 };
 
-/* Fails only if the file cannot be read. */
-bool pauses_read(struct pauses *pauses, const struct trace *trace, struct error *error);
+struct listener pauses_listen(struct pauses *pauses);
+/* After the pass, and before the epochs are asked for. */
+void pauses_finish(struct pauses *pauses);
 void pauses_free(struct pauses *pauses);
 
 /* The same number for two times with no pause between them; EPOCH_OF_PAUSE during one. */

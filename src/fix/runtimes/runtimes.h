@@ -1,8 +1,8 @@
 /* The fix for a finding in Java, C# or JavaScript, or in the runtime that runs them. */
 #pragma once
 
-#include "findings/managed.h"
 #include "findings/patterns.h"
+#include "findings/runtimes/runtimes.h"
 #include "fix/phrases.h"
 
 /* For any kind but MANAGED_NOT. */

@@ -1,4 +1,4 @@
-#include "record/jit/sightings.h"
+#include "record/jit/hotspot/sightings.h"
 
 #include "target/jit.h"
 

@@ -1,4 +1,4 @@
-#include "decode/pauses.h"
+#include "units/hotspot/pauses.h"
 
 #include "target/jit.h"
 
@@ -12,8 +12,9 @@ struct paused_process {
     VEC(struct pause_edge) edges;
 };
 
-static void see_record(struct pauses *pauses, const struct trace *trace, struct record record)
+static void see_record(struct pauses *pauses, struct record record)
 {
+    const struct trace *trace = pauses->trace;
     struct record_stamp stamp;
     if ((record.type != PERF_RECORD_SWITCH && record.type != PERF_RECORD_SWITCH_CPU_WIDE) ||
         !recording_read_stamp(trace->recording, &record, &stamp) ||
@@ -28,21 +29,21 @@ static void see_record(struct pauses *pauses, const struct trace *trace, struct 
              (struct pause_edge){ stamp.time, !(record.misc & PERF_RECORD_MISC_SWITCH_OUT) });
 }
 
-bool pauses_read(struct pauses *pauses, const struct trace *trace, struct error *error)
+static void hear_chunk(void *pauses, struct extent extent, struct cursor chunk)
 {
-    const struct recording *recording = trace->recording;
-    struct read_buffer buffer = { 0 };
-    bool read = true;
-    for (size_t i = 0; read && i < recording->chunks.count; i++) {
-        struct cursor chunk;
-        read = recording_read(recording, recording->chunks.items[i], &buffer, &chunk, error);
-        for (struct record record; read && record_next(&chunk, &record);)
-            see_record(pauses, trace, record);
-    }
-    free(buffer.bytes);
+    for (struct record record; record_next(&chunk, &record);)
+        see_record(pauses, record);
+}
+
+struct listener pauses_listen(struct pauses *pauses)
+{
+    return (struct listener){ hear_chunk, pauses };
+}
+
+void pauses_finish(struct pauses *pauses)
+{
     TABLE_EACH(struct paused_process, process, &pauses->processes)
         VEC_SORT(&process->edges, compare_words);
-    return read;
 }
 
 void pauses_free(struct pauses *pauses)
