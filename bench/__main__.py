@@ -12,7 +12,7 @@ from .harness import ROOT, Bench, cap_memory
 
 def main() -> None:
     found = pkgutil.iter_modules([str(ROOT / "bench")])
-    names = [module.name for module in found if module.name not in ("__main__", "harness")]
+    names = [module.name for module in found if module.name not in ("__main__", "harness", "servers")]
     modules = {name: importlib.import_module(f"bench.{name}") for name in names}
     titles = {name: str(module.__doc__).splitlines()[0] for name, module in modules.items()}
     parser = argparse.ArgumentParser(

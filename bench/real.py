@@ -1,21 +1,20 @@
 """`c2c run` on Debian's software: some that is known to contend, and some that must not be accused."""
 
 import contextlib
-import getpass
 import json
 import random
 import re
 import statistics
-import subprocess
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from support.workloads import workloads
+
 from .harness import ROOT, Bench, Command, print_table, run_once
+from .servers import Target, etcd, memcached, postgresql, tomcat
 
 SECONDS = "2"
-Target = Iterator[Command]  # yields what follows `c2c run`, while that can be run
 
 
 def add_options(group: Any) -> None:
@@ -46,20 +45,12 @@ def sysbench(bench: Bench) -> Target:
            "--mutex-loops=0", "run"]
 
 
-def memcached(bench: Bench) -> Target:
-    address = bench.data / "memcached.socket"
-    address.unlink(missing_ok=True)
-    with subprocess.Popen(["memcached", "-u", getpass.getuser(), "-t", "2", "-s", address]) as server:
-        try:
-            while not address.exists() and server.poll() is None:
-                time.sleep(0.05)
-            with subprocess.Popen([ROOT / "examples/memcached_load.py", address]) as load:
-                try:
-                    yield ["-p", str(server.pid)]
-                finally:
-                    load.kill()
-        finally:
-            server.kill()
+def sqlite(bench: Bench) -> Target:
+    yield ["--", workloads("locks")["library_mutex"].build(bench.data)]
+
+
+def openssl(bench: Bench) -> Target:
+    yield ["--", workloads("locks")["library_heap_object"].build(bench.data)]
 
 
 def zstd(bench: Bench) -> Target:
@@ -93,6 +84,11 @@ PROGRAMS: dict[str, tuple[bool, Callable[[Bench], Target]]] = {
     "TBB concurrent_hash_map, 5,000 keys": (True, tbb),
     "sysbench mutex, 4,096 mutexes": (True, sysbench),
     "memcached, storing": (True, memcached),
+    "PostgreSQL, one hot row": (True, postgresql),
+    "Tomcat, in Java, one file": (True, tomcat),
+    "etcd, in Go, one hot key": (True, etcd),
+    "SQLite, a database for each thread": (True, sqlite),
+    "OpenSSL, digests": (True, openssl),
     "zstd -9": (False, zstd),
     "xz -1": (False, xz),
     "pigz": (False, pigz),

@@ -106,6 +106,11 @@ static const char *slowed_function(const struct timing_pair *pairs, size_t count
 
 static bool report_slowing(const char *function, const char *outcome, struct error *reason)
 {
+    if (strcmp(function, KERNEL_FUNCTION) == 0) {
+        error_set(reason, "the kernel takes far longer when the threads share one CPU%s", outcome);
+        return error_hint(reason,
+                          "they may yield in a loop; if not, the machine was disturbed, so try again");
+    }
     error_set(reason, "`%s` takes far longer when the threads share one CPU%s; it probably spins", function,
               outcome);
     return hint_to_block(reason);

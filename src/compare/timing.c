@@ -6,8 +6,6 @@
 
 #include <inttypes.h>
 
-#define KERNEL_FUNCTION "[kernel]"
-
 enum {
     ENTRY_INSTRUCTIONS = 4, /* of a function, where the stall of a call or of a load before it shows */
     BUSY_PART = 10          /* a thread is busy if it ran for one such part of the busiest one's time */

@@ -3,6 +3,8 @@
 
 #include "findings/findings.h"
 
+#define KERNEL_FUNCTION "[kernel]" /* all of it counts as one */
+
 /* All times are in ns. */
 struct function_time {
     uint64_t key; /* the same in every run */

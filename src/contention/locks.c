@@ -2,6 +2,7 @@
 
 #include "contention/model.h"
 #include "evidence/sites.h"
+#include "symbols/ownership.h"
 
 #include <math.h>
 
@@ -17,13 +18,20 @@ struct charged_sample {
     bool is_claimed;
 };
 
-/* The uses of the words on one line. */
+/* The uses of the words on one line; or those of the waiters that one piece of code puts in a queue. */
 struct lock_line {
     struct memory_key key;
     VEC(const struct lock_use *) uses;
     uint64_t weight;
     size_t group; /* its index plus one */
     const struct line *line;
+    bool is_queue;
+};
+
+/* The heaviest waiter that slept on a word of its own. */
+struct queue_word {
+    struct memory_key key;
+    const struct lock_use *waiter;
 };
 
 struct code_key {
@@ -60,7 +68,7 @@ struct joining {
     const struct evidence *evidence;
     struct judgement *judgement;
     struct resolver *resolver;
-    struct table lines, codes, atomics, sites;
+    struct table lines, codes, atomics, sites, roles, queues;
     int64_t debt; /* of uses whose samples were charged more than their time, since others were thinned out */
 };
 
@@ -112,12 +120,15 @@ static const struct site *site_of(struct joining *joining, const struct lock_use
     struct lock_site wanted = { { use->stack.frames, use->pid } };
     struct lock_site *entry = TABLE_GET(&joining->sites, struct lock_site, &wanted.key);
     struct site site = { use->stack.frames[0], use->pid, 0, use->stack.frames + 1, use->stack.count - 1 };
-    return entry->site = entry->site ?: arena_copy(&joining->locks->times.arena, &site, sizeof site);
+    if (entry->site)
+        return entry->site;
+    site.user = site_find_user(&site, joining->evidence->trace->symbols, &joining->roles);
+    return entry->site = arena_copy(&joining->locks->times.arena, &site, sizeof site);
 }
 
 static struct code_key code_of(const struct site *site)
 {
-    return (struct code_key){ site->place, site_outside_caller(site) };
+    return (struct code_key){ site->place, site->user };
 }
 
 static struct memory_key line_key(struct joining *joining, int32_t pid, uint64_t address, uint64_t time)
@@ -166,15 +177,73 @@ static int compare_lines(const void *left, const void *right)
     return COMPARE(b->weight, a->weight) ?: memory_key_compare(a->key, b->key);
 }
 
+static struct queue_word *queue_word_of(struct joining *joining, const struct lock_use *use)
+{
+    struct memory_key key = line_key(joining, use->pid, use->key.word, use->time);
+    return TABLE_GET(&joining->queues, struct queue_word, &key);
+}
+
+/* Most copies of a stack end inside a deep library. */
+static bool shows_caller(const struct lock_use *use)
+{
+    for (size_t i = 0; i < use->stack.count; i++)
+        if (use->stack.frames[i].image && !ownership_is_system_image(use->stack.frames[i].image))
+            return true;
+    return false;
+}
+
+/* A word of a waiter's own says nothing of the lock, so such a waiter goes by its code, and so does one who
+ * wakes it. NULL for a use whose word is the lock's. */
+static const struct lock_use *waiter_in_queue(struct joining *joining, const struct lock_use *use)
+{
+    if (use->key.waits && !use->queues)
+        return NULL;
+    return use->key.waits && shows_caller(use) ? use : queue_word_of(joining, use)->waiter;
+}
+
+/* The group in which a use's atomic instruction was nearly always seen, or NULL. */
+static const struct atomic_code *atomic_of(struct joining *joining, const struct lock_use *use)
+{
+    struct code_key key = code_of(site_of(joining, use));
+    const struct atomic_code *atomic = TABLE_FIND(&joining->atomics, struct atomic_code, &key);
+    return atomic && atomic->group && atomic->most_sightings >= NEARLY_ALL * atomic->sightings ? atomic
+                                                                                               : NULL;
+}
+
+static struct lock_line *add_to_line(struct joining *joining, struct memory_key key,
+                                     const struct lock_use *use)
+{
+    struct lock_line *line = TABLE_GET(&joining->lines, struct lock_line, &key);
+    VEC_PUSH(&line->uses, use);
+    line->weight += weight_of(use);
+    return line;
+}
+
 static void find_lines(struct joining *joining)
 {
     TABLE_EACH(const struct lock_use, use, &joining->locks->times.uses) {
-        if (!use->stack.frames || !use->key.word)
+        struct queue_word *word =
+            use->queues && use->key.waits && use->key.word ? queue_word_of(joining, use) : NULL;
+        if (word && (!word->waiter || (COMPARE(shows_caller(use), shows_caller(word->waiter))
+                                           ?: COMPARE(weight_of(use), weight_of(word->waiter))) > 0))
+            word->waiter = use;
+    }
+    TABLE_EACH(const struct lock_use, use, &joining->locks->times.uses)
+        if (use->stack.frames && use->key.word && !waiter_in_queue(joining, use))
+            add_to_line(joining, line_key(joining, use->pid, use->key.word, use->time), use);
+}
+
+static void find_queues(struct joining *joining)
+{
+    TABLE_EACH(const struct lock_use, use, &joining->locks->times.uses) {
+        const struct lock_use *waiter =
+            use->stack.frames && use->key.word ? waiter_in_queue(joining, use) : NULL;
+        if (!waiter || atomic_of(joining, waiter))
             continue;
-        struct memory_key key = line_key(joining, use->pid, use->key.word, use->time);
-        struct lock_line *line = TABLE_GET(&joining->lines, struct lock_line, &key);
-        VEC_PUSH(&line->uses, use);
-        line->weight += weight_of(use);
+        struct code_key code = code_of(site_of(joining, waiter));
+        add_to_line(joining,
+                    (struct memory_key){ .offset = hash_mix(code.place.offset, code.caller.offset) | 1 }, use)
+            ->is_queue = true;
     }
 }
 
@@ -229,14 +298,15 @@ static void match_lines(struct joining *joining)
 static void choose_group(struct joining *joining, struct lock_line *line)
 {
     VEC_SORT(&line->uses, compare_uses);
-    for (size_t i = 0; !line->group && i < line->uses.count; i++)
+    for (size_t i = 0; !line->group && !line->is_queue && i < line->uses.count; i++)
         line->group = name_of_use(joining, line->uses.items[i])->group
                           ?: code_of_use(joining, line->uses.items[i])->group;
     if (!line->group) {
         VEC_PUSH(&joining->judgement->groups, (struct group){ 0 });
         line->group = joining->judgement->groups.count;
     }
-    VEC_EACH(use, &line->uses) {
+    for (const struct lock_use **use = line->uses.items;
+         !line->is_queue && use < line->uses.items + line->uses.count; use++) {
         struct lock_code *code = code_of_use(joining, *use);
         code->group = code->group ?: line->group;
         code = name_of_use(joining, *use);
@@ -307,20 +377,22 @@ static void charge_lines(struct joining *joining)
         struct group *group = &joining->judgement->groups.items[lock->group - 1];
         const struct line *line = lock->line ?: add_line(joining, group, lock->uses.items[0]);
         VEC_EACH(use, &lock->uses)
-            add_use(joining, group, line, (unsigned)((*use)->key.word % line_size), *use);
+            add_use(joining, group, line,
+                    (unsigned)((lock->is_queue ? lock->uses.items : use)[0]->key.word % line_size), *use);
         group->line_count += lock->group > judged;
+        group->locks->queues |= lock->is_queue;
     }
 }
 
-/* Spinning shows no address. It is the lock's whose line the same code was nearly always seen to use. */
+/* Neither spinning nor a queue shows the lock's address. */
 static void charge_by_code(struct joining *joining)
 {
     TABLE_EACH(const struct lock_use, use, &joining->locks->times.uses) {
-        if (!use->stack.frames || use->key.word)
-            continue;
-        struct code_key key = code_of(site_of(joining, use));
-        const struct atomic_code *atomic = TABLE_FIND(&joining->atomics, struct atomic_code, &key);
-        if (atomic && atomic->group && atomic->most_sightings >= NEARLY_ALL * atomic->sightings)
+        const struct lock_use *leader = !use->stack.frames ? NULL
+                                        : use->key.word    ? waiter_in_queue(joining, use)
+                                                           : use;
+        const struct atomic_code *atomic = leader ? atomic_of(joining, leader) : NULL;
+        if (atomic)
             add_use(joining, &joining->judgement->groups.items[atomic->group - 1], atomic->typical.line,
                     atomic->typical.offset, use);
     }
@@ -343,7 +415,8 @@ static void joining_free(struct joining *joining)
 {
     TABLE_EACH(struct lock_line, line, &joining->lines)
         VEC_FREE(&line->uses);
-    struct table *tables[] = { &joining->lines, &joining->codes, &joining->atomics, &joining->sites };
+    struct table *tables[] = { &joining->lines, &joining->codes, &joining->atomics,
+                               &joining->sites, &joining->roles, &joining->queues };
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
         table_free(tables[i]);
     resolver_free(joining->resolver);
@@ -364,6 +437,7 @@ void locks_charge(struct locks *locks, const struct evidence *evidence, struct j
     struct joining joining = { locks, evidence, judgement, resolver_new(evidence->trace->target) };
     find_lines(&joining);
     match_lines(&joining);
+    find_queues(&joining);
     charge_lines(&joining);
     charge_by_code(&joining);
     drop_unproven_locks(judgement);

@@ -16,6 +16,7 @@ enum {
 struct group_locks {
     uint64_t cost, inferred_cost, asleep, inferred_asleep;
     uint64_t sightings; /* polled sleeps, and samples of a thread that competes */
+    bool queues;        /* its address is not known, only those on which its waiters slept */
     bool parks;         /* as in struct lock_use */
 };
 

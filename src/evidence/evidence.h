@@ -82,9 +82,10 @@ static inline void lost_samples_add(struct lost_samples *sum, struct lost_sample
 struct site {
     struct place place;
     int32_t pid;
-    uint32_t code; /* equal for the sites of one instruction; of a library's, only under one caller */
+    uint32_t code;               /* equal for the sites of one instruction under one `user` */
     const struct place *callers; /* return addresses, innermost first */
     size_t caller_count;
+    struct place user; /* the caller that tells two uses of a library's or a lock's code apart, or nothing */
     struct lost_samples lost;
 };
 

@@ -1,5 +1,7 @@
 #include "evidence/sites.h"
 
+#include "decode/locks/functions.h"
+
 struct site_entry {
     struct site_key {
         const struct image *image;
@@ -12,6 +14,7 @@ struct site_entry {
     uint32_t index; /* among all workers' sites, once they are merged */
     struct access_shape shape;
     struct lost_samples lost;
+    struct place user;
 };
 
 void sites_read_callers(const struct access *sample, struct callers *callers)
@@ -70,23 +73,47 @@ static int compare_places(struct place a, struct place b)
 
 static struct site site_of(const struct site_entry *entry)
 {
-    return (struct site){
-        { entry->key.image, entry->key.offset }, entry->key.pid, 0, entry->callers, entry->caller_count
-    };
+    return (struct site){ { entry->key.image, entry->key.offset },
+                          entry->key.pid,
+                          0,
+                          entry->callers,
+                          entry->caller_count,
+                          entry->user };
 }
 
-struct place site_outside_caller(const struct site *site)
+struct named_role {
+    const char *key;
+    bool is_lock;
+};
+
+static bool is_in_lock_function(struct place place, struct symbols *symbols, struct table *roles)
 {
-    for (size_t i = 0; i < site->caller_count; i++)
+    struct symbol symbol;
+    if (!place.image || place.image->kind != IMAGE_FILE || !symbols_function(symbols, place, &symbol))
+        return false;
+    size_t known = roles->count;
+    struct named_role *role = TABLE_GET(roles, struct named_role, &symbol.name);
+    if (roles->count > known)
+        role->is_lock = function_role_is_lock(lock_function_role(symbol.name));
+    return role->is_lock;
+}
+
+struct place site_find_user(const struct site *site, struct symbols *symbols, struct table *roles)
+{
+    size_t near = MIN(site->caller_count, 2U);
+    for (size_t i = 0; i < near; i++)
         if (site->callers[i].image != site->place.image)
-            return i < 2 ? site->callers[i] : (struct place){ 0 };
+            return site->callers[i];
+    while (near-- > 0)
+        if (is_in_lock_function(near ? site->callers[near - 1] : site->place, symbols, roles))
+            return site->callers[near];
     return (struct place){ 0 };
 }
 
 static int compare_codes(const struct site *a, const struct site *b)
 {
     int order = compare_places(a->place, b->place);
-    return order ? order : compare_places(site_outside_caller(a), site_outside_caller(b));
+    return order ? order : compare_places(a->user, b->user);
 }
 
 static int compare_sites(const struct site *a, const struct site *b)
@@ -110,9 +137,14 @@ static int compare_entries(const void *left, const void *right)
 void sites_merge(struct evidence *evidence, struct site_list *const *lists, size_t count)
 {
     VEC(struct site_entry *) entries = { 0 };
-    for (size_t i = 0; i < count; i++)
-        TABLE_EACH(struct site_entry, entry, &lists[i]->entries)
+    CLEANUP(table_free) struct table roles = { 0 };
+    for (size_t i = 0; i < count; i++) {
+        TABLE_EACH(struct site_entry, entry, &lists[i]->entries) {
+            struct site site = site_of(entry);
+            entry->user = site_find_user(&site, evidence->trace->symbols, &roles);
             VEC_PUSH(&entries, entry);
+        }
+    }
     VEC_SORT(&entries, compare_entries);
     VEC_EACH(entry, &entries) {
         struct site site = site_of(*entry);

@@ -34,7 +34,7 @@ void sites_merge(struct evidence *evidence, struct site_list *const *lists, size
 /* After that: the evidence's index of one of a list's sites. */
 uint32_t sites_index(const struct site_list *list, uint32_t site);
 
-/* The caller that tells two uses of a library's instruction apart, or nothing. */
-struct place site_outside_caller(const struct site *site);
+/* A site's `user`. `roles` remembers functions from call to call, and begins zeroed. */
+struct place site_find_user(const struct site *site, struct symbols *symbols, struct table *roles);
 
 void sites_free(struct site_list *list);

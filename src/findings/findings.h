@@ -232,8 +232,9 @@ struct finding_lock {
     double slow_path_percent;          /* the part of cost_percent that is in the kernel or spinning */
     double inferred_slow_path_percent; /* the part of that which was not sampled */
     struct lock_parties waiters, holders;
-    /* These two are not saved. */
+    /* These are not saved. */
     const char *name; /* the runtime's */
+    bool queues;      /* the finding's bytes are those on which a waiter slept */
     bool parks;       /* its waiters leave their thread */
 };
 

@@ -65,10 +65,10 @@ struct location frames_library_entry(struct symbols *symbols, struct place place
                               .offset = innermost->offset, .role = FRAME_LIBRARY };
 }
 
-static bool is_library(const struct image *image, const struct frame *frame)
+static bool is_library(const struct image *image, const struct frame *frame, const char *name)
 {
     if (image && text_starts_with(image->name, "[JIT]"))
-        return java_is_library(frame->function);
+        return ownership_is_library_method(name);
     return ownership_is_library(image, frame->function, frame->file);
 }
 
@@ -83,6 +83,7 @@ struct unfolding {
     struct arena *arena;
     VEC(struct location) frames;
     bool reached_own;
+    bool in_lock; /* the place is in a nameless helper of a lock's function */
 };
 
 /* `shown` is the offset by which the place is known: for a call, its return address. */
@@ -93,16 +94,18 @@ static void unfold_place(struct unfolding *unfolding, struct place place, uint64
     size_t count = place.image ? symbols_frames(unfolding->symbols, place, &inlined) : 0;
     for (size_t i = 0; i < MAX(count, 1); i++) {
         struct frame frame = count ? inlined[i] : (struct frame){ 0 };
-        enum frame_role role = is_library(place.image, &frame) ? FRAME_LIBRARY
-                               : !unfolding->reached_own && (is_lock_function(frame.function) ||
-                                                             names_is_wrapper(unfolding->symbols, place, i))
-                                   ? FRAME_WRAPPER
-                                   : FRAME_OWN;
+        const char *name = plain_name(frame.function, arena);
+        enum frame_role role =
+            is_library(place.image, &frame, name) ? FRAME_LIBRARY
+            : !unfolding->reached_own && (unfolding->in_lock || is_lock_function(frame.function) ||
+                                          names_is_wrapper(unfolding->symbols, place, i))
+                ? FRAME_WRAPPER
+                : FRAME_OWN;
         unfolding->reached_own |= role == FRAME_OWN;
         VEC_PUSH(&unfolding->frames,
-                 (struct location){ plain_name(frame.function, arena), arena_strdup(arena, frame.file),
-                                    frame.line, place.image ? arena_strdup(arena, place.image->name) : NULL,
-                                    shown, place.image ? place.image->index : 0, role });
+                 (struct location){ name, arena_strdup(arena, frame.file), frame.line,
+                                    place.image ? arena_strdup(arena, place.image->name) : NULL, shown,
+                                    place.image ? place.image->index : 0, role });
     }
 }
 
@@ -131,8 +134,13 @@ size_t frames_unfold(struct symbols *symbols, const struct place *instruction, c
 {
     struct unfolding unfolding = { symbols, arena };
     const struct image *inner = instruction ? instruction->image : NULL;
+    struct symbol symbol;
+    unfolding.in_lock = inner && caller_count && callers->image == inner &&
+                        !symbols_function(symbols, *instruction, &symbol) &&
+                        symbols_function(symbols, *callers, &symbol) && is_lock_function(symbol.name);
     if (instruction)
         unfold_place(&unfolding, *instruction, instruction->offset);
+    unfolding.in_lock = false;
     for (const struct place *caller = callers; caller && caller < callers + caller_count; caller++) {
         if (!unfolding.reached_own && inner && caller->image && caller->image != inner &&
             ownership_is_system_image(inner) && !ownership_is_system_image(caller->image))

@@ -23,16 +23,23 @@ static bool takes_lock(struct program *program, const struct memory_ref *ref)
     return has_name_of_lock(ref->access->stacks) || (function && shape_takes_lock(function, index));
 }
 
+static void mark_lock_word(const struct naming *naming, const struct memory_ref *ref)
+{
+    for (struct memory_ref *same = naming->refs; same < naming->refs + naming->count; same++)
+        same->in_lock |= same->access->offset == ref->access->offset;
+}
+
 static void find_home_made(const struct naming *naming)
 {
     const struct trace *trace = naming->evidence->trace;
     CLEANUP(program_free) struct program program = { { isa_for(target_arch(trace->target)), &trace->code } };
     for (const struct memory_ref *ref = naming->refs; ref < naming->refs + naming->count; ref++) {
-        if (!ref->access->atomic || memory_ref_is_lock(ref) || !takes_lock(&program, ref))
-            continue;
-        for (struct memory_ref *same = naming->refs; same < naming->refs + naming->count; same++)
-            same->in_lock |= same->access->offset == ref->access->offset;
+        if (ref->access->atomic && !memory_ref_is_lock(ref) && takes_lock(&program, ref))
+            mark_lock_word(naming, ref);
     }
+    for (const struct memory_ref *ref = naming->all_refs; ref < naming->all_refs + naming->all_count; ref++)
+        if (ref->is_futex && !naming->finding->lock.queues)
+            mark_lock_word(naming, ref);
 }
 
 /* A waiter without a thread has the id 0. */
@@ -79,12 +86,15 @@ void lock_names_give(const struct naming *naming)
     const struct memory_ref *ref = heaviest_lock(naming);
     if (!ref || finding->verdict != VERDICT_TRUE_SHARING)
         return;
-    const char *taker = lock->waiters.count ? lock->waiters.items->code.function : NULL;
+    const struct location *code = lock->waiters.count ? &lock->waiters.items->code : memory_ref_own_code(ref);
+    const char *taker = code ? code->function : NULL;
     if (lock->name) {
         finding->object.name = lock->name;
         finding->object.title = arena_printf(naming->arena, "%s (%s)", lock->name, lock->kind);
-    } else if (lock->kind && taker && !ref->is_variable && !(ref->type && memory_ref_is_own(ref))) {
-        finding->object.title = arena_printf(naming->arena, "the %s that %s takes", lock->kind, taker);
+    } else if ((lock->kind || lock->queues) && taker && !ref->is_variable &&
+               !(ref->type && memory_ref_is_own(ref))) {
+        finding->object.title =
+            arena_printf(naming->arena, "the %s that %s takes", lock->kind ?: "lock", taker);
     } else if (!ref->is_variable && ref->type && finding->object.type && ref->access->field) {
         title_by_field(naming, ref);
     }

@@ -9,6 +9,7 @@ enum {
     /* A lock that is taken too often costs about as much CPU time as sleep. One that is held long costs
      * little. */
     SLEEP_PER_COST = 4,
+    LONG_HOLD_NS = 200000, /* many times what it takes to put a thread to sleep and wake it */
     LISTED_PARTIES = 16,
     FEW_SIGHTINGS = 8,
 };
@@ -79,6 +80,7 @@ void waiting_outline(const struct group *group, const struct explanation *explan
         .inferred_wait_percent = (double)locks->inferred_asleep * percent_per_ns,
         .slow_path_percent = explanation_percent(explanation, locks->cost),
         .inferred_slow_path_percent = explanation_percent(explanation, locks->inferred_cost),
+        .queues = locks->queues,
         .parks = locks->parks,
     };
 }
@@ -267,10 +269,17 @@ static void judge_by_holders(const struct locks *locks, const struct group *grou
         asleep += holding->asleep ? holding->sightings : 0;
         preempted += holding->preempted ? holding->sightings : 0;
     }
-    if (lock->cause == LOCK_HELD_LONG && 2 * preempted > all)
+    if (lock->cause == LOCK_HELD_LONG && 2 * preempted > MAX(all, (uint64_t)FEW_SIGHTINGS))
         lock->cause = LOCK_HOLDER_PREEMPTED;
     else if (2 * asleep > MAX(all, (uint64_t)FEW_SIGHTINGS))
         lock->cause = LOCK_HELD_LONG;
+}
+
+/* Each release wakes a waiter, so a sleep lasts for at most as many holds as there are waiters. */
+static bool waits_are_long(const struct finding_lock *lock, size_t waiters)
+{
+    return !lock->waiter && lock->waits >= FEW_SIGHTINGS &&
+           lock->wait / lock->waits / MAX(waiters, 1U) > LONG_HOLD_NS;
 }
 
 void waiting_describe(const struct evidence *evidence, const struct locks *locks, const struct group *group,
@@ -280,10 +289,12 @@ void waiting_describe(const struct evidence *evidence, const struct locks *locks
     if (!lock->cause)
         return;
     sum_uses(locks, group, &explanation->arena, lock);
-    judge_by_holders(locks, group, lock);
     count_moving_locks(locks, group, finding);
     struct party_list waiters = { evidence->trace, &explanation->arena, lock->waiter }, holders = waiters;
     add_uses(&waiters, locks, group, true);
+    if (lock->cause == LOCK_TAKEN_OFTEN && waits_are_long(lock, waiters.threads.count))
+        lock->cause = LOCK_HELD_LONG;
+    judge_by_holders(locks, group, lock);
     /* A short hold is over before the holder is sampled. There the code that releases the lock stands for it.
      */
     if (lock->cause == LOCK_TAKEN_OFTEN)

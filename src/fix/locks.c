@@ -1,5 +1,7 @@
 #include "fix/locks.h"
 
+#include "contention/model.h"
+
 static const char *holder_place(struct arena *arena, const struct location *code)
 {
     if (code->function && code->file)
@@ -7,12 +9,14 @@ static const char *holder_place(struct arena *arena, const struct location *code
     return code->function ?: code->binary ?: "unknown code";
 }
 
-/* The largest of those whose code is known. */
+/* The largest of those whose code is known, unless that is a guess from a glance or two. */
 static const struct lock_party *main_holder(const struct finding_lock *lock)
 {
-    for (size_t i = 0; i < lock->holders.count; i++)
-        if (lock->holders.items[i].frame_count)
-            return &lock->holders.items[i];
+    for (const struct lock_party *holder = lock->holders.items;
+         holder < lock->holders.items + lock->holders.count; holder++)
+        if (holder->frame_count &&
+            !(holder->inferred && holder->sightings && holder->sightings < LEAST_COUNT))
+            return holder;
     return NULL;
 }
 
@@ -58,10 +62,13 @@ bool locks_advise_runtime(struct advice *advice)
 {
     const struct finding *finding = advice->naming->finding;
     const struct finding_lock *lock = &finding->lock;
-    if (!lock->kind || finding->verdict != VERDICT_TRUE_SHARING ||
+    if (!(lock->kind || (lock->queues && !advice->naming->library_name)) ||
+        finding->verdict != VERDICT_TRUE_SHARING ||
         (!lock->name && memory_ref_is_own(advice->parties.shared)))
         return false;
-    const char *taker = phrase_code(advice, lock->waiters.count ? &lock->waiters.items->code : NULL);
+    const char *taker =
+        phrase_code(advice, lock->waiters.count ? &lock->waiters.items->code
+                                                : memory_ref_own_code(advice->parties.shared));
     locks_advise(advice, lock->name ? arena_printf(advice->naming->arena, "`%s`", lock->name) : NULL,
                  *taker ? arena_printf(advice->naming->arena, ", taken%s", taker) : "");
     return true;

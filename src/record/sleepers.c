@@ -162,7 +162,8 @@ static void poll_thread(struct sleepers *sleepers, uint32_t index, uint32_t flag
         return;
     pending.answer_count = sleepers->answers.count - pending.first_answer;
     size_t wanted = poll->flags & POLL_LIKE_MUTEX ? MUTEX_STACK_BYTES : STACK_BYTES;
-    if (poll->flags & POLL_FUTEX && hash_mix(1, sleepers->polls) % POLLS_PER_DEEP_ONE == 0)
+    if (poll->flags & POLL_FUTEX && (hash_mix(1, sleepers->polls) % POLLS_PER_DEEP_ONE == 0 ||
+                                     waiters_need_stack(&sleepers->waiters, poll->pid)))
         wanted = DEEP_STACK_BYTES;
     if (!(poll->flags & (POLL_REPEATED | POLL_WOKEN)))
         poll->stack_size =

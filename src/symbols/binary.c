@@ -49,6 +49,8 @@ static void load_elf_symbols(struct binary *binary)
         const struct elf_file *separate = debug_file(binary, binary->image->kind == IMAGE_FILE);
         if (separate && symtab_add_elf(symtab, separate, SHT_SYMTAB))
             file = NULL;
+        else if (file && text_starts_with(binary->image->name, "libcoreclr"))
+            symtab_add_clr(symtab, file);
         else if (file)
             symtab_add_go(symtab, file);
     }

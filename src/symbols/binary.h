@@ -26,6 +26,7 @@ struct symbols {
     pthread_mutex_t lock;
     const struct image *kernel; /* the recording's, or NULL */
     enum arch arch;
+    bool has_jvm;
     struct locator locator;
     struct elf_file *vmlinux; /* from the option, until the kernel's binary takes it */
     char *kallsyms;           /* the text */

@@ -1,5 +1,6 @@
 sources += files(
   'binary.c',
+  'build.c',
   'dwarf/debug_info.c',
   'dwarf/debug_units.c',
   'dwarf/die.c',
@@ -15,10 +16,10 @@ sources += files(
   'elf/inflate.c',
   'elf/locate.c',
   'elf/symtab.c',
+  'elf/symtab_clr.c',
   'elf/symtab_elf.c',
   'elf/symtab_text.c',
   'generated.c',
-  'build.c',
   'ownership.c',
   'source_text.c',
   'symbols.c',

@@ -42,6 +42,7 @@ static const char *const system_images[] = {
     "?(/usr)/lib?(32|64)/*.so?(.*)",
     ("*/" LANGUAGE_LIBRARIES),
     "\\[vdso\\]",
+    "*/@(libcoreclr.so|libclr*.so|libSystem.*.so|System.*.dll|Microsoft.*.dll)",
 };
 
 /* The C library's functions, where it is linked statically and has no debug information. */
@@ -67,6 +68,18 @@ bool ownership_is_library_name(const char *name)
     /* gcc names its copies of a C function as in "sort.part.0". */
     return matches_any(start, library_names, ARRAY_SIZE(library_names)) &&
            fnmatch("+([a-z]).@(isra|constprop|part|cold|lto_priv|_omp_fn)?(.*)", start, FNM_EXTMATCH) != 0;
+}
+
+bool ownership_is_library_method(const char *name)
+{
+    /* The recorder puts the names of an interpreter and of stubs in brackets. */
+    static const char *const prefixes[] = { "java.",   "javax.",        "jdk.",    "sun.",       "scala.",
+                                            "kotlin.", "clojure.lang.", "System.", "Microsoft.", "stub<",
+                                            "[" };
+    for (size_t i = 0; name && i < ARRAY_SIZE(prefixes); i++)
+        if (text_starts_with(name, prefixes[i]))
+            return true;
+    return false;
 }
 
 bool ownership_is_language_library(const char *name)

@@ -75,6 +75,7 @@ struct symbols *symbols_new(const struct recording *recording, const struct targ
     pthread_mutexattr_destroy(&recursive);
     symbols->kernel = find_kernel(target);
     symbols->arch = target_arch(target);
+    symbols->has_jvm = jit_has_jvm(target);
     symbols->locator =
         (struct locator){ .features = &recording->features, .notes = notes, .offline = options->offline };
     struct stat status;

@@ -1,5 +1,6 @@
 #include "symbols/unwind.h"
 
+#include "base/text.h"
 #include "symbols/binary.h"
 #include "symbols/generated.h"
 
@@ -18,12 +19,24 @@ static struct saved_register find_saved(Dwarf_Frame *frame, int number)
     return (struct saved_register){ SAVED_ELSEWHERE };
 }
 
+/* Code that is generated, or compiled ahead for .NET, has no tables. All runtimes but the JVM chain its
+ * frames. */
+static bool keeps_frame_pointer(const struct symbols *symbols, const struct image *image)
+{
+    return image &&
+           (image->kind == IMAGE_GENERATED ? !symbols->has_jvm : text_ends_with(image->name, ".dll"));
+}
+
 bool symbols_unwind_rule(struct symbols *symbols, struct place place, unsigned frame_pointer,
                          struct unwind_rule *rule)
 {
     const struct code_copy *copy = generated_copy_at(place);
-    if (copy)
+    if (copy && copy->jvm)
         return generated_unwind_rule(copy, isa_for(symbols->arch), place.offset, rule);
+    if (keeps_frame_pointer(symbols, place.image)) {
+        *rule = (struct unwind_rule){ frame_pointer, 16, { SAVED_IN_FRAME, -8 }, { SAVED_IN_FRAME, -16 } };
+        return true;
+    }
     SYMBOLS_LOCK(symbols);
     uint64_t address;
     struct binary *binary = binary_at(symbols, place, &address);

@@ -162,6 +162,7 @@ static bool read_class(struct target *target, struct cursor body)
                                          raw->offset,
                                          raw->size,
                                          raw->flags & JIT_FIELD_VOLATILE,
+                                         raw->flags & JIT_FIELD_FINAL,
                                          raw->flags & JIT_FIELD_HEADER };
     }
     struct java_class class = { (uint32_t)jit->classes.count,

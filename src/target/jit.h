@@ -12,7 +12,7 @@ struct java_field {
     const char *name, *type;
     const char *owner; /* the class that declares it */
     uint32_t offset, size;
-    bool is_volatile, is_header;
+    bool is_volatile, is_final, is_header;
 };
 
 struct java_class {

@@ -107,6 +107,7 @@ struct jit_class {
 enum jit_field_flag {
     JIT_FIELD_VOLATILE = 1,
     JIT_FIELD_HEADER = 2, /* the JVM's own: the lock word, the class, an array's length */
+    JIT_FIELD_FINAL = 4,
 };
 
 struct jit_field {

@@ -1,5 +1,6 @@
 sources += files(
   'declared.c',
+  'dotnet.c',
   'heap.c',
   'hotspot/hotspot.c',
   'hotspot/pauses.c',

@@ -19,7 +19,7 @@ struct unit_provider {
     const struct type *(*type)(void *state, struct memory_unit unit);
 };
 
-extern const struct unit_provider hotspot_units, heap_units, declared_units, mutex_units;
+extern const struct unit_provider hotspot_units, dotnet_units, heap_units, declared_units, mutex_units;
 
 /* NULL if the provider had nothing to say. */
 void *units_state(const struct units *units, const struct unit_provider *provider);

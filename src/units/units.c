@@ -1,8 +1,8 @@
 #include "units/mutexes.h"
 #include "units/provider.h"
 
-static const struct unit_provider *const providers[] = { &hotspot_units, &heap_units, &declared_units,
-                                                         &mutex_units };
+static const struct unit_provider *const providers[] = { &hotspot_units, &dotnet_units, &heap_units,
+                                                         &declared_units, &mutex_units };
 
 struct units {
     void *states[ARRAY_SIZE(providers)];

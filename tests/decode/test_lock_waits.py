@@ -1,6 +1,7 @@
 """Which sleeps are for a lock, and who held it, on recordings whose every record is chosen."""
 
 import json
+import random
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from support.assembly import DATA, Program
 from support.findings import explain
 from support.run import C2C, c2c, limited, need, run
+from support.timer import PERIOD
 from support.waits import ASLEEP, HOLDS, MAY_HOLD, MS, POLL_WOKEN, Waits
 
 WAITER, HOLDER = 11, 12
@@ -68,6 +70,13 @@ def test_a_wait_for_a_condition_that_jumps_to_its_mutex_is_no_lock(called, sleep
                           pthread_cond_wait_f: jmp __lll_lock_wait_f""" + REST.replace("wait_f", called)),
                stack=["in_lock", "in_take"])
     assert (explain()["lock_wait_ns"] or 0) == sleep
+
+
+def test_a_lock_that_parks_its_waiters_on_conditions_is_a_lock():
+    take_turns(Program("""pthread_cond_wait_f: syscall; asleep: ret
+                          Monitor_Enter_Slowpath_f: call pthread_cond_wait_f; in_lock: ret"""
+                       + REST.replace("wait_f", "Monitor_Enter_Slowpath_f")), stack=["in_lock", "in_take"])
+    assert explain()["lock_wait_ns"] == 50 * MS
 
 
 @pytest.mark.parametrize("working_ms, is_finding", [(500, False), (0, True)])
@@ -236,3 +245,40 @@ def test_memory_does_not_grow_with_the_locks_that_a_run_has_waited_for():
         peaks.append(peak_kib())
     assert peaks[1] < peaks[0] + 4096
     assert explain()["findings"][0]["lock"]["wait_ns"] == rounds * MS
+
+
+@pytest.mark.parametrize("owner, verdict", [(HOLDER, "true-sharing"), (0, "mixed")])
+def test_the_words_of_a_nameless_mutex_are_one_if_it_names_its_holder(owner, verdict):
+    """Half of the time is at a word that is only read, as a pthread mutex's kind is."""
+    chance = random.Random(1)
+    with Waits(stripped(MUTEX + """; try_f: lock cmpxchg [rdi], ecx; tried: ret
+                                     look_f: mov eax, [rdi + 16]; looked: ret""" + REST)) as out:
+        for tid in WAITER, HOLDER:
+            out.arrive(tid, MS)
+        for index in range(2000):
+            out.tick((WAITER, HOLDER)[index % 2], MS + index * PERIOD // 2, chance.choice(["tried", "looked"]),
+                     cpu=index % 2, rdi=DATA)
+        end = MS + 1000 * PERIOD
+        out.sleep(WAITER, end)
+        out.poll(WAITER, end, "asleep", ["in_take"], owner=owner)
+        out.arrive(WAITER, end + MS)
+        out.tick(HOLDER, end + MS, "working")
+    finding, = explain()["findings"]
+    assert finding["verdict"] == verdict and "a lock" in finding["advice"]
+
+
+@pytest.mark.parametrize("sleep, cause", [(MS // 20, "taken-often"), (MS, "held-long")])
+def test_long_waits_show_a_long_hold_whatever_they_cost(sleep, cause):
+    """The waiter is sampled in the lock's code for as long as it sleeps."""
+    with Waits(Program(MUTEX + REST)) as out:
+        out.arrive(HOLDER, MS)
+        for round in range(200):
+            start = MS + 4 * MS * round
+            out.arrive(WAITER, start)
+            for step in range(MS // PERIOD + 1):
+                out.tick(WAITER, start + step * PERIOD + 1, "asleep", ["in_take"], rdi=DATA, rax=-11)
+            out.sleep(WAITER, start + 2 * MS)
+            out.poll(WAITER, start + 2 * MS, "asleep", ["in_take"], owner=HOLDER)
+            out.arrive(WAITER, start + 2 * MS + sleep)
+            out.tick(HOLDER, start + 3 * MS + 1, "working", ["in_hold"])
+    assert explain()["findings"][0]["lock"]["cause"] == cause

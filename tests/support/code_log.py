@@ -11,6 +11,7 @@ from .timer import PERIOD, X86_64, TimerWriter
 HEADER = struct.Struct("=8sQQ")
 NAME, CODE, JVM, CLASS, OBJECTS, END = range(1, 7)
 FUNCTION, FIRST = 1, 2
+VOLATILE, FINAL = 1, 4
 TOKEN = 7
 PID, VM_THREAD, LEFT, RIGHT = 100, 101, 102, 103
 TEXT, HEAP, HEAP_SIZE = 0x7F00_0000_0000, 0x7_0000_0000, 1 << 28
@@ -44,9 +45,9 @@ class CodeLog:
         self.add(CODE, struct.pack("=iIQQ10I", PID, flags, time, address, len(raw), 0, 0, self.name(name), 0, 0, 0,
                                    len(frames), 1, 0) + scopes + positions + raw)
 
-    def instance_class(self, name, size, longs):
-        fields = b"".join(struct.pack("=6I", self.name(field), self.name("long"), self.name(name), offset, 8, 1)
-                          for field, offset in longs.items())
+    def instance_class(self, name, size, longs, finals=()):
+        fields = b"".join(struct.pack("=6I", self.name(field), self.name("long"), self.name(name), offset, 8,
+                                      FINAL if field in finals else VOLATILE) for field, offset in longs.items())
         self.add(CLASS, struct.pack("=6I", 0, self.name(name), 0, size, len(longs), 0) + fields)
         self.classes += 1
         return self.classes
@@ -91,14 +92,14 @@ def increment(offset):
     return b"\x90\xf0\x48\xff\x43" + bytes([offset]) + b"\xc3"
 
 
-def begin_jvm(path, out, first_epoch):
+def begin_jvm(path, out, first_epoch, finals=()):
     """`Counters.a` and `b` have a method each, which is compiled twice. The recorder has seen one object, at HEAP."""
     log = CodeLog()
     log.jvm()
     for index, (method, offset) in enumerate([("bumpA", 16), ("bumpB", 24)] * 2):
         log.code(TEXT + 64 * index, increment(offset), f"App.{method}",
                  frames=[("App.main", "App.java", 3), (f"App.{method}", "App.java", 10 + index % 2)])
-    log.objects(0, 1, first_epoch, {HEAP: log.instance_class("app.Counters", 32, {"a": 16, "b": 24})})
+    log.objects(0, 1, first_epoch, {HEAP: log.instance_class("app.Counters", 32, {"a": 16, "b": 24}, finals)})
     log.save(path, out)
     out.comm(PID, "VM Thread", tid=VM_THREAD)
     out.mmap(PID, TEXT, 4096, prot="rwx")
@@ -121,13 +122,13 @@ def write_sampled_counters(path, count, **layout):
                        addr=HEAP + 16 + 8 * side, data_src=pebs.SOURCES["locked-hitm"])
 
 
-def write_timed_counters(path, count, epoch=None, address=lambda epoch, side: HEAP, **layout):
+def write_timed_counters(path, count, epoch=None, address=lambda epoch, side: HEAP, finals=(), **layout):
     """Each of two threads has `count` samples, with a collection after every `epoch` of them. `address` gives the
     object that a thread uses in an epoch. Samples take the two compiled forms of a method by turns, but from the
     middle on only the second."""
     epoch, rng = epoch or count, random.Random(1)
     with TimerWriter(path, X86_64, **layout) as out:
-        begin_jvm(path, out, (epoch + 1) * PERIOD - 1)
+        begin_jvm(path, out, (epoch + 1) * PERIOD - 1, finals)
         for index in range(count):
             if index and index % epoch == 0:
                 collect(out, (index + 1) * PERIOD)

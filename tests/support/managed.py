@@ -10,7 +10,8 @@ from pathlib import Path
 
 DIRECTORY = Path(__file__).resolve().parents[1] / "workloads" / "managed"
 JARS = Path("/usr/share/java")
-ASSEMBLIES = ["Private.CoreLib", "Runtime", "Console", "Threading", "Threading.Thread", "Runtime.InteropServices"]
+ASSEMBLIES = ["Private.CoreLib", "Runtime", "Console", "Threading", "Threading.Thread", "Runtime.InteropServices",
+              "Collections.Concurrent", "Threading.ThreadPool"]
 
 
 @dataclass(frozen=True)
@@ -75,9 +76,9 @@ def names_in(finding):
 
 
 @functools.cache
-def managed_workloads(suffix=".java"):
+def managed_workloads(suffix=".java", folder="managed"):
     found = {}
-    for source in sorted(DIRECTORY.glob(f"*{suffix}")):
+    for source in sorted(DIRECTORY.with_name(folder).glob(f"*{suffix}")):
         stated = {key: words.split() for key, words in re.findall(r"^// (\w+): (.*)", source.read_text(), re.M)}
         if "expect" in stated:
             verdict, *names = stated["expect"]

@@ -38,8 +38,8 @@ class Waits:
     def preempt(self, tid, time):
         self.switch(tid, time, MISC_SWITCH_OUT | MISC_SWITCH_OUT_PREEMPT)
 
-    def tick(self, tid, time, label, stack=(), **registers):
-        self.program.tick(self.out, label, registers, self.addresses(stack), tid=tid, time=time)
+    def tick(self, tid, time, label, stack=(), cpu=0, **registers):
+        self.program.tick(self.out, label, registers, self.addresses(stack), tid=tid, cpu=cpu, time=time)
 
     def poll(self, tid, since, label, stack=(), word=DATA, flags=POLL_FUTEX | POLL_LIKE_MUTEX, owner=0):
         self.out.record(Record.EVENT_UPDATE, b"c2cpoll1" + struct.pack(

@@ -79,13 +79,14 @@ class Workload:
         if self.language == "Rust":
             return ["rustc", "-O", "-g", "--edition=2021", *(["--cfg", "fixed"] * fixed), "-o", output, self.source]
         if self.language == "Go":
-            return ["go", "build", "-o", output, self.source, self.source.with_name("workload_scaled.go"),
-                    self.source.with_name("workload_fixed.go" if fixed else "workload_faulty.go")]
+            helpers = [self.source.with_name(f"workload_{name}.go") for name in ("scaled", "fixed" if fixed else "faulty")]
+            return ["go", "build", "-o", output, self.source, *filter(Path.exists, helpers)]
         standard = "-std=c++20" if "<barrier>" in self.source.read_text() else "-std=c++17"
         compiler = [build.compiler] if self.language == "C" else [CXX[build.compiler], standard]
         return [*compiler, f"-O{build.level}", "-g", "-pthread", *(["-DFIXED"] * fixed),
                 *(["-fPIE", "-pie"] if build.pie else ["-fno-PIE", "-no-pie"]),
-                *(["-fopenmp"] * ("#pragma omp" in self.source.read_text())), "-o", output, self.source, "-lm"]
+                *(["-fopenmp"] * ("#pragma omp" in self.source.read_text())), "-o", output, self.source, "-lm",
+                *(self.stated("link") or "").split()]
 
     def copied_to(self, directory):
         """The same program in a copy of all the workloads, where it may be changed."""

@@ -151,3 +151,10 @@ def test_a_log_that_cannot_be_used_is_named_and_the_run_is_not_called_clean(dama
     damage()
     assert any("perf.data.jit" in line and words in line for line in c2c("explain").stderr.splitlines())
     assert explain()["blindness"] == "no-code"
+
+
+def test_a_write_is_never_put_down_to_a_final_field():
+    """The object that the recorder saw there has made way for one of another class."""
+    write_timed_counters("perf.data", 1000, finals=["b"])
+    finding, = explain()["findings"]
+    assert {access["offset"]: access["field"] for access in finding["accesses"]} == {16: "a", 24: None}

@@ -29,6 +29,9 @@ static const struct {
     /* Abseil and PostgreSQL */
     { "absl::*Mutex::@(Lock|Unlock)Slow*", FUNCTION_QUEUE },
     { "@(LWLock@(Acquire|AcquireOrWait|Release)|s_lock)", FUNCTION_QUEUE },
+    /* .NET's `lock` */
+    { "Monitor_?(Try)@(Enter|Exit)_Slowpath*", FUNCTION_QUEUE },
+    { "?(*Monitor_)@(TryEnter|Exit)_FastPath*", FUNCTION_LOCK },
     /* Go */
     { "*sync.([*]*Mutex).*Slow", FUNCTION_PARKING_SLOW_PATH },
     { "*sync.runtime_Semacquire*Mutex*", FUNCTION_PARKING_SLOW_PATH },
@@ -55,7 +58,8 @@ enum function_role lock_function_role(const char *name)
 
 bool lock_function_releases(const char *name)
 {
-    return strcasestr(name, "unlock") || strstr(name, "wake") || strstr(name, "Release");
+    return strcasestr(name, "unlock") || strstr(name, "wake") || strstr(name, "Release") ||
+           strstr(name, "Exit_");
 }
 
 bool lock_function_awaits_condition(const char *name)

@@ -7,7 +7,7 @@
 enum {
     MAX_FRAMES = 40,
     LOCK_FRAMES = 5,       /* a lock's function is at most this far from the kernel, */
-    RUNTIME_FRAMES = 10,   /* or this far through a scheduler or a queue of threads */
+    RUNTIME_FRAMES = 16,   /* or this far through a scheduler or a queue of threads */
     RETRY_FRAMES = 2,      /* a loop that tries a lock makes the system call, or calls a function that does */
     ADDRESS_REACH = 256,   /* instructions between the taking of a function's address and its call */
     SYSTEM_CALL_BYTES = 2, /* on x86-64 */
@@ -192,10 +192,13 @@ static bool classify_by_names(struct stacks *stacks, struct classified_stack *kn
         known->awaits_condition |= facts.awaits_condition;
         in_runtime |= facts.role == FUNCTION_RUNTIME && i < LOCK_FRAMES;
         bool is_near = i < LOCK_FRAMES || in_runtime || facts.role == FUNCTION_QUEUE;
-        if (function_role_is_lock(facts.role) && is_near && !is_past)
-            take_role(known, i, facts.role, facts.releases);
-        else
+        if (!function_role_is_lock(facts.role) || !is_near || is_past) {
             is_past = known->role;
+            continue;
+        }
+        take_role(known, i, facts.role, facts.releases);
+        /* A queue may park each waiter on a condition of that thread's own. */
+        known->awaits_condition &= facts.role != FUNCTION_QUEUE;
     }
     return in_runtime;
 }

@@ -1,5 +1,7 @@
 /* Findings in the code that .NET generates. Its objects are not read, so a field goes by its offset. */
+#include "base/text.h"
 #include "code/program.h"
+#include "decode/locks/functions.h"
 #include "findings/runtimes/namers.h"
 
 #include <inttypes.h>
@@ -47,8 +49,43 @@ static void name_by_offsets(const struct naming *naming)
     }
 }
 
+static bool enters_monitor(const struct location *frames, size_t count)
+{
+    for (const struct location *frame = frames; frame < frames + count; frame++)
+        if (frame->function && text_starts_with(frame->binary, "libcoreclr") &&
+            function_role_is_lock(lock_function_role(frame->function)))
+            return true;
+    return false;
+}
+
+static bool is_monitor(const struct naming *naming)
+{
+    const struct finding_stack *stack = naming->heaviest->access->stacks;
+    const struct lock_parties *waiters = &naming->finding->lock.waiters;
+    return waiters->count ? enters_monitor(waiters->items->frames, waiters->items->frame_count)
+                          : enters_monitor(stack->frames, stack->frame_count);
+}
+
+/* Each waiter sleeps on a word of its own, and the only thread that is awake may just be waking one. */
+static void name_monitor(const struct naming *naming)
+{
+    struct finding *finding = naming->finding;
+    struct lock_parties *holders = &finding->lock.holders;
+    runtimes_set_object(naming, "a monitor (.NET)");
+    finding->lock.kind = ".NET monitor";
+    for (struct memory_ref *ref = naming->refs; ref < naming->refs + naming->count; ref++)
+        naming_access(naming, ref)->field = naming_access(naming, ref)->label = NULL;
+    if (holders->count && holders->items->code.role == FRAME_LIBRARY)
+        holders->count = 0;
+}
+
 bool dotnet_name(const struct naming *naming, struct managed *managed)
 {
+    if (is_monitor(naming)) {
+        name_monitor(naming);
+        managed->kind = MANAGED_DOTNET;
+        return true;
+    }
     if (managed->generator != MANAGED_DOTNET)
         return false;
     name_by_offsets(naming);

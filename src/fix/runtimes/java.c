@@ -2,6 +2,7 @@
 #include "findings/runtimes/java.h"
 #include "fix/queue.h"
 #include "fix/runtimes/languages.h"
+#include "symbols/ownership.h"
 
 #define CONTENDED "@jdk.internal.vm.annotation.Contended"
 #define CONTENDED_FLAGS                                                                          \
@@ -64,7 +65,7 @@ static enum pattern advise_neighbours(struct advice *advice, const struct memory
         phrase_name(advice, advice->parties.first), phrase_name(advice, advice->parties.second));
     if (class->kind == JIT_CLASS_ARRAY)
         text_printf(&advice->text, "Leave %u bytes unused at each end of the %s. ", padding_of(advice), name);
-    else if (java_is_library(class->name))
+    else if (ownership_is_library_method(class->name))
         text_printf(&advice->text, "Use a subclass of %s with %s%s. ", name, padding_fields(advice),
                     strstr(name, "Atomic") && !uses_adder(advice)
                         ? ", or for a counter a LongAdder, which pads itself"
@@ -91,7 +92,7 @@ static enum pattern advise_fields(struct advice *advice)
                     ". For a counter, a "
                     "LongAdder needs no flags. ",
                     first, second);
-    else if (java_is_library(high->owner))
+    else if (ownership_is_library_method(high->owner))
         text_printf(
             &advice->text,
             "%s and %s are fields of %s, which you cannot pad. Use a class that keeps them apart%s, or give "
@@ -191,7 +192,7 @@ static enum pattern advise_cards(struct advice *advice, const struct managed *ma
 static void suggest_more(struct advice *advice, const struct managed *managed)
 {
     const struct memory_ref *ref = advice->naming->heaviest;
-    if (java_is_library(ref->access->code.function))
+    if (ownership_is_library_method(ref->access->code.function))
         text_printf(&advice->more,
                     "To see who calls %s, run java with -XX:+PreserveFramePointer, and record with -g. ",
                     ref->access->code.function);

@@ -77,17 +77,6 @@ const struct type *java_names_type(struct java_names *names, struct java_place p
     return known->type = type;
 }
 
-bool java_is_library(const char *name)
-{
-    /* The recorder puts the names of the interpreter and of stubs in brackets. */
-    static const char *const prefixes[] = { "java.",  "javax.",  "jdk.",          "sun.",
-                                            "scala.", "kotlin.", "clojure.lang.", "[" };
-    for (size_t i = 0; name && i < ARRAY_SIZE(prefixes); i++)
-        if (text_starts_with(name, prefixes[i]))
-            return true;
-    return false;
-}
-
 const char *java_simple_name(const char *class)
 {
     const char *simple = class;

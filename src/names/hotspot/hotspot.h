@@ -36,7 +36,5 @@ const struct java_field *java_field_at(struct java_place place);
 /* An object's layout, as for C. It lasts until the names are freed. */
 const struct type *java_names_type(struct java_names *names, struct java_place place);
 
-/* Whether a class or a method comes with the JDK, or with the standard library of another language on it. */
-bool java_is_library(const char *name);
 /* Without its package and outer classes. */
 const char *java_simple_name(const char *class);

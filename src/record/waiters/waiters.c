@@ -82,6 +82,14 @@ void waiters_ask(struct waiters *waiters, const struct sleeper_question *questio
             providers[i]->ask(process->states[i], question);
 }
 
+bool waiters_need_stack(struct waiters *waiters, int32_t pid)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(providers); i++)
+        if (process_of(waiters, pid)->states[i])
+            return false;
+    return waiters->jit && jit_recorder_generator(waiters->jit, pid);
+}
+
 /* The next is at a random time, so as to be in step with no rhythm of the program. */
 static void survey_process(struct waiters *waiters, struct waiting_process *process, struct survey survey)
 {

@@ -53,6 +53,8 @@ bool symtab_add_elf(struct symtab *symtab, const struct elf_file *file, unsigned
 void symtab_add_plt(struct symtab *symtab, const struct elf_file *file);
 /* The runtime's own table of functions, which a stripped Go program keeps. */
 void symtab_add_go(struct symtab *symtab, const struct elf_file *file);
+/* symtab_clr.c: the functions of a stripped .NET runtime that managed code calls. */
+void symtab_add_clr(struct symtab *symtab, const struct elf_file *file);
 /* For each slot of the GOT, an entry with the name of what the loader puts in it, and its linked address as
  * `value` if the file has it. */
 void symtab_add_got(struct symtab *symtab, const struct elf_file *file);

@@ -1,5 +1,6 @@
 #include "units/hotspot/hotspot.h"
 
+#include "symbols/ownership.h"
 #include "units/hotspot/pauses.h"
 #include "units/provider.h"
 
@@ -60,6 +61,14 @@ static bool is_profile_counter(const struct java_access *access)
            !jvm_cards_hold(&copy->jvm->facts, access->address);
 }
 
+/* A final field is written only while its object is new, and that is before the recorder can have seen it. So
+ * such a write is to another object, which has that address now. */
+static bool writes_final_field(const struct unit_query *query, struct java_place place)
+{
+    const struct java_field *field = java_field_at(place);
+    return query->op & ACCESS_WRITE && field && field->is_final;
+}
+
 static bool hotspot_find(void *context, const struct unit_query *query, struct memory_unit *found)
 {
     const struct hotspot_units *state = context;
@@ -67,6 +76,8 @@ static bool hotspot_find(void *context, const struct unit_query *query, struct m
     if (!access.jvm)
         return false;
     struct java_place place = java_names_find(state->names, &access);
+    if (writes_final_field(query, place))
+        place = (struct java_place){ 0 };
     *found = (struct memory_unit){ 0, !place.class && is_profile_counter(&access), place.class, place.offset,
                                    place.size };
     return true;
@@ -108,7 +119,8 @@ static void share_places(const struct unit_query *queries, struct memory_unit *u
             known.offset += queries[i].address;
             bool is_same_epoch = known.generation == unit->generation && unit->generation != GENERATION_NONE;
             known.generation = unit->generation;
-            if (known.offset < known.size && (unit->class ? unit->class == known.class : is_same_epoch))
+            if (known.offset < known.size && !writes_final_field(&queries[i], hotspot_place(known)) &&
+                (unit->class ? unit->class == known.class : is_same_epoch))
                 *unit = known;
         }
     }
@@ -140,7 +152,7 @@ static const char *own_method(struct symbols *symbols, const struct unit_query *
         place.offset -= i > 0; /* into the call */
         const struct frame *frames;
         for (size_t j = 0, count = symbols_frames(symbols, place, &frames); j < count; j++)
-            if (!java_is_library(frames[j].function))
+            if (!ownership_is_library_method(frames[j].function))
                 return frames[j].function;
     }
     return NULL;
@@ -155,7 +167,7 @@ static uint64_t hotspot_role(void *context, const struct unit_query *query)
     const struct java_field *field = java_field_at(place);
     if (!field)
         return 0;
-    bool is_general = place.class->kind == JIT_CLASS_ARRAY || java_is_library(field->owner);
+    bool is_general = place.class->kind == JIT_CLASS_ARRAY || ownership_is_library_method(field->owner);
     uint64_t role = hash_text(hash_text(query->op + 1U, field->owner), field->name);
     return hash_text(role, is_general ? own_method(state->trace->symbols, query) : NULL) | 1;
 }

@@ -214,14 +214,18 @@ static json_t *page_data(const struct explanation *explanation, const struct sou
         json_array_append_new(named_lines, quote_named_lines(&excerpts, &explanation->findings[i]));
     }
     source_texts_free(&excerpts.texts);
+    json_t *headings = json_array();
+    for (size_t i = 0; i < explanation->finding_count; i++)
+        json_array_append_new(headings, json_string(finding_verdict_words(&explanation->findings[i])));
     json_t *verdicts = json_object();
     for (size_t i = 0; i < VERDICT_COUNT; i++)
         json_object_set_new(verdicts, verdict_labels[i].key, json_string(verdict_labels[i].words));
     findings_print_summary(capture_begin(&capture), explanation, (struct text_style){ 0 });
-    return json_pack("{so so so so so so so so so so}", "report", report, "briefGains", brief_gains,
+    return json_pack("{so so so so so so so so so so so}", "report", report, "briefGains", brief_gains,
                      "namedLines", named_lines, "account", account_for_page(&explanation->account), "summary",
                      capture_end(&capture), "evidence", evidence, "gains", gains, "verdicts", verdicts,
-                     "sources", excerpts.files, "shared", share_repeats(json_object_get(report, "findings")));
+                     "headings", headings, "sources", excerpts.files, "shared",
+                     share_repeats(json_object_get(report, "findings")));
 }
 
 /* `escapes` stand for <, > and &, which are all that could end an element or begin one. */

@@ -27,6 +27,7 @@ bool metadata_is_class(const struct hotspot *hotspot, uint64_t klass);
 
 enum {
     ACCESS_STATIC = 0x8,
+    ACCESS_FINAL = 0x10,
     ACCESS_VOLATILE = 0x40,
 };
 

@@ -59,7 +59,8 @@ static void add_field(struct class_draft *draft, uint64_t pool, uint32_t owner, 
         VEC_PUSH(&draft->fields,
                  (struct jit_field){ logged(draft, name), logged(draft, type), owner, raw.offset,
                                      metadata_type_size(draft->hotspot, descriptor),
-                                     raw.access & ACCESS_VOLATILE ? JIT_FIELD_VOLATILE : 0 });
+                                     (raw.access & ACCESS_VOLATILE ? JIT_FIELD_VOLATILE : 0) |
+                                         (raw.access & ACCESS_FINAL ? JIT_FIELD_FINAL : 0) });
 }
 
 static void add_declared_fields(struct class_draft *draft, uint64_t klass, bool statics)

@@ -1,6 +1,7 @@
 #include "record/waiters/hotspot/names.h"
 
 #include "names/hotspot/hotspot.h"
+#include "symbols/ownership.h"
 
 #include <stdio.h>
 
@@ -46,7 +47,7 @@ const char *java_lock_kind(struct java_heap *heap, uint64_t blocker)
 
 static bool is_settled(const struct owner_search *search)
 {
-    return search->field && !java_is_library(search->class->name);
+    return search->field && !ownership_is_library_method(search->class->name);
 }
 
 static bool leads_to_lock(const struct owner_search *search, uint64_t object)
@@ -122,7 +123,7 @@ void java_lock_name(struct java_lock_names *names, struct java_walker *walker, c
     struct known_name *known = names->known.count < MOST_NAMES
                                    ? TABLE_GET(&names->known, struct known_name, &key)
                                    : TABLE_FIND(&names->known, struct known_name, &key);
-    if (!known || (is_monitor && !java_is_library(class->name)))
+    if (!known || (is_monitor && !ownership_is_library_method(class->name)))
         return;
     if (!*known->name && known->tries < MOST_TRIES && __builtin_popcount(++known->tries) == 1) {
         struct owner_search search = { heap, lock };

@@ -2,7 +2,7 @@
 // Names come from a recording, so they only ever become text nodes and attribute values.
 "use strict";
 
-const { report, account, summary, evidence, gains, briefGains, namedLines, verdicts, sources, shared } = JSON.parse(
+const { report, account, summary, evidence, gains, briefGains, namedLines, verdicts, headings, sources, shared } = JSON.parse(
   document.getElementById("data").textContent,
 );
 

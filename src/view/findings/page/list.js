@@ -26,7 +26,7 @@ function findingColumns() {
       .filter(Boolean);
   return [
     { title: "#", kind: "number rank", value: (finding) => finding.rank },
-    { title: "Verdict", kind: "verdict", value: (finding) => verdicts[finding.verdict] },
+    { title: "Verdict", kind: "verdict", value: (finding) => headings[finding.rank - 1] },
     percentColumn("Cost", findings, share, remark),
     findings.some(waits) && numberColumn("Asleep", asleep, (finding) => waits(finding) && percent(asleep(finding))),
     findings.some(hasGain) && numberColumn("Gain", (finding) => finding.gain_percent ?? -Infinity, gainCell),

@@ -18,7 +18,7 @@ function drawFinding(finding) {
       "h2",
       {},
       `${finding.rank}. `,
-      html("span.verdict", {}, verdicts[finding.verdict]),
+      html("span.verdict", {}, headings[finding.rank - 1]),
       finding.one_core ? ", cost unknown" : `, ${percent(share(finding))} of ${shareName(finding)}`,
       waits(finding) ? `, ${percent(finding.wait_percent)} asleep ` : " ",
       html("span.mono", {}, finding.object.title),
