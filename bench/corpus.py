@@ -20,15 +20,15 @@ from .gain import NO_FIXED_WORK, cpu_seconds, takes_scale
 from .harness import Bench, Command
 
 FOLDERS = [".", "hard", "light", "verdicts"]
-SECONDS = "0.6"  # of a recording
+SECONDS = "0.4"  # of a recording
 TWIN_SCALE, TIMED_SCALE = "4", "0.4"  # a twin is faster, and must fill its recording
-JAVA_PERCENT = 35
+JAVA_PERCENT = 25
 
 
 def add_options(group: Any) -> None:
     group.add_argument("--takes", type=int, default=1, help="how often each program is recorded (default: 1)")
     group.add_argument("--full-takes", type=int, default=3, metavar="N",
-                       help="how many of them have the twin, its saving and --no-watch too (default: 3)")
+                       help="how many of them have the twin and its saving too (default: 3)")
     group.add_argument("--unseen", action="store_true", help="the programs of tests/workloads/unseen instead")
 
 
@@ -90,7 +90,7 @@ def java_subjects(bench: Bench) -> Iterator[Subject]:
 
 
 def record(bench: Bench, entry: Entry, options: list[str], command: Command) -> None:
-    for watched in (True, False) if entry.take < bench.options.full_takes else (True,):
+    for watched in True, False:
         path = entry.recording(bench.data, watched)
         done = subprocess.run([bench.c2c, "record", "-q", "-N", "-o", path, *options, *["--no-watch"] * (not watched),
                                "--", *command], stdin=subprocess.DEVNULL, capture_output=True, text=True)

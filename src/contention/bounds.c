@@ -95,9 +95,9 @@ static double time_on_line(const struct evidence *evidence, const struct bound *
 }
 
 /* Of two users, each has half of the moves. */
-static double explained(const struct burst_replay *replay, double stall_time)
+static double explained(const struct burst_replay *replay, double move_ns, double stall_time)
 {
-    double time = replay->moves * (MOVE_NS / 2.0);
+    double time = replay->moves * move_ns / 2;
     return time >= stall_time ? replay->moves > 0 : time / stall_time;
 }
 
@@ -110,8 +110,8 @@ static void add_burst(const struct judging *judging, struct bound *bound, const 
     double part = time_on_line(judging->evidence, timed);
     bound->last_burst = burst;
     bound->bursts += replay->telling;
-    bound->least += explained(replay, part * replay->own_time);
-    bound->most += explained(replay, part * replay->joint_time);
+    bound->least += explained(replay, MOVE_NS / 2.0, part * replay->own_time);
+    bound->most += explained(replay, MOVE_NS, part * replay->joint_time);
 }
 
 static void add_bursts(struct bounding *bounding, const struct line *line)

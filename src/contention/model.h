@@ -17,7 +17,7 @@ enum {
     LAG_STEP = 8,             /* from one scale of time that is looked at to the next */
 
     /* Costs. */
-    MOVE_NS = 200, /* generous for one socket, and usual between two */
+    MOVE_NS = 200, /* usual between two sockets, and twice what is usual within one */
     /* A plain store does not wait. It is sampled for the nanosecond or two that it takes, and costs each
      * other user a transfer of a hundred. */
     STALLS_A_STORE = 64,

@@ -1,5 +1,6 @@
 #include "contention/replay.h"
 
+#include "contention/meetings.h"
 #include "contention/model.h"
 
 /* A read needs a copy of the line, and loses it to a write. A write needs the only copy, and loses that to
@@ -125,9 +126,35 @@ static double rivals_in_sight(const struct table *threads, const struct line_bur
     return all > 0 ? seen / all : 1;
 }
 
+/* A burst holds its threads up. In a short parallel loop the others then wait at the barrier, and it sees one
+ * alone, as if they took turns. They do not if they spend more time on the line than one CPU has. And where
+ * each keeps to bytes of its own, nothing is handed over, so the samples must tell. */
+static bool cannot_be_handed_over(const struct evidence *evidence, const struct line *line)
+{
+    struct sweep sweep = { 0 };
+    double stalls = 0, pairs[2] = { 0 },
+           alike[2] = { 0 }; /* with the user's own last sample, and with a rival's */
+    EACH_SAMPLE(sample, line) {
+        for (int i = 0; i < 2 && sweep.last[0][i]; i++) {
+            const struct line_sample *earlier = sweep.last[0][i];
+            pairs[earlier->thread != sample->thread]++;
+            alike[earlier->thread != sample->thread] +=
+                sightings_overlap(earlier->sightings, sample->sightings);
+        }
+        stalls += sample->stalls;
+        sweep_pass(&sweep, sample);
+    }
+    if (MIN(pairs[0], pairs[1]) < TELLING_COUNT)
+        return false;
+    double span = (double)(line->samples[line->sample_count - 1].time - line->samples->time);
+    return FAR * (alike[1] + 1) / pairs[1] < alike[0] / pairs[0] ||
+           NEARLY_ALL * stalls * (double)evidence->period > span;
+}
+
 /* A burst watches only a part of its line. If it saw no move, it says nothing of the words that it left out:
  * those that another burst saw fought over, or those that a busy line's other threads keep to. */
-static void weigh_quiet_bursts(struct burst_replay *replays, const struct line *line)
+static void weigh_quiet_bursts(const struct evidence *evidence, struct burst_replay *replays,
+                               const struct line *line)
 {
     CLEANUP(table_free) struct table threads = { 0 };
     for (size_t i = 0; line->sample_count >= HOT_SAMPLES && i < line->sample_count; i++) {
@@ -146,10 +173,12 @@ static void weigh_quiet_bursts(struct burst_replay *replays, const struct line *
             fought = best->missed_words & line->bursts[i].words;
         }
     }
+    bool is_in_use = cannot_be_handed_over(evidence, line);
     for (size_t i = 0; i < line->burst_count; i++)
         if (!replays[i].moves)
-            replays[i].telling *=
-                fought & ~line->bursts[i].words ? 0 : rivals_in_sight(&threads, &line->bursts[i]);
+            replays[i].telling *= is_in_use || fought & ~line->bursts[i].words
+                                      ? 0
+                                      : rivals_in_sight(&threads, &line->bursts[i]);
 }
 
 void replay_bursts(struct judging *judging)
@@ -160,5 +189,5 @@ void replay_bursts(struct judging *judging)
             replay_burst(burst, judging->outcomes + (burst->sightings - evidence->sightings));
     VEC_EACH(line, &evidence->lines)
         if (line->burst_count)
-            weigh_quiet_bursts(judging->replays + (line->bursts - evidence->bursts), line);
+            weigh_quiet_bursts(evidence, judging->replays + (line->bursts - evidence->bursts), line);
 }

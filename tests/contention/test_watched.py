@@ -14,7 +14,7 @@ from support.timer import PERIOD
 HEAP = 0xC000_0000
 ELSEWHERE = HEAP + (8 << 20)
 TICKS = 1200
-MOVE_NS = 200  # as docs/findings.md gives it
+MOVE_NS = 100  # within one socket, as docs/findings.md gives it
 CODE = {
     "count": ("lock inc qword ptr [rdi]", ATOMIC),
     "add": ("inc qword ptr [rdi]", UPDATE),
@@ -87,6 +87,15 @@ def test_lines_that_samples_accuse_are_cleared_if_they_stay_with_one_user():
     record(swapping, [busy(number % 2, ("add", HEAP + 64 * (number // 2 % 2))) for number in range(8)])
     assert explain()["findings"] == []
     assert "watchpoints saw it move 0 times in 8 bursts" in c2c("explain", "-v").stderr
+
+
+@pytest.mark.parametrize("apart, part, expected", [(8, 0.3, ["false-sharing"]), (0, 0.9, ["true-sharing"]), (0, 0.3, [])])
+def test_bursts_that_see_one_user_alone_clear_only_what_can_be_handed_over(apart, part, expected):
+    """As in a short parallel loop. Each thread spends a part of its time on the line."""
+    chance = random.Random(1)
+    record(lambda thread, tick: ("count", HEAP + apart * thread) if chance.random() < part else None,
+           [busy(0, ("count", HEAP), ("count", HEAP + apart))] * 5)
+    assert verdicts(explain()) == expected
 
 
 def test_one_quiet_burst_clears_nothing():

@@ -39,7 +39,7 @@ def build(classes):
 
 @pytest.mark.live
 @once_more("the JVM's threads cannot be pinned, and may be left on one CPU")
-def test_padding_by_superclass_leaves_no_hole_for_the_second_field():
+def test_padding_by_superclass_leaves_no_hole_and_the_finding_goes():
     two_cpus()
     build("static class Both { public volatile long first; public volatile int second; }")
     advice = " ".join(one["advice"] for one in run_program("java", "-Dpercent=15", "Pair")["findings"])
@@ -49,3 +49,5 @@ def test_padding_by_superclass_leaves_no_hole_for_the_second_field():
         static class Padding extends Base {{ {kind} {padding}; }}
         static class Both extends Padding {{ public volatile int second; }}""")
     assert int(run("java", "Pair", "distance").stdout) >= 64 + 8
+    after = run_program("java", "-Dpercent=15", "Pair")
+    assert not {"first", "second"} & {access["field"] for one in after["findings"] for access in one["accesses"]}

@@ -119,12 +119,12 @@ def workloads(folder="."):
     return found
 
 
-# False sharing that no patch mends, and why.
+# False sharing that no layout mends, or no patch, and why.
+NO_LAYOUT_MENDS = {name: "the work must be divided differently" for name in ("byte_marks", "matrix_columns")}
 UNPATCHED = {
     "vec_of_mutex": "a wrapper changes the code that uses it",
     "scratch_slab": "its objects are cut from an untyped block, so no edit is proven harmless",
-    "byte_marks": "the work must be divided differently",
-    "matrix_columns": "the work must be divided differently",
+    **NO_LAYOUT_MENDS,
 }
 NEEDS_HEAP_LOG = {"scratch_slab", "recycled_blocks"}  # nothing in the source links the allocation to the data
 

@@ -23,6 +23,7 @@ enum {
     LEAST_HITS_PER_WORD = 4,
     MOST_DRAWS = 12, /* for one burst */
     GLANCE_NS = 30000,
+    SETTLING_NS = 1000000,
     SHORTEST_PAUSE_MS = 12,
     IDLE_PAUSE_MS = 40, /* while the program runs, but there is nothing to watch */
     MEMORY_MS = 4000,   /* code changes, and so do a program's habits and its threads' ids */
@@ -269,11 +270,21 @@ static bool prepare(struct watcher *watcher, struct draw *draw)
     return false;
 }
 
+/* While the recorder prepared the burst, it may have held one thread up for so long that the others now wait
+ * for it, at a barrier or on a queue. A burst would then see that one alone. */
+static void let_settle(struct watcher *watcher)
+{
+    poll_for(NULL, 0, SETTLING_NS);
+    spend(&watcher->budget, WAKE_COST * watcher->setup.hit_cost);
+}
+
 /* Returns what poll() did. */
 static int run_burst(struct watcher *watcher, const struct draw *draw, struct pollfd *fds, size_t count,
                      int64_t most_ns)
 {
     const struct crew *crew = &watcher->crew;
+    if (crew->running < crew->count)
+        let_settle(watcher);
     naps_take(&watcher->naps);
     int ready = crew_start(crew) ? poll_for(fds, count, MIN((int64_t)draw->duration, most_ns)) : 0;
     struct nap nap = naps_take(&watcher->naps);
