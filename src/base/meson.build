@@ -6,6 +6,7 @@ sources += files(
   'file.c',
   'notes.c',
   'parallel.c',
+  'pattern.c',
   'spans.c',
   'table.c',
   'text.c',

@@ -100,6 +100,12 @@ bool unwinding_step(struct unwinding *walk)
     return walk->rule->is_code;
 }
 
+bool unwinding_lacked_stack(const struct unwinding *walk)
+{
+    const struct known_rule *known = &walk->rule->known;
+    return known->exists && (known->rule.base == walk->isa->stack_pointer || walk->state.frame_pointer);
+}
+
 uint32_t unwinder_stack_of(struct resolver *resolver, const struct access *access, uint64_t stack_pointer)
 {
     const struct mapping *mapping = resolver_mapping(resolver, access->pid, stack_pointer, access->time);

@@ -35,6 +35,9 @@ struct unwinding {
 
 /* Makes `state` the caller's. False, with `state` as it was, if the caller cannot be found. */
 bool unwinding_step(struct unwinding *walk);
+/* After a step that failed: whether it had its rule and its registers, so that only the copy was too short.
+ */
+bool unwinding_lacked_stack(const struct unwinding *walk);
 
 /* The `stack` of an access. Only a stack that the program allocated can go from thread to thread, so any
  * other gives 0. */

@@ -1,10 +1,10 @@
 #include "findings/libraries.h"
 
+#include "base/pattern.h"
 #include "base/text.h"
 #include "decode/locks/functions.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <stdio.h>
 
 enum {
@@ -86,16 +86,9 @@ static const struct library_use uses[] = {
       "the queue seems full or empty. With many producers or consumers, give each a queue of its own." },
 };
 
-static bool matches(const char *pattern, const char *name)
-{
-    char start[160]; /* a template's arguments can run to kilobytes */
-    snprintf(start, sizeof start, "%s", name ? name : "");
-    return pattern && name && fnmatch(pattern, start, FNM_EXTMATCH) == 0;
-}
-
 static bool is_entry(const struct library_use *use, const char *function)
 {
-    return matches(use->functions, function);
+    return pattern_matches_name(use->functions, function);
 }
 
 static size_t count_foreign_frames(const struct finding_stack *stack)
@@ -117,7 +110,7 @@ bool libraries_is_allocator(const struct finding_stack *stack)
 
 bool libraries_is_count_block(const char *type)
 {
-    return matches(uses[USE_SHARED_COUNT].types, type);
+    return pattern_matches_name(uses[USE_SHARED_COUNT].types, type);
 }
 
 const struct library_use *libraries_shared_count(void)
@@ -157,7 +150,7 @@ const struct library_use *libraries_find(const struct finding_stack *stack, cons
     for (char *at = lower; *at; at++)
         *at = (char)tolower((unsigned char)*at);
     for (const struct library_use *use = uses; use < uses + ARRAY_SIZE(uses); use++)
-        if (matches(use->types, type) || matches(use->fields, lower))
+        if (pattern_matches_name(use->types, type) || pattern_matches_name(use->fields, lower))
             return use;
     return NULL;
 }

@@ -1,12 +1,11 @@
 #include "fix/queue.h"
 
-#include <fnmatch.h>
+#include "base/pattern.h"
 
 bool queue_is_named(const char *type)
 {
     AUTO_FREE char *stem = xasprintf("%.*s", (int)strcspn(type, "<["), type);
-    return fnmatch("*@([Qq]ueue|[Dd]eque|[Ff]ifo|FIFO|Ring|[ _:]ring|[Dd]isruptor)*", stem, FNM_EXTMATCH) ==
-           0;
+    return pattern_matches("*@([Qq]ueue|[Dd]eque|[Ff]ifo|FIFO|Ring|[ _:]ring|[Dd]isruptor)*", stem);
 }
 
 bool queue_holds(const struct memory_ref *ref)

@@ -1,8 +1,8 @@
 #include "symbols/ownership.h"
 
+#include "base/pattern.h"
 #include "base/text.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 
 static const char *const library_files[] = {
@@ -51,7 +51,7 @@ static const char *const system_images[] = {
 static bool matches_any(const char *text, const char *const *patterns, size_t count)
 {
     for (size_t i = 0; text && i < count; i++)
-        if (fnmatch(patterns[i], text, FNM_EXTMATCH) == 0)
+        if (pattern_matches(patterns[i], text))
             return true;
     return false;
 }
@@ -67,7 +67,7 @@ bool ownership_is_library_name(const char *name)
     snprintf(start, sizeof start, "%s", name ? name : "");
     /* gcc names its copies of a C function as in "sort.part.0". */
     return matches_any(start, library_names, ARRAY_SIZE(library_names)) &&
-           fnmatch("+([a-z]).@(isra|constprop|part|cold|lto_priv|_omp_fn)?(.*)", start, FNM_EXTMATCH) != 0;
+           !pattern_matches("+([a-z]).@(isra|constprop|part|cold|lto_priv|_omp_fn)?(.*)", start);
 }
 
 bool ownership_is_library_method(const char *name)
@@ -84,7 +84,7 @@ bool ownership_is_library_method(const char *name)
 
 bool ownership_is_language_library(const char *name)
 {
-    return fnmatch(LANGUAGE_LIBRARIES, name, FNM_EXTMATCH) == 0;
+    return pattern_matches(LANGUAGE_LIBRARIES, name);
 }
 
 bool ownership_is_system_image(const struct image *image)
@@ -106,5 +106,5 @@ bool ownership_is_library(const struct image *image, const char *name, const cha
     if (file)
         return (text_ends_with(file, ".go") || text_ends_with(file, ".s")) && ownership_is_library_name(name);
     return ownership_is_library_name(name) ||
-           (name && image->kind == IMAGE_FILE && fnmatch(RESERVED_NAMES, name, FNM_EXTMATCH) == 0);
+           (name && image->kind == IMAGE_FILE && pattern_matches(RESERVED_NAMES, name));
 }

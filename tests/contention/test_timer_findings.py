@@ -108,7 +108,7 @@ def test_samples_that_were_wrong_about_a_watched_line_do_not_accuse_the_next():
     program = Program("serve_f: mov [rdi+64], rax; counting: lock inc qword ptr [rdi]; served: ret")
     with program.recording() as out:
         out.mmap(PID, HEAP, 1 << 20)
-        for number in range(2000):
+        for number in sorted(random.Random(1).sample(range(2000), 700)):
             program.tick(out, "served", {"rdi": HEAP}, tid=PID + number % 2, cpu=number % 2,
                          time=PERIOD // 2 * (1 + number))
         for begin in range(PERIOD, 1000 * PERIOD, 200 * PERIOD):

@@ -98,13 +98,18 @@ def test_bursts_that_see_one_user_alone_clear_only_what_can_be_handed_over(apart
     assert verdicts(explain()) == expected
 
 
+def now_and_then(thread, tick):
+    """Both threads are at one count for a third of their time."""
+    return ("count", HEAP) if random.Random(2 * tick + thread).random() < 1 / 3 else None
+
+
 def test_one_quiet_burst_clears_nothing():
-    record(lambda thread, tick: ("count", HEAP), [busy(0, ("count", HEAP))])
+    record(now_and_then, [busy(0, ("count", HEAP))])
     assert verdicts(explain()) == ["true-sharing"]
 
 
 def test_two_quiet_bursts_leave_a_line_unjudged():
-    record(lambda thread, tick: ("count", HEAP), [busy(0, ("count", HEAP), count=8)] * 2)
+    record(now_and_then, [busy(0, ("count", HEAP), count=8)] * 2)
     report = explain()
     assert (report["findings"], report["left_out"]["too_few_samples"]) == ([], 1)
 

@@ -1,11 +1,10 @@
 """Verdicts and names for real programs. `scripts/bench` says how often a real CPU's samples give the same."""
 
-import re
 import zlib
 
 import pytest
 
-from support.findings import run_program, step_workload, verdicts
+from support.findings import assert_found, run_program, step_workload, verdicts
 from support.workloads import Build, patchable, workloads
 
 WORKLOADS = workloads() | workloads("hard") | workloads("light")
@@ -27,20 +26,9 @@ def build_for(workload):
     return workload.builds[zlib.crc32(workload.name.encode()) % len(workload.builds)] if is_simple else Build()
 
 
-def names_in(findings):
-    given = [name for finding in findings for name in (finding["object"]["name"], finding["object"]["type"],
-                                                       *(access["field"] for access in finding["accesses"]))]
-    return set(re.findall(r"\w+", " ".join(filter(None, given))))
-
-
-def assert_found(workload, report):
-    """A simple program has one problem. A shape of real software may have it on several lines."""
-    findings = report["findings"][:1 if workload.name in workloads() else 3]
-    assert workload.verdict in verdicts(report)[:len(findings)]
-    assert set(workload.names) <= names_in(findings)
-
-
-@pytest.mark.parametrize("name", [name for name, workload in STEPPED.items() if workload.verdict])
+# fix/test_workload_patches.py does the same for the others, before it patches them.
+@pytest.mark.parametrize("name", [name for name, workload in STEPPED.items()
+                                  if workload.verdict and (name not in patchable() or name in workloads())])
 def test_a_contended_program_gets_its_verdict_and_names(name, built):
     workload = STEPPED[name]
     assert_found(workload, step_workload(built, workload, build=build_for(workload)))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.findings import run_program, step_workload
+from support.findings import assert_found, run_program, step_workload
 from support.machine import once_more
 from support.patches import apply_patch
 from support.run import need, run
@@ -22,7 +22,7 @@ def false_sharing(report):
 @pytest.mark.parametrize("name", STEPPED)
 def test_false_sharing_is_gone_after_the_patch(name, built):
     workload = STEPPED[name].copied_to(".")
-    assert false_sharing(step_workload(built, workload, heap=name in NEEDS_HEAP_LOG))
+    assert_found(workload, step_workload(built, workload, heap=name in NEEDS_HEAP_LOG))
     apply_patch()
     strict = ["-Wall", "-Werror"] * (workload.language in ("C", "C++"))
     if strict:

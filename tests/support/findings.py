@@ -1,6 +1,7 @@
 """The findings of a recording, or of a program that is run for them."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from . import lockstep
 from .machine import need_sampling, two_cpus
 from .run import c2c, perf
+from .workloads import workloads
 
 # Their threads meet on many lines, and seldom on each. So they get more steps, and less work of their own.
 POOLS = {"list_chase", "list_walk", "matrix_columns", "node_references", "odd_records", "session_pool", "striped_locks"}
@@ -34,6 +36,19 @@ def step_workload(built, workload, *arguments, heap=False, flags=(), **options):
     is_pool = workload.name in POOLS
     program = built(workload, flags=[*flags, *["-DSHORT_CHORES"] * is_pool], **options)
     return step_program(program, *arguments, heap=heap, steps=lockstep.STEPS * (4 if is_pool else 1))
+
+
+def names_in(findings):
+    given = [name for finding in findings for name in (finding["object"]["name"], finding["object"]["type"],
+                                                       *(access["field"] for access in finding["accesses"]))]
+    return set(re.findall(r"\w+", " ".join(filter(None, given))))
+
+
+def assert_found(workload, report):
+    """A simple program has one problem. A shape of real software may have it on several lines."""
+    findings = report["findings"][:1 if workload.name in workloads() else 3]
+    assert workload.verdict in verdicts(report)[:len(findings)]
+    assert set(workload.names) <= names_in(findings)
 
 
 def skip_unless_at_once(report, recording="perf.data"):

@@ -46,11 +46,9 @@ def compile_to(output, source, *flags, compiler="gcc"):
 
 def perf(*arguments, **options):
     """Runs perf with at most 4 GiB, since it would take all the memory that there is."""
-    def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
     if arguments[0] == "record":  # its thread for BPF's events takes a second to end
         arguments = ("record", "--no-bpf-event", *arguments[1:])
-    return run(need("perf"), *arguments, preexec_fn=cap, **options)
+    return run("prlimit", f"--as={4 << 30}", need("perf"), *arguments, **options)
 
 
 def shared_recording(name):

@@ -1,9 +1,8 @@
 #include "decode/locks/functions.h"
 
 #include "base/alloc.h"
+#include "base/pattern.h"
 
-#include <fnmatch.h>
-#include <stdio.h>
 #include <string.h>
 
 /* The first match stands. */
@@ -40,18 +39,10 @@ static const struct {
     { "runtime.*", FUNCTION_RUNTIME },
 };
 
-/* A template's arguments can run to kilobytes, on which an extended pattern is slow. */
-static bool matches(const char *pattern, const char *name)
-{
-    char start[160];
-    snprintf(start, sizeof start, "%s", name);
-    return fnmatch(pattern, start, FNM_EXTMATCH) == 0;
-}
-
 enum function_role lock_function_role(const char *name)
 {
     for (size_t i = 0; i < ARRAY_SIZE(known_functions); i++)
-        if (matches(known_functions[i].pattern, name))
+        if (pattern_matches_name(known_functions[i].pattern, name))
             return known_functions[i].role;
     return FUNCTION_OTHER;
 }
@@ -64,10 +55,10 @@ bool lock_function_releases(const char *name)
 
 bool lock_function_awaits_condition(const char *name)
 {
-    return matches("@(*pthread_cond_*wait*|*Condvar*::wait*|sync.[(][*]Cond[)].Wait|"
-                   "absl::*@(CondVar::Wait|Mutex::Await|Mutex::*LockWhen)*|"
-                   "java.util.concurrent.locks.*ConditionObject.await*|java.lang.Object.wait*)",
-                   name);
+    return pattern_matches_name("@(*pthread_cond_*wait*|*Condvar*::wait*|sync.[(][*]Cond[)].Wait|"
+                                "absl::*@(CondVar::Wait|Mutex::Await|Mutex::*LockWhen)*|"
+                                "java.util.concurrent.locks.*ConditionObject.await*|java.lang.Object.wait*)",
+                                name);
 }
 
 bool lock_function_sounds_like_one(const char *name)
@@ -75,23 +66,25 @@ bool lock_function_sounds_like_one(const char *name)
     const char *bare = name + strlen(name);
     while (bare > name && bare[-1] != ':' && bare[-1] != '.')
         bare--;
-    return !matches("*@(@(no|with|without)_lock|@(No|With|Without)Lock)", bare) &&
-           matches("@(?(*_)?(try|un|rd|wr|read|write|spin)lock?(_shared|_slow|_acquire|_release)|"
-                   "*@(Lock|Unlock)?(Shared|Slow|Acquire|Release|BufHdr))",
-                   bare);
+    return !pattern_matches_name("*@(@(no|with|without)_lock|@(No|With|Without)Lock)", bare) &&
+           pattern_matches_name(
+               "@(?(*_)?(try|un|rd|wr|read|write|spin)lock?(_shared|_slow|_acquire|_release)|"
+               "*@(Lock|Unlock)?(Shared|Slow|Acquire|Release|BufHdr))",
+               bare);
 }
 
 bool lock_function_is_named(const char *name)
 {
     return function_role_is_lock(lock_function_role(name)) ||
-           matches("*@([Mm]utex|spin_?(un)lock|spinlock|rwlock|RwLock|lll_?(un)lock|_?(un)set_lock|"
-                   "critical_@(start|end))*",
-                   name);
+           pattern_matches_name(
+               "*@([Mm]utex|spin_?(un)lock|spinlock|rwlock|RwLock|lll_?(un)lock|_?(un)set_lock|"
+               "critical_@(start|end))*",
+               name);
 }
 
 bool lock_function_may_wrap(const char *name)
 {
-    return matches(
+    return pattern_matches_name(
         "?(~)@(?(*_)?(try|un|rd|wr|read|write|spin)lock?(_shared)|*Lock?(er|Guard|Shared)|"
         "*Unlock?(Shared)|?(Lock|Mutex|Spin)Guard|?(*_)lock_guard|atomic_*|Atomic[A-Z]*|NoBarrier_*)",
         name);
@@ -99,5 +92,5 @@ bool lock_function_may_wrap(const char *name)
 
 bool lock_binary_parks_threads(const char *name)
 {
-    return matches("@(libc.so|libc-|libpthread|ld-|libjvm|libjli|java)*", name);
+    return pattern_matches_name("@(libc.so|libc-|libpthread|ld-|libjvm|libjli|java)*", name);
 }

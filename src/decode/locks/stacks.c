@@ -142,6 +142,8 @@ static bool step(struct stacks *stacks, struct unwinding *walk, bool is_caller)
 {
     if (unwinding_step(walk))
         return true;
+    if (unwinding_lacked_stack(walk))
+        return false;
     struct place place = resolver_place(walk->resolver, walk->pid, walk->state.pc - is_caller, walk->time);
     walk->rule = NULL;
     if (!walk->state.frame_pointer) {

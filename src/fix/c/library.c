@@ -1,6 +1,7 @@
 #include "fix/c/library.h"
 
-#include <fnmatch.h>
+#include "base/pattern.h"
+
 #include <stdio.h>
 
 #define NONE NO_ARGUMENT
@@ -36,7 +37,7 @@ const struct c_function *c_library_function(const struct token *name)
         return NULL;
     snprintf(word, sizeof word, "%.*s", (int)name->length, name->text);
     for (size_t i = 0; i < ARRAY_SIZE(functions); i++)
-        if (fnmatch(functions[i].names, word, FNM_EXTMATCH) == 0)
+        if (pattern_matches(functions[i].names, word))
             return !token_is(name - 1, ". ->") || functions[i].role == ROLE_SEES_BYTES ? &functions[i] : NULL;
     return NULL;
 }

@@ -1,10 +1,10 @@
 #include "fix/c/program.h"
 
 #include "base/file.h"
+#include "base/pattern.h"
 #include "base/text.h"
 
 #include <dirent.h>
-#include <fnmatch.h>
 #include <unistd.h>
 
 #define UNIT_NAMES "*.@(c|cc|cp|cpp|cxx|c++|C|cu|m|mm)"
@@ -20,7 +20,7 @@ struct program_files {
 
 static bool is_named(const char *pattern, const char *path)
 {
-    return fnmatch(pattern, text_basename(path), FNM_EXTMATCH) == 0;
+    return pattern_matches(pattern, text_basename(path));
 }
 
 static bool has_word(const struct table *table, uint64_t word)

@@ -1,8 +1,8 @@
 #include "symbols/dwarf/library_types.h"
 
 #include "base/alloc.h"
+#include "base/pattern.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 /* The first match counts. */
@@ -58,8 +58,7 @@ const struct library_type *library_type_find(const char *name, uint64_t size)
     AUTO_FREE char *outline = xasprintf("%.*s%s", (int)MIN(stem, 200), name, tail);
     for (const struct library_type *known = library_types; known < library_types + ARRAY_SIZE(library_types);
          known++)
-        if ((!known->most_bytes || size <= known->most_bytes) &&
-            fnmatch(known->pattern, outline, FNM_EXTMATCH) == 0)
+        if ((!known->most_bytes || size <= known->most_bytes) && pattern_matches(known->pattern, outline))
             return known;
     return NULL;
 }
