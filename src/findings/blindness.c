@@ -161,6 +161,15 @@ static void check_concurrency(struct explanation *run, const struct coverage *co
         set_next_step(run, "they did not wait for a CPU, so give them more work at the same time");
 }
 
+/* When the kernel takes the events from a process, it says that the process has ended. */
+static bool has_lost_process(const struct recording *recording)
+{
+    VEC_EACH(side, &recording->side_records)
+        if (side->record.type == PERF_RECORD_EXIT && side->stamp.pid == side->stamp.tid)
+            return true;
+    return false;
+}
+
 void blindness_assess(struct explanation *run, const struct coverage *coverage,
                       const struct schedule *schedule, const struct trace *trace, double unfollowed)
 {
@@ -181,9 +190,9 @@ void blindness_assess(struct explanation *run, const struct coverage *coverage,
         check_unseen(run, BLIND_NOT_SAMPLED, account_time(&run->account, ACCOUNT_NOT_SAMPLED), running,
                      "its CPU time");
     else if (100 * unfollowed > NOTABLE_PERCENT * running)
-        notes_add(trace->notes, NOTE_WARNING,
-                  "%s: %.0f%% of the CPU time could not be sampled, as that of a setuid program cannot",
-                  trace->recording->name, account_percent(&run->account, ACCOUNT_NOT_SAMPLED));
+        notes_add(trace->notes, NOTE_WARNING, "%s: %.0f%% of the CPU time could not be sampled%s",
+                  trace->recording->name, account_percent(&run->account, ACCOUNT_NOT_SAMPLED),
+                  has_lost_process(trace->recording) ? ", as that of a setuid program cannot" : "");
     if (saw_no_access(coverage, &trace->sampler))
         set_blind(run, BLIND_WRONG_EVENT, NULL);
     if (coverage->samples - coverage->idle < MIN_SAMPLES)

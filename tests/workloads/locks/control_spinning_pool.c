@@ -1,7 +1,8 @@
 // expect: none
 // A worker spins and yields while it waits for work, as those of OpenBLAS do. That is a row of the account.
-#include "../chores.h"
 #include "../workload.h"
+
+#include "../chores.h"
 
 static LINE_ALIGNED atomic_long job;
 

@@ -1,7 +1,8 @@
 // expect: true-sharing waiting post_entry
 // A lock made of a count and a semaphore, on which a thread sleeps only if the count says that it is taken.
-#include "../chores.h"
 #include "../workload.h"
+
+#include "../chores.h"
 #include <semaphore.h>
 
 static struct {

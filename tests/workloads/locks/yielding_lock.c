@@ -1,7 +1,8 @@
 // expect: true-sharing busy append
 // A spin lock that gives up the CPU between its tries, so that most of its cost is in the kernel.
-#include "../chores.h"
 #include "../workload.h"
+
+#include "../chores.h"
 
 static struct {
     atomic_int busy;
