@@ -8,6 +8,7 @@ import shlex
 import shutil
 import statistics
 import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -82,5 +83,8 @@ def run(bench: Bench) -> None:
     chosen = [one for folder in FOLDERS for name, one in workloads(folder).items()
               if one.verdict in ("false-sharing", "mixed") and one.has_twin and one.can_build()
               and name not in {*NO_LAYOUT_MENDS, *NO_FIXED_WORK} and bench.options.patched.search(name)]
-    print_table(["Program", "CPU time", "Twin", "Patch", "`c2c fix`", "Its part of the twin's saving", ""],
-                [measure(bench, workload) for workload in chosen])
+    rows = []
+    for workload in chosen:
+        rows.append(measure(bench, workload))
+        print(*rows[-1], sep="  ", file=sys.stderr)
+    print_table(["Program", "CPU time", "Twin", "Patch", "`c2c fix`", "Its part of the twin's saving", ""], rows)

@@ -215,6 +215,8 @@ static void wrap_type(struct advice *advice, struct editor *editor, const struct
     else if (is_c(ref) && !ref->is_variable && !array && ref->pointer && *last_name(ref->pointer) &&
              ref->pointer_declared.file)
         c_wrap_elements(editor, last_name(ref->pointer), ref->pointer_declared);
+    else if (ref->language == LANGUAGE_RUST && !array)
+        rust_wrap_elements(editor, type);
     else
         editor_fail(editor, "a wrapper around `%s` changes the code that uses it", name);
     if (type->kind == TYPE_ARRAY)

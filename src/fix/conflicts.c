@@ -189,6 +189,19 @@ static bool has_count_before(const struct memory_ref *count, const struct memory
            object->start - count->start <= 2 * sizeof(uint64_t) + sizeof(void *) && memory_ref_is_own(object);
 }
 
+/* The user's struct in which `data` lies, if a library's type holds it, as RwLock<Table> does, and `holder`
+ * is in that type's own bytes. */
+static const struct type *held_type(const struct memory_ref *holder, const struct memory_ref *data)
+{
+    if (!holder->has_start || !data->has_start || holder->start != data->start ||
+        holder->path.end != PATH_LEAF || type_path_fork(&holder->path, &data->path) != SIZE_MAX)
+        return NULL;
+    for (size_t i = holder->path.count; i < data->path.count; i++)
+        if (memory_ref_owns(data, data->path.steps[i].from))
+            return data->path.steps[i].from;
+    return NULL;
+}
+
 /* False if the two are not in each other's way. */
 static bool part_one_type(const struct pairing *pairing, const struct user *a, const struct user *b,
                           struct conflict *conflict)
@@ -244,6 +257,13 @@ static bool part(const struct pairing *pairing, const struct user *a, const stru
                         low->variable.linked_address == high->variable.linked_address;
     if (a != b && low->line == high->line && memory_ref_inseparable(low, high))
         return false;
+    for (int side = 0; side < 2 && low->type && type_equal(low->type, high->type); side++) {
+        const struct memory_ref *holder = side ? high : low, *data = side ? low : high;
+        if (held_type(holder, data)) {
+            *conflict = (struct conflict){ PATTERN_LOCK_AND_DATA, holder, data, held_type(holder, data) };
+            return true;
+        }
+    }
     if (low->type && type_equal(low->type, high->type) &&
         (one_variable || (!low->is_variable && !high->is_variable)))
         return part_one_type(pairing, a, b, conflict);

@@ -230,8 +230,8 @@ const char *rust_crossbeam(struct editor *editor)
 /* The last token of a field's type or value, before its comma. Only in a type do angles enclose commas. */
 static const struct token *item_end(const struct token *at, bool is_type)
 {
-    for (int angles = 0;
-         at->kind != TOKEN_END && !token_is(at, "} ) ]") && (angles || !token_equals(at, ","));
+    for (int angles = 0; at->kind != TOKEN_END && !token_is(at, is_type ? "} ) ] ; =" : "} ) ] ;") &&
+                         (angles || !token_equals(at, ","));
          at = token_next(at))
         angles += (token_equals(at, "<") && (is_type || angles || token_equals(at - 1, "::"))) -
                   (angles && token_equals(at, ">"));
@@ -243,18 +243,30 @@ struct field_wrapping {
     const char *path; /* of the wrapper */
     const char *field;
     bool is_own_wrapper;
+    bool of_elements; /* the field is a Vec, and keeps that type */
 };
+
+/* What stands before and after a value, to make one of the new type. */
+static const char *conversion(const struct field_wrapping *wrapping, bool is_end)
+{
+    const char *plain[] = { "%s::new(", ")" };
+    const char *elements[] = { "<Vec<_>>::into_iter(", ").map(%s::new).collect()" };
+    return arena_printf(wrapping->item->editor->naming->arena,
+                        (wrapping->of_elements ? elements : plain)[is_end], wrapping->path);
+}
 
 static bool enclose(const struct field_wrapping *wrapping, const struct editable *source,
                     const struct token *first, const struct token *last, const char *kind)
 {
     struct editor *editor = wrapping->item->editor;
-    bool is_type = strcmp(kind, "field") == 0;
-    const char *open = arena_printf(editor->naming->arena, is_type ? "%s<" : "%s::new(", wrapping->path);
+    bool is_type = strcmp(kind, "use") != 0;
+    const char *open =
+        is_type ? arena_printf(editor->naming->arena, "%s<", wrapping->path) : conversion(wrapping, false);
     return editor_replace(editor, source, first->text, first->text,
                           (struct purpose){ kind, wrapping->field, "CachePadded<T>" }, "%s", open) &&
            editor_replace(editor, source, token_end(last), token_end(last),
-                          (struct purpose){ "use", wrapping->field }, is_type ? ">" : ")");
+                          (struct purpose){ "use", wrapping->field }, "%s",
+                          is_type ? ">" : conversion(wrapping, true));
 }
 
 /* Whether a brace is that of the struct's literal or pattern. */
@@ -297,8 +309,8 @@ static bool wrap_use(const struct field_wrapping *wrapping, const struct editabl
     if (token_equals(use + 1, ":"))
         return enclose(wrapping, source, use + 2, item_end(use + 2, false), "use");
     return editor_replace(editor, source, token_end(use), token_end(use),
-                          (struct purpose){ "use", wrapping->field }, ": %s::new(%s)", wrapping->path,
-                          wrapping->field);
+                          (struct purpose){ "use", wrapping->field }, ": %s%s%s", conversion(wrapping, false),
+                          wrapping->field, conversion(wrapping, true));
 }
 
 /* Whether a file has a struct of its own with the same name. */
@@ -319,7 +331,9 @@ static bool wrap_field(const struct field_wrapping *wrapping)
         return editor_fail(wrapping->item->editor,
                            "the fields at %s have no names, so c2c cannot find their uses",
                            editor_place(wrapping->item->editor, definition->source, definition->name));
-    if (!enclose(wrapping, definition->source, name + 2, item_end(name + 2, true), "field"))
+    const struct token *type = name + (wrapping->of_elements ? 4 : 2);
+    if (!enclose(wrapping, definition->source, type, item_end(name + 2, true) - wrapping->of_elements,
+                 "field"))
         return false;
     VEC_EACH(source, &definition->files.list) {
         bool is_shadowed = has_namesake(definition, *source);
@@ -390,4 +404,54 @@ bool rust_wrap_fields(struct editor *editor, const struct type *type, const stru
             return false;
     }
     return true;
+}
+
+/* Whether `name` begins `name: Vec<Element`, in a `let` or as a struct's field. */
+static bool declares_vector(const struct token *name, const char *element)
+{
+    return token_equals(name + 1, ":") && token_equals(name + 2, "Vec") && token_equals(name + 3, "<") &&
+           token_equals(name + 4, element) &&
+           (token_is(name - 1, "let mut") ||
+            (token_is(name->parent, "{") && token_equals(name->parent - 2, "struct")));
+}
+
+static bool wrap_local(const struct field_wrapping *wrapping, const struct token *name)
+{
+    const struct editable *source = wrapping->item->definition.source;
+    const struct token *end = item_end(name + 2, true);
+    return token_equals(end + 1, "=") && enclose(wrapping, source, name + 4, end - 1, "variable") &&
+           enclose(wrapping, source, end + 2, item_end(end + 2, false), "use");
+}
+
+bool rust_wrap_elements(struct editor *editor, const struct type *type)
+{
+    CLEANUP(item_free) struct rust_item item = { editor, { editor_all_sources(editor) } };
+    struct struct_definition *found = &item.definition;
+    const char *element = editor_plain_name(editor, type->name);
+    size_t count = 0;
+    VEC_EACH(source, &found->files.list) {
+        EACH_TOKEN(name, source_tokens(*source, LANGUAGE_RUST)) {
+            if (declares_vector(name, element) && !count++) {
+                found->source = *source;
+                item.start = name;
+            }
+        }
+    }
+    if (count != 1)
+        return editor_fail(editor, "a wrapper around `%s` changes the code that uses it", element);
+    const struct token *name = item.start;
+    if (!editor_doubt(editor, "a wrapper around the elements at %s changes the code that uses them",
+                      editor_place(editor, found->source, name)))
+        return false;
+    const char *crossbeam = crossbeam_for(found->source);
+    struct field_wrapping wrapping = { &item, crossbeam ?: "CachePadded",
+                                       arena_strndup(editor->naming->arena, name->text, name->length),
+                                       !crossbeam, .of_elements = true };
+    if (!crossbeam && !add_wrapper(&item))
+        return false;
+    if (token_is(name - 1, "let mut"))
+        return wrap_local(&wrapping, name);
+    found->body = name->parent;
+    found->name = name->parent - 1;
+    return wrap_field(&wrapping);
 }

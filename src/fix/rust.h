@@ -13,3 +13,6 @@ bool rust_align_type(struct editor *editor, const struct type *type);
 /* Puts fields in CachePadded, where they are declared and where they are given their values. */
 bool rust_wrap_fields(struct editor *editor, const struct type *type, const struct member *const *members,
                       size_t count);
+/* The same for the elements of the one `Vec` of a library's type that the program declares. Only a compiler
+ * can tell that their uses still hold, so this is never more than likely. */
+bool rust_wrap_elements(struct editor *editor, const struct type *type);

@@ -339,6 +339,15 @@ static enum pattern say_count(struct advice *advice, const struct conflict *conf
     return PATTERN_COUNT_AND_OBJECT;
 }
 
+static enum pattern say_held(struct advice *advice, const struct conflict *conflict)
+{
+    text_printf(&advice->text,
+                "%s keeps `%s` beside its own state, which its users write. Move it to the next line: ",
+                phrase_name(advice, conflict->low), conflict->type->name);
+    alignment_of_type(advice, conflict->high, conflict, NULL);
+    return PATTERN_LOCK_AND_DATA;
+}
+
 static enum pattern say_unnamed(struct advice *advice, const struct conflicts *conflicts)
 {
     unsigned line_size = advice->naming->line_size;
@@ -390,6 +399,8 @@ static enum pattern say_remedy(struct advice *advice, const struct conflict *con
         return say_blocks(advice, conflict);
     case PATTERN_COUNT_AND_OBJECT:
         return say_count(advice, conflict);
+    case PATTERN_LOCK_AND_DATA:
+        return say_held(advice, conflict);
     default:
         return say_unnamed(advice, conflicts);
     }

@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 
 from support.edited import HEADERS, Program
-from support.findings import explain, step_program
+from support.findings import explain, step_program, step_workload
 from support.library import access_in, record, symbols_of, updates
+from support.machine import once_more
 from support.patches import apply_patch
 from support.pebs import HEAP
 from support.run import c2c, need, run
-from support.workloads import DIRECTORY
+from support.workloads import DIRECTORY, workloads
 
 COMPILERS = {".c": ["gcc"], ".cc": ["g++", "-std=c++17"], ".F90": ["gfortran", "-fopenmp"]}
 
@@ -80,6 +81,37 @@ def test_a_crate_with_crossbeam_gets_its_cache_padded():
     assert "crossbeam_utils::CachePadded<T>" in finding["advice"] and "struct CachePadded" not in patch
     assert "received: crossbeam_utils::CachePadded<Apart>" in patch
     assert "received: crossbeam_utils::CachePadded::new(Apart::default()) }" in patch
+
+
+def test_what_a_librarys_lock_holds_gets_a_line_of_its_own(built):
+    program = workloads("verdicts")["vocabulary_lock"].copied_to(".")
+    assert [finding["verdict"] for finding in step_workload(built, program)["findings"]] == ["mixed"]
+    assert "+#[repr(align(64))]\n struct Vocabulary {" in apply_patch().decode()
+    assert [finding["verdict"] for finding in step_workload(built, program)["findings"]] == ["true-sharing"]
+
+
+SHARDS = """use std::sync::Mutex;
+pub struct Table {{ pub shards: Vec<{}> }}
+fn main() {{
+    let shards{} = (0..2).map(|_| Mutex::new(0u64)).collect();
+    {}
+    std::thread::scope(|scope| for shard in &shards {{
+        scope.spawn(move || for n in 0..3_000_000 {{ *shard.lock().unwrap() += n }});
+    }});
+}}
+"""
+
+
+@pytest.mark.live
+@once_more("its threads may be left on one CPU")
+@pytest.mark.parametrize("parts", [("u8", ": Vec<Mutex<u64>>", ""), ("Mutex<u64>", "", "let shards = Table { shards }.shards;")],
+                         ids=["local", "field"])
+def test_a_vector_of_locks_is_wrapped_where_a_check_backs_it(parts):
+    Path("shards.rs").write_text(SHARDS.format(*parts))
+    for command in ["init", "-q"], ["add", "."], ["-c", "user.name=t", "-c", "user.email=t@localhost", "commit", "-qm."]:
+        run("git", *command)
+    c2c("fix", "--build", f"{need('rustc')} -g -O shards.rs", "--check", "! grep -q Padded shards.rs || ! cp shards.rs tried.rs", "./shards")
+    assert findings_of("tried.rs") == []
 
 
 def on_heap(findings):
