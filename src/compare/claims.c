@@ -67,7 +67,7 @@ static struct code_position locate(struct claiming *all, const struct location *
     const struct named_image *known = TABLE_FIND(&all->images, struct named_image, &key);
     if (!known)
         return code_map_named(frame->function ?: "?");
-    all->claims->in_kernel |= known->image->kind == IMAGE_KERNEL || known->image->kind == IMAGE_MODULE;
+    all->claims->in_kernel |= image_is_kernels(known->image);
     return code_map_find(all->map, (struct place){ known->image, frame->offset });
 }
 

@@ -56,7 +56,8 @@ static bool lists(const struct gate *gate, enum verdict verdict)
 
 static bool counts(const struct gate *gate, const struct finding *finding)
 {
-    return gate->active && lists(gate, finding->verdict) && !is_ignored(gate, finding);
+    return gate->active && lists(gate, finding->verdict) &&
+           (!finding->beside_program || lists(gate, VERDICT_TRUE_SHARING)) && !is_ignored(gate, finding);
 }
 
 /* Of a mixed finding only the false sharing, unless true sharing counts too. */

@@ -256,11 +256,17 @@ static void merge_match(const struct merging *merging, const struct match *match
         return;
     const struct finding *model = choose_model(merging, match);
     struct finding *sum = &merging->merged->findings[merging->merged->finding_count++];
-    *sum = (struct finding){ model->verdict,          .false_share = model->false_share,
-                             .stores_alone = true,    .address = model->address,
-                             .adjacent = true,        .one_core = true,
-                             .object = model->object, .advice = model->advice,
-                             .layout = model->layout, .lock = model->lock };
+    *sum = (struct finding){ model->verdict,
+                             .false_share = model->false_share,
+                             .stores_alone = true,
+                             .address = model->address,
+                             .adjacent = true,
+                             .one_core = true,
+                             .beside_program = model->beside_program,
+                             .object = model->object,
+                             .advice = model->advice,
+                             .layout = model->layout,
+                             .lock = model->lock };
     sum->in_runs = ARENA_NEW(&merging->merged->arena, const struct finding *, merging->merged->merged_runs);
     double known = 0, false_part = 0;
     VEC_EACH(member, &match->members) {

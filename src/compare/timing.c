@@ -49,7 +49,7 @@ static void add_instruction(struct timing *timing, struct code_map *map, const s
 {
     const struct image *image = sampled->key.place.image;
     double time = (double)sampled->time;
-    if (image && (image->kind == IMAGE_KERNEL || image->kind == IMAGE_MODULE)) {
+    if (image_is_kernels(image)) {
         bool claimed = claims->in_kernel && claims_divide(claims, map, code_map_find(map, sampled->key.place),
                                                           time, timing->by_finding);
         timing_of_kernel(timing)->time += time;

@@ -1,6 +1,7 @@
 /* One use of memory by one instruction, whichever sampler saw it. */
 #pragma once
 
+#include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -18,7 +19,7 @@ enum access_origin {
     ORIGIN_INFERRED,  /* the thread was only ever seen to aim this instruction at one place */
     /* From here on the sample has no address, and this says why. */
     ORIGIN_NO_ACCESS, /* the instruction uses no memory */
-    ORIGIN_KERNEL,    /* the timer fell in the kernel, whose registers are not recorded */
+    ORIGIN_KERNEL,    /* the timer fell in the kernel, and could not be decoded there */
     ORIGIN_NO_BINARY,
     ORIGIN_GENERATED_CODE,
     ORIGIN_LOST_REGISTER,
@@ -62,6 +63,12 @@ struct access {
     bool spins;     /* the thread was in a spin-wait, so the time is waiting, and little of it a stall */
     bool distorted; /* a watchpoint held the thread up: see decode/overhead.h */
 };
+
+/* Of a timer's sample: after a system call's return, its time is still the kernel's. */
+static inline bool access_is_kernel_time(const struct access *sample)
+{
+    return sample->origin == ORIGIN_KERNEL || sample->cpumode == PERF_RECORD_MISC_KERNEL;
+}
 
 /* User code that may have used memory unseen. */
 static inline bool origin_is_undecoded(enum access_origin origin)

@@ -2,6 +2,7 @@ sources += files(
   'calls.c',
   'filter.c',
   'indexes.c',
+  'kernel_calls.c',
   'listeners.c',
   'locks/answers.c',
   'locks/functions.c',

@@ -64,7 +64,8 @@ void coverage_add(struct coverage *coverage, const struct sampler *sampler, stru
     unsigned __int128 squared_cost = 0;
     struct tick tick = { 0 };
     for (const struct access *access = accesses; access < accesses + count; access++) {
-        if (sampler->decodes_code)
+        bool in_kernel = sampler->decodes_code && access_is_kernel_time(access);
+        if (sampler->decodes_code && !in_kernel)
             lost_loads_add(&coverage->lost_loads, access);
         if (access->nearby)
             continue;
@@ -75,13 +76,15 @@ void coverage_add(struct coverage *coverage, const struct sampler *sampler, stru
         squared_cost += (unsigned __int128)own_cost * own_cost;
         first_time = MIN(first_time, access->time);
         last_time = MAX(last_time, access->time);
-        coverage->origins[access->origin]++;
-        if (access->origin == ORIGIN_KERNEL)
+        coverage->origins[in_kernel ? ORIGIN_KERNEL : access->origin]++;
+        if (in_kernel) {
             coverage->kernel_cost += own_cost;
-        else if (sampler->cost_is_time)
+            coverage->examined_kernel_cost += access->origin == ORIGIN_KERNEL ? 0 : own_cost;
+        } else if (sampler->cost_is_time) {
             add_sample_place(&coverage->hot_places, resolver, access, kind_of(access, accesses + count),
                              own_cost);
-        if (access->op & ACCESS_ATOMIC)
+        }
+        if (access->op & ACCESS_ATOMIC && !in_kernel)
             add_sample_place(&coverage->hot_places, resolver, access, HOT_ATOMIC, own_cost);
         add_user(coverage, access, idle);
         if (UNLIKELY(idle)) {
@@ -132,6 +135,7 @@ double coverage_extrapolate(struct coverage *coverage)
     scale(&coverage->idle, factor);
     scale(&coverage->cost, factor);
     scale(&coverage->kernel_cost, factor);
+    scale(&coverage->examined_kernel_cost, factor);
     TABLE_EACH(struct hot_place, place, &coverage->hot_places) {
         scale(&place->samples, factor);
         scale(&place->cost, factor);
@@ -161,6 +165,7 @@ void coverage_merge(struct coverage *into, const struct coverage *from)
     into->idle += from->idle;
     into->cost += from->cost;
     into->kernel_cost += from->kernel_cost;
+    into->examined_kernel_cost += from->examined_kernel_cost;
     into->squared_cost += from->squared_cost;
 }
 

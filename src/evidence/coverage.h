@@ -39,7 +39,7 @@ struct coverage {
     struct bitset cpus;
     struct lost_loads lost_loads;
     uint64_t origins[ORIGIN_COUNT];
-    uint64_t samples, skipped, idle, cost, kernel_cost, first_time, last_time;
+    uint64_t samples, skipped, idle, cost, kernel_cost, examined_kernel_cost, first_time, last_time;
     unsigned __int128 squared_cost;
     uint64_t known_users[256]; /* by CPU: the last thread and CPU that were added, which saves look-ups */
 };

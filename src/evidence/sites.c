@@ -88,6 +88,9 @@ struct named_role {
 
 static bool is_in_lock_function(struct place place, struct symbols *symbols, struct table *roles)
 {
+    const struct kernel_function *kept = symbols_kernel_function(symbols, place);
+    if (kept)
+        return function_role_is_lock(lock_function_role_in(place.image, kept->name));
     struct symbol symbol;
     if (!place.image || place.image->kind != IMAGE_FILE || !symbols_function(symbols, place, &symbol))
         return false;

@@ -80,7 +80,12 @@ void blindness_check_decoding(struct explanation *run)
     double unknown = absent + (double)run->origins[ORIGIN_UNKNOWN_INSTRUCTION];
     if (account->row_count && explanation_cost_is_time(run)) {
         double percent = account_percent(account, ACCOUNT_NOT_DECODED);
-        undecoded = percent > 0 ? user * percent / (percent + account_examined_percent(account)) : 0;
+        undecoded =
+            percent > 0
+                ? user * percent /
+                      (percent + account_examined_percent(account) -
+                       account_percent(account, ACCOUNT_KERNEL) * account->kernel_examined_percent / 100)
+                : 0;
     }
     check_unseen(run, BLIND_NO_CODE, MIN(absent, undecoded), user, "user time");
     if (run->blindness)
@@ -146,8 +151,9 @@ static bool saw_no_access(const struct coverage *coverage, const struct sampler 
 {
     if (coverage->samples - coverage->idle < MIN_SAMPLES)
         return false;
-    return sampler->decodes_code ? coverage->origins[ORIGIN_KERNEL] == coverage->samples
-                                 : !coverage->origins[ORIGIN_SAMPLED];
+    return sampler->decodes_code
+               ? coverage->origins[ORIGIN_KERNEL] == coverage->samples && !coverage->examined_kernel_cost
+               : !coverage->origins[ORIGIN_SAMPLED];
 }
 
 /* Threads that slept, and did not wait for a CPU, would gain nothing from more of them. */
@@ -193,6 +199,11 @@ void blindness_assess(struct explanation *run, const struct coverage *coverage,
         notes_add(trace->notes, NOTE_WARNING, "%s: %.0f%% of the CPU time could not be sampled%s",
                   trace->recording->name, account_percent(&run->account, ACCOUNT_NOT_SAMPLED),
                   has_lost_process(trace->recording) ? ", as that of a setuid program cannot" : "");
+    if (saw_no_access(coverage, &trace->sampler) && !run->blindness && trace->sampler.decodes_code) {
+        set_blind(run, BLIND_NO_CODE, "all samples are in the kernel");
+        set_next_step(
+            run, "record with `c2c record` as root, which keeps its code, or give its file with --vmlinux");
+    }
     if (saw_no_access(coverage, &trace->sampler))
         set_blind(run, BLIND_WRONG_EVENT, NULL);
     if (coverage->samples - coverage->idle < MIN_SAMPLES)

@@ -73,13 +73,16 @@ static const struct site_frames *frames_of(struct description *description, cons
                                  site->caller_count, &description->explanation->arena, &entry->frames);
     size_t own = frames_first_own(entry->frames, entry->count);
     const char *binary = entry->frames[0].binary;
-    if (own < entry->count && binary && strcmp(entry->frames[own].binary, binary) == 0) {
+    if (own < entry->count && binary &&
+        (entry->frames[own].in_kernel || strcmp(entry->frames[own].binary, binary) == 0)) {
         entry->shown = entry->frames[own]; /* perhaps around a header's code, compiled into the user's */
     } else {
         entry->caller = own < entry->count ? own : 0;
         entry->shown = frames_library_entry(description->evidence->trace->symbols, site->place, entry->frames,
                                             &description->explanation->arena);
     }
+    if (entry->frames->in_kernel)
+        entry->caller = frames_caller_of_kernel(entry->frames, entry->count);
     entry->source = frames_hash_source(0, &entry->shown);
     return entry;
 }

@@ -67,8 +67,16 @@ const char *finding_verdict_words(const struct finding *finding)
 {
     const char *pattern = finding->advice.pattern;
     bool is_lock = finding->lock.cause || (pattern && strcmp(pattern, LOCK_PATTERN_KEY) == 0);
-    return is_lock && finding->verdict == VERDICT_TRUE_SHARING ? "Contended lock"
-                                                               : verdict_labels[finding->verdict].words;
+    static const char *const in_kernel[VERDICT_COUNT] = {
+        [VERDICT_FALSE_SHARING] = "False sharing in the kernel",
+        [VERDICT_TRUE_SHARING] = "True sharing in the kernel",
+        [VERDICT_MIXED] = "False and true sharing in the kernel",
+        [VERDICT_UNKNOWN] = "Contention of unknown kind in the kernel",
+    };
+    bool is_kernels = finding->object.kind == OBJECT_KERNEL;
+    if (is_lock && finding->verdict == VERDICT_TRUE_SHARING)
+        return is_kernels ? "Contended lock in the kernel" : "Contended lock";
+    return is_kernels ? in_kernel[finding->verdict] : verdict_labels[finding->verdict].words;
 }
 
 const struct finding_access *finding_costliest_access(const struct finding *finding)

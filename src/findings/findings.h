@@ -59,9 +59,10 @@ struct location {
     const char *binary; /* its short name */
     uint64_t offset;    /* in the binary: see struct place */
     uint32_t image;     /* the index of the binary in the target */
-    /* These two are not saved. */
+    /* These are not saved. */
     enum frame_role role;
     const char *calls; /* the library function that it calls, by its public name */
+    bool in_kernel;
 };
 
 /* One way in which an access was reached. */
@@ -261,6 +262,7 @@ struct finding {
     uint64_t address;     /* of the costliest line */
     bool adjacent;        /* under --double-cl: no one line is contended, only the pair */
     bool one_core;        /* its threads ran on hyperthreads of one core, so its cost says nothing */
+    bool beside_program;  /* it is the kernel's, in a recording that is not of the kernel alone */
     size_t process_count;
     struct finding_object object;
     struct finding_access *accesses; /* by offset, then costliest first */
@@ -345,6 +347,7 @@ struct account_row {
 struct account {
     struct account_row *rows;
     size_t row_count;
+    double kernel_examined_percent; /* of the row of the kernel */
 };
 
 struct explanation {
@@ -380,7 +383,8 @@ struct explanation {
     size_t finding_count;
     /* The findings that are left out. */
     uint64_t too_cheap, too_few_samples, past_top;
-    double left_out_percent, left_out_slow_path_percent; /* of those that were judged. Not saved */
+    double left_out_percent, left_out_slow_path_percent,
+        left_out_kernel_percent; /* of those that were judged. Not saved */
     double min_percent;
 
     const char **notes; /* the warnings and notes of reading */

@@ -1,5 +1,6 @@
 #include "findings/frames.h"
 
+#include "base/pattern.h"
 #include "base/text.h"
 #include "decode/locks/functions.h"
 #include "names/names.h"
@@ -22,7 +23,8 @@ size_t frames_first_own(const struct location *frames, size_t count)
  * names have dots too, but no number after them: "main.part.Add". */
 static bool is_mark(const char *rest)
 {
-    static const char *const numbered[] = { ".isra.", ".constprop.", ".part.", ".cold.", ".lto_priv." };
+    static const char *const numbered[] = { ".isra.", ".constprop.", ".part.",
+                                            ".cold.", ".lto_priv.",  ".llvm." };
     for (size_t i = 0; i < ARRAY_SIZE(numbered); i++)
         if (text_starts_with(rest, numbered[i]))
             return isdigit((unsigned char)rest[strlen(numbered[i])]);
@@ -73,9 +75,9 @@ static bool is_library(const struct image *image, const struct frame *frame, con
 }
 
 /* As a program's own LWLockAcquire: it is the caller that tells one of its locks from the next. */
-static bool is_lock_function(const char *function)
+static bool is_lock_function(const struct image *image, const char *function)
 {
-    return function && function_role_is_lock(lock_function_role(function));
+    return function && function_role_is_lock(lock_function_role_in(image, function));
 }
 
 struct unfolding {
@@ -95,17 +97,18 @@ static void unfold_place(struct unfolding *unfolding, struct place place, uint64
     for (size_t i = 0; i < MAX(count, 1); i++) {
         struct frame frame = count ? inlined[i] : (struct frame){ 0 };
         const char *name = plain_name(frame.function, arena);
-        enum frame_role role =
-            is_library(place.image, &frame, name) ? FRAME_LIBRARY
-            : !unfolding->reached_own && (unfolding->in_lock || is_lock_function(frame.function) ||
-                                          names_is_wrapper(unfolding->symbols, place, i))
-                ? FRAME_WRAPPER
-                : FRAME_OWN;
+        enum frame_role role = is_library(place.image, &frame, name) ? FRAME_LIBRARY
+                               : !unfolding->reached_own &&
+                                       (unfolding->in_lock || is_lock_function(place.image, frame.function) ||
+                                        names_is_wrapper(unfolding->symbols, place, i))
+                                   ? FRAME_WRAPPER
+                                   : FRAME_OWN;
         unfolding->reached_own |= role == FRAME_OWN;
         VEC_PUSH(&unfolding->frames,
                  (struct location){ name, arena_strdup(arena, frame.file), frame.line,
                                     place.image ? arena_strdup(arena, place.image->name) : NULL, shown,
-                                    place.image ? place.image->index : 0, role });
+                                    place.image ? place.image->index : 0, role,
+                                    .in_kernel = image_is_kernels(place.image) });
     }
 }
 
@@ -137,11 +140,12 @@ size_t frames_unfold(struct symbols *symbols, const struct place *instruction, c
     struct symbol symbol;
     unfolding.in_lock = inner && caller_count && callers->image == inner &&
                         !symbols_function(symbols, *instruction, &symbol) &&
-                        symbols_function(symbols, *callers, &symbol) && is_lock_function(symbol.name);
+                        symbols_function(symbols, *callers, &symbol) && is_lock_function(inner, symbol.name);
     if (instruction)
         unfold_place(&unfolding, *instruction, instruction->offset);
     unfolding.in_lock = false;
     for (const struct place *caller = callers; caller && caller < callers + caller_count; caller++) {
+        unfolding.reached_own &= !image_is_kernels(inner) || image_is_kernels(caller->image);
         if (!unfolding.reached_own && inner && caller->image && caller->image != inner &&
             ownership_is_system_image(inner) && !ownership_is_system_image(caller->image))
             unfold_entry(&unfolding, *caller);
@@ -152,6 +156,29 @@ size_t frames_unfold(struct symbols *symbols, const struct place *instruction, c
     *frames = arena_copy(arena, unfolding.frames.items, unfolding.frames.count * sizeof **frames);
     free(unfolding.frames.items);
     return unfolding.frames.count;
+}
+
+size_t frames_caller_of_kernel(const struct location *frames, size_t count)
+{
+    size_t first = 0;
+    while (first < count && frames[first].in_kernel)
+        first++;
+    size_t own = first + frames_first_own(frames + first, count - first);
+    return first && own < count ? own : 0;
+}
+
+const char *frames_kernel_entry(const struct location *frames, size_t count)
+{
+    for (const struct location *frame = frames; frame < frames + count; frame++) {
+        const char *name = frame->function;
+        if (pattern_matches_name("__@(x64|arm64|do|se)_sys_*", name))
+            return strstr(name, "_sys_") + strlen("_sys_");
+        if (pattern_matches_name("@(?(asm_)exc_page_fault|do_mem_abort)", name))
+            return "a page fault";
+        if (pattern_matches_name("@(asm_sysvec_*|asm_common_interrupt|el?(1h|0t)_64_irq)", name))
+            return "an interrupt";
+    }
+    return NULL;
 }
 
 uint64_t frames_hash_source(uint64_t hash, const struct location *frame)

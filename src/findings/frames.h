@@ -17,3 +17,8 @@ struct location frames_library_entry(struct symbols *symbols, struct place place
 
 /* Mixes a line of source into `hash`; or an instruction, if its function is unknown. */
 uint64_t frames_hash_source(uint64_t hash, const struct location *frame);
+
+/* Of a stack that begins in the kernel: the user's own frame that went there. Otherwise 0. */
+size_t frames_caller_of_kernel(const struct location *frames, size_t count);
+/* The system call in a stack, "a page fault" or "an interrupt"; or NULL. */
+const char *frames_kernel_entry(const struct location *frames, size_t count);

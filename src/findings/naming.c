@@ -148,6 +148,14 @@ static const char *title_of(const struct naming *naming, size_t variable_count)
     return arena_printf(naming->arena, "%s)", text_string(&title));
 }
 
+static bool samples_programs(const struct recording *recording)
+{
+    bool omits_them = false;
+    VEC_EACH(event, &recording->events)
+        omits_them |= event->attr.exclude_user;
+    return !omits_them;
+}
+
 /* Returns the number of variables. */
 static size_t name_object(const struct naming *naming)
 {
@@ -189,6 +197,8 @@ static size_t name_object(const struct naming *naming)
     if (naming->is_foreign || (typed && !memory_ref_is_own(typed)))
         object->declared_at = (struct location){ 0 };
     object->title = title_of(naming, variables.count);
+    naming->finding->beside_program =
+        object->kind == OBJECT_KERNEL && samples_programs(naming->evidence->trace->recording);
     return variables.count;
 }
 
@@ -282,7 +292,7 @@ static void find_library(struct naming *naming)
     double most = 0;
     bool has_variable = false;
     for (const struct memory_ref *ref = naming->refs; ref < naming->refs + naming->count; ref++) {
-        if (memory_ref_is_own(ref) ||
+        if (memory_ref_is_own(ref) || ref->kind == OBJECT_KERNEL ||
             (!ref->is_variable && ref->access->stacks->frames->role != FRAME_LIBRARY))
             return;
         const struct library_use *use = memory_ref_library_use(ref);
@@ -290,7 +300,7 @@ static void find_library(struct naming *naming)
             library = use;
             most = ref->share;
         }
-        has_variable |= ref->is_variable && ref->kind != OBJECT_KERNEL;
+        has_variable |= ref->is_variable;
     }
     naming->library = library;
     naming->library_name = library ? NULL : find_user_library(naming);

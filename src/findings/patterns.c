@@ -22,5 +22,6 @@ const struct label pattern_labels[PATTERN_COUNT] = {
     [PATTERN_LIBRARY] = { "library-state", "Threads share the state of a library" },
     [PATTERN_CARD_TABLE] = { "card-table", "Threads write neighbouring cards of a collector's card table" },
     [PATTERN_RUNTIME] = { "runtime-internal", "Threads share the state of a managed runtime" },
+    [PATTERN_KERNEL] = { "kernel-state", "Threads share an object of the kernel" },
     [PATTERN_UNKNOWN] = { "unknown", "A cache line moves between CPUs for an unknown reason" },
 };

@@ -259,7 +259,8 @@ static void sum_uses(const struct locks *locks, const struct group *group, struc
 }
 
 /* Where most sightings agree, they tell the cause better than the times do. */
-static void judge_by_holders(const struct locks *locks, const struct group *group, struct finding_lock *lock)
+static void judge_by_holders(const struct locks *locks, const struct group *group, bool has_long_waits,
+                             struct finding_lock *lock)
 {
     uint64_t all = 0, asleep = 0, preempted = 0;
     VEC_EACH(holding, &locks->times.holdings) {
@@ -269,7 +270,8 @@ static void judge_by_holders(const struct locks *locks, const struct group *grou
         asleep += holding->asleep ? holding->sightings : 0;
         preempted += holding->preempted ? holding->sightings : 0;
     }
-    if (lock->cause == LOCK_HELD_LONG && 2 * preempted > MAX(all, (uint64_t)FEW_SIGHTINGS))
+    /* A holder that was just handed the lock is not on a CPU yet either, but that is soon over. */
+    if (lock->cause == LOCK_HELD_LONG && has_long_waits && 2 * preempted > MAX(all, (uint64_t)FEW_SIGHTINGS))
         lock->cause = LOCK_HOLDER_PREEMPTED;
     else if (2 * asleep > MAX(all, (uint64_t)FEW_SIGHTINGS))
         lock->cause = LOCK_HELD_LONG;
@@ -294,7 +296,7 @@ void waiting_describe(const struct evidence *evidence, const struct locks *locks
     add_uses(&waiters, locks, group, true);
     if (lock->cause == LOCK_TAKEN_OFTEN && waits_are_long(lock, waiters.threads.count))
         lock->cause = LOCK_HELD_LONG;
-    judge_by_holders(locks, group, lock);
+    judge_by_holders(locks, group, !lock->waits || lock->wait / lock->waits > LONG_HOLD_NS, lock);
     /* A short hold is over before the holder is sampled. There the code that releases the lock stands for it.
      */
     if (lock->cause == LOCK_TAKEN_OFTEN)

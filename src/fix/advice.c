@@ -1,5 +1,6 @@
 #include "fix/advice.h"
 
+#include "fix/kernel.h"
 #include "fix/library_advice.h"
 #include "fix/locks.h"
 #include "fix/queue.h"
@@ -75,6 +76,15 @@ static enum pattern advise(struct advice *advice)
                     "(c2c record -a); --sampler timer shows writers too. ");
         return PATTERN_UNKNOWN;
     }
+    /* Whoever gives the kernel's source works on the kernel. */
+    bool is_kernels = naming->heaviest->kind == OBJECT_KERNEL;
+    bool has_source = is_kernels && naming->heaviest->type && naming->heaviest->type->declared.file &&
+                      sources_read(advice->sources, naming->heaviest->type->declared.file)->text;
+    if (is_kernels && !(has_source && verdict != VERDICT_TRUE_SHARING) && kernel_advise(advice))
+        return PATTERN_KERNEL;
+    if (is_kernels && !has_source)
+        text_printf(&advice->text, "c2c knows no way around this for an application, but to make these calls "
+                                   "less often. In the kernel, ");
     const struct library_use *library = naming->library ?: library_infer_use(naming);
     if (library) {
         library_advise(advice, naming->heaviest, library);
@@ -121,7 +131,7 @@ static void suggest_more(struct advice *advice)
     if (naming->finding->lock.cause ||
         (memory_ref_is_lock(ref) && naming->finding->verdict != VERDICT_FALSE_SHARING))
         locks_say_unseen(naming, &advice->more);
-    if (!own && code->function && option_for_callers(trace))
+    if (!own && ref->kind != OBJECT_KERNEL && code->function && option_for_callers(trace))
         text_printf(&advice->more, "Record with %s to see who calls %s. ", option_for_callers(trace),
                     code->function);
     if (ref->kind == OBJECT_KERNEL && lacks_names)

@@ -19,6 +19,7 @@ sources += files(
   'fortran.c',
   'go.c',
   'go_uses.c',
+  'kernel.c',
   'library_advice.c',
   'locks.c',
   'openmp.c',

@@ -158,6 +158,12 @@ static void hint(const struct decoding *decoding)
     aarch64_say(decoding, "hint #%d", (int64_t)number);
 }
 
+static void reads_task(const struct decoding *decoding)
+{
+    writes_destination(decoding);
+    decoding->instruction->reads_task = true;
+}
+
 static void zero_block(const struct decoding *decoding)
 {
     struct instruction *instruction = decoding->instruction;
@@ -202,6 +208,7 @@ static const struct encoding encodings[] = {
     { 0xfffff01f, 0xd503201f, hint },
     { 0xfffff0df, 0xd503309f, barrier },
     { 0xffffffe0, 0xd50b7420, zero_block },
+    { 0xffffffe0, 0xd5384100, reads_task },                          /* mrs from sp_el0 */
     { 0xffe00000, 0xd5200000, writes_destination },                  /* mrs */
     { 0x5f26fc00, 0x1e220000, leaves_registers_alone },              /* scvtf, ucvtf */
     { 0x5f27fc00, 0x1e270000, leaves_registers_alone },              /* fmov to a vector */
@@ -250,7 +257,7 @@ const struct isa isa_aarch64 = {
     .link_register = LINK_REGISTER,
     .repeat_counter = ISA_NO_REGISTER,
     .result_register = 0,
-    .system_arguments = { 0, 1 },
+    .arguments = { 0, 1, 2, 3, 4, 5 },
     .call_clobbers = 0x7ffff | 1 << LINK_REGISTER,
     .perf_registers = { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
                         16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31 },

@@ -9,6 +9,7 @@
 enum {
     ISA_REGISTER_LIMIT = 32,
     ISA_NO_REGISTER = 0xff,
+    ISA_ARGUMENTS = 6,
     ISA_MAX_MEMORY = 2,
     ISA_MAX_EFFECTS = 3,
     ISA_TEXT_SIZE = 128,
@@ -49,6 +50,7 @@ struct memory_operand {
     uint8_t use;          /* enum memory_use */
     bool pc_relative;     /* `displacement` is the whole address, in the terms of the instruction's own */
     bool unknowable;      /* general registers do not give the address: fs and gs, gathers */
+    bool per_cpu;         /* or because gs is, which in the kernel leads to the CPU's own data */
     bool thread_relative; /* unknowable only because the thread pointer is added */
 };
 
@@ -140,6 +142,7 @@ struct instruction {
     bool swaps;        /* an atomic exchange, compare-and-swap, or test-and-set */
     bool is_padding;   /* a no-op, or a trap of the kind that fills gaps */
     bool pauses;       /* a hint that the thread spins */
+    bool reads_task;   /* in the kernel: it takes the running task from the register that holds it */
     bool signs_link;   /* it changes only the link register's bits outside isa.code_address_mask */
     bool repeats;      /* a string instruction that runs isa.repeat_counter times, and can be interrupted */
     /* What the flags decide, and so no effect can say: the one written register gets 0 or 1, or else the
@@ -165,7 +168,7 @@ struct isa {
     uint8_t stack_pointer, frame_pointer;
     uint8_t link_register, repeat_counter; /* or ISA_NO_REGISTER */
     uint8_t result_register;
-    uint8_t system_arguments[2];                /* the first two of a system call */
+    uint8_t arguments[ISA_ARGUMENTS];           /* of a function; the first two are a system call's too */
     uint32_t call_clobbers;                     /* the registers that a called function need not preserve */
     uint8_t perf_registers[ISA_REGISTER_LIMIT]; /* each register's bit in sample_regs_user */
     uint8_t perf_flags;                         /* ISA_NO_REGISTER if perf does not give them */
@@ -190,6 +193,13 @@ const struct isa *isa_for(enum arch arch);
 static inline uint32_t register_bit(unsigned number)
 {
     return number < ISA_REGISTER_LIMIT ? UINT32_C(1) << number : 0;
+}
+
+/* Without its tag. The kernel's addresses have ones there. */
+static inline uint64_t isa_untagged(const struct isa *isa, uint64_t address)
+{
+    bool is_kernels = address & (isa->data_address_mask ^ isa->data_address_mask >> 1);
+    return is_kernels ? address | ~isa->data_address_mask : address & isa->data_address_mask;
 }
 
 /* The registers that give an operand's address. */

@@ -132,6 +132,7 @@ static void add_memory(const struct decoded *decoded, const ZydisDecodedOperand 
     memory.size = size_is_fixed(info) ? operand->size / 8 : 0;
     bool is_knowable = address_is_knowable(decoded, operand);
     memory.thread_relative = is_knowable && operand->mem.segment == ZYDIS_REGISTER_FS;
+    memory.per_cpu = operand->mem.segment == ZYDIS_REGISTER_GS;
     memory.unknowable = !is_knowable || memory.thread_relative;
     instruction->is_fence |= (memory.use & MEMORY_ATOMIC) != 0;
     instruction->swaps |= memory.use & MEMORY_ATOMIC &&
@@ -459,7 +460,7 @@ const struct isa isa_x86_64 = {
     .link_register = ISA_NO_REGISTER,
     .repeat_counter = RCX,
     .result_register = RAX,
-    .system_arguments = { RDI, RSI },
+    .arguments = { RDI, RSI, RDX, RCX, 8, 9 },
     .call_clobbers = 1 << RAX | 1 << RDX | 1 << RCX | 1 << RSI | 1 << RDI | 0xf << R8,
     .perf_registers = { 0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23 },
     .perf_flags = 9,

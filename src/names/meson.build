@@ -1,4 +1,5 @@
 sources += files(
+  'btf/prototypes.c',
   'dwarf/calls.c',
   'dwarf/dataflow.c',
   'dwarf/execute.c',

@@ -163,13 +163,13 @@ bool event_read_variable_fields(const struct event *event, const uint8_t *body, 
 {
     struct cursor rest = cursor_over(body, size, swap);
     sample->chain_length = sample->user_stack_size = sample->user_regs_abi = 0;
-    sample->chain = sample->user_regs = sample->user_stack = NULL;
+    sample->chain = sample->user_regs = sample->user_stack = sample->interrupted_regs = NULL;
     cursor_take(&rest, 1, event->layout.head_size);
     read_variable_fields(&event->attr, &rest, sample);
     *tail = cursor_take(&rest, 1, event->layout.tail_size);
     uint64_t abi;
-    if (event->layout.has_phys && event->attr.sample_type & PERF_SAMPLE_REGS_INTR)
-        take_registers(&rest, event->attr.sample_regs_intr, &abi);
+    if (event->attr.sample_type & PERF_SAMPLE_REGS_INTR)
+        sample->interrupted_regs = take_registers(&rest, event->attr.sample_regs_intr, &abi);
     *phys = cursor_take(&rest, event->layout.has_phys, 8);
     return !rest.overrun;
 }

@@ -36,6 +36,7 @@ struct sample {
     uint64_t user_regs_abi;
     const uint8_t *user_stack; /* from the stack pointer up */
     uint32_t user_stack_size;
+    const uint8_t *interrupted_regs; /* as `user_regs`, for attr.sample_regs_intr: in the kernel, its own */
 };
 
 /* What `c2c record` leaves of a register, or of four bytes of the stack, that held the program's data. The
@@ -151,7 +152,7 @@ static ALWAYS_INLINE bool event_read_sample(const struct event *event, struct cu
         tail = head + layout->head_size;
         phys = tail + layout->tail_size;
         sample->chain_length = sample->user_stack_size = sample->user_regs_abi = 0;
-        sample->chain = sample->user_regs = sample->user_stack = NULL;
+        sample->chain = sample->user_regs = sample->user_stack = sample->interrupted_regs = NULL;
     } else {
         /* Into copies, so that the originals can stay in registers. */
         struct sample variable;

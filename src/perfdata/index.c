@@ -164,7 +164,8 @@ static bool visit(struct walk *walk, struct record record)
     case RECORD_EVENT_UPDATE:
         update_event(reader->recording, record.body);
         charged_time_read(record.body, &reader->recording->charged);
-        inner_log_read(record, &reader->recording->code_log);
+        inner_log_read(record, INNER_LOG_CODE, &reader->recording->code_log);
+        inner_log_read(record, INNER_LOG_KERNEL, &reader->recording->kernel_copy);
         kept_addresses_read(record, &reader->recording->kept_addresses);
         reader->recording->has_polls |= sleep_poll_read(record, &(struct sleep_poll){ 0 }) ||
                                         lock_answer_read(record, &(struct lock_answer){ 0 });

@@ -132,6 +132,7 @@ void recording_close(struct recording *recording)
     table_free(&recording->event_ids);
     table_free(&recording->kept_addresses);
     text_free(&recording->code_log);
+    text_free(&recording->kernel_copy);
     arena_free(&recording->arena);
     free(recording);
 }

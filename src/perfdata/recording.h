@@ -62,8 +62,8 @@ struct recording {
     uint64_t lost_samples;
     bool has_polls;
     struct charged_time charged;
-    struct table kept_addresses; /* see perfdata/kept_address.h */
-    struct text code_log;        /* see perfdata/inner_log.h */
+    struct table kept_addresses;       /* see perfdata/kept_address.h */
+    struct text code_log, kernel_copy; /* see perfdata/inner_log.h */
 
     struct table event_ids;
     int sample_id_position;

@@ -53,6 +53,7 @@ void intake_free(struct intake *intake)
     VEC_FREE(&intake->taken);
     process_maps_free(&intake->maps);
     originals_free(&intake->originals);
+    kernel_keeper_free(&intake->kernel);
     pacing_free(&intake->pacing);
     sleepers_free(&intake->sleepers);
 }
@@ -84,6 +85,15 @@ static void blank_sample(struct intake *intake, const struct event *event, const
     redact_sample(process_maps_find(&intake->maps, sample->pid, sample->time), event, sample);
 }
 
+/* In user code the interrupted registers are the user's once more. They end a timer's sample. */
+static void drop_repeated_registers(const struct sample *sample, uint8_t *bytes)
+{
+    uint8_t *end = (uint8_t *)sample->interrupted_regs;
+    memset(end - sizeof(uint64_t), PERF_SAMPLE_REGS_ABI_NONE, sizeof(uint64_t));
+    memcpy(bytes + offsetof(struct perf_event_header, size), &(uint16_t){ (uint16_t)(end - bytes) },
+           sizeof(uint16_t));
+}
+
 static void see_sample(struct intake *intake, struct record record, uint8_t *bytes)
 {
     struct cursor body = record.body, front = body;
@@ -104,6 +114,12 @@ static void see_sample(struct intake *intake, struct record record, uint8_t *byt
         blank_sample(intake, &known->event, &sample);
     if (is_held)
         originals_hold_blanked(&intake->originals, bytes, size);
+    if (sample.interrupted_regs && in_user_code)
+        drop_repeated_registers(&sample, bytes);
+    else if (sample.interrupted_regs)
+        redact_kernel_registers(process_maps_find(&intake->maps, sample.pid, sample.time), &known->event,
+                                &sample);
+    kernel_keeper_see(&intake->kernel, &sample);
     pacing_see_sample(&intake->pacing, &known->event, body);
     intake->counts.samples++;
     intake->first_time = MIN(intake->first_time, sample.time);
@@ -184,14 +200,18 @@ static void store_records(struct intake *intake, struct text *records)
         return;
     uint8_t *bytes = (uint8_t *)records->chars;
     struct cursor rest = cursor_over(bytes, records->length, false);
+    size_t kept = 0; /* a sample may become shorter */
     for (struct record record; record_next(&rest, &record);) {
         uint8_t *whole = bytes + (record.body.at - bytes) - RECORD_HEADER_SIZE;
         see_record(intake, record, whole);
         if (intake->holds_originals && changes_mappings(record.type))
             originals_hold_side_band(&intake->originals, whole, (size_t)(rest.at - whole));
+        size_t size = load_u16(whole + offsetof(struct perf_event_header, size), false);
+        memmove(bytes + kept, whole, size);
+        kept += size;
     }
     least_age(intake, intake->last_time);
-    writer_kernel_records(intake->writer, bytes, records->length);
+    writer_kernel_records(intake->writer, bytes, kept);
 }
 
 static void see_maps(struct intake *intake, const struct text *records, size_t count)
@@ -226,6 +246,7 @@ static void see_packets(struct intake *intake, const uint8_t *bytes, size_t size
             sample.time =
                 packet.type == SPE_TIMESTAMP ? spe_clock_time(&intake->spe_clock, packet.payload) : 0;
             jit_recorder_see_sample(intake->jit, &sample, 0);
+            kernel_keeper_see(&intake->kernel, &sample);
             watcher_see_sample(intake->watcher, NULL, &sample, (int64_t)sample.ip > 0);
             sample = (struct sample){ .pid = -1, .cpu = cpu };
         }

@@ -9,6 +9,7 @@
 #include "record/events/tree_filter.h"
 #include "record/files/binaries.h"
 #include "record/jit/jit.h"
+#include "record/kernel/keeper.h"
 #include "record/privacy/originals.h"
 #include "record/privacy/redact.h"
 #include "record/sleepers.h"
@@ -37,6 +38,7 @@ struct intake {
     struct process_maps maps;
     bool holds_originals;
     struct originals originals;
+    struct kernel_keeper kernel;
     struct spe_clock spe_clock;
     struct pacing pacing;
     struct sleepers sleepers;

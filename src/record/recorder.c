@@ -375,8 +375,11 @@ static bool finish(struct recorder *recorder, struct error *error)
     jit_recorder_finish(recorder->intake.jit);
     counters_close(&recorder->counters);
     binaries_save(recorder->intake.binaries);
-    if (recorder->sees_kernel)
+    if (recorder->sees_kernel) {
         binaries_save_kernel(recorder->intake.binaries);
+        kernel_keeper_write(&recorder->intake.kernel, recorder->intake.counts.samples, recorder->writer,
+                            recorder->notes);
+    }
     intake_end(&recorder->intake);
     originals_keep_addresses(&recorder->intake.originals, &recorder->intake.maps, recorder->writer,
                              recorder->destination, recorder->notes);

@@ -98,6 +98,15 @@ static uint64_t kernel_bias(const struct image *image, const struct symtab *symt
     return anchor ? image->anchor_address - anchor->start : 0;
 }
 
+/* For a machine that has no other names for the recorded kernel. */
+static void load_kernel_copy(struct binary *binary)
+{
+    VEC_EACH(function, &binary->symbols->kernel_copy->functions)
+        symtab_add(&binary->symtab,
+                   (struct symtab_entry){ function->address, function->size, function->name });
+    binary->bias = 0 - kernel_address_of((struct place){ binary->image });
+}
+
 static void load_kernel(struct binary *binary)
 {
     struct symbols *symbols = binary->symbols;
@@ -115,7 +124,7 @@ static void load_kernel(struct binary *binary)
     if (kallsyms(symbols))
         symtab_add_kallsyms(symtab, symbols->kallsyms, NULL);
     move_symbols(symtab, kernel_bias(binary->image, symtab) - binary->bias);
-    if (!symtab->entries.count)
+    if (!symtab->entries.count && !symbols->kernel_copy->functions.count)
         notes_add(symbols->locator.notes, NOTE_DETAIL,
                   "the recorded kernel's symbols were not found: give its vmlinux with --vmlinux, or use "
                   "--kallsyms");
@@ -160,6 +169,8 @@ struct symtab *binary_symtab(struct binary *binary)
         load_elf_symbols(binary);
     if (kind == IMAGE_MODULE && !binary->symtab.entries.count)
         load_module_from_kallsyms(binary);
+    if (image_is_kernels(binary->image) && !binary->symtab.entries.count)
+        load_kernel_copy(binary);
     symtab_sort(&binary->symtab);
     return &binary->symtab;
 }

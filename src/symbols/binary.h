@@ -3,6 +3,7 @@
  * Each part is loaded on first need. Callers hold the lock of the symbols. */
 #pragma once
 
+#include "symbols/btf/btf_types.h"
 #include "symbols/dwarf/type_reader.h"
 #include "symbols/symbols.h"
 
@@ -25,6 +26,8 @@ struct binary {
 struct symbols {
     pthread_mutex_t lock;
     const struct image *kernel; /* the recording's, or NULL */
+    const struct kernel_copy *kernel_copy;
+    struct btf_types *kernel_types; /* of that copy, once they were needed */
     enum arch arch;
     bool has_jvm;
     struct locator locator;

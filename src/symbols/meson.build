@@ -1,5 +1,7 @@
 sources += files(
   'binary.c',
+  'btf/btf.c',
+  'btf/btf_types.c',
   'build.c',
   'dwarf/debug_info.c',
   'dwarf/debug_units.c',

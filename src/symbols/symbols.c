@@ -74,6 +74,7 @@ struct symbols *symbols_new(const struct recording *recording, const struct targ
     pthread_mutex_init(&symbols->lock, &recursive);
     pthread_mutexattr_destroy(&recursive);
     symbols->kernel = find_kernel(target);
+    symbols->kernel_copy = target_kernel_copy(target);
     symbols->arch = target_arch(target);
     symbols->has_jvm = jit_has_jvm(target);
     symbols->locator =
@@ -94,6 +95,7 @@ void symbols_free(struct symbols *symbols)
     if (symbols->forget_analyses)
         symbols->forget_analyses(symbols);
     binary_free_all(symbols);
+    btf_types_free(symbols->kernel_types);
     locator_free(&symbols->locator);
     close_chosen_files(symbols);
     table_free(&symbols->frames);
@@ -114,6 +116,12 @@ bool symbols_function(struct symbols *symbols, struct place place, struct symbol
     if (entry)
         *symbol = (struct symbol){ entry->name, address - entry->start, entry->size };
     return entry;
+}
+
+const struct kernel_function *symbols_kernel_function(const struct symbols *symbols, struct place place)
+{
+    return image_is_kernels(place.image) ? kernel_copy_find(symbols->kernel_copy, kernel_address_of(place))
+                                         : NULL;
 }
 
 bool symbols_source_line(struct symbols *symbols, struct place place, struct frame *frame)
@@ -191,6 +199,13 @@ bool symbols_code(struct symbols *symbols, struct place place, struct code *code
         struct symbol symbol;
         bool is_mapped = !copy->head->name && symbols_function(symbols, place, &symbol);
         *code = generated_code(copy, place.offset, is_mapped ? &symbol : NULL);
+        return true;
+    }
+    /* The kernel patches its own code, so a copy goes before the file. */
+    const struct kernel_function *kept = symbols_kernel_function(symbols, place);
+    if (kept && kept->code) {
+        *code = (struct code){ kept->code, kept->size, kernel_address_of(place) - kept->address,
+                               kept->address, true };
         return true;
     }
     SYMBOLS_LOCK(symbols);

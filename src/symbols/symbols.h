@@ -35,6 +35,9 @@ struct symbol {
 /* The symbol-table function at a place. False if there is none. */
 bool symbols_function(struct symbols *symbols, struct place place, struct symbol *symbol);
 
+/* The recording's copy of the kernel's function at a place, or NULL. It opens no file, and takes no lock. */
+const struct kernel_function *symbols_kernel_function(const struct symbols *symbols, struct place place);
+
 /* What is unknown is NULL or 0. */
 struct frame {
     const char *function;

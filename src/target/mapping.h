@@ -20,11 +20,18 @@ struct image {
     const char *name; /* short and printable, as perf has it: "libc.so.6", "[kernel.kallsyms]", "[ext4]" */
     struct build_id build_id;
     int32_t pid; /* the first process that mapped it */
-    /* IMAGE_KERNEL: the symbol ("_text") that was at `anchor_address` in the run, or NULL. */
+    /* IMAGE_KERNEL: the symbol ("_text") that was at `anchor_address` in the run, or NULL.
+     * IMAGE_MODULE: it began at that address. */
     const char *anchor_symbol;
     uint64_t anchor_address;
     const struct code_copy *copy; /* IMAGE_GENERATED: it is this copy of some code (target/jit.h); or NULL */
 };
+
+/* Whether it is the kernel or a module. It may be NULL. */
+static inline bool image_is_kernels(const struct image *image)
+{
+    return image && (image->kind == IMAGE_KERNEL || image->kind == IMAGE_MODULE);
+}
 
 /* Whether executable memory under this name was filled by the process, and not from a file. A runtime that
  * never makes code writable maps a memfd twice. */

@@ -3,6 +3,7 @@ sources += files(
   'history.c',
   'images.c',
   'jit.c',
+  'kernel_copy.c',
   'leftovers.c',
   'lineage.c',
   'replay.c',

@@ -21,6 +21,7 @@ struct target {
     enum arch arch;
     uint64_t kernel_start; /* the lowest address that is not a process's */
     struct space kernel;
+    struct kernel_copy kernel_copy;
     struct table processes, threads; /* of struct history */
     struct table programs;           /* of numbers: program_key of each that was executed */
     VEC(struct space *) spaces;      /* of processes, each followed by its `files` */

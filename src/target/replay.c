@@ -149,6 +149,8 @@ static void place_in_kernel(struct target *target, struct mapping *mapping, stru
         image->anchor_symbol = arena_strdup(&target->arena, bracket + 1);
         image->anchor_address = mapping->file_offset;
     }
+    if (image->kind == IMAGE_MODULE)
+        image->anchor_address = mapping->start;
     mapping->file_offset = image->kind == IMAGE_KERNEL ? mapping->start : 0;
     mapping->writable = true;
     mapping->order = (uint32_t)target->kernel.mappings.count;

@@ -62,6 +62,7 @@ struct target *target_build(const struct recording *recording, struct notes *not
     target->arch = find_arch(recording);
     target_replay(target, recording, notes);
     target->kernel_start = find_kernel_start(target);
+    kernel_copy_read(&target->kernel_copy, recording, notes);
     index_topology(target);
     return target;
 }
@@ -79,6 +80,7 @@ void target_free(struct target *target)
         return;
     jit_free(target->jit);
     space_free(&target->kernel);
+    VEC_FREE(&target->kernel_copy.functions);
     lineages_free(target->lineages);
     VEC_EACH(space, &target->spaces)
         space_free(*space);
@@ -96,6 +98,11 @@ void target_free(struct target *target)
 enum arch target_arch(const struct target *target)
 {
     return target->arch;
+}
+
+const struct kernel_copy *target_kernel_copy(const struct target *target)
+{
+    return &target->kernel_copy;
 }
 
 size_t target_image_count(const struct target *target)

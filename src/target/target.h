@@ -4,8 +4,7 @@
  * Look-ups by pid, tid and address go through a resolver (target/resolver.h). */
 #pragma once
 
-#include "perfdata/recording.h"
-#include "target/mapping.h"
+#include "target/kernel_copy.h"
 
 enum arch {
     ARCH_OTHER,
@@ -30,6 +29,7 @@ struct target *target_build(const struct recording *recording, struct notes *not
 void target_free(struct target *target);
 
 enum arch target_arch(const struct target *target);
+const struct kernel_copy *target_kernel_copy(const struct target *target);
 size_t target_image_count(const struct target *target);
 const struct image *target_image(const struct target *target, size_t index);
 

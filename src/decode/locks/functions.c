@@ -47,6 +47,19 @@ enum function_role lock_function_role(const char *name)
     return FUNCTION_OTHER;
 }
 
+enum function_role lock_function_role_in(const struct image *image, const char *name)
+{
+    if (!image_is_kernels(image))
+        return lock_function_role(name);
+    if (pattern_matches_name(LOCK_KERNEL_SLOW_PATHS, name))
+        return FUNCTION_SLOW_PATH;
+    return pattern_matches_name(
+               "@(_raw_@(spin|read|write)_*lock*|@(down|up)_@(read|write)*|mutex_?(un|try)lock*|lockref_*)",
+               name)
+               ? FUNCTION_LOCK
+               : FUNCTION_OTHER;
+}
+
 bool lock_function_releases(const char *name)
 {
     return strcasestr(name, "unlock") || strstr(name, "wake") || strstr(name, "Release") ||

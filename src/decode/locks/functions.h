@@ -2,7 +2,7 @@
  * variable, a join, a barrier or a semaphore, is for a lock only if its code shows it (shapes.h). */
 #pragma once
 
-#include <stdbool.h>
+#include "target/mapping.h"
 
 enum function_role {
     FUNCTION_OTHER,
@@ -22,6 +22,8 @@ static inline bool function_role_is_lock(enum function_role role)
 }
 
 enum function_role lock_function_role(const char *name);
+/* The kernel has names of its own, which a program may use otherwise. `image` may be NULL. */
+enum function_role lock_function_role_in(const struct image *image, const char *name);
 /* Of one that has a lock's role: whether it releases the lock. */
 bool lock_function_releases(const char *name);
 bool lock_function_awaits_condition(const char *name);
@@ -41,3 +43,9 @@ bool lock_binary_parks_threads(const char *name);
 #define LOCK_READER_FUNCTIONS                                                             \
     "@(*pthread_rwlock_?(try)rdlock*|*::lock_shared|*RwLock*::read?(_unlock|_contended)|" \
     "sync.[(][*]RWMutex[)].R@(Lock|Unlock))"
+
+/* For fnmatch: where the kernel spins for a lock of its own, sleeps on it, or wakes one who does. */
+#define LOCK_KERNEL_SLOW_PATHS                                                                               \
+    "@(*queued_@(spin|read|write)_lock_slowpath|rwsem_@(down_*_slowpath|optimistic_spin|spin_on_owner|wake)" \
+    "|"                                                                                                      \
+    "osq_lock|__mutex_@(lock|unlock_slowpath)*|mutex_@(optimistic_spin|spin_on_owner))?(.*)"

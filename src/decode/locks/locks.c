@@ -141,10 +141,9 @@ static bool find_use(struct lock_reader *reader, const struct event *event, cons
 {
     struct stacks *stacks = &reader->stacks;
     const struct isa *isa = stacks->isa;
-    enum futex_call call =
-        place.follows_system_call && place.role != FUNCTION_YIELD
-            ? futex_call_of(stacks_register(stacks, event, sample, isa->system_arguments[1]))
-            : NO_FUTEX;
+    enum futex_call call = place.follows_system_call && place.role != FUNCTION_YIELD
+                               ? futex_call_of(stacks_register(stacks, event, sample, isa->arguments[1]))
+                               : NO_FUTEX;
     if (!call && (place.role == FUNCTION_OTHER || place.role == FUNCTION_LOCK))
         return false;
     uint32_t stack = stacks_of_sample(stacks, event, sample);
@@ -155,12 +154,34 @@ static bool find_use(struct lock_reader *reader, const struct event *event, cons
     if (*parks)
         return find_runtime_use(reader, sample, use);
     bool has_word = call && known->role < FUNCTION_PARKING_LOCK &&
-                    (in_kernel || isa->system_arguments[0] != isa->result_register);
+                    (in_kernel || isa->arguments[0] != isa->result_register);
     uint64_t word =
-        has_word ? stacks_register(stacks, event, sample, isa->system_arguments[0]) & isa->data_address_mask
-                 : 0;
+        has_word ? stacks_register(stacks, event, sample, isa->arguments[0]) & isa->data_address_mask : 0;
     *use = add_use(reader, (struct record_stamp){ sample->time, sample->pid, sample->tid }, word, stack,
                    call ? call == FUTEX_WAITS : !known->releases);
+    return true;
+}
+
+/* Counts a sample in the slow path of one of the kernel's own locks. Its code tells which lock that is. */
+static bool see_kernel_lock(struct lock_reader *reader, const struct event *event,
+                            const struct sample *sample, uint64_t time)
+{
+    const struct kernel_copy *copy = target_kernel_copy(reader->trace->target);
+    struct kernel_chain chain = kernel_chain_of(sample);
+    uint32_t frame = kernel_chain_find(copy, chain, LOCK_KERNEL_SLOW_PATHS);
+    if (frame == chain.count || kernel_chain_find(copy, chain, KERNEL_WAITING_CALLS) < chain.count)
+        return false;
+    uint32_t stack = stacks_of_kernel(
+        &reader->stacks, (struct kernel_chain){ chain.words + frame * sizeof(uint64_t), chain.count - frame },
+        stacks_of_sample(&reader->stacks, event, sample), sample->time);
+    uint32_t index = add_use(reader, (struct record_stamp){ sample->time, sample->pid, sample->tid }, 0,
+                             stack, !stacks_at(&reader->stacks, stack)->releases);
+    use_at(reader, index)->cpu_time += (int64_t)time;
+    use_at(reader, index)->samples++;
+    if (reader->query.is_judged(reader->query.context, sample->time))
+        VEC_PUSH(&reader->result->samples, (struct lock_sample){ sample->time, sample->tid, index, true });
+    if (reader->has_switches && kernel_chain_find(copy, chain, "?(__)schedule") < frame)
+        sleeps_add(&reader->sleeps, sample->time, sample->tid, SAMPLE_IN_CALL, CAUSE_FIRST_USE + index);
     return true;
 }
 
@@ -177,6 +198,8 @@ static void see_timer_sample(struct lock_reader *reader, const struct event *eve
     struct lock_thread *thread = thread_of(reader, sample->tid);
     thread->sampled += time;
     thread->returns += returned ? time : 0;
+    if (in_kernel && see_kernel_lock(reader, event, sample, time))
+        return;
 
     uint32_t index, cause = CAUSE_OTHER;
     bool parks = false;

@@ -48,8 +48,10 @@ struct place_facts stacks_place(struct stacks *stacks, struct place place)
     if (stacks->places.count == known)
         return *facts;
     struct symbol symbol;
-    facts->is_named = symbols_function(stacks->trace->symbols, place, &symbol);
-    facts->role = facts->is_named ? lock_function_role(symbol.name) : FUNCTION_OTHER;
+    const struct kernel_function *kept = symbols_kernel_function(stacks->trace->symbols, place);
+    symbol.name = kept ? kept->name : NULL;
+    facts->is_named = kept || symbols_function(stacks->trace->symbols, place, &symbol);
+    facts->role = facts->is_named ? lock_function_role_in(place.image, symbol.name) : FUNCTION_OTHER;
     facts->sounds_like_lock = facts->is_named && lock_function_sounds_like_one(symbol.name);
     facts->releases = (facts->role || facts->sounds_like_lock) && lock_function_releases(symbol.name);
     facts->awaits_condition = facts->is_named && lock_function_awaits_condition(symbol.name);
@@ -370,6 +372,20 @@ uint32_t stacks_of_sample(struct stacks *stacks, const struct event *event, cons
                        });
     continue_with_chain(stacks, sample, &found);
     return add_stack(stacks, sample->pid, sample->time, &found);
+}
+
+uint32_t stacks_of_kernel(struct stacks *stacks, struct kernel_chain chain, uint32_t user_stack,
+                          uint64_t time)
+{
+    struct place frames[2 * MAX_FRAMES];
+    size_t count = 0;
+    for (; count < MIN(chain.count, (uint32_t)MAX_FRAMES); count++)
+        frames[count] = resolver_place(stacks->resolver, -1, kernel_chain_at(chain, (uint32_t)count), time);
+    struct call_stack user = stacks_at(stacks, user_stack)->stack;
+    for (size_t i = 0; i < MIN(user.count, (size_t)MAX_FRAMES) && !image_is_kernels(user.frames[i].image);
+         i++)
+        frames[count++] = user.frames[i];
+    return add_places(stacks, frames, count);
 }
 
 uint32_t stacks_of_poll(struct stacks *stacks, const struct sleep_poll *poll)

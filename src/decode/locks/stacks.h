@@ -2,6 +2,7 @@
 #pragma once
 
 #include "code/program.h"
+#include "decode/kernel_calls.h"
 #include "decode/locks/functions.h"
 #include "decode/locks/locks.h"
 #include "decode/unwinder.h"
@@ -59,6 +60,9 @@ uint64_t stacks_user_pc(const struct stacks *stacks, const struct event *event, 
 
 /* Each returns an index for stacks_at. */
 uint32_t stacks_of_sample(struct stacks *stacks, const struct event *event, const struct sample *sample);
+/* The kernel's frames, and then those of the user's stack. */
+uint32_t stacks_of_kernel(struct stacks *stacks, struct kernel_chain chain, uint32_t user_stack,
+                          uint64_t time);
 uint32_t stacks_of_poll(struct stacks *stacks, const struct sleep_poll *poll);
 uint32_t stacks_of_answer(struct stacks *stacks, const struct lock_answer *answer);
 

@@ -9,4 +9,4 @@
 
 /* Adds to the chain of `access`, which samples_next has just filled, the callers that the kernel's lacks. */
 void unwinder_complete(struct unwinder *unwinder, struct decode_worker *worker, const struct isa *isa,
-                       const struct cells *cells, struct access *access);
+                       const struct cells *cells, struct access *access, uint64_t user_pc);

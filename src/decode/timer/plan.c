@@ -135,9 +135,9 @@ static enum access_origin origin_after(const struct instruction *last)
 {
     if (!last)
         return ORIGIN_UNKNOWN_INSTRUCTION;
-    return last->flow == FLOW_SYSTEM ? ORIGIN_KERNEL
-           : last->memory_count      ? ORIGIN_REGISTERS
-                                     : ORIGIN_NO_ACCESS;
+    return last->flow == FLOW_SYSTEM                      ? ORIGIN_KERNEL
+           : last->memory_count && !last->memory->per_cpu ? ORIGIN_REGISTERS
+                                                          : ORIGIN_NO_ACCESS;
 }
 
 static struct route make_route(struct planner *planner, const struct route_draft *draft)

@@ -59,6 +59,8 @@ void planner_free(struct planner *planner);
 
 const struct timer_plan *timer_plan_make(struct planner *planner, struct place place);
 
+/* Whether timer_plan_return_address would look for one. */
+bool timer_plan_wants_caller(const struct timer_plan *plan);
 /* Near a function's entry, or where what is to blame may lie far back, the caller's last instructions matter
  * too. True, with the address that the function will return to, if timer_plan_make_called may know more. */
 bool timer_plan_return_address(const struct timer_plan *plan, uint64_t ip, struct cells *cells,

@@ -11,10 +11,15 @@ struct way_candidates {
     bool skip; /* some way has no instructions of its own, so nothing could ever show that it is taken */
 };
 
+bool timer_plan_wants_caller(const struct timer_plan *plan)
+{
+    return plan->common.return_address.cell != CELL_NONE;
+}
+
 bool timer_plan_return_address(const struct timer_plan *plan, uint64_t ip, struct cells *cells,
                                uint64_t *address)
 {
-    if (plan->common.return_address.cell == CELL_NONE)
+    if (!timer_plan_wants_caller(plan))
         return false;
     cells->values[CELL_BIAS] = ip - plan->address;
     cells_compute(cells, plan->common.formulas, 0, plan->common.check_formula_count);

@@ -2,6 +2,7 @@
 #include "decode/timer/timer.h"
 
 #include "code/copied.h"
+#include "decode/kernel_calls.h"
 #include "decode/timer/cells.h"
 #include "decode/timer/chain.h"
 #include "decode/timer/conclude.h"
@@ -41,11 +42,18 @@ static bool timer_accepts(const struct recording *recording)
 }
 
 /* ORIGIN_REGISTERS if there is something to read. */
-static enum access_origin obstacle(const struct event *event, const struct access *access,
+static enum access_origin obstacle(const struct trace *trace, const struct access *access,
                                    const struct sample *sample, const struct mapping *mapping)
 {
+    const struct event *event = &trace->recording->events.items[access->event];
     if (access->cpumode != PERF_RECORD_MISC_USER)
-        return ORIGIN_KERNEL;
+        return access->cpumode == PERF_RECORD_MISC_KERNEL && mapping && sample->interrupted_regs &&
+                       event->attr.sample_regs_intr == event->attr.sample_regs_user &&
+                       (target_kernel_copy(trace->target)->functions.count ||
+                        trace->options->symbols.vmlinux) &&
+                       !kernel_chain_hides_cause(target_kernel_copy(trace->target), kernel_chain_of(sample))
+                   ? ORIGIN_REGISTERS
+                   : ORIGIN_KERNEL;
     if (!mapping)
         return ORIGIN_NO_BINARY;
     if ((mapping->image->kind == IMAGE_GENERATED && !mapping->image->copy) ||
@@ -56,22 +64,35 @@ static enum access_origin obstacle(const struct event *event, const struct acces
     return sample->user_regs_abi == PERF_SAMPLE_REGS_ABI_64 ? ORIGIN_REGISTERS : ORIGIN_UNKNOWN_INSTRUCTION;
 }
 
+/* The kernel's stack is not copied, but its chain has the callers. */
+static bool find_caller(const struct timer_plan *plan, const struct access *access,
+                        const struct sample *sample, struct cells *cells, uint64_t *caller)
+{
+    if (access->cpumode == PERF_RECORD_MISC_USER)
+        return timer_plan_return_address(plan, access->ip, cells, caller);
+    struct kernel_chain chain = kernel_chain_of(sample);
+    *caller = chain.count > 1 ? kernel_chain_at(chain, 1) : 0;
+    return *caller && timer_plan_wants_caller(plan);
+}
+
 static void read_sample(const struct trace *trace, struct timer_worker *own, struct resolver *resolver,
                         const struct access *access, const struct sample *sample,
                         struct timer_reading *reading)
 {
     struct timer *timer = trace->decoder_state;
     const struct mapping *mapping = resolver_mapping(resolver, access->pid, access->ip, access->time);
-    reading->origin = obstacle(&trace->recording->events.items[access->event], access, sample, mapping);
+    reading->origin = obstacle(trace, access, sample, mapping);
     reading->ip = access->ip;
     reading->count = 0;
     if (!mapping || reading->origin != ORIGIN_REGISTERS)
         return;
-    cells_load(&own->cells, timer->isa, &timer->layouts[access->event], sample);
+    bool in_kernel = access->cpumode == PERF_RECORD_MISC_KERNEL;
+    cells_load(&own->cells, timer->isa, &timer->layouts[access->event],
+               in_kernel ? &(struct sample){ .user_regs = sample->interrupted_regs } : sample);
     struct plan_key key = { mapping_place(mapping, access->ip) };
     const struct timer_plan *plan = plans_find(timer->plans, &own->plans, &key, NULL), *called = NULL;
     uint64_t caller;
-    if (timer_plan_return_address(plan, access->ip, &own->cells, &caller) &&
+    if (find_caller(plan, access, sample, &own->cells, &caller) &&
         (mapping = resolver_mapping(resolver, access->pid, caller, access->time)) && mapping->executable) {
         key.caller = mapping_place(mapping, caller);
         key.to_caller = caller - access->ip;
@@ -81,7 +102,7 @@ static void read_sample(const struct trace *trace, struct timer_worker *own, str
     if (reading->origin == ORIGIN_UNKNOWN_INSTRUCTION && copied_is_method_entry(key.place))
         reading->origin = ORIGIN_NO_ACCESS;
     for (unsigned i = 0; i < reading->count; i++)
-        reading->uses[i].addr &= timer->isa->data_address_mask;
+        reading->uses[i].addr = isa_untagged(timer->isa, reading->uses[i].addr);
 }
 
 /* The use that lacks an address which is `kept`, or NULL. */
@@ -157,9 +178,16 @@ static void add_sample(struct decode_worker *worker, const struct sample *sample
                                 own->cells.stack_pointer);
         return;
     }
-    if (worker->scan->chains && reading.count)
-        unwinder_complete(&own->unwinder, worker, timer->isa, &own->cells, access);
+    bool in_kernel = access->cpumode != PERF_RECORD_MISC_USER;
+    if (worker->scan->chains && reading.count && sample->user_regs) {
+        if (in_kernel)
+            cells_load(&own->cells, timer->isa, &timer->layouts[access->event], sample);
+        unwinder_complete(&own->unwinder, worker, timer->isa, &own->cells, access,
+                          in_kernel ? event_user_register(event, sample, timer->isa->perf_pc) : access->ip);
+    }
     worker->batch_count += timer_conclude(&timer->history, &reading, access);
+    if (in_kernel && origin_is_undecoded(access->origin))
+        access->origin = ORIGIN_KERNEL;
 }
 
 static bool timer_decode(struct decode_worker *worker, size_t piece)

@@ -56,7 +56,7 @@ double account_percent(const struct account *account, enum account_kind kind)
 
 double account_examined_percent(const struct account *account)
 {
-    double percent = 0;
+    double percent = account_percent(account, ACCOUNT_KERNEL) * account->kernel_examined_percent / 100;
     for (enum account_kind kind = 0; kind < ACCOUNT_KERNEL; kind++)
         percent += account_percent(account, kind);
     return percent;
@@ -79,7 +79,7 @@ double account_unexamined_kernel_percent(const struct explanation *run)
 {
     if (!run->account.row_count)
         return 100 * (double)run->origins[ORIGIN_KERNEL] / (double)MAX(run->samples, 1);
-    return account_percent(&run->account, ACCOUNT_KERNEL) +
+    return account_percent(&run->account, ACCOUNT_KERNEL) * (1 - run->account.kernel_examined_percent / 100) +
            account_percent(&run->account, ACCOUNT_NOT_SAMPLED);
 }
 
@@ -125,6 +125,8 @@ static void list_places(struct account_row *row, const struct table *places, str
 struct account account_finish(struct account_draft *draft, struct arena *arena)
 {
     struct account account = { ARENA_NEW(arena, struct account_row, ACCOUNT_KIND_COUNT) };
+    account.kernel_examined_percent =
+        100 * MIN(draft->examined_kernel / MAX(draft->times[ACCOUNT_KERNEL], 1), 1);
     for (enum account_kind kind = 0; kind < ACCOUNT_KIND_COUNT; kind++) {
         if (draft->times[kind] >= 1) {
             struct account_row *row = &account.rows[account.row_count++];
@@ -143,6 +145,8 @@ struct account account_merge(const struct explanation *runs, size_t run_count, s
             return (struct account){ 0 };
     struct account_draft draft = { 0 };
     for (const struct explanation *run = runs; run < runs + run_count; run++) {
+        draft.examined_kernel +=
+            account_time(&run->account, ACCOUNT_KERNEL) * run->account.kernel_examined_percent / 100;
         for (size_t i = 0; i < run->account.row_count; i++) {
             const struct account_row *row = &run->account.rows[i];
             draft.times[row->kind] += (double)row->time;

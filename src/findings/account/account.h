@@ -30,6 +30,7 @@ double account_unexamined_kernel_percent(const struct explanation *run);
 
 /* An account in the making. A zeroed one is empty. */
 struct account_draft {
+    double examined_kernel; /* a part of that row's time */
     double times[ACCOUNT_KIND_COUNT];
     struct table places[ACCOUNT_KIND_COUNT];
 };

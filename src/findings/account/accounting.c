@@ -45,8 +45,17 @@ static double slow_path_time(const struct explanation *run)
 {
     double percent = run->left_out_slow_path_percent;
     for (size_t i = 0; i < run->finding_count; i++)
-        percent += run->findings[i].lock.slow_path_percent;
+        percent +=
+            run->findings[i].object.kind == OBJECT_KERNEL ? 0 : run->findings[i].lock.slow_path_percent;
     return percent / 100 * (double)run->cost;
+}
+
+static double kernel_findings_time(const struct explanation *run)
+{
+    double time = run->left_out_kernel_percent / 100 * (double)run->cost;
+    for (size_t i = 0; i < run->finding_count; i++)
+        time += run->findings[i].object.kind == OBJECT_KERNEL ? (double)run->findings[i].cost : 0;
+    return time;
 }
 
 static double inferred_slow_path_time(const struct explanation *run)
@@ -82,8 +91,9 @@ static void add_timer_rows(struct account_draft *draft, struct explanation *run,
     times[ACCOUNT_KERNEL] = (double)coverage->kernel_cost;
     times[trace->sampler.omits_kernel ? ACCOUNT_KERNEL : ACCOUNT_NOT_SAMPLED] +=
         (double)(run->cost - coverage->cost);
-    double inferred = inferred_slow_path_time(run);
-    times[ACCOUNT_KERNEL] -= inferred;
+    double inferred = inferred_slow_path_time(run), contended = kernel_findings_time(run);
+    times[ACCOUNT_KERNEL] -= inferred + contended;
+    draft->examined_kernel = MAX((double)coverage->examined_kernel_cost - contended, 0);
     kernel_add_running(draft, &schedule->calls, trace, slow_path_time(run) - inferred, &run->arena);
     user_code_add(draft, run, coverage, &schedule->calls, trace);
     double left = (double)run->cost;

@@ -21,11 +21,6 @@ static bool is_system_code(struct place place)
     return place.image && ownership_is_system_image(place.image);
 }
 
-static bool is_kernel_code(struct place place)
-{
-    return place.image && (place.image->kind == IMAGE_KERNEL || place.image->kind == IMAGE_MODULE);
-}
-
 /* The first frame that is not in one of the system's libraries, or else the stack's length. */
 static size_t first_caller(struct call_stack stack)
 {
@@ -54,7 +49,7 @@ static size_t find_system_call(struct symbols *symbols, struct call_stack stack,
 static const char *system_call_name(struct symbols *symbols, const struct call_time *call)
 {
     const char *name = "system calls";
-    if (is_kernel_code(*call->stack.frames))
+    if (image_is_kernels(call->stack.frames->image))
         return "the kernel's own work";
     if (call->key.kind == CALL_FAULT)
         return "page faults and interrupts";
@@ -90,7 +85,7 @@ static struct location own_code(struct symbols *symbols, const struct call_time 
 {
     struct call_stack stack = call->stack;
     size_t first = first_caller(stack);
-    if (first == stack.count || is_kernel_code(stack.frames[first]))
+    if (first == stack.count || image_is_kernels(stack.frames[first].image))
         return (struct location){ 0 };
     size_t end = first + 1;
     while (end < stack.count && !is_system_code(stack.frames[end]))

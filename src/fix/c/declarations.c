@@ -5,6 +5,8 @@
 
 const char *c_alignment(const struct editor *editor, bool as_attribute)
 {
+    if (editor->ref->kind == OBJECT_KERNEL && editor->attempt.width == editor->naming->line_size)
+        return "____cacheline_aligned_in_smp";
     bool has_alignas = !as_attribute && c_program_dialect(editor).has_alignas;
     return arena_printf(editor->naming->arena, has_alignas ? "alignas(%u)" : "__attribute__((aligned(%u)))",
                         editor->attempt.width);

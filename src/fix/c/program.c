@@ -316,7 +316,7 @@ struct c_dialect c_program_dialect(const struct editor *editor)
     return (struct c_dialect){
         .has_c = oldest.c,
         .has_cpp = oldest.cpp,
-        .has_alignas = has_c11 && (!oldest.cpp || oldest.cpp >= 2011),
+        .has_alignas = has_c11 && !image_is_kernels(image) && (!oldest.cpp || oldest.cpp >= 2011),
         .has_aligned_alloc = has_c11 && (!oldest.cpp || oldest.cpp >= 2017),
         .has_aligned_new = !oldest.lacks_aligned_new,
     };

@@ -1,5 +1,7 @@
 #include "names/dwarf/dataflow.h"
 
+#include "names/btf/prototypes.h"
+
 enum {
     MAX_ROUNDS = 64,
     MAX_CACHED_BLOCKS = 8192,   /* at 4 kB each */
@@ -200,6 +202,9 @@ static struct dataflow *dataflow_new(struct binary *binary, struct place place, 
     if (die.addr) {
         dataflow->language = die_language(&dataflow->die);
         locations_read(&dataflow->locations, binary, &dataflow->die);
+    } else if ((dataflow->kept = symbols_kernel_function(binary->symbols, place))) {
+        dataflow->language = LANGUAGE_C;
+        prototypes_locate_arguments(&dataflow->locations, binary->symbols, dataflow->isa, dataflow->kept);
     }
     evaluator->dataflow = dataflow;
     evaluator->binary = binary;
@@ -230,6 +235,8 @@ static void forget_analyses(struct symbols *symbols)
 const struct isa *binary_isa(const struct binary *binary)
 {
     const struct elf_file *file = binary->file;
+    if (image_is_kernels(binary->image) && !file)
+        return isa_for(binary->symbols->arch);
     if (!file || file->header.e_ident[EI_CLASS] != ELFCLASS64)
         return NULL;
     unsigned machine = file->header.e_machine;
@@ -239,9 +246,18 @@ const struct isa *binary_isa(const struct binary *binary)
 bool dataflow_seek(struct symbols *symbols, struct place place, struct evaluator *evaluator)
 {
     uint64_t address, entry;
-    Dwarf_Die die;
+    Dwarf_Die die = { 0 };
     struct binary *binary = binary_at(symbols, place, &address);
-    if (!binary || !binary_isa(binary) || !locate_function(binary, address, &entry, &die))
+    const struct kernel_function *kept = symbols_kernel_function(symbols, place);
+    if (kept && kept->code && !(binary && binary_debug_info(binary))) {
+        /* One binary stands for all modules, since they call each other. */
+        binary = binary_of(symbols, symbols->kernel);
+        address = kernel_address_of(place);
+        entry = kept->address;
+    } else if (!binary || !locate_function(binary, address, &entry, &die)) {
+        return false;
+    }
+    if (!binary || !binary_isa(binary))
         return false;
     const uint64_t key[] = { binary->image->index, entry };
     struct dataflow_slot *slot = TABLE_FIND(&symbols->analyses, struct dataflow_slot, key);

@@ -1,3 +1,4 @@
+#include "names/btf/prototypes.h"
 #include "names/dwarf/state.h"
 
 enum {
@@ -115,6 +116,9 @@ static void forget_written(struct evaluator *evaluator, const struct memory_oper
 static struct pointee call_result(struct evaluator *evaluator)
 {
     struct dataflow *dataflow = evaluator->dataflow;
+    if (dataflow->kept)
+        return (
+            struct pointee){ prototypes_pointee_after(dataflow->binary->symbols, evaluator->instruction) };
     Dwarf_Die callee;
     const struct type *type = evaluator_callee_die(evaluator, &callee)
                                   ? type_of_die(dataflow->binary->types, &callee, dataflow->language)
@@ -213,6 +217,11 @@ uint32_t evaluator_execute(struct evaluator *evaluator)
     for (unsigned i = 0; i < instruction->effect_count; i++)
         if (instruction->effects[i].target.kind == TERM_REGISTER)
             evaluator->state.registers[instruction->effects[i].target.number] = results[i];
+    const struct type *task = evaluator->dataflow->kept && instruction->written
+                                  ? prototypes_pointee_after(evaluator->binary->symbols, instruction)
+                                  : NULL;
+    if (task)
+        evaluator->state.registers[__builtin_ctz(instruction->written)].pointee = (struct pointee){ task };
     return instruction->written;
 }
 

@@ -234,7 +234,7 @@ static bool rule_in(Dwarf_CFI *rules, uint64_t address, unsigned *number, int64_
 
 bool frame_address_rule(struct binary *binary, uint64_t address, unsigned *number, int64_t *displacement)
 {
-    return rule_in(elf_file_unwind_tables(binary->file), address, number, displacement) ||
+    return (binary->file && rule_in(elf_file_unwind_tables(binary->file), address, number, displacement)) ||
            (binary->debug_info &&
             rule_in(dwarf_getcfi(binary->debug_info->dwarf), address, number, displacement));
 }

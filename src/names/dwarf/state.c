@@ -50,8 +50,8 @@ struct pointee evaluator_local(const struct evaluator *evaluator, const struct v
 static bool is_in_image(const struct evaluator *evaluator, const struct value *value)
 {
     const struct elf_file *file = evaluator->binary->file;
-    return value->base == UNKNOWN_IMAGE ||
-           (!value->base && file->header.e_type == ET_EXEC && elf_file_segment(file, value->constant));
+    return value->base == UNKNOWN_IMAGE || (!value->base && file && file->header.e_type == ET_EXEC &&
+                                            elf_file_segment(file, value->constant));
 }
 
 static struct pointee find_global(const struct evaluator *evaluator, const struct value *address)

@@ -41,7 +41,8 @@ struct dataflow {
     struct binary *binary;
     const struct isa *isa;
     enum language language;
-    Dwarf_Die die; /* zeroed without debug information */
+    Dwarf_Die die;                      /* zeroed without debug information */
+    const struct kernel_function *kept; /* in its place, with the addresses of the recorded run; or NULL */
     struct code_store store;
     struct function_reader reader;
     struct function *function;

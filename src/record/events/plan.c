@@ -105,6 +105,12 @@ static void set_fields(struct plan *plan, struct planned_event *event)
         attr->sample_regs_user = USER_REGISTERS;
         attr->sample_stack_user = MAX(options->stack_bytes, (uint32_t)TIMER_STACK_BYTES);
     }
+    /* The kernel's own registers; and its callers, which know whose lock or count a helper works on. */
+    if (is_timer && USER_REGISTERS != 0) {
+        attr->sample_type |= PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_CALLCHAIN;
+        attr->sample_regs_intr = USER_REGISTERS;
+        attr->exclude_callchain_user = !options->call_chains;
+    }
 }
 
 /* IBS cannot tell the modes apart itself, except on the newest cores. */
@@ -130,6 +136,9 @@ static unsigned best_precision(const struct plan *plan, const struct planned_eve
 static void exclude_kernel(struct perf_event_attr *attr)
 {
     attr->exclude_kernel = true;
+    attr->sample_type &=
+        ~(uint64_t)(PERF_SAMPLE_REGS_INTR | attr->exclude_callchain_user * PERF_SAMPLE_CALLCHAIN);
+    attr->sample_regs_intr = attr->exclude_callchain_user = 0;
     attr->exclude_callchain_kernel = !!(attr->sample_type & PERF_SAMPLE_CALLCHAIN);
 }
 

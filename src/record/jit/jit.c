@@ -250,7 +250,7 @@ static void copy_into_recording(const struct jit_recorder *recorder, int fd)
     for (ssize_t size; (size = file_read_at(fd, piece, INNER_LOG_PIECE_BYTES, offset) / 8 * 8) > 0;
          offset += (uint64_t)size) {
         text_cut(&record, 0);
-        inner_log_pack(&record, piece, (size_t)size);
+        inner_log_pack(&record, INNER_LOG_CODE, piece, (size_t)size);
         writer_kernel_records(recorder->writer, record.chars, record.length);
     }
 }

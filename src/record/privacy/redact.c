@@ -1,7 +1,10 @@
 #include "record/privacy/redact.h"
 
+#include "isa/isa.h"
+
 enum {
-    ADDRESS_BITS = 48,      /* above them lie tags and pointer signatures */
+    ADDRESS_BITS = 48, /* above them lie tags and pointer signatures */
+    WIDE_ADDRESS_BITS = 56,
     INDEX_BITS = 27,        /* four characters make a larger number */
     PACKED_INDEX_BITS = 24, /* so few that half a word of random bytes passes once in 128 times */
     COMPRESSED_SHIFT = 3,   /* a JVM's 32-bit references count in units of 8 bytes */
@@ -163,4 +166,19 @@ void redact_sample(const struct process_map *map, const struct event *event, con
     size_t room = load_u64(stack - 8, false);
     for (size_t at = filled; at + 4 <= room; at += 4)
         memcpy(stack + at, &(uint32_t){ REDACTED_HALF }, 4);
+}
+
+void redact_kernel_registers(const struct process_map *map, const struct event *event,
+                             const struct sample *sample)
+{
+    uint8_t *words = (uint8_t *)sample->interrupted_regs;
+    const struct isa *isa = isa_for(HOST_ARCH);
+    int at = sample_register_offset(event->attr.sample_regs_intr, isa->perf_registers[isa->stack_pointer]);
+    /* With five levels of page tables, the kernel's stacks and data lie lower. */
+    unsigned bits = at < 0 || ~load_u64(words + at, false) >> ADDRESS_BITS ? WIDE_ADDRESS_BITS : ADDRESS_BITS;
+    for (int i = __builtin_popcountll(event->attr.sample_regs_intr); i > 0; i--, words += 8) {
+        uint64_t value = load_u64(words, false);
+        if (~isa_untagged(isa, value) >> bits)
+            redact_words(&(struct redactor){ map }, words, 1);
+    }
 }

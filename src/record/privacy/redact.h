@@ -14,3 +14,6 @@ void redact_sample(const struct process_map *map, const struct event *event, con
 
 /* `size` is a multiple of 8. */
 void redact_stack(const struct process_map *map, uint8_t *stack, size_t size);
+/* The same for the registers of a sample in the kernel, whose own addresses stay too. */
+void redact_kernel_registers(const struct process_map *map, const struct event *event,
+                             const struct sample *sample);

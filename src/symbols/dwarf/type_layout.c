@@ -13,11 +13,13 @@ struct question {
 
 static bool is_pointer(const struct type *type)
 {
-    return record_of(type)->pointer.addr;
+    return record_of(type)->pointer.addr || record_of(type)->follow;
 }
 
 const struct type *type_pointee(const struct type *type)
 {
+    if (record_of(type)->follow)
+        return record_of(type)->follow(record_of(type));
     Dwarf_Die die = record_of(type)->pointer;
     if (!die.addr || dwarf_tag(&die) == DW_TAG_subroutine_type)
         return NULL;

@@ -10,6 +10,7 @@ struct type_record {
     const struct type *inside; /* a library's type as it is declared, or NULL */
     struct type_reader *reader;
     Dwarf_Die pointer; /* zeroed unless it is a pointer or a reference */
+    const struct type *(*follow)(const struct type_record *pointer); /* in its place, without DWARF */
     bool is_anonymous, is_incomplete;
 };
 

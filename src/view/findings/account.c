@@ -33,9 +33,12 @@ static double percent_of(const struct account *account, const struct account_row
 }
 
 /* c2c's own time is no part of the whole that the others are shares of. */
-static const char *row_words(struct arena *arena, const struct account_row *row)
+static const char *row_words(struct arena *arena, const struct account *account,
+                             const struct account_row *row)
 {
     const char *words = account_kind_labels[row->kind].words;
+    if (row->kind == ACCOUNT_KERNEL && account->kernel_examined_percent >= 50)
+        return "in the kernel, mostly examined";
     return row->kind == ACCOUNT_RECORDER
                ? arena_printf(arena, "and %s of %s", duration_words(arena, (double)row->time), words)
                : words;
@@ -100,7 +103,7 @@ static void print_state(FILE *out, const struct account *account, enum account_s
         if (row->state != state || percent_of(account, row, row->time) < LEAST_ROW)
             continue;
         CLEANUP(text_free) struct text text = { 0 };
-        text_add(&text, row_words(&arena, row));
+        text_add(&text, row_words(&arena, account, row));
         if (row->kind != ACCOUNT_RECORDER)
             text_printf(&text, " %s", findings_percent(&arena, percent_of(account, row, row->time)));
         add_places(&text, &arena, account, row);
@@ -139,7 +142,7 @@ static json_t *pack_row(struct arena *arena, const struct account *account, cons
                 places, json_pack("{ss so?}", "words", place_words(arena, place), "percent",
                                   place->time ? json_real(percent_of(account, row, place->time)) : NULL));
     }
-    return json_pack("{ss so? so}", "words", row_words(arena, row), "percent",
+    return json_pack("{ss so? so}", "words", row_words(arena, account, row), "percent",
                      row->kind == ACCOUNT_RECORDER ? NULL : json_real(percent_of(account, row, row->time)),
                      "places", places);
 }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "findings/account/account.h"
 #include "findings/blindness.h"
+#include "findings/frames.h"
 #include "view/findings/account.h"
 #include "view/findings/gain.h"
 #include "view/findings/waiting.h"
@@ -40,7 +41,10 @@ static void add_callers(struct grid *grid, const struct finding_access *access)
          stack && stack < access->stacks + access->stack_count; stack++) {
         if (!stack->caller)
             continue;
-        const char *caller = findings_code_text(&grid->arena, &stack->frames[stack->caller]);
+        const char *entry = frames_kernel_entry(stack->frames, stack->caller);
+        const char *caller =
+            arena_printf(&grid->arena, "%s%s%scalled from %s", entry ? "in " : "", entry ?: "",
+                         entry ? ", " : "", findings_code_text(&grid->arena, &stack->frames[stack->caller]));
         size_t i = 0;
         while (i < count && strcmp(callers[i], caller) != 0)
             i++;
@@ -53,8 +57,8 @@ static void add_callers(struct grid *grid, const struct finding_access *access)
     for (size_t i = 0; i < count; i++) {
         const char *cost =
             count > 1 ? arena_printf(&grid->arena, " (%s)", findings_percent(&grid->arena, costs[i])) : "";
-        VEC_PUSH(&grid->rows, (struct grid_row){ .remark = arena_printf(&grid->arena, "    called from %s%s",
-                                                                        callers[i], cost) });
+        VEC_PUSH(&grid->rows,
+                 (struct grid_row){ .remark = arena_printf(&grid->arena, "    %s%s", callers[i], cost) });
     }
 }
 
@@ -352,6 +356,9 @@ static void describe_outcome(struct text *text, const struct explanation *explan
     else
         text_printf(text, " the %s of the CPU time that was examined (%s).",
                     findings_percent(&arena, examined), samples);
+    if (!explanation->user_only && explanation->account.kernel_examined_percent <= 0 &&
+        account_percent(&explanation->account, ACCOUNT_KERNEL) > MOST_UNSEEN_PERCENT / 2)
+        text_printf(text, " Run as root, `c2c record` examines the kernel too.");
     if (count && explanation->blindness)
         text_printf(text, " There may be more: %s.", blindness_words(explanation));
     if (!unshown && !explanation->past_top)

@@ -1,0 +1,20 @@
+/* Keeps the kernel's sampled code, and the types that it needs, with the recording (target/kernel_copy.h). */
+#pragma once
+
+#include "base/notes.h"
+#include "base/table.h"
+#include "perfdata/event.h"
+#include "perfdata/writer.h"
+
+/* A zeroed one has seen nothing. */
+struct kernel_keeper {
+    struct table addresses;
+    uint64_t samples;
+};
+
+void kernel_keeper_free(struct kernel_keeper *keeper);
+/* Takes any sample. */
+void kernel_keeper_see(struct kernel_keeper *keeper, const struct sample *sample);
+/* Reads the kernel, unless too few of all `samples` were in it for a finding. */
+void kernel_keeper_write(const struct kernel_keeper *keeper, uint64_t samples, struct writer *writer,
+                         struct notes *notes);
