@@ -12,7 +12,7 @@ from typing import Any
 from support.workloads import workloads
 
 from .harness import ROOT, Bench, Command, print_table, run_once
-from .servers import Target, etcd, memcached, postgresql, tomcat
+from .servers import Target, etcd, memcached, nginx, postgresql, redis, tomcat
 
 SECONDS = "2"
 
@@ -89,6 +89,8 @@ PROGRAMS: dict[str, tuple[bool, Callable[[Bench], Target]]] = {
     "etcd, in Go, one hot key": (True, etcd),
     "SQLite, a database for each thread": (True, sqlite),
     "OpenSSL, digests": (True, openssl),
+    "nginx, two workers, one file": (True, nginx),
+    "Redis, two threads for I/O": (True, redis),
     "zstd -9": (False, zstd),
     "xz -1": (False, xz),
     "pigz": (False, pigz),
@@ -106,6 +108,13 @@ def explain(bench: Bench, name: str, target: Command) -> Any:
     return json.loads(report.read_text())
 
 
+def unexamined_percent(report: Any) -> float:
+    times = {row["kind"]: row["seconds"] for row in report["account"] if row["state"] == "running"}
+    times.pop("recorder", None)
+    unseen = times.get("kernel", 0) * (1 - report["kernel_examined_percent"] / 100)
+    return float(100 * (unseen + times.get("not-decoded", 0) + times.get("not-sampled", 0)) / sum(times.values()))
+
+
 def run(bench: Bench) -> None:
     rows = []
     for title, (contends, start) in PROGRAMS.items():
@@ -118,6 +127,8 @@ def run(bench: Bench) -> None:
         waits = [sum(finding["wait_percent"] for finding in report["findings"]) for report in reports]
         rows.append([title, "yes" if contends else "no", f"{len(firsts)} of {len(reports)}",
                      f"{statistics.median(costs):.0f}%", f"{statistics.median(waits):.0f}%",
+                     f"{statistics.median(map(unexamined_percent, reports)):.0f}%",
                      ", ".join(sorted({report["blindness"] for report in reports if report["blindness"]})),
                      f"{firsts[0]['verdict']}: {firsts[0]['object']['title']}" if firsts else ""])
-    print_table(["Program", "Contends", "Runs with a finding", "Cost", "Asleep", "Blind", "First finding"], rows)
+    print_table(["Program", "Contends", "Runs with a finding", "Cost", "Asleep", "Unexamined", "Blind", "First finding"],
+                rows)

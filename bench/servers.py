@@ -97,3 +97,23 @@ def etcd(bench: Bench) -> Target:
              address, "--listen-peer-urls", f"http://127.0.0.1:{free_port()}"]) as server:
         wait_for(server, lambda: succeeds("wrk", "-t1", "-c1", "-d1", f"{address}/health"))
         yield from under_load(server, ["wrk", "-t1", "-c64", "-d600", "-s", script, f"{address}/v3/kv/put"])
+
+
+def nginx(bench: Bench) -> Target:
+    port = free_port()
+    with tempfile.TemporaryDirectory() as home:
+        os.chmod(home, 0o755)
+        Path(home, "index.html").write_text("Hello")
+        Path(home, "nginx.conf").write_text(
+            f"daemon off; worker_processes 2; pid {home}/pid; events {{}} "
+            f"http {{ access_log off; server {{ listen 127.0.0.1:{port} reuseport; root {home}; }} }}")
+        with running(["/usr/sbin/nginx", "-e", "stderr", "-c", f"{home}/nginx.conf"]) as server:
+            wait_for(server, Path(home, "pid").exists)
+            yield from under_load(server, ["wrk", "-t1", "-c64", "-d600", f"http://127.0.0.1:{port}/index.html"])
+
+
+def redis(bench: Bench) -> Target:
+    port = str(free_port())
+    with running(["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--io-threads", "2"]) as server:
+        wait_for(server, lambda: succeeds("redis-cli", "-p", port, "ping"))
+        yield from under_load(server, ["redis-benchmark", "-p", port, "-t", "set", "-l", "-q"])

@@ -2,6 +2,7 @@
 
 #include "contention/judge.h"
 #include "evidence/gather.h"
+#include "evidence/kernel_locks.h"
 #include "names/names.h"
 #include "units/mutexes.h"
 
@@ -38,6 +39,7 @@ static bool gather(struct contention *contention, const struct choice *choice, s
     schedule_finish(schedule);
     lock_times_finish(locks);
     mutexes_learn(evidence->units, &contention->locks.times);
+    kernel_locks_locate(evidence, &contention->locks.times);
     return is_read;
 }
 

@@ -141,6 +141,7 @@ struct proof proof_find(struct judging *judging, const struct group *group, cons
 {
     struct group_facts facts = facts_of(judging, group);
     bool snooped = snoops_are_proof(&facts), moved = facts.moves >= LEAST_MEETINGS;
+    bool could_be_watched = judging->evidence->burst_count && !line_is_kernels(group->lines.items[0]);
     struct proof proof = {
         .is_enough = snooped || moved,
         .at_once = 1,
@@ -156,7 +157,7 @@ struct proof proof_find(struct judging *judging, const struct group *group, cons
     else if (2 * facts.passing > facts.sightings)
         proof.rejection = (struct rejection){ REASON_PASSING };
     else if (facts.recurring <= 1 && !moved)
-        prove_by_meetings(judging, group, judging->evidence->burst_count && !facts.moves, &proof);
+        prove_by_meetings(judging, group, could_be_watched && !facts.moves, &proof);
     /* Fewer quiet bursts than it takes to clear a line still leave the samples' word in doubt. So does it if
      * the same samples were wrong about another line. */
     proof.is_enough &=

@@ -18,7 +18,7 @@ uint32_t kernel_chain_find(const struct kernel_copy *copy, struct kernel_chain c
     for (uint32_t frame = 0; frame < chain.count; frame++) {
         const struct kernel_function *function =
             kernel_copy_find(copy, kernel_chain_at(chain, frame) - !!frame);
-        if (function && pattern_matches_name(pattern, function->name))
+        if (function && pattern_matches(pattern, function->name))
             return frame;
     }
     return chain.count;
@@ -27,6 +27,7 @@ uint32_t kernel_chain_find(const struct kernel_copy *copy, struct kernel_chain c
 bool kernel_chain_hides_cause(const struct kernel_copy *copy, struct kernel_chain chain)
 {
     struct kernel_chain top = { chain.words, MIN(chain.count, 1U) };
-    return kernel_chain_find(copy, top, "@(_raw_*_unlock_irq*|finish_task_switch*)") < top.count ||
+    return kernel_chain_find(copy, top, "@(_raw_*_unlock_irq*|finish_task_switch*|smp_call_function*)") <
+               top.count ||
            kernel_chain_find(copy, chain, KERNEL_WAITING_CALLS) < chain.count;
 }

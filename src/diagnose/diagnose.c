@@ -36,7 +36,7 @@ static void fill_findings(struct explanation *explanation, const struct contenti
             waiting_describe(evidence, &contention->locks, group, explanation, &finding);
             VEC_PUSH(&findings, finding);
             explanation->finding_count++;
-        } else if ((int64_t)group->lines.items[0]->address < 0) {
+        } else if (line_is_kernels(group->lines.items[0])) {
             explanation->left_out_kernel_percent += finding.cost_percent;
         }
     }

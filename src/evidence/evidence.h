@@ -137,6 +137,11 @@ void evidence_free(struct evidence *evidence);
 #define EACH_BURST(item, of) \
     for (const struct line_burst *item = (of)->bursts; item < (of)->bursts + (of)->burst_count; item++)
 
+static inline bool line_is_kernels(const struct line *line)
+{
+    return (int64_t)line->address < 0;
+}
+
 /* Whether memory had to move between two accesses. A goroutine that is now on another thread has only taken
  * its own data along, and in another generation the memory is another object's. */
 static inline bool actors_are_rivals(struct actor a, struct actor b)

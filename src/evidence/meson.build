@@ -3,6 +3,7 @@ sources += files(
   'coverage.c',
   'evidence.c',
   'gather.c',
+  'kernel_locks.c',
   'lines.c',
   'lost_addresses.c',
   'lost_loads.c',

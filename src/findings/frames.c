@@ -171,8 +171,10 @@ const char *frames_kernel_entry(const struct location *frames, size_t count)
 {
     for (const struct location *frame = frames; frame < frames + count; frame++) {
         const char *name = frame->function;
-        if (pattern_matches_name("__@(x64|arm64|do|se)_sys_*", name))
-            return strstr(name, "_sys_") + strlen("_sys_");
+        if (pattern_matches_name("@(__@(x64|arm64|do|se)_|k)sys_*", name))
+            return strstr(name, "sys_") + strlen("sys_");
+        if (pattern_matches_name("vm_mmap_pgoff", name)) /* the system call jumps there */
+            return "mmap";
         if (pattern_matches_name("@(?(asm_)exc_page_fault|do_mem_abort)", name))
             return "a page fault";
         if (pattern_matches_name("@(asm_sysvec_*|asm_common_interrupt|el?(1h|0t)_64_irq)", name))

@@ -95,6 +95,12 @@ static const struct shown_stack *show_stack(struct party_list *list, struct call
         frames_unfold(symbols, stack.frames, stack.frames + 1, stack.count - 1, list->arena, &entry->frames);
     size_t own = frames_first_own(entry->frames, entry->count);
     struct library_call call = library_call_of(entry->frames, entry->count);
+    size_t caller = frames_caller_of_kernel(entry->frames, entry->count);
+    if (caller && own < caller) {
+        *entry =
+            (struct shown_stack){ entry->key, entry->frames, entry->count, entry->frames[own], caller, true };
+        return entry;
+    }
     if (call.taker) {
         *entry = (struct shown_stack){
             entry->key, entry->frames, entry->count, *call.taker, own < entry->count ? own : 0, true

@@ -8,7 +8,8 @@
 #include "fix/separation.h"
 
 enum {
-    LARGE_STACK_BYTES = 4096
+    LARGE_STACK_BYTES = 4096,
+    OWN_COST_PERCENT = 10, /* that one atomic update and its undoing can take of the shortest system call */
 };
 
 static struct source_position declaration_of(const struct memory_ref *ref)
@@ -134,6 +135,11 @@ static void suggest_more(struct advice *advice)
     if (!own && ref->kind != OBJECT_KERNEL && code->function && option_for_callers(trace))
         text_printf(&advice->more, "Record with %s to see who calls %s. ", option_for_callers(trace),
                     code->function);
+    if (ref->kind == OBJECT_KERNEL && trace->sampler.cost_is_time && !naming->finding->lock.cause &&
+        naming->finding->cost_percent < OWN_COST_PERCENT)
+        text_printf(&advice->more,
+                    "What a fix would save is too small to tell from this: the cost includes what "
+                    "atomic updates take without any rival. ");
     if (ref->kind == OBJECT_KERNEL && lacks_names)
         text_printf(&advice->more, "For names, give the kernel with its debug information: --vmlinux FILE. ");
     else if (!ref->has_code && code->binary)

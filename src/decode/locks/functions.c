@@ -53,9 +53,9 @@ enum function_role lock_function_role_in(const struct image *image, const char *
         return lock_function_role(name);
     if (pattern_matches_name(LOCK_KERNEL_SLOW_PATHS, name))
         return FUNCTION_SLOW_PATH;
-    return pattern_matches_name(
-               "@(_raw_@(spin|read|write)_*lock*|@(down|up)_@(read|write)*|mutex_?(un|try)lock*|lockref_*)",
-               name)
+    return pattern_matches_name("@(_raw_@(spin|read|write)_*lock*|@(down|up)_@(read|write)*|mutex_?(un|try)"
+                                "lock*|lockref_*|*queued_spin_unlock)",
+                                name)
                ? FUNCTION_LOCK
                : FUNCTION_OTHER;
 }

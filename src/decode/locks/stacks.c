@@ -38,9 +38,15 @@ static bool follows_system_call(const struct stacks *stacks, struct place place)
            instruction.flow == FLOW_SYSTEM && instruction.length == length;
 }
 
+static bool may_be_lock(const struct stacks *stacks, struct place place)
+{
+    return place.image &&
+           (place.image->kind == IMAGE_FILE || symbols_kernel_function(stacks->trace->symbols, place));
+}
+
 struct place_facts stacks_place(struct stacks *stacks, struct place place)
 {
-    if (!place.image || place.image->kind != IMAGE_FILE)
+    if (!may_be_lock(stacks, place))
         return (struct place_facts){ 0 };
     uint64_t key[] = { place.image->index, place.offset };
     size_t known = stacks->places.count;
@@ -93,8 +99,7 @@ static struct function *function_around(struct stacks *stacks, struct place plac
     struct code code;
     stacks->program.reader.isa = stacks->isa;
     stacks->program.reader.store = &stacks->trace->code;
-    if (!place.image || place.image->kind != IMAGE_FILE ||
-        !symbols_code(stacks->trace->symbols, place, &code))
+    if (!may_be_lock(stacks, place) || !symbols_code(stacks->trace->symbols, place, &code))
         return NULL;
     struct function *function =
         program_function(&stacks->program, (struct place){ place.image, place.offset - code.at }, index);
