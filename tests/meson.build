@@ -36,3 +36,6 @@ subdir('fuzz')
 
 # For tests/preload/test_heap.py.
 executable('find_blocks', 'support/find_blocks.c', dependencies: core, build_by_default: get_option('tests').enabled())
+
+# For scripts/boot.
+executable('kernel_fields', 'support/kernel_fields.c', dependencies: core, build_by_default: false)

@@ -187,7 +187,8 @@ static bool sees_kernel(const struct gate *gate, const struct explanation *run, 
               "%s: --fail-over cannot rule out true sharing: %.0f%% of the CPU time was in the kernel or not "
               "sampled, and so not examined",
               run->source, percent);
-    return error_hint(error, "to judge the program's own code alone, record with -u");
+    return error_hint(error,
+                      "root can examine most of it; to judge the program's own code alone, record with -u");
 }
 
 static bool knows_costs(const struct gate *gate, const struct explanation *run, struct error *error)

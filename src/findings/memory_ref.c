@@ -213,6 +213,9 @@ void memory_ref_find(struct memory_ref *ref, const struct evidence *evidence, st
     } else if (ref->is_variable) {
         ref->typed_by_system = ownership_is_system_image(ref->variable.image);
         take_variable(ref);
+    } else if (ref->kind == OBJECT_KERNEL && charge->flags & CHARGE_WAITS) {
+        if (names_kernel_lock(symbols, site->callers, site->caller_count, &typed))
+            take_typed_access(ref, &typed);
     } else if (!ref->by_allocator && names_typed_access(symbols, site->place, charge->op & ACCESS_WRITE,
                                                         site->callers, site->caller_count, &typed)) {
         ref->typed_by_system = ownership_is_system_image(

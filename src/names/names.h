@@ -71,6 +71,10 @@ struct typed_access {
 bool names_typed_access(struct symbols *symbols, struct place code, bool is_write,
                         const struct place *callers, size_t caller_count, struct typed_access *access);
 
+/* The lock that the kernel works on, if `callers` are those of one of its lock functions. */
+bool names_kernel_lock(struct symbols *symbols, const struct place *callers, size_t caller_count,
+                       struct typed_access *access);
+
 /* The language of the code at a place. */
 enum language names_language(struct symbols *symbols, struct place code);
 

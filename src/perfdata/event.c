@@ -144,8 +144,14 @@ static void read_variable_fields(const struct perf_event_attr *attr, struct curs
         sample->chain = cursor_take(body, length, 8);
         sample->chain_length = (uint32_t)length;
     }
-    if (type & PERF_SAMPLE_RAW)
-        cursor_take(body, cursor_u32(body), 1);
+    if (type & PERF_SAMPLE_RAW) {
+        uint32_t size = cursor_u32(body);
+        const uint8_t *raw = cursor_take(body, size, 1);
+        if (raw && size > sizeof(uint64_t) && load_u32(raw, body->swap) == RAW_CHAIN_TAG) {
+            sample->chain = raw + sizeof(uint32_t);
+            sample->chain_length = (size - sizeof(uint32_t)) / sizeof(uint64_t);
+        }
+    }
     if (type & PERF_SAMPLE_BRANCH_STACK)
         skip_branches(body, attr->branch_sample_type);
     if (type & PERF_SAMPLE_REGS_USER)

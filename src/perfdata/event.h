@@ -44,6 +44,10 @@ struct sample {
 #define REDACTED_HALF UINT32_C(0xc2cdc2cd)
 #define REDACTED_WORD UINT64_C(0xc2cdc2cdc2cdc2cd)
 
+/* perf would take a recording with call chains for one to unwind, and print it differently. So unless they
+ * were asked for, the kernel's chain is a sample's raw data, after this tag. It takes the same room there. */
+#define RAW_CHAIN_TAG UINT32_C(0x6b633263) /* "c2ck" */
+
 /* Who, when and where, as sample_id_all appends it to the kernel's other records. */
 struct record_stamp {
     uint64_t time;

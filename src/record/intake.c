@@ -23,9 +23,13 @@ void intake_begin(struct intake *intake, struct writer *writer, const struct cou
         total += cpu->counters.count;
     AUTO_FREE uint64_t *ids = xcalloc(total, sizeof *ids);
     AUTO_FREE struct writer_event *events = xcalloc(list->events.count, sizeof *events);
+    AUTO_FREE struct perf_event_attr *stored = xcalloc(list->events.count, sizeof *stored);
     for (size_t i = 0, used = 0; i < list->events.count; used += events[i++].id_count) {
         const struct planned_event *planned = &list->events.items[i];
-        events[i] = (struct writer_event){ planned->name, &planned->attr, ids + used, 0, planned->in_group };
+        stored[i] = planned->attr;
+        if (stored[i].exclude_callchain_user)
+            stored[i].sample_type ^= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW;
+        events[i] = (struct writer_event){ planned->name, &stored[i], ids + used, 0, planned->in_group };
         VEC_EACH(cpu, &counters->cpus) {
             VEC_EACH(counter, &cpu->counters) {
                 if (counter->event != i)
@@ -102,6 +106,10 @@ static void see_sample(struct intake *intake, struct record record, uint8_t *byt
     struct sample sample;
     if (!known || !event_read_sample(&known->event, body, &sample))
         return;
+    if (known->event.attr.exclude_callchain_user) {
+        const uint32_t raw[] = { sizeof(uint32_t) + sample.chain_length * sizeof(uint64_t), RAW_CHAIN_TAG };
+        memcpy(bytes + (sample.chain - bytes) - sizeof raw, raw, sizeof raw);
+    }
     jit_recorder_see_sample(intake->jit, &sample, known->event.attr.sample_regs_user);
     size_t size = RECORD_HEADER_SIZE + cursor_left(&body);
     bool in_user_code = (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;

@@ -180,7 +180,8 @@ def test_spe_has_a_fixed_period_and_tracks_context_switches():
 def test_without_a_pmu_the_timer_is_used_and_one_line_says_why(machine):
     done = dry_run(machine)
     [timer] = attribute_blocks(done.stdout, "event:")
-    assert timer["sample_type"] == "IP|TID|TIME|CPU|PERIOD|REGS_USER|STACK_USER" and timer["mmap_data"] == "1"
+    assert timer["sample_type"] == "IP|TID|TIME|CALLCHAIN|CPU|PERIOD|REGS_USER|STACK_USER|REGS_INTR"
+    assert timer["mmap_data"] == "1"
     assert re.fullmatch(r"c2c: note: using the timer sampler: .*no PMU.*\n", done.stderr)
     assert "-e list" in dry_run(machine, "--sampler", "pmu", status=1).stderr
     assert dry_run("skylake", "--sampler", "timer").stderr == ""

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import code_log, fake_jvm, layouts, pebs, spe
+from . import code_log, fake_jvm, kernel, layouts, pebs, spe
 from .bursts import ATOMIC, Hit, write_burst
 from .pebs import HEAP, PID, TEXT
 from .perfdata import BASIC_FIELDS, MISC_KERNEL, Event, Feature, Field, Machine, Record, Writer
@@ -137,6 +137,10 @@ def code_logs():
             write(path, count, pipe=True)
             recording, log = path.read_bytes(), path.with_suffix(".data.jit").read_bytes()
             seeds.append(struct.pack("=Q", len(recording)) + recording + log[code_log.HEADER.size:])
+        with kernel.writer(path, pipe=True) as out:
+            for number in range(20):
+                kernel.tick(out, number, number % 2, [kernel.PUTTING, kernel.LOCKING, kernel.SPINNING][number % 3])
+        seeds.append(struct.pack("=Q", path.stat().st_size) + path.read_bytes())
     return seeds
 
 

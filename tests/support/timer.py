@@ -33,6 +33,7 @@ class TimerWriter(Writer):
         event = Event("cpu-clock", BASIC_FIELDS | Field.PERIOD | Field.REGS_USER | Field.STACK_USER | fields, pmu=1,
                       period=PERIOD, regs_user=sum(1 << architecture.registers[name] for name in self.names),
                       stack_user=STACK_BYTES, flags=TRACKING | flags)
+        event.regs_intr = event.regs_user if fields & Field.REGS_INTR else 0
         super().__init__(path, [event], replace(machine, arch=architecture.name), **options)
 
     def map_kernel(self):

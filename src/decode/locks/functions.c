@@ -54,7 +54,7 @@ enum function_role lock_function_role_in(const struct image *image, const char *
     if (pattern_matches_name(LOCK_KERNEL_SLOW_PATHS, name))
         return FUNCTION_SLOW_PATH;
     return pattern_matches_name("@(_raw_@(spin|read|write)_*lock*|@(down|up)_@(read|write)*|mutex_?(un|try)"
-                                "lock*|lockref_*|*queued_spin_unlock)",
+                                "lock*|downgrade_write|osq_unlock|__mutex_*|lockref_*|*queued_spin_unlock)",
                                 name)
                ? FUNCTION_LOCK
                : FUNCTION_OTHER;

@@ -1,6 +1,7 @@
 #include "names/dwarf/dataflow.h"
 
 #include "base/text.h"
+#include "decode/locks/functions.h"
 #include "symbols/ownership.h"
 
 enum {
@@ -23,6 +24,12 @@ static bool as_argument(const struct evaluator *evaluator, const struct value *a
     return argument->number < ISA_REGISTER_LIMIT;
 }
 
+static bool is_kernel_lock_function(const struct symbols *symbols, uint64_t address)
+{
+    const struct kernel_function *function = kernel_copy_find(symbols->kernel_copy, address);
+    return function && lock_function_role_in(symbols->kernel, function->name);
+}
+
 static bool calls(struct evaluator *evaluator, const struct argument *callee)
 {
     if (evaluator->instruction->flow != FLOW_CALL)
@@ -31,6 +38,11 @@ static bool calls(struct evaluator *evaluator, const struct argument *callee)
     uint64_t target = evaluator_callee(evaluator, &name);
     if (name)
         return symtab_has_alias(binary_symtab(callee->binary), callee->entry, name);
+    /* The functions of the kernel's locks jump to each other, with the lock as their first argument. */
+    if (evaluator->dataflow->kept && callee->number == evaluator->dataflow->isa->arguments[0] &&
+        is_kernel_lock_function(evaluator->binary->symbols, target) &&
+        is_kernel_lock_function(evaluator->binary->symbols, callee->entry))
+        return true;
     return evaluator->binary == callee->binary && target == callee->entry;
 }
 
@@ -129,6 +141,40 @@ static void look_past_wrappers(struct symbols *symbols, const struct place *call
     *access = agreed;
 }
 
+/* For as long as the address is an argument. */
+static void ask_callers(struct symbols *symbols, struct evaluator *evaluator, struct value address,
+                        uint64_t size, const struct place *callers, size_t caller_count,
+                        struct typed_access *access)
+{
+    struct argument argument;
+    for (size_t i = 0;
+         i < MIN(caller_count, (size_t)MAX_CALLERS) && as_argument(evaluator, &address, &argument); i++) {
+        if (!dataflow_seek(symbols, (struct place){ callers[i].image, callers[i].offset - 1 }, evaluator) ||
+            !calls(evaluator, &argument))
+            break;
+        address = evaluator_register_plus(evaluator, argument.number, argument.offset, argument.stride);
+        consider(evaluator, &address, size, i + 1, access);
+    }
+}
+
+bool names_kernel_lock(struct symbols *symbols, const struct place *callers, size_t caller_count,
+                       struct typed_access *access)
+{
+    SYMBOLS_LOCK(symbols);
+    struct evaluator evaluator;
+    *access = (struct typed_access){ 0 };
+    size_t user = 0;
+    while (user < caller_count && is_kernel_lock_function(symbols, kernel_address_of(callers[user]) - 1))
+        user++;
+    if (user == caller_count ||
+        !dataflow_seek(symbols, (struct place){ callers[user].image, callers[user].offset - 1 }, &evaluator))
+        return false;
+    struct value address = evaluator_register_plus(&evaluator, evaluator.dataflow->isa->arguments[0], 0, 0);
+    consider(&evaluator, &address, 1, 0, access);
+    ask_callers(symbols, &evaluator, address, 1, callers + user + 1, caller_count - user - 1, access);
+    return access->type && access->path.type->class == CLASS_LOCK;
+}
+
 bool names_typed_access(struct symbols *symbols, struct place code, bool is_write,
                         const struct place *callers, size_t caller_count, struct typed_access *access)
 {
@@ -144,16 +190,7 @@ bool names_typed_access(struct symbols *symbols, struct place code, bool is_writ
     if (is_stack_traffic(&evaluator, memory))
         return false;
     consider(&evaluator, &address, size, 0, access);
-
-    struct argument argument;
-    for (size_t i = 0;
-         i < MIN(caller_count, (size_t)MAX_CALLERS) && as_argument(&evaluator, &address, &argument); i++) {
-        if (!dataflow_seek(symbols, (struct place){ callers[i].image, callers[i].offset - 1 }, &evaluator) ||
-            !calls(&evaluator, &argument))
-            break;
-        address = evaluator_register_plus(&evaluator, argument.number, argument.offset, argument.stride);
-        consider(&evaluator, &address, size, i + 1, access);
-    }
+    ask_callers(symbols, &evaluator, address, size, callers, caller_count, access);
     if (access->type && access->path.type->class == CLASS_LOCK &&
         access->type->size == access->path.type->size)
         look_past_wrappers(symbols, callers, caller_count, access);

@@ -7,9 +7,9 @@
 #define KEY "  %-32s "
 
 static const char *const sample_fields[] = {
-    [0] = "IP",        [1] = "TID",         [2] = "TIME",       [3] = "ADDR",           [5] = "CALLCHAIN",
-    [7] = "CPU",       [8] = "PERIOD",      [12] = "REGS_USER", [13] = "STACK_USER",    [14] = "WEIGHT",
-    [15] = "DATA_SRC", [16] = "IDENTIFIER", [19] = "PHYS_ADDR", [24] = "WEIGHT_STRUCT",
+    [0] = "IP",        [1] = "TID",         [2] = "TIME",       [3] = "ADDR",        [5] = "CALLCHAIN",
+    [7] = "CPU",       [8] = "PERIOD",      [12] = "REGS_USER", [13] = "STACK_USER", [14] = "WEIGHT",
+    [15] = "DATA_SRC", [16] = "IDENTIFIER", [18] = "REGS_INTR", [19] = "PHYS_ADDR",  [24] = "WEIGHT_STRUCT",
 };
 
 static void describe_attr(struct text *out, const struct perf_event_attr *attr)

@@ -15,7 +15,9 @@ static const struct library_type library_types[] = {
     /* Linux */
     { "@(atomic64|refcount|file_ref|rcuref|local|local64)_t", CLASS_ATOMIC, .most_bytes = 8 },
     { "?(raw_|arch_)@(spinlock|rwlock|seqlock)_t", CLASS_LOCK },
-    { "struct @(mutex|rw_semaphore|semaphore|qspinlock|qrwlock|spinlock|raw_spinlock|lockref)", CLASS_LOCK },
+    { "struct "
+      "@(mutex|rw_semaphore|semaphore|qspinlock|qrwlock|spinlock|raw_spinlock|lockref|optimistic_spin_queue)",
+      CLASS_LOCK },
 
     /* C++ */
     { "std::?(__)atomic?(_base|_float)<*>", CLASS_ATOMIC },
