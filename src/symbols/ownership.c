@@ -13,6 +13,7 @@ static const char *const library_files[] = {
     "/nix/store/*",
     "/opt/@(rh|intel|rocm*)/*",
     "*/@(sysdeps|nptl)/*",
+    "*/usr/src/linux-headers-*/*",
     "*/@(include/asm*|include/linux|kernel/locking)/*",
     /* Compilers and standard libraries, wherever they are installed. */
     "*/@(include/c++|lib/clang|lib/gcc*|libstdc++-v3|sysroot/usr)/*",

@@ -121,6 +121,13 @@ static const struct token *find_call(struct editor *editor, const struct locatio
     return found;
 }
 
+/* The kernel puts a module's variables within reach of its code, and what it allocates far away. */
+static bool is_module_variable(const struct memory_ref *ref)
+{
+    int64_t distance = (int64_t)(ref->address - kernel_address_of(ref->code));
+    return ref->kind == OBJECT_KERNEL && distance == (int32_t)distance;
+}
+
 bool c_adapt_allocations(struct editor *editor, const struct c_uses *uses, const struct type *type,
                          uint64_t new_size, bool padded)
 {
@@ -128,7 +135,8 @@ bool c_adapt_allocations(struct editor *editor, const struct c_uses *uses, const
     VEC_EACH(call, &uses->allocations)
         if (!adapt(editor, uses, call, type, new_size, padded))
             return false;
-    if (ref->is_variable || ref->kind == OBJECT_STACK || uses->allocations.count || uses->has_new)
+    if (ref->is_variable || is_module_variable(ref) || ref->kind == OBJECT_STACK || uses->allocations.count ||
+        uses->has_new)
         return true;
     if (!editor_doubt(editor, "the call that allocates it was not found"))
         return false;

@@ -1,5 +1,6 @@
 #include "record/kernel/keeper.h"
 
+#include "base/file.h"
 #include "isa/isa.h"
 #include "perfdata/inner_log.h"
 #include "perfdata/pack.h"
@@ -133,6 +134,28 @@ static void pack_copy(struct keeping *keeping, struct text *out)
     pack_padded(out, "", 0);
 }
 
+/* So that a module's file, which has its source lines, is known when it is found. */
+static void write_module_ids(const struct keeping *keeping, struct writer *writer)
+{
+    const size_t head = 16; /* of an ELF note, with the name "GNU" */
+    const char *last = "";
+    TABLE_EACH(struct kept_function, kept, &keeping->functions) {
+        if (!kept->key->module || strcmp(kept->key->module, last) == 0)
+            continue;
+        last = kept->key->module;
+        AUTO_FREE char *name = xasprintf("[%s]", last);
+        AUTO_FREE char *path = xasprintf("/sys/module/%s/notes/.note.gnu.build-id", last);
+        struct build_id id = { 0 };
+        size_t size;
+        AUTO_FREE char *note = file_read_all(path, head + sizeof id.bytes, &size);
+        if (note && size > head) {
+            id.size = (uint8_t)(size - head);
+            memcpy(id.bytes, note + head, id.size);
+            writer_build_id(writer, name, &id, true);
+        }
+    }
+}
+
 static void keeping_free(struct keeping *keeping)
 {
     TABLE_EACH(struct kept_function, kept, &keeping->functions)
@@ -168,6 +191,7 @@ void kernel_keeper_write(const struct kernel_keeper *keeper, uint64_t samples, s
     CLEANUP(text_free) struct text copy = { 0 };
     CLEANUP(text_free) struct text records = { 0 };
     pack_copy(&keeping, &copy);
+    write_module_ids(&keeping, writer);
     inner_log_pack(&records, INNER_LOG_KERNEL, copy.chars, copy.length);
     writer_kernel_records(writer, records.chars, records.length);
 }

@@ -183,6 +183,9 @@ static void try_kernel_paths(struct file_search *search)
 static void try_recorded_path(struct file_search *search, const struct image *image)
 {
     const char *symfs = search->locator->symfs;
+    if (image->path[0] == '[' && image->kind == IMAGE_MODULE && search->id.size)
+        try_path(search, "%s/%.*s.ko", *symfs ? symfs : ".", (int)strcspn(image->path + 1, "]"),
+                 image->path + 1);
     if (image->path[0] == '[')
         return;
     try_path(search, "%s%s%s", symfs, *symfs && image->path[0] != '/' ? "/" : "", image->path);
