@@ -266,6 +266,21 @@ static int compare_fields(const void *left, const void *right)
     return COMPARE(b->cost, a->cost) ?: COMPARE(b->sightings, a->sightings) ?: COMPARE(a, b);
 }
 
+/* With no bystander and no second lock, a lock loses its line only to itself and to what it guards. */
+static void clear_lone_lock(const struct usage_field *fields, size_t count)
+{
+    const struct usage_field *lock = NULL, *end = fields + count;
+    for (const struct usage_field *a = fields; a < end; a++) {
+        lock = lock ?: a->field.is_lock ? a : NULL;
+        if (a->field.is_lock
+                ? !unit_fields_are_one(a->field, a->usage->key.offset, lock->field, lock->usage->key.offset)
+                : a->usage->kind.false_part > NEARLY_ALL)
+            return;
+    }
+    for (const struct usage_field *a = fields; a < end; a++)
+        a->usage->kind.false_part = a->field.is_lock ? 0 : a->usage->kind.false_part;
+}
+
 /* What cannot be parted from truly shared bytes is no bystander, though it is only read, like a mutex's kind.
  * Nor is the end of a lock that begins on the line before. */
 static void join_fields(struct table *usages, const struct evidence *evidence, size_t *questions)
@@ -278,7 +293,7 @@ static void join_fields(struct table *usages, const struct evidence *evidence, s
             VEC_PUSH(&fields, (struct usage_field){ usage, .is_shared = is_shared });
         shared += usage->typical && is_shared;
     }
-    size_t count = shared && shared < fields.count ? MIN(fields.count, *questions / FAR) : 0;
+    size_t count = shared ? MIN(fields.count, *questions / FAR) : 0;
     *questions -= count;
     VEC_SORT(&fields, compare_fields);
     for (size_t i = 0; i < count; i++) {
@@ -295,6 +310,7 @@ static void join_fields(struct table *usages, const struct evidence *evidence, s
                 a->usage->kind.false_part = 0;
         }
     }
+    clear_lone_lock(fields.items, count);
     VEC_FREE(&fields);
 }
 

@@ -20,6 +20,8 @@ CODE = {
     "add": ("inc qword ptr [rdi]", UPDATE),
     "look": ("mov rax, [rdi]", READ),
     "note": ("mov [rdi], rax", WRITE),
+    "pthread_mutex_lock": ("lock inc qword ptr [rdi]", ATOMIC),
+    "pthread_mutex_unlock": ("lock dec qword ptr [rdi]", ATOMIC),
 }
 
 
@@ -205,6 +207,16 @@ def test_reads_beside_a_shared_count_do_not_make_its_own_misses_false():
     uses = ("count", HEAP), ("look", HEAP + 16), ("look", HEAP + 24)
     record(lambda thread, tick: ("count", HEAP), [busy(0, *uses, count=30) + busy(1, *uses[::-1], count=30)] * 5)
     assert verdicts(explain()) == ["true-sharing"]
+
+
+@pytest.mark.parametrize("other, verdict", [(("pthread_mutex_lock", HEAP + 8), "true-sharing"),
+                                            (("pthread_mutex_lock", HEAP + 40), "mixed")])
+def test_a_lock_that_loses_its_line_to_its_own_other_words_shares_nothing_falsely(other, verdict):
+    """Each unlock follows the rival's write to another word: of the same lock, or 40 bytes on, of a second one."""
+    lock, unlock = ("pthread_mutex_lock", HEAP), ("pthread_mutex_unlock", HEAP)
+    uses = (lock, unlock), (other, lock)
+    record(lambda thread, tick: uses[thread][tick % 2], [busy(0, *uses[0]) + busy(1, *uses[1])] * 5)
+    assert verdicts(explain()) == [verdict]
 
 
 @pytest.mark.parametrize("distance, verdict", [(4, "false-sharing"), (0, "true-sharing")])
