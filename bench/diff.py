@@ -20,7 +20,7 @@ from typing import Any
 from support.workloads import Build, workloads
 
 from .harness import Bench, print_table, run_once
-from .real import memcached
+from .servers import memcached
 
 NAME = re.compile(r"([^.]+)\.(.+)\.(plain|fixed)\.(\d+)\.json")
 COMPARISONS = 30

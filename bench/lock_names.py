@@ -58,7 +58,8 @@ def fault_of(names: tuple[str, ...], findings: list[Any]) -> str:
 def explain(bench: Bench, name: str, command: Command) -> Any:
     """A recording that went wrong is kept."""
     report = bench.data / "report.json"
-    subprocess.run([bench.c2c, "run", "-q", "--duration", SECONDS, "-o", bench.data / f"{name}.data", "--format", "json",
+    subprocess.run([bench.c2c, "run", "-q", "--duration", SECONDS, "-o", bench.data / f"{name}.data", "--format",
+                    "json",
                     "--output-report", report, "--", *command], stdin=subprocess.DEVNULL, capture_output=True)
     return json.loads(report.read_text())["findings"]
 

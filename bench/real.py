@@ -130,5 +130,5 @@ def run(bench: Bench) -> None:
                      f"{statistics.median(map(unexamined_percent, reports)):.0f}%",
                      ", ".join(sorted({report["blindness"] for report in reports if report["blindness"]})),
                      f"{firsts[0]['verdict']}: {firsts[0]['object']['title']}" if firsts else ""])
-    print_table(["Program", "Contends", "Runs with a finding", "Cost", "Asleep", "Unexamined", "Blind", "First finding"],
-                rows)
+    print_table(["Program", "Contends", "Runs with a finding", "Cost", "Asleep", "Unexamined", "Blind",
+                 "First finding"], rows)

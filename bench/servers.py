@@ -63,7 +63,8 @@ def postgresql(bench: Bench) -> Target:
     with tempfile.TemporaryDirectory() as home:
         os.chmod(home, 0o777)
         user: Any = {"cwd": home} | ({} if os.getuid() else {"user": "postgres"})
-        subprocess.run([programs / "initdb", "--no-sync", "-U", "bench", "data"], check=True, capture_output=True, **user)
+        subprocess.run([programs / "initdb", "--no-sync", "-U", "bench", "data"], check=True,
+                       capture_output=True, **user)
         with running([programs / "postgres", "-D", "data", "-k", home, "-h", "", "-c", "fsync=off"], **user) as server:
             address, script = f"host={home} user=bench dbname=postgres", bench.data / "hot_row.sql"
             wait_for(server, lambda: succeeds("psql", address, "-c", TABLE))
@@ -82,7 +83,8 @@ def tomcat(bench: Bench) -> Target:
         settings.write_text(settings.read_text().replace("<Connector ", '<Connector address="127.0.0.1" '))
         (home / "webapps/ROOT").mkdir()
         (home / "webapps/ROOT/index.html").write_text("Hello")
-        with running(["/usr/share/tomcat10/bin/catalina.sh", "run"], env=os.environ | {"CATALINA_BASE": str(home)}) as server:
+        environment = os.environ | {"CATALINA_BASE": str(home)}
+        with running(["/usr/share/tomcat10/bin/catalina.sh", "run"], env=environment) as server:
             wait_for(server, lambda: succeeds("wrk", "-t1", "-c1", "-d1", f"http://127.0.0.1:{port}/"))
             yield from under_load(server, ["wrk", "-t1", "-c64", "-d600", f"http://127.0.0.1:{port}/index.html"], 6)
 

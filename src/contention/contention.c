@@ -4,7 +4,6 @@
 #include "evidence/gather.h"
 #include "evidence/kernel_locks.h"
 #include "names/names.h"
-#include "units/mutexes.h"
 
 struct choice {
     const struct evidence *evidence;
@@ -38,7 +37,7 @@ static bool gather(struct contention *contention, const struct choice *choice, s
     bool is_read = gather_run(evidence, &choice->thinning, listeners, error);
     schedule_finish(schedule);
     lock_times_finish(locks);
-    mutexes_learn(evidence->units, &contention->locks.times);
+    units_learn_locks(evidence->units, &contention->locks.times);
     kernel_locks_locate(evidence, &contention->locks.times);
     return is_read;
 }

@@ -33,9 +33,9 @@ static void mutexes_close(void *context)
     free(state);
 }
 
-void mutexes_learn(struct units *units, const struct lock_times *times)
+static void mutexes_learn(void *context, const struct lock_times *times)
 {
-    struct mutexes *state = units_state(units, &mutex_units);
+    struct mutexes *state = context;
     TABLE_EACH(const struct lock_use, use, &times->uses) {
         struct memory_key key;
         if (!use->names_owner)
@@ -68,4 +68,5 @@ bool mutex_may_span(unsigned a_offset, unsigned b_offset)
     return MAX(a_offset, b_offset) - MIN(a_offset, b_offset) < USED_BYTES;
 }
 
-const struct unit_provider mutex_units = { mutexes_open, mutexes_close, .field = mutexes_field };
+const struct unit_provider mutex_units = { mutexes_open, mutexes_close, .learn_locks = mutexes_learn,
+                                           .field = mutexes_field };

@@ -11,6 +11,7 @@ struct unit_provider {
     struct listener (*listen)(void *state);
     /* Leaves the units of memory that is not its own as they are. */
     void (*learn)(void *state, const struct unit_query *queries, size_t count, struct memory_unit *found);
+    void (*learn_locks)(void *state, const struct lock_times *times);
     bool (*find)(void *state, const struct unit_query *query, struct memory_unit *found);
     uint64_t (*role)(void *state, const struct unit_query *query);
     bool (*variable)(void *state, const struct unit_query *query, struct variable_key *found);
@@ -20,6 +21,3 @@ struct unit_provider {
 };
 
 extern const struct unit_provider hotspot_units, dotnet_units, heap_units, declared_units, mutex_units;
-
-/* NULL if the provider had nothing to say. */
-void *units_state(const struct units *units, const struct unit_provider *provider);

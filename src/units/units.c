@@ -28,14 +28,6 @@ void units_close(struct units *units)
     free(units);
 }
 
-void *units_state(const struct units *units, const struct unit_provider *provider)
-{
-    EACH_PROVIDER(i, units, open)
-        if (providers[i] == provider)
-            return units->states[i];
-    return NULL;
-}
-
 bool units_have_generations(const struct units *units)
 {
     EACH_PROVIDER(i, units, learn)
@@ -64,6 +56,12 @@ void units_learn(struct units *units, const struct unit_query *queries, size_t c
 {
     EACH_PROVIDER(i, units, learn)
         providers[i]->learn(units->states[i], queries, count, found);
+}
+
+void units_learn_locks(struct units *units, const struct lock_times *times)
+{
+    EACH_PROVIDER(i, units, learn_locks)
+        providers[i]->learn_locks(units->states[i], times);
 }
 
 struct memory_unit units_locate(struct units *units, const struct unit_query *query)

@@ -5,7 +5,7 @@
  * turn. Use a `struct units` from one thread at a time. */
 #pragma once
 
-#include "decode/trace.h"
+#include "decode/locks/locks.h"
 
 /* One access. */
 struct unit_query {
@@ -55,6 +55,8 @@ struct listener units_listen(struct units *units);
 /* Then fills zeroed units for all the accesses of the run, which come line by line and in order of time. */
 void units_learn(struct units *units, const struct unit_query *queries, size_t count,
                  struct memory_unit *found);
+/* And takes what the waiters showed of their locks. */
+void units_learn_locks(struct units *units, const struct lock_times *times);
 
 /* The rest are for one access each, after that. */
 

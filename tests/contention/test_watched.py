@@ -91,7 +91,8 @@ def test_lines_that_samples_accuse_are_cleared_if_they_stay_with_one_user():
     assert "watchpoints saw it move 0 times in 8 bursts" in c2c("explain", "-v").stderr
 
 
-@pytest.mark.parametrize("apart, part, expected", [(8, 0.3, ["false-sharing"]), (0, 0.9, ["true-sharing"]), (0, 0.3, [])])
+@pytest.mark.parametrize("apart, part, expected",
+                         [(8, 0.3, ["false-sharing"]), (0, 0.9, ["true-sharing"]), (0, 0.3, [])])
 def test_bursts_that_see_one_user_alone_clear_only_what_can_be_handed_over(apart, part, expected):
     """As in a short parallel loop. Each thread spends a part of its time on the line."""
     chance = random.Random(1)

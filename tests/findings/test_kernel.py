@@ -38,7 +38,8 @@ def fields(finding):
 def test_a_count_is_named_with_its_struct_the_system_call_and_the_users_code():
     write([PUTTING], [PUTTING])
     [finding] = explain()["findings"]
-    assert (finding["verdict"], finding["object"]["type"], fields(finding)) == ("true-sharing", "struct file", {"f_ref"})
+    assert (finding["verdict"], finding["object"]["type"]) == ("true-sharing", "struct file")
+    assert fields(finding) == {"f_ref"}
     assert finding["fix"]["pattern"] == "kernel-state" and "Open it once for each thread" in finding["advice"]
     text = c2c("explain").stdout
     assert text.startswith("1. True sharing in the kernel, 100%") and "in pread64, called from pread_f" in text

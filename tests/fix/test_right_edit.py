@@ -104,13 +104,15 @@ fn main() {{
 
 @pytest.mark.live
 @once_more("its threads may be left on one CPU")
-@pytest.mark.parametrize("parts", [("u8", ": Vec<Mutex<u64>>", ""), ("Mutex<u64>", "", "let shards = Table { shards }.shards;")],
+@pytest.mark.parametrize("parts", [("u8", ": Vec<Mutex<u64>>", ""),
+                                   ("Mutex<u64>", "", "let shards = Table { shards }.shards;")],
                          ids=["local", "field"])
 def test_a_vector_of_locks_is_wrapped_where_a_check_backs_it(parts):
     Path("shards.rs").write_text(SHARDS.format(*parts))
-    for command in ["init", "-q"], ["add", "."], ["-c", "user.name=t", "-c", "user.email=t@localhost", "commit", "-qm."]:
+    for command in ["init", "-q"], ["add", "."], ["-c", "user.name=t", "-c", "user.email=t@t", "commit", "-qm."]:
         run("git", *command)
-    c2c("fix", "--build", f"{need('rustc')} -g -O shards.rs", "--check", "! grep -q Padded shards.rs || ! cp shards.rs tried.rs", "./shards")
+    c2c("fix", "--build", f"{need('rustc')} -g -O shards.rs",
+        "--check", "! grep -q Padded shards.rs || ! cp shards.rs tried.rs", "./shards")
     assert findings_of("tried.rs") == []
 
 

@@ -20,13 +20,15 @@ class Types:
         return len(self.names) - len(text) - 1
 
     def add(self, kind, name, size_or_type, count=0, words=()):
-        self.entries.append(struct.pack(f"<{3 + len(words)}I", self.name(name), kind << 24 | count, size_or_type, *words))
+        head = self.name(name), kind << 24 | count, size_or_type
+        self.entries.append(struct.pack(f"<{3 + len(words)}I", *head, *words))
         return len(self.entries)
 
     def struct(self, name, size, **members):
         """Each member is its type and its offset in bytes."""
         return self.add(STRUCT, name, size, len(members),
-                        [word for key, (kind, offset) in members.items() for word in (self.name(key), kind, 8 * offset)])
+                        [word for key, (kind, offset) in members.items()
+                         for word in (self.name(key), kind, 8 * offset)])
 
     def pointer(self, target):
         return self.add(POINTER, "", target)
@@ -50,10 +52,11 @@ CODE = {
     "fput": bytes.fromhex("90 f0 48 ff 4f 08 c3"),  # nop; lock decq 8(%rdi); ret
     "touch_atime": bytes.fromhex("90 f0 48 ff 47 10 c3"),  # nop; lock incq 16(%rdi); ret
     # nop; lock cmpxchg %rdx,(%rdi); je out; call slowpath; out: ret
-    "down_write": bytes.fromhex("90 f0 48 0f b1 17 74 05") + call("down_write", 8, "rwsem_down_write_slowpath") + b"\xc3",
+    "down_write": bytes.fromhex("90 f0480fb117 7405") + call("down_write", 8, "rwsem_down_write_slowpath") + b"\xc3",
     "rwsem_down_write_slowpath": bytes.fromhex("90 90 90 90 90 f3 90 eb fc"),  # 1: pause; jmp 1b
     # mov %gs:TASK_SLOT,%rax; mov 8(%rax),%rdi; add $64,%rdi; call down_write; ret
-    "vm_mmap_pgoff": (bytes.fromhex("65 48 8b 04 25") + struct.pack("<I", TASK_SLOT) + bytes.fromhex("48 8b 78 08 48 83 c7 40")
+    "vm_mmap_pgoff": (bytes.fromhex("65 48 8b 04 25") + struct.pack("<I", TASK_SLOT)
+                      + bytes.fromhex("48 8b 78 08 48 83 c7 40")
                       + call("vm_mmap_pgoff", 17, "down_write") + b"\xc3"),
     "count_event": bytes.fromhex("90 65 48 ff 07 c3"),  # nop; incq %gs:(%rdi); ret
     "__x64_sys_pread64": bytes.fromhex("ff d0 c3"),  # call *%rax; ret
@@ -100,6 +103,7 @@ def tick(out, number, thread, stack, rdi=OBJECT, user=None, user_stack=b""):
 
 
 IN_PREAD = ("__x64_sys_pread64", 2)
-PUTTING, TOUCHING, COUNTING = ([(name, len(CODE[name]) - 1), IN_PREAD] for name in ("fput", "touch_atime", "count_event"))
+PUTTING, TOUCHING, COUNTING = ([(name, len(CODE[name]) - 1), IN_PREAD]
+                               for name in ("fput", "touch_atime", "count_event"))
 LOCKING = [("down_write", 6), ("vm_mmap_pgoff", 22)]
 SPINNING = [("rwsem_down_write_slowpath", 7), ("down_write", 13), ("vm_mmap_pgoff", 22)]

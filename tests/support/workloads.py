@@ -79,7 +79,8 @@ class Workload:
         if self.language == "Rust":
             return ["rustc", "-O", "-g", "--edition=2021", *(["--cfg", "fixed"] * fixed), "-o", output, self.source]
         if self.language == "Go":
-            helpers = [self.source.with_name(f"workload_{name}.go") for name in ("scaled", "fixed" if fixed else "faulty")]
+            helpers = [self.source.with_name(f"workload_{name}.go")
+                       for name in ("scaled", "fixed" if fixed else "faulty")]
             return ["go", "build", "-o", output, self.source, *filter(Path.exists, helpers)]
         standard = "-std=c++20" if "<barrier>" in self.source.read_text() else "-std=c++17"
         compiler = [build.compiler] if self.language == "C" else [CXX[build.compiler], standard]

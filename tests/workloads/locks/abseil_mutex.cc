@@ -21,6 +21,7 @@ int main()
 {
     auto *shelf = new Shelf;
     std::vector<std::thread> threads;
+    threads.reserve(4);
     for (int i = 0; i < 4; i++)
         threads.emplace_back([shelf] {
             for (int round = 0; round < 5000; round++)

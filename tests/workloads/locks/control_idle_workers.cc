@@ -25,6 +25,7 @@ static void serve()
 int main()
 {
     std::vector<std::thread> threads;
+    threads.reserve(8);
     for (int i = 0; i < 6; i++)
         threads.emplace_back(serve);
     threads.emplace_back([] { chore(1, 500'000'000); });
