@@ -1,6 +1,6 @@
 // Two workers: threads, or if they are kept apart processes.
 #pragma once
-#include "work.h"
+#include "../verdicts/records.h"
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/wait.h>
