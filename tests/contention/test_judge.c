@@ -118,6 +118,11 @@ static struct deed one_word(int user, int step)
     return (struct deed){ UPDATE };
 }
 
+static struct deed one_word_now_and_then(int user, int step)
+{
+    return (struct deed){ step % 4 ? 0 : UPDATE };
+}
+
 static struct deed only_reads(int user, int step)
 {
     return (struct deed){ ACCESS_READ };
@@ -174,7 +179,14 @@ static void a_line_that_is_only_read_never_moves(void **state)
 static void a_line_that_is_turned_down_keeps_its_reason(void **state)
 {
     assert_rejected(turns_of_fifty, NULL, REASON_TOOK_TURNS);
-    assert_rejected(one_word, first_alone, REASON_STAYED);
+    assert_rejected(one_word_now_and_then, first_alone, REASON_STAYED);
+}
+
+static void quiet_bursts_do_not_clear_a_line_that_keeps_two_cpus_busy(void **state)
+{
+    CLEANUP(judgement_free) struct judgement judgement = judge(make_evidence(one_word, first_alone));
+    assert_int_equal(judgement.groups.count, 1);
+    assert_true(judgement.groups.items->proven);
 }
 
 static void judging_leaves_the_evidence_as_it_was(void **state)
@@ -194,6 +206,7 @@ int main(void)
         cmocka_unit_test(hits_show_the_rival_that_no_sample_does),
         cmocka_unit_test(a_line_that_is_only_read_never_moves),
         cmocka_unit_test(a_line_that_is_turned_down_keeps_its_reason),
+        cmocka_unit_test(quiet_bursts_do_not_clear_a_line_that_keeps_two_cpus_busy),
         cmocka_unit_test(judging_leaves_the_evidence_as_it_was),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
