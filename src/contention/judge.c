@@ -40,6 +40,9 @@ static void judge_groups(struct judging *judging)
         judgement->groups.items[kept++] = *group;
     }
     judgement->groups.count = kept;
+    for (size_t i = 0; i < kept; i++)
+        if (proof_follows_turns(judging, &judgement->groups.items[i]))
+            judgement->groups.items[i].proven = false;
     charges_make(judging, terms);
     for (size_t i = 0; i < kept; i++)
         sharing_free(&terms[i].sharing);
@@ -71,6 +74,7 @@ struct judgement judge(const struct evidence *evidence)
         .inferred = ARENA_NEW(&arena, float, evidence->sample_count),
         .shares = ARENA_NEW(&arena, float, evidence->sample_count),
         .misled = ARENA_NEW(&arena, bool, evidence->source_count),
+        .in_turn = ARENA_NEW(&arena, bool, evidence->source_count),
         .tally = tally_new(evidence),
         .last_of_cpu = ARENA_NEW(&arena, const struct line_sample *, evidence->cpu_count),
     };

@@ -42,7 +42,8 @@ struct judging {
     /* By sample, from 0 to 1, how much of its stall is due to moves: as inferred from the samples; and as
      * that is bounded by the watchpoints. */
     float *inferred, *shares;
-    bool *misled; /* by the number of a sample: it made a line suspect that the watchpoints then cleared */
+    bool *misled;  /* by the number of a sample: it made a line suspect that the watchpoints then cleared */
+    bool *in_turn; /* likewise: it made a line suspect whose users then proved to take turns */
     /* Room to work in, left empty. */
     struct user_tally tally;
     const struct line_sample **last_of_cpu;

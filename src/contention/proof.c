@@ -9,7 +9,7 @@ struct group_facts {
     struct recapture counts;
     size_t met;
     uint32_t recurring; /* the most of one line */
-    double share, sightings, passing, misled;
+    double share, sightings, passing, misled, in_turn;
     double hitms, peers, written_peers;
     double bursts, moves, handovers, takeovers, moves_per_ns, slowed;
 };
@@ -39,6 +39,7 @@ static struct group_facts facts_of(const struct judging *judging, const struct g
             facts.share += judging->shares[judging_index(judging, sample)];
             facts.sightings++;
             facts.misled += judging->misled[first->source];
+            facts.in_turn += judging->in_turn[first->source];
             facts.passing +=
                 evidence->sighted_units && evidence->sighted_units[first - evidence->sightings].is_passing;
             facts.hitms += !!(sample->flags & SIGHTING_HITM);
@@ -158,6 +159,10 @@ struct proof proof_find(struct judging *judging, const struct group *group, cons
         proof.rejection = (struct rejection){ REASON_PASSING };
     else if (facts.recurring <= 1 && !moved)
         prove_by_meetings(judging, group, could_be_watched && !facts.moves, &proof);
+    if (proof.rejection.reason == REASON_TOOK_TURNS)
+        VEC_EACH(line, &group->lines)
+            EACH_SAMPLE(sample, *line)
+                judging->in_turn[sample->sightings->source] |= judging_suspicion(judging, sample) > 0;
     /* Fewer quiet bursts than it takes to clear a line still leave the samples' word in doubt. So does it if
      * the same samples were wrong about another line. */
     proof.is_enough &=
@@ -167,4 +172,10 @@ struct proof proof_find(struct judging *judging, const struct group *group, cons
         proof.rejection =
             (struct rejection){ REASON_HANDED_OVER, facts.handovers, facts.handovers + facts.takeovers };
     return proof;
+}
+
+bool proof_follows_turns(const struct judging *judging, const struct group *group)
+{
+    struct group_facts facts = group->is_pool ? facts_of(judging, group) : (struct group_facts){ 0 };
+    return 2 * facts.in_turn > facts.sightings && !facts.moves && !snoops_are_proof(&facts);
 }

@@ -14,3 +14,7 @@ struct proof {
 };
 
 struct proof proof_find(struct judging *judging, const struct group *group, const struct sharing *sharing);
+
+/* After proof_find for all groups. A pool's samples only show that its pages are used at once. If most of
+ * them also fell on lines that were used in turns, the pool goes from user to user with those. */
+bool proof_follows_turns(const struct judging *judging, const struct group *group);

@@ -239,3 +239,21 @@ def test_a_hit_without_an_address_is_not_taken_for_a_use_of_its_whole_word(dista
     [finding] = explain()["findings"]
     assert finding["verdict"] == verdict and finding["watched"]
     assert {(row["offset"], row["size"]) for row in finding["accesses"]} == {(0, 4), (distance, 4)}
+
+
+@pytest.mark.parametrize("with_counts, expected", [(False, ["true-sharing"]), (True, [])])
+def test_a_pool_goes_from_thread_to_thread_with_the_lines_that_its_code_uses_in_turns(with_counts, expected):
+    """Sixteen actors, each with a count and an array. The arrays share pages, and each has too few samples to tell."""
+    chance = random.Random(1)
+    program = Program("work_f: inc qword ptr [rsi]; inc qword ptr [rdi]; work_done: ret")
+    with program.recording() as out:
+        out.mmap(PID, HEAP, 16 << 20)
+        last = None
+        for tick, thread in itertools.product(range(TICKS), (0, 1)):
+            last = actor = chance.choice([other for other in range(16) if other != last])
+            stack = ELSEWHERE + 0x8000 * (1 + thread)
+            registers = {"rdi": HEAP + 1024 * actor + 8 * chance.randrange(128), "rsp": stack,
+                         "rsi": HEAP + (1 << 20) + 256 * actor if with_counts else stack + 8}
+            program.tick(out, "work_done", registers, tid=PID + thread, cpu=thread,
+                         time=PERIOD * (1 + tick) + PERIOD // 2 * thread)
+    assert verdicts(explain()) == expected
