@@ -3,10 +3,11 @@
 An emulator interrupts only between blocks of instructions, and runs no two CPUs at a set pace. So this tests the
 plumbing, and no costs.
 
-  check.py C2C [KERNEL_FIELDS VMLINUX]
+  check.py BUILD_DIR ROOT [VMLINUX]
 """
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -25,16 +26,25 @@ def check_programs():
     assert {"stats.produced", "stats.consumed"} <= fields(plain), fields(plain)
     assert any("allocated in" in finding["object"]["title"] for finding in heap["findings"]), heap["findings"]
     log = Path("heap.log").read_text()
-    assert "watched in" in log or "not watched" in log, log
-    print("watchpoints:", "saw the line move" if any(one["watched"] for one in plain["findings"]) else "saw no move")
+    # c2c times a few hits of its own first, and an emulator's may be too slow to hold a program up with.
+    watchpoints = re.search(r"watched in .*|a watchpoint's hit takes too long", log)
+    assert watchpoints, log
+    print("watchpoints:", watchpoints[0])
 
 
-def check_kernel(c2c):
-    """The recording reads the same here, under another kernel."""
+def kernel_fields(build, *vmlinux):
+    lines = output(build / "tests/kernel_fields", "kernel.data", *vmlinux).splitlines()
+    return dict(line.split("\t") for line in lines)
+
+
+def check_kernel(build, root):
+    """The recording reads the same here, under another kernel. Any open() looks up a path and takes a descriptor."""
     there = json.loads(Path("kernel.json").read_text())
-    here = json.loads(output(c2c, "explain", "-i", "kernel.data", "--format", "json"))
+    here = json.loads(output(build / "c2c", "explain", "-i", "kernel.data", "--symfs", root, "--format", "json"))
     assert there["kernel_examined_percent"] > 0
-    assert here["kernel_examined_percent"] == there["kernel_examined_percent"]
+    assert (here["kernel_examined_percent"], fields(here)) == (there["kernel_examined_percent"], fields(there))
+    structs = {name.split(".")[0] for name in kernel_fields(build).values()}
+    assert {"struct dentry", "struct files_struct", "struct file"} <= structs, structs
     print(f"kernel: {there['kernel_examined_percent']:.0f}% examined;", *sorted(filter(None, fields(here))))
 
 
@@ -50,10 +60,9 @@ def check_module(c2c):
     print("module:", finding["advice"])
 
 
-def compare_names(tool, vmlinux):
+def compare_names(build, vmlinux):
     """Where one names a part of what the other does, such as the lock inside a struct, they are not compared."""
-    by_btf, by_dwarf = (dict(line.split("\t") for line in output(tool, "kernel.data", *more).splitlines())
-                        for more in ([], [vmlinux]))
+    by_btf, by_dwarf = kernel_fields(build), kernel_fields(build, vmlinux)
     pairs = [(name, by_dwarf[place]) for place, name in by_btf.items()
              if name != "-" and name.split(".")[0] == by_dwarf[place].split(".")[0]]
     different = {pair for pair in pairs if pair[0] != pair[1]}
@@ -65,9 +74,10 @@ def compare_names(tool, vmlinux):
 
 
 if __name__ == "__main__":
+    build, root, *vmlinux = map(Path, sys.argv[1:])
     check_programs()
-    check_kernel(sys.argv[1])
-    if Path("module.data").exists():
-        check_module(sys.argv[1])
-    if sys.argv[2:]:
-        compare_names(*sys.argv[2:])
+    check_kernel(build, root)
+    if (root / "tally.ko").exists():
+        check_module(build / "c2c")
+    if vmlinux:
+        compare_names(build, *vmlinux)

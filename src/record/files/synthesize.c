@@ -122,26 +122,32 @@ static void add_kernel_mapping(struct synthesis *synthesis, const char *name, ui
     end_record(synthesis, start, (struct task){ -1, 0 });
 }
 
-/* Reads only as far as it must: the whole of kallsyms takes a tenth of a second. */
-static uint64_t find_kernel_start(void)
+/* Where `symbol` is, which is set to "_text" or, as most AArch64 kernels do not list that, to "_stext".
+ * Reads only as far as it must: the whole of kallsyms takes a tenth of a second. */
+static uint64_t find_kernel_start(const char **symbol)
 {
     FILE *symbols = fopen("/proc/kallsyms", "re");
     if (!symbols)
         return 0;
-    uint64_t address = 0;
-    for (char line[1024]; fgets(line, sizeof line, symbols);) {
-        if (text_ends_with(line, " _text\n")) {
-            address = strtoull(line, NULL, 16);
+    uint64_t start = 0;
+    bool is_listed = false;
+    for (char line[1024]; !is_listed && fgets(line, sizeof line, symbols);) {
+        uint64_t address = strtoull(line, NULL, 16);
+        if (start && address > start)
             break;
-        }
+        is_listed = text_ends_with(line, " _text\n");
+        if (is_listed || text_ends_with(line, " _stext\n"))
+            start = address;
     }
     fclose(symbols);
-    return address;
+    *symbol = is_listed ? "_text" : "_stext";
+    return start;
 }
 
 bool synthesize_kernel(struct synthesis *synthesis)
 {
-    uint64_t text = find_kernel_start();
+    const char *symbol;
+    uint64_t text = find_kernel_start(&symbol);
     if (!text)
         return false;
     uint64_t size = MIN((uint64_t)MAX_KERNEL_BYTES, ~text);
@@ -158,7 +164,8 @@ bool synthesize_kernel(struct synthesis *synthesis)
         if (address > text)
             size = MIN(size, address - text);
     }
-    add_kernel_mapping(synthesis, "[kernel.kallsyms]_text", text, size, text);
+    AUTO_FREE char *kernel = xasprintf("[kernel.kallsyms]%s", symbol);
+    add_kernel_mapping(synthesis, kernel, text, size, text);
     pack_bytes(&synthesis->records, modules.records.chars, modules.records.length);
     text_free(&modules.records);
     return true;

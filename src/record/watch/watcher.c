@@ -20,8 +20,7 @@ enum {
 
     NOTED_TIME_NS = 100000000, /* of CPU time: a shorter run would hardly have been watched anyway */
     MOST_SLOWING = 30,         /* of the program's context switches, in thousandths of its CPU time */
-    LEAST_HITS_PER_WORD = 4,
-    MOST_DRAWS = 12, /* for one burst */
+    MOST_DRAWS = 12,           /* for one burst */
     GLANCE_NS = 30000,
     SETTLING_NS = 1000000,
     SHORTEST_PAUSE_MS = 12,
@@ -77,6 +76,7 @@ static void note_refusal(struct notes *notes, const char *subject, int number)
                             ? "that needs more locked memory (`ulimit -l`, a smaller -m) or more privilege"
                         : number == EACCES ? "that is not permitted"
                         : number == EMFILE ? "too many files are open (`ulimit -n`)"
+                        : number == ETIME  ? "a watchpoint's hit takes too long on this machine"
                                            : "this machine has no watchpoints that c2c can use";
     notes_add(notes, NOTE_INFO, "%s not watched, so sharing is inferred from the samples: %s", subject,
               cause);
@@ -102,8 +102,7 @@ struct watcher *watcher_new(const struct plan *plan, struct writer *writer, stru
     watcher->has_heirs = plan_follows_command(plan);
     watcher->follows_tasks = !plan->cpu_wide;
     errno = EOPNOTSUPP;
-    if (isa && watch_setup_make(&watcher->setup, model) &&
-        watcher->setup.hits_per_word >= LEAST_HITS_PER_WORD && naps_open(&watcher->naps, model)) {
+    if (isa && watch_setup_make(&watcher->setup, model) && naps_open(&watcher->naps, model)) {
         live_decoder_init(&watcher->decoder, isa);
         crew_init(&watcher->crew, &watcher->setup);
         return watcher;

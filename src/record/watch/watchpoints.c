@@ -15,6 +15,7 @@ enum {
     RESERVE_PER_CPU = 256 << 10, /* half of what any user may lock */
     MOST_RESERVE = 4 << 20,
     LONGEST_HOLD_NS = 500000,
+    LEAST_HITS_PER_WORD = 4,
     TRIAL_HITS = 12,
 };
 
@@ -146,7 +147,9 @@ bool watch_setup_make(struct watch_setup *setup, const struct perf_event_attr *m
     }
     watchpoints_close(&points);
     setup->hit_cost = usual_gap(&setup->event, &records);
-    if (setup->hit_cost)
-        setup->hits_per_word = MIN(LONGEST_HOLD_NS / BURST_WORDS / setup->hit_cost, MOST_HITS_PER_WORD);
-    return setup->hit_cost;
+    if (!setup->hit_cost)
+        return false;
+    setup->hits_per_word = MIN(LONGEST_HOLD_NS / BURST_WORDS / setup->hit_cost, MOST_HITS_PER_WORD);
+    errno = ETIME;
+    return setup->hits_per_word >= LEAST_HITS_PER_WORD;
 }
