@@ -25,7 +25,7 @@ def check_programs():
     plain, heap = (json.loads(Path(f"{name}.json").read_text()) for name in ("record", "heap"))
     assert {"stats.produced", "stats.consumed"} <= fields(plain), fields(plain)
     assert any("allocated in" in finding["object"]["title"] for finding in heap["findings"]), heap["findings"]
-    log = Path("heap.log").read_text()
+    log = Path("watch.log").read_text()
     # c2c times a few hits of its own first, and an emulator's may be too slow to hold a program up with.
     watchpoints = re.search(r"watched in .*|a watchpoint's hit takes too long", log)
     assert watchpoints, log
