@@ -38,10 +38,10 @@ def run(bench: Bench) -> None:
             continue
         program, twin = workload.build(bench.data), workload.build(bench.data, fixed=True)
         runs = [(kernel_findings(bench, [program]), kernel_findings(bench, [twin])) for _ in range(bench.runs)]
-        savings = [1 - cpu_seconds([twin]) / cpu_seconds([program]) for _ in range(min(bench.runs, 2))]
+        savings = [1 - cpu_seconds([twin]) / cpu_seconds([program]) for _ in range(min(bench.runs, 5))]
         named = sum(set(workload.names) <= words_of(own) for own, _ in runs)
         clean = sum(not set(workload.names[:-1]) & words_of(twins) for _, twins in runs)
         cost = statistics.median(sum(one["cost_percent"] for one in own) for own, _ in runs)
         rows.append([name, f"{named} of {len(runs)}", f"{clean} of {len(runs)}", f"{cost:.0f}%",
-                     f"{100 * statistics.mean(savings):.0f}%", runs[0][0][0]["object"]["title"] if runs[0][0] else ""])
+                     f"{100 * statistics.median(savings):.0f}%", runs[0][0][0]["object"]["title"] if runs[0][0] else ""])
     print_table(["Program", "Named", "Twin clean", "Cost", "The twin saves", "First finding"], rows)

@@ -54,10 +54,11 @@ CODE = {
     # nop; lock cmpxchg %rdx,(%rdi); je out; call slowpath; out: ret
     "down_write": bytes.fromhex("90 f0480fb117 7405") + call("down_write", 8, "rwsem_down_write_slowpath") + b"\xc3",
     "rwsem_down_write_slowpath": bytes.fromhex("90 90 90 90 90 f3 90 eb fc"),  # 1: pause; jmp 1b
-    # mov %gs:TASK_SLOT,%rax; mov 8(%rax),%rdi; add $64,%rdi; call down_write; ret
+    # mov %gs:TASK_SLOT,%rax; mov 8(%rax),%rdi; 1: add $64,%rdi; call down_write; ret
+    # and what is left of a tracepoint that is off: jmp 1b
     "vm_mmap_pgoff": (bytes.fromhex("65 48 8b 04 25") + struct.pack("<I", TASK_SLOT)
                       + bytes.fromhex("48 8b 78 08 48 83 c7 40")
-                      + call("vm_mmap_pgoff", 17, "down_write") + b"\xc3"),
+                      + call("vm_mmap_pgoff", 17, "down_write") + bytes.fromhex("c3 eb f4")),
     "count_event": bytes.fromhex("90 65 48 ff 07 c3"),  # nop; incq %gs:(%rdi); ret
     "__x64_sys_pread64": bytes.fromhex("ff d0 c3"),  # call *%rax; ret
     "__x64_sys_futex": bytes.fromhex("ff d0 c3"),

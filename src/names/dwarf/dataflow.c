@@ -106,11 +106,22 @@ static bool settle(struct dataflow *dataflow, struct evaluator *evaluator)
     return false;
 }
 
+/* In the kernel, what no jump leads to is behind a branch that has been patched out, as tracepoints are. It
+ * does not run, and must not spoil what is known where it joins the rest. */
+static bool may_have_hidden_ways(struct dataflow *dataflow)
+{
+    bool may = !image_is_kernels(dataflow->binary->image);
+    for (size_t i = 0; i < dataflow->function->block_count && !may; i++)
+        may = instruction_is_indirect_jump(function_instruction(dataflow->function, dataflow->function->blocks[i].last));
+    return may;
+}
+
 static void analyse(struct dataflow *dataflow, struct evaluator *evaluator)
 {
     size_t count = dataflow->function->block_count;
+    bool has_hidden_ways = may_have_hidden_ways(dataflow);
     for (size_t i = 0; i < count; i++)
-        if (is_entry(dataflow, i) || !dataflow->blocks[i].ways_in)
+        if (is_entry(dataflow, i) || (has_hidden_ways && !dataflow->blocks[i].ways_in))
             seed_block(dataflow, i);
     bool is_settled = settle(dataflow, evaluator);
     for (size_t i = 0; i < count; i++)
