@@ -25,8 +25,9 @@ void locks_advise(struct advice *advice, const char *name, const char *where)
     const struct finding_lock *lock = &advice->naming->finding->lock;
     const struct lock_party *holder = main_holder(lock);
     const char *place = holder ? holder_place(advice->naming->arena, &holder->code) : NULL;
-    const char *lock_name = name ? arena_printf(advice->naming->arena, "a lock, %s%s,", name, where)
-                                 : arena_printf(advice->naming->arena, "a lock%s,", where);
+    const char *lock_name = name     ? arena_printf(advice->naming->arena, "a lock, %s%s,", name, where)
+                            : *where ? arena_printf(advice->naming->arena, "a lock%s,", where)
+                                     : "a lock";
     struct text *text = &advice->text;
     if (lock->cause == LOCK_HOLDER_PREEMPTED) {
         text_printf(
@@ -46,11 +47,11 @@ void locks_advise(struct advice *advice, const char *name, const char *where)
                         ? "Release it before anything that blocks"
                         : "Do the work before taking it, or on a copy after releasing it");
     } else {
-        text_printf(
-            text,
-            "threads compete for %s which padding cannot change. %sTake it less often, with a batch of work "
-            "each time, or split it and its data into shards that threads use apart. ",
-            lock_name, lock->cause ? "It is taken too often. " : "");
+        text_printf(text,
+                    "threads compete for %s%s which padding cannot change. %sTake it less often, with a "
+                    "batch of work "
+                    "each time, or split it and its data into shards that threads use apart. ",
+                    lock_name, name || *where ? "" : ",", lock->cause ? "It is taken too often. " : "");
         if (holder && holder->sightings)
             text_printf(text,
                         "While others wait, its holder is mostly in %s: if that needs no lock, move it out. ",

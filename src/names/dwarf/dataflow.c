@@ -112,7 +112,8 @@ static bool may_have_hidden_ways(struct dataflow *dataflow)
 {
     bool may = !image_is_kernels(dataflow->binary->image);
     for (size_t i = 0; i < dataflow->function->block_count && !may; i++)
-        may = instruction_is_indirect_jump(function_instruction(dataflow->function, dataflow->function->blocks[i].last));
+        may = instruction_is_indirect_jump(
+            function_instruction(dataflow->function, dataflow->function->blocks[i].last));
     return may;
 }
 
