@@ -43,5 +43,6 @@ def run(bench: Bench) -> None:
         clean = sum(not set(workload.names[:-1]) & words_of(twins) for _, twins in runs)
         cost = statistics.median(sum(one["cost_percent"] for one in own) for own, _ in runs)
         rows.append([name, f"{named} of {len(runs)}", f"{clean} of {len(runs)}", f"{cost:.0f}%",
-                     f"{100 * statistics.median(savings):.0f}%", runs[0][0][0]["object"]["title"] if runs[0][0] else ""])
+                     f"{100 * statistics.median(savings):.0f}%",
+                     runs[0][0][0]["object"]["title"] if runs[0][0] else ""])
     print_table(["Program", "Named", "Twin clean", "Cost", "The twin saves", "First finding"], rows)
