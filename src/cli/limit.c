@@ -14,15 +14,13 @@ enum option_id {
     IGNORE,
 };
 
-#define COMPANIONS                                                                                          \
-    { FAIL_ON, 0, "fail-on", "VERDICTS",                                                                    \
-      "those that count: false-sharing, true-sharing, mixed or unknown, with commas between (default: "     \
-      "false-sharing,mixed)" },                                                                             \
-    {                                                                                                       \
-        IGNORE, 0, "ignore", "PATTERN",                                                                     \
-            "excuse findings with this variable, field, type or function; * and ? as in the shell; may be " \
-            "repeated"                                                                                      \
-    }
+#define COMPANIONS                                                                                        \
+    { FAIL_ON, 0, "fail-on", "VERDICTS",                                                                  \
+      "those that count: false-sharing, true-sharing, mixed or unknown, with commas between (default: "   \
+      "false-sharing,mixed)" },                                                                           \
+        { IGNORE, 0, "ignore", "PATTERN",                                                                 \
+          "excuse findings with this variable, field, type or function; * and ? as in the shell; may be " \
+          "repeated" }
 
 static const struct option_spec finding_specs[] = {
     { FAIL_OVER, 0, "fail-over", "PERCENT",

@@ -27,7 +27,7 @@ double trial_median(const struct trial_times *times)
 enum trial_speed trial_compare(const struct trial_times *before, const struct trial_times *after)
 {
     struct middle_runs old = middle_of(before), new = middle_of(after);
-    if (new.median > old.median *(1 - LEAST_GAIN))
+    if (new.median > old.median * (1 - LEAST_GAIN))
         return TRIAL_NO_FASTER;
     /* Contention makes times erratic, so the steadier side tells what the machine's own noise is. */
     double spread = MIN(old.most - old.least, new.most - new.least);

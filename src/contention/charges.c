@@ -84,8 +84,8 @@ static void add_charge(struct charging_run *run, struct group *group, const stru
     run->cost -= floor(run->cost);
     run->samples -= floor(run->samples);
     VEC_PUSH(&group->charges, charge);
-    group->snoops += (uint64_t) !!(sighting->flags & SIGHTING_SNOOP) << sighting->shift;
-    group->remote_snoops += (uint64_t) !!(sighting->flags & SIGHTING_REMOTE) << sighting->shift;
+    group->snoops += (uint64_t)!!(sighting->flags & SIGHTING_SNOOP) << sighting->shift;
+    group->remote_snoops += (uint64_t)!!(sighting->flags & SIGHTING_REMOTE) << sighting->shift;
     group->inferred_cost += sighting->flags & SIGHTING_INFERRED ? charge.cost : 0;
 }
 

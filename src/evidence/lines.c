@@ -177,7 +177,7 @@ static void cut_bursts(struct evidence *evidence, const struct line_burst *numbe
         if (!numbered || !(hit->flags & SIGHTING_HIT))
             continue;
         struct line *line = &evidence->lines.items[hit->line];
-        if (!line->burst_count || hit->source != hit[-1].source) {
+        if (!bursts.count || !line->burst_count || hit->source != hit[-1].source) {
             VEC_PUSH(&bursts, numbered[hit->source]);
             bursts.items[bursts.count - 1].sightings = hit;
             line->burst_count++;

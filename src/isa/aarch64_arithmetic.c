@@ -180,7 +180,7 @@ static void move_immediate(const struct decoding *decoding)
     uint64_t value = (uint64_t)field(decoding, 20, 5) << shift;
     struct term target = operand(decoding, RD);
     if (bit(decoding, 29)) {
-        struct term others = term_constant((int64_t) ~(ones(16) << shift));
+        struct term others = term_constant((int64_t)~(ones(16) << shift));
         assign(decoding,
                (struct effect){ OPERATION_AND, target, target, others, term_constant((int64_t)value) });
         say_registers(decoding, "movk", 1);

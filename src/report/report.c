@@ -34,8 +34,8 @@ struct builder {
     } row_physical, line_physical;
 };
 
-#define LIST_EACH(type, entry, table, head)                                          \
-    for (const type *entry = (head) ? TABLE_AT(table, type, (head)-1) : NULL; entry; \
+#define LIST_EACH(type, entry, table, head)                                            \
+    for (const type *entry = (head) ? TABLE_AT(table, type, (head) - 1) : NULL; entry; \
          entry = entry->next ? TABLE_AT(table, type, entry->next - 1) : NULL)
 
 static void count_totals(struct builder *builder, const struct gathered *gathered)

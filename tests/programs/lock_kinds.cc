@@ -78,7 +78,7 @@ APART static void take_and_nap()
     TAKE(plain.lock(), nap(), plain.unlock(); crunch())
 }
 
-APART static void take_member(Account *account){ TAKE(account->guard.lock(), crunch(),
+APART static void take_member(Account *account){ TAKE(account -> guard.lock(), crunch(),
                                                       account->guard.unlock()) }
 
 APART static void take_to_write(){ TAKE(readers_and_writer.lock(), crunch(), readers_and_writer.unlock()) }

@@ -236,15 +236,16 @@ def test_a_descendant_that_may_not_be_watched_is_left_out_with_a_warning(nobody)
 
 
 @pytest.mark.live
-@pytest.mark.parametrize("threads, rounds", [(500, 300000), (5000, 30000)])
+@pytest.mark.parametrize("threads, rounds, least", [(500, 300000, 100), (5000, 30000, 1)])
 @pytest.mark.parametrize("is_ordinary", [False, True])
-def test_a_crowd_of_busy_threads_loses_no_sample(request, threads, rounds, is_ordinary):
+def test_a_crowd_of_busy_threads_loses_no_sample(request, threads, rounds, least, is_ordinary):
+    """Each of the 5,000 ends within a period of the timer, so how many of them get a sample is a matter of chance."""
     recorder = request.getfixturevalue("nobody") if is_ordinary else functools.partial(c2c, "record")
     compile_to("crowd", PROGRAMS / "many_threads.c", "-O2", "-pthread")
     done = recorder("--sampler", "timer", "-N", "./crowd", threads, rounds,
                     **({"locked_bytes": resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]} if is_ordinary else {}))
     assert "lost" not in done.stderr
-    assert reported_count(done) == len(script("tid")) > 100
+    assert reported_count(done) == len(script("tid")) >= least
 
 
 @pytest.mark.live

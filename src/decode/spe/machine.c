@@ -72,7 +72,7 @@ static bool read_version_2(struct spe_machine *machine, struct cursor body)
     for (uint64_t i = 0; i < cpu_count; i++)
         if (!read_cpu(machine, &body))
             return false;
-    if (cpu_count)
+    if (machine->cores.entries)
         machine->any_core = common_core(&machine->cores);
     return true;
 }

@@ -14,10 +14,7 @@ static const char *const sample_fields[] = {
 
 static void describe_attr(struct text *out, const struct perf_event_attr *attr)
 {
-#define FIELD(name, is_hex)       \
-    {                             \
-#name, attr->name, is_hex \
-    }
+#define FIELD(name, is_hex) { #name, attr->name, is_hex }
     const struct {
         const char *name;
         uint64_t value;

@@ -47,7 +47,7 @@ static void load_program(struct kernel_text *text)
     cleared(&attr)->prog_type = BPF_PROG_TYPE_RAW_TRACEPOINT;
     attr.insns = (uintptr_t)copy;
     attr.insn_cnt = ARRAY_SIZE(copy);
-    attr.license = (uintptr_t) "GPL";
+    attr.license = (uintptr_t)"GPL";
     text->program = text->map < 0 ? -1 : call_bpf(BPF_PROG_LOAD, &attr);
 }
 

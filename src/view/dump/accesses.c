@@ -202,7 +202,7 @@ void accesses_print_heading(FILE *out, enum access_format format)
 void accesses_print_one(FILE *out, enum access_format format, const struct trace *trace,
                         struct resolver *resolver, const struct access *access)
 {
-    static void (*const printers[])(FILE * out, const struct values *values) = {
+    static void (*const printers[])(FILE *out, const struct values *values) = {
         [ACCESS_FORMAT_TEXT] = print_text,
         [ACCESS_FORMAT_CSV] = print_csv,
         [ACCESS_FORMAT_JSONL] = print_json,
