@@ -33,7 +33,7 @@ static bool check_accesses(void *context, unsigned worker, struct resolver *reso
         check_access(context, resolver, &accesses[i]);
         accesses_print_one(out, ACCESS_FORMAT_TEXT, context, resolver, &accesses[i]);
     }
-    fclose(out);
+    fclose(out); // NOLINT(*NonNull*)
     return true;
 }
 
@@ -65,7 +65,7 @@ static void print_all(struct trace *trace, size_t variant)
         findings_print(out, &explanation, (struct text_style){ .layout = true });
         findings_print_json(out, &explanation);
     }
-    fclose(out);
+    fclose(out); // NOLINT(*NonNull*)
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

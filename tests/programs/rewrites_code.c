@@ -25,7 +25,7 @@ static FILE *open_dump(void)
     snprintf(name, sizeof name, "jit-%d.dump", getpid());
     FILE *dump = fopen(name, "w+");
     const uint32_t header[10] = { 0x4a695444, 1, sizeof header };
-    fwrite(header, sizeof header, 1, dump);
+    fwrite(header, sizeof header, 1, dump); // NOLINT(*NonNull*)
     return mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) == MAP_FAILED ? NULL : dump;
 }
 

@@ -31,10 +31,10 @@ int main()
     threads.emplace_back([] { chore(1, 500'000'000); });
     for (int i = 0; i < 100; i++) {
         chore(1, 5'000'000);
-        std::lock_guard<std::mutex>{ guard }, jobs++;
+        std::lock_guard<std::mutex>{ guard }, jobs++; // NOLINT(*unused-value): held to the semicolon
         has_news.notify_one();
     }
-    std::lock_guard<std::mutex>{ guard }, is_closed = true;
+    std::lock_guard<std::mutex>{ guard }, is_closed = true; // NOLINT(*unused-value)
     has_news.notify_all();
     for (auto &thread : threads)
         thread.join();
