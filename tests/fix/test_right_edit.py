@@ -20,7 +20,9 @@ COMPILERS = {".c": ["gcc"], ".cc": ["g++", "-std=c++17"], ".F90": ["gfortran", "
 
 def findings_of(source, *flags):
     if source.endswith(".rs"):
-        run(need("rustc"), "-O", "-g", "--edition=2021", "-D", "warnings", *flags, "-o", "app", source)
+        # From 2021 on a closure borrows the field alone, and whether any code knows its struct is up to the optimiser.
+        edition = 2018 if source == "rust_fields.rs" else 2021
+        run(need("rustc"), "-O", "-g", f"--edition={edition}", "-D", "warnings", *flags, "-o", "app", source)
     else:
         compiler, *options = COMPILERS[Path(source).suffix]
         run(need(compiler), *options, "-O2", "-g", "-pthread", "-Wall", "-Werror", *flags, "-o", "app", source)
