@@ -20,7 +20,7 @@ _c2c_value() {
     *'--coalesce '*) _c2c_offer_item 'pid tid iaddr dso' ;;
     *'--fail-on '*) _c2c_offer_item 'false-sharing true-sharing mixed unknown' ;;
     *'--fields '* | *'--sort '*) _c2c_offer_item "$("$program" report --fields list | awk '{ print $1 }')" ;;
-    *'--format '*) _c2c_offer "$(grep -owE 'text|csv|jsonl?|html|pprof|patch|sarif' <<<"$2")" ;;
+    *'--format '*) _c2c_offer "$(grep -owE 'text|csv|jsonl?|html|pprof|folded|prometheus|patch|sarif' <<<"$2")" ;;
     esac
 }
 

@@ -9,9 +9,11 @@
 #include "findings/blindness.h"
 #include "findings/json.h"
 #include "view/findings/csv.h"
+#include "view/findings/folded.h"
 #include "view/findings/html.h"
 #include "view/findings/patch.h"
 #include "view/findings/pprof.h"
+#include "view/findings/prometheus.h"
 #include "view/findings/sarif.h"
 #include "view/findings/text.h"
 
@@ -49,6 +51,16 @@ static void print_pprof(FILE *out, const struct explanation *explanation, struct
     findings_print_pprof(out, explanation);
 }
 
+static void print_folded(FILE *out, const struct explanation *explanation, struct explain *explain)
+{
+    findings_print_folded(out, explanation);
+}
+
+static void print_prometheus(FILE *out, const struct explanation *explanation, struct explain *explain)
+{
+    findings_print_prometheus(out, explanation);
+}
+
 static void print_patch(FILE *out, const struct explanation *explanation, struct explain *explain)
 {
     findings_print_patch(out, explanation, &explain->input.sources, &explain->input.notes);
@@ -61,11 +73,18 @@ static void print_sarif(FILE *out, const struct explanation *explanation, struct
 }
 
 static const struct report_format formats[] = {
-    { "text", ".txt", print_text, true },      { "json", ".json", print_json, true },
-    { "csv", ".csv", print_csv, false },       { "html", ".html", print_html, true },
-    { "pprof", ".pb.gz", print_pprof, false }, { "patch", ".patch", print_patch, false },
+    { "text", ".txt", print_text, true },
+    { "json", ".json", print_json, true },
+    { "csv", ".csv", print_csv, false },
+    { "html", ".html", print_html, true },
+    { "pprof", ".pb.gz", print_pprof, false },
+    { "patch", ".patch", print_patch, false },
     { "sarif", ".sarif", print_sarif, false },
+    { "folded", ".folded", print_folded, false },
+    { "prometheus", ".prom", print_prometheus, true },
 };
+
+#define FORMAT_NAMES "text, json, csv, html, pprof, folded, prometheus, patch or sarif"
 
 enum option_id {
     FORMAT,
@@ -77,8 +96,7 @@ enum option_id {
 };
 
 static const struct option_spec specs[] = {
-    { FORMAT, 0, "format", "FORMAT",
-      "text, json, csv, html, pprof, patch or sarif (default: by the report's suffix, else text)" },
+    { FORMAT, 0, "format", "FORMAT", FORMAT_NAMES " (default: by the report's suffix, else text)" },
     { OUTPUT_REPORT, 0, "output-report", "FILE", "write the findings there, not to standard output" },
     { MIN_PERCENT, 0, "min-percent", "PERCENT", "leave out findings that cost less (default: 1)" },
     { TOP, 0, "top", "N", "show only the N costliest findings" },
@@ -96,7 +114,7 @@ static bool set_option(void *context, int id, const char *value, struct error *e
         for (explain->format = formats; explain->format < formats + ARRAY_SIZE(formats); explain->format++)
             if (strcmp(value, explain->format->name) == 0)
                 return true;
-        return error_set(error, "choose text, json, csv, html, pprof, patch or sarif");
+        return error_set(error, "choose " FORMAT_NAMES);
     case OUTPUT_REPORT:
         explain->output_path = value;
         break;

@@ -23,6 +23,9 @@ static const char *const beginnings[] = {
     "^(\xef\xbb\xbf)?\"?finding\"?[,;]\"?verdict\"?[,;]",
     "^<!DOCTYPE html>.*<title>c2c findings</title>",
     "^# c2c finding [0-9]+: ",
+    "^# HELP c2c_info ",
+    /* folded: its first line may go on past the head */
+    "^(asleep|running);([^\n]*\\[[a-z-]+: [^\n]*] [0-9]+\n|[^\n]{200})",
     ("^(\xef\xbb\xbf)?\\{\\s*\"\\$schema\":[^{]*\\{\\s*\"tool\":\\s*\\{\\s*\"driver\":\\s*\\{\\s*\"name\":"
      "\\s*"
      "\"c2c\""),

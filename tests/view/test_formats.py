@@ -1,4 +1,4 @@
-"""Findings as JSON, CSV and pprof; reading saved JSON; merging; and writing reports to files."""
+"""Findings as JSON, CSV, pprof and folded stacks; reading saved JSON; merging; and writing reports to files."""
 
 import csv
 import io
@@ -15,7 +15,7 @@ import pytest
 from support import pebs
 from support.findings import explain
 from support.run import C2C, ROOT, c2c, need, run
-from support.saved import HOSTILE, finding, hostile_recording, save
+from support.saved import HOSTILE, finding, held_lock, hostile_recording, save
 
 SCHEMA_1 = ROOT / "tests" / "data" / "schema-1.json"  # as release 0.1.0 wrote it: never write it anew
 
@@ -167,6 +167,47 @@ def test_pprof_has_the_stacks_and_labels():
         name = found["object"]["name"] or found["object"]["type"]
         assert re.search(rf"field: +{re.escape(access['field'])}\s+access: +write\s+object: +{name}"
                          rf"\s+verdict: +{found['verdict']}\s+\S+ +{frames}", traces)
+
+
+def sleepers(**others):
+    """Of 8 s asleep, 6 s are in `append`. The cost is 2% of 50 s, or of as many cycles."""
+    lock = held_lock()
+    lock["lock"]["wait_ns"] = 8 * 10**9
+    lock["lock"]["waiters"][0]["percent"] = 75
+    return save("sleepers.json", lock, **others)
+
+
+def test_pprof_has_the_time_asleep_at_the_waiters_but_opens_at_the_cost():
+    assert "Type: contended_cpu" in pprof(sleepers(), "-top")
+    asleep = pprof(sleepers(), "-top", "-sample_index=asleep")
+    assert "of 8s total" in asleep and re.search(r"^ +6s +75.* append$", asleep, re.M)
+
+
+def folded(source):
+    lines = [line.rsplit(" ", 1) for line in c2c("explain", "-i", source, "--format", "folded").stdout.splitlines()]
+    assert len(dict(lines)) == len(lines)
+    return {frames: int(weight) for frames, weight in lines}
+
+
+def test_folded_stacks_have_the_cost_and_the_time_asleep(recording):
+    assert sum(folded(recording).values()) == total(explain("-i", recording), "cost")
+    assert folded(sleepers()) == {
+        "asleep;serve;append;[true-sharing: journal]": 6 * 10**9, "asleep;[true-sharing: journal]": 2 * 10**9,
+        "running;fill_journal;[true-sharing: journal]": 5 * 10**8,
+        "running;drain_journal;[true-sharing: journal]": 5 * 10**8}
+
+
+def test_beside_latencies_sleep_is_as_wide_as_its_share():
+    stacks = folded(sleepers(sampler="pmu", active_ns=16 * 10**9))
+    assert sum(weight for frames, weight in stacks.items() if frames.startswith("asleep")) == 25 * 10**9
+
+
+def test_a_name_is_one_frame_and_folded_stacks_can_be_replaced():
+    for function in "f<[u8; 4]>", "g" * 3000, "h":
+        source = save("saved.json", finding("a;b 7", functions=[function] * 2))
+        c2c("explain", "-i", source, "--output-report", "stacks.folded")
+        assert Path("stacks.folded").read_text().split(";") == [
+            "running", function.replace(";", ":"), "[false-sharing: a:b 7] 20000000000\n"]
 
 
 @pytest.mark.parametrize("options", [[], ["--output-report", "-"]])

@@ -3,8 +3,8 @@
 #include "base/table.h"
 #include "base/vec.h"
 #include "findings/blindness.h"
-#include "findings/location.h"
 #include "pprof.pb-c.h"
+#include "view/findings/stacks.h"
 
 #include <libdeflate.h>
 
@@ -35,6 +35,7 @@ struct pprof_profile {
     VEC(Pprof__Sample *) samples;
     VEC(Pprof__Measure *) measures;
     VEC(int64_t) comments;
+    bool has_cost;
 };
 
 #define KEEP(profile, message) \
@@ -88,9 +89,9 @@ static uint64_t add_binary(struct pprof_profile *profile, const char *name)
 
 static uint64_t add_function(struct pprof_profile *profile, const struct location *location)
 {
-    AUTO_FREE char *place = location->function ? NULL : location_describe(location);
+    AUTO_FREE char *name = stacks_frame_name(location);
     Pprof__Function function = PPROF__FUNCTION__INIT;
-    function.name = add_string(profile, location->function ? location->function : place ? place : "unknown");
+    function.name = add_string(profile, name);
     function.file = add_string(profile, location->file);
     function.id = id_of(&profile->known_functions, (struct known){ { function.name, function.file } });
     if (function.id > profile->functions.count)
@@ -116,20 +117,18 @@ static uint64_t add_frame(struct pprof_profile *profile, const struct location *
     return frame.id;
 }
 
-static void add_labels(struct pprof_profile *profile, Pprof__Sample *sample, const struct finding *finding,
-                       const struct finding_access *access)
+static void add_labels(struct pprof_profile *profile, Pprof__Sample *sample,
+                       const struct weighted_stack *stack)
 {
-    const struct finding_object *object = &finding->object;
+    const struct finding_access *access = stack->access;
     const char *const labels[][2] = {
-        { "verdict", verdict_labels[finding->verdict].key },
-        /* Never an address, which would make each run a series of its own in a store. */
-        { "object", object->name   ? object->name
-                    : object->type ? object->type
-                                   : object_kind_labels[object->kind].key },
-        { "field", access->field ? access->field : access->label },
-        { "access", access->writes  ? "write"
-                    : access->reads ? "read"
-                                    : NULL },
+        { "verdict", verdict_labels[stack->finding->verdict].key },
+        { "object", stacks_object_name(stack->finding) },
+        { "field", access ? access->field ?: access->label : NULL },
+        { "access", !access          ? "wait"
+                    : access->writes ? "write"
+                    : access->reads  ? "read"
+                                     : NULL },
     };
     sample->labels = ARENA_NEW(&profile->arena, Pprof__Label *, ARRAY_SIZE(labels));
     for (size_t i = 0; i < ARRAY_SIZE(labels); i++) {
@@ -141,23 +140,22 @@ static void add_labels(struct pprof_profile *profile, Pprof__Sample *sample, con
     }
 }
 
-static void add_samples(struct pprof_profile *profile, const struct finding *finding,
-                        const struct finding_access *access)
+static void add_sample(const struct weighted_stack *stack, void *context)
 {
-    for (const struct finding_stack *stack = access->stacks;
-         stack && stack < access->stacks + access->stack_count; stack++) {
-        if (!stack->samples && !stack->cost)
-            continue;
-        int64_t values[] = { (int64_t)stack->samples, (int64_t)stack->cost };
-        Pprof__Sample sample = PPROF__SAMPLE__INIT;
-        sample.values = arena_copy(&profile->arena, values, sizeof values);
-        sample.n_values = profile->measures.count;
-        sample.frame_ids = ARENA_NEW(&profile->arena, uint64_t, stack->frame_count);
-        for (size_t i = 0; i < stack->frame_count; i++)
-            sample.frame_ids[sample.n_frame_ids++] = add_frame(profile, &stack->frames[i]);
-        add_labels(profile, &sample, finding, access);
-        VEC_PUSH(&profile->samples, KEEP(profile, sample));
-    }
+    struct pprof_profile *profile = context;
+    Pprof__Sample sample = PPROF__SAMPLE__INIT;
+    sample.values = ARENA_NEW(&profile->arena, int64_t, profile->measures.count);
+    sample.values[sample.n_values++] = (int64_t)stack->samples;
+    if (profile->has_cost)
+        sample.values[sample.n_values++] = (int64_t)stack->cost;
+    sample.values[sample.n_values++] = (int64_t)stack->asleep;
+    sample.frame_ids = ARENA_NEW(&profile->arena, uint64_t, stack->frame_count + 1);
+    for (size_t i = 0; i < stack->frame_count; i++)
+        sample.frame_ids[sample.n_frame_ids++] = add_frame(profile, &stack->frames[i]);
+    if (!stack->frame_count) /* pprof would pass over it */
+        sample.frame_ids[sample.n_frame_ids++] = add_frame(profile, &(struct location){ 0 });
+    add_labels(profile, &sample, stack);
+    VEC_PUSH(&profile->samples, KEEP(profile, sample));
 }
 
 static void add_measure(struct pprof_profile *profile, const char *name, const char *unit)
@@ -175,6 +173,8 @@ static void add_heading(struct pprof_profile *profile, const struct explanation 
     for (size_t i = 0; i < ARRAY_SIZE(cost_measures); i++)
         if (strcmp(explanation->cost_unit, cost_measures[i].cost_unit) == 0)
             add_measure(profile, cost_measures[i].name, cost_measures[i].unit);
+    profile->has_cost = profile->measures.count > 1;
+    add_measure(profile, "asleep", "nanoseconds");
     if (explanation->blindness)
         VEC_PUSH(&profile->comments, add_string(profile, blindness_words(explanation)));
     for (size_t i = 0; i < explanation->note_count; i++)
@@ -195,9 +195,7 @@ void findings_print_pprof(FILE *out, const struct explanation *explanation)
 {
     CLEANUP(profile_free) struct pprof_profile profile = { 0 };
     add_heading(&profile, explanation);
-    for (size_t i = 0; i < explanation->finding_count; i++)
-        for (size_t j = 0; j < explanation->findings[i].access_count; j++)
-            add_samples(&profile, &explanation->findings[i], &explanation->findings[i].accesses[j]);
+    stacks_visit(explanation, add_sample, &profile);
 
     Pprof__Profile message = PPROF__PROFILE__INIT;
 #define LEND(list) (message.list = profile.list.items, message.n_##list = profile.list.count)
@@ -208,6 +206,7 @@ void findings_print_pprof(FILE *out, const struct explanation *explanation)
     LEND(functions);
     LEND(strings);
     LEND(comments);
+    message.default_measure = profile.measures.items[profile.has_cost]->name;
     message.duration_ns = (int64_t)explanation->duration;
     AUTO_FREE uint8_t *bytes = xmalloc(pprof__profile__get_packed_size(&message));
     write_gzipped(out, bytes, pprof__profile__pack(&message, bytes));

@@ -1,4 +1,4 @@
-/* Findings as a gzipped pprof profile: a sample for each call stack of each access. */
+/* Findings as a gzipped pprof profile: a sample for each call stack of each access, and for each waiter. */
 #pragma once
 
 #include "findings/findings.h"
