@@ -1,4 +1,4 @@
-/* The limits of what c2c reads, all well above real use. docs/limits.md states them for users. */
+/* The limits of what c2c reads, all well above real use. docs/internals/input.md lists them. */
 #pragma once
 
 enum {

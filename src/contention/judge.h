@@ -1,5 +1,5 @@
 /* The judge: from evidence to groups of contended lines. It changes nothing, and the same evidence always
- * gets the same judgement. docs/findings.md works an example through, and model.h has all of its numbers.
+ * gets the same judgement. docs/internals/judge.md works an example through; model.h has its numbers.
  *
  *   replay.h             how often a watched line moved
  *   stalls.h, pools.h    how much of each stall the samples put down to moves

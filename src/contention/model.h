@@ -1,4 +1,4 @@
-/* Every number that the judge goes by. docs/findings.md says how they are used. */
+/* Every number that the judge goes by. docs/internals/judge.md says how they are used. */
 #pragma once
 
 enum {

@@ -1,7 +1,7 @@
 /* The JSON form of an explanation, as tables that both the writer and the reader follow.
  *
  * Saved JSON must open in every later release: keys may be added, but never renamed or given a new meaning.
- * docs/formats.md describes each of them. */
+ * docs/formats/findings.md describes each of them. */
 #pragma once
 
 #include "findings/findings.h"

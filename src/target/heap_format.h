@@ -1,4 +1,4 @@
-/* The heap log, as the preloaded library writes it. docs/heap-log.md describes it. */
+/* The heap log, as the preloaded library writes it. docs/formats/heap-log.md describes it. */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-/* The code log: what the recorder copies out of processes that generate code. docs/java.md describes it.
+/* The code log: what the recorder copies out of processes that generate code. See docs/formats/recording.md.
  *
  * After the header come records, each a `struct jit_record` and a body that is padded to 8 bytes. Names and
  * classes are numbered from 1 in the order of their records, and 0 stands for none. A record refers only to

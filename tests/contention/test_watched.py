@@ -14,7 +14,7 @@ from support.timer import PERIOD
 HEAP = 0xC000_0000
 ELSEWHERE = HEAP + (8 << 20)
 TICKS = 1200
-MOVE_NS = 100  # within one socket, as docs/findings.md gives it
+MOVE_NS = 100  # within one socket, as src/contention/model.h gives it
 CODE = {
     "count": ("lock inc qword ptr [rdi]", ATOMIC),
     "add": ("inc qword ptr [rdi]", UPDATE),

@@ -224,7 +224,7 @@ def test_the_library_is_found_when_installed_and_missed_with_a_message(program):
         assert "--heap needs libc2c-heap.so" in run(installed, "record", "--heap", "true", status=1).stderr
 
 
-# The reader alone, on logs written from docs/heap-log.md.
+# The reader alone, on logs written from docs/formats/heap-log.md.
 
 
 def write_log(chunks, forks=(), version=1, lost_at=None):

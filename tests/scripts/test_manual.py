@@ -1,10 +1,11 @@
-"""The manual against the source: its links lead somewhere, and the messages that it quotes exist."""
+"""The manual against the source: it is short, its links lead somewhere, and the messages that it quotes exist."""
 
 import re
 
 from support.run import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+FOR_USERS = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*FOR_USERS, ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*/*.md"))]
 
 
 def anchors(page):
@@ -12,14 +13,31 @@ def anchors(page):
             for title in re.findall(r"^#+ (.*)", page.read_text(), re.M)}
 
 
+def links(page):
+    """Each link's target, and the heading there or ""."""
+    return [((page.parent / file).resolve() if file else page, anchor)
+            for file, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text())]
+
+
+def test_what_a_user_reads_is_under_15000_words():
+    assert sum(len(page.read_text().split()) for page in FOR_USERS) < 15_000
+
+
 def test_every_link_leads_to_a_file_and_a_heading():
-    broken = []
-    for page in PAGES:
-        for file, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
-            target = page.parent / file if file else page
-            if not target.exists() or anchor and anchor not in anchors(target):
-                broken.append(f"{page.name}: {file}#{anchor}")
-    assert not broken
+    assert not [f"{page}: {target}#{anchor}" for page in PAGES for target, anchor in links(page)
+                if not target.exists() or anchor and anchor not in anchors(target)]
+
+
+def test_every_page_has_a_link_from_another():
+    linked = {target for page in PAGES for target, _ in links(page) if target != page}
+    assert set(PAGES) <= linked
+
+
+def test_every_page_that_the_source_mentions_exists():
+    files = [file for folder in ("src", "tests", "bench", "scripts", "packaging", "examples")
+             for file in (ROOT / folder).rglob("*") if file.is_file() and file.suffix != ".pyc"]
+    mentioned = {path.decode() for file in files for path in re.findall(rb"\bdocs/[\w/-]+\.md", file.read_bytes())}
+    assert mentioned and not {path for path in mentioned if not (ROOT / path).exists()}
 
 
 def test_the_readme_lists_every_page():

@@ -1,4 +1,4 @@
-"""Writing the log of `--heap`, from docs/heap-log.md."""
+"""Writing the log of `--heap`, from docs/formats/heap-log.md."""
 
 import errno
 import struct

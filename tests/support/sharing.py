@@ -78,7 +78,7 @@ class Truth(NamedTuple):
     false_share: float
 
     def verdicts(self, margin=0):
-        """Those of docs/findings.md for any false share within `margin` of the true one."""
+        """Those of docs/internals/judge.md for any false share within `margin` of the true one."""
         shares = [min(max(self.false_share + side * margin, 0), 1) for side in (-1, 0, 1)]
         return {"false-sharing" if share > 0.8 else "mixed" if share >= 0.2 or share * self.cost >= 5
                 else "true-sharing" for share in (shares if 0 < self.false_share < 1 else shares[1:2])}

@@ -52,7 +52,7 @@ def test_the_first_schema_is_read_and_written_without_loss():
 
 
 def test_every_key_is_documented(recording):
-    documented = set(re.findall(r"`([\w-]+)`", (ROOT / "docs" / "formats.md").read_text()))
+    documented = set(re.findall(r"`([\w-]+)`", "".join(map(Path.read_text, ROOT.glob("docs/formats/*.md")))))
     changes = json.loads(c2c("diff", "--format", "json", SCHEMA_1, SCHEMA_1).stdout)
     columns = c2c("explain", "-i", recording, "--format", "csv").stdout.splitlines()[0].split(",")
     assert keys_of([explain("-i", SCHEMA_1), changes]).union(columns) <= documented

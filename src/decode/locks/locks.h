@@ -5,7 +5,7 @@
  *   holders.h    who had the lock meanwhile
  *   answers.h    what a language's runtime showed of its own locks
  *
- * docs/locks.md says what is measured and what is inferred. */
+ * docs/internals/locks.md says what is measured and what is inferred. */
 #pragma once
 
 #include "decode/trace.h"

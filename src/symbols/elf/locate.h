@@ -1,4 +1,4 @@
-/* Finding the files that belong to an image. docs/symbols.md lists the places. Internal to symbols/. */
+/* Finding an image's files. docs/internals/names.md lists the places. Internal to symbols/. */
 #pragma once
 
 #include "base/notes.h"
