@@ -44,8 +44,7 @@ static enum pattern share_less(struct advice *advice)
     const char *name = phrase_name(advice, ref);
     const char *where = phrase_place(advice, declaration_of(ref));
     if (memory_ref_is_lock(ref)) {
-        const char *taker = phrase_code(advice, memory_ref_own_code(ref));
-        locks_advise(advice, name, *taker ? arena_printf(naming->arena, "%s, taken%s", where, taker) : where);
+        locks_advise(advice, name, where);
         return PATTERN_LOCK;
     }
     if (advice->parties.is_handed_over || queue_holds(ref))

@@ -20,8 +20,21 @@ static const struct lock_party *main_holder(const struct finding_lock *lock)
     return NULL;
 }
 
-void locks_advise(struct advice *advice, const char *name, const char *where)
+/* Only a waiter shows where a lock is taken. Its costliest access may well be the one that releases it. */
+static const char *phrase_taker(const struct advice *advice)
 {
+    const struct finding_lock *lock = &advice->naming->finding->lock;
+    const struct lock_party *waiter = lock->waiters.count ? lock->waiters.items : NULL;
+    const struct location *code = !waiter          ? memory_ref_own_code(advice->parties.shared)
+                                  : waiter->caller ? &waiter->frames[waiter->caller]
+                                                   : &waiter->code;
+    const char *place = phrase_code(advice, code);
+    return *place ? arena_printf(advice->naming->arena, ", %s%s", waiter ? "taken" : "used", place) : "";
+}
+
+void locks_advise(struct advice *advice, const char *name, const char *declared)
+{
+    const char *where = arena_printf(advice->naming->arena, "%s%s", declared, phrase_taker(advice));
     const struct finding_lock *lock = &advice->naming->finding->lock;
     const struct lock_party *holder = main_holder(lock);
     const char *place = holder ? holder_place(advice->naming->arena, &holder->code) : NULL;
@@ -67,11 +80,7 @@ bool locks_advise_runtime(struct advice *advice)
         finding->verdict != VERDICT_TRUE_SHARING ||
         (!lock->name && memory_ref_is_own(advice->parties.shared)))
         return false;
-    const char *taker =
-        phrase_code(advice, lock->waiters.count ? &lock->waiters.items->code
-                                                : memory_ref_own_code(advice->parties.shared));
-    locks_advise(advice, lock->name ? arena_printf(advice->naming->arena, "`%s`", lock->name) : NULL,
-                 *taker ? arena_printf(advice->naming->arena, ", taken%s", taker) : "");
+    locks_advise(advice, lock->name ? arena_printf(advice->naming->arena, "`%s`", lock->name) : NULL, "");
     return true;
 }
 

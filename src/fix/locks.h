@@ -3,8 +3,8 @@
 
 #include "fix/phrases.h"
 
-/* `name` is the lock's or NULL, and `where` its declaration, as phrases.h gives them. */
-void locks_advise(struct advice *advice, const char *name, const char *where);
+/* `name` is the lock's or NULL, and `declared` its declaration, as phrases.h gives them. */
+void locks_advise(struct advice *advice, const char *name, const char *declared);
 /* The same for a runtime's lock that only the runtime can name. False for any other finding. */
 bool locks_advise_runtime(struct advice *advice);
 /* Appends what the recording could not show of the waiting, if anything. */

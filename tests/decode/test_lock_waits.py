@@ -282,3 +282,25 @@ def test_long_waits_show_a_long_hold_whatever_they_cost(sleep, cause):
             out.arrive(WAITER, start + 2 * MS + sleep)
             out.tick(HOLDER, start + 3 * MS + 1, "working", ["in_hold"])
     assert explain()["findings"][0]["lock"]["cause"] == cause
+
+
+@pytest.mark.parametrize("sleeps, place", [(True, "taken in take"), (False, "used in release")])
+def test_a_lock_is_not_said_to_be_taken_where_it_is_released(sleeps, place):
+    """Most of the time at a lock is often in the unlock, which wakes the waiters."""
+    code = """; pthread_mutex_unlock_f: lock dec dword ptr [rdi]; unlocked: ret
+              release_f: call pthread_mutex_unlock_f; in_release: ret"""
+    with Waits(Program(MUTEX.replace("wait_f", "pthread_mutex_lock_f") + code
+                       + REST.replace("wait_f", "pthread_mutex_lock_f"))) as out:
+        for tid in WAITER, HOLDER:
+            out.arrive(tid, MS)
+        for index in range(2000):
+            out.tick((WAITER, HOLDER)[index % 2], MS + index * PERIOD // 2, "unlocked", ["in_release"],
+                     cpu=index % 2, rdi=DATA)
+        end = MS + 1000 * PERIOD
+        if sleeps:
+            out.sleep(WAITER, end)
+            out.poll(WAITER, end, "asleep", ["in_take"], owner=HOLDER)
+            out.arrive(WAITER, end + MS)
+        out.tick(HOLDER, end + MS, "working")
+    finding, = explain()["findings"]
+    assert place in finding["advice"]
