@@ -10,3 +10,4 @@ extern const struct command explain_command;
 extern const struct command run_command;
 extern const struct command diff_command;
 extern const struct command fix_command;
+extern const struct command top_command;

@@ -160,6 +160,16 @@ static const struct report_format *chosen_format(const struct explain *explain)
     return format ? format : &formats[0];
 }
 
+const char *explain_format_name(const struct explain *explain)
+{
+    return chosen_format(explain)->name;
+}
+
+void explain_print(FILE *out, const struct explanation *explanation, struct explain *explain)
+{
+    chosen_format(explain)->print(out, explanation, explain);
+}
+
 static size_t input_count(const struct explain *explain)
 {
     return MAX(explain->input.paths.count, 1);
@@ -208,7 +218,7 @@ static bool write_report(struct explain *explain, const struct explanation *whol
     struct output output = { 0 };
     if (!output_open(&output, explain->output_path, error))
         return false;
-    chosen_format(explain)->print(output.stream, &shown, explain);
+    explain_print(output.stream, &shown, explain);
     return output_close(&output, error);
 }
 

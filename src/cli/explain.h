@@ -4,6 +4,8 @@
 #include "cli/gain.h"
 #include "compare/gate.h"
 
+#include <stdio.h>
+
 struct explain {
     struct input input;
     struct explain_options options;
@@ -26,3 +28,7 @@ void explain_free(struct explain *explain);
 
 /* Whether the path has the suffix of a format of findings. */
 bool explain_names_report(const char *path);
+
+/* The format that the options ask for, and printing in it. */
+const char *explain_format_name(const struct explain *explain);
+void explain_print(FILE *out, const struct explanation *explanation, struct explain *explain);

@@ -5,8 +5,9 @@
 #include <stdio.h>
 
 static const struct command *const commands[] = {
-    &run_command,  &record_command, &explain_command, &fix_command,
-    &diff_command, &report_command, &dump_command,    NULL,
+    &run_command,     &top_command,  &record_command,
+    &explain_command, &fix_command,  &diff_command,
+    &report_command,  &dump_command, NULL,
 };
 
 static void print_help(FILE *out)
@@ -20,6 +21,7 @@ static void print_help(FILE *out)
     fputs("\n`c2c COMMAND --help` describes one command, and `c2c --version` prints the version.\n\n"
           "Examples:\n"
           "  c2c run -- ./app            record a program and explain what it contends for\n"
+          "  c2c top -p 4711             watch a running process\n"
           "  c2c report -i perf.data     the tables of `perf c2c report`\n",
           out);
 }

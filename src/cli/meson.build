@@ -15,4 +15,8 @@ cli_sources = files(
   'report.c',
   'report_file.c',
   'run.c',
+  'top.c',
+  'top_analyst.c',
+  'top_output.c',
+  'top_streams.c',
 )

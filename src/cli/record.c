@@ -49,12 +49,20 @@ enum {
 
 static const struct option_spec specs[] = {
     { OPTION_OUTPUT, 'o', "output", "FILE", "the recording (perf.data); an earlier one becomes FILE.old" },
-    { OPTION_PID, 'p', "pid", "PID,...", "record running processes, with their descendants" },
-    { OPTION_NO_CHILDREN, 0, "no-children", NULL, "with -p, leave out the descendants that run already" },
     { OPTION_TID, 't', "tid", "TID,...", "record running threads" },
-    { OPTION_ALL_CPUS, 'a', "all-cpus", NULL, "record every process" },
     { OPTION_CPU, 'C', "cpu", "CPUS", "record all that runs on these CPUs, such as 0-3,8" },
     { OPTION_DELAY, 'D', "delay", "MS", "begin to sample after so many milliseconds" },
+    { OPTION_CALL_GRAPH, 0, "call-graph", "MODE", NULL },
+    { OPTION_HEAP, 0, "heap", NULL, "log the command's heap blocks and their callers, in FILE.heap" },
+    { OPTION_COMPRESS, 'z', "compression-level", "[N]",
+      "compress with zstd, at a level from 1 to 22, as in -z3 (1)" },
+    { OPTION_ONE_FILE, 0, "one-file", NULL, "keep generated code inside the recording, not in FILE.jit" },
+    { OPTION_NO_CACHE, 'N', "no-buildid-cache", NULL, "keep no copies of the binaries in ~/.debug" },
+    { OPTION_DRY_RUN, 0, "dry-run", NULL, "print the events' attributes, and record nothing" },
+    /* From here on, they apply without a file too. */
+    { OPTION_PID, 'p', "pid", "PID,...", "record running processes, with their descendants" },
+    { OPTION_NO_CHILDREN, 0, "no-children", NULL, "with -p, leave out the descendants that run already" },
+    { OPTION_ALL_CPUS, 'a', "all-cpus", NULL, "record every process" },
     { OPTION_DURATION, 0, "duration", "SECONDS", "sample for so long, then stop, and end the command" },
     { OPTION_SAMPLER, 0, "sampler", "NAME", "pmu, timer, or auto: the PMU if there is one (auto)" },
     { OPTION_EVENT, 'e', "event", "EVENT,...", "sample these events instead; `-e list` shows them" },
@@ -65,16 +73,9 @@ static const struct option_spec specs[] = {
     { OPTION_USER, 'u', "all-user", NULL, "sample only user code" },
     { OPTION_KERNEL, 'k', "all-kernel", NULL, "sample only the kernel" },
     { OPTION_CHAINS, 'g', "call-chains", NULL, "record callers, by frame pointers" },
-    { OPTION_CALL_GRAPH, 0, "call-graph", "MODE", NULL },
-    { OPTION_HEAP, 0, "heap", NULL, "log the command's heap blocks and their callers, in FILE.heap" },
     { OPTION_NO_WATCH, 0, "no-watch", NULL, "set no watchpoints, so that sharing is only inferred" },
-    { OPTION_COMPRESS, 'z', "compression-level", "[N]",
-      "compress with zstd, at a level from 1 to 22, as in -z3 (1)" },
-    { OPTION_ONE_FILE, 0, "one-file", NULL, "keep generated code inside the recording, not in FILE.jit" },
     { OPTION_PAGES, 'm', "mmap-pages", "N[,AUX]",
       "each CPU's buffers, in pages or with K, M or G (up to 8M,4M)" },
-    { OPTION_NO_CACHE, 'N', "no-buildid-cache", NULL, "keep no copies of the binaries in ~/.debug" },
-    { OPTION_DRY_RUN, 0, "dry-run", NULL, "print the events' attributes, and record nothing" },
     { OPTION_QUIET, 'q', "quiet", NULL, "print only warnings and errors" },
     { OPTION_VERBOSE, 'v', "verbose", NULL, "print more, such as the attributes that were opened" },
     { 0 },
@@ -236,12 +237,21 @@ struct option_group record_options(struct record_request *request)
     return (struct option_group){ "Recording", specs, set_option, request };
 }
 
+struct option_group record_live_options(struct record_request *request)
+{
+    const struct option_spec *live = specs;
+    while (live->id != OPTION_PID)
+        live++;
+    return (struct option_group){ "Sampling", live, set_option, request };
+}
+
 static const char *find_conflict(const struct record_request *request)
 {
     const struct record_options *options = &request->options;
     bool has_target = record_attaches(options) || options->all_cpus || bitset_count(&options->cpus);
     if (!options->command && !has_target && !request->dry_run && !request->list_events)
-        return "nothing to record: give a command, or -p, -t, -a or -C";
+        return options->windows ? "nothing to watch: give a command, -p or -a"
+                                : "nothing to record: give a command, or -p, -t, -a or -C";
     if (options->all_cpus && record_attaches(options))
         return "-a records every process, so it does not go with -p or -t";
     if (options->heap && !request->dry_run && (!options->command || record_attaches(options)))

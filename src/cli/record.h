@@ -21,6 +21,8 @@ struct record_outcome {
 };
 
 struct option_group record_options(struct record_request *request);
+/* Those that apply without a file. */
+struct option_group record_live_options(struct record_request *request);
 
 /* Like command_parse, for `groups` that begin with record_options. As with perf, more options may follow a
  * "--". Then takes the command, and checks that the options fit together. */

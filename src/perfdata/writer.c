@@ -36,6 +36,7 @@ struct writer {
     struct file_header header;
     struct text events; /* what follows the header: their ids, then their attributes */
     struct text features[FEATURES_WRITTEN];
+    struct text held;
     VEC(struct section) aux_index;
     ZSTD_CCtx *zstd;
     int zstd_level;
@@ -65,6 +66,7 @@ void writer_free(struct writer *writer)
     for (size_t i = 0; i < FEATURES_WRITTEN; i++)
         text_free(&writer->features[i]);
     text_free(&writer->events);
+    text_free(&writer->held);
     VEC_FREE(&writer->aux_index);
     ZSTD_freeCCtx(writer->zstd);
     free(writer->name);
@@ -75,7 +77,9 @@ static void put(struct writer *writer, const void *bytes, size_t size)
 {
     if (writer->failure)
         return;
-    if (file_write(writer->fd, bytes, size))
+    if (writer->fd < 0)
+        pack_bytes(&writer->held, bytes, size);
+    else if (file_write(writer->fd, bytes, size))
         writer->size += size;
     else
         writer->failure = errno;
@@ -97,7 +101,7 @@ void writer_feature(struct writer *writer, enum feature_bit feature, struct text
     pack_u64(&body, feature);
     pack_bytes(&body, section->chars, section->length);
     pack_bytes(&body, &padding, -body.length % 8);
-    if (writer->size == writer->preamble_end && section->length &&
+    if (writer->fd >= 0 && writer->size == writer->preamble_end && section->length &&
         body.length <= RECORD_MAX_SIZE - RECORD_HEADER_SIZE) {
         writer_record(writer, RECORD_FEATURE, body.chars, body.length);
         writer->preamble_end = writer->size;
@@ -167,7 +171,8 @@ void writer_begin(struct writer *writer, const struct writer_event *events, size
     };
     pack_bytes(&writer->events, ids.chars, ids.length);
     pack_bytes(&writer->events, attrs.chars, attrs.length);
-    put_head(writer);
+    if (writer->fd >= 0)
+        put_head(writer);
     describe_events(writer, events, count);
     describe_groups(writer, events, count);
 }
@@ -231,10 +236,16 @@ void writer_aux(struct writer *writer, const struct writer_aux *aux)
     } body = {
         aux->size + padding_size, aux->stream_offset, aux->reference, aux->ring, aux->tid, aux->cpu, 0
     };
-    VEC_PUSH(&writer->aux_index, (struct section){ writer->size, RECORD_HEADER_SIZE + sizeof body });
+    if (writer->fd >= 0)
+        VEC_PUSH(&writer->aux_index, (struct section){ writer->size, RECORD_HEADER_SIZE + sizeof body });
     writer_record(writer, RECORD_AUXTRACE, &body, sizeof body);
     put(writer, aux->bytes, aux->size);
     put(writer, &padding, padding_size);
+}
+
+struct text *writer_held_records(struct writer *writer)
+{
+    return &writer->held;
 }
 
 bool writer_check(const struct writer *writer, struct error *error)

@@ -32,8 +32,8 @@ struct writer_aux {
 
 struct writer;
 
-/* Writes to an empty file, which stays the caller's. `name` is for messages. `zstd_level` is 0 for no
- * compression. */
+/* Writes to an empty file, which stays the caller's; or with an `fd` of -1, only holds the records. `name` is
+ * for messages. `zstd_level` is 0 for no compression. */
 struct writer *writer_new(int fd, const char *name, int zstd_level);
 /* One that has begun with the events of `model`, and has its sections and build ids. */
 struct writer *writer_new_like(const struct writer *model, int fd, const char *name);
@@ -49,6 +49,9 @@ void writer_kernel_records(struct writer *writer, const void *bytes, size_t size
 /* One record of the recorder's types. */
 void writer_record(struct writer *writer, enum record_type type, const void *body, size_t size);
 void writer_aux(struct writer *writer, const struct writer_aux *aux);
+
+/* Those of a writer without a file. The caller may take them out. */
+struct text *writer_held_records(struct writer *writer);
 
 bool writer_check(const struct writer *writer, struct error *error);
 /* Adds the header's sections, and marks the file as whole. */

@@ -16,7 +16,7 @@ void intake_begin(struct intake *intake, struct writer *writer, const struct cou
 {
     const struct event_list *list = &counters->plan->list;
     *intake = (struct intake){ writer, .has_ids = list->events.count > 1, .first_time = UINT64_MAX };
-    intake->keeps_data = counters->plan->options->stack_bytes != 0;
+    intake->keeps_data = counters->plan->options->stack_bytes || counters->plan->options->windows;
     intake->has_strangers = counters->plan->concessions & WITHOUT_TASK_SCOPE;
     size_t total = 0;
     VEC_EACH(cpu, &counters->cpus)
@@ -27,6 +27,7 @@ void intake_begin(struct intake *intake, struct writer *writer, const struct cou
     for (size_t i = 0, used = 0; i < list->events.count; used += events[i++].id_count) {
         const struct planned_event *planned = &list->events.items[i];
         stored[i] = planned->attr;
+        stored[i].enable_on_exec &= !counters->plan->options->windows; /* a window begins at any time */
         if (stored[i].exclude_callchain_user)
             stored[i].sample_type ^= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW;
         events[i] = (struct writer_event){ planned->name, &stored[i], ids + used, 0, planned->in_group };
@@ -98,11 +99,29 @@ static void drop_repeated_registers(const struct sample *sample, uint8_t *bytes)
            sizeof(uint16_t));
 }
 
+static const struct event_by_id *event_of_sample(const struct intake *intake, struct cursor body)
+{
+    uint64_t key = intake->has_ids ? cursor_u64(&body) : 0;
+    return TABLE_FIND(&intake->events, struct event_by_id, &key);
+}
+
+struct record_stamp intake_stamp(const struct intake *intake, struct record record)
+{
+    struct record_stamp stamp = { 0 };
+    const struct event_by_id *known =
+        record.type == PERF_RECORD_SAMPLE ? event_of_sample(intake, record.body) : NULL;
+    struct sample sample;
+    if (known && event_read_sample(&known->event, record.body, &sample))
+        stamp = (struct record_stamp){ sample.time, sample.pid, sample.tid, sample.cpu };
+    else if (record.type != PERF_RECORD_SAMPLE && record.type < RECORD_ATTR)
+        event_read_stamp(&TABLE_AT(&intake->events, struct event_by_id, 0)->event, &record.body, &stamp);
+    return stamp;
+}
+
 static void see_sample(struct intake *intake, struct record record, uint8_t *bytes)
 {
-    struct cursor body = record.body, front = body;
-    uint64_t key = intake->has_ids ? cursor_u64(&front) : 0;
-    const struct event_by_id *known = TABLE_FIND(&intake->events, struct event_by_id, &key);
+    struct cursor body = record.body;
+    const struct event_by_id *known = event_of_sample(intake, body);
     struct sample sample;
     if (!known || !event_read_sample(&known->event, body, &sample))
         return;

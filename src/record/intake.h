@@ -34,10 +34,11 @@ struct intake {
     bool has_ids;
     bool has_strangers; /* the rings hold samples of tasks that are not the target's */
     struct tree_filter tree;
-    bool keeps_data; /* perf unwinds from the stack, and needs all of it */
+    bool keeps_data; /* perf needs all of the stack, to unwind; or the samples never leave c2c's memory */
     struct process_maps maps;
     bool holds_originals;
     struct originals originals;
+    bool sees_kernel; /* it is sampled, and its addresses are not hidden */
     struct kernel_keeper kernel;
     struct spe_clock spe_clock;
     struct pacing pacing;
@@ -52,6 +53,9 @@ struct intake {
  * next. */
 void intake_begin(struct intake *intake, struct writer *writer, const struct counters *counters);
 void intake_free(struct intake *intake);
+
+/* Of a record that was taken in. Zeroed for one that is not the kernel's. */
+struct record_stamp intake_stamp(const struct intake *intake, struct record record);
 
 /* Whole records, which may be changed. */
 void intake_records(struct intake *intake, struct text *records);

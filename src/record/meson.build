@@ -43,6 +43,8 @@ sources += files(
   'kernel/symbol_list.c',
   'kernel/text.c',
   'kernel/type_choice.c',
+  'live/cutter.c',
+  'live/roster.c',
   'privacy/originals.c',
   'privacy/process_maps.c',
   'privacy/redact.c',

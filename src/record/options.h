@@ -42,6 +42,9 @@ struct record_options {
     uint64_t delay_ms, duration_ms;
     uint64_t data_pages, aux_pages; /* of each ring; powers of two */
 
+    struct window_sink *windows; /* gets the records in place of a file (record/live/window.h); or NULL */
+    const int *streams;          /* the command's standard input, output and error; or NULL for c2c's */
+
     const char *output; /* never NULL */
     int zstd_level;
     bool no_cache;

@@ -8,7 +8,7 @@
 #include "record/events/rescue.h"
 #include "record/files/machine.h"
 #include "record/files/synthesize.h"
-#include "record/host/charges.h"
+#include "record/live/cutter.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -45,8 +45,8 @@ struct recorder {
     struct intake intake;
     struct heap_log heap_log;
     struct charges charges;
+    struct cutter cutter; /* under options->windows */
     bool sampling;
-    bool sees_kernel;
     int pause_ms, jit_pause_ms;
     /* One event that can still produce records for each ring, and last the signals. */
     struct pollfd *watched;
@@ -110,11 +110,12 @@ static void note_forbidden(const struct recorder *recorder)
 static bool open_output(struct recorder *recorder, struct error *error)
 {
     const struct record_options *options = recorder->options;
-    recorder->writer = writer_new(recorder->destination->recording.fd, options->output, options->zstd_level);
+    int fd = options->windows ? -1 : recorder->destination->recording.fd;
+    recorder->writer = writer_new(fd, options->output, options->zstd_level);
     intake_begin(&recorder->intake, recorder->writer, &recorder->counters);
     machine_write_features(recorder->writer, options);
-    recorder->intake.binaries =
-        binaries_new(recorder->writer, !options->no_cache, recorder->plan.cpu_wide, recorder->notes);
+    recorder->intake.binaries = binaries_new(recorder->writer, !options->no_cache && !options->windows,
+                                             recorder->plan.cpu_wide, recorder->notes);
     recorder->intake.jit = jit_recorder_new(recorder->destination, recorder->writer, recorder->notes);
     recorder->intake.watcher = watcher_new(&recorder->plan, recorder->writer, recorder->intake.binaries,
                                            recorder->intake.jit, recorder->notes);
@@ -128,15 +129,21 @@ static bool open_output(struct recorder *recorder, struct error *error)
     return writer_check(recorder->writer, error);
 }
 
+static bool open_destination(struct destination *destination, const struct record_options *options,
+                             struct error *error)
+{
+    return options->windows ||
+           (options->repeat ? destination_open_nameless(destination, options->output, error)
+                            : destination_open(destination, options->output, error));
+}
+
 struct recorder *recorder_open(const struct record_options *options, struct destination *destination,
                                struct notes *notes, struct error *error)
 {
     struct recorder *recorder = xmalloc(sizeof *recorder);
     *recorder = (struct recorder){ options, notes, .signals.fd = -1, .destination = destination };
     if (plan_make(&recorder->plan, options, error) && tasks_named(&recorder->tasks, options, error) &&
-        signals_hold(&recorder->signals, error) &&
-        (options->repeat ? destination_open_nameless(destination, options->output, error)
-                         : destination_open(destination, options->output, error)) &&
+        signals_hold(&recorder->signals, error) && open_destination(destination, options, error) &&
         prepare_command(recorder, error) && open_for_all_tasks(recorder, error) &&
         open_output(recorder, error)) {
         plan_report(&recorder->plan, notes);
@@ -151,6 +158,7 @@ void recorder_close(struct recorder *recorder)
 {
     child_free(&recorder->child);
     counters_close(&recorder->counters);
+    cutter_free(&recorder->cutter);
     watcher_free(recorder->intake.watcher);
     binaries_free(recorder->intake.binaries);
     jit_recorder_free(recorder->intake.jit);
@@ -188,8 +196,8 @@ static void write_kernel(struct recorder *recorder)
     VEC_EACH(event, &recorder->plan.list.events)
         is_sampled |= !event->attr.exclude_kernel;
     struct synthesis synthesis = new_synthesis(recorder);
-    recorder->sees_kernel = is_sampled && synthesize_kernel(&synthesis);
-    if (is_sampled && !recorder->sees_kernel)
+    recorder->intake.sees_kernel = is_sampled && synthesize_kernel(&synthesis);
+    if (is_sampled && !recorder->intake.sees_kernel)
         notes_add(recorder->notes, NOTE_INFO, "the kernel's symbols are hidden by kernel.kptr_restrict");
     write_synthesis(recorder, &synthesis);
 }
@@ -225,6 +233,9 @@ static bool start(struct recorder *recorder, struct error *error)
     const struct record_options *options = recorder->options;
     recorder->sampling = !options->delay_ms;
     write_kernel(recorder);
+    if (options->windows)
+        cutter_begin(&recorder->cutter, options->windows, &recorder->intake, &recorder->charges,
+                     recorder->notes, new_synthesis(recorder).event_id);
     pacing_begin(&recorder->intake.pacing, &recorder->counters, &recorder->tasks);
     counters_enable(&recorder->counters, recorder->sampling);
     charges_begin(&recorder->charges, options);
@@ -236,7 +247,8 @@ static bool start(struct recorder *recorder, struct error *error)
     bool in_copy = recorder->intake.pacing.usual && !record_attaches(options);
     if (options->command && !child_start(&recorder->child, options->command[0], in_copy, error))
         return false;
-    destination_publish(recorder->destination);
+    if (!options->windows)
+        destination_publish(recorder->destination);
     return true;
 }
 
@@ -267,7 +279,8 @@ static void take_turn(struct recorder *recorder)
     if (recorder->sampling)
         intake_survey(&recorder->intake);
     drain(recorder);
-    charges_look(&recorder->charges);
+    if (!recorder->options->windows)
+        charges_look(&recorder->charges);
     if (!recorder->sampling)
         return;
     if (sleepers_poll(sleepers)) {
@@ -324,7 +337,18 @@ static enum ending wait_for_data(struct recorder *recorder, int64_t limit_ms)
     return over_limit ? ENDING_SAMPLE_LIMIT : ENDING_NONE;
 }
 
-static enum ending record_until_end(struct recorder *recorder)
+/* Cuts the window if it is over, and keeps the next wait within the one that follows. */
+static enum ending keep_windows(struct recorder *recorder, int64_t *limit_ms, struct error *error)
+{
+    if (recorder->options->windows->has_enough)
+        return ENDING_DURATION;
+    if (!cutter_pause_ms(&recorder->cutter) && !cutter_cut(&recorder->cutter, false, error))
+        return ENDING_FAILURE;
+    *limit_ms = MIN(*limit_ms, cutter_pause_ms(&recorder->cutter));
+    return ENDING_NONE;
+}
+
+static enum ending record_until_end(struct recorder *recorder, struct error *error)
 {
     const struct record_options *options = recorder->options;
     recorder->watched = xcalloc(recorder->counters.cpus.count + 1, sizeof *recorder->watched);
@@ -340,9 +364,12 @@ static enum ending record_until_end(struct recorder *recorder)
             recorder->sampling = true;
             counters_enable(&recorder->counters, true);
         }
-        enum ending ending = now >= ends
-                                 ? ENDING_DURATION
-                                 : wait_for_data(recorder, (recorder->sampling ? ends : begins) - now);
+        int64_t limit_ms = (recorder->sampling ? ends : begins) - now;
+        enum ending ending = now >= ends ? ENDING_DURATION : ENDING_NONE;
+        if (ending == ENDING_NONE && options->windows)
+            ending = keep_windows(recorder, &limit_ms, error);
+        if (ending == ENDING_NONE)
+            ending = wait_for_data(recorder, limit_ms);
         if (ending != ENDING_NONE)
             return ending;
     }
@@ -375,7 +402,7 @@ static bool finish(struct recorder *recorder, struct error *error)
     jit_recorder_finish(recorder->intake.jit);
     counters_close(&recorder->counters);
     binaries_save(recorder->intake.binaries);
-    if (recorder->sees_kernel) {
+    if (recorder->intake.sees_kernel) {
         binaries_save_kernel(recorder->intake.binaries);
         kernel_keeper_write(&recorder->intake.kernel, recorder->intake.counts.samples, recorder->writer,
                             recorder->notes);
@@ -386,6 +413,17 @@ static bool finish(struct recorder *recorder, struct error *error)
     return writer_finish(recorder->writer, error) ||
            error_hint(error,
                       "c2c can read what was written; for more, make room, or use -z, a lower -F or -o");
+}
+
+static bool finish_windows(struct recorder *recorder, enum ending ending, struct error *error)
+{
+    recorder->sampling = false;
+    drain(recorder);
+    bool finished = ending != ENDING_FAILURE &&
+                    (recorder->options->windows->has_enough || cutter_cut(&recorder->cutter, true, error));
+    recorder->options->windows->end(recorder->options->windows);
+    counters_close(&recorder->counters);
+    return finished;
 }
 
 /* After a failure to write, the command is left to run its course. */
@@ -426,7 +464,7 @@ bool recorder_run(struct recorder *recorder, void (*announce)(const char *messag
     struct priority priority;
     struct rescue *rescue = priority_raise(&priority) ? NULL : rescue_start(&recorder->counters);
     bool started = start(recorder, error);
-    enum ending ending = started ? record_until_end(recorder) : ENDING_FAILURE;
+    enum ending ending = started ? record_until_end(recorder, error) : ENDING_FAILURE;
     counters_disable(&recorder->counters);
     rescue_stop(rescue);
     priority_restore(&priority);
@@ -434,12 +472,13 @@ bool recorder_run(struct recorder *recorder, void (*announce)(const char *messag
         result->command_status = recorder->child.status == STATUS_CANNOT_START ? STATUS_CANNOT_START : 0;
         return false;
     }
-    bool finished = finish(recorder, error);
+    bool is_live = recorder->options->windows;
+    bool finished = is_live ? finish_windows(recorder, ending, error) : finish(recorder, error);
     result->command_status = end_command(recorder, ending, announce);
     result->recorded = true;
     result->over_limit = ending == ENDING_SAMPLE_LIMIT;
     result->cpu_time = recorder->child.cpu_time;
-    bool is_named = destination_finish(recorder->destination, recorder->notes, error);
+    bool is_named = is_live || destination_finish(recorder->destination, recorder->notes, error);
     result->counts = recorder->intake.counts;
     result->bytes = writer_size(recorder->writer);
     pacing_report(&recorder->intake.pacing, recorder->notes);

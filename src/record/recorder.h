@@ -17,8 +17,8 @@ struct record_result {
 struct recorder;
 
 /* Gets ready: nothing runs yet, and no file has changed. Until recorder_close, the signals that would end c2c
- * end the recording instead. It opens `destination`, which the caller frees. The arguments must outlive the
- * recorder. */
+ * end the recording instead. It opens `destination`, which the caller frees, and which is NULL with
+ * options->windows. The arguments must outlive the recorder. */
 struct recorder *recorder_open(const struct record_options *options, struct destination *destination,
                                struct notes *notes, struct error *error);
 void recorder_close(struct recorder *recorder);

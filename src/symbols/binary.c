@@ -1,5 +1,6 @@
 #include "symbols/binary.h"
 
+#include "symbols/store.h"
 #include "target/jit.h"
 
 #include <unistd.h>
@@ -101,6 +102,7 @@ static uint64_t kernel_bias(const struct image *image, const struct symtab *symt
 /* For a machine that has no other names for the recorded kernel. */
 static void load_kernel_copy(struct binary *binary)
 {
+    binary->has_recorded_names = true;
     VEC_EACH(function, &binary->symbols->kernel_copy->functions)
         symtab_add(&binary->symtab,
                    (struct symtab_entry){ function->address, function->size, function->name });
@@ -189,6 +191,15 @@ static struct elf_file *take_vmlinux(struct symbols *symbols, const struct image
     return NULL;
 }
 
+static struct binary *adopt(struct binary *binary, struct symbols *symbols, const struct image *image)
+{
+    binary->symbols = symbols;
+    binary->image = image;
+    if (binary->debug_info)
+        binary->debug_info->notes = symbols->locator.notes;
+    return binary;
+}
+
 struct binary *binary_of(struct symbols *symbols, const struct image *image)
 {
     if (!image || image->kind == IMAGE_ANONYMOUS)
@@ -198,8 +209,12 @@ struct binary *binary_of(struct symbols *symbols, const struct image *image)
     struct binary_slot *slot = TABLE_GET(&symbols->binaries, struct binary_slot, &key);
     if (slot->binary)
         return slot->binary;
-    struct binary *binary = slot->binary = ARENA_NEW(&symbols->arena, struct binary, 1);
-    *binary = (struct binary){ symbols, image, take_vmlinux(symbols, image) };
+    uint64_t store_key = 0;
+    slot->binary = binary_store_take(symbols->store, image, &store_key);
+    if (slot->binary)
+        return adopt(slot->binary, symbols, image);
+    struct binary *binary = slot->binary = xmalloc(sizeof *binary);
+    *binary = (struct binary){ symbols, image, take_vmlinux(symbols, image), .store_key = store_key };
     if (!binary->file && image->kind != IMAGE_GENERATED)
         binary->file = locate_binary(&symbols->locator, image);
     if (image->kind != IMAGE_FILE && image->kind != IMAGE_VDSO)
@@ -298,17 +313,10 @@ bool binary_code(struct binary *binary, uint64_t address, struct code *code)
 
 void binary_free_all(struct symbols *symbols)
 {
-    TABLE_EACH(struct binary_slot, slot, &symbols->binaries) {
-        struct binary *binary = slot->binary;
-        type_reader_free(binary->types);
-        symtab_free(&binary->got);
-        debug_info_close(binary->debug_info);
-        symtab_free(&binary->symtab);
-        symtab_free(&binary->unwind_entries);
-        elf_file_close(binary->file);
-        elf_file_close(binary->debug_file);
-        elf_file_close(binary->symbol_file);
-    }
+    TABLE_EACH(struct binary_slot, slot, &symbols->binaries)
+        if (!binary_store_put(symbols->store, slot->binary))
+            binary_free(slot->binary);
+    binary_store_tidy(symbols->store);
     table_free(&symbols->binaries);
 }
 

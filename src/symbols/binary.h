@@ -20,6 +20,8 @@ struct binary {
     struct standards standards;
     const char *const *own_sources; /* NULL until they are asked for */
     size_t own_source_count;
+    uint64_t store_key;      /* 0 if it is not for a store */
+    bool has_recorded_names; /* from the recording's copy of the kernel */
     bool has_symtab, has_got, has_unwind_entries, sought_debug_file, asked_servers, sought_debug_info;
 };
 
@@ -35,6 +37,7 @@ struct symbols {
     char *kallsyms;           /* the text */
     bool kallsyms_is_chosen, sought_kallsyms;
     struct table binaries;
+    struct binary_store *store; /* or NULL */
     struct table frames;
     struct table analyses; /* that names/ keeps of functions, for as long as their binaries are open */
     size_t analysed_blocks;
@@ -53,6 +56,7 @@ void symbols_unlock(struct symbols **symbols);
 struct binary *binary_of(struct symbols *symbols, const struct image *image);
 /* The binary of a place, and the place's address as linked. NULL if either is unknown. */
 struct binary *binary_at(struct symbols *symbols, struct place place, uint64_t *address);
+/* Frees them, or puts them in the store. */
 void binary_free_all(struct symbols *symbols);
 
 struct symtab *binary_symtab(struct binary *binary);

@@ -100,7 +100,7 @@ static void list_sources(struct binary *binary, struct debug_info *info)
     binary->own_source_count = list.paths.count;
     VEC_PUSH(&list.paths, NULL);
     binary->own_sources =
-        arena_copy(&binary->symbols->arena, list.paths.items, list.paths.count * sizeof *list.paths.items);
+        arena_copy(&info->arena, list.paths.items, list.paths.count * sizeof *list.paths.items);
     VEC_FREE(&list.paths);
     table_free(&list.known);
 }

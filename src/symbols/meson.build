@@ -24,6 +24,7 @@ sources += files(
   'generated.c',
   'ownership.c',
   'source_text.c',
+  'store.c',
   'symbols.c',
   'thread_layout.c',
   'unwind.c',

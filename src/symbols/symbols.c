@@ -73,6 +73,7 @@ struct symbols *symbols_new(const struct recording *recording, const struct targ
     pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
     pthread_mutex_init(&symbols->lock, &recursive);
     pthread_mutexattr_destroy(&recursive);
+    symbols->store = options->store;
     symbols->kernel = find_kernel(target);
     symbols->kernel_copy = target_kernel_copy(target);
     symbols->arch = target_arch(target);

@@ -14,8 +14,9 @@
 
 struct symbols_options {
     const char *symfs, *vmlinux, *kallsyms,
-        *source_directory; /* each may be NULL, and must outlive the symbols */
-    bool offline;          /* no debuginfod server is asked */
+        *source_directory;      /* each may be NULL, and must outlive the symbols */
+    struct binary_store *store; /* or NULL: see symbols/store.h */
+    bool offline;               /* no debuginfod server is asked */
 };
 
 struct symbols;

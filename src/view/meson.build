@@ -31,6 +31,9 @@ sources += files(
   'report/functions.c',
   'report/layout.c',
   'report/tables.c',
+  'top/history.c',
+  'top/monitor.c',
+  'top/pages.c',
   'typeset.c',
 )
 libraries += [dependency('libprotobuf-c'), dependency('libdeflate')]

@@ -84,6 +84,8 @@ static _Noreturn void become_command(int gate, const struct record_options *opti
 {
     for (; *environment; environment++)
         putenv(*environment);
+    for (int stream = 0; options->streams && stream <= STDERR_FILENO; stream++)
+        dup2(options->streams[stream], stream);
     if (options->repeat)
         set_up_repeat(options->repeat, gate);
     bool in_copy;

@@ -25,6 +25,7 @@ enum {
     ENOUGH_ONE_IN = 1000,
     LARGE_COPY_BYTES = 50000000,
     MAX_GENERATIONS = 64,
+    SPARE_FILES = 256,
 };
 
 struct known_file {
@@ -81,9 +82,18 @@ struct binaries {
     struct table pages, processes;
     uint64_t samples, copied_bytes;
     VEC(struct file_range) ranges;
+    size_t files_in_use; /* after they were last forgotten; 0 until that is known */
     bool kernel_sampled;
     struct build_id vdso_id, kernel_id;
 };
+
+static void list_host(const struct binaries *binaries)
+{
+    if (binaries->kernel_id.size)
+        writer_build_id(binaries->writer, "[kernel.kallsyms]", &binaries->kernel_id, true);
+    if (binaries->vdso_id.size)
+        writer_build_id(binaries->writer, "[vdso]", &binaries->vdso_id, false);
+}
 
 struct binaries *binaries_new(struct writer *writer, bool keep, bool whole_machine, struct notes *notes)
 {
@@ -97,31 +107,47 @@ struct binaries *binaries_new(struct writer *writer, bool keep, bool whole_machi
     if (file)
         binaries->vdso_id = file->build_id;
     elf_file_close(file);
-    if (binaries->kernel_id.size)
-        writer_build_id(writer, "[kernel.kallsyms]", &binaries->kernel_id, true);
-    if (binaries->vdso_id.size)
-        writer_build_id(writer, "[vdso]", &binaries->vdso_id, false);
+    list_host(binaries);
     return binaries;
+}
+
+static void forget_files(struct binaries *binaries)
+{
+    TABLE_EACH(struct known_file, file, &binaries->files) {
+        file_close(&file->fd);
+        file_close(&file->debug_fd);
+        free(file->path);
+    }
+    table_free(&binaries->files);
+    table_free(&binaries->paths);
 }
 
 void binaries_free(struct binaries *binaries)
 {
     if (!binaries)
         return;
-    TABLE_EACH(struct known_file, file, &binaries->files) {
-        file_close(&file->fd);
-        file_close(&file->debug_fd);
-        free(file->path);
-    }
+    forget_files(binaries);
     TABLE_EACH(struct perf_map_writer, generator, &binaries->generators)
         file_close(&generator->directory);
-    table_free(&binaries->files);
-    table_free(&binaries->paths);
     table_free(&binaries->generators);
     table_free(&binaries->pages);
     table_free(&binaries->processes);
     VEC_FREE(&binaries->ranges);
     free(binaries);
+}
+
+bool binaries_make_room(struct binaries *binaries)
+{
+    table_free(&binaries->processes);
+    binaries->files_in_use = binaries->files_in_use ?: binaries->files.count;
+    if (binaries->files.count <= 2 * binaries->files_in_use + SPARE_FILES)
+        return false;
+    binaries->files_in_use = 0;
+    binaries->since = time(NULL);
+    forget_files(binaries);
+    writer_feature(binaries->writer, FEATURE_BUILD_ID, &(struct text){ 0 });
+    list_host(binaries);
+    return true;
 }
 
 static char *listed_name(const char *path, const struct file_identity *identity)

@@ -20,6 +20,10 @@ void binaries_see_address(struct binaries *binaries, uint64_t address);
 void binaries_see_sample(struct binaries *binaries, int32_t pid);
 void binaries_see_fork(struct binaries *binaries, int32_t pid, int32_t parent);
 
+/* For a recording without an end, and without `keep`. True if it has forgotten the files, and taken their ids
+ * from the writer: those that are still mapped must then be shown again. */
+bool binaries_make_room(struct binaries *binaries);
+
 /* Fills the cache, with the perf maps of generated code too. Comes before writer_finish. */
 void binaries_save(struct binaries *binaries);
 /* The kernel's symbols, if it was sampled. Only for a user who may see their addresses. */

@@ -24,16 +24,22 @@ static size_t begin_record(struct synthesis *synthesis, uint32_t type, uint16_t 
 }
 
 /* Every event of a plan stamps with tid, time and CPU. */
-static void end_record(struct synthesis *synthesis, size_t start, struct task task)
+static void end_stamped(struct synthesis *synthesis, size_t start, struct record_stamp stamp)
 {
     struct text *out = &synthesis->records;
-    pack_u32(out, (uint32_t)task.pid);
-    pack_u32(out, (uint32_t)task.tid);
-    pack_u64(out, 0);
-    pack_u64(out, 0);
+    pack_u32(out, (uint32_t)stamp.pid);
+    pack_u32(out, (uint32_t)stamp.tid);
+    pack_u64(out, stamp.time);
+    pack_u32(out, (uint32_t)stamp.cpu);
+    pack_u32(out, 0);
     if (synthesis->event_id)
         pack_u64(out, synthesis->event_id);
     pack_record_end(out, start);
+}
+
+static void end_record(struct synthesis *synthesis, size_t start, struct task task)
+{
+    end_stamped(synthesis, start, (struct record_stamp){ 0, task.pid, task.tid });
 }
 
 static void add_thread(struct synthesis *synthesis, struct task task)
@@ -169,6 +175,11 @@ bool synthesize_kernel(struct synthesis *synthesis)
     pack_bytes(&synthesis->records, modules.records.chars, modules.records.length);
     text_free(&modules.records);
     return true;
+}
+
+void synthesize_switch(struct synthesis *synthesis, struct record_stamp stamp, uint16_t misc)
+{
+    end_stamped(synthesis, pack_record(&synthesis->records, PERF_RECORD_SWITCH, misc), stamp);
 }
 
 void synthesize_loss(struct synthesis *synthesis, uint64_t event_id, uint64_t count)

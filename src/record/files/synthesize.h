@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "perfdata/event.h"
 #include "record/host/tasks.h"
 
 struct synthesis {
@@ -13,5 +14,7 @@ struct synthesis {
 bool synthesize_process(struct synthesis *synthesis, const struct task *threads, size_t count);
 /* The kernel and its modules. False if their addresses are hidden. */
 bool synthesize_kernel(struct synthesis *synthesis);
+/* Unlike the others, it has a time and a CPU. */
+void synthesize_switch(struct synthesis *synthesis, struct record_stamp stamp, uint16_t misc);
 /* For losses that the kernel had no chance to report. */
 void synthesize_loss(struct synthesis *synthesis, uint64_t event_id, uint64_t count);

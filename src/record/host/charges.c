@@ -30,6 +30,13 @@ static uint64_t nanoseconds(struct timeval time)
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_usec * 1000;
 }
 
+static struct charged_time time_of_ended_children(void)
+{
+    struct rusage ended;
+    getrusage(RUSAGE_CHILDREN, &ended);
+    return (struct charged_time){ nanoseconds(ended.ru_utime), nanoseconds(ended.ru_stime) };
+}
+
 /* Parents come first, so a child that ends meanwhile is missed, and not counted twice. */
 static struct charged_time read_time(const struct record_options *options, bool descendants)
 {
@@ -47,9 +54,7 @@ static struct charged_time read_time(const struct record_options *options, bool 
         if (descendants && !options->no_children)
             tasks_add_descendants(&tasks, options->pids.items, options->pids.count);
     } else {
-        struct rusage ended;
-        getrusage(RUSAGE_CHILDREN, &ended);
-        sum = (struct charged_time){ nanoseconds(ended.ru_utime), nanoseconds(ended.ru_stime) };
+        sum = time_of_ended_children();
         if (descendants)
             tasks_add_descendants(&tasks, &(int32_t){ getpid() }, 1);
     }
@@ -102,4 +107,16 @@ void charges_write(const struct charges *charges, struct writer *writer)
                                                        most->system - MIN(most->system, before->system),
                                                        charges->options->user_only });
     writer_kernel_records(writer, record.chars, record.length);
+}
+
+void charges_cut(struct charges *charges, const struct tasks *processes, struct writer *writer)
+{
+    const struct record_options *options = charges->options;
+    if (!can_be_compared(options))
+        return;
+    charges->most = record_attaches(options) ? (struct charged_time){ 0 } : time_of_ended_children();
+    VEC_EACH(process, &processes->list)
+        add_process(&charges->most, process->pid, !options->no_children);
+    charges_write(charges, writer);
+    charges->before = charges->most;
 }

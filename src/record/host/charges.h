@@ -6,7 +6,7 @@
 
 #include "perfdata/charged_time.h"
 #include "perfdata/writer.h"
-#include "record/options.h"
+#include "record/host/tasks.h"
 
 struct charges {
     const struct record_options *options;
@@ -21,3 +21,5 @@ void charges_look(struct charges *charges);
 /* Just after the events are disabled. */
 void charges_end(struct charges *charges);
 void charges_write(const struct charges *charges, struct writer *writer);
+/* In place of the last three: writes the time since the last cut, given all processes that are recorded. */
+void charges_cut(struct charges *charges, const struct tasks *processes, struct writer *writer);

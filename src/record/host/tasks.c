@@ -52,6 +52,11 @@ static void add_threads(struct tasks *tasks, int32_t pid, bool is_descendant)
         VEC_PUSH(&tasks->list, (struct task){ pid, tid, is_descendant });
 }
 
+void tasks_add_threads(struct tasks *tasks, int32_t pid)
+{
+    add_threads(tasks, pid, false);
+}
+
 static int compare_tasks(const void *a, const void *b)
 {
     const struct task *left = a, *right = b;

@@ -21,6 +21,8 @@ bool tasks_named(struct tasks *tasks, const struct record_options *options, stru
 void tasks_add_descendants(struct tasks *tasks, const int32_t *pids, size_t count);
 /* Whether `now` has a task that `before` has not. */
 bool tasks_were_born(const struct tasks *before, const struct tasks *now);
+/* Adds those of one process, in no order. */
+void tasks_add_threads(struct tasks *tasks, int32_t pid);
 void tasks_all(struct tasks *tasks);
 void tasks_free(struct tasks *tasks);
 

@@ -45,20 +45,26 @@ struct jit_recorder *jit_recorder_new(struct destination *destination, struct wr
     *recorder = (struct jit_recorder){ destination,
                                        writer,
                                        notes,
-                                       .has_stopped = !destination->target && !destination->is_nameless,
+                                       .has_stopped =
+                                           destination && !destination->target && !destination->is_nameless,
                                        .since = time(NULL),
                                        .clock_lead = INT64_MAX };
     return recorder;
 }
 
-void jit_recorder_free(struct jit_recorder *recorder)
+void jit_recorder_forget(struct jit_recorder *recorder)
 {
-    if (!recorder)
-        return;
     TABLE_EACH(struct generator_slot, slot, &recorder->generators)
         generator_free(slot->generator);
     table_free(&recorder->generators);
     jit_log_free(&recorder->log);
+    recorder->log = (struct jit_log){ 0 };
+}
+
+void jit_recorder_free(struct jit_recorder *recorder)
+{
+    if (recorder)
+        jit_recorder_forget(recorder);
     free(recorder);
 }
 
@@ -89,7 +95,6 @@ static void add_jitdump(struct jit_recorder *recorder, struct generator *generat
             recorder->notes, NOTE_WARNING,
             "the jitdump file of process %d is damaged or not yet written, so some of its code has no names",
             source.pid);
-    file_close(&generator->jitdump);
     spans_free(&generator->sampled);
 }
 
@@ -113,6 +118,7 @@ static void see_mapping(struct jit_recorder *recorder, struct cursor body)
     } else if (jitdump_is_name(path)) {
         struct generator *generator = get_generator(recorder, mapping.pid);
         add_jitdump(recorder, generator);
+        file_close(&generator->jitdump);
         generator->jitdump = mapped_file_open(&mapping, path, recorder->since);
     }
 }
@@ -169,15 +175,20 @@ void jit_recorder_see_sample(struct jit_recorder *recorder, const struct sample 
             show_sample(slot->generator, sample, register_mask);
 }
 
+static void write_token(struct writer *writer, uint64_t token)
+{
+    struct build_id id = { .size = sizeof token };
+    memcpy(id.bytes, &token, sizeof token);
+    writer_build_id(writer, JIT_TOKEN_NAME, &id, false);
+}
+
 static bool create_file(struct jit_recorder *recorder, struct error *error)
 {
     struct destination *destination = recorder->destination;
     if (!destination_add(destination, SIDE_FILE_JIT, error))
         return false;
     struct jit_header header = { JIT_MAGIC, JIT_VERSION, destination->token };
-    struct build_id id = { .size = sizeof header.token };
-    memcpy(id.bytes, &header.token, sizeof header.token);
-    writer_build_id(recorder->writer, JIT_TOKEN_NAME, &id, false);
+    write_token(recorder->writer, header.token);
     return file_write(destination->sides[SIDE_FILE_JIT].fd, &header, sizeof header) ||
            error_set(error, "%s" JIT_SUFFIX ": cannot write: %s", destination->name, strerror(errno));
 }
@@ -199,6 +210,8 @@ static bool write_pending(struct jit_recorder *recorder, struct error *error)
 static void flush(struct jit_recorder *recorder)
 {
     struct error error = { 0 };
+    if (!recorder->destination)
+        return;
     if (recorder->log.pending.length && !recorder->has_stopped && !write_pending(recorder, &error)) {
         recorder->has_stopped = true;
         notes_add(recorder->notes, NOTE_WARNING, "%s; generated code is not kept from here on%s%s",
@@ -255,7 +268,7 @@ static void copy_into_recording(const struct jit_recorder *recorder, int fd)
     }
 }
 
-void jit_recorder_finish(struct jit_recorder *recorder)
+static void complete_log(struct jit_recorder *recorder)
 {
     TABLE_EACH(struct generator_slot, slot, &recorder->generators) {
         struct generator *generator = slot->generator;
@@ -271,10 +284,35 @@ void jit_recorder_finish(struct jit_recorder *recorder)
                       "methods and fields have no names",
                       generator->memory.pid);
     }
+}
+
+void jit_recorder_finish(struct jit_recorder *recorder)
+{
+    complete_log(recorder);
     if (recorder->written)
         jit_log_add(&recorder->log, JIT_END, NULL, 0, NULL, 0);
     flush(recorder);
     const struct output_file *file = &recorder->destination->sides[SIDE_FILE_JIT];
     if (recorder->destination->holds_code_log && file->is_open)
         copy_into_recording(recorder, file->fd);
+}
+
+void jit_recorder_copy_log(struct jit_recorder *recorder, struct writer *writer)
+{
+    complete_log(recorder);
+    struct text *log = &recorder->log.pending;
+    size_t length = log->length;
+    if (!length)
+        return;
+    CLEANUP(text_free) struct text records = { 0 };
+    jit_log_add(&recorder->log, JIT_END, NULL, 0, NULL, 0);
+    inner_log_pack(&records, INNER_LOG_CODE, log->chars, log->length);
+    text_cut(log, length);
+    write_token(writer, 1);
+    writer_kernel_records(writer, records.chars, records.length);
+}
+
+size_t jit_recorder_log_size(const struct jit_recorder *recorder)
+{
+    return recorder->log.pending.length;
 }

@@ -28,9 +28,28 @@ struct keeping {
     bool is_readable;
 };
 
-void kernel_keeper_free(struct kernel_keeper *keeper)
+void kernel_keeper_forget_samples(struct kernel_keeper *keeper)
 {
     table_free(&keeper->addresses);
+    keeper->samples = 0;
+    struct keeping *keeping = keeper->keeping;
+    if (!keeping)
+        return;
+    TABLE_EACH(struct kept_function, kept, &keeping->functions)
+        free(kept->code);
+    table_free(&keeping->functions);
+    table_free(&keeping->types.chosen);
+}
+
+void kernel_keeper_free(struct kernel_keeper *keeper)
+{
+    kernel_keeper_forget_samples(keeper);
+    AUTO_FREE struct keeping *keeping = keeper->keeping;
+    if (!keeping)
+        return;
+    type_choice_free(&keeping->types);
+    kernel_text_close(&keeping->text);
+    symbol_list_free(&keeping->symbols);
 }
 
 void kernel_keeper_see(struct kernel_keeper *keeper, const struct sample *sample)
@@ -156,42 +175,38 @@ static void write_module_ids(const struct keeping *keeping, struct writer *write
     }
 }
 
-static void keeping_free(struct keeping *keeping)
+static struct keeping *keeping_new(void)
 {
-    TABLE_EACH(struct kept_function, kept, &keeping->functions)
-        free(kept->code);
-    table_free(&keeping->functions);
-    type_choice_free(&keeping->types);
-    kernel_text_close(&keeping->text);
-    symbol_list_free(&keeping->symbols);
+    struct keeping *keeping = xcalloc(1, sizeof *keeping);
+    keeping->is_readable = kernel_text_open(&keeping->text);
+    symbol_list_read(&keeping->symbols);
+    return keeping;
 }
 
-void kernel_keeper_write(const struct kernel_keeper *keeper, uint64_t samples, struct writer *writer,
+void kernel_keeper_write(struct kernel_keeper *keeper, uint64_t samples, struct writer *writer,
                          struct notes *notes)
 {
     if (keeper->samples < LEAST_SAMPLES || 100 * keeper->samples < LEAST_PERCENT * samples)
         return;
-    CLEANUP(keeping_free) struct keeping keeping = { 0 };
-    keeping.is_readable = kernel_text_open(&keeping.text);
-    if (!keeping.is_readable)
+    struct keeping *keeping = keeper->keeping = keeper->keeping ?: keeping_new();
+    if (!keeping->is_readable)
         notes_add(
             notes, NOTE_INFO,
             "the kernel does not let c2c read its code, which takes root and no lockdown; to examine it, "
             "give `c2c explain` the kernel's file with --vmlinux");
-    symbol_list_read(&keeping.symbols);
     TABLE_EACH(struct table_word, address, &keeper->addresses) {
-        const struct listed_function *function = symbol_list_at(&keeping.symbols, address->key);
+        const struct listed_function *function = symbol_list_at(&keeping->symbols, address->key);
         struct kept_function *kept =
-            function ? TABLE_GET(&keeping.functions, struct kept_function, &function) : NULL;
+            function ? TABLE_GET(&keeping->functions, struct kept_function, &function) : NULL;
         if (kept && !kept->code)
-            kept->code = read_code(&keeping, function);
+            kept->code = read_code(keeping, function);
     }
-    for (size_t i = 0, sampled = keeping.functions.count; i < sampled; i++)
-        add_callees(&keeping, *TABLE_AT(&keeping.functions, struct kept_function, i));
+    for (size_t i = 0, sampled = keeping->functions.count; i < sampled; i++)
+        add_callees(keeping, *TABLE_AT(&keeping->functions, struct kept_function, i));
     CLEANUP(text_free) struct text copy = { 0 };
     CLEANUP(text_free) struct text records = { 0 };
-    pack_copy(&keeping, &copy);
-    write_module_ids(&keeping, writer);
+    pack_copy(keeping, &copy);
+    write_module_ids(keeping, writer);
     inner_log_pack(&records, INNER_LOG_KERNEL, copy.chars, copy.length);
     writer_kernel_records(writer, records.chars, records.length);
 }

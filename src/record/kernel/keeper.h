@@ -10,11 +10,14 @@
 struct kernel_keeper {
     struct table addresses;
     uint64_t samples;
+    struct keeping *keeping; /* what has been read of the kernel, or NULL */
 };
 
 void kernel_keeper_free(struct kernel_keeper *keeper);
 /* Takes any sample. */
 void kernel_keeper_see(struct kernel_keeper *keeper, const struct sample *sample);
 /* Reads the kernel, unless too few of all `samples` were in it for a finding. */
-void kernel_keeper_write(const struct kernel_keeper *keeper, uint64_t samples, struct writer *writer,
+void kernel_keeper_write(struct kernel_keeper *keeper, uint64_t samples, struct writer *writer,
                          struct notes *notes);
+/* The next copy is of later samples only. The kernel is not read again for it. */
+void kernel_keeper_forget_samples(struct kernel_keeper *keeper);

@@ -122,7 +122,7 @@ static int compare_changes(const void *a, const void *b)
 }
 
 /* A process's last samples come after its end, so it is forgotten only when a second sweep finds it gone. */
-static void forget_ended(struct process_maps *maps)
+void process_maps_sweep(struct process_maps *maps)
 {
     struct table kept = { 0 };
     size_t running = 0;
@@ -145,7 +145,7 @@ void process_maps_see(struct process_maps *maps, const struct event *event, cons
                       size_t count)
 {
     if (maps->processes.count > maps->sweep_at + LEAST_TO_SWEEP)
-        forget_ended(maps);
+        process_maps_sweep(maps);
     VEC(struct map_change) changes = { 0 };
     for (size_t i = 0; i < count; i++) {
         struct cursor rest = cursor_over(text_string(&records[i]), records[i].length, false);

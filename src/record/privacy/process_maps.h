@@ -32,6 +32,9 @@ void process_maps_see_mapping(struct process_maps *maps, struct cursor body);
  * not recorded. */
 void process_maps_refresh(struct process_maps *maps, int32_t pid, int32_t tid);
 
+/* Forgets the processes that had ended by the last sweep. It is also done unasked, once there are many. */
+void process_maps_sweep(struct process_maps *maps);
+
 /* Never NULL. Valid until the maps change. */
 const struct process_map *process_maps_find(const struct process_maps *maps, int32_t pid, uint64_t time);
 

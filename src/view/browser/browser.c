@@ -54,18 +54,8 @@ static void draw_tabs(struct browser *browser)
         screen_put(screen, 0, x, tabs[tab].name, 0, tab == browser->tab ? INK_BAR : INK_PLAIN);
         x += strlen(tabs[tab].name) + 1;
     }
-    struct notes *notes = browser->subject.notes;
-    size_t warnings = 0;
-    pthread_mutex_lock(&notes->lock); /* workers may be adding some */
-    VEC_EACH(note, &notes->list)
-        warnings += note->level == NOTE_WARNING;
-    pthread_mutex_unlock(&notes->lock);
     AUTO_FREE char *name = text_printable(text_basename(browser->subject.name));
-    AUTO_FREE char *corner =
-        warnings ? xasprintf("%zu warning%s under ?  %s", warnings, text_plural(warnings), name)
-                 : xstrdup(name);
-    screen_put(screen, 0, MAX(x + text_width(corner), screen->width) - text_width(corner), corner, 0,
-               warnings ? INK_HOT : INK_FAINT);
+    draw_corner(screen, x, browser->subject.notes, name);
 }
 
 static void draw(struct browser *browser)
@@ -230,30 +220,6 @@ static void type_filter(struct browser *browser, int key)
     }
 }
 
-/* False for a key that does not move. */
-static bool move(struct page *page, int key, size_t page_length)
-{
-    size_t last = MAX(page->items.count, 1) - 1;
-    if (key == PRESS_UP || key == 'k') {
-        page->selected -= page->selected > 0;
-    } else if (key == PRESS_DOWN || key == 'j') {
-        page->selected += page->selected < last;
-    } else if (key == PRESS_PAGE_UP) {
-        page->selected -= MIN(page->selected, page_length);
-        page->top -= MIN(page->top, page_length);
-    } else if (key == PRESS_PAGE_DOWN || key == ' ') {
-        page->selected = MIN(page->selected + page_length, last);
-        page->top += page_length;
-    } else if (key == PRESS_HOME || key == PRESS_END) {
-        page->selected = key == PRESS_END ? last : 0;
-    } else if (key == PRESS_LEFT || key == PRESS_RIGHT) {
-        draw_scroll_sideways(page, key == PRESS_RIGHT);
-    } else {
-        return false;
-    }
-    return true;
-}
-
 static void leave(struct browser *browser, int key)
 {
     if (key == PRESS_ESCAPE && front(browser)->filter.length)
@@ -335,7 +301,7 @@ static void browse(struct browser *browser)
             browser->done = true;
         else if (browser->typing)
             type_filter(browser, key);
-        else if (!move(front(browser), key, browser->page_length))
+        else if (!draw_move(front(browser), key, browser->page_length))
             press(browser, key);
     }
 }

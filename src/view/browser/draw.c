@@ -43,7 +43,7 @@ static size_t full_width(const struct page *page)
     return width;
 }
 
-void draw_scroll_sideways(struct page *page, bool right)
+static void scroll_sideways(struct page *page, bool right)
 {
     size_t first = page->fixed_columns + page->first_column;
     if (!right) {
@@ -159,4 +159,41 @@ size_t draw_page(struct page *page, const struct screen *screen, size_t y, size_
             screen_paint(screen, y, 0, screen->width, INK_BAR);
     }
     return room;
+}
+
+bool draw_move(struct page *page, int key, size_t page_length)
+{
+    size_t last = MAX(page->items.count, 1) - 1;
+    if (key == PRESS_UP || key == 'k') {
+        page->selected -= page->selected > 0;
+    } else if (key == PRESS_DOWN || key == 'j') {
+        page->selected += page->selected < last;
+    } else if (key == PRESS_PAGE_UP) {
+        page->selected -= MIN(page->selected, page_length);
+        page->top -= MIN(page->top, page_length);
+    } else if (key == PRESS_PAGE_DOWN || key == ' ') {
+        page->selected = MIN(page->selected + page_length, last);
+        page->top += page_length;
+    } else if (key == PRESS_HOME || key == PRESS_END) {
+        page->selected = key == PRESS_END ? last : 0;
+    } else if (key == PRESS_LEFT || key == PRESS_RIGHT) {
+        scroll_sideways(page, key == PRESS_RIGHT);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+void draw_corner(const struct screen *screen, size_t x, struct notes *notes, const char *name)
+{
+    size_t warnings = 0;
+    pthread_mutex_lock(&notes->lock); /* workers may be adding some */
+    VEC_EACH(note, &notes->list)
+        warnings += note->level == NOTE_WARNING;
+    pthread_mutex_unlock(&notes->lock);
+    AUTO_FREE char *corner =
+        warnings ? xasprintf("%zu warning%s under ?  %s", warnings, text_plural(warnings), name)
+                 : xstrdup(name);
+    screen_put(screen, 0, MAX(x + text_width(corner), screen->width) - text_width(corner), corner, 0,
+               warnings ? INK_HOT : INK_FAINT);
 }

@@ -85,13 +85,18 @@ static struct finding_list choose_columns(struct page *page)
     return list;
 }
 
+const char *findings_page_cost(struct arena *arena, const struct finding *finding)
+{
+    return finding->one_core       ? "?"
+           : finding->stores_alone ? "stores"
+                                   : arena_printf(arena, "%.1f%%", finding->cost_percent);
+}
+
 static const char *cell_of(struct arena *arena, const struct finding *finding, enum finding_column column)
 {
     switch (column) {
     case FINDING_COST:
-        return finding->one_core       ? "?"
-               : finding->stores_alone ? "stores"
-                                       : arena_printf(arena, "%.1f%%", finding->cost_percent);
+        return findings_page_cost(arena, finding);
     case FINDING_ASLEEP:
         return finding->wait_percent > 0 ? findings_percent(arena, finding->wait_percent) : "";
     case FINDING_GAIN:

@@ -1,4 +1,4 @@
-/* One screenful of the browser: a list of items that scroll under a header. Private to the browser.
+/* One screenful of the browser: a list of items that scroll under a header. `c2c top` has some too.
  *
  * A page keeps only what the user chose: the order, the filter and what is unfolded. Its type makes the items
  * anew from those whenever one changes. */
@@ -82,6 +82,10 @@ struct page {
 
 extern const struct page_type lines_page, rows_page, functions_page, findings_page, accesses_page, code_page,
     help_page;
+
+/* Parts of those. */
+const char *findings_page_cost(struct arena *arena, const struct finding *finding);
+void help_page_add_notes(struct page *page);
 
 /* Makes the items anew. The selection stays on its item if that is still there. */
 void page_refill(struct page *page);

@@ -5,6 +5,7 @@
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <term.h>
 #include <unistd.h>
@@ -165,4 +166,13 @@ int screen_key(struct screen *screen)
         if (keys[i].code == code)
             return keys[i].press;
     return PRESS_NOTHING;
+}
+
+/* Curses reports a timeout as it does a hangup. */
+int screen_key_within(struct screen *screen, int timeout_ms)
+{
+    timeout(timeout_ms);
+    int key = screen_key(screen);
+    struct pollfd keyboard = { fileno(screen->state->keyboard), 0, 0 };
+    return key == PRESS_HANGUP && poll(&keyboard, 1, 0) <= 0 ? PRESS_TIMEOUT : key;
 }

@@ -1,4 +1,4 @@
-/* The terminal, through curses. Private to the browser. */
+/* The terminal, through curses. For the browser and `c2c top`. */
 #pragma once
 
 #include "base/error.h"
@@ -29,6 +29,7 @@ enum {
     PRESS_BACK_TAB,
     PRESS_NOTHING, /* a resize, or a key without a meaning */
     PRESS_HANGUP,
+    PRESS_TIMEOUT,
 };
 
 struct screen {
@@ -53,3 +54,5 @@ void screen_paint(const struct screen *screen, size_t y, size_t x, size_t width,
 
 /* Waits for a character or a PRESS_ value. */
 int screen_key(struct screen *screen);
+/* The same, for at most so long. */
+int screen_key_within(struct screen *screen, int timeout_ms);

@@ -115,12 +115,8 @@ static void add_wrapped(struct page *page, const char *text)
     }
 }
 
-static void fill_help(struct page *page)
+void help_page_add_notes(struct page *page)
 {
-    page->title = "Keys";
-    for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-        if (page_accepts(page, keys[i]))
-            page_add(page, (struct item){ .text = keys[i] });
     VEC_EACH(note, &page->subject->notes->list) {
         if (note->level == NOTE_DETAIL || !page_accepts(page, note->text))
             continue;
@@ -128,6 +124,15 @@ static void fill_help(struct page *page)
         add_wrapped(page, arena_printf(&page->arena, "%s: %s",
                                        note->level == NOTE_WARNING ? "Warning" : "Note", note->text));
     }
+}
+
+static void fill_help(struct page *page)
+{
+    page->title = "Keys";
+    for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+        if (page_accepts(page, keys[i]))
+            page_add(page, (struct item){ .text = keys[i] });
+    help_page_add_notes(page);
 }
 
 const struct page_type code_page = {

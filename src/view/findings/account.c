@@ -91,6 +91,17 @@ static void add_places(struct text *text, struct arena *arena, const struct acco
     text_add(text, count ? ")" : "");
 }
 
+const char *account_row_words(struct arena *arena, const struct account *account, enum account_kind kind)
+{
+    const struct account_row *row = &(struct account_row){ .kind = kind };
+    for (size_t i = 0; i < account->row_count; i++)
+        row = account->rows[i].kind == kind ? &account->rows[i] : row;
+    CLEANUP(text_free) struct text text = { 0 };
+    text_add(&text, row_words(arena, account, row));
+    add_places(&text, arena, account, row);
+    return arena_strdup(arena, text_string(&text));
+}
+
 static void print_state(FILE *out, const struct account *account, enum account_state state,
                         struct text_style style)
 {
