@@ -233,12 +233,12 @@ static bool start(struct recorder *recorder, struct error *error)
     const struct record_options *options = recorder->options;
     recorder->sampling = !options->delay_ms;
     write_kernel(recorder);
-    if (options->windows)
-        cutter_begin(&recorder->cutter, options->windows, &recorder->intake, &recorder->charges,
-                     recorder->notes, new_synthesis(recorder).event_id);
     pacing_begin(&recorder->intake.pacing, &recorder->counters, &recorder->tasks);
     counters_enable(&recorder->counters, recorder->sampling);
     charges_begin(&recorder->charges, options);
+    if (options->windows)
+        cutter_begin(&recorder->cutter, options->windows, &recorder->intake, &recorder->charges,
+                     recorder->notes, new_synthesis(recorder).event_id);
     if (!plan_follows_command(&recorder->plan))
         write_running_tasks(recorder);
     writer_record(recorder->writer, RECORD_FINISHED_INIT, NULL, 0);
