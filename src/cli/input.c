@@ -45,7 +45,7 @@ static const struct option_spec selection_specs[] = {
     { COMM, 0, "comm", "NAMES", "only threads with these names, with commas between" },
     { COMM, 0, "comms", "NAMES", NULL },
     { TIME, 0, "time", "RANGE",
-      "only this time: START,END in seconds of the recording's clock, or a share such as 0%-10% or 10%/2" },
+      "only this time: 3s,5s since the first sample, START,END by perf's clock, or a share such as 0%-10%" },
     { 0 },
 };
 
@@ -101,7 +101,9 @@ static bool set_option(void *context, int id, const char *value, struct error *e
         return add_names(&options->filter, value, error);
     case TIME:
         return filter_add_times(&options->filter, value) ||
-               error_set(error, "expected START,END in seconds, or a share such as 0%%-10%% or 10%%/2");
+               error_set(
+                   error,
+                   "expected START,END in seconds, such as 3s,5s, or a share such as 0%%-10%% or 10%%/2");
     case VMLINUX:
         options->symbols.vmlinux = value;
         break;

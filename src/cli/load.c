@@ -86,10 +86,16 @@ static bool load_saved(struct explanation *explanation, struct input *input, con
 static bool load_recording(struct explanation *explanation, struct input *input, const char *path,
                            const struct explain_options *options, struct error *error)
 {
+    input->options.filter.has_axis = true;
     AUTO_TRACE struct trace *trace = input_open(input, path, error);
     if (!trace || !diagnose(explanation, trace, options, error))
         return false;
     symbols_add_source_paths(trace->symbols, &input->sources);
+    if (filter_is_ambiguous(&input->options.filter, trace->span))
+        notes_add(&input->notes, NOTE_WARNING,
+                  "%s: --time was taken by the recording's clock, which begins at %.2f s; write 3s,5s for "
+                  "seconds since the first sample",
+                  explanation->source, (double)trace->span.first / 1e9);
     if (explanation->blindness && explanation->samples && !filter_is_empty(&input->options.filter))
         notes_add(&input->notes, NOTE_WARNING,
                   "%s: the samples that pass the filters cannot show contention; the whole run may",

@@ -243,6 +243,8 @@ static void merge_waiting(const struct merging *merging, const struct match *mat
         sum->lock.cause = sum->lock.cause ?: finding->lock.cause;
         sum->lock.wait += finding->lock.wait;
         sum->lock.waits += finding->lock.waits;
+        for (size_t step = 0; step < TIMELINE_STEPS; step++)
+            sum->lock.timeline[step] += scale * finding->lock.timeline[step];
         sum->lock.inferred_wait_percent += scale * finding->lock.inferred_wait_percent;
         sum->lock.slow_path_percent += merging->scales[member->run] * finding->lock.slow_path_percent;
         sum->lock.inferred_slow_path_percent +=

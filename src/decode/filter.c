@@ -6,7 +6,7 @@
 #define WHOLE_SPAN 1000000
 
 /* Seconds with up to nine decimals, exactly. Leaves `*ns` alone where there is no number. */
-static bool take_seconds(const char **text, uint64_t *ns)
+static bool take_seconds(const char **text, uint64_t *ns, bool *from_start)
 {
     if (!isdigit((unsigned char)**text))
         return true;
@@ -17,7 +17,8 @@ static bool take_seconds(const char **text, uint64_t *ns)
     if (*end == '.')
         for (uint64_t unit = NS_PER_SECOND / 10; isdigit((unsigned char)*++end) && unit; unit /= 10)
             *ns += (uint64_t)(*end - '0') * unit;
-    *text = end;
+    *from_start |= *end == 's';
+    *text = end + (*end == 's');
     return true;
 }
 
@@ -25,11 +26,11 @@ static bool take_absolute(const char **text, struct time_range *range)
 {
     const char *start = *text;
     *range = (struct time_range){ 0, UINT64_MAX, false };
-    if (!take_seconds(text, &range->first))
+    if (!take_seconds(text, &range->first, &range->from_start))
         return false;
     if (**text == ',') {
         ++*text;
-        if (!take_seconds(text, &range->last))
+        if (!take_seconds(text, &range->last, &range->from_start))
             return false;
     }
     return *text != start;
@@ -103,7 +104,28 @@ bool filter_is_empty(const struct filter *filter)
 bool filter_needs_span(const struct filter *filter)
 {
     VEC_EACH(range, &filter->times)
-        if (range->relative)
+        if (range->relative || range->from_start)
+            return true;
+    return filter->has_axis && !filter_is_empty(filter);
+}
+
+static uint64_t latest_given(const struct time_range *range)
+{
+    return range->last == UINT64_MAX ? range->first : range->last;
+}
+
+/* Whether it ends before the first sample, and nearer to the end of the axis than to that. */
+static bool counts_from_start(const struct filter *filter, const struct time_range *range,
+                              struct time_range span)
+{
+    return range->from_start || (filter->has_axis && latest_given(range) < MIN(span.first, span.last / 2));
+}
+
+bool filter_is_ambiguous(const struct filter *filter, struct time_range span)
+{
+    VEC_EACH(range, &filter->times)
+        if (filter->has_axis && !range->relative && !counts_from_start(filter, range, span) &&
+            span.first < span.last && latest_given(range) <= span.last - span.first)
             return true;
     return false;
 }
@@ -121,7 +143,8 @@ static uint64_t time_at(struct time_range span, uint64_t millionths)
 static bool time_passes(const struct filter *filter, struct time_range span, uint64_t time)
 {
     VEC_EACH(range, &filter->times) {
-        if (!range->relative && time >= range->first && time <= range->last)
+        uint64_t origin = counts_from_start(filter, range, span) ? MIN(span.first, time) : 0;
+        if (!range->relative && time - origin >= range->first && time - origin <= range->last)
             return true;
         /* A slice stops short of the next one, so that a sample is in only one. */
         if (range->relative && time >= time_at(span, range->first) &&

@@ -6,6 +6,7 @@
 #include "findings/heading.h"
 #include "findings/lock_names.h"
 #include "findings/members.h"
+#include "findings/timeline.h"
 #include "findings/totals.h"
 #include "findings/waiting.h"
 #include "fix/advice.h"
@@ -25,6 +26,8 @@ static void fill_findings(struct explanation *explanation, const struct contenti
     VEC(struct finding) findings = { 0 };
     VEC(struct access_support *) supports = { 0 };
     explanation->min_percent = options->min_percent;
+    struct run_timeline timeline;
+    timeline_begin(&timeline, evidence, &contention->locks, explanation);
     VEC_EACH(group, &contention->judgement.groups) {
         struct finding finding = totals_outline(evidence, group, explanation);
         waiting_outline(group, explanation, &finding);
@@ -32,6 +35,7 @@ static void fill_findings(struct explanation *explanation, const struct contenti
             explanation->too_few_samples++;
         } else if (explanation_admits(explanation, &finding, options)) {
             totals_break_down(evidence, group, explanation, &finding);
+            timeline_describe(&timeline, &contention->locks, group, explanation, &finding);
             VEC_PUSH(&supports, describe_group(evidence, group, explanation, &finding));
             waiting_describe(evidence, &contention->locks, group, explanation, &finding);
             VEC_PUSH(&findings, finding);

@@ -151,6 +151,7 @@ static void choose_times(struct evidence *evidence, const struct census_worker *
     /* A run so short for its samples was not sampled from a machine; still, some of it must be kept. */
     if (shift)
         evidence->slice = MAX(MIN(evidence->slice, evidence->busy_time / 8 >> shift), 1);
+    evidence->stride = shift ? evidence->slice << shift : 0;
 }
 
 bool census_run(struct evidence *evidence, struct thinning *thinning, struct error *error)

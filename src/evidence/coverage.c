@@ -1,9 +1,5 @@
 #include "evidence/coverage.h"
 
-enum {
-    TICK_NS = 10000000, /* threads that are sampled on two CPUs within one tick ran at once */
-};
-
 static struct extremes widest(struct extremes a, struct extremes b)
 {
     return (struct extremes){ MIN(a.least, b.least), MAX(a.most, b.most) };
@@ -17,6 +13,7 @@ static void add_tick(struct table *ticks, const struct tick *part)
     tick->actors = tick->samples ? widest(tick->actors, part->actors) : part->actors;
     tick->cpus = tick->samples ? widest(tick->cpus, part->cpus) : part->cpus;
     tick->samples += part->samples;
+    tick->cost += part->cost;
 }
 
 static void add_place(struct table *places, const struct hot_place *part)
@@ -94,9 +91,10 @@ void coverage_add(struct coverage *coverage, const struct sampler *sampler, stru
         int32_t actor = actor_of(access->tid, access->cpu), cpu = access->cpu >= 0 ? access->cpu : actor;
         if (UNLIKELY(!tick.samples || tick.key != access->time / TICK_NS)) {
             add_tick(&coverage->ticks, &tick);
-            tick = (struct tick){ access->time / TICK_NS, 0, { actor, actor }, { cpu, cpu } };
+            tick = (struct tick){ access->time / TICK_NS, 0, 0, { actor, actor }, { cpu, cpu } };
         }
         tick.samples++;
+        tick.cost += own_cost;
         tick.actors = widest(tick.actors, (struct extremes){ actor, actor });
         tick.cpus = widest(tick.cpus, (struct extremes){ cpu, cpu });
     }

@@ -8,10 +8,14 @@ struct extremes {
     int32_t least, most;
 };
 
+enum {
+    TICK_NS = 10000000, /* threads that are sampled on two CPUs within one tick ran at once */
+};
+
 /* A short stretch of the run. */
 struct tick {
     uint64_t key;
-    uint64_t samples;
+    uint64_t samples, cost;
     struct extremes actors, cpus;
 };
 

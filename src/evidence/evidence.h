@@ -116,6 +116,7 @@ struct evidence {
     uint64_t period;    /* ns from one sample of a busy CPU to its next */
     uint64_t instant;   /* within so many ns of a sample, each other busy CPU has one */
     uint64_t slice;     /* time is cut into slices this long, each kept or left out whole */
+    uint64_t stride;    /* the time that a kept slice stands for; 0 if all are kept */
 
     VEC(struct line) lines;
     VEC(struct site) sites;

@@ -222,6 +222,11 @@ struct lock_parties {
     size_t count;
 };
 
+enum {
+    TIMELINE_STEPS = 60,
+    MOST_BURSTS = 4,
+};
+
 /* Zeroed unless threads were seen to wait for a lock. */
 struct finding_lock {
     enum lock_cause cause;
@@ -233,14 +238,18 @@ struct finding_lock {
     double slow_path_percent;          /* the part of cost_percent that is in the kernel or spinning */
     double inferred_slow_path_percent; /* the part of that which was not sampled */
     struct lock_parties waiters, holders;
+    double timeline[TIMELINE_STEPS]; /* wait_percent, spread over equal steps of the run */
     /* These are not saved. */
     const char *name; /* the runtime's */
     bool queues;      /* the finding's bytes are those on which a waiter slept */
     bool parks;       /* its waiters leave their thread */
 };
 
-enum {
-    TIMELINE_STEPS = 60
+/* A stretch of the run in which a finding was far above its mean, and its shares of that stretch. */
+struct finding_burst {
+    uint64_t from, to;                 /* ns since the recording's first sample */
+    uint64_t from_unix_ms, to_unix_ms; /* 0 if the recording has no wall clock */
+    double cost_percent, wait_percent;
 };
 
 struct finding {
@@ -270,6 +279,8 @@ struct finding {
     struct finding_advice advice;
     struct finding_layout layout;    /* without fields if the type is unknown */
     double timeline[TIMELINE_STEPS]; /* cost_percent, spread over equal steps of the run */
+    struct finding_burst *bursts;    /* in order; none if it is steady */
+    size_t burst_count;
     struct cpu_pair *cpu_pairs;
     size_t cpu_pair_count;
     struct gain_range gain;
@@ -363,7 +374,8 @@ struct explanation {
     /* Where costs are latencies: how many samples of equal weight would make the shares as certain. */
     uint64_t effective_samples;
     uint64_t origins[ORIGIN_COUNT]; /* the samples, by how their address is known or why it is not */
-    uint64_t duration;              /* in ns, from the first sample to the last */
+    uint64_t start;    /* ns from the recording's first sample to the first that passed the filters */
+    uint64_t duration; /* in ns, from the first sample to the last */
     uint64_t active_time,
         lock_wait;            /* ns that threads ran or slept on locks, and the latter; 0 without switches */
     uint64_t threadless_wait; /* the part of lock_wait that is of goroutines and the like. Not saved */

@@ -25,6 +25,7 @@ sources += files(
   'runtimes/runtimes.c',
   'saved.c',
   'schema.c',
+  'timeline.c',
   'totals.c',
   'waiting.c',
 )

@@ -174,6 +174,17 @@ static const struct schema_member lock_members[] = {
     { "inferred_slow_path_percent", MEMBER_PERCENT, AT(finding_lock, inferred_slow_path_percent) },
     { "waiters", LIST(finding_lock, waiters.items, waiters.count, ITEM(lock_party, party_members)) },
     { "holders", LIST(finding_lock, holders.items, holders.count, ITEM(lock_party, party_members)) },
+    { "timeline", MEMBER_ARRAY, AT(finding_lock, timeline), .inner = &percent_item },
+    { 0 },
+};
+
+static const struct schema_member burst_members[] = {
+    { "from_seconds", MEMBER_SECONDS, AT(finding_burst, from), REQUIRED },
+    { "to_seconds", MEMBER_SECONDS, AT(finding_burst, to), REQUIRED },
+    { "from_unix_ms", MEMBER_UNSIGNED, AT(finding_burst, from_unix_ms), ZERO_IS_NULL },
+    { "to_unix_ms", MEMBER_UNSIGNED, AT(finding_burst, to_unix_ms), ZERO_IS_NULL },
+    { "cost_percent", MEMBER_PERCENT, AT(finding_burst, cost_percent), REQUIRED },
+    { "wait_percent", MEMBER_PERCENT, AT(finding_burst, wait_percent) },
     { 0 },
 };
 
@@ -212,6 +223,7 @@ const struct schema_member finding_members[] = {
     { "lock", MEMBER_OBJECT, AT(finding, lock), ZERO_IS_NULL, lock_members },
     { "layout", MEMBER_OBJECT, AT(finding, layout), ZERO_IS_NULL, layout_members },
     { "timeline", MEMBER_ARRAY, AT(finding, timeline), .inner = &percent_item },
+    { "bursts", LIST(finding, bursts, burst_count, ITEM(finding_burst, burst_members)) },
     { "cpu_pairs", LIST(finding, cpu_pairs, cpu_pair_count, ITEM(cpu_pair, pair_members)) },
     { 0 },
 };
@@ -275,6 +287,7 @@ const struct schema_member explanation_members[] = {
     { "cost_name", MEMBER_TEXT, AT(explanation, cost_words), REQUIRED },
     { "snoop_name", MEMBER_TEXT, AT(explanation, snoop_words) },
     { "line_size", MEMBER_UNSIGNED, AT(explanation, line_size), REQUIRED },
+    { "start_ns", MEMBER_UNSIGNED, AT(explanation, start) },
     { "duration_ns", MEMBER_UNSIGNED, AT(explanation, duration), ZERO_IS_NULL },
     { "active_ns", MEMBER_UNSIGNED, AT(explanation, active_time), ZERO_IS_NULL },
     { "lock_wait_ns", MEMBER_UNSIGNED, AT(explanation, lock_wait) },

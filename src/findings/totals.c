@@ -35,17 +35,6 @@ struct finding totals_outline(const struct evidence *evidence, const struct grou
     return finding;
 }
 
-static void fill_timeline(const struct evidence *evidence, const struct group *group,
-                          const struct explanation *explanation, struct finding *finding)
-{
-    double step = (double)(evidence->coverage.last_time - evidence->coverage.first_time) / TIMELINE_STEPS + 1;
-    VEC_EACH(charge, &group->charges) {
-        uint64_t time = MAX(charge->time, evidence->coverage.first_time) - evidence->coverage.first_time;
-        finding->timeline[MIN((size_t)((double)time / step), TIMELINE_STEPS - 1)] +=
-            explanation_percent(explanation, charge->cost);
-    }
-}
-
 /* Each of the finding's samples counts at most once: with the CPU that was seen on its line before it. */
 static void count_pairs(struct table *pairs, const struct group *group)
 {
@@ -113,7 +102,6 @@ static bool is_only_adjacent(const struct evidence *evidence, const struct group
 void totals_break_down(const struct evidence *evidence, const struct group *group,
                        struct explanation *explanation, struct finding *finding)
 {
-    fill_timeline(evidence, group, explanation, finding);
     fill_pairs(evidence->trace->target, group, &explanation->arena, finding);
     finding->adjacent = is_only_adjacent(evidence, group);
 }

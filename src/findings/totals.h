@@ -1,4 +1,4 @@
-/* A group of contended lines as a finding's totals, and how those spread over time and CPUs. */
+/* A group of contended lines as a finding's totals, and how those spread over CPUs. */
 #pragma once
 
 #include "contention/judgement.h"
@@ -7,6 +7,6 @@
 /* Only the totals, which are enough to tell whether the finding is shown. */
 struct finding totals_outline(const struct evidence *evidence, const struct group *group,
                               const struct explanation *explanation);
-/* Fills in the timeline and the pairs of CPUs, and whether only adjacent lines are contended. */
+/* Fills in the pairs of CPUs, and whether only adjacent lines are contended. */
 void totals_break_down(const struct evidence *evidence, const struct group *group,
                        struct explanation *explanation, struct finding *finding);

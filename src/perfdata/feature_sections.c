@@ -237,6 +237,16 @@ static bool read_line_size(struct reader *reader, struct features *features, str
     return true;
 }
 
+static bool read_clocks(struct reader *reader, struct features *features, struct cursor *bytes)
+{
+    if (cursor_u32(bytes) != CLOCK_DATA_VERSION)
+        return true;
+    cursor_u32(bytes); /* which clock the records have */
+    uint64_t wall = cursor_u64(bytes);
+    features->wall_clock_lead = wall - cursor_u64(bytes);
+    return true;
+}
+
 /* A feature is one string, kept at `string_offset`, or else has a function. */
 static const struct feature_format {
     const char *name;
@@ -258,6 +268,7 @@ static const struct feature_format {
     [FEATURE_PMU_MAPPINGS] = { "PMU", read_pmus },
     [FEATURE_CACHE] = { "cache", read_caches },
     [FEATURE_MEM_TOPOLOGY] = { "memory topology", read_memory },
+    [FEATURE_CLOCK_DATA] = { "clock", read_clocks },
     [FEATURE_CLN_SIZE] = { "line size", read_line_size },
     [FEATURE_MEMORY_RANGES] = { "memory range", read_region_ranges },
 };

@@ -48,6 +48,7 @@ struct features {
     VEC(const char *) command_line;
     uint32_t cpu_count; /* possible CPUs, offline ones too */
     uint32_t line_size;
+    uint64_t wall_clock_lead;    /* added to a record's time, modulo 2^64, it gives ns since 1970 */
     VEC(struct numa_node) nodes; /* in the recording's order */
     VEC(uint32_t) cores;         /* by CPU: a number from 1 that the hyperthreads of one core share */
     VEC(struct memory_range) memory;

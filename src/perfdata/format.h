@@ -37,6 +37,10 @@ enum record_type {
     RECORD_TYPE_LIMIT = 128, /* no writer has come near; counted together from here up */
 };
 
+enum {
+    CLOCK_DATA_VERSION = 1
+};
+
 enum feature_bit {
     FEATURE_BUILD_ID = 2,
     FEATURE_HOSTNAME = 3,

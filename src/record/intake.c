@@ -70,6 +70,10 @@ static int64_t least_age(struct intake *intake, uint64_t stamp)
     int64_t now = clock_now_ns(CLOCK_MONOTONIC), passed = now - intake->record_clock_read;
     if (intake->record_clock)
         intake->record_clock += passed - passed / 1000;
+    if ((int64_t)stamp > intake->record_clock) {
+        intake->dated_stamp = stamp;
+        intake->dated_wall = (uint64_t)clock_now_ns(CLOCK_REALTIME);
+    }
     intake->record_clock = MAX(intake->record_clock, (int64_t)stamp);
     intake->record_clock_read = now;
     return stamp ? intake->record_clock - (int64_t)stamp : 0;
@@ -354,4 +358,11 @@ void intake_end(struct intake *intake)
     pack_u64(&section, intake->first_time);
     pack_u64(&section, intake->last_time);
     writer_feature(intake->writer, FEATURE_SAMPLE_TIME, &section);
+    const struct perf_event_attr *attr = &TABLE_AT(&intake->events, struct event_by_id, 0)->event.attr;
+    pack_u32(&section, CLOCK_DATA_VERSION);
+    pack_u32(&section,
+             attr->use_clockid ? (uint32_t)attr->clockid : UINT32_MAX); /* perf's own has no number */
+    pack_u64(&section, intake->dated_wall);
+    pack_u64(&section, intake->dated_stamp);
+    writer_feature(intake->writer, FEATURE_CLOCK_DATA, &section);
 }

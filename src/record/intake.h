@@ -43,6 +43,7 @@ struct intake {
     struct spe_clock spe_clock;
     struct pacing pacing;
     struct sleepers sleepers;
+    uint64_t dated_stamp, dated_wall; /* a record that was read fresh, and the wall clock then */
     uint64_t first_time, last_time;
     int64_t record_clock, record_clock_read; /* the records' clock had passed the one at the other, by ours */
     VEC(struct text) taken;                  /* the records of each ring */

@@ -11,6 +11,7 @@ sources += files(
   'dump/accesses.c',
   'dump/packets.c',
   'findings/account.c',
+  'findings/bursts.c',
   'findings/changes.c',
   'findings/checkout.c',
   'findings/csv.c',

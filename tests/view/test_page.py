@@ -198,7 +198,19 @@ def test_the_source_the_fix_and_the_cost_over_time_are_shown(page):
     assert browser.each(".line.hot") == ["1line 1 </script>← alignas(64)", "20line 20 </script>← writes, 10%"]
     assert "separate them." in browser.find(".fix").text
     assert browser.each(".timeline span", "node.style.height")[-3:] == ["0%", "25%", "100%"]
-    assert browser.each(".axis span") == ["0 s", "3 s", "6 s"]
+    assert browser.each(".axis span") == ["0 s", "1.5 s", "3 s", "4.5 s", "6 s"]
+
+
+def test_a_burst_is_named_and_marked_over_the_cost_and_the_wait_on_the_recordings_axis(page):
+    lock = held_lock()
+    lock["lock"]["timeline"] = [0] * 15 + [3] * 15 + [0] * 30
+    lock.update(timeline=[1 / 30] * 60, bursts=[dict(from_seconds=13, to_seconds=16, cost_percent=2, wait_percent=80)])
+    browser = page(save("saved.json", lock, start_ns=10 * 10**9, duration_ns=12 * 10**9))
+    assert browser.find(".burst").text.startswith("A burst: from 13.0 to 16.0 s it was 2.0% of CPU time, 80% asleep.")
+    assert column(browser, 1) == ["Contended lock, burst"]
+    assert browser.each(".axis span") == ["10 s", "13 s", "16 s", "19 s", "22 s"]
+    assert browser.each(".timeline i", "[node.style.left, node.style.right]") == [["25%", "50%"]] * 2
+    assert browser.each(".timeline.asleep span", "node.style.height")[14:16] == ["0%", "100%"]
 
 
 def test_tables_sort_and_filter(page):

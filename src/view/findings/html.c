@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "findings/json.h"
 #include "view/findings/account.h"
+#include "view/findings/bursts.h"
 #include "view/findings/gain.h"
 #include "view/findings/text.h"
 
@@ -199,7 +200,7 @@ static json_t *page_data(const struct explanation *explanation, const struct sou
     struct capture capture;
     struct excerpts excerpts = { { *sources }, json_object() };
     json_t *evidence = json_array(), *gains = json_array(), *brief_gains = json_array(),
-           *named_lines = json_array();
+           *named_lines = json_array(), *bursts = json_array();
     CLEANUP(arena_free) struct arena arena = { 0 };
     for (size_t i = 0; i < explanation->finding_count; i++) {
         add_excerpts(&excerpts, &explanation->findings[i]);
@@ -211,6 +212,8 @@ static json_t *page_data(const struct explanation *explanation, const struct sou
         json_array_append_new(gains, capture_end(&capture));
         struct brief_gain brief = gain_in_brief(&explanation->findings[i], &arena);
         json_array_append_new(brief_gains, json_pack("[ss?]", brief.figure, brief.range));
+        json_array_append_new(bursts,
+                              json_pack("s?", bursts_words(&arena, explanation, &explanation->findings[i])));
         json_array_append_new(named_lines, quote_named_lines(&excerpts, &explanation->findings[i]));
     }
     source_texts_free(&excerpts.texts);
@@ -221,11 +224,11 @@ static json_t *page_data(const struct explanation *explanation, const struct sou
     for (size_t i = 0; i < VERDICT_COUNT; i++)
         json_object_set_new(verdicts, verdict_labels[i].key, json_string(verdict_labels[i].words));
     findings_print_summary(capture_begin(&capture), explanation, (struct text_style){ 0 });
-    return json_pack("{so so so so so so so so so so so}", "report", report, "briefGains", brief_gains,
-                     "namedLines", named_lines, "account", account_for_page(&explanation->account), "summary",
-                     capture_end(&capture), "evidence", evidence, "gains", gains, "verdicts", verdicts,
-                     "headings", headings, "sources", excerpts.files, "shared",
-                     share_repeats(json_object_get(report, "findings")));
+    return json_pack("{so so so so so so so so so so so so}", "report", report, "bursts", bursts,
+                     "briefGains", brief_gains, "namedLines", named_lines, "account",
+                     account_for_page(&explanation->account), "summary", capture_end(&capture), "evidence",
+                     evidence, "gains", gains, "verdicts", verdicts, "headings", headings, "sources",
+                     excerpts.files, "shared", share_repeats(json_object_get(report, "findings")));
 }
 
 /* `escapes` stand for <, > and &, which are all that could end an element or begin one. */

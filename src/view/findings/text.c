@@ -5,6 +5,7 @@
 #include "findings/blindness.h"
 #include "findings/frames.h"
 #include "view/findings/account.h"
+#include "view/findings/bursts.h"
 #include "view/findings/gain.h"
 #include "view/findings/waiting.h"
 
@@ -317,6 +318,9 @@ void findings_print_one(FILE *out, const struct explanation *explanation, size_t
     const struct finding *finding = &explanation->findings[index];
     if (!style.headless)
         print_heading(out, explanation, index, style);
+    CLEANUP(arena_free) struct arena arena = { 0 };
+    if (finding->burst_count)
+        typeset_paragraph(out, style, bursts_words(&arena, explanation, finding), PAGE_INDENT);
     gain_print_finding(out, explanation, finding, style);
     fputc('\n', out);
     print_accesses(out, finding, style);

@@ -2,9 +2,9 @@
 // Names come from a recording, so they only ever become text nodes and attribute values.
 "use strict";
 
-const { report, account, summary, evidence, gains, briefGains, namedLines, verdicts, headings, sources, shared } = JSON.parse(
-  document.getElementById("data").textContent,
-);
+const pageData = JSON.parse(document.getElementById("data").textContent);
+const { report, account, summary, evidence, gains, briefGains, bursts, namedLines, verdicts, headings } = pageData;
+const { sources, shared } = pageData;
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {

@@ -4,29 +4,40 @@ const MOST_CPUS_BY_DEFAULT = 128;
 const FAINTEST_CELL = 0.15;
 const LETTER_WIDTH = 6.8; // of a label, in pixels
 
+// Seconds since the recording's first sample, as --time takes them, to a step's width or better.
+function axisTime(step, steps) {
+  const width = report.duration_ns / 1e9 / steps;
+  const decimals = Math.min(Math.max(Math.ceil(-Math.log10(width)), 0), 9);
+  return `${Number((report.start_ns / 1e9 + width * step).toFixed(decimals))} s`;
+}
+
 function timeline(finding) {
-  const peak = largest(finding.timeline);
-  if (!peak || !report.duration_ns)
-    return section("Cost over time", null, html("p.faint", {}, "Not known for this finding."));
-  const time = (step) => `${Number(((report.duration_ns / 1e9) * (step / finding.timeline.length)).toPrecision(3))} s`;
-  const words = `The highest step holds ${percent(peak)} of the run's ${report.cost_name}.`;
-  const bars = finding.timeline.map((value, step) =>
-    html("span", {
-      style: `height:${(100 * value) / peak}%`,
-      title: `${time(step)} to ${time(step + 1)}: ${percent(value)}`,
-    }),
-  );
-  return section(
-    "Cost over time",
-    null,
-    html("div.timeline", { role: "img", "aria-label": words }, bars),
-    html(
-      "div.axis.faint.small",
-      {},
-      [0, bars.length / 2, bars.length].map((step) => html("span", {}, time(step))),
-    ),
-    html("p.faint.small", {}, words),
-  );
+  const series = [
+    { name: "Cost", kind: "cost", steps: finding.timeline, whole: `the run's ${report.cost_name}` },
+    { name: "Asleep", kind: "asleep", steps: finding.lock?.timeline ?? [], whole: "the time running or on locks" },
+  ].filter(({ steps }) => largest(steps) > 0);
+  const title = series.some(({ kind }) => kind === "asleep") ? "Cost and wait over time" : "Cost over time";
+  if (!series.length || !report.duration_ns)
+    return section(title, null, html("p.faint", {}, "Not known for this finding."));
+  const count = finding.timeline.length;
+  const position = (seconds) => (100 * (seconds * 1e9 - report.start_ns)) / report.duration_ns;
+  const band = ({ from_seconds, to_seconds }) =>
+    html("i", { style: `left:${position(from_seconds)}%;right:${100 - position(to_seconds)}%` });
+  const chart = ({ name, kind, steps, whole }) => {
+    const peak = largest(steps);
+    const words = `${name}: the highest step holds ${percent(peak)} of ${whole}.`;
+    const bar = (value, step) =>
+      html("span", {
+        style: `height:${(100 * value) / peak}%`,
+        title: `${axisTime(step, count)} to ${axisTime(step + 1, count)}: ${percent(value)}`,
+      });
+    return [
+      html("p.faint.small", {}, words),
+      html(`div.timeline.${kind}`, { role: "img", "aria-label": words }, finding.bursts.map(band), steps.map(bar)),
+    ];
+  };
+  const ticks = [0, 1, 2, 3, 4].map((quarter) => html("span", {}, axisTime((count * quarter) / 4, count)));
+  return section(title, null, series.map(chart), html("div.axis.faint.small", {}, ticks));
 }
 
 // `level` is "cpus" or "nodes". CPUs stand in the order of their nodes.

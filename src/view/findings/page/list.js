@@ -17,6 +17,7 @@ function findingColumns() {
     show: (finding) => html("div.cut", { title: value(finding) }, value(finding)),
   });
   const remark = (finding) => (finding.one_core ? " on one core" : finding.stores_alone && " of stores");
+  const verdict = (finding) => headings[finding.rank - 1] + (finding.bursts.length ? ", burst" : "");
   const asleep = (finding) => finding.wait_percent;
   const code = (finding) => [...lockParties(finding), ...costliest(finding.accesses)].slice(0, 1).map(place).join();
   const inside = (finding) =>
@@ -26,7 +27,7 @@ function findingColumns() {
       .filter(Boolean);
   return [
     { title: "#", kind: "number rank", value: (finding) => finding.rank },
-    { title: "Verdict", kind: "verdict", value: (finding) => headings[finding.rank - 1] },
+    { title: "Verdict", kind: "verdict", value: verdict },
     percentColumn("Cost", findings, share, remark),
     findings.some(waits) && numberColumn("Asleep", asleep, (finding) => waits(finding) && percent(asleep(finding))),
     findings.some(hasGain) && numberColumn("Gain", (finding) => finding.gain_percent ?? -Infinity, gainCell),

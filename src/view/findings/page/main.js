@@ -23,6 +23,7 @@ function drawFinding(finding) {
       waits(finding) ? `, ${percent(finding.wait_percent)} asleep ` : " ",
       html("span.mono", {}, finding.object.title),
     ),
+    bursts[finding.rank - 1] && html("p.burst", {}, withCode(bursts[finding.rank - 1])),
     gains[finding.rank - 1] && html("p.gain", {}, gains[finding.rank - 1]),
     fixSection(finding),
     byteMap(finding),
