@@ -59,7 +59,7 @@ static void add_sample(const struct judging *judging, struct bound *bound, const
     const struct line_sample *last = judging->last_of_cpu[sample->cpu];
     bound->samples++;
     bound->inferred += judging->inferred[judging_index(judging, sample)];
-    double gap = last ? (double)(sample->time - last->time) / (double)judging->evidence->period : 0;
+    double gap = last ? (double)(sample->time - last->time) / sample->sightings->period : 0;
     for (unsigned i = 0, periods = 1; last && i < GAP_COUNT; i++, periods *= LAG_STEP)
         bound->repeats[i] += gap < periods + 0.5;
 }

@@ -4,7 +4,15 @@
 
 #include <math.h>
 
-static void expect(double *sums, const double *lags, struct user_tally *tally,
+static double lag_at(const struct evidence *evidence, const struct line_sample *sample, int level)
+{
+    uint64_t lag = instant_of(sample->sightings->period);
+    while (level-- > 0)
+        lag *= LAG_STEP;
+    return (double)MIN(lag, MAX(evidence->slice / FAR, 1));
+}
+
+static void expect(double *sums, const struct evidence *evidence, struct user_tally *tally,
                    const struct line_sample *samples, size_t count, double span)
 {
     if (count < 2)
@@ -13,16 +21,13 @@ static void expect(double *sums, const double *lags, struct user_tally *tally,
     for (size_t i = 0; i < count; i++) {
         double rate = tally_meetings(tally, &samples[i]) / MAX(span, 1);
         for (int level = 0; level < LAG_COUNT; level++)
-            sums[level] += MIN(rate * lags[level], 1);
+            sums[level] += MIN(rate * lag_at(evidence, &samples[i], level), 1);
     }
 }
 
 void meetings_add(struct meetings *sum, const struct evidence *evidence, struct user_tally *tally,
                   const struct line_sample *samples, size_t count, double span)
 {
-    double lags[LAG_COUNT];
-    for (uint64_t level = 0, lag = evidence->instant; level < LAG_COUNT; level++, lag *= LAG_STEP)
-        lags[level] = (double)MIN(lag, MAX(evidence->slice / FAR, 1));
     struct sweep sweep = { 0 };
     for (const struct line_sample *sample = samples; sample < samples + count; sweep_pass(&sweep, sample++)) {
         const struct line_sample *rival = sweep_rival(&sweep, sample);
@@ -30,14 +35,14 @@ void meetings_add(struct meetings *sum, const struct evidence *evidence, struct 
             continue;
         sum->count += samples_are_rivals(sample - 1, sample);
         for (int level = 0; level < LAG_COUNT; level++)
-            sum->near[level] += (double)(sample->time - rival->time) <= lags[level];
+            sum->near[level] += (double)(sample->time - rival->time) <= lag_at(evidence, sample, level);
     }
-    expect(sum->by_span, lags, tally, samples, count, span);
+    expect(sum->by_span, evidence, tally, samples, count, span);
     for (size_t first = 0, end = 1; first < count; first = end++) {
         uint64_t last_time = samples[first].time / evidence->slice * evidence->slice + (evidence->slice - 1);
         while (end < count && samples[end].time <= last_time)
             end++;
-        expect(sum->by_slice, lags, tally, samples + first, end - first,
+        expect(sum->by_slice, evidence, tally, samples + first, end - first,
                (double)MIN(evidence->slice, evidence->busy_time));
     }
     tally_set(tally, NULL, 0);

@@ -115,8 +115,10 @@ static void testify(const struct judging *judging, const struct line *line, cons
     struct exposure seen = exposure_of(judging, line, sample);
     double plain = (tally->all.weight[!sample->writes] - tally_own(tally, sample)->weight[!sample->writes]) /
                    sample->weight;
-    sum->rivals += MIN(seen.rivals, STALLS_A_STALL * MAX(seen.own + 1, plain)) / (line->sample_count - 1);
-    sum->own += seen.own / (line->sample_count - 1);
+    /* An exposure is in units of its sample, and the timer's period changes. */
+    double say = sample->sightings->period / (double)judging->evidence->period / (line->sample_count - 1);
+    sum->rivals += say * MIN(seen.rivals, STALLS_A_STALL * MAX(seen.own + 1, plain));
+    sum->own += say * seen.own;
 }
 
 /* Rivals' time over the user's own, at an instruction. One with few meetings goes by its pool. */

@@ -129,10 +129,10 @@ static double rivals_in_sight(const struct table *threads, const struct line_bur
 /* A burst holds its threads up. In a short parallel loop the others then wait at the barrier, and it sees one
  * alone, as if they took turns. They do not if they spend more time on the line than one CPU has. And where
  * each keeps to bytes of its own, nothing is handed over, so the samples must tell. */
-static bool cannot_be_handed_over(const struct evidence *evidence, const struct line *line)
+static bool cannot_be_handed_over(const struct line *line)
 {
     struct sweep sweep = { 0 };
-    double stalls = 0, pairs[2] = { 0 },
+    double stall_time = 0, pairs[2] = { 0 },
            alike[2] = { 0 }; /* with the user's own last sample, and with a rival's */
     EACH_SAMPLE(sample, line) {
         for (int i = 0; i < 2 && sweep.last[0][i]; i++) {
@@ -141,14 +141,13 @@ static bool cannot_be_handed_over(const struct evidence *evidence, const struct 
             alike[earlier->thread != sample->thread] +=
                 sightings_overlap(earlier->sightings, sample->sightings);
         }
-        stalls += sample->stalls;
+        stall_time += sample->stalls ? sample->sightings->period : 0;
         sweep_pass(&sweep, sample);
     }
     if (MIN(pairs[0], pairs[1]) < TELLING_COUNT)
         return false;
     double span = (double)(line->samples[line->sample_count - 1].time - line->samples->time);
-    return FAR * (alike[1] + 1) / pairs[1] < alike[0] / pairs[0] ||
-           NEARLY_ALL * stalls * (double)evidence->period > span;
+    return FAR * (alike[1] + 1) / pairs[1] < alike[0] / pairs[0] || NEARLY_ALL * stall_time > span;
 }
 
 /* A burst watches only a part of its line. If it saw no move, it says nothing of the words that it left out:
@@ -173,7 +172,7 @@ static void weigh_quiet_bursts(const struct evidence *evidence, struct burst_rep
             fought = best->missed_words & line->bursts[i].words;
         }
     }
-    bool is_in_use = cannot_be_handed_over(evidence, line);
+    bool is_in_use = cannot_be_handed_over(line);
     for (size_t i = 0; i < line->burst_count; i++)
         if (!replays[i].moves)
             replays[i].telling *= is_in_use || fought & ~line->bursts[i].words

@@ -13,9 +13,8 @@ enum {
     KEPT_SLICES = 256,      /* so that a phase of 1% of the run is not missed */
     MOST_SLICE = 100000000, /* long for a pool's samples to meet, and short beside a program's phases */
     LEAST_SLICE_INSTANTS = 16,
-    LEAST_INSTANT = 125000, /* shorter turns than this are contention */
-    TICK_BITS = 24,         /* 17 ms, longer than any usual period */
-    TICK_SET_BITS = 21,     /* for ten hours of CPU time */
+    TICK_BITS = 24,     /* 17 ms, longer than any usual period */
+    TICK_SET_BITS = 21, /* for ten hours of CPU time */
 };
 
 struct bucket {
@@ -141,13 +140,11 @@ static void choose_times(struct evidence *evidence, const struct census_worker *
 {
     evidence->busy_time =
         MAX(MIN(tick_time(all->ticks), all->coverage.last_time - all->coverage.first_time), 1);
-    /* Clocks of one rate keep their distance, which is half a period at most, give or take a tenth. */
     uint64_t sampled_time = evidence->trace->sampler.cost_is_time ? all->periods : tick_time(all->cpu_ticks);
     uint64_t period = MIN(sampled_time / MAX(all->coverage.samples, 1), MOST_SLICE);
     evidence->period = MAX(period, 1);
-    evidence->instant = MAX(LEAST_INSTANT, period * 11 / 20);
     uint64_t slice = shift ? MIN(evidence->busy_time / KEPT_SLICES >> shift, MOST_SLICE) : MOST_SLICE;
-    evidence->slice = MAX(slice, LEAST_SLICE_INSTANTS * evidence->instant);
+    evidence->slice = MAX(slice, LEAST_SLICE_INSTANTS * instant_of(period));
     /* A run so short for its samples was not sampled from a machine; still, some of it must be kept. */
     if (shift)
         evidence->slice = MAX(MIN(evidence->slice, evidence->busy_time / 8 >> shift), 1);

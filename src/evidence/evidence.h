@@ -36,6 +36,7 @@ struct sighting {
     uint64_t cost; /* its sample's, if it may stall */
     struct actor actor;
     float weight;        /* how many events it stands for */
+    uint32_t period;     /* ns from one sample of a busy CPU to its next, at that time */
     uint32_t site, line; /* indexes */
     uint32_t source;     /* the number of its sample; of a hit, that of its burst */
     uint32_t samples;    /* how many bear its cost */
@@ -113,8 +114,7 @@ struct evidence {
     double cost_scale;  /* what a kept cost is worth in the total, beside its shift */
     double stores;      /* the weight of all plain stores */
     uint64_t busy_time; /* during which there are samples */
-    uint64_t period;    /* ns from one sample of a busy CPU to its next */
-    uint64_t instant;   /* within so many ns of a sample, each other busy CPU has one */
+    uint64_t period;    /* the samples' mean */
     uint64_t slice;     /* time is cut into slices this long, each kept or left out whole */
     uint64_t stride;    /* the time that a kept slice stands for; 0 if all are kept */
 
@@ -137,6 +137,13 @@ void evidence_free(struct evidence *evidence);
     for (const struct line_sample *item = (of)->samples; item < (of)->samples + (of)->sample_count; item++)
 #define EACH_BURST(item, of) \
     for (const struct line_burst *item = (of)->bursts; item < (of)->bursts + (of)->burst_count; item++)
+
+/* Within so many ns of a sample, each other busy CPU has one: clocks of one rate keep their distance, which
+ * is half a period at most, give or take a tenth. Turns under 125 us are contention at any rate. */
+static inline uint64_t instant_of(uint64_t period)
+{
+    return MAX(period * 11 / 20, 125000);
+}
 
 static inline bool line_is_kernels(const struct line *line)
 {

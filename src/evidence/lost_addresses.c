@@ -10,7 +10,7 @@ enum {
 
 struct lost_code {
     struct lost_samples lost;
-    double seen; /* with those that were thinned out */
+    double seen, seen_time; /* with those that were thinned out */
     uint32_t kept;
     double owed; /* of a sample, by rounding */
 };
@@ -23,8 +23,10 @@ void lost_addresses_spread(struct evidence *evidence)
     EACH_SIGHTING(sighting, evidence) {
         if (sighting->flags & SIGHTING_HIT)
             continue;
-        codes[sighting_code(evidence, sighting)].seen += ldexp(1, sighting->shift);
-        codes[sighting_code(evidence, sighting)].kept++;
+        struct lost_code *code = &codes[sighting_code(evidence, sighting)];
+        code->seen += ldexp(1, sighting->shift);
+        code->seen_time += ldexp(sighting->period, sighting->shift);
+        code->kept++;
     }
     for (size_t i = 0; i < evidence->sighting_count; i++) {
         struct sighting *sighting = &evidence->sightings[i];
@@ -40,7 +42,7 @@ void lost_addresses_spread(struct evidence *evidence)
         code->owed += (double)code->lost.count / code->seen;
         sighting->samples += (uint32_t)code->owed;
         code->owed -= floor(code->owed);
-        sighting->cost += (uint64_t)((double)code->lost.cost / code->seen);
+        sighting->cost += (uint64_t)((double)code->lost.cost * sighting->period / code->seen_time);
         sighting->weight *= (float)(1 + (double)code->lost.count / code->seen);
     }
 }

@@ -12,7 +12,7 @@ struct load_use {
     struct {
         uint64_t ip, tid;
     } key;
-    uint64_t lost, seen;
+    uint64_t lost, seen;           /* the first in ns */
     uint64_t first_page, end_page; /* both 0 if no address was seen */
 };
 
@@ -34,7 +34,8 @@ void lost_loads_add(struct lost_loads *loads, const struct access *access)
         return;
     uint64_t page = lost ? 0 : access->addr >> PAGE_BITS;
     add_use(&loads->uses,
-            &(struct load_use){ { access->ip, (uint32_t)access->tid }, lost, !lost, page, page + !lost });
+            &(struct load_use){
+                { access->ip, (uint32_t)access->tid }, lost * access->cost, !lost, page, page + !lost });
 }
 
 void lost_loads_merge(struct lost_loads *into, const struct lost_loads *from)
@@ -88,11 +89,11 @@ uint64_t lost_loads_excused(const struct lost_loads *loads)
     TABLE_EACH(struct load_use, use, &loads->uses)
         uses[TABLE_INDEX(&loads->uses, use)] = *use;
     sort(uses, count, sizeof *uses, compare_uses);
-    uint64_t samples = 0;
+    uint64_t time = 0;
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && uses[end].key.ip == uses[first].key.ip)
             end++;
-        samples += count_excused(uses + first, end - first);
+        time += count_excused(uses + first, end - first);
     }
-    return samples;
+    return time;
 }

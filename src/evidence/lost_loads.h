@@ -20,6 +20,6 @@ void lost_loads_merge(struct lost_loads *into, const struct lost_loads *from);
 void lost_loads_scale(struct lost_loads *loads, double factor);
 void lost_loads_free(struct lost_loads *loads);
 
-/* How many samples without an address are of a load that was often seen with one; or that several threads
- * run, each seen on a range of pages that no other's overlaps. */
+/* The time of the samples without an address that are of a load that was often seen with one; or that several
+ * threads run, each seen on a range of pages that no other's overlaps. */
 uint64_t lost_loads_excused(const struct lost_loads *loads);

@@ -101,6 +101,7 @@ void sightings_add_sample(struct sighting_part *part, const struct evidence *evi
         struct sighting *sighting = &added.sighting;
         sighting->cost = access->may_stall ? cost : 0;
         sighting->weight = (float)sample_period(accesses) * (float)(UINT64_C(1) << shifts[i]);
+        sighting->period = (uint32_t)(evidence->cost_is_time ? sample_period(accesses) : evidence->period);
         sighting->source = part->samples;
         sighting->samples = access->may_stall;
         sighting->rank = (uint8_t)(part->list.count - first);

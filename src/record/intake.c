@@ -122,23 +122,28 @@ struct record_stamp intake_stamp(const struct intake *intake, struct record reco
     return stamp;
 }
 
-static void see_sample(struct intake *intake, struct record record, uint8_t *bytes)
+/* False if it is not to be stored. */
+static bool see_sample(struct intake *intake, struct record record, uint8_t *bytes)
 {
     struct cursor body = record.body;
     const struct event_by_id *known = event_of_sample(intake, body);
     struct sample sample;
     if (!known || !event_read_sample(&known->event, body, &sample))
-        return;
+        return true;
+    if (!pacing_see_sample(&intake->pacing, &known->event, body))
+        return false;
     if (known->event.attr.exclude_callchain_user) {
         const uint32_t raw[] = { sizeof(uint32_t) + sample.chain_length * sizeof(uint64_t), RAW_CHAIN_TAG };
         memcpy(bytes + (sample.chain - bytes) - sizeof raw, raw, sizeof raw);
     }
-    jit_recorder_see_sample(intake->jit, &sample, known->event.attr.sample_regs_user);
     size_t size = RECORD_HEADER_SIZE + cursor_left(&body);
     bool in_user_code = (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
     if (watcher_see_sample(intake->watcher, &known->event, &sample, in_user_code))
         memcpy(bytes + offsetof(struct perf_event_header, misc),
                &(uint16_t){ record.misc | SAMPLE_MISC_DISTORTED }, sizeof record.misc);
+    if (!pacing_keeps(&intake->pacing, &known->event, body, &sample))
+        return false;
+    jit_recorder_see_sample(intake->jit, &sample, known->event.attr.sample_regs_user);
     bool is_held = intake->holds_originals && event_is_clock(&known->event) && sample.user_regs &&
                    in_user_code && originals_hold_sample(&intake->originals, bytes, size);
     if (!intake->keeps_data)
@@ -151,7 +156,6 @@ static void see_sample(struct intake *intake, struct record record, uint8_t *byt
         redact_kernel_registers(process_maps_find(&intake->maps, sample.pid, sample.time), &known->event,
                                 &sample);
     kernel_keeper_see(&intake->kernel, &sample);
-    pacing_see_sample(&intake->pacing, &known->event, body);
     intake->counts.samples++;
     intake->first_time = MIN(intake->first_time, sample.time);
     intake->last_time = MAX(intake->last_time, sample.time);
@@ -159,6 +163,7 @@ static void see_sample(struct intake *intake, struct record record, uint8_t *byt
     binaries_see_address(intake->binaries, sample.ip);
     for (uint32_t i = 0; i < sample.chain_length; i++)
         binaries_see_address(intake->binaries, load_u64(sample.chain + i * sizeof(uint64_t), false));
+    return true;
 }
 
 static void see_switch(struct intake *intake, struct record record)
@@ -166,18 +171,16 @@ static void see_switch(struct intake *intake, struct record record)
     struct record_stamp stamp = { 0 };
     if (!event_read_stamp(&TABLE_AT(&intake->events, struct event_by_id, 0)->event, &record.body, &stamp))
         return;
+    pacing_see_switch(&intake->pacing, &record, stamp);
     sleepers_see(&intake->sleepers, &record, stamp);
     watcher_see_switch(intake->watcher, &record, stamp);
 }
 
+/* Any but a sample. */
 static void see_record(struct intake *intake, struct record record, uint8_t *bytes)
 {
-    if (record.type != PERF_RECORD_SAMPLE)
-        jit_recorder_see_record(intake->jit, record);
+    jit_recorder_see_record(intake->jit, record);
     switch (record.type) {
-    case PERF_RECORD_SAMPLE:
-        see_sample(intake, record, bytes);
-        break;
     case PERF_RECORD_MMAP2:
         watcher_see_record(intake->watcher, record);
         see_mapping(intake, record.body, bytes);
@@ -191,7 +194,6 @@ static void see_record(struct intake *intake, struct record record, uint8_t *byt
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
     case PERF_RECORD_EXIT:
-        intake->pacing.exits += record.type == PERF_RECORD_EXIT;
         see_switch(intake, record);
         break;
     case PERF_RECORD_COMM:
@@ -234,7 +236,10 @@ static void store_records(struct intake *intake, struct text *records)
     size_t kept = 0; /* a sample may become shorter */
     for (struct record record; record_next(&rest, &record);) {
         uint8_t *whole = bytes + (record.body.at - bytes) - RECORD_HEADER_SIZE;
-        see_record(intake, record, whole);
+        if (record.type != PERF_RECORD_SAMPLE)
+            see_record(intake, record, whole);
+        else if (!see_sample(intake, record, whole))
+            continue;
         if (intake->holds_originals && changes_mappings(record.type))
             originals_hold_side_band(&intake->originals, whole, (size_t)(rest.at - whole));
         size_t size = load_u16(whole + offsetof(struct perf_event_header, size), false);
@@ -258,6 +263,7 @@ void intake_records(struct intake *intake, struct text *records)
 
 void intake_take_rings(struct intake *intake, struct counters *counters)
 {
+    intake->pacing.slowest = watcher_keep_pace(intake->watcher, intake->pacing.gear);
     while (intake->taken.count < counters->cpus.count)
         VEC_PUSH(&intake->taken, (struct text){ 0 });
     for (size_t i = 0; i < counters->cpus.count; i++)

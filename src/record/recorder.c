@@ -244,7 +244,7 @@ static bool start(struct recorder *recorder, struct error *error)
     writer_record(recorder->writer, RECORD_FINISHED_INIT, NULL, 0);
     if (!writer_check(recorder->writer, error))
         return false;
-    bool in_copy = recorder->intake.pacing.usual && !record_attaches(options);
+    bool in_copy = recorder->intake.pacing.follows_tasks && !record_attaches(options);
     if (options->command && !child_start(&recorder->child, options->command[0], in_copy, error))
         return false;
     if (!options->windows)

@@ -224,8 +224,11 @@ void sleepers_survey(struct sleepers *sleepers, uint64_t time)
 
 bool sleepers_poll(struct sleepers *sleepers)
 {
-    poll_queue(sleepers);
-    poll_long_sleeps(sleepers);
+    sleepers->quota.kind = QUOTA_POLLS;
+    if (!quota_settle(&sleepers->quota, clock_now_ms())) {
+        poll_queue(sleepers);
+        poll_long_sleeps(sleepers);
+    }
     sleepers->answers.count = sleepers->pending.count ? sleepers->answers.count : 0;
     return sleepers->pending.count || sleepers->surveyed.count;
 }
@@ -267,6 +270,7 @@ static void pack_answers(struct sleepers *sleepers, const struct pending_poll *p
 void sleepers_settle(struct sleepers *sleepers, struct text *out,
                      void (*prepare)(void *context, const struct sleep_poll *poll), void *context)
 {
+    size_t before = out->length;
     for (uint32_t futex = 0; futex <= POLL_FUTEX; futex += POLL_FUTEX) {
         VEC_EACH(pending, &sleepers->pending) {
             if ((pending->poll.flags & POLL_FUTEX) != futex ||
@@ -279,6 +283,7 @@ void sleepers_settle(struct sleepers *sleepers, struct text *out,
             follow_sleep(sleepers, pending);
         }
     }
+    quota_spend(&sleepers->quota, out->length - before);
     VEC_EACH(answer, &sleepers->surveyed)
         lock_answer_pack(out, answer);
     sleepers->pending.count = sleepers->answers.count = sleepers->surveyed.count = 0;

@@ -10,6 +10,7 @@
 
 #include "base/notes.h"
 #include "base/table.h"
+#include "record/events/quota.h"
 #include "record/waiters/waiters.h"
 
 /* Set `waiters.jit`, and zero the rest. */
@@ -22,6 +23,7 @@ struct sleepers {
     VEC(struct pending_poll) pending;
     struct waiters waiters;
     answer_list answers, surveyed; /* of those polls; and of this turn's surveys */
+    struct quota quota;
     uint64_t turns, polls, refusals;
     uint64_t new_sleeps; /* in this turn */
     bool is_busy;        /* there is reason to look again soon */

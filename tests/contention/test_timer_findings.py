@@ -116,3 +116,19 @@ def test_samples_that_were_wrong_about_a_watched_line_do_not_accuse_the_next():
                 Hit(begin + 5000 * hit, PID, program.labels["counting"], HEAP, ATOMIC) for hit in range(20)])
     report = explain()
     assert (report["findings"], report["left_out"]["too_few_samples"]) == ([], 1)
+
+
+@pytest.mark.parametrize("burst", [range(0, 2), range(57, 59)])
+def test_a_burst_has_its_share_however_far_the_rate_has_fallen(burst):
+    """Two threads share a counter in 2 seconds of 60. Their timers are half a period apart."""
+    program = Program("count_f: lock inc qword ptr [rdi]; here: ret")
+    with program.recording() as out:
+        out.mmap(PID, HEAP, 1 << 20)
+        for second in range(60):
+            period = 10**9 // (2000 if second < 2 else 200)
+            for step, time in enumerate(range(second * 10**9, (second + 1) * 10**9, period // 2)):
+                thread = step % 2
+                registers = {"rdi": HEAP + 0x1000 * thread * (second not in burst), "rsp": HEAP + (0x8000 << thread)}
+                program.tick(out, "here", registers, tid=PID + thread, cpu=thread, time=1 + time, period=period)
+    [finding] = explain()["findings"]
+    assert finding["cost_percent"] == pytest.approx(100 * 2 / 60, rel=0.1)

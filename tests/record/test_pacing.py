@@ -1,4 +1,4 @@
-"""The timer's period, when threads are shorter than it."""
+"""The timer's period, as samples add up and when threads are shorter than it."""
 
 import pytest
 
@@ -23,6 +23,17 @@ def test_threads_that_are_shorter_than_the_period_are_sampled():
     # What it takes to start and end a thread differs from machine to machine, and is mostly not sampled.
     assert 0.5 * THREADS * WORK_NS < sum(sample["cost"] for sample in samples) < 1.2 * cpu_time
     assert "many threads were short" in messages
+
+
+@pytest.mark.parametrize("options, falls", [([], True), (["--no-watch"], False)])
+def test_the_rate_falls_and_each_moment_is_still_sampled_once(options, falls):
+    """The command spins for a second of CPU time, and so does what it then executes: that turns timers on."""
+    compile_to("spinner", PROGRAMS / "spinner.c", "-pthread")
+    done = c2c("record", "--sampler", "timer", *options, "--", "./spinner", 1, "fork", "./spinner", 1, "fork", "/bin/true")
+    costs = [access["cost"] for access in accesses() if not access["nearby"]]
+    assert 1.6e9 < sum(costs) < 2.2e9
+    if "not watched" not in done.stderr:
+        assert (max(costs) > 1_000_000) == falls
 
 
 def test_a_rate_that_was_asked_for_is_kept():

@@ -148,6 +148,5 @@ void user_code_add(struct account_draft *draft, struct explanation *run, const s
     list_functions(draft, run, &functions, HOT_SPINNING, trace->symbols);
     list_functions(draft, run, &functions, HOT_EXAMINED, trace->symbols);
     run->undecoded = list_functions(draft, run, &functions, HOT_UNDECODED, trace->symbols);
-    double period = (double)coverage->cost / (double)MAX(coverage->samples - coverage->idle, 1);
-    draft->times[ACCOUNT_NOT_DECODED] -= period * (double)lost_loads_excused(&coverage->lost_loads);
+    draft->times[ACCOUNT_NOT_DECODED] -= (double)lost_loads_excused(&coverage->lost_loads);
 }

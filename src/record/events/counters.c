@@ -17,6 +17,9 @@ enum {
     ALL_DATA_BYTES = 32 << 20,
     AUX_BYTES = 4 << 20,
     LEAST_BYTES = 16 << 10,
+    /* Each counter of each CPU makes a thread's birth and its switches slower. With more CPUs, the samples
+     * soon add up to enough for the slow gear. */
+    MOST_CPUS_FOR_MIDDLE_GEAR = 8,
 };
 
 struct refusal {
@@ -52,6 +55,50 @@ static void raise_descriptor_limit(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
+/* The slow gear is the event as it was planned, but for its period. */
+static struct perf_event_attr attr_for_gear(const struct planned_event *event, enum gear gear)
+{
+    struct perf_event_attr attr = event->attr;
+    if (gear != GEAR_SLOW)
+        plan_set_tracking(&attr, false);
+    if (gear != GEAR_FAST) {
+        attr.freq = false;
+        attr.sample_period = gear_period(gear);
+    }
+    attr.enable_on_exec &= gear != GEAR_MIDDLE;
+    return attr;
+}
+
+/* False with errno set. */
+static bool open_counter(struct cpu_counters *cpu, const struct planned_event *event,
+                         const struct perf_event_attr *attr, struct counter counter, int32_t tid, int leader)
+{
+    counter.fd = pmu_open_event(attr, &event->later, tid, cpu->cpu, leader);
+    if (counter.fd < 0 || ioctl(counter.fd, PERF_EVENT_IOC_ID, &counter.id) != 0) {
+        int failure = errno;
+        file_close(&counter.fd);
+        errno = failure;
+        return false;
+    }
+    VEC_PUSH(&cpu->counters, counter);
+    return true;
+}
+
+static bool open_event(struct cpu_counters *cpu, const struct plan *plan, const struct planned_event *event,
+                       int32_t tid, int leader)
+{
+    struct counter counter = { .event = (size_t)(event - plan->list.events.items) };
+    if (counter.event || !plan_follows_command(plan) || !plan_may_slow_timer(plan))
+        return open_counter(cpu, event, &event->attr, counter, tid, leader);
+    for (int gear = GEAR_SLOW; gear >= GEAR_FAST; gear--) {
+        struct perf_event_attr attr = attr_for_gear(event, counter.gear = (enum gear)gear);
+        if ((gear != GEAR_MIDDLE || bitset_count(&event->cpus) <= MOST_CPUS_FOR_MIDDLE_GEAR) &&
+            !open_counter(cpu, event, &attr, counter, tid, -1))
+            return false;
+    }
+    return true;
+}
+
 static bool open_task(struct cpu_counters *cpu, struct plan *plan, int32_t tid, struct refusal *refusal)
 {
     int leader = -1;
@@ -60,19 +107,14 @@ static bool open_task(struct cpu_counters *cpu, struct plan *plan, int32_t tid, 
             leader = -1;
         if (!bitset_has(&event->cpus, (size_t)cpu->cpu) || plan_watches_cpus(plan, event) != (tid < 0))
             continue;
-        struct counter counter = {
-            .fd = pmu_open_event(&event->attr, &event->later, tid, cpu->cpu, leader),
-            .event = (size_t)(event - plan->list.events.items),
-        };
-        if (counter.fd < 0 || ioctl(counter.fd, PERF_EVENT_IOC_ID, &counter.id) != 0) {
+        size_t first = cpu->counters.count;
+        if (!open_event(cpu, plan, event, tid, leader)) {
             *refusal = (struct refusal){ event, tid, errno };
-            file_close(&counter.fd);
             /* The task has ended, or the CPU has gone offline. */
             return refusal->number == ESRCH || (refusal->number == ENODEV && tid < 0);
         }
-        VEC_PUSH(&cpu->counters, counter);
         if (leader < 0)
-            leader = counter.fd;
+            leader = cpu->counters.items[first].fd;
     }
     return true;
 }
@@ -302,12 +344,21 @@ void counters_close(struct counters *counters)
     bitset_free(&counters->forbidden);
 }
 
+bool counters_have_gear(const struct counters *counters, enum gear gear)
+{
+    VEC_EACH(counter, &counters->cpus.items->counters)
+        if (counter->gear == gear)
+            return true;
+    return false;
+}
+
 void counters_enable(const struct counters *counters, bool sampling)
 {
     VEC_EACH(cpu, &counters->cpus)
         VEC_EACH(counter, &cpu->counters) {
             const struct planned_event *event = event_of(counters, counter);
-            if (!event->attr.enable_on_exec && (sampling || event->kind == EVENT_SIDE_BAND))
+            if (!event->attr.enable_on_exec && counter->gear != GEAR_MIDDLE &&
+                (sampling || event->kind == EVENT_SIDE_BAND))
                 ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0);
         }
 }

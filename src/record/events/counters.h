@@ -1,6 +1,7 @@
 /* A plan's events, opened for each task on each CPU, with one ring a CPU. */
 #pragma once
 
+#include "record/events/gears.h"
 #include "record/events/plan.h"
 #include "record/events/ring.h"
 #include "record/host/tasks.h"
@@ -9,6 +10,9 @@ struct counter {
     int fd;
     size_t event; /* in the plan */
     uint64_t id;
+    /* Nothing changes the period of an event that a thread has inherited, but it can be turned on and off. So
+     * a command's timer is opened once for each gear. All other counters have GEAR_FAST. */
+    enum gear gear;
 };
 
 struct cpu_counters {
@@ -45,7 +49,10 @@ bool counters_open(struct counters *counters, struct plan *plan, const struct ta
                    struct error *error);
 void counters_close(struct counters *counters);
 
-/* Starts the side-band event alone, or all events; but not those that the command's exec starts. */
+bool counters_have_gear(const struct counters *counters, enum gear gear);
+
+/* Starts the side-band event alone, or all events; but not the middle gear, nor those that the command's exec
+ * starts. */
 void counters_enable(const struct counters *counters, bool sampling);
 void counters_disable(const struct counters *counters);
 /* The kernel stops SPE when its buffer is full. */

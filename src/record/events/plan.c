@@ -1,6 +1,7 @@
 #include "record/events/plan.h"
 
 #include "perfdata/writer.h"
+#include "record/events/gears.h"
 #include "record/events/pmu.h"
 #include "record/events/samplers.h"
 
@@ -9,7 +10,6 @@
 #include <time.h>
 
 enum {
-    TIMER_FREQUENCY = 3000, /* docs/benchmarks.md has its cost */
     TIMER_STACK_BYTES = 256,
     PMU_FREQUENCY = 4000,
     SPE_PERIOD = 4096, /* where the driver names no least interval */
@@ -43,6 +43,42 @@ bool plan_follows_command(const struct plan *plan)
 bool plan_watches_cpus(const struct plan *plan, const struct planned_event *event)
 {
     return plan->cpu_wide || (plan->concessions & WITHOUT_TASK_SCOPE && event->kind != EVENT_SIDE_BAND);
+}
+
+/* How many events take samples; 0 if the user chose the rate of any. */
+static size_t samplers_at_default_rate(const struct plan *plan)
+{
+    size_t count = 0;
+    VEC_EACH(event, &plan->list.events) {
+        if (event->kind != EVENT_SIDE_BAND && !event->has_default_rate)
+            return 0;
+        count += event->kind != EVENT_SIDE_BAND;
+    }
+    return count;
+}
+
+bool plan_may_thin(const struct plan *plan)
+{
+    return samplers_at_default_rate(plan) && !plan_has(plan, EVENT_SPE) && !plan->options->repeat;
+}
+
+bool plan_paces_timer(const struct plan *plan)
+{
+    const struct planned_event *timer = plan->list.events.items;
+    return samplers_at_default_rate(plan) == 1 && timer->kind == EVENT_TIMER && timer->attr.sample_regs_user;
+}
+
+bool plan_may_slow_timer(const struct plan *plan)
+{
+    const struct record_options *options = plan->options;
+    return plan_paces_timer(plan) && plan->list.events.items->attr.sample_freq == FAST_FREQUENCY &&
+           plan_may_watch(options) && !options->repeat;
+}
+
+void plan_set_tracking(struct perf_event_attr *attr, bool on)
+{
+    attr->mmap = attr->mmap2 = attr->mmap_data = attr->comm = attr->comm_exec = attr->task = on;
+    attr->context_switch = on;
 }
 
 static void set_frequency(struct plan *plan, struct perf_event_attr *attr, uint64_t frequency)
@@ -81,7 +117,7 @@ static void set_rate(struct plan *plan, struct planned_event *event)
     if (!period)
         set_frequency(plan, attr,
                       frequency                    ? frequency
-                      : event->kind == EVENT_TIMER ? TIMER_FREQUENCY
+                      : event->kind == EVENT_TIMER ? FAST_FREQUENCY
                                                    : PMU_FREQUENCY);
 }
 
@@ -210,12 +246,6 @@ static void move_spe_first(struct event_list *list)
     }
 }
 
-static void set_tracking(struct perf_event_attr *attr, bool on)
-{
-    attr->mmap = attr->mmap2 = attr->mmap_data = attr->comm = attr->comm_exec = attr->task = on;
-    attr->context_switch = on;
-}
-
 /* Tasks and mappings must be reported from the start and on every CPU. The first event does that if it can.
  */
 static void add_tracking(struct plan *plan, const struct bitset *online)
@@ -235,12 +265,12 @@ static void add_tracking(struct plan *plan, const struct bitset *online)
                       .sample_type = STAMP_FIELDS,
                       .exclude_kernel = true },
         };
-        set_tracking(&side_band->attr, false);
+        plan_set_tracking(&side_band->attr, false);
         bitset_merge(&dummy.cpus, online);
         VEC_PUSH(&plan->list.events, dummy);
         side_band = &plan->list.events.items[plan->list.events.count - 1];
     }
-    set_tracking(&side_band->attr, true);
+    plan_set_tracking(&side_band->attr, true);
 }
 
 static void set_scope(struct plan *plan)

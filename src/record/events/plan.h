@@ -45,6 +45,20 @@ bool plan_follows_command(const struct plan *plan);
 /* Whether an event is opened once for each CPU, and not for each task there. */
 bool plan_watches_cpus(const struct plan *plan, const struct planned_event *event);
 
+static inline bool plan_may_watch(const struct record_options *options)
+{
+    return !options->no_watch && !options->kernel_only;
+}
+
+/* What record/events/pacing.h may do: keep only a part of the samples; change the period of the first event,
+ * a timer; and make that longer too. */
+bool plan_may_thin(const struct plan *plan);
+bool plan_paces_timer(const struct plan *plan);
+bool plan_may_slow_timer(const struct plan *plan);
+
+/* Whether an event reports tasks, mappings and switches. */
+void plan_set_tracking(struct perf_event_attr *attr, bool on);
+
 /* Asks for less, after `event` failed to open with `failure`. False if nothing is left to give up.
  * `kernel_accepts` tries an attribute, to tell an old kernel from an unwilling PMU. */
 bool plan_relax(struct plan *plan, struct planned_event *event, int failure,

@@ -102,13 +102,13 @@ void aftermath_see_exit(struct aftermath *aftermath, struct record_stamp stamp)
         aftermath->last_exit = stamp;
 }
 
-bool aftermath_write(struct aftermath *aftermath, struct writer *writer)
+size_t aftermath_write(struct aftermath *aftermath, struct writer *writer)
 {
     const struct burst_head *head = &aftermath->head;
     const struct crew *crew = aftermath->crew;
     aftermath->crew = NULL;
     if (!crew || head->end <= head->begin + SHORTEST_BURST * head->hit_cost)
-        return false;
+        return 0;
     CLEANUP(text_free) struct text records = { 0 };
     burst_head_pack(&records, head);
     for (size_t i = 0; i < crew->count; i++) {
@@ -121,5 +121,5 @@ bool aftermath_write(struct aftermath *aftermath, struct writer *writer)
         thread_hits_pack(&records, thread);
     }
     writer_kernel_records(writer, records.chars, records.length);
-    return true;
+    return records.length;
 }

@@ -28,5 +28,5 @@ void aftermath_see_thread(struct aftermath *aftermath, const struct activity *ac
                           struct record_stamp stamp);
 void aftermath_see_exit(struct aftermath *aftermath, struct record_stamp stamp);
 
-/* Comes once the rings have been emptied. False if there was no burst, or nothing is left of it. */
-bool aftermath_write(struct aftermath *aftermath, struct writer *writer);
+/* Comes once the rings have been emptied. Returns the bytes written: 0 if nothing is left of a burst. */
+size_t aftermath_write(struct aftermath *aftermath, struct writer *writer);

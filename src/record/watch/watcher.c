@@ -1,6 +1,7 @@
 #include "record/watch/watcher.h"
 
 #include "base/clock.h"
+#include "record/events/quota.h"
 #include "record/watch/aftermath.h"
 
 #include <errno.h>
@@ -10,7 +11,6 @@
 
 enum {
     NS_PER_MS = 1000000,
-    BUDGET_PART = 100,        /* of the program's CPU time */
     MOST_CREDIT_NS = 4000000, /* that can be saved up, and that a run begins with */
     MOST_WORK_NS = 500000,    /* that is counted of the recorder's, for each thread of a burst */
     /* What cannot be timed while it happens. The first two are in hits. */
@@ -28,7 +28,11 @@ enum {
     MEMORY_MS = 4000,   /* code changes, and so do a program's habits and its threads' ids */
 };
 
+/* Of the program's CPU time. */
+static const uint64_t budget_parts[] = { [GEAR_FAST] = 100, [GEAR_MIDDLE] = 200, [GEAR_SLOW] = 400 };
+
 struct budget {
+    enum gear gear;
     int64_t credit;           /* in ns */
     int64_t rate;             /* the credit that each ms has lately brought */
     uint64_t cpu_time, swaps; /* the program's that have been counted, and when */
@@ -51,6 +55,7 @@ struct watcher {
     struct crew crew;
     struct aftermath aftermath;
     struct budget budget;
+    struct quota quota;
     bool follows_tasks;
     bool has_heirs; /* threads that inherited their events */
     bool has_glanced;
@@ -58,14 +63,9 @@ struct watcher {
     uint64_t bursts, hits;
 };
 
-static bool is_wanted(const struct record_options *options)
-{
-    return !options->no_watch && !options->kernel_only;
-}
-
 void watcher_reserve(struct watch_reserve *reserve, const struct record_options *options)
 {
-    if (is_wanted(options) && !options->data_pages && !options->aux_pages)
+    if (plan_may_watch(options) && !options->data_pages && !options->aux_pages)
         watch_reserve_take(reserve);
 }
 
@@ -87,7 +87,7 @@ struct watcher *watcher_new(const struct plan *plan, struct writer *writer, stru
 {
     const struct isa *isa = isa_for(HOST_ARCH);
     const struct perf_event_attr *model = &plan->list.events.items[0].attr;
-    if (!is_wanted(plan->options))
+    if (!plan_may_watch(plan->options))
         return NULL;
     struct watcher *watcher = xmalloc(sizeof *watcher);
     *watcher =
@@ -98,6 +98,7 @@ struct watcher *watcher_new(const struct plan *plan, struct writer *writer, stru
                           .drawer.random = (uint64_t)clock_now_ns(CLOCK_MONOTONIC),
                           .taker = { &watcher->setup, &watcher->decoder, &watcher->activity, binaries, jit },
                           .budget.credit = MOST_CREDIT_NS,
+                          .quota.kind = QUOTA_BURSTS,
                           .cleared_at_ms = clock_now_ms() };
     watcher->has_heirs = plan_follows_command(plan);
     watcher->follows_tasks = !plan->cpu_wide;
@@ -127,16 +128,40 @@ void watcher_free(struct watcher *watcher)
     free(watcher);
 }
 
+static bool is_mostly_refused(const struct watcher *watcher)
+{
+    return 2 * watcher->crew.refusals > watcher->crew.musters;
+}
+
+static bool is_mostly_spared(const struct watcher *watcher)
+{
+    return 2 * watcher->budget.spared_time > watcher->budget.cpu_time;
+}
+
+static void write_burst(struct watcher *watcher)
+{
+    size_t bytes = aftermath_write(&watcher->aftermath, watcher->writer);
+    watcher->bursts += bytes > 0;
+    quota_spend(&watcher->quota, bytes);
+}
+
+enum gear watcher_keep_pace(struct watcher *watcher, enum gear gear)
+{
+    if (!watcher)
+        return GEAR_FAST;
+    watcher->budget.gear = gear;
+    return is_mostly_refused(watcher) ? GEAR_FAST : is_mostly_spared(watcher) ? GEAR_MIDDLE : GEAR_SLOW;
+}
+
 void watcher_finish(struct watcher *watcher)
 {
     if (!watcher)
         return;
-    watcher->bursts += aftermath_write(&watcher->aftermath, watcher->writer);
+    write_burst(watcher);
     crew_dismiss(&watcher->crew);
-    if (2 * watcher->crew.refusals > watcher->crew.musters)
+    if (is_mostly_refused(watcher))
         note_refusal(watcher->notes, "most threads were", watcher->crew.refusal);
-    if (2 * watcher->budget.spared_time > watcher->budget.cpu_time && !watcher->bursts &&
-        watcher->budget.cpu_time > NOTED_TIME_NS)
+    if (is_mostly_spared(watcher) && !watcher->bursts && watcher->budget.cpu_time > NOTED_TIME_NS)
         notes_add(watcher->notes, NOTE_INFO,
                   "memory was not watched, so sharing is inferred from the samples: the threads switch so "
                   "often that it would slow them down; attach with -p to watch them");
@@ -215,7 +240,7 @@ static void earn(struct watcher *watcher, int64_t now)
     const struct activity *activity = &watcher->activity;
     if (now - budget->credited_at < NS_PER_MS)
         return;
-    uint64_t cpu_time = activity->cpu_time - budget->cpu_time, earned = cpu_time / BUDGET_PART;
+    uint64_t cpu_time = activity->cpu_time - budget->cpu_time, earned = cpu_time / budget_parts[budget->gear];
     uint64_t swaps = watcher->has_heirs ? activity->swaps - budget->swaps : 0;
     uint64_t slowing = swaps * watcher->setup.hit_cost * 3 / 4;
     bool is_affordable = slowing * 1000 <= cpu_time * MOST_SLOWING;
@@ -321,8 +346,10 @@ bool watcher_poll(struct watcher *watcher, struct pollfd *fds, size_t count, int
     }
     struct budget *budget = &watcher->budget;
     int64_t now = clock_now_ns(CLOCK_MONOTONIC), deadline = now + (int64_t)timeout_ms * NS_PER_MS;
-    watcher->bursts += aftermath_write(&watcher->aftermath, watcher->writer);
+    write_burst(watcher);
     earn(watcher, now);
+    if (quota_settle(&watcher->quota, now / NS_PER_MS))
+        budget->rate = 0;
     bool is_idle = false;
     if ((budget->credit > 0 || watcher->has_glanced) && budget->rate && timeout_ms) {
         int ready = 0;

@@ -1,9 +1,11 @@
 /* Watches lines in short bursts while the program runs, and writes what it saw (decode/watch/bursts.h).
  *
  * A burst is one sleep of the recorder. All that watching costs, in the recorder and in the program, is
- * counted, and the next burst waits until the program's CPU time is a hundred times that. */
+ * counted, and the next burst waits until the program's CPU time is a hundred times that; and up to four
+ * times longer once the timer has slowed down. */
 #pragma once
 
+#include "record/events/gears.h"
 #include "record/events/plan.h"
 #include "record/files/binaries.h"
 #include "record/jit/jit.h"
@@ -32,6 +34,10 @@ bool watcher_see_sample(struct watcher *watcher, const struct event *event, cons
 void watcher_see_switch(struct watcher *watcher, const struct record *record, struct record_stamp stamp);
 /* Takes each MMAP2, FORK and COMM record. */
 void watcher_see_record(struct watcher *watcher, struct record record);
+
+/* Takes the gear that the timer is in. Returns the slowest that it may go to: without bursts, only the
+ * samples tell sharing from handing over, and they do so the better the closer they are. */
+enum gear watcher_keep_pace(struct watcher *watcher, enum gear gear);
 
 /* Waits as poll() does, with a burst first if one is due. The rings must just have been emptied. True if it
  * ended the wait early, because it wants them emptied again. */
