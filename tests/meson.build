@@ -17,6 +17,7 @@ foreach path : [
   'record/test_reach.c',
   'record/test_redact.c',
   'symbols/test_source_text.c',
+  'view/test_history.c',
 ]
   name = path.underscorify()
   test(name, executable(name, path, dependencies: [core, cmocka], build_by_default: false))

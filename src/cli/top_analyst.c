@@ -34,6 +34,9 @@ static bool explain_window(struct analyst *analyst, const struct live_window *wi
         return false;
     symbols_add_source_paths(trace->symbols, &interval->sources);
     interval->explanation.command = analyst->setup.command;
+    if (interval->explanation.blindness == BLIND_TOO_SHORT)
+        interval->explanation.blindness_reason =
+            "it hardly ran in this interval; give it more work, or use a longer --interval";
     return true;
 }
 

@@ -241,6 +241,7 @@ static bool start(struct recorder *recorder, struct error *error)
                      recorder->notes, new_synthesis(recorder).event_id);
     if (!plan_follows_command(&recorder->plan))
         write_running_tasks(recorder);
+    recorder->cutter.lasting_notes = recorder->notes->list.count;
     writer_record(recorder->writer, RECORD_FINISHED_INIT, NULL, 0);
     if (!writer_check(recorder->writer, error))
         return false;

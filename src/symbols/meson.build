@@ -17,6 +17,7 @@ sources += files(
   'elf/host.c',
   'elf/inflate.c',
   'elf/locate.c',
+  'elf/running.c',
   'elf/symtab.c',
   'elf/symtab_clr.c',
   'elf/symtab_elf.c',

@@ -1,6 +1,7 @@
 #include "symbols/store.h"
 
 #include "symbols/binary.h"
+#include "symbols/elf/running.h"
 
 #include <sys/stat.h>
 
@@ -19,7 +20,8 @@ static uint64_t key_of(const struct image *image)
 {
     uint64_t key = hash_mix(hash_text(image->kind, image->path), image->anchor_address);
     struct stat status;
-    if (!image->build_id.size && stat(image->path, &status) == 0)
+    AUTO_FREE char *running = image->build_id.size ? NULL : running_file_path(image);
+    if (!image->build_id.size && stat(running ?: image->path, &status) == 0)
         return hash_mix(hash_mix(key, status.st_ino),
                         (uint64_t)status.st_mtim.tv_sec << 30 | (uint64_t)status.st_mtim.tv_nsec);
     return hash_mix(key, hash_bytes(image->build_id.bytes, image->build_id.size));

@@ -78,8 +78,10 @@ struct symbols *symbols_new(const struct recording *recording, const struct targ
     symbols->kernel_copy = target_kernel_copy(target);
     symbols->arch = target_arch(target);
     symbols->has_jvm = jit_has_jvm(target);
-    symbols->locator =
-        (struct locator){ .features = &recording->features, .notes = notes, .offline = options->offline };
+    symbols->locator = (struct locator){ .features = &recording->features,
+                                         .notes = notes,
+                                         .offline = options->offline,
+                                         .is_live = options->store };
     struct stat status;
     if (stat(recording->name, &status) == 0)
         symbols->locator.recorded_at = status.st_mtime;

@@ -28,7 +28,7 @@ void cutter_begin(struct cutter *cutter, struct window_sink *sink, struct intake
                                intake,
                                charges,
                                notes,
-                               notes->list.count,
+                               0,
                                { intake, event_id, charges->options->all_cpus },
                                *records,
                                clock_now_ms(),

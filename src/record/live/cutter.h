@@ -10,7 +10,7 @@ struct cutter {
     struct intake *intake;
     struct charges *charges;
     struct notes *notes;
-    size_t lasting_notes; /* how many of them are about all windows */
+    size_t lasting_notes; /* how many of them are about all windows; the caller sets it */
     struct roster roster;
     struct text opening; /* the records that each window begins with */
     int64_t began_ms, due_ms, renewed_ms;

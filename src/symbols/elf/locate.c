@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "symbols/elf/debuginfod.h"
 #include "symbols/elf/host.h"
+#include "symbols/elf/running.h"
 
 #include <elfutils/libdwelf.h>
 #include <libdeflate.h>
@@ -256,12 +257,15 @@ struct elf_file *locate_binary(struct locator *locator, const struct image *imag
     } else if (image->kind == IMAGE_KERNEL) {
         try_kernel_paths(&search);
     } else {
-        AUTO_FREE char *copy = search.id.size ? NULL : locate_saved_copy(locator, image->path);
+        AUTO_FREE char *running = locator->is_live ? running_file_path(image) : NULL;
+        AUTO_FREE char *saved = search.id.size ? NULL : locate_saved_copy(locator, image->path);
+        const char *copy = running ?: saved;
         if (copy)
             try_path(&search, "%s", copy);
         if (search.found)
             search.found->is_kept_copy = true;
-        try_recorded_path(&search, image);
+        if (!running || search.id.size)
+            try_recorded_path(&search, image);
     }
     try_cache(&search, "/elf");
     try_cache(&search, "");
@@ -304,6 +308,10 @@ struct elf_file *locate_debug_file(struct locator *locator, const struct image *
     struct file_search search = { locator, binary ? binary->build_id : image->build_id,
                                   .for_module = image->kind == IMAGE_MODULE, .for_debug = true };
     try_system_index(&search, ".debug");
+    struct build_id_text id = build_id_text(&search.id);
+    if (locator->is_live && search.id.size)
+        try_path(&search, "/proc/%d/root/usr/lib/debug/.build-id/%.2s/%s.debug", image->pid, id.digits,
+                 id.digits + 2);
     if (binary)
         try_debug_link(&search, image, binary);
     try_cache(&search, "/debug");

@@ -17,6 +17,7 @@ struct locator {
     struct table copies;           /* those that `c2c record` kept, indexed on first need */
     bool has_copies;
     bool offline;
+    bool is_live; /* the recorded processes may still run, and no copies of their files were kept */
 };
 
 void locator_free(struct locator *locator);
