@@ -1,5 +1,5 @@
 /* Decides how far the timer's rate may fall. It begins fast, so that a short run has enough samples, and
- * slows down as they add up. docs/timer.md has the schedule. */
+ * slows down as they add up. docs/internals/recorder.md has the schedule. */
 #pragma once
 
 #include <stdbool.h>
