@@ -58,7 +58,10 @@ uint64_t hash_bytes(const void *bytes, size_t size)
     uint64_t hash = hash_mix(0x243f6a8885a308d3, size);
     for (size_t at = 0; at < size; at += 8) {
         uint64_t word = 0;
-        memcpy(&word, (const char *)bytes + at, MIN(size - at, 8));
+        if (size - at >= sizeof word) /* a constant size needs no call */
+            memcpy(&word, (const char *)bytes + at, sizeof word);
+        else
+            memcpy(&word, (const char *)bytes + at, size - at);
         hash = hash_mix(hash, word);
     }
     return hash;

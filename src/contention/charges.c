@@ -32,8 +32,11 @@ static float *divide_samples(const struct judging *judging, const struct charge_
     float *parts = xcalloc(evidence->sighting_count, sizeof *parts);
     unsigned last_rank = 0;
     VEC_EACH(group, &judging->judgement->groups) {
-        for (size_t i = 0; group->proven && i < group->lines.count; i++) {
-            const struct line *line = group->lines.items[i];
+        EACH_GROUP_LINE(member, judging, group)
+        {
+            if (!group->proven)
+                break;
+            const struct line *line = *member;
             EACH_SAMPLE(sample, line) {
                 EACH_SIGHTING(sighting, sample) {
                     if (!may_bear_cost(judging_facts(judging, line), sighting))
@@ -94,7 +97,8 @@ static void charge_group(struct charging_run *run, struct group *group, const st
 {
     const struct judging *judging = run->judging;
     double sampled = 0, hits = 0;
-    VEC_EACH(line, &group->lines) {
+    EACH_GROUP_LINE(line, judging, group)
+    {
         EACH_SAMPLE(sample, *line) {
             float share = share_of(judging, *line, sample, terms);
             for (size_t i = 0; share > 0 && i < sample->sighting_count; i++) {

@@ -56,7 +56,8 @@ static struct code_profile profile_of(struct judging *judging, const struct grou
     CLEANUP(table_free) struct table codes = { 0 };
     CLEANUP(bitset_free) struct bitset offsets = { 0 };
     size_t sightings = 0;
-    VEC_EACH(line, &part->group.lines) {
+    EACH_GROUP_LINE(line, judging, &part->group)
+    {
         EACH_SAMPLE(sample, *line) {
             float share = judging_suspicion(judging, sample);
             for (size_t i = 0; share > 0 && i < sample->sighting_count; i++, sightings++) {
@@ -155,14 +156,30 @@ static void find_parts(const struct judging *judging, struct table *parts)
     sort(parts->entries, parts->count, sizeof(struct group_part), compare_parts);
 }
 
-/* Watched lines have all of their users in sight. */
-static int compare_lines(const void *left, const void *right, void *judging)
+struct ranked_line {
+    uint64_t rank, address;
+    const struct line *line;
+};
+
+static int compare_lines(const void *left, const void *right)
 {
-    const struct line *a = *(const struct line *const *)left, *b = *(const struct line *const *)right;
-    const struct line_facts *x = judging_facts(judging, a), *y = judging_facts(judging, b);
-    return COMPARE(y->is_hot, x->is_hot) ?: COMPARE(!judging_moves(judging, a), !judging_moves(judging, b))
-        ?: COMPARE(y->met, x->met) ?: COMPARE(b->sample_count, a->sample_count)
-        ?: COMPARE(a->address, b->address) ?: COMPARE(a, b);
+    const struct ranked_line *a = left, *b = right;
+    return COMPARE(b->rank, a->rank) ?: COMPARE(a->address, b->address) ?: COMPARE(a->line, b->line);
+}
+
+/* The best known first. Watched lines have all of their users in sight. */
+static void sort_lines(const struct judging *judging, struct group *group)
+{
+    AUTO_FREE struct ranked_line *ranked = xcalloc(group->lines.count, sizeof *ranked);
+    for (size_t i = 0; i < group->lines.count; i++) {
+        const struct line *line = group->lines.items[i];
+        const struct line_facts *facts = judging_facts(judging, line);
+        uint64_t known = 4U * facts->is_hot + 2U * !!judging_moves(judging, line) + facts->met;
+        ranked[i] = (struct ranked_line){ known << 32 | line->sample_count, line->address, line };
+    }
+    sort(ranked, group->lines.count, sizeof *ranked, compare_lines);
+    for (size_t i = 0; i < group->lines.count; i++)
+        group->lines.items[i] = ranked[i].line;
 }
 
 void groups_make(struct judging *judging)
@@ -186,7 +203,7 @@ void groups_make(struct judging *judging)
         group_free(&part->group);
     }
     VEC_EACH(group, &judgement->groups)
-        qsort_r(group->lines.items, group->lines.count, sizeof *group->lines.items, compare_lines, judging);
+        sort_lines(judging, group);
     table_free(&grouping.candidates);
     VEC_FREE(&grouping.leaders);
 }

@@ -72,6 +72,31 @@ static inline float judging_suspicion(const struct judging *judging, const struc
                judging->shares[judging_index(judging, sample)]);
 }
 
+/* A pool's lines lie all over the evidence, so a loop over them would wait for memory at every one. This asks
+ * for those that come after `line`: the farther ones themselves, and what the nearer ones point to. */
+static ALWAYS_INLINE void judging_prefetch(const struct judging *judging, const struct group *group,
+                                           const struct line *const *line)
+{
+    const size_t step = 4;
+    if ((size_t)(line - group->lines.items) + 2 * step >= group->lines.count)
+        return;
+    __builtin_prefetch(&line[2 * step]->samples);
+    __builtin_prefetch(&line[2 * step]->sample_count);
+    const struct line *near = line[step];
+    __builtin_prefetch(near->samples);
+    __builtin_prefetch(&near->sightings->time);
+    __builtin_prefetch(&near->sightings->shift);
+    __builtin_prefetch(judging_facts(judging, near));
+    __builtin_prefetch(&judging->shares[judging_index(judging, near->samples)]);
+    __builtin_prefetch(&judging->inferred[judging_index(judging, near->samples)]);
+}
+
+/* As VEC_EACH over the group's lines. */
+#define EACH_GROUP_LINE(item, judging, group)                        \
+    for (const struct line *const *item = (group)->lines.items;      \
+         item && item < (group)->lines.items + (group)->lines.count; \
+         judging_prefetch(judging, group, item++))
+
 static inline uint32_t judging_moves(const struct judging *judging, const struct line *line)
 {
     uint32_t moves = 0;

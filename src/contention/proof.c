@@ -30,7 +30,8 @@ static struct group_facts facts_of(const struct judging *judging, const struct g
 {
     const struct evidence *evidence = judging->evidence;
     struct group_facts facts = { 0 };
-    VEC_EACH(line, &group->lines) {
+    EACH_GROUP_LINE(line, judging, group)
+    {
         recapture_add(&facts.counts, *line);
         facts.met += judging_facts(judging, *line)->met;
         facts.recurring = MAX(facts.recurring, judging_facts(judging, *line)->recurring);
@@ -96,11 +97,11 @@ static void prove_by_meetings(struct judging *judging, const struct group *group
                               struct proof *proof)
 {
     VEC(struct line_sample) samples = { 0 };
-    VEC_EACH(line, &group->lines)
-        EACH_SAMPLE(sample, *line)
-            if (judging_suspicion(judging, sample) > 0 ||
-                (sample->writes && !judging_facts(judging, *line)->is_hot))
-                VEC_PUSH(&samples, *sample);
+    EACH_GROUP_LINE(line, judging, group)
+    EACH_SAMPLE(sample, *line)
+        if (judging_suspicion(judging, sample) > 0 ||
+            (sample->writes && !judging_facts(judging, *line)->is_hot))
+            VEC_PUSH(&samples, *sample);
     struct meetings sums[2] = { measure(judging, samples.items, samples.count, false) };
     if (group->is_pool && samples.count > 1) {
         qsort_r(samples.items, samples.count, sizeof *samples.items, compare_paged,

@@ -266,6 +266,21 @@ static int compare_fields(const void *left, const void *right)
     return COMPARE(b->cost, a->cost) ?: COMPARE(b->sightings, a->sightings) ?: COMPARE(a, b);
 }
 
+/* Those of the usages that may have a false part, or of the others. Returns whether any is known. */
+static bool find_fields(const struct evidence *evidence, struct usage_field *fields, size_t count,
+                        bool may_be_false)
+{
+    bool is_any_known = false;
+    for (struct usage_field *at = fields; at < fields + count; at++) {
+        if ((at->usage->kind.false_part != 0) != may_be_false)
+            continue;
+        struct unit_query query = sighting_query(evidence, at->usage->typical);
+        at->field = units_field(evidence->units, &query);
+        is_any_known |= at->field.size || at->field.is_lock;
+    }
+    return is_any_known;
+}
+
 /* With no bystander and no second lock, a lock loses its line only to itself and to what it guards. */
 static void clear_lone_lock(const struct usage_field *fields, size_t count)
 {
@@ -296,10 +311,11 @@ static void join_fields(struct table *usages, const struct evidence *evidence, s
     size_t count = shared ? MIN(fields.count, *questions / FAR) : 0;
     *questions -= count;
     VEC_SORT(&fields, compare_fields);
-    for (size_t i = 0; i < count; i++) {
-        struct unit_query query = sighting_query(evidence, fields.items[i].usage->typical);
-        fields.items[i].field = units_field(evidence->units, &query);
-    }
+    /* Only a false part can be cleared, and only that of a known field. Else the others need not be known. */
+    if (find_fields(evidence, fields.items, count, true))
+        find_fields(evidence, fields.items, count, false);
+    else
+        count = 0;
     for (size_t i = 0; i < count; i++) {
         const struct usage_field *a = &fields.items[i];
         for (const struct usage_field *b = fields.items; !a->is_shared && b < fields.items + count; b++) {
@@ -341,7 +357,8 @@ void sharing_judge(struct sharing *sharing, struct judging *judging, const struc
                    size_t *questions)
 {
     struct table *usages = &sharing->usages;
-    VEC_EACH(line, &group->lines) {
+    EACH_GROUP_LINE(line, judging, group)
+    {
         count_samples(usages, judging, *line, false);
         count_samples(usages, judging, *line, true);
         EACH_BURST(burst, *line)

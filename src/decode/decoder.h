@@ -23,6 +23,7 @@ struct decode_worker {
     uint64_t *chain_words;
     size_t chain_used;
     struct pass *pass;
+    struct time_range *times; /* of the piece, if the scan learns them */
     struct recent_events recent_events;
 };
 

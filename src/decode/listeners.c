@@ -1,5 +1,13 @@
 #include "decode/listeners.h"
 
+bool audience_listens(const struct audience *audience)
+{
+    for (size_t i = 0; audience->listeners && i < MOST_LISTENERS; i++)
+        if (audience->listeners[i].hear)
+            return true;
+    return false;
+}
+
 void audience_tell(struct audience *audience, const struct recording *recording, size_t index,
                    struct cursor chunk)
 {

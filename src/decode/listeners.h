@@ -26,6 +26,8 @@ struct audience {
 #define AUDIENCE_OF(list) \
     ((struct audience){ (list), .lock = PTHREAD_MUTEX_INITIALIZER, .has_heard = PTHREAD_COND_INITIALIZER })
 
+bool audience_listens(const struct audience *audience);
+
 /* Waits until the chunks before this one have been told. So whoever takes a chunk must tell it, if need be
  * as an empty one. */
 void audience_tell(struct audience *audience, const struct recording *recording, size_t index,

@@ -4,6 +4,7 @@
 
 enum {
     TALLY_LIMIT = 1 << 17, /* of one worker: 7 MB */
+    LISTED_LIMIT = 256,
 };
 
 static NEVER_INLINE void see_sample(struct worker_snoops *own, const struct recording *recording,
@@ -22,16 +23,26 @@ static NEVER_INLINE void see_sample(struct worker_snoops *own, const struct reco
     tally->last_time = MAX(tally->last_time, sample.time);
 }
 
+/* Snoops come at random, so they are first listed without a branch. */
 static ALWAYS_INLINE void see_records(struct worker_snoops *own, const struct recording *recording,
                                       struct cursor records)
 {
-    size_t offset = recording->source_offset;
-    for (struct record record; record_next(&records, &record);) {
-        size_t size = cursor_left(&record.body);
-        if (offset && offset + 8 <= size && !source_is_snoop(load_u64(record.body.at + offset, records.swap)))
-            continue;
-        if (record.type == PERF_RECORD_SAMPLE)
-            see_sample(own, recording, record.body.at, size);
+    size_t offset = RECORD_HEADER_SIZE + recording->source_offset;
+    const uint8_t *listed[LISTED_LIMIT];
+    for (struct record record;
+         record_next(&(struct cursor){ records.at, records.end, records.swap }, &record);) {
+        size_t size = RECORD_HEADER_SIZE + cursor_left(&record.body), count = 0;
+        bool tells = recording->source_offset && offset + 8 <= size;
+        const uint8_t *at = records.at,
+                      *last = at + MIN(cursor_left(&records) - size, (LISTED_LIMIT - 1) * size);
+        for (uint64_t likeness = record_likeness(at); at <= last && record_likeness(at) == likeness;
+             at += size) {
+            listed[count] = at;
+            count += !tells || source_is_snoop(load_u64(at + offset, records.swap));
+        }
+        records.at = at;
+        for (size_t i = 0; record.type == PERF_RECORD_SAMPLE && i < count; i++)
+            see_sample(own, recording, listed[i] + RECORD_HEADER_SIZE, size - RECORD_HEADER_SIZE);
     }
 }
 

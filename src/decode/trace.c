@@ -18,7 +18,7 @@ struct pass {
     const struct scan *scan;
     bool filtered;
     size_t piece_count;
-    bool pieces_are_chunks;
+    bool pieces_are_chunks, may_skip;
     struct audience audience;
     atomic_size_t next_piece;
     atomic_uint_fast64_t bad_samples, overhead_cost;
@@ -36,11 +36,23 @@ static void prefetch_mappings(const struct decode_worker *worker, size_t count)
     resolver_prefetch(worker->resolver, queries, used);
 }
 
+static void widen_times(struct time_range *times, const struct access *accesses, size_t count)
+{
+    struct time_range wide = *times;
+    for (size_t i = 0; i < count; i++) {
+        wide.first = MIN(wide.first, accesses[i].time);
+        wide.last = MAX(wide.last, accesses[i].time);
+    }
+    *times = wide;
+}
+
 void decode_flush(struct decode_worker *worker)
 {
     struct pass *pass = worker->pass;
     const struct trace *trace = pass->trace;
     size_t count = worker->batch_count;
+    if (worker->times)
+        widen_times(worker->times, worker->batch, count);
     if (pass->filtered)
         count = filter_apply(&trace->options->filter, trace->target, trace->span, worker->batch, count);
     if (trace->overhead.exists || trace->overhead.has_distorted) {
@@ -54,6 +66,23 @@ void decode_flush(struct decode_worker *worker)
         !pass->scan->visit(pass->scan->context, worker->index, worker->resolver, worker->batch, count))
         pass->stopped = true;
     worker->batch_count = worker->chain_used = 0;
+}
+
+static bool decode_piece(struct decode_worker *worker, size_t piece)
+{
+    const struct trace *trace = worker->trace;
+    const struct scan *scan = worker->scan;
+    if (worker->pass->may_skip && !scan->wants_times(scan->context, trace->piece_times[piece]))
+        return true;
+    if (!scan->learns_times)
+        return trace->decoder->decode(worker, piece);
+    struct time_range times = { UINT64_MAX, 0 };
+    worker->times = &times;
+    bool is_read = trace->decoder->decode(worker, piece);
+    decode_flush(worker);
+    worker->times = NULL;
+    trace->piece_times[piece] = times;
+    return is_read;
 }
 
 static void work(void *context, unsigned index)
@@ -73,7 +102,7 @@ static void work(void *context, unsigned index)
         if (index == 0)
             progress_update(&trace->options->progress, pass->scan->phase, piece, pass->piece_count);
         worker->chunk = (struct cursor){ 0 };
-        if (!trace->decoder->decode(worker, piece)) {
+        if (!decode_piece(worker, piece)) {
             if (!atomic_exchange(&pass->failed, true))
                 *pass->error = worker->error;
             pass->stopped = true;
@@ -89,10 +118,14 @@ static void work(void *context, unsigned index)
 
 static bool run_pass(struct pass *pass)
 {
-    const struct trace *trace = pass->trace;
+    struct trace *trace = pass->trace;
     pass->piece_count = trace->decoder->piece_count(trace);
     pass->pieces_are_chunks = trace->decoder->piece_count == samples_piece_count;
     pass->audience = AUDIENCE_OF(pass->scan->listeners);
+    pass->may_skip = pass->scan->wants_times && trace->piece_times &&
+                     !(pass->pieces_are_chunks && audience_listens(&pass->audience));
+    if (pass->scan->learns_times)
+        trace->piece_times = xreallocarray(trace->piece_times, pass->piece_count, sizeof *trace->piece_times);
     parallel_run(pass->scan->in_order ? 1 : (unsigned)MIN(trace->jobs, pass->piece_count), work, pass);
     for (size_t i = 0; pass->scan->listeners && !pass->pieces_are_chunks && i < MOST_LISTENERS; i++)
         pass->failed =
@@ -110,7 +143,7 @@ bool trace_scan(struct trace *trace, const struct scan *scan, struct error *erro
     struct pass pass = { trace, scan, .filtered = !filter_is_empty(&trace->options->filter), .error = error };
     if (!run_pass(&pass))
         return false;
-    if (pass.stopped)
+    if (pass.stopped || pass.may_skip)
         return true;
     trace->overhead.cost = pass.overhead_cost;
     uint64_t bad = pass.bad_samples;
@@ -127,12 +160,7 @@ static bool widen_span(void *context, unsigned worker, struct resolver *resolver
                        const struct access *accesses, size_t count)
 {
     struct time_range *spans = context;
-    struct time_range span = spans[worker];
-    for (size_t i = 0; i < count; i++) {
-        span.first = MIN(span.first, accesses[i].time);
-        span.last = MAX(span.last, accesses[i].time);
-    }
-    spans[worker] = span;
+    widen_times(&spans[worker], accesses, count);
     return true;
 }
 
@@ -225,6 +253,7 @@ void trace_close(struct trace *trace)
     overhead_close(&trace->overhead);
     target_free(trace->target);
     recording_close(trace->recording);
+    free(trace->piece_times);
     free(trace);
 }
 

@@ -66,7 +66,8 @@ struct trace {
     unsigned jobs;
 
     const struct trace_options *options;
-    struct time_range span; /* of all samples, if the filter needs it */
+    struct time_range span;         /* of all samples, if the filter needs it */
+    struct time_range *piece_times; /* of each piece's accesses, or NULL */
     const struct decoder *decoder;
     void *decoder_state;
 };
@@ -107,6 +108,10 @@ struct scan {
     /* If not NULL, a sampler that `decodes_code` asks it before it does so, and leaves out what is not
      * wanted. */
     bool (*wants)(void *context, unsigned worker, const struct access *sample);
+    /* If not NULL, a part of the recording may be left unread if nothing is wanted between its first and last
+     * time. Those are known after a scan that `learns_times`, which must have no `wants`. */
+    bool (*wants_times)(void *context, struct time_range times);
+    bool learns_times;
     const struct listener *listeners; /* MOST_LISTENERS of them, or NULL */
 };
 

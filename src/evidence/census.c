@@ -38,9 +38,7 @@ struct census {
 
 static void add_tick(uint64_t *set, uint64_t tick)
 {
-    uint64_t *word = &set[tick % (1 << TICK_SET_BITS) / 64];
-    if (UNLIKELY(!(*word >> tick % 64 & 1)))
-        *word |= UINT64_C(1) << tick % 64;
+    set[tick % (1 << TICK_SET_BITS) / 64] |= UINT64_C(1) << tick % 64;
 }
 
 static bool wants_sample(void *context, unsigned index, const struct access *sample)
@@ -52,26 +50,27 @@ static bool wants_sample(void *context, unsigned index, const struct access *sam
     return false;
 }
 
-static bool count_batch(void *context, unsigned index, struct resolver *resolver,
-                        const struct access *accesses, size_t count)
+static ALWAYS_INLINE void count_each(struct census_worker *worker, const struct evidence *evidence,
+                                     const struct sampler *sampler, const struct access *accesses,
+                                     size_t count)
 {
-    const struct census *census = context;
-    const struct sampler *sampler = &census->evidence->trace->sampler;
-    struct census_worker *worker = &census->workers[index];
-    coverage_add(&worker->coverage, sampler, resolver, accesses, count);
-    uint64_t cost = 0, periods = 0, stores = 0, snoops = 0;
+    uint64_t cost = 0, periods = 0, stores = 0, snoops = 0, last_cpu_tick = UINT64_MAX;
     for (const struct access *access = accesses; access < accesses + count; access++) {
         if (!access->nearby) {
             cost = sample_cost(sampler, access);
             periods += sample_period(access);
             stores += (access->op == ACCESS_WRITE) * sample_period(access);
             uint64_t user = (uint64_t)(access->cpu >= 0 ? access->cpu : access->tid);
-            add_tick(worker->ticks, access->time >> TICK_BITS);
-            add_tick(worker->cpu_ticks, (access->time >> TICK_BITS) + user * 0x9e3779b1);
+            uint64_t tick = access->time >> TICK_BITS, cpu_tick = tick << 32 | (uint32_t)user;
+            if (UNLIKELY(cpu_tick != last_cpu_tick)) {
+                add_tick(worker->ticks, tick);
+                add_tick(worker->cpu_ticks, tick + user * 0x9e3779b1);
+                last_cpu_tick = cpu_tick;
+            }
         }
         if (!access_has_address(access))
             continue;
-        struct bucket *bucket = &worker->buckets[census_bucket(census->evidence, access->addr)];
+        struct bucket *bucket = &worker->buckets[census_bucket(evidence, access->addr)];
         bucket->cost += access->may_stall * cost;
         bucket->counts[!!(access->op & ACCESS_WRITE)]++;
         snoops += source_is_snoop(access->data_src);
@@ -79,6 +78,19 @@ static bool count_batch(void *context, unsigned index, struct resolver *resolver
     worker->periods += periods;
     worker->stores += stores;
     worker->snoops += snoops;
+}
+
+static bool count_batch(void *context, unsigned index, struct resolver *resolver,
+                        const struct access *accesses, size_t count)
+{
+    const struct census *census = context;
+    const struct sampler *sampler = &census->evidence->trace->sampler;
+    struct census_worker *worker = &census->workers[index];
+    coverage_add(&worker->coverage, sampler, resolver, accesses, count);
+    if (sampler_is_hardware(sampler))
+        count_each(worker, census->evidence, &hardware_sampler, accesses, count);
+    else
+        count_each(worker, census->evidence, sampler, accesses, count);
     return true;
 }
 
@@ -119,12 +131,16 @@ static void choose_shifts(const struct sampler *sampler, const struct census_wor
         sampler->decodes_code ? all->coverage.samples - all->coverage.origins[ORIGIN_KERNEL] : 0;
     thinning->shift = thinning_shift(MAX((uint64_t)((double)sightings * factor), in_code), KEPT_SIGHTINGS);
     thinning->snoop_shift = thinning_shift(all->snoops, KEPT_SNOOPS);
+    thinning->least_shift = MIN(thinning->shift, all->snoops ? thinning->snoop_shift : UINT8_MAX);
     for (size_t i = 0; i < ARRAY_SIZE(all->buckets); i++) {
         const struct bucket *bucket = &all->buckets[i];
         bool costly = !sampler->decodes_code && bucket->cost > all->coverage.cost / COSTLY_PART;
-        for (int writes = 0; writes < 2; writes++)
+        for (int writes = 0; writes < 2; writes++) {
             thinning->bucket_shifts[i][writes] = MIN(
                 thinning->shift, costly ? thinning_shift(bucket->counts[writes], KEPT_OF_COSTLY) : UINT8_MAX);
+            if (bucket->counts[writes])
+                thinning->least_shift = MIN(thinning->least_shift, thinning->bucket_shifts[i][writes]);
+        }
     }
 }
 
@@ -160,7 +176,8 @@ bool census_run(struct evidence *evidence, struct thinning *thinning, struct err
     if (trace->sampler.decodes_code && trace->sampler.has_times && filter_is_empty(&trace->options->filter) &&
         !trace->overhead.exists)
         census.shift = thinning_shift(trace->recording->record_counts[PERF_RECORD_SAMPLE], DECODED_SAMPLES);
-    struct scan scan = { "counting", count_batch, &census, .wants = census.shift ? wants_sample : NULL };
+    struct scan scan = { "counting", count_batch, &census, .wants = census.shift ? wants_sample : NULL,
+                         .learns_times = !trace->sampler.decodes_code };
     bool ok = trace_scan(trace, &scan, error);
     for (unsigned i = 1; i < trace->jobs; i++) {
         if (all[i].coverage.samples || all[i].coverage.skipped)

@@ -13,6 +13,7 @@ enum {
 /* One slice in 2^shift is kept. Those that a higher shift keeps are among those of any lower one. */
 struct thinning {
     uint8_t shift, snoop_shift;
+    uint8_t least_shift;                               /* of any sample */
     uint8_t bucket_shifts[1 << CENSUS_BUCKET_BITS][2]; /* by hashed line, for reads and for writes */
     double cost, mean_period;                          /* exact */
 };

@@ -53,13 +53,14 @@ static ALWAYS_INLINE void add_user(struct coverage *coverage, const struct acces
 }
 
 /* The sums of a batch are kept apart, so that they stay in registers. */
-void coverage_add(struct coverage *coverage, const struct sampler *sampler, struct resolver *resolver,
-                  const struct access *accesses, size_t count)
+static ALWAYS_INLINE void add_each(struct coverage *coverage, const struct sampler *sampler,
+                                   struct resolver *resolver, const struct access *accesses, size_t count)
 {
     uint64_t samples = 0, cost = 0, first_time = coverage->samples ? coverage->first_time : UINT64_MAX;
     uint64_t last_time = coverage->last_time;
     unsigned __int128 squared_cost = 0;
     struct tick tick = { 0 };
+    const struct access *ticked = NULL; /* the last whose user and tick were added */
     for (const struct access *access = accesses; access < accesses + count; access++) {
         bool in_kernel = sampler->decodes_code && access_is_kernel_time(access);
         if (sampler->decodes_code && !in_kernel)
@@ -83,6 +84,11 @@ void coverage_add(struct coverage *coverage, const struct sampler *sampler, stru
         }
         if (access->op & ACCESS_ATOMIC && !in_kernel)
             add_sample_place(&coverage->hot_places, resolver, access, HOT_ATOMIC, own_cost);
+        if (ticked && access->tid == ticked->tid && access->cpu == ticked->cpu &&
+            access->time - tick.key * TICK_NS < TICK_NS) {
+            tick.samples++;
+            continue;
+        }
         add_user(coverage, access, idle);
         if (UNLIKELY(idle)) {
             coverage->idle++;
@@ -97,6 +103,7 @@ void coverage_add(struct coverage *coverage, const struct sampler *sampler, stru
         tick.cost += own_cost;
         tick.actors = widest(tick.actors, (struct extremes){ actor, actor });
         tick.cpus = widest(tick.cpus, (struct extremes){ cpu, cpu });
+        ticked = access;
     }
     add_tick(&coverage->ticks, &tick);
     coverage->samples += samples;
@@ -104,6 +111,15 @@ void coverage_add(struct coverage *coverage, const struct sampler *sampler, stru
     coverage->squared_cost += squared_cost;
     coverage->first_time = coverage->samples ? first_time : 0;
     coverage->last_time = last_time;
+}
+
+void coverage_add(struct coverage *coverage, const struct sampler *sampler, struct resolver *resolver,
+                  const struct access *accesses, size_t count)
+{
+    if (sampler_is_hardware(sampler))
+        add_each(coverage, &hardware_sampler, resolver, accesses, count);
+    else
+        add_each(coverage, sampler, resolver, accesses, count);
 }
 
 void coverage_skip(struct coverage *coverage, const struct sampler *sampler, const struct access *sample)

@@ -48,6 +48,14 @@ struct coverage {
     uint64_t known_users[256]; /* by CPU: the last thread and CPU that were added, which saves look-ups */
 };
 
+/* Hardware gives the most samples. A loop that is inlined for this constant has none of the timer's tests. */
+static const struct sampler hardware_sampler = { .decodes_code = false, .cost_is_time = false };
+
+static inline bool sampler_is_hardware(const struct sampler *sampler)
+{
+    return !sampler->decodes_code && !sampler->cost_is_time;
+}
+
 /* Who uses a line. A thread that is unknown, or the idle one, goes by its CPU. */
 static inline int32_t actor_of(int32_t tid, int32_t cpu)
 {

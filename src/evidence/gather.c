@@ -59,6 +59,17 @@ static bool wants_sample(void *context, unsigned worker, const struct access *sa
            level_of(gathering->evidence, &gathering->gatherers[worker], sample) >= gathering->thinning->shift;
 }
 
+static bool wants_times(void *context, struct time_range times)
+{
+    const struct gathering *gathering = context;
+    const struct evidence *evidence = gathering->evidence;
+    /* One slice of each aligned 2^shift is kept, so this ends soon. */
+    for (uint64_t slice = times.first / evidence->slice; slice <= times.last / evidence->slice; slice++)
+        if (thinning_level(slice) >= gathering->thinning->least_shift)
+            return true;
+    return !evidence->has_times;
+}
+
 static bool gather_batch(void *context, unsigned worker, struct resolver *resolver,
                          const struct access *accesses, size_t count)
 {
@@ -66,6 +77,10 @@ static bool gather_batch(void *context, unsigned worker, struct resolver *resolv
     struct gatherer *gatherer = &gathering->gatherers[worker];
     for (const struct access *sample = accesses, *end = sample; sample < accesses + count; sample = end) {
         unsigned level = level_of(gathering->evidence, gatherer, sample);
+        if (level < gathering->thinning->least_shift && gathering->evidence->has_times) {
+            end++; /* the accesses near it have its time, and so are passed over too */
+            continue;
+        }
         uint8_t shifts[BATCH_SIZE];
         bool is_kept = false;
         do {
@@ -110,7 +125,8 @@ bool gather_run(struct evidence *evidence, const struct thinning *thinning, cons
                                        thinning_shift(trace->recording->bursts.count, KEPT_BURSTS) };
     bool ok = trace_scan(trace,
                          &(struct scan){ "gathering", gather_batch, &gathering, .chains = true,
-                                         .wants = wants_sample, .listeners = listeners },
+                                         .wants = wants_sample, .wants_times = wants_times,
+                                         .listeners = listeners },
                          error) &&
               bursts_scan(trace, &(struct burst_scan){ gather_burst, &gathering, .chains = true }, error);
     AUTO_FREE struct sighting_part *parts = xcalloc(trace->jobs, sizeof *parts);

@@ -366,14 +366,12 @@ static struct memory_key line_at(uint64_t line_mask, struct memory_key byte)
     return (struct memory_key){ byte.owner, byte.offset & line_mask };
 }
 
-/* Tallies the samples, and sifts them without a branch: their classes cannot be predicted. */
-static ALWAYS_INLINE void tally_each(const struct scanner *scanner, struct gathered *gathered,
-                                     struct resolver *resolver, const struct access *accesses, size_t count,
-                                     bool by_phys, struct sifted *sifted)
+/* Tallies the samples. Returns the end of those that have a line. */
+static ALWAYS_INLINE struct located *tally_each(const struct scanner *scanner, struct gathered *gathered,
+                                                struct resolver *resolver, const struct access *accesses,
+                                                size_t count, bool by_phys, struct located *sample)
 {
-    struct located *sample = sifted->samples;
-    size_t hidden = 0, shown = 0;
-    for (const struct access *access = accesses; access < accesses + count; access++, sample++) {
+    for (const struct access *access = accesses; access < accesses + count; access++) {
         sample->access = access;
         sample->kind = kind_offset(scanner, gathered, kind_of(access));
         struct kind_tally *kind = ENTRY_AT(&gathered->kinds, struct kind_tally, sample->kind);
@@ -382,28 +380,35 @@ static ALWAYS_INLINE void tally_each(const struct scanner *scanner, struct gathe
         if (UNLIKELY(!locate(resolver, access, by_phys, &byte) ||
                      !resolver_ask(resolver, access->pid, access->ip, access->time)->was_mapped))
             kind->unmapped++;
-        if (by_phys && !access->phys) {
+        if (by_phys && !access->phys)
             gathered->without_phys++;
-            continue;
-        }
-        sample->byte = byte;
-        enum line_class class = sieve_class(scanner->sieve, line_at(scanner->line_mask, byte));
+        else
+            sample++->byte = byte;
+    }
+    return sample;
+}
+
+static NEVER_INLINE struct located *tally_samples(const struct scanner *scanner, struct gathered *gathered,
+                                                  struct resolver *resolver, const struct access *accesses,
+                                                  size_t count, struct located *samples)
+{
+    return scanner->by_phys ? tally_each(scanner, gathered, resolver, accesses, count, true, samples)
+                            : tally_each(scanner, gathered, resolver, accesses, count, false, samples);
+}
+
+/* Without a branch: the classes cannot be predicted. */
+static NEVER_INLINE void sift(struct sieve sieve, uint64_t line_mask, struct sifted *sifted,
+                              const struct located *end)
+{
+    size_t hidden = 0, shown = 0;
+    for (const struct located *sample = sifted->samples; sample < end; sample++) {
+        enum line_class class = sieve_class(sieve, line_at(line_mask, sample->byte));
         sifted->hidden[hidden] = sifted->shown[shown] = sample;
         hidden += class & LINE_HIDDEN;
         shown += class / LINE_SHOWN;
     }
     sifted->hidden_count = hidden;
     sifted->shown_count = shown;
-}
-
-static NEVER_INLINE void tally_samples(const struct scanner *scanner, struct gathered *gathered,
-                                       struct resolver *resolver, const struct access *accesses, size_t count,
-                                       struct sifted *sifted)
-{
-    if (scanner->by_phys)
-        tally_each(scanner, gathered, resolver, accesses, count, true, sifted);
-    else
-        tally_each(scanner, gathered, resolver, accesses, count, false, sifted);
 }
 
 static NEVER_INLINE void count_hidden(const struct scanner *scanner, struct gathered *gathered,
@@ -460,7 +465,8 @@ static bool gather_batch(void *context, unsigned worker, struct resolver *resolv
     const struct scanner *scanner = context;
     struct gathered *gathered = &scanner->gathered[worker];
     struct sifted sifted;
-    tally_samples(scanner, gathered, resolver, accesses, count, &sifted);
+    sift(scanner->sieve, scanner->line_mask, &sifted,
+         tally_samples(scanner, gathered, resolver, accesses, count, sifted.samples));
     count_hidden(scanner, gathered, sifted.hidden, sifted.hidden_count);
     uint32_t rows[BATCH_SIZE];
     find_rows(scanner, gathered, resolver, sifted.shown, sifted.shown_count, rows);

@@ -200,7 +200,7 @@ static struct binary *adopt(struct binary *binary, struct symbols *symbols, cons
     return binary;
 }
 
-struct binary *binary_of(struct symbols *symbols, const struct image *image)
+static struct binary *open_binary(struct symbols *symbols, const struct image *image)
 {
     if (!image || image->kind == IMAGE_ANONYMOUS)
         return NULL;
@@ -217,9 +217,21 @@ struct binary *binary_of(struct symbols *symbols, const struct image *image)
     *binary = (struct binary){ symbols, image, take_vmlinux(symbols, image), .store_key = store_key };
     if (!binary->file && image->kind != IMAGE_GENERATED)
         binary->file = locate_binary(&symbols->locator, image);
-    if (image->kind != IMAGE_FILE && image->kind != IMAGE_VDSO)
+    return binary;
+}
+
+struct binary *binary_of(struct symbols *symbols, const struct image *image)
+{
+    struct binary *binary = open_binary(symbols, image);
+    if (binary && binary->image->kind != IMAGE_FILE && binary->image->kind != IMAGE_VDSO)
         binary_symtab(binary); /* which gives the bias */
     return binary;
+}
+
+bool binary_may_have_file(struct symbols *symbols, const struct image *image)
+{
+    const struct binary *binary = open_binary(symbols, image);
+    return binary && binary->file;
 }
 
 /* A debug file has lost its segments' offsets. Linkers keep code at the same distance from the first segment

@@ -54,6 +54,8 @@ void symbols_unlock(struct symbols **symbols);
 
 /* NULL for an image that can have no symbols. */
 struct binary *binary_of(struct symbols *symbols, const struct image *image);
+/* If not, it has no bytes to give. Unlike binary_of, this does not read the kernel's many symbols. */
+bool binary_may_have_file(struct symbols *symbols, const struct image *image);
 /* The binary of a place, and the place's address as linked. NULL if either is unknown. */
 struct binary *binary_at(struct symbols *symbols, struct place place, uint64_t *address);
 /* Frees them, or puts them in the store. */

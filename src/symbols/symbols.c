@@ -213,7 +213,8 @@ bool symbols_code(struct symbols *symbols, struct place place, struct code *code
     }
     SYMBOLS_LOCK(symbols);
     uint64_t address;
-    struct binary *binary = binary_at(symbols, place, &address);
+    struct binary *binary =
+        binary_may_have_file(symbols, place.image) ? binary_at(symbols, place, &address) : NULL;
     return binary && binary_code(binary, address, code);
 }
 
@@ -221,7 +222,7 @@ const uint8_t *symbols_constants(struct symbols *symbols, const struct image *im
                                  size_t *size)
 {
     SYMBOLS_LOCK(symbols);
-    const struct binary *binary = binary_of(symbols, image);
+    const struct binary *binary = binary_may_have_file(symbols, image) ? binary_of(symbols, image) : NULL;
     const struct segment *segment = binary && binary->file ? elf_file_segment(binary->file, address) : NULL;
     struct loaded_bytes loaded;
     if (!segment || segment->writable || !elf_file_bytes(binary->file, address, &loaded))

@@ -17,13 +17,14 @@ struct plans;
 
 /* One thread's way to the plans. A zeroed one is ready. */
 struct plan_reader {
+    struct planner planner;
     struct table used;
     struct plan_batch *held[PLAN_SHARDS]; /* that those lie in */
     VEC(struct plan_batch *) stale;       /* the same, but no longer the newest */
     unsigned drops;                       /* as the plans had counted them when `used` was emptied */
 };
 
-struct plans *plans_new(const struct isa *isa, const struct code_store *store);
+struct plans *plans_new(const struct isa *isa, const struct code_store *store, unsigned readers);
 /* Comes after plan_reader_release for every reader. */
 void plans_free(struct plans *plans);
 

@@ -223,6 +223,7 @@ static bool build_profile(struct trace *trace, struct timer *timer, struct error
         profile_merge(&timer->history.profile, &part->profile);
         thread_pointers_merge(&timer->history.thread_pointers, &part->thread_pointers);
         history_free(part);
+        program_free(&timer->workers[i].plans.planner.program); /* most plans are made by now */
     }
     profile_finish(&timer->history.profile);
     thread_pointers_finish(&timer->history.thread_pointers, trace);
@@ -260,7 +261,7 @@ static bool timer_open(struct trace *trace, struct error *error)
     }
     struct timer *timer = trace->decoder_state = xcalloc(1, sizeof *timer);
     timer->isa = isa;
-    timer->plans = plans_new(isa, &trace->code);
+    timer->plans = plans_new(isa, &trace->code, trace->jobs);
     timer->layouts = xcalloc(recording->events.count, sizeof *timer->layouts);
     VEC_EACH(event, &recording->events)
         timer->layouts[event->index] = register_layout_of(isa, event->attr.sample_regs_user);

@@ -380,8 +380,10 @@ static void read_units_that_mention(struct debug_info *info, uint64_t address, c
 
 bool units_static(struct debug_info *info, uint64_t address, struct static_variable *variable)
 {
-    read_units_that_mention(info, address, section_data(info, ".debug_addr", ".zdebug_addr"), true);
-    read_units_that_mention(info, address, section_data(info, ".debug_info", ".zdebug_info"), false);
+    if (!TABLE_FIND(&info->statics, struct static_variable, &address)) {
+        read_units_that_mention(info, address, section_data(info, ".debug_addr", ".zdebug_addr"), true);
+        read_units_that_mention(info, address, section_data(info, ".debug_info", ".zdebug_info"), false);
+    }
     *variable = *TABLE_GET(&info->statics, struct static_variable, &address);
     return variable->die.addr;
 }
