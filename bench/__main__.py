@@ -9,10 +9,12 @@ from pathlib import Path
 
 from .harness import ROOT, Bench, cap_memory
 
+NO_BENCHMARKS = ("__main__", "harness", "scaled_program", "scaled_recording", "servers")
+
 
 def main() -> None:
     found = pkgutil.iter_modules([str(ROOT / "bench")])
-    names = [module.name for module in found if module.name not in ("__main__", "harness", "servers")]
+    names = [module.name for module in found if module.name not in NO_BENCHMARKS]
     modules = {name: importlib.import_module(f"bench.{name}") for name in names}
     titles = {name: str(module.__doc__).splitlines()[0] for name, module in modules.items()}
     parser = argparse.ArgumentParser(

@@ -2,6 +2,7 @@
 cmocka = dependency('cmocka', required: get_option('tests'), disabler: true)
 
 foreach path : [
+  'base/test_pattern.c',
   'base/test_table.c',
   'base/test_text.c',
   'compare/test_same_work.c',
