@@ -59,7 +59,7 @@ def test_it_runs_and_explains_in_an_empty_root(archive):
     first_finding(in_root("root", "/c2c/bin/c2c", "explain", "--format", "json", proc=False).stdout)
 
 
-def test_an_ordinary_user_gets_heap_blocks_through_a_link_to_an_odd_path(archive):
+def test_an_ordinary_user_gets_heap_blocks_and_top_through_a_link_to_an_odd_path(archive):
     two_cpus()
     if ORDINARY_USER and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
         pytest.skip("an ordinary user may not sample here")
@@ -69,6 +69,8 @@ def test_an_ordinary_user_gets_heap_blocks_through_a_link_to_an_odd_path(archive
         Path("link").symlink_to(unpack(archive, "my tools: $LIB; 2"))
         compile_to("app", WORKLOAD, "-O2", "-pthread")
         done = run("./link", *RUN, "--heap", *BRIEFLY, "./app", ENDLESSLY, env={"HOME": directory}, **ORDINARY_USER)
+        watched = run("./link", "top", *RUN[1:], *BRIEFLY, "./app", ENDLESSLY, env={}, **ORDINARY_USER)
+    first_finding(watched.stdout)
     assert first_finding(done.stdout)["object"]["allocation"]["function"] == "main"
 
 

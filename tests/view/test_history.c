@@ -65,11 +65,39 @@ static void a_finding_goes_with_its_last_interval(void **state)
     history_free(&history);
 }
 
+static void mutexes_without_names_are_told_apart_by_where_they_lie(void **state)
+{
+    static const struct {
+        enum object_kind kind;
+        uint64_t address;
+    } places[] = { { OBJECT_HEAP, 0x1000 },
+                   { OBJECT_GLOBAL, 0x40 },
+                   { OBJECT_GLOBAL, 0x80 },
+                   { OBJECT_HEAP, 0x2000 },
+                   { OBJECT_GLOBAL, 0x40 } };
+    struct top_history history = { 0 };
+    for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+        add_interval(&history, (struct share[]){ { "pthread_mutex_t", 5 }, { 0 } });
+        struct finding *finding = history.intervals[i]->explanation.findings;
+        finding->object = (struct finding_object){ places[i].kind, .type = "pthread_mutex_t", .title = "" };
+        finding->address = places[i].address;
+        finding->accesses->variable = NULL;
+        finding->accesses->code = (struct location){ "pthread_mutex_lock", .binary = "libc.so.6" };
+    }
+    struct courses courses = { 0 };
+    courses_make(&courses, &history, history.count - 1);
+    assert_int_equal(courses.list.count, 3);
+    assert_memory_equal(courses.list.items->shares, ((double[]){ 0, 5, 0, 0, 5 }), 5 * sizeof(double));
+    courses_free(&courses);
+    history_free(&history);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_burst_that_is_over_keeps_its_row_and_its_peak),
         cmocka_unit_test(a_finding_goes_with_its_last_interval),
+        cmocka_unit_test(mutexes_without_names_are_told_apart_by_where_they_lie),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

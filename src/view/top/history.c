@@ -65,6 +65,31 @@ static struct course course_of(struct match match, size_t seen_from)
     return course;
 }
 
+/* Matching goes by names, so that it survives a rebuild. Where a program has none, all its mutexes look
+ * alike; but while it runs, where they lie tells them apart. */
+static bool lie_apart(const struct finding *a, const struct finding *b)
+{
+    return !a->object.name && !b->object.name &&
+           (a->object.kind != b->object.kind ||
+            (a->object.kind == OBJECT_GLOBAL && a->address != b->address));
+}
+
+/* Takes the first member out of a match, with those that may be the same. */
+static struct match take_alike(struct match *match)
+{
+    struct match alike = { 0 };
+    const struct finding *first = match->members.items->finding;
+    size_t kept = 0;
+    VEC_EACH(member, &match->members) {
+        if (lie_apart(first, member->finding))
+            match->members.items[kept++] = *member;
+        else
+            VEC_PUSH(&alike.members, *member);
+    }
+    match->members.count = kept;
+    return alike;
+}
+
 static int compare_courses(const void *left, const void *right)
 {
     const struct course *a = left, *b = right;
@@ -79,8 +104,9 @@ void courses_make(struct courses *courses, const struct top_history *history, si
     struct matches matches = { 0 };
     matches_make(&matches, runs, history->count, MATCH_ONE_EACH);
     VEC_EACH(match, &matches.list)
-        VEC_PUSH(&courses->list, course_of(*match, seen_from));
-    VEC_FREE(&matches.list);
+        while (match->members.count)
+            VEC_PUSH(&courses->list, course_of(take_alike(match), seen_from));
+    matches_free(&matches);
     VEC_SORT(&courses->list, compare_courses);
 }
 
