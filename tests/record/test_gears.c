@@ -46,6 +46,18 @@ static void test_waiting_and_work_on_one_thread_leave_the_full_rate_for_later(vo
     assert_int_equal(box.gear, GEAR_FAST);
 }
 
+static void test_windows_get_the_slowest_gear_that_fills_them(void **state)
+{
+    struct gearbox box = { .least_rate = 400 };
+    run(&box, 3, 2, 0);
+    assert_int_equal(box.gear, GEAR_SLOW);
+    box.least_rate = 700;
+    run(&box, 10, 1, 0);
+    assert_int_equal(box.gear, GEAR_MIDDLE);
+    run(&box, 3, 0, 0);
+    assert_int_equal(box.gear, GEAR_FAST);
+}
+
 /* Half a period of a thread is missed: of 50 ms, 3.2% in the slow gear and 1% in the middle one. */
 static void test_short_threads_keep_the_rate_up(void **state)
 {
@@ -64,6 +76,7 @@ int main(void)
         cmocka_unit_test(test_a_short_run_has_the_full_rate_on_any_number_of_cpus),
         cmocka_unit_test(test_a_long_run_takes_few_samples),
         cmocka_unit_test(test_waiting_and_work_on_one_thread_leave_the_full_rate_for_later),
+        cmocka_unit_test(test_windows_get_the_slowest_gear_that_fills_them),
         cmocka_unit_test(test_short_threads_keep_the_rate_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -35,6 +35,8 @@ struct pace_stretch {
 
 /* A zeroed one is new. */
 struct gearbox {
+    /* For windows, in which samples do not add up: how many a second each needs. Else 0. */
+    double least_rate;
     enum gear gear;
     bool has_been_parallel;
     uint64_t busy_time, cpu_time;

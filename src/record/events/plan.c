@@ -59,7 +59,8 @@ static size_t samplers_at_default_rate(const struct plan *plan)
 
 bool plan_may_thin(const struct plan *plan)
 {
-    return samplers_at_default_rate(plan) && !plan_has(plan, EVENT_SPE) && !plan->options->repeat;
+    return samplers_at_default_rate(plan) && !plan_has(plan, EVENT_SPE) && !plan->options->repeat &&
+           !plan->options->windows;
 }
 
 bool plan_paces_timer(const struct plan *plan)

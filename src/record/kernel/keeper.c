@@ -20,11 +20,17 @@ struct kept_function {
     uint8_t *code; /* NULL unless it was sampled, and could be read */
 };
 
+/* The functions that one calls for a pointer. */
+struct pointer_sources {
+    const struct listed_function *key;
+    VEC(const struct listed_function *) callees;
+};
+
 struct keeping {
     struct symbol_list symbols;
     struct kernel_text text;
     struct type_choice types;
-    struct table functions;
+    struct table functions, pointer_sources;
     bool is_readable;
 };
 
@@ -47,6 +53,9 @@ void kernel_keeper_free(struct kernel_keeper *keeper)
     AUTO_FREE struct keeping *keeping = keeper->keeping;
     if (!keeping)
         return;
+    TABLE_EACH(struct pointer_sources, sources, &keeping->pointer_sources)
+        VEC_FREE(&sources->callees);
+    table_free(&keeping->pointer_sources);
     type_choice_free(&keeping->types);
     kernel_text_close(&keeping->text);
     symbol_list_free(&keeping->symbols);
@@ -95,14 +104,19 @@ static struct btf_entry prototype_of(struct keeping *keeping, const struct liste
 /* What a call returns has a type too. */
 static void add_callees(struct keeping *keeping, struct kept_function caller)
 {
+    size_t known = keeping->pointer_sources.count;
+    struct pointer_sources *sources =
+        TABLE_GET(&keeping->pointer_sources, struct pointer_sources, &caller.key);
     struct instruction call;
-    for (size_t at = 0; next_instruction(caller, &at, &call);) {
+    for (size_t at = 0; keeping->pointer_sources.count > known && next_instruction(caller, &at, &call);) {
         const struct listed_function *callee =
             call.flow == FLOW_CALL && call.has_target ? symbol_list_at(&keeping->symbols, call.target) : NULL;
         struct btf_entry prototype = callee ? prototype_of(keeping, callee) : (struct btf_entry){ 0 };
         if (prototype.kind && btf_entry(prototype.owner, prototype.type).kind == BTF_POINTER)
-            TABLE_GET(&keeping->functions, struct kept_function, &callee);
+            VEC_PUSH(&sources->callees, callee);
     }
+    VEC_EACH(callee, &sources->callees)
+        TABLE_GET(&keeping->functions, struct kept_function, callee);
 }
 
 /* Most kernels list no variables. But gettid() has nothing else to fetch from its CPU's data. */

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 enum {
+    LEAST_SAMPLES = 500,           /* of a window: the timer slows down no further */
     MOST_WINDOW_BYTES = 256 << 20, /* a window that has so many ends early */
     /* What the intake knows of threads and of generated code only grows, and each window needs all of the
      * code log. So it starts afresh now and then. */
@@ -35,6 +36,7 @@ void cutter_begin(struct cutter *cutter, struct window_sink *sink, struct intake
                                clock_now_ms() + sink->interval_ms,
                                clock_now_ms() };
     *records = (struct text){ 0 };
+    intake->pacing.gearbox.least_rate = LEAST_SAMPLES * 1e3 / (double)sink->interval_ms;
 }
 
 void cutter_free(struct cutter *cutter)

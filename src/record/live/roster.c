@@ -65,9 +65,9 @@ static struct record_stamp subject_of(const struct roster *roster, struct record
 {
     struct sleep_poll poll;
     struct lock_answer answer;
-    if (sleep_poll_read(record, &poll))
+    if (record.type == RECORD_EVENT_UPDATE && sleep_poll_read(record, &poll))
         return (struct record_stamp){ poll.asleep_since, poll.pid, poll.tid };
-    if (lock_answer_read(record, &answer))
+    if (record.type == RECORD_EVENT_UPDATE && lock_answer_read(record, &answer))
         return (struct record_stamp){ answer.time, answer.pid, answer.tid };
     struct record_stamp stamp = intake_stamp(roster->intake, record);
     if (record.type == PERF_RECORD_FORK || record.type == PERF_RECORD_EXIT) {
@@ -78,11 +78,13 @@ static struct record_stamp subject_of(const struct roster *roster, struct record
     return stamp;
 }
 
-static void mark_occurrence(struct roster *roster, int32_t pid)
+/* True if that is news. */
+static bool mark_occurrence(struct roster *roster, int32_t pid)
 {
     struct roster_process *process = find_process(roster, pid);
-    if (process)
-        process->occurs = true;
+    if (!process || process->occurs)
+        return false;
+    return process->occurs = true;
 }
 
 static bool is_running(const struct roster_thread *thread)
@@ -113,10 +115,11 @@ static void add_states(const struct roster *roster, struct synthesis *synthesis,
 void roster_introduce(struct roster *roster, const struct text *records, struct writer *window)
 {
     struct cursor rest = records_of(records);
-    for (struct record record; next_record(&rest, &record);) {
-        mark_occurrence(roster, subject_of(roster, record).pid);
+    size_t marked = 0;
+    for (struct record record; marked < roster->processes.count && next_record(&rest, &record);) {
+        marked += mark_occurrence(roster, subject_of(roster, record).pid);
         if (record.type == PERF_RECORD_FORK)
-            mark_occurrence(roster, (int32_t)load_u32(record.body.at + 4, false));
+            marked += mark_occurrence(roster, (int32_t)load_u32(record.body.at + 4, false));
     }
     TABLE_EACH(struct roster_thread, thread, &roster->threads)
         if (has_state(thread) && (is_running(thread) || (thread->is_in_futex && !roster->whole_machine)))
