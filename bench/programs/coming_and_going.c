@@ -1,5 +1,5 @@
-/* Runs for ever on under a tenth of a CPU. Five times a second, two new threads share a line falsely and queue
- * for a mutex, memory is mapped, and a process comes and goes. */
+/* Runs for ever on under a tenth of a CPU. Five times a second, two new threads share a line falsely and
+ * queue for a mutex, memory is mapped, and a process comes and goes. */
 #include "../../tests/workloads/workload.h"
 #include <sys/mman.h>
 #include <sys/wait.h>

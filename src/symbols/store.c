@@ -18,7 +18,7 @@ struct stored_binary {
 /* Without a build id, a file is known by when it was written. */
 static uint64_t key_of(const struct image *image)
 {
-    uint64_t key = hash_mix(hash_text(image->kind, image->path), image->anchor_address);
+    uint64_t key = hash_mix(hash_bytes(image->path, strlen(image->path)), image->anchor_address);
     struct stat status;
     AUTO_FREE char *running = image->build_id.size ? NULL : running_file_path(image);
     if (!image->build_id.size && stat(running ?: image->path, &status) == 0)

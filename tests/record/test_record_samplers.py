@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import json
 import os
 import re
 import resource
@@ -378,6 +379,22 @@ def test_packets_pass_through_a_wrapping_aux_ring_to_perf_and_c2c(on, flags):
     assert [int(words[0], 16) for words in script("addr", "--itrace=M")] == addresses
     assert [(access["address"], access["cpu"]) for access in accesses()] == [(address, 0) for address in addresses]
     assert f"cpuid : {spe.N1:#018x}" in perf("report", "--header-only").stdout
+
+
+@pytest.mark.records
+def test_top_reads_packets_that_come_in_a_later_interval(on):
+    Path("later").write_bytes(b"".join(spe.record(0x7F0000001000 + 72 * number, source=9, ticks=2**50 + number)
+                                       .rjust(40, b"\0") for number in range(20)))
+    Path("source").touch()
+    os.link("source", "packets")
+    feed = ("until [ -s reports ]; do sleep 0.01; done; cat later >> source;"
+            """for _ in $(seq 1000); do grep -q '"samples":[1-9]' reports && break; sleep 0.01; done""")
+    with open("reports", "w") as out:
+        c2c("top", "--sampler", "pmu", "--interval", 0.2, "--format", "json", "sh", "-c", feed,
+            env=on("neoverse", WITH_SPE) | {"FAKE_PACKETS": "packets"}, stdout=out)
+    reports = [json.loads(line) for line in Path("reports").read_text().splitlines()]
+    assert {report["sampler"] for report in reports} == {"spe"}
+    assert reports[0]["samples"] == 0 and sum(report["samples"] for report in reports) == 20
 
 
 @pytest.mark.records
