@@ -54,11 +54,11 @@ static size_t distance(const struct matched *member, size_t seen_from)
 
 static struct course course_of(struct match match, size_t seen_from)
 {
-    struct course course = { match.members.items[0], .match = match };
+    struct course course = { .match = match };
     VEC_EACH(member, &match.members) {
         course.shares[member->run] = finding_larger_share(member->finding);
         course.peak = MAX(course.peak, course.shares[member->run]);
-        if (distance(member, seen_from) < distance(&course.nearest, seen_from))
+        if (!course.nearest.finding || distance(member, seen_from) < distance(&course.nearest, seen_from))
             course.nearest = *member;
     }
     course.share = course.shares[seen_from];

@@ -63,7 +63,7 @@ static const char *course_row(struct page *page, const struct course *course)
     const struct scene *scene = scene_of(page);
     struct arena *arena = &page->arena;
     const struct finding *finding = course->nearest.finding;
-    double shares[HISTORY_LENGTH];
+    double shares[HISTORY_LENGTH] = { 0 };
     for (size_t i = 0; i < scene->history.count; i++)
         shares[i] = course->shares[i] <= 0 && explanation_at(scene, i)->blindness ? -1 : course->shares[i];
     bool is_current = course->nearest.run == scene->shown;
