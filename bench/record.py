@@ -1,37 +1,74 @@
-"""How much the timer slows a CPU-bound program, under c2c and under perf."""
+"""What recording costs a CPU-bound program, and one that switches 100,000 times a second.
 
+A percent is below the noise in a program's run time. So the program does nothing but read the clock, and counts
+what is taken from it: its CPU time beyond that work, which interrupts and traps add to, and the recorder's CPU time.
+That leaves other programs out, and repeats to within a few tenths of a point. It also leaves out that the
+recorder cools the caches, and that some CPUs store more slowly under a watchpoint; `watch` has the latter, and
+`managed --part javac` a whole program's time by the clock."""
+
+import argparse
 import os
 import statistics
 import subprocess
+import time
+from typing import NamedTuple
 
 from .harness import ROOT, Bench, Command, print_table
 
+PROGRAMS = {"CPU-bound": [], "switching": ["17000"]}
+RECORDERS = ("record", "top", "perf")
+BASELINE_SECONDS = 2
+
+
+class Run(NamedTuple):
+    own: float  # CPU time, for each second of work
+    recorder: float
+    outside: float  # seconds before the program starts and after it ends
+    switches: float
+
+
+def add_options(group: argparse._ArgumentGroup) -> None:
+    group.add_argument("--length", type=float, action="append", help="of a run, in seconds (default: 1, 10 and 60)")
+    group.add_argument("--load", choices=PROGRAMS, action="append", help="only this program")
+    group.add_argument("--recorder", choices=RECORDERS, action="append",
+                       help="only this one; perf takes no samples, and records just the switches")
+
+
+def command_of(bench: Bench, recorder: str) -> Command:
+    output = bench.data / "timer.data"
+    commands: dict[str, Command] = {
+        "record": [bench.c2c, "record", "--sampler", "timer", "-o", output, "--"],
+        "top": [bench.c2c, "top", "--sampler", "timer", "--output-report", bench.data / "top.txt", "--"],
+        "perf": ["perf", "record", "--no-bpf-event", "-N", "-e", "dummy", "--switch-events", "-o", output, "--"]}
+    return commands[recorder]
+
+
+def run_once(bench: Bench, recorder: Command, seconds: float, arguments: list[str]) -> Run:
+    figures = bench.data / "stolen.txt"
+    start = time.perf_counter()
+    subprocess.run([*recorder, bench.data / "stolen", figures, str(seconds), *arguments], check=True,
+                   capture_output=True, env=os.environ | {"PERF_BUILDID_DIR": str(bench.data / "cache")})
+    outside = time.perf_counter() - start - seconds
+    worked, own, parent, switches = map(float, figures.read_text().split())
+    return Run(own / worked, parent / worked, outside, switches)
+
+
+def measure(bench: Bench, recorder: str, seconds: float, arguments: list[str]) -> list[str]:
+    """The program runs alone before each recording, so that a slow spell of the machine falls on both."""
+    pairs = [(run_once(bench, [], min(seconds, BASELINE_SECONDS), arguments),
+              run_once(bench, command_of(bench, recorder), seconds, arguments)) for _ in range(bench.runs)]
+    own = statistics.median(recorded.own / alone.own - 1 for alone, recorded in pairs)
+    parent = statistics.median(recorded.recorder / alone.own for alone, recorded in pairs)
+    return [f"{statistics.median(alone.switches for alone, _ in pairs):,.0f}", f"{own:.2%}", f"{parent:.2%}",
+            f"{own + parent:.2%}", f"{statistics.median(recorded.outside for _, recorded in pairs):.2f} s"]
+
 
 def run(bench: Bench) -> None:
-    program, output = bench.data / "arithmetic", bench.data / "timer.data"
-    subprocess.run(["gcc", "-O2", "-pthread", "-o", program, ROOT / "bench/programs/arithmetic.c"], check=True)
-    os.environ["PERF_BUILDID_DIR"] = str(bench.data / "cache")
-    c2c: Command = [bench.c2c, "record", "--sampler", "timer", "-o", output]
-    perf: Command = ["perf", "record", "--no-bpf-event", "-N", "-e", "cpu-clock", "--sample-cpu", "--user-regs",
-                     "-o", output]
-    words = subprocess.check_output([*c2c, "--dry-run"], text=True).split()
-    default = int(words[words.index("sample_freq") + 1])
-    rates = [default, default + 1000, default * 2]
-
-    def seconds(recorder: Command) -> float:
-        return float(subprocess.check_output([*recorder, program], stderr=subprocess.DEVNULL))
-
-    # Each round takes every case once, so that a drift in the machine's speed affects all alike.
-    cases: list[Command] = [[]]
-    cases += [[*recorder, "-F", str(rate), "--"] for rate in rates for recorder in (c2c, perf)]
-    rounds = [[seconds(case) for case in cases] for _ in range(5 * bench.runs)]
-    # Other work only ever adds time, so the lower quartile is steadier than the median.
-    plain, *quartiles = [statistics.quantiles(times[case] for times in rounds)[0] for case in range(len(cases))]
-    slowdowns = [f"{100 * (quartile / plain - 1):.1f}%" for quartile in quartiles]
-    print_table(["Rate", "c2c record", "perf record"],
-                [[f"{rate} Hz{' (default)' * (rate == default)}", *slowdowns[2 * row:2 * row + 2]]
-                 for row, rate in enumerate(rates)])
-    print(f"The program alone takes {plain:.3f} s. Recording `true` takes "
-          f"{1000 * bench.measure([*c2c, 'true']).seconds:.0f} ms with c2c and "
-          f"{1000 * bench.measure([*perf, 'true']).seconds:.0f} ms with perf.\n")
-    del os.environ["PERF_BUILDID_DIR"]
+    options = bench.options
+    subprocess.run(["gcc", "-O2", "-pthread", "-o", bench.data / "stolen", ROOT / "bench/programs/stolen.c"],
+                   check=True)
+    print_table(["Program", "Recorder", "Seconds", "Switches a second", "In the program", "In the recorder",
+                 "Slower by", "Start and end"],
+                [[load, recorder, f"{seconds:g}", *measure(bench, recorder, seconds, PROGRAMS[load])]
+                 for load in options.load or PROGRAMS for recorder in options.recorder or RECORDERS
+                 for seconds in options.length or (1, 10, 60) if (load, recorder) != ("CPU-bound", "perf")])

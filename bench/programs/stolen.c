@@ -1,7 +1,7 @@
-/* stolen SECONDS [TURN_NS]: a thread on each of two CPUs does nothing but read the clock. With TURN_NS there
+/* stolen FILE SECONDS [TURN_NS]: a thread on each of two CPUs does nothing but read the clock. With TURN_NS there
  * are two on each, which hand over to each other after so much of that work.
  *
- * Prints, in seconds: the work, without the gaps in it; the CPU time, which includes the interrupts and traps
+ * Writes to FILE, in seconds: the work, without the gaps in it; the CPU time, which includes the interrupts and traps
  * in those gaps, but not other programs; and the parent's CPU time meanwhile. Then the switches a second. */
 #include "../../tests/workloads/workload.h"
 #include <limits.h>
@@ -51,11 +51,12 @@ static void *play(void *argument)
 int main(int argc, char **argv)
 {
     clockid_t parent;
-    if (argc < 2 || clock_getcpuclockid(getppid(), &parent) != 0)
-        return 2;
-    double seconds = strtod(argv[1], NULL);
-    int count = argc > 2 ? 2 * CPUS : CPUS;
-    turn_ns = argc > 2 ? strtol(argv[2], NULL, 10) : turn_ns;
+    FILE *out = argc > 2 ? fopen(argv[1], "w") : NULL;
+    if (!out || clock_getcpuclockid(getppid(), &parent) != 0)
+        exit(2);
+    double seconds = strtod(argv[2], NULL);
+    int count = argc > 3 ? 2 * CPUS : CPUS;
+    turn_ns = argc > 3 ? strtol(argv[3], NULL, 10) : turn_ns;
     long own_before = now(CLOCK_PROCESS_CPUTIME_ID), parent_before = now(parent), worked = 0;
     end = now(CLOCK_MONOTONIC) + (long)(seconds * 1e9);
     for (int id = 0; id < 2 * CPUS; id++)
@@ -68,7 +69,8 @@ int main(int argc, char **argv)
     }
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
-    printf("%f %f %f %.0f\n", (double)worked / 1e9,
+    fprintf(out, "%f %f %f %.0f\n", (double)worked / 1e9,
            (double)(now(CLOCK_PROCESS_CPUTIME_ID) - own_before) / 1e9,
            (double)(now(parent) - parent_before) / 1e9, (double)(usage.ru_nvcsw + usage.ru_nivcsw) / seconds);
+    return fclose(out) != 0;
 }

@@ -1,6 +1,7 @@
 #include "record/recorder.h"
 
 #include "base/clock.h"
+#include "base/parallel.h"
 #include "record/command/child.h"
 #include "record/command/heap_log.h"
 #include "record/command/shutdown.h"
@@ -390,6 +391,18 @@ static void write_last_losses(struct recorder *recorder)
     write_synthesis(recorder, &synthesis);
 }
 
+/* The program's and the kernel's. Each can take a tenth of a second, for which the user waits. */
+static void read_code(void *context, unsigned worker)
+{
+    struct recorder *recorder = context;
+    struct intake *intake = &recorder->intake;
+    if (worker == 0)
+        originals_keep_addresses(&intake->originals, &intake->maps, recorder->writer, recorder->destination,
+                                 recorder->notes);
+    else if (intake->sees_kernel)
+        kernel_keeper_prepare(&intake->kernel, intake->counts.samples);
+}
+
 static bool finish(struct recorder *recorder, struct error *error)
 {
     recorder->sampling = false;
@@ -403,14 +416,13 @@ static bool finish(struct recorder *recorder, struct error *error)
     jit_recorder_finish(recorder->intake.jit);
     counters_close(&recorder->counters);
     binaries_save(recorder->intake.binaries);
+    intake_end(&recorder->intake);
+    parallel_run(2, read_code, recorder);
     if (recorder->intake.sees_kernel) {
         binaries_save_kernel(recorder->intake.binaries);
         kernel_keeper_write(&recorder->intake.kernel, recorder->intake.counts.samples, recorder->writer,
                             recorder->notes);
     }
-    intake_end(&recorder->intake);
-    originals_keep_addresses(&recorder->intake.originals, &recorder->intake.maps, recorder->writer,
-                             recorder->destination, recorder->notes);
     return writer_finish(recorder->writer, error) ||
            error_hint(error,
                       "c2c can read what was written; for more, make room, or use -z, a lower -F or -o");

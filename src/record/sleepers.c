@@ -16,7 +16,7 @@ enum {
     /* The mean pause grows with the number of turns, since shares need only so many polls. */
     SHORTEST_PAUSE_MS = 6,
     LONGEST_PAUSE_MS = 50,
-    TURNS_PER_MS = 200,
+    TURNS_PER_MS = 50,
     SLEEPS_PER_MS = 50, /* and with the sleeps in a turn, whose records already take the program's time */
     STACK_BYTES = 512,
     MUTEX_STACK_BYTES = 2048, /* enough to get out of printf */

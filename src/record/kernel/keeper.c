@@ -38,6 +38,7 @@ void kernel_keeper_forget_samples(struct kernel_keeper *keeper)
 {
     table_free(&keeper->addresses);
     keeper->samples = 0;
+    text_free(&keeper->copy);
     struct keeping *keeping = keeper->keeping;
     if (!keeping)
         return;
@@ -197,17 +198,11 @@ static struct keeping *keeping_new(void)
     return keeping;
 }
 
-void kernel_keeper_write(struct kernel_keeper *keeper, uint64_t samples, struct writer *writer,
-                         struct notes *notes)
+void kernel_keeper_prepare(struct kernel_keeper *keeper, uint64_t samples)
 {
-    if (keeper->samples < LEAST_SAMPLES || 100 * keeper->samples < LEAST_PERCENT * samples)
+    if (keeper->copy.length || keeper->samples < LEAST_SAMPLES || 100 * keeper->samples < LEAST_PERCENT * samples)
         return;
     struct keeping *keeping = keeper->keeping = keeper->keeping ?: keeping_new();
-    if (!keeping->is_readable)
-        notes_add(
-            notes, NOTE_INFO,
-            "the kernel does not let c2c read its code, which takes root and no lockdown; to examine it, "
-            "give `c2c explain` the kernel's file with --vmlinux");
     TABLE_EACH(struct table_word, address, &keeper->addresses) {
         const struct listed_function *function = symbol_list_at(&keeping->symbols, address->key);
         struct kept_function *kept =
@@ -217,10 +212,22 @@ void kernel_keeper_write(struct kernel_keeper *keeper, uint64_t samples, struct 
     }
     for (size_t i = 0, sampled = keeping->functions.count; i < sampled; i++)
         add_callees(keeping, *TABLE_AT(&keeping->functions, struct kept_function, i));
-    CLEANUP(text_free) struct text copy = { 0 };
+    pack_copy(keeping, &keeper->copy);
+}
+
+void kernel_keeper_write(struct kernel_keeper *keeper, uint64_t samples, struct writer *writer,
+                         struct notes *notes)
+{
+    kernel_keeper_prepare(keeper, samples);
+    if (!keeper->copy.length)
+        return;
+    if (!keeper->keeping->is_readable)
+        notes_add(
+            notes, NOTE_INFO,
+            "the kernel does not let c2c read its code, which takes root and no lockdown; to examine it, "
+            "give `c2c explain` the kernel's file with --vmlinux");
     CLEANUP(text_free) struct text records = { 0 };
-    pack_copy(keeping, &copy);
-    write_module_ids(keeping, writer);
-    inner_log_pack(&records, INNER_LOG_KERNEL, copy.chars, copy.length);
+    write_module_ids(keeper->keeping, writer);
+    inner_log_pack(&records, INNER_LOG_KERNEL, keeper->copy.chars, keeper->copy.length);
     writer_kernel_records(writer, records.chars, records.length);
 }
