@@ -17,6 +17,7 @@ foreach path : [
   'record/test_quota.c',
   'record/test_reach.c',
   'record/test_redact.c',
+  'record/test_stills.c',
   'symbols/test_source_text.c',
   'view/test_history.c',
 ]

@@ -1,8 +1,9 @@
-/* stolen FILE SECONDS [TURN_NS]: a thread on each of two CPUs does nothing but read the clock. With TURN_NS there
- * are two on each, which hand over to each other after so much of that work.
+/* stolen FILE SECONDS [TURN_NS]: a thread on each of two CPUs does nothing but read the clock. With TURN_NS
+ * there are two on each, which hand over to each other after so much of that work.
  *
- * Writes to FILE, in seconds: the work, without the gaps in it; the CPU time, which includes the interrupts and traps
- * in those gaps, but not other programs; and the parent's CPU time meanwhile. Then the switches a second. */
+ * Writes to FILE, in seconds: the work, without the gaps in it; the CPU time, which includes the interrupts
+ * and traps in those gaps, but not other programs; and the parent's CPU time meanwhile. Then the switches a
+ * second. */
 #include "../../tests/workloads/workload.h"
 #include <limits.h>
 #include <semaphore.h>
@@ -70,7 +71,8 @@ int main(int argc, char **argv)
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     fprintf(out, "%f %f %f %.0f\n", (double)worked / 1e9,
-           (double)(now(CLOCK_PROCESS_CPUTIME_ID) - own_before) / 1e9,
-           (double)(now(parent) - parent_before) / 1e9, (double)(usage.ru_nvcsw + usage.ru_nivcsw) / seconds);
+            (double)(now(CLOCK_PROCESS_CPUTIME_ID) - own_before) / 1e9,
+            (double)(now(parent) - parent_before) / 1e9,
+            (double)(usage.ru_nvcsw + usage.ru_nivcsw) / seconds);
     return fclose(out) != 0;
 }

@@ -53,6 +53,7 @@ struct scheduling {
     struct table turns, tasks, sleeps;
     struct time_order order;
     bool has_switches;
+    bool has_stills; /* by now, so that other records no longer tell who has a CPU */
     uint64_t late;
     /* As of the latest transition that has left the window. */
     uint64_t now, running, waiting, gaps, losses;
@@ -193,7 +194,7 @@ static void see_sample(struct scheduling *all, struct cursor body)
     if (!event || !event_read_sample(event, body, &sample) || !sample.time || sample.cpu < 0)
         return;
     struct record_stamp stamp = { sample.time, sample.pid, sample.tid, sample.cpu };
-    if (all->has_switches)
+    if (all->has_switches && !all->has_stills)
         see_task(all, stamp, false, TASK_RUNNING);
     if (all->trace->sampler.cost_is_time && event_is_clock(event) && is_counted(all, stamp))
         calls_add_sample(&all->result->calls, event, &sample);
@@ -209,10 +210,14 @@ static void see_scheduling(struct scheduling *all, struct record record)
     switch (record.type) {
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
+        all->has_stills |= !!(record.misc & SWITCH_MISC_STILL);
         see_task(all, stamp, !leaves, !leaves ? TASK_RUNNING : preempted ? TASK_WAITING : TASK_ASLEEP);
         break;
     case PERF_RECORD_EXIT:
-        see_task(all, stamp, false, TASK_ENDED);
+        if (all->has_stills)
+            add_transition(all, stamp.time, stamp.tid, TASK_ENDED);
+        else
+            see_task(all, stamp, false, TASK_ENDED);
         break;
     default:
         see_gap(all, stamp, record.type == PERF_RECORD_LOST);

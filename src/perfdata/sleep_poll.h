@@ -7,6 +7,12 @@
 #include "base/text.h"
 #include "perfdata/recording.h"
 
+enum {
+    /* In a switch record's `misc`. It stands for all of its thread's switches in a short time before it, so
+     * the samples around it may be of other threads: see record/stills.h. */
+    SWITCH_MISC_STILL = 1 << 12,
+};
+
 enum sleep_poll_flag {
     POLL_FUTEX = 1,
     /* It waits without a time limit while the word is 2, which to most mutexes means "held, with waiters". */

@@ -18,6 +18,9 @@ void intake_begin(struct intake *intake, struct writer *writer, const struct cou
     *intake = (struct intake){ writer, .has_ids = list->events.count > 1, .first_time = UINT64_MAX };
     intake->keeps_data = counters->plan->options->stack_bytes || counters->plan->options->windows;
     intake->has_strangers = counters->plan->concessions & WITHOUT_TASK_SCOPE;
+    intake->needs_all_switches = plan_has(counters->plan, EVENT_SPE) || counters->plan->options->windows;
+    intake->stills.quota.kind = QUOTA_SWITCHES;
+    intake->stills.out.event_id = intake->has_ids ? counters->cpus.items->counters.items->id : 0;
     size_t total = 0;
     VEC_EACH(cpu, &counters->cpus)
         total += cpu->counters.count;
@@ -52,7 +55,6 @@ void intake_free(struct intake *intake)
 {
     table_free(&intake->events);
     tree_filter_free(&intake->tree);
-    text_free(&intake->bytes);
     VEC_EACH(records, &intake->taken)
         text_free(records);
     VEC_FREE(&intake->taken);
@@ -61,6 +63,7 @@ void intake_free(struct intake *intake)
     kernel_keeper_free(&intake->kernel);
     pacing_free(&intake->pacing);
     sleepers_free(&intake->sleepers);
+    stills_free(&intake->stills);
 }
 
 /* How long ago, at least, a record was stamped. The records' clock cannot be read, but it has passed every
@@ -132,6 +135,8 @@ static bool see_sample(struct intake *intake, struct record record, uint8_t *byt
         return true;
     if (!pacing_see_sample(&intake->pacing, &known->event, body))
         return false;
+    stills_see(&intake->stills, &record,
+               (struct record_stamp){ sample.time, sample.pid, sample.tid, sample.cpu });
     if (known->event.attr.exclude_callchain_user) {
         const uint32_t raw[] = { sizeof(uint32_t) + sample.chain_length * sizeof(uint64_t), RAW_CHAIN_TAG };
         memcpy(bytes + (sample.chain - bytes) - sizeof raw, raw, sizeof raw);
@@ -166,19 +171,22 @@ static bool see_sample(struct intake *intake, struct record record, uint8_t *byt
     return true;
 }
 
-static void see_switch(struct intake *intake, struct record record)
+static bool see_switch(struct intake *intake, struct record record)
 {
     struct record_stamp stamp = { 0 };
     if (!event_read_stamp(&TABLE_AT(&intake->events, struct event_by_id, 0)->event, &record.body, &stamp))
-        return;
+        return true;
     pacing_see_switch(&intake->pacing, &record, stamp);
     sleepers_see(&intake->sleepers, &record, stamp);
     watcher_see_switch(intake->watcher, &record, stamp);
+    return record.type == PERF_RECORD_COMM || stills_see(&intake->stills, &record, stamp);
 }
 
-/* Any but a sample. */
-static void see_record(struct intake *intake, struct record record, uint8_t *bytes)
+/* False if it is not to be stored. */
+static bool see_record(struct intake *intake, struct record record, uint8_t *bytes)
 {
+    if (record.type == PERF_RECORD_SAMPLE)
+        return see_sample(intake, record, bytes);
     jit_recorder_see_record(intake->jit, record);
     switch (record.type) {
     case PERF_RECORD_MMAP2:
@@ -194,8 +202,7 @@ static void see_record(struct intake *intake, struct record record, uint8_t *byt
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
     case PERF_RECORD_EXIT:
-        see_switch(intake, record);
-        break;
+        return see_switch(intake, record);
     case PERF_RECORD_COMM:
         watcher_see_record(intake->watcher, record);
         intake->saw_exec |= (record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
@@ -219,6 +226,7 @@ static void see_record(struct intake *intake, struct record record, uint8_t *byt
     default:
         break;
     }
+    return true;
 }
 
 static bool changes_mappings(uint32_t type)
@@ -236,9 +244,7 @@ static void store_records(struct intake *intake, struct text *records)
     size_t kept = 0; /* a sample may become shorter */
     for (struct record record; record_next(&rest, &record);) {
         uint8_t *whole = bytes + (record.body.at - bytes) - RECORD_HEADER_SIZE;
-        if (record.type != PERF_RECORD_SAMPLE)
-            see_record(intake, record, whole);
-        else if (!see_sample(intake, record, whole))
+        if (!see_record(intake, record, whole))
             continue;
         if (intake->holds_originals && changes_mappings(record.type))
             originals_hold_side_band(&intake->originals, whole, (size_t)(rest.at - whole));
@@ -263,6 +269,8 @@ void intake_records(struct intake *intake, struct text *records)
 
 void intake_take_rings(struct intake *intake, struct counters *counters)
 {
+    least_age(intake, 0);
+    intake->taken_at = (uint64_t)intake->record_clock;
     intake->pacing.slowest = watcher_keep_pace(intake->watcher, intake->pacing.gear);
     while (intake->taken.count < counters->cpus.count)
         VEC_PUSH(&intake->taken, (struct text){ 0 });
@@ -296,6 +304,14 @@ static void see_packets(struct intake *intake, const uint8_t *bytes, size_t size
     }
 }
 
+static void write_stills(struct intake *intake)
+{
+    struct text *records = &intake->stills.out.records;
+    if (records->length)
+        writer_kernel_records(intake->writer, records->chars, records->length);
+    text_cut(records, 0);
+}
+
 bool intake_ring(struct intake *intake, struct ring *ring, uint32_t index, int32_t cpu)
 {
     struct text *bytes = &intake->taken.items[index];
@@ -303,6 +319,11 @@ bool intake_ring(struct intake *intake, struct ring *ring, uint32_t index, int32
     if (intake->has_strangers)
         tree_filter_apply(&intake->tree, bytes);
     store_records(intake, bytes);
+    if (index + 1 == intake->taken.count && !intake->needs_all_switches) {
+        stills_advance(&intake->stills, intake->taken_at,
+                       quota_settle(&intake->stills.quota, clock_now_ms()));
+        write_stills(intake);
+    }
     bool had_records = bytes->length > 0;
     if (!ring->aux)
         return had_records;
@@ -315,9 +336,10 @@ bool intake_ring(struct intake *intake, struct ring *ring, uint32_t index, int32
     return true;
 }
 
-static void prepare_poll(void *context, const struct sleep_poll *poll)
+static void prepare_poll(void *context, struct sleep_poll *poll)
 {
     struct intake *intake = context;
+    poll->asleep_since = stills_place_sleep(&intake->stills, poll->tid, poll->asleep_since);
     redact_stack(process_maps_find(&intake->maps, poll->pid, UINT64_MAX), (uint8_t *)poll->stack,
                  poll->stack_size);
     if (poll->flags & POLL_FUTEX) {
@@ -335,10 +357,10 @@ void intake_survey(struct intake *intake)
 
 void intake_polls(struct intake *intake)
 {
-    text_cut(&intake->bytes, 0);
-    sleepers_settle(&intake->sleepers, &intake->bytes, prepare_poll, intake);
-    if (intake->bytes.length)
-        writer_kernel_records(intake->writer, intake->bytes.chars, intake->bytes.length);
+    struct stills *stills = &intake->stills;
+    sleepers_settle(&intake->sleepers, stills->frame ? &stills->polls : &stills->out.records, prepare_poll,
+                    intake);
+    write_stills(intake);
 }
 
 void intake_describe_spe(struct intake *intake, uint32_t pmu_type, const struct tick_clock *clock)
@@ -358,6 +380,8 @@ void intake_describe_spe(struct intake *intake, uint32_t pmu_type, const struct 
 
 void intake_end(struct intake *intake)
 {
+    stills_end(&intake->stills, intake->taken_at);
+    write_stills(intake);
     if (!intake->last_time)
         return;
     struct text section = { 0 };

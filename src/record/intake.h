@@ -13,6 +13,7 @@
 #include "record/privacy/originals.h"
 #include "record/privacy/redact.h"
 #include "record/sleepers.h"
+#include "record/stills.h"
 #include "record/watch/watcher.h"
 
 struct intake_counts {
@@ -43,11 +44,13 @@ struct intake {
     struct spe_clock spe_clock;
     struct pacing pacing;
     struct sleepers sleepers;
+    struct stills stills;
+    bool needs_all_switches;          /* SPE's samples have no thread; and a window is never stored */
+    uint64_t taken_at;                /* the rings, on the records' clock, or a little before */
     uint64_t dated_stamp, dated_wall; /* a record that was read fresh, and the wall clock then */
     uint64_t first_time, last_time;
     int64_t record_clock, record_clock_read; /* the records' clock had passed the one at the other, by ours */
     VEC(struct text) taken;                  /* the records of each ring */
-    struct text bytes;
 };
 
 /* Writes the events to the header, so it comes first for the writer. Set `binaries`, `jit` and `watcher`
@@ -70,5 +73,5 @@ void intake_survey(struct intake *intake);
 void intake_polls(struct intake *intake);
 /* What SPE needs before its data: the machine, and how its ticks become time. */
 void intake_describe_spe(struct intake *intake, uint32_t pmu_type, const struct tick_clock *clock);
-/* Adds the samples' span of time to the header. */
+/* Writes what is held back. Adds the samples' span of time to the header. */
 void intake_end(struct intake *intake);

@@ -52,6 +52,7 @@ sources += files(
   'privacy/redact.c',
   'recorder.c',
   'sleepers.c',
+  'stills.c',
   'waiters/futex/futex.c',
   'waiters/go/binary.c',
   'waiters/go/go.c',

@@ -417,6 +417,7 @@ static bool finish(struct recorder *recorder, struct error *error)
     counters_close(&recorder->counters);
     binaries_save(recorder->intake.binaries);
     intake_end(&recorder->intake);
+    stills_report(&recorder->intake.stills, recorder->notes);
     parallel_run(2, read_code, recorder);
     if (recorder->intake.sees_kernel) {
         binaries_save_kernel(recorder->intake.binaries);

@@ -16,7 +16,7 @@ enum {
     /* The mean pause grows with the number of turns, since shares need only so many polls. */
     SHORTEST_PAUSE_MS = 6,
     LONGEST_PAUSE_MS = 50,
-    TURNS_PER_MS = 50,
+    TURNS_PER_MS = 20,
     SLEEPS_PER_MS = 50, /* and with the sleeps in a turn, whose records already take the program's time */
     STACK_BYTES = 512,
     MUTEX_STACK_BYTES = 2048, /* enough to get out of printf */
@@ -268,7 +268,7 @@ static void pack_answers(struct sleepers *sleepers, const struct pending_poll *p
 
 /* A holder that sleeps comes before those who wait for it. */
 void sleepers_settle(struct sleepers *sleepers, struct text *out,
-                     void (*prepare)(void *context, const struct sleep_poll *poll), void *context)
+                     void (*prepare)(void *context, struct sleep_poll *poll), void *context)
 {
     size_t before = out->length;
     for (uint32_t futex = 0; futex <= POLL_FUTEX; futex += POLL_FUTEX) {
@@ -277,10 +277,10 @@ void sleepers_settle(struct sleepers *sleepers, struct text *out,
                 !place_poll(thread_at(sleepers, pending->thread), pending))
                 continue;
             pending->poll.stack = pending->stack;
+            follow_sleep(sleepers, pending);
             prepare(context, &pending->poll);
             sleep_poll_pack(out, &pending->poll);
             pack_answers(sleepers, pending, out);
-            follow_sleep(sleepers, pending);
         }
     }
     quota_spend(&sleepers->quota, out->length - before);

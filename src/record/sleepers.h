@@ -39,9 +39,9 @@ void sleepers_survey(struct sleepers *sleepers, uint64_t time);
 /* Right after the rings were emptied. If true, empty them again, and then call sleepers_settle. */
 bool sleepers_poll(struct sleepers *sleepers);
 /* Appends the records of the polls that are kept, and of the answers. `prepare` may change the copy of the
- * stack. */
+ * stack, and the time. */
 void sleepers_settle(struct sleepers *sleepers, struct text *out,
-                     void (*prepare)(void *context, const struct sleep_poll *poll), void *context);
+                     void (*prepare)(void *context, struct sleep_poll *poll), void *context);
 
 /* After each turn: how long until the next, at most. */
 int sleepers_pause_ms(struct sleepers *sleepers);

@@ -115,6 +115,7 @@ static void take_event(void *context, const struct task_event *event)
         stop_running(sleeps, thread, event->time);
         break;
     case THREAD_SLEEPS:
+        wake(sleeps, thread, event->time);
         stop_running(sleeps, thread, event->time);
         count_sleep(sleeps, thread);
         thread->pid = (int32_t)event->detail;

@@ -5,7 +5,7 @@
 #include <math.h>
 
 #define FAST_BUSY_NS 0.5e9 /* in which a CPU was busy, however many were */
-#define MIDDLE_CPU_NS 8e9
+#define MIDDLE_CPU_NS 4e9
 #define HALF_LIFE_NS 1e9
 #define PARALLEL_CPUS 1.3
 /* The part of the CPU time that a gear may leave unsampled; and twice that, before it is given up. */

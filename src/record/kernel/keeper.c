@@ -200,7 +200,8 @@ static struct keeping *keeping_new(void)
 
 void kernel_keeper_prepare(struct kernel_keeper *keeper, uint64_t samples)
 {
-    if (keeper->copy.length || keeper->samples < LEAST_SAMPLES || 100 * keeper->samples < LEAST_PERCENT * samples)
+    if (keeper->copy.length || keeper->samples < LEAST_SAMPLES ||
+        100 * keeper->samples < LEAST_PERCENT * samples)
         return;
     struct keeping *keeping = keeper->keeping = keeper->keeping ?: keeping_new();
     TABLE_EACH(struct table_word, address, &keeper->addresses) {

@@ -17,7 +17,8 @@ struct kernel_keeper {
 void kernel_keeper_free(struct kernel_keeper *keeper);
 /* Takes any sample. */
 void kernel_keeper_see(struct kernel_keeper *keeper, const struct sample *sample);
-/* Reads the kernel, unless too few of all `samples` were in it for a finding. It touches nothing but the keeper, so another thread may do it. */
+/* Reads the kernel, unless too few of all `samples` were in it for a finding. It touches nothing but the
+ * keeper, so another thread may do it. */
 void kernel_keeper_prepare(struct kernel_keeper *keeper, uint64_t samples);
 /* Prepares the copy if that has not been done, and writes it. */
 void kernel_keeper_write(struct kernel_keeper *keeper, uint64_t samples, struct writer *writer,
