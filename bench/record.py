@@ -16,7 +16,7 @@ from typing import NamedTuple
 from .harness import ROOT, Bench, Command, print_table
 
 PROGRAMS = {"CPU-bound": [], "switching": ["17000"]}
-RECORDERS = ("record", "top", "perf")
+RECORDERS = ("record", "perf")
 BASELINE_SECONDS = 2
 
 
@@ -38,7 +38,6 @@ def command_of(bench: Bench, recorder: str) -> Command:
     output = bench.data / "timer.data"
     commands: dict[str, Command] = {
         "record": [bench.c2c, "record", "--sampler", "timer", "-o", output, "--"],
-        "top": [bench.c2c, "top", "--sampler", "timer", "--output-report", bench.data / "top.txt", "--"],
         "perf": ["perf", "record", "--no-bpf-event", "-N", "-e", "dummy", "--switch-events", "-o", output, "--"]}
     return commands[recorder]
 

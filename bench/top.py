@@ -18,8 +18,9 @@ def overhead(bench: Bench, top: Command) -> None:
 
     def shares(watcher: Command, seconds: int) -> list[float]:
         """Of the program's work: the CPU time in its gaps, and that of its parent."""
-        output = subprocess.check_output([*watcher, program, str(seconds)], stderr=subprocess.DEVNULL)
-        work, cpu_time, parent, _ = map(float, output.split())
+        figures = bench.data / "stolen.txt"
+        subprocess.run([*watcher, program, figures, str(seconds)], check=True, capture_output=True)
+        work, cpu_time, parent, _ = map(float, figures.read_text().split())
         return [cpu_time / work - 1, parent / work]
 
     rounds = [shares([], SECONDS // 3) + shares(top, SECONDS) for _ in range(bench.runs)]

@@ -87,6 +87,7 @@ static ALWAYS_INLINE void add_each(struct coverage *coverage, const struct sampl
         if (ticked && access->tid == ticked->tid && access->cpu == ticked->cpu &&
             access->time - tick.key * TICK_NS < TICK_NS) {
             tick.samples++;
+            tick.cost += own_cost;
             continue;
         }
         add_user(coverage, access, idle);

@@ -132,3 +132,18 @@ def test_a_burst_has_its_share_however_far_the_rate_has_fallen(burst):
                 program.tick(out, "here", registers, tid=PID + thread, cpu=thread, time=1 + time, period=period)
     [finding] = explain()["findings"]
     assert finding["cost_percent"] == pytest.approx(100 * 2 / 60, rel=0.1)
+
+
+def test_steady_contention_is_no_burst_when_the_rate_falls():
+    """The CPUs' rings are stored in turn, as a recorder does."""
+    program = Program("count_f: lock inc qword ptr [rdi]; here: ret")
+    with program.recording() as out:
+        out.mmap(PID, HEAP, 1 << 20)
+        for second in range(5):
+            period = 10**9 // (2000 if second < 2 else 200)
+            for thread in 0, 1:
+                for step, time in enumerate(range(second * 10**9 + thread * period // 2, (second + 1) * 10**9, period)):
+                    registers = {"rdi": HEAP + (0x1000 << thread) * (step % 2), "rsp": HEAP + (0x8000 << thread)}
+                    program.tick(out, "here", registers, tid=PID + thread, cpu=thread, time=1 + time, period=period)
+    [finding] = explain()["findings"]
+    assert finding["cost_percent"] == pytest.approx(50, rel=0.1) and not finding["bursts"]

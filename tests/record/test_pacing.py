@@ -29,7 +29,8 @@ def test_threads_that_are_shorter_than_the_period_are_sampled():
 def test_the_rate_falls_and_each_moment_is_still_sampled_once(options, falls):
     """The command spins for a second of CPU time, and so does what it then executes: that turns timers on."""
     compile_to("spinner", PROGRAMS / "spinner.c", "-pthread")
-    done = c2c("record", "--sampler", "timer", *options, "--", "./spinner", 1, "fork", "./spinner", 1, "fork", "/bin/true")
+    command = ["./spinner", 1, "fork", "./spinner", 1, "fork", "/bin/true"]
+    done = c2c("record", "--sampler", "timer", *options, "--", *command)
     costs = [access["cost"] for access in accesses() if not access["nearby"]]
     assert 1.6e9 < sum(costs) < 2.2e9
     if "not watched" not in done.stderr:
