@@ -70,7 +70,7 @@ static void add_charge(struct charging_run *run, struct group *group, const stru
     struct charge charge = {
         &evidence->lines.items[sighting->line],
         &evidence->sites.items[sighting->site],
-        evidence->sighted_units ? &evidence->sighted_units[index] : NULL,
+        sighting_unit(evidence, sighting),
         sighting->time,
         (uint64_t)MIN(run->cost, 0x1p62),
         (uint32_t)MIN(run->samples, UINT32_MAX),

@@ -102,7 +102,11 @@ static bool alike(const struct code_profile *part, const struct code_profile *le
 static size_t choose_group(struct grouping *grouping, struct variable_key variable,
                            const struct code_profile *profile)
 {
+    static const struct code_profile any_code = { { { 0, 1 } }, 1 };
     struct group_candidates wanted = { { variable } };
+    /* A subject's finding is one, whichever code of the interpreter's has its lines. */
+    if (!variable.image && variable.address)
+        profile = &any_code;
     for (size_t i = 0; grouping->leaders.items && i < profile->count; i++) {
         wanted.key.code = profile->codes[i].key;
         const struct group_candidates *found =
@@ -147,7 +151,7 @@ static void find_parts(const struct judging *judging, struct table *parts)
         if (!lowest && !(pool && line->burst_count))
             continue;
         struct unit_query query = sighting_query(evidence, lowest ?: line->sightings);
-        struct group_part wanted = { { units_variable(evidence->units, &query), pool,
+        struct group_part wanted = { { units_variable(evidence->units, &query, sighting_unit(evidence, line->sightings)), pool,
                                        pool ? 0 : line->sightings->line } };
         struct group_part *part = TABLE_GET(parts, struct group_part, &wanted.key);
         VEC_PUSH(&part->group.lines, line);

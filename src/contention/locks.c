@@ -141,7 +141,10 @@ static struct memory_key line_key(struct joining *joining, int32_t pid, uint64_t
 
 static struct lock_code *code_entry(struct joining *joining, const struct site *site, struct unit_query query)
 {
-    struct lock_code_key key = { code_of(site), units_variable(joining->evidence->units, &query) };
+    struct memory_unit unit = units_locate(joining->evidence->units, &query);
+    struct lock_code_key key = { .variable = units_variable(joining->evidence->units, &query, &unit) };
+    if (!unit.subject)
+        key.code = code_of(site);
     return TABLE_GET(&joining->codes, struct lock_code, &key);
 }
 
@@ -336,7 +339,7 @@ static void add_use(struct joining *joining, struct group *group, const struct l
     };
     struct unit_query query = charge_query(&charge);
     struct memory_unit unit = units_locate(joining->evidence->units, &query);
-    charge.unit = unit.class ? arena_copy(arena, &unit, sizeof unit) : NULL;
+    charge.unit = unit.class || unit.subject ? arena_copy(arena, &unit, sizeof unit) : NULL;
     VEC_PUSH(&group->charges, charge);
     weight_add_charge(&group->weight, &charge);
     uint64_t inferred_cost = MIN(use->inferred_cpu_time, charge.cost);
@@ -428,6 +431,7 @@ void locks_charge(struct locks *locks, const struct evidence *evidence, struct j
     TABLE_EACH(struct lock_use, use, &locks->times.uses) {
         count += use->stack.frames != NULL;
         locks->asleep += use->stack.frames ? use->asleep : 0;
+        locks->paused += use->is_pause ? use->asleep : 0;
     }
     if (!count)
         return;

@@ -367,6 +367,10 @@ void sharing_judge(struct sharing *sharing, struct judging *judging, const struc
     }
     decide_all(usages);
     join_fields(usages, judging->evidence, questions);
+    const struct memory_unit *unit = sighting_unit(judging->evidence, group->lines.items[0]->sightings);
+    if (unit && unit->subject && unit->subject->kind != SUBJECT_NEIGHBOUR)
+        TABLE_EACH(struct usage, usage, usages)
+            usage->kind.false_part = 0;
     TABLE_EACH(struct usage, usage, usages)
         weight_add_charge(&sharing->weight, &(struct charge){ .cost = (uint64_t)usage->cost,
                                                               .sightings = (float)usage->sightings,

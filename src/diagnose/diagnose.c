@@ -14,7 +14,8 @@
 static void finish_finding(const struct naming *naming, void *adviser)
 {
     struct managed managed = managed_name(naming);
-    lock_names_give(naming);
+    if (!managed.names_locks)
+        lock_names_give(naming);
     advice_give(naming, &managed, adviser);
     members_list(naming);
 }
@@ -65,6 +66,7 @@ bool diagnose(struct explanation *explanation, struct trace *trace, const struct
         return false;
     explanation->active_time = locks_active_time(&contention.locks);
     explanation->lock_wait = contention.locks.asleep;
+    explanation->paused = contention.locks.paused;
     explanation->threadless_wait = contention.locks.times.surveyed;
     accounting_begin(explanation, &evidence->coverage, &contention.schedule, trace);
     heading_fill(explanation, evidence);

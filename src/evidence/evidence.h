@@ -174,6 +174,12 @@ static inline uint32_t sighting_code(const struct evidence *evidence, const stru
     return evidence->sites.items[sighting->site].code;
 }
 
+/* NULL if it would be zeroed. */
+static inline const struct memory_unit *sighting_unit(const struct evidence *evidence, const struct sighting *sighting)
+{
+    return evidence->sighted_units ? &evidence->sighted_units[sighting - evidence->sightings] : NULL;
+}
+
 /* In the run's total. */
 static inline double sighting_cost(const struct evidence *evidence, const struct sighting *sighting)
 {

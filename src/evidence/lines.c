@@ -158,7 +158,8 @@ static void cut_samples(struct evidence *evidence)
             sample->weight = MAX(sample->weight, sighting->weight);
             sample->flags |= sighting->flags;
             sample->stalls |= sighting->cost > 0;
-            sample->writes |= !!(sighting->op & ACCESS_WRITE);
+            const struct memory_unit *unit = sighting_unit(evidence, sighting);
+            sample->writes |= sighting->op & ACCESS_WRITE || (unit && unit->begins_update);
         }
         line->samples = first;
         line->sample_count = (uint32_t)(next - first);

@@ -86,6 +86,7 @@ void sightings_add_sample(struct sighting_part *part, const struct evidence *evi
     size_t first = part->list.count;
     struct callers callers;
     sites_read_callers(accesses, &callers);
+    sites_add_script(evidence->trace->target, accesses, &callers);
     struct access_shape shape;
     uint64_t cost = evidence_cost_of(evidence, accesses);
     bool is_unstalled = evidence->cost_is_time && !waited_for_load(accesses, count);

@@ -1,6 +1,7 @@
 #include "evidence/sites.h"
 
 #include "decode/locks/functions.h"
+#include "target/scripts.h"
 
 struct site_entry {
     struct site_key {
@@ -22,6 +23,7 @@ void sites_read_callers(const struct access *sample, struct callers *callers)
     bool first = true;
     callers->count = 0;
     callers->hash = 0;
+    callers->script = (struct place){ 0 };
     for (uint32_t i = 0; i < sample->chain_length && callers->count < MAX_CALLERS; i++) {
         uint64_t address = sample->chain[i];
         if (address >= (uint64_t)PERF_CONTEXT_MAX)
@@ -34,10 +36,16 @@ void sites_read_callers(const struct access *sample, struct callers *callers)
     }
 }
 
+void sites_add_script(const struct target *target, const struct access *sample, struct callers *callers)
+{
+    callers->script = scripts_place(target, sample->tid, sample->time);
+    callers->hash = callers->script.image ? hash_mix(callers->hash + 1, callers->script.offset) : callers->hash;
+}
+
 static void learn_site(struct site_list *list, const struct trace *trace, struct resolver *resolver,
                        const struct access *access, const struct callers *callers, struct site_entry *site)
 {
-    struct place *places = ARENA_NEW(&list->arena, struct place, callers->count);
+    struct place *places = ARENA_NEW(&list->arena, struct place, callers->count + !!callers->script.image);
     /* Without frame pointers a chain wanders off, and then leaves the code. */
     for (; site->caller_count < callers->count; site->caller_count++) {
         uint64_t address = callers->addresses[site->caller_count];
@@ -46,6 +54,8 @@ static void learn_site(struct site_list *list, const struct trace *trace, struct
             break;
         places[site->caller_count] = mapping_place(mapping, address);
     }
+    if (callers->script.image)
+        places[site->caller_count++] = callers->script;
     site->callers = places;
     if (!access->size && access->op)
         access_shape_at(trace, (struct place){ site->key.image, site->key.offset }, access->op, &site->shape);
@@ -104,6 +114,7 @@ static bool is_in_lock_function(struct place place, struct symbols *symbols, str
 struct place site_find_user(const struct site *site, struct symbols *symbols, struct table *roles)
 {
     size_t near = MIN(site->caller_count, 2U);
+    near -= near && place_is_script(site->callers[near - 1]);
     for (size_t i = 0; i < near; i++)
         if (site->callers[i].image != site->place.image)
             return site->callers[i];

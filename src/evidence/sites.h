@@ -13,6 +13,7 @@ struct callers {
     uint64_t addresses[MAX_CALLERS];
     uint32_t count;
     uint64_t hash;
+    struct place script; /* an interpreter's frames, which come last; or nothing */
 };
 
 /* One worker's. A zeroed one is empty. */
@@ -22,6 +23,8 @@ struct site_list {
 };
 
 void sites_read_callers(const struct access *sample, struct callers *callers);
+/* Adds those that the interpreter was in, if the sample is of one. */
+void sites_add_script(const struct target *target, const struct access *sample, struct callers *callers);
 
 /* The access's site in this list, and what its instruction adds to the sample. */
 uint32_t sites_find(struct site_list *list, const struct trace *trace, struct resolver *resolver,

@@ -1,6 +1,7 @@
 #include "findings/describe.h"
 
 #include "findings/frames.h"
+#include "target/scripts.h"
 
 enum {
     LEAST_LOOP_ROWS = 4 /* fewer may be fields, each with a name, that one helper function reaches */
@@ -19,6 +20,7 @@ struct site_frames {
 struct site_part {
     struct {
         const struct site *site;
+        const struct subject *subject;
         uint32_t offset;
         uint16_t size, by_writer;
     } key;
@@ -74,7 +76,7 @@ static const struct site_frames *frames_of(struct description *description, cons
     size_t own = frames_first_own(entry->frames, entry->count);
     const char *binary = entry->frames[0].binary;
     if (own < entry->count && binary &&
-        (entry->frames[own].in_kernel || strcmp(entry->frames[own].binary, binary) == 0)) {
+        (entry->frames[own].in_kernel || (entry->frames[own].in_script && entry->frames->in_interpreter) || strcmp(entry->frames[own].binary, binary) == 0)) {
         entry->shown = entry->frames[own]; /* perhaps around a header's code, compiled into the user's */
     } else {
         entry->caller = own < entry->count ? own : 0;
@@ -103,22 +105,28 @@ static void find_writers(struct description *description, const struct group *gr
     }
 }
 
+/* A subject has one row for each line of source, whichever of its bytes the interpreter uses for that. */
 static void add_charge(struct description *description, const struct charge *charge)
 {
+    const struct subject *subject = charge->unit ? charge->unit->subject : NULL;
     struct writing_thread writer = writer_of(description, charge);
-    bool by_writer =
-        charge->op & ACCESS_WRITE || TABLE_FIND(&description->writers, struct writing_thread, &writer.key);
-    struct site_part wanted = { { charge->site, charge->offset, charge->size, by_writer } };
+    bool by_writer = subject || charge->op & ACCESS_WRITE ||
+                     TABLE_FIND(&description->writers, struct writing_thread, &writer.key);
+    struct site_part wanted = { { charge->site, subject, charge->offset, charge->size, by_writer } };
+    if (subject) {
+        wanted.key.offset = subject->offset;
+        wanted.key.size = subject->size;
+    }
     struct site_part *part = TABLE_GET(&description->parts, struct site_part, &wanted.key);
     if (!part->typical) {
-        struct access_row key = { { writer.key.source, charge->offset, charge->size, by_writer } };
+        struct access_row key = { { subject ? hash_mix(writer.key.source, subject->object->address) : writer.key.source, wanted.key.offset, wanted.key.size, by_writer } };
         const struct access_row *row = TABLE_GET(&description->rows, struct access_row, &key.key);
         part->row = TABLE_INDEX(&description->rows, row);
         part->typical = charge;
     }
     weight_add_charge(&part->weight, charge);
     struct access_row *row = TABLE_AT(&description->rows, struct access_row, part->row);
-    row->op |= charge->op;
+    row->op |= charge->op | (subject && subject->kind <= SUBJECT_LOCK ? ACCESS_WRITE | ACCESS_ATOMIC : 0);
     row->is_futex |= !!(charge->flags & CHARGE_WAITS);
     weight_add_charge(&row->weight, charge);
     row->rivalled |= charge->flags & CHARGE_RIVALLED && charge->op & ACCESS_WRITE;
@@ -129,7 +137,7 @@ static void add_charge(struct description *description, const struct charge *cha
     TABLE_GET(&description->threads, struct row_thread, &thread.key);
     int32_t pid = charge->site->pid;
     table_add_word(&description->processes, (uint32_t)pid);
-    const char *name = target_thread_name(description->evidence->trace->target, charge->tid, charge->time);
+    const char *name = scripts_thread_name(description->evidence->trace->target, charge->tid, charge->time);
     if (charge->tid >= 0)
         VEC_PUSH(&row->threads, (struct finding_thread){
                                     pid, charge->tid, arena_strdup(&description->explanation->arena, name) });
@@ -343,8 +351,14 @@ struct access_support *describe_group(const struct evidence *evidence, const str
 {
     CLEANUP(description_free) struct description description = { evidence, explanation };
     find_writers(&description, group);
+    bool has_script = false;
     VEC_EACH(charge, &group->charges)
-        add_charge(&description, charge);
+        has_script |= frames_of(&description, charge->site)->shown.in_script;
+    /* A hit shows the interpreter's instruction, but not which line of the program that ran for. */
+    VEC_EACH(charge, &group->charges)
+        if (!(has_script && charge->flags & CHARGE_HIT &&
+              frames_of(&description, charge->site)->shown.role == FRAME_LIBRARY))
+            add_charge(&description, charge);
     TABLE_EACH(struct site_part, part, &description.parts)
         VEC_PUSH(&TABLE_AT(&description.rows, struct access_row, part->row)->parts, part);
     find_distinct_names(&description.rows);

@@ -59,10 +59,11 @@ struct location {
     const char *binary; /* its short name */
     uint64_t offset;    /* in the binary: see struct place */
     uint32_t image;     /* the index of the binary in the target */
+    bool inferred; /* it is an interpreter's frame that the sample itself did not show */
     /* These are not saved. */
     enum frame_role role;
     const char *calls; /* the library function that it calls, by its public name */
-    bool in_kernel;
+    bool in_kernel, in_script, in_interpreter;
 };
 
 /* One way in which an access was reached. */
@@ -335,6 +336,7 @@ enum account_kind {
     ACCOUNT_RECORDER,
     /* The rest are of waiting. */
     ACCOUNT_LOCK,
+    ACCOUNT_PAUSED,
     ACCOUNT_CPU,
     ACCOUNT_OTHER,
     ACCOUNT_KIND_COUNT,
@@ -379,6 +381,7 @@ struct explanation {
     uint64_t active_time,
         lock_wait;            /* ns that threads ran or slept on locks, and the latter; 0 without switches */
     uint64_t threadless_wait; /* the part of lock_wait that is of goroutines and the like. Not saved */
+    uint64_t paused; /* ns that threads slept while a runtime had stopped them all. Not saved */
     size_t thread_count, cpu_count;
     struct account account;
     bool user_only; /* it was recorded with -u */

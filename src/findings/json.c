@@ -11,7 +11,7 @@ static void pack_members(json_t *object, const struct schema_member *members, co
     for (const struct schema_member *member = members; member->key; member++) {
         if (member->type == MEMBER_INLINE)
             pack_members(object, member->inner, owner + member->offset);
-        else
+        else if (!(member->flags & ONLY_IF_SET) || owner[member->offset])
             json_object_set_new_nocheck(object, member->key, pack_value(member, owner));
     }
 }

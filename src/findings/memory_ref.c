@@ -200,6 +200,8 @@ void memory_ref_find(struct memory_ref *ref, const struct evidence *evidence, st
     struct code code;
     ref->has_code = site->place.image && symbols_code(symbols, site->place, &code);
     ref->kind = kind_of_memory(resolver, ref);
+    if (ref->unit.subject)
+        return;
     ref->is_thread_local = is_above_stack(evidence->trace, resolver, ref);
     ref->is_variable = names_variable(symbols, resolver, ref->pid, ref->address, ref->time, &ref->variable);
     if (!ref->is_variable)

@@ -22,6 +22,7 @@ sources += files(
   'runtimes/dotnet.c',
   'runtimes/java.c',
   'runtimes/javascript.c',
+  'runtimes/python.c',
   'runtimes/runtimes.c',
   'saved.c',
   'schema.c',

@@ -12,6 +12,7 @@ const struct label pattern_labels[PATTERN_COUNT] = {
     [PATTERN_BLOCKS] = { "neighbouring-blocks", "Separate heap blocks share a cache line" },
     [PATTERN_COUNT_AND_OBJECT] = { "count-and-object",
                                    "An object shares a cache line with its reference count" },
+    [PATTERN_REFERENCE_COUNT] = { "reference-count", "Threads count references on the same objects" },
     [PATTERN_UNALIGNED] = { "padded-not-aligned", "A padded type does not begin on a cache line" },
     [PATTERN_LOCK] = { LOCK_PATTERN_KEY, "Threads compete for a lock" },
     [PATTERN_COUNTER] = { "contended-counter", "Several threads write the same bytes" },

@@ -37,6 +37,7 @@ static const struct schema_member location_members[] = {
     { "line", MEMBER_UNSIGNED, AT(location, line), ZERO_IS_NULL },
     { "binary", MEMBER_TEXT, AT(location, binary) },
     { "binary_offset", MEMBER_ADDRESS, AT(location, offset), ZERO_IS_NULL },
+    { "inferred_line", MEMBER_FLAG, AT(location, inferred), ONLY_IF_SET },
     { 0 },
 };
 

@@ -222,7 +222,7 @@ void advice_give(const struct naming *naming, const struct managed *managed, str
 {
     CLEANUP(advice_free)
     struct advice advice = { naming, &adviser->sources, { naming->line_size }, parties_find(naming) };
-    bool is_runtimes_lock = locks_advise_runtime(&advice);
+    bool is_runtimes_lock = !managed->names_locks && locks_advise_runtime(&advice);
     bool is_native = managed->kind == MANAGED_NOT && !is_runtimes_lock;
     enum pattern pattern = is_runtimes_lock ? PATTERN_LOCK
                            : is_native      ? advise(&advice)

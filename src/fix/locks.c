@@ -9,8 +9,7 @@ static const char *holder_place(struct arena *arena, const struct location *code
     return code->function ?: code->binary ?: "unknown code";
 }
 
-/* The largest of those whose code is known, unless that is a guess from a glance or two. */
-static const struct lock_party *main_holder(const struct finding_lock *lock)
+const struct lock_party *locks_main_holder(const struct finding_lock *lock)
 {
     for (const struct lock_party *holder = lock->holders.items;
          holder < lock->holders.items + lock->holders.count; holder++)
@@ -36,7 +35,7 @@ void locks_advise(struct advice *advice, const char *name, const char *declared)
 {
     const char *where = arena_printf(advice->naming->arena, "%s%s", declared, phrase_taker(advice));
     const struct finding_lock *lock = &advice->naming->finding->lock;
-    const struct lock_party *holder = main_holder(lock);
+    const struct lock_party *holder = locks_main_holder(lock);
     const char *place = holder ? holder_place(advice->naming->arena, &holder->code) : NULL;
     const char *lock_name = name     ? arena_printf(advice->naming->arena, "a lock, %s%s,", name, where)
                             : *where ? arena_printf(advice->naming->arena, "a lock%s,", where)

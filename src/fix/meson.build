@@ -31,6 +31,7 @@ sources += files(
   'runtimes/java.c',
   'runtimes/javascript.c',
   'runtimes/plain.c',
+  'runtimes/python.c',
   'runtimes/runtimes.c',
   'rust.c',
   'separation.c',

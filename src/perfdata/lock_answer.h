@@ -12,11 +12,14 @@ enum {
 
 /* With this bit, a frame is no address but the number of a place in the code log: see JIT_CODE_BYTECODE. */
 #define ANSWER_BYTECODE (UINT64_C(1) << 63)
+/* With this one, it is the number of a JIT_SCRIPT_FRAME, which stands for a whole stack. */
+#define ANSWER_SCRIPT (UINT64_C(1) << 62)
 
 enum answer_role {
     ANSWER_WAITS,
     ANSWER_HOLDS,
     ANSWER_MAY_HOLD, /* if its code is between a lock and an unlock */
+    ANSWER_PAUSED, /* it waits for no lock: the runtime has stopped all its threads */
 };
 
 enum answer_flag {

@@ -5,6 +5,9 @@
 
 #include <stdio.h>
 
+/* Its standard library, its installed packages, and their extensions. */
+#define PYTHON_LIBRARY "*/@(lib?(64)/python3*([!/])|@(site|dist)-packages)/*"
+
 static const char *const library_files[] = {
     /* The system. Containers keep programs in /usr/src/app, and people build in /usr/local/src. */
     "/usr/?(local/)@(include|lib|lib64|share|go)/*",
@@ -22,9 +25,11 @@ static const char *const library_files[] = {
     "*/library/@(core|std|alloc)/*",
     /* Package managers. */
     "*/@(.cargo/registry|.cargo/git|cargo/registry|.rustup|pkg/mod)/*",
-    "*/@(.conan|.conan2|vcpkg_installed|vcpkg/installed|vcpkg/buildtrees|_deps|site-packages)/*",
+    "*/@(.conan|.conan2|vcpkg_installed|vcpkg/installed|vcpkg/buildtrees|_deps)/*",
     "*/@(*conda?([23])|miniforge3|?(micro)mamba)/?(envs/*/)include/*",
     "*/.cache/bazel/*/external/*",
+    PYTHON_LIBRARY,
+    "<frozen *",
 };
 
 /* Go's own source lies wherever Go is installed, so it is known by its packages. */
@@ -93,6 +98,12 @@ bool ownership_is_system_image(const struct image *image)
     return matches_any(image->path, system_images, ARRAY_SIZE(system_images));
 }
 
+bool ownership_is_interpreter(const char *path)
+{
+    const char *name = text_basename(path);
+    return strstr(name, "ython") && pattern_matches("?(lib)python?(3*)", name);
+}
+
 bool ownership_is_packaged_file(const char *path)
 {
     return path[0] != '/' || text_starts_with(path, "/build/") || text_starts_with(path, "/usr/src/debug/");
@@ -101,7 +112,8 @@ bool ownership_is_packaged_file(const char *path)
 bool ownership_is_library(const struct image *image, const char *name, const char *file)
 {
     /* A library that the user built and installed still says where. */
-    if (!image || ownership_is_library_file(file) ||
+    if (!image || ownership_is_library_file(file) || ownership_is_interpreter(image->path) ||
+        (!file && pattern_matches(PYTHON_LIBRARY, image->path)) ||
         (ownership_is_system_image(image) && (!file || ownership_is_packaged_file(file))))
         return true;
     if (file)

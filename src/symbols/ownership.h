@@ -16,6 +16,8 @@ bool ownership_is_library_name(const char *name);
 bool ownership_is_library(const struct image *image, const char *name, const char *file);
 /* Whether an image is one of the system's shared libraries. */
 bool ownership_is_system_image(const struct image *image);
+/* Whether a binary is one whose frames the program's own stand for: see target/scripts.h. */
+bool ownership_is_interpreter(const char *path);
 /* Whether a class or a method comes with the JDK, with another language on it, or with .NET. */
 bool ownership_is_library_method(const char *name);
 /* Whether a binary's short name is that of a compiler's own library, such as libc or libstdc++. */

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "target/model.h"
 #include "target/side_file.h"
+#include "target/scripts.h"
 
 #include <errno.h>
 
@@ -249,8 +250,10 @@ static bool read_records(struct target *target, struct cursor rest)
             return false;
         if (type == JIT_END)
             return true;
-        if (type >= ARRAY_SIZE(readers) || !readers[type] ||
-            !readers[type](target, cursor_over(body, size, false)))
+        struct cursor record = cursor_over(body, size, false);
+        if (type > JIT_END && type <= JIT_SCRIPT_OBJECT
+                ? !scripts_read(target, type, record, target->jit->names.items, target->jit->names.count)
+                : type >= ARRAY_SIZE(readers) || !readers[type] || !readers[type](target, record))
             return false;
     }
 }
@@ -261,6 +264,8 @@ bool jit_load_records(struct target *target, void *bytes, size_t size)
     jit->bytes = bytes;
     VEC_PUSH(&jit->names, NULL);
     bool is_whole = read_records(target, cursor_over(bytes, size, false));
+    VEC_PUSH(&jit->names, "[python]");
+    scripts_index(target, jit->names.items, (uint32_t)jit->names.count - 1);
     VEC_EACH(copy, &jit->copies)
         (*copy)->names = jit->names.items;
     TABLE_EACH(struct jit_process, process, &jit->processes)

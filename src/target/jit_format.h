@@ -31,6 +31,10 @@ enum jit_record_type {
     JIT_CLASS,
     JIT_OBJECTS,
     JIT_END, /* the recorder finished */
+    JIT_SCRIPT_FRAME, /* a struct jit_scope, whose parent is its caller. These are numbered from 1 */
+    JIT_SCRIPT_SIGHT,
+    JIT_SCRIPT_THREAD,
+    JIT_SCRIPT_OBJECT,
 };
 
 struct jit_record {
@@ -129,4 +133,35 @@ struct jit_object {
     uint64_t address;
     uint32_t class;
     uint32_t length; /* of an array */
+};
+
+/* Where an interpreter's thread was at the time of one of its samples or sleeps. */
+struct jit_script_sight {
+    uint64_t time;
+    int32_t tid;
+    uint32_t frame : 30;
+    uint32_t is_inferred : 1; /* from a word on the sample's stack, which an earlier call may have left */
+    uint32_t is_polled : 1;   /* it was there a moment later */
+};
+
+struct jit_script_thread {
+    uint64_t time;
+    int32_t tid;
+    uint32_t name;
+};
+
+enum jit_script_flag {
+    JIT_SCRIPT_LOCK = 1, /* it is one, and does not just have one */
+    JIT_SCRIPT_CLASS = 2,
+    JIT_SCRIPT_GIL = 4,
+    JIT_SCRIPT_LOCAL = 8, /* its path begins at a local variable */
+    JIT_SCRIPT_FREE_THREADED = 16,
+};
+
+/* See struct script_object. A later record with the same address and time replaces it. */
+struct jit_script_object {
+    uint64_t time, address;
+    int32_t pid;
+    uint32_t version, size, flags;
+    uint32_t type, name, path, owner;
 };

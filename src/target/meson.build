@@ -8,6 +8,7 @@ sources += files(
   'lineage.c',
   'replay.c',
   'resolver.c',
+  'scripts.c',
   'side_file.c',
   'space.c',
   'target.c',

@@ -29,6 +29,7 @@ struct target {
     bool has_large_space;
     VEC(struct image *) images;
     struct jit *jit; /* NULL without a code log */
+    struct scripts *scripts; /* NULL unless that shows an interpreter */
 
     const struct features *features;
     VEC(int) cpu_nodes;

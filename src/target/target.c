@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "target/model.h"
+#include "target/scripts.h"
 
 static const struct architecture {
     const char *prefix;
@@ -79,6 +80,7 @@ void target_free(struct target *target)
     if (!target)
         return;
     jit_free(target->jit);
+    scripts_free(target->scripts);
     space_free(&target->kernel);
     VEC_FREE(&target->kernel_copy.functions);
     lineages_free(target->lineages);

@@ -1,4 +1,5 @@
 sources += files(
+  'cpython.c',
   'declared.c',
   'dotnet.c',
   'heap.c',

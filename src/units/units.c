@@ -1,7 +1,7 @@
 #include "units/mutexes.h"
 #include "units/provider.h"
 
-static const struct unit_provider *const providers[] = { &hotspot_units, &dotnet_units, &heap_units,
+static const struct unit_provider *const providers[] = { &hotspot_units, &cpython_units, &dotnet_units, &heap_units,
                                                          &declared_units, &mutex_units };
 
 struct units {
@@ -81,9 +81,11 @@ uint64_t units_role(struct units *units, const struct unit_query *query)
     return role;
 }
 
-struct variable_key units_variable(struct units *units, const struct unit_query *query)
+struct variable_key units_variable(struct units *units, const struct unit_query *query, const struct memory_unit *unit)
 {
     struct variable_key found;
+    if (unit && unit->subject)
+        return (struct variable_key){ NULL, unit->subject->finding };
     EACH_PROVIDER(i, units, variable)
         if (providers[i]->variable(units->states[i], query, &found))
             return found;

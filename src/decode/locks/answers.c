@@ -47,6 +47,7 @@ static uint32_t see_waiter(struct answer_reader *reader, const struct lock_answe
     struct record_stamp stamp = { answer->time, answer->pid, has_thread ? answer->tid : 0 };
     uint32_t index = use_store_add(reader->store, stamp, answer->word, stack, true);
     struct lock_use *use = use_store_at(reader->store, index);
+    use->is_pause = answer->role == ANSWER_PAUSED;
     use->name = use->name ?: keep_text(reader, answer->name);
     use->kind = use->kind ?: keep_text(reader, answer->kind) ?: "lock";
     use->generation = use->generation ?: answer->generation;
@@ -114,7 +115,7 @@ uint32_t answer_reader_see(struct answer_reader *reader, const struct lock_answe
         table_free(&reader->waiters);
     reader->time = answer->time;
     reader->pid = answer->pid;
-    if (answer->role == ANSWER_WAITS)
+    if (answer->role == ANSWER_WAITS || answer->role == ANSWER_PAUSED)
         return see_waiter(reader, answer);
     if (answer->role == ANSWER_HOLDS || answer->role == ANSWER_MAY_HOLD)
         see_holder(reader, answer);

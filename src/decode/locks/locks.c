@@ -157,6 +157,8 @@ static bool find_use(struct lock_reader *reader, const struct event *event, cons
                     (in_kernel || isa->arguments[0] != isa->result_register);
     uint64_t word =
         has_word ? stacks_register(stacks, event, sample, isa->arguments[0]) & isa->data_address_mask : 0;
+    uint64_t base = known->has_word ? stacks_register(stacks, event, sample, known->word.base) : 0;
+    word = base ? base + (uint64_t)known->word.displacement : word;
     *use = add_use(reader, (struct record_stamp){ sample->time, sample->pid, sample->tid }, word, stack,
                    call ? call == FUTEX_WAITS : !known->releases);
     return true;
@@ -308,7 +310,7 @@ static void see_answer(struct lock_reader *reader, const struct lock_answer *ans
     if (is_waiter && answer->flags & ANSWER_HAS_NO_THREAD && !passes(reader, stamp))
         return;
     uint32_t cause = answer_reader_see(&reader->answers, answer);
-    if (!cause)
+    if (!cause || answer->frames[0] & ANSWER_SCRIPT) /* an interpreter forgets a sleep's cause as it ends */
         return;
     thread_of(reader, answer->tid)->runtime_cause = cause;
     table_add_word(&reader->answered, (uint32_t)answer->pid);
@@ -388,6 +390,8 @@ static void choose_locks(struct lock_reader *reader)
         TABLE_EACH(struct lock_use, use, &reader->result->uses) {
             const struct classified_stack *known = stacks_at(&reader->stacks, use->key.stack);
             struct memory_key word = memory_of(reader, use->pid, use->key.word, use->time);
+            if (use->is_pause)
+                continue;
             if (pass ? use->key.waits || !TABLE_FIND(&words, struct lock_word, &word)
                      : !use->kind && !is_lock_call(reader, known))
                 continue;

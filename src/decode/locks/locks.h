@@ -41,6 +41,7 @@ struct lock_use {
 
     /* The rest is what a runtime told: see struct lock_answer. Each text may be NULL. */
     const char *name, *kind, *waiter;
+    bool is_pause; /* as ANSWER_PAUSED, so it has no stack */
     uint32_t generation;
     uint64_t surveyed; /* the part of `asleep` that is of waiters without a thread */
     double aged, ages; /* the part of that whose age was seen; and the sum of its products with the ages */

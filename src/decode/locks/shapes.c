@@ -176,6 +176,26 @@ bool shape_waits_for_lock(struct program *program, struct function *function, ui
     return false;
 }
 
+bool shape_swap_around(struct function *function, uint32_t call, uint32_t *swap)
+{
+    struct frontier frontier = { { { function->block_of[call] } }, 1 };
+    for (size_t at = 0; at < frontier.count; at++) {
+        const struct block *block = &function->blocks[frontier.items[at].block];
+        for (*swap = at ? block->first : call + 1; *swap <= block->last; ++*swap) {
+            const struct instruction *instruction = function_instruction(function, *swap);
+            uint32_t registers = memory_registers(instruction->memory);
+            if (instruction->swaps && registers == register_bit(instruction->memory->base) &&
+                registers & ~function->reader->isa->call_clobbers && leads_to(function, *swap, call, false))
+                return true;
+            if (instruction->flow == FLOW_CALL)
+                break;
+        }
+        for (size_t i = 0; *swap > block->last && i < ARRAY_SIZE(block->successors); i++)
+            reach(&frontier, block->successors[i], 0);
+    }
+    return false;
+}
+
 static enum call_effect effect_at(struct function *function, uint32_t index, call_judge *judge, void *context)
 {
     const struct instruction *call = function_instruction(function, index);

@@ -20,6 +20,10 @@ bool shape_takes_lock(struct function *function, uint32_t index);
  * and a barrier only read their word again. */
 bool shape_waits_for_lock(struct program *program, struct function *function, uint32_t call);
 
+/* The swap that follows a call with no other call between, if it leads back there when it fails, and has its
+ * address in a register that the call preserves. It may be a lock's, or a lock-free update that backs off. */
+bool shape_swap_around(struct function *function, uint32_t call, uint32_t *swap);
+
 enum call_effect {
     CALL_OTHER,
     CALL_ACQUIRES,

@@ -3,6 +3,7 @@
 #include "decode/locks/shapes.h"
 #include "symbols/ownership.h"
 #include "target/jit.h"
+#include "target/scripts.h"
 
 enum {
     MAX_FRAMES = 40,
@@ -225,12 +226,29 @@ static bool find_retry(struct stacks *stacks, struct call_stack stack, size_t fi
     return false;
 }
 
+/* An interpreter yields only for its locks, however their loops look, and keeps the lock's address in a register
+ * meanwhile. */
+static bool classify_interpreters_yield(struct stacks *stacks, struct classified_stack *known)
+{
+    struct place call = known->stack.count > 1 ? inside(known->stack, 1) : (struct place){ 0 };
+    uint32_t index;
+    struct function *function =
+        call.image && ownership_is_interpreter(call.image->path) ? function_around(stacks, call, &index) : NULL;
+    if (!function || !shape_swap_around(function, index, &index))
+        return false;
+    take_role(known, 1, FUNCTION_LOCK, false);
+    known->word = function_instruction(function, index)->memory[0];
+    return known->has_word = true;
+}
+
 /* A lock of the program's own: it yields between its tries, or is named as one and sleeps after an atomic. */
 static void classify_by_code(struct stacks *stacks, struct classified_stack *known)
 {
     struct call_stack stack = known->stack;
     struct place_facts top = stacks_place(stacks, stack.frames[0]);
     size_t frame;
+    if (top.role == FUNCTION_YIELD && classify_interpreters_yield(stacks, known))
+        return;
     if (top.role == FUNCTION_YIELD && find_retry(stacks, stack, 1, &frame)) {
         take_role(known, frame, FUNCTION_LOCK, false);
         return;
@@ -319,10 +337,10 @@ static uint32_t add_places(struct stacks *stacks, const struct place *frames, si
     return (uint32_t)TABLE_INDEX(&stacks->known, known);
 }
 
-static uint32_t add_stack(struct stacks *stacks, int32_t pid, uint64_t time,
+static uint32_t add_stack(struct stacks *stacks, int32_t pid, int32_t tid, uint64_t time,
                           const struct addresses *addresses)
 {
-    struct place frames[MAX_FRAMES];
+    struct place frames[MAX_FRAMES + 1];
     size_t count = 0;
     for (; count < addresses->count; count++) {
         const struct mapping *mapping =
@@ -331,7 +349,8 @@ static uint32_t add_stack(struct stacks *stacks, int32_t pid, uint64_t time,
             break;
         frames[count] = mapping_place(mapping, addresses->items[count]);
     }
-    return add_places(stacks, frames, count);
+    frames[count] = scripts_place(stacks->trace->target, tid, time);
+    return add_places(stacks, frames, count + place_is_script(frames[count]));
 }
 
 uint32_t stacks_of_answer(struct stacks *stacks, const struct lock_answer *answer)
@@ -341,6 +360,7 @@ uint32_t stacks_of_answer(struct stacks *stacks, const struct lock_answer *answe
         uint64_t frame = answer->frames[i];
         frames[i] = frame & ANSWER_BYTECODE
                         ? jit_bytecode_place(stacks->trace->target, frame & ~ANSWER_BYTECODE)
+                        : frame & ANSWER_SCRIPT ? scripts_frame(stacks->trace->target, frame & ~ANSWER_SCRIPT)
                         : resolver_place(stacks->resolver, answer->pid, frame, answer->time);
     }
     frames[0].offset -= frames[0].image && frames[0].image->kind == IMAGE_GENERATED; /* into its call */
@@ -376,7 +396,7 @@ uint32_t stacks_of_sample(struct stacks *stacks, const struct event *event, cons
                                       stacks_register(stacks, event, sample, isa->link_register) },
                        });
     continue_with_chain(stacks, sample, &found);
-    return add_stack(stacks, sample->pid, sample->time, &found);
+    return add_stack(stacks, sample->pid, sample->tid, sample->time, &found);
 }
 
 uint32_t stacks_of_kernel(struct stacks *stacks, struct kernel_chain chain, uint32_t user_stack,
@@ -402,7 +422,7 @@ uint32_t stacks_of_poll(struct stacks *stacks, const struct sleep_poll *poll)
                                                 .stack_size = poll->stack_size,
                                                 .state = { poll->pc, poll->stack_pointer },
                                             });
-    return add_stack(stacks, poll->pid, poll->asleep_since, &found);
+    return add_stack(stacks, poll->pid, poll->tid, poll->asleep_since, &found);
 }
 
 struct held_place {

@@ -15,6 +15,8 @@ struct classified_stack {
     enum function_role role; /* of the outermost function of a lock near its top, if there is one */
     size_t lock_frame;       /* that function's */
     bool releases;
+    bool has_word; /* the lock is at this operand, whose register the innermost function leaves as it is */
+    struct memory_operand word;
     /* It takes back the mutex of a condition variable. The thread that signalled still has that, often
      * because this one has taken its CPU, so the sleep is the end of the wait for the condition. */
     bool awaits_condition;

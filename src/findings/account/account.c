@@ -24,6 +24,7 @@ const struct label account_kind_labels[ACCOUNT_KIND_COUNT] = {
     [ACCOUNT_NOT_SAMPLED] = { "not-sampled", "not sampled" },
     [ACCOUNT_RECORDER] = { "recorder", "c2c's own" },
     [ACCOUNT_LOCK] = { "lock", "on locks" },
+    [ACCOUNT_PAUSED] = { "paused", "in pauses of all threads" },
     [ACCOUNT_CPU] = { "cpu", "for a CPU" },
     [ACCOUNT_OTHER] = { "other", "other" },
 };

@@ -4,6 +4,7 @@
 #include "findings/frames.h"
 #include "names/names.h"
 #include "symbols/ownership.h"
+#include "target/scripts.h"
 
 enum {
     NAMED_GROUPS = 16 /* naming code opens debug information, so only the hottest are named */
@@ -95,6 +96,10 @@ static struct location own_code(struct symbols *symbols, const struct call_time 
     size_t count = frames_unfold(symbols, at_fault ? stack.frames : NULL, stack.frames + first + at_fault,
                                  end - first - at_fault, arena, &frames);
     size_t own = frames_first_own(frames, count);
+    if (own == count && place_is_script(stack.frames[stack.count - 1])) {
+        count = frames_unfold(symbols, NULL, &stack.frames[stack.count - 1], 1, arena, &frames);
+        own = frames_first_own(frames, count);
+    }
     return own < count ? frames[own] : (struct location){ 0 };
 }
 

@@ -7,7 +7,7 @@
 
 typedef bool runtime_namer(const struct naming *naming, struct managed *managed);
 
-runtime_namer java_name, javascript_name, dotnet_name;
+runtime_namer java_name, javascript_name, dotnet_name, python_name;
 
 static inline void runtimes_set_object(const struct naming *naming, const char *title)
 {

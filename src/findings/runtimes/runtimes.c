@@ -3,7 +3,7 @@
 
 #include <ctype.h>
 
-static runtime_namer *const namers[] = { java_name, javascript_name, dotnet_name };
+static runtime_namer *const namers[] = { python_name, java_name, javascript_name, dotnet_name };
 
 static const struct runtime runtimes[] = {
     { "libjvm", "the JVM", MANAGED_GENERATED },

@@ -10,6 +10,7 @@ enum managed_kind {
     MANAGED_BESIDE_JAVA, /* other memory that a JVM's compiled code uses */
     MANAGED_DOTNET,
     MANAGED_JAVASCRIPT,
+    MANAGED_PYTHON,
     MANAGED_GENERATED, /* the code of some other compiler that runs in the process */
     MANAGED_RUNTIME,   /* the own data of an interpreter or a virtual machine */
 };
@@ -23,6 +24,10 @@ struct managed {
     /* For MANAGED_JAVASCRIPT: where two of the references lie in their typed array, in bytes. */
     uint64_t offsets[2];
     size_t offset_count;
+    /* For MANAGED_PYTHON: the heaviest of its objects, or NULL; and how many there are. */
+    const struct script_object *object;
+    size_t object_count;
+    bool names_locks; /* if the finding is a lock, that has its name and gets its advice from the runtime */
 };
 
 struct runtime {

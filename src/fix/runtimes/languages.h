@@ -13,7 +13,7 @@ struct language_advice {
 };
 
 extern const struct language_advice java_advice, java_card_advice, beside_java_advice, dotnet_advice,
-    javascript_advice, generated_advice;
+    javascript_advice, python_advice, generated_advice;
 
 /* For a language that has nothing more particular to say. */
 language_adviser plain_apart, plain_shared;

@@ -23,6 +23,7 @@ static const struct language_advice *const languages[] = {
     [MANAGED_BESIDE_JAVA] = &beside_java_advice,
     [MANAGED_DOTNET] = &dotnet_advice,
     [MANAGED_JAVASCRIPT] = &javascript_advice,
+    [MANAGED_PYTHON] = &python_advice,
     [MANAGED_GENERATED] = &generated_advice,
     [MANAGED_RUNTIME] = &(const struct language_advice){ advise_runtime },
 };

@@ -6,6 +6,7 @@
 #include "record/jit/generator.h"
 #include "record/jit/jitdump.h"
 #include "target/mapping.h"
+#include "record/python/pythons.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -30,6 +31,7 @@ struct jit_recorder {
     struct notes *notes;
     struct table generators;
     struct jit_log log;
+    struct pythons pythons;
     uint64_t written;
     bool has_stopped;
     int64_t since; /* in seconds since the epoch */
@@ -49,6 +51,7 @@ struct jit_recorder *jit_recorder_new(struct destination *destination, struct wr
                                            destination && !destination->target && !destination->is_nameless,
                                        .since = time(NULL),
                                        .clock_lead = INT64_MAX };
+    recorder->pythons.log = &recorder->log;
     return recorder;
 }
 
@@ -57,6 +60,7 @@ void jit_recorder_forget(struct jit_recorder *recorder)
     TABLE_EACH(struct generator_slot, slot, &recorder->generators)
         generator_free(slot->generator);
     table_free(&recorder->generators);
+    pythons_free(&recorder->pythons);
     jit_log_free(&recorder->log);
     recorder->log = (struct jit_log){ 0 };
 }
@@ -73,6 +77,11 @@ struct generator *jit_recorder_generator(const struct jit_recorder *recorder, in
     uint64_t key = (uint32_t)pid;
     const struct generator_slot *slot = TABLE_FIND(&recorder->generators, struct generator_slot, &key);
     return slot ? slot->generator : NULL;
+}
+
+struct pythons *jit_recorder_pythons(struct jit_recorder *recorder)
+{
+    return &recorder->pythons;
 }
 
 static struct generator *get_generator(struct jit_recorder *recorder, int32_t pid)
@@ -120,12 +129,15 @@ static void see_mapping(struct jit_recorder *recorder, struct cursor body)
         add_jitdump(recorder, generator);
         file_close(&generator->jitdump);
         generator->jitdump = mapped_file_open(&mapping, path, recorder->since);
+    } else {
+        pythons_see_mapping(&recorder->pythons, &mapping, path, recorder->since);
     }
 }
 
 static void see_fork(struct jit_recorder *recorder, struct cursor body)
 {
     int32_t pid = (int32_t)cursor_u32(&body), parent_pid = (int32_t)cursor_u32(&body);
+    pythons_see_fork(&recorder->pythons, pid, parent_pid);
     const struct generator *parent = jit_recorder_generator(recorder, parent_pid);
     if (pid == parent_pid || !(parent || jit_recorder_generator(recorder, pid)))
         return;
@@ -144,7 +156,9 @@ void jit_recorder_see_record(struct jit_recorder *recorder, struct record record
     } else if (record.type == PERF_RECORD_FORK) {
         see_fork(recorder, record.body);
     } else if (record.type == PERF_RECORD_COMM && record.misc & PERF_RECORD_MISC_COMM_EXEC) {
-        struct generator *generator = jit_recorder_generator(recorder, (int32_t)cursor_u32(&record.body));
+        int32_t pid = (int32_t)cursor_u32(&record.body);
+        pythons_see_exec(&recorder->pythons, pid);
+        struct generator *generator = jit_recorder_generator(recorder, pid);
         if (generator)
             generator_restart(generator);
     }
@@ -164,7 +178,10 @@ static void show_sample(struct generator *generator, const struct sample *sample
 void jit_recorder_see_sample(struct jit_recorder *recorder, const struct sample *sample,
                              uint64_t register_mask)
 {
-    if (!recorder->generators.count || recorder->has_stopped)
+    if (recorder->has_stopped)
+        return;
+    pythons_see_sample(&recorder->pythons, sample, register_mask);
+    if (!recorder->generators.count)
         return;
     recorder->last_time = MAX(recorder->last_time, sample->time);
     struct generator *generator = jit_recorder_generator(recorder, sample->pid);
@@ -239,10 +256,11 @@ int jit_recorder_end_round(struct jit_recorder *recorder)
         is_spoilt |= !generator_end_round(slot->generator, recorder->round);
         is_awake |= slot->generator->is_awake && !slot->generator->memory.refused;
     }
+    int pause_ms = pythons_end_round(&recorder->pythons);
     flush(recorder);
     recorder->short_rounds =
         is_spoilt && recorder->short_rounds < MAX_SHORT_ROUNDS ? recorder->short_rounds + 1 : 0;
-    return recorder->short_rounds ? SHORT_PAUSE_MS : is_awake ? PAUSE_MS : INT_MAX;
+    return recorder->short_rounds ? SHORT_PAUSE_MS : is_awake ? MIN(pause_ms, PAUSE_MS) : pause_ms;
 }
 
 static const char *remedy_for_refusal(void)
@@ -289,6 +307,8 @@ static void complete_log(struct jit_recorder *recorder)
 void jit_recorder_finish(struct jit_recorder *recorder)
 {
     complete_log(recorder);
+    pythons_report(&recorder->pythons, remedy_for_refusal(), recorder->notes);
+    flush(recorder);
     if (recorder->written)
         jit_log_add(&recorder->log, JIT_END, NULL, 0, NULL, 0);
     flush(recorder);

@@ -23,6 +23,8 @@ void jit_recorder_see_sample(struct jit_recorder *recorder, const struct sample 
 
 /* The process as a generator of code, until jit_recorder_forget; or NULL. */
 struct generator *jit_recorder_generator(const struct jit_recorder *recorder, int32_t pid);
+/* Those that run Python, which are read in the same rounds. */
+struct pythons *jit_recorder_pythons(struct jit_recorder *recorder);
 
 /* These go around each emptying of the rings. The second returns how many ms may pass until the next: code
  * and objects do not stay as they were sampled. */

@@ -36,7 +36,7 @@ struct waiter_provider {
     void (*survey)(void *state, const struct survey *survey);
 };
 
-extern const struct waiter_provider futex_waiters, go_waiters, hotspot_waiters;
+extern const struct waiter_provider futex_waiters, cpython_waiters, go_waiters, hotspot_waiters;
 
 /* Of many waiters only some are looked at: every `step`th from `first` on, each for `step` of them. */
 struct waiter_choice {
