@@ -13,13 +13,16 @@ enum {
     REGISTER_REACH = 48,
     DATA_REACH = 256,
     STACK_BYTES = 1 << 20,
-    KEPT_REGISTERS = 12,
+    KEPT_WORDS = ISA_REGISTER_LIMIT + 32,
 };
 
 struct python_sample {
     uint64_t time;
     int32_t tid;
-    uint64_t registers[KEPT_REGISTERS]; /* those that calls preserve */
+    /* What may point into the bytecode, the likeliest first: the registers that calls preserve, the others, and
+     * the stack, where a callee has saved them. */
+    uint32_t word_count;
+    uint64_t words[KEPT_WORDS];
 };
 
 struct python_process *python_process_open(struct process_memory *memory, uint64_t address,
@@ -78,15 +81,17 @@ void python_process_see_sample(struct python_process *process, const struct samp
         python_objects_suggest(&process->objects, sample->addr, DATA_REACH, sample->tid);
     size_t count = isa && sample->user_regs ? isa->register_count : 0;
     uint64_t stack_pointer = count ? register_of(isa, sample, register_mask, isa->stack_pointer) : 0;
-    for (unsigned number = 0, used = 0; number < count; number++) {
+    for (unsigned i = 0; i < 2 * count; i++) {
+        unsigned number = i % count;
         uint64_t value = register_of(isa, sample, register_mask, number);
-        if (!may_be_object(value, stack_pointer))
+        if (!may_be_object(value, stack_pointer) || !!(isa->call_clobbers & register_bit(number)) != i / count)
             continue;
-        if (!(isa->call_clobbers & register_bit(number)) && used < KEPT_REGISTERS)
-            kept.registers[used++] = value;
+        kept.words[kept.word_count++] = value;
         if (counts_matter)
             python_objects_suggest(&process->objects, value, REGISTER_REACH, sample->tid);
     }
+    for (size_t at = 0; sample->user_stack && at + 8 <= sample->user_stack_size && kept.word_count < KEPT_WORDS; at += 8)
+        kept.words[kept.word_count++] = load_u64(sample->user_stack + at, false);
     VEC_PUSH(&process->pending, kept);
 }
 
@@ -97,13 +102,11 @@ void python_process_log_sight(struct python_process *process, struct jit_script_
     process->sights += sight.frame != 0;
 }
 
-/* Of pointers into the bytecode, the highest is to the next instruction, and a lower one to the present. */
-static void place_sample(struct python_process *process, struct python_sample *sample)
+static void place_sample(struct python_process *process, const struct python_sample *sample)
 {
-    sort(sample->registers, KEPT_REGISTERS, sizeof *sample->registers, compare_words);
     uint32_t frame = 0;
-    for (size_t i = KEPT_REGISTERS; !frame && i-- > 0 && sample->registers[i];)
-        frame = python_threads_frame_at(&process->threads, sample->tid, sample->registers[i]);
+    for (size_t i = 0; !frame && i < sample->word_count; i++)
+        frame = python_threads_frame_at(&process->threads, sample->tid, sample->words[i]);
     python_process_log_sight(process, (struct jit_script_sight){ sample->time, sample->tid, frame });
 }
 
