@@ -151,8 +151,9 @@ static void find_parts(const struct judging *judging, struct table *parts)
         if (!lowest && !(pool && line->burst_count))
             continue;
         struct unit_query query = sighting_query(evidence, lowest ?: line->sightings);
-        struct group_part wanted = { { units_variable(evidence->units, &query, sighting_unit(evidence, line->sightings)), pool,
-                                       pool ? 0 : line->sightings->line } };
+        struct group_part wanted = { { units_variable(evidence->units, &query,
+                                                      sighting_unit(evidence, line->sightings)),
+                                       pool, pool ? 0 : line->sightings->line } };
         struct group_part *part = TABLE_GET(parts, struct group_part, &wanted.key);
         VEC_PUSH(&part->group.lines, line);
         part->sightings += sightings;

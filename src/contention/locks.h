@@ -24,7 +24,7 @@ struct locks {
     struct lock_times times;
     struct group_locks **owners; /* for each use; NULL if it is in no group */
     uint64_t asleep;             /* on any lock */
-    uint64_t paused; /* asleep while a runtime had stopped all threads */
+    uint64_t paused;             /* asleep while a runtime had stopped all threads */
 };
 
 /* From its `times`: fills in the rest, and adds to the groups. */

@@ -175,7 +175,8 @@ static inline uint32_t sighting_code(const struct evidence *evidence, const stru
 }
 
 /* NULL if it would be zeroed. */
-static inline const struct memory_unit *sighting_unit(const struct evidence *evidence, const struct sighting *sighting)
+static inline const struct memory_unit *sighting_unit(const struct evidence *evidence,
+                                                      const struct sighting *sighting)
 {
     return evidence->sighted_units ? &evidence->sighted_units[sighting - evidence->sightings] : NULL;
 }

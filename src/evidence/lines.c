@@ -158,8 +158,7 @@ static void cut_samples(struct evidence *evidence)
             sample->weight = MAX(sample->weight, sighting->weight);
             sample->flags |= sighting->flags;
             sample->stalls |= sighting->cost > 0;
-            const struct memory_unit *unit = sighting_unit(evidence, sighting);
-            sample->writes |= sighting->op & ACCESS_WRITE || (unit && unit->begins_update);
+            sample->writes |= !!(sighting->op & ACCESS_WRITE);
         }
         line->samples = first;
         line->sample_count = (uint32_t)(next - first);
@@ -260,5 +259,9 @@ void lines_place(struct evidence *evidence)
         order[i]->actor.generation = found[i].generation;
         evidence->sighted_units[order[i] - evidence->sightings] = found[i];
     }
+    for (struct line_sample *sample = evidence->samples; sample < evidence->samples + evidence->sample_count;
+         sample++)
+        EACH_SIGHTING(sighting, sample)
+            sample->writes |= sighting_unit(evidence, sighting)->begins_update;
     unite_roles(evidence);
 }

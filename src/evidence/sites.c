@@ -39,7 +39,8 @@ void sites_read_callers(const struct access *sample, struct callers *callers)
 void sites_add_script(const struct target *target, const struct access *sample, struct callers *callers)
 {
     callers->script = scripts_place(target, sample->tid, sample->time);
-    callers->hash = callers->script.image ? hash_mix(callers->hash + 1, callers->script.offset) : callers->hash;
+    callers->hash =
+        callers->script.image ? hash_mix(callers->hash + 1, callers->script.offset) : callers->hash;
 }
 
 static void learn_site(struct site_list *list, const struct trace *trace, struct resolver *resolver,

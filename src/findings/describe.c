@@ -76,7 +76,8 @@ static const struct site_frames *frames_of(struct description *description, cons
     size_t own = frames_first_own(entry->frames, entry->count);
     const char *binary = entry->frames[0].binary;
     if (own < entry->count && binary &&
-        (entry->frames[own].in_kernel || (entry->frames[own].in_script && entry->frames->in_interpreter) || strcmp(entry->frames[own].binary, binary) == 0)) {
+        (entry->frames[own].in_kernel || (entry->frames[own].in_script && entry->frames->in_interpreter) ||
+         strcmp(entry->frames[own].binary, binary) == 0)) {
         entry->shown = entry->frames[own]; /* perhaps around a header's code, compiled into the user's */
     } else {
         entry->caller = own < entry->count ? own : 0;
@@ -119,7 +120,9 @@ static void add_charge(struct description *description, const struct charge *cha
     }
     struct site_part *part = TABLE_GET(&description->parts, struct site_part, &wanted.key);
     if (!part->typical) {
-        struct access_row key = { { subject ? hash_mix(writer.key.source, subject->object->address) : writer.key.source, wanted.key.offset, wanted.key.size, by_writer } };
+        struct access_row key = { { subject ? hash_mix(writer.key.source, subject->object->address)
+                                            : writer.key.source,
+                                    wanted.key.offset, wanted.key.size, by_writer } };
         const struct access_row *row = TABLE_GET(&description->rows, struct access_row, &key.key);
         part->row = TABLE_INDEX(&description->rows, row);
         part->typical = charge;

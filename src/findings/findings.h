@@ -59,7 +59,7 @@ struct location {
     const char *binary; /* its short name */
     uint64_t offset;    /* in the binary: see struct place */
     uint32_t image;     /* the index of the binary in the target */
-    bool inferred; /* it is an interpreter's frame that the sample itself did not show */
+    bool inferred;      /* it is an interpreter's frame that the sample itself did not show */
     /* These are not saved. */
     enum frame_role role;
     const char *calls; /* the library function that it calls, by its public name */
@@ -107,6 +107,7 @@ struct finding_object {
     uint64_t size;
     const char *mapping; /* "[heap]", "libfoo.so" */
     struct location declared_at, allocated_at;
+    bool is_whole; /* an interpreter's: each access stands for an object, whichever of its bytes were used */
     const char *title; /* never NULL: "stats (global, 16 bytes)" */
 };
 
@@ -381,7 +382,7 @@ struct explanation {
     uint64_t active_time,
         lock_wait;            /* ns that threads ran or slept on locks, and the latter; 0 without switches */
     uint64_t threadless_wait; /* the part of lock_wait that is of goroutines and the like. Not saved */
-    uint64_t paused; /* ns that threads slept while a runtime had stopped them all. Not saved */
+    uint64_t paused;          /* ns that threads slept while a runtime had stopped them all. Not saved */
     size_t thread_count, cpu_count;
     struct account account;
     bool user_only; /* it was recorded with -u */

@@ -99,7 +99,7 @@ static void unfold_place(struct unfolding *unfolding, struct place place, uint64
         struct frame frame = count ? inlined[i] : (struct frame){ 0 };
         const char *name = plain_name(frame.function, arena);
         enum frame_role role = is_library(place.image, &frame, name) ? FRAME_LIBRARY
-                               : place_is_script(place) ? FRAME_OWN
+                               : place_is_script(place)              ? FRAME_OWN
                                : !unfolding->reached_own &&
                                        (unfolding->in_lock || is_lock_function(place.image, frame.function) ||
                                         names_is_wrapper(unfolding->symbols, place, i))
@@ -107,12 +107,13 @@ static void unfold_place(struct unfolding *unfolding, struct place place, uint64
                                    : FRAME_OWN;
         unfolding->reached_own |= role == FRAME_OWN;
         VEC_PUSH(&unfolding->frames,
-                 (struct location){ name, arena_strdup(arena, frame.file), frame.line,
-                                    place.image ? arena_strdup(arena, place.image->name) : NULL, shown,
-                                    place.image ? place.image->index : 0,
-                                    place_is_script(place) && (i || script_place_is_inferred(place)), role,
-                                    .in_kernel = image_is_kernels(place.image), .in_script = place_is_script(place),
-                                    .in_interpreter = place.image && ownership_is_interpreter(place.image->path) });
+                 (struct location){
+                     name, arena_strdup(arena, frame.file), frame.line,
+                     place.image ? arena_strdup(arena, place.image->name) : NULL, shown,
+                     place.image ? place.image->index : 0,
+                     place_is_script(place) && (i || script_place_is_inferred(place)), role,
+                     .in_kernel = image_is_kernels(place.image), .in_script = place_is_script(place),
+                     .in_interpreter = place.image && ownership_is_interpreter(place.image->path) });
     }
 }
 
@@ -151,7 +152,8 @@ size_t frames_unfold(struct symbols *symbols, const struct place *instruction, c
     for (const struct place *caller = callers; caller && caller < callers + caller_count; caller++) {
         unfolding.reached_own &= !image_is_kernels(inner) || image_is_kernels(caller->image);
         if (!unfolding.reached_own && inner && caller->image && caller->image != inner &&
-            !place_is_script(*caller) && ownership_is_system_image(inner) && !ownership_is_system_image(caller->image))
+            !place_is_script(*caller) && ownership_is_system_image(inner) &&
+            !ownership_is_system_image(caller->image))
             unfold_entry(&unfolding, *caller);
         else
             unfold_place(&unfolding, (struct place){ caller->image, caller->offset - 1 }, caller->offset);

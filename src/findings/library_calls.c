@@ -18,7 +18,7 @@ struct library_call library_call_of(const struct location *frames, size_t count)
     size_t first = 0, end = 0;
     for (; end < count && frames[end].role == FRAME_LIBRARY; end++) {
         const char *binary = frames[end].binary;
-        if ((end < LOCK_FRAMES && is_lock_function(&frames[end])) ||
+        if (frames[end].in_interpreter || (end < LOCK_FRAMES && is_lock_function(&frames[end])) ||
             (first == end && (!binary || ownership_is_language_library(binary))))
             first = end + 1;
     }

@@ -87,6 +87,7 @@ static const struct schema_member object_members[] = {
     { "size", MEMBER_UNSIGNED, AT(finding_object, size), ZERO_IS_NULL },
     { "mapping", MEMBER_TEXT, AT(finding_object, mapping) },
     { "title", MEMBER_TEXT, AT(finding_object, title), REQUIRED },
+    { "whole", MEMBER_FLAG, AT(finding_object, is_whole), ONLY_IF_SET },
     { "allocated_at", MEMBER_DERIVED, AT(finding_object, allocated_at), .derive = derive_place },
     { "allocation", MEMBER_OBJECT, AT(finding_object, allocated_at), ZERO_IS_NULL, location_members },
     { "declaration", MEMBER_OBJECT, AT(finding_object, declared_at), ZERO_IS_NULL, location_members },

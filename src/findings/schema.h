@@ -33,7 +33,7 @@ enum member_type {
 enum member_flag {
     ZERO_IS_NULL = 1,
     REQUIRED = 2,
-    HAS_LINES = 4, /* a text that keeps its tabs and line ends */
+    HAS_LINES = 4,   /* a text that keeps its tabs and line ends */
     ONLY_IF_SET = 8, /* a flag whose key is left out while it is false */
 };
 

@@ -19,7 +19,7 @@ enum answer_role {
     ANSWER_WAITS,
     ANSWER_HOLDS,
     ANSWER_MAY_HOLD, /* if its code is between a lock and an unlock */
-    ANSWER_PAUSED, /* it waits for no lock: the runtime has stopped all its threads */
+    ANSWER_PAUSED,   /* it waits for no lock: the runtime has stopped all its threads */
 };
 
 enum answer_flag {

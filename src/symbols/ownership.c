@@ -100,8 +100,7 @@ bool ownership_is_system_image(const struct image *image)
 
 bool ownership_is_interpreter(const char *path)
 {
-    const char *name = text_basename(path);
-    return strstr(name, "ython") && pattern_matches("?(lib)python?(3*)", name);
+    return strstr(path, "python") && pattern_matches("*/@(?(lib)python?(3*([!/]))|lib-dynload/*)", path);
 }
 
 bool ownership_is_packaged_file(const char *path)

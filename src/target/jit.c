@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "target/model.h"
-#include "target/side_file.h"
 #include "target/scripts.h"
+#include "target/side_file.h"
 
 #include <errno.h>
 

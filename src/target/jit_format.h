@@ -30,7 +30,7 @@ enum jit_record_type {
     JIT_JVM,
     JIT_CLASS,
     JIT_OBJECTS,
-    JIT_END, /* the recorder finished */
+    JIT_END,          /* the recorder finished */
     JIT_SCRIPT_FRAME, /* a struct jit_scope, whose parent is its caller. These are numbered from 1 */
     JIT_SCRIPT_SIGHT,
     JIT_SCRIPT_THREAD,
@@ -156,6 +156,7 @@ enum jit_script_flag {
     JIT_SCRIPT_GIL = 4,
     JIT_SCRIPT_LOCAL = 8, /* its path begins at a local variable */
     JIT_SCRIPT_FREE_THREADED = 16,
+    JIT_SCRIPT_IMPORTED = 32, /* its path leads through a module */
 };
 
 /* See struct script_object. A later record with the same address and time replaces it. */

@@ -25,7 +25,7 @@ struct image {
     const char *anchor_symbol;
     uint64_t anchor_address;
     const struct code_copy *copy; /* IMAGE_GENERATED: it is this copy of some code (target/jit.h); or NULL */
-    bool is_script; /* that copy stands for an interpreter's frames: see target/scripts.h */
+    bool is_script;               /* that copy stands for an interpreter's frames: see target/scripts.h */
 };
 
 /* Whether it is the kernel or a module. It may be NULL. */

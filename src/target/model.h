@@ -28,7 +28,7 @@ struct target {
     struct space_lineage *lineages;
     bool has_large_space;
     VEC(struct image *) images;
-    struct jit *jit; /* NULL without a code log */
+    struct jit *jit;         /* NULL without a code log */
     struct scripts *scripts; /* NULL unless that shows an interpreter */
 
     const struct features *features;

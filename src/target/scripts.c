@@ -63,7 +63,8 @@ static bool read_object(struct target *target, const struct jit_script_object *r
     if (!raw || !raw->type || MAX(MAX(raw->type, raw->name), MAX(raw->path, raw->owner)) >= name_count)
         return false;
     struct logged_object logged = { { raw->pid, raw->flags, raw->address, raw->size, raw->time, raw->version,
-                                      names[raw->type], names[raw->name], names[raw->path], names[raw->owner] },
+                                      names[raw->type], names[raw->name], names[raw->path],
+                                      names[raw->owner] },
                                     target->scripts->objects.count };
     VEC_PUSH(&target->scripts->objects, arena_copy(&target->arena, &logged, sizeof logged));
     return true;
@@ -75,7 +76,8 @@ bool scripts_read(struct target *target, enum jit_record_type type, struct curso
     struct scripts *scripts = target->scripts = target->scripts ?: xcalloc(1, sizeof *scripts);
     if (type == JIT_SCRIPT_FRAME) {
         const struct jit_scope *frame = (const void *)cursor_take(&body, 1, sizeof *frame);
-        if (!frame || frame->parent > scripts->frames.count || MAX(frame->function, frame->file) >= name_count)
+        if (!frame || frame->parent > scripts->frames.count ||
+            MAX(frame->function, frame->file) >= name_count)
             return false;
         VEC_PUSH(&scripts->frames, *frame);
     } else if (type == JIT_SCRIPT_SIGHT) {
@@ -83,7 +85,8 @@ bool scripts_read(struct target *target, enum jit_record_type type, struct curso
         if (!sight || sight->frame > scripts->frames.count)
             return false;
         struct script_thread *thread = thread_of(scripts, sight->tid);
-        VEC_PUSH(&thread->sights[sight->is_polled != 0], (struct script_sight){ sight->time, sight->frame, sight->is_inferred || sight->is_polled });
+        VEC_PUSH(&thread->sights[sight->is_polled != 0],
+                 (struct script_sight){ sight->time, sight->frame, sight->is_inferred || sight->is_polled });
     } else if (type == JIT_SCRIPT_THREAD) {
         const struct jit_script_thread *named = (const void *)cursor_take(&body, 1, sizeof *named);
         if (!named || named->name >= name_count)
@@ -91,8 +94,8 @@ bool scripts_read(struct target *target, enum jit_record_type type, struct curso
         struct script_thread *thread = thread_of(scripts, named->tid);
         VEC_PUSH(&thread->names, (struct script_name){ named->time, names[named->name] });
     } else {
-        return read_object(target, (const void *)cursor_take(&body, 1, sizeof(struct jit_script_object)), names,
-                           name_count);
+        return read_object(target, (const void *)cursor_take(&body, 1, sizeof(struct jit_script_object)),
+                           names, name_count);
     }
     return true;
 }
@@ -118,10 +121,19 @@ static const struct image *make_image(struct target *target, const char *const *
     for (uint32_t i = 0; i < count; i++)
         positions[i] = (struct jit_position){ FRAME_BYTES * (i + 1), i + 1 };
     struct image *image = ARENA_NEW(arena, struct image, 1);
-    struct code_copy copy = { image,     NULL, arena_copy(arena, &head, sizeof head), target->scripts->frames.items,
-                              positions, ARENA_NEW(arena, uint8_t, head.size), names };
-    *image = (struct image){ (uint32_t)target->images.count, IMAGE_GENERATED, names[name], names[name],
-                             .copy = arena_copy(arena, &copy, sizeof copy), .is_script = true };
+    struct code_copy copy = { image,
+                              NULL,
+                              arena_copy(arena, &head, sizeof head),
+                              target->scripts->frames.items,
+                              positions,
+                              ARENA_NEW(arena, uint8_t, head.size),
+                              names };
+    *image = (struct image){ (uint32_t)target->images.count,
+                             IMAGE_GENERATED,
+                             names[name],
+                             names[name],
+                             .copy = arena_copy(arena, &copy, sizeof copy),
+                             .is_script = true };
     VEC_PUSH(&target->images, image);
     return image;
 }
@@ -189,7 +201,8 @@ struct place scripts_place(const struct target *target, int32_t tid, uint64_t ti
 {
     const struct script_thread *thread = find_thread(target, tid);
     for (size_t polled = 0; thread && polled < 2; polled++) {
-        const struct script_sight *sight = nearest(thread->sights[polled].items, thread->sights[polled].count, time);
+        const struct script_sight *sight =
+            nearest(thread->sights[polled].items, thread->sights[polled].count, time);
         if (sight && distance(sight->time, time) <= polled * FARTHEST_POLL_NS)
             return script_place_with(scripts_frame(target, sight->frame), sight->is_inferred);
     }
@@ -214,7 +227,8 @@ const struct script_object *scripts_object(const struct target *target, int32_t 
                                            uint64_t time)
 {
     const struct scripts *scripts = target->scripts;
-    size_t count = scripts ? count_upto(scripts, (struct script_object){ pid, 0, address, 0, UINT64_MAX }) : 0;
+    size_t count =
+        scripts ? count_upto(scripts, (struct script_object){ pid, 0, address, 0, UINT64_MAX }) : 0;
     if (!count || scripts->objects.items[count - 1]->pid != pid)
         return NULL;
     const struct script_object *const *objects = scripts->objects.items;

@@ -24,8 +24,8 @@ struct script_object {
 
 bool scripts_exist(const struct target *target);
 
-/* Where a thread was at the time of a sample or a sleep, as a return address. If that itself does not show it,
- * by the nearest poll. Without an image if it is unknown. */
+/* Where a thread was at the time of a sample or a sleep, as a return address. If that itself does not show
+ * it, by the nearest poll. Without an image if it is unknown. */
 struct place scripts_place(const struct target *target, int32_t tid, uint64_t time);
 /* The place of a frame by its number. */
 struct place scripts_frame(const struct target *target, uint64_t number);

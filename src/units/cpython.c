@@ -1,5 +1,5 @@
-/* A Python program has no say in the layout of its objects, so an object is one unit, and the one that threads
- * write is the subject of its whole line. Subjects that one function uses make one finding. */
+/* A Python program has no say in the layout of its objects, so an object is one unit, and the one that
+ * threads write is the subject of its whole line. Subjects that one function uses make one finding. */
 #include "symbols/ownership.h"
 #include "target/scripts.h"
 #include "units/provider.h"
@@ -9,12 +9,12 @@ enum {
     MUTEX = 10, /* in the header of a free-threaded build, like the next two */
     SHARED_COUNT = 16,
     HEADER_BYTES = 32,
-    /* An update reads four or five words of the header first, and the first of them takes the stall. An object
-     * whose header is written more seldom than this is mostly used without counting. */
+    /* An update reads four or five words of the header first, and the first of them takes the stall. An
+     * object whose header is written more seldom than this is mostly used without counting. */
     READS_PER_UPDATE = 32,
     LEAST_WAITS = 3,
-    /* A function that has this part of a subject's samples ties it to its others; and waits that are this part
-     * of them make it a lock. */
+    /* A function that has this part of a subject's samples ties it to its others; and waits that are this
+     * part of them make it a lock. */
     TELLING_PART = 4,
 };
 
@@ -116,7 +116,8 @@ static struct python_subject *subject_of(struct python_units *state, const struc
     struct python_node *node = node_at(state, index);
     if (!node->subject) {
         node->subject = ARENA_NEW(&state->arena, struct python_subject, 1);
-        *node->subject = (struct python_subject){ { object, is_apart ? SUBJECT_NEIGHBOUR : SUBJECT_COUNT }, index };
+        *node->subject =
+            (struct python_subject){ { object, is_apart ? SUBJECT_NEIGHBOUR : SUBJECT_COUNT }, index };
     }
     return node->subject;
 }
@@ -126,7 +127,8 @@ static const char *function_at(struct python_units *state, struct place place)
 {
     struct placed_function *known = TABLE_GET(&state->functions, struct placed_function, &place.offset);
     const struct frame *frames;
-    for (size_t i = known->name ? 0 : symbols_frames(state->trace->symbols, place, &frames), own = 0; i-- > 0;) {
+    for (size_t i = known->name ? 0 : symbols_frames(state->trace->symbols, place, &frames), own = 0;
+         i-- > 0;) {
         bool is_own = !ownership_is_library_file(frames[i].file);
         known->name = is_own || !own ? frames[i].function : known->name;
         own |= is_own;
@@ -140,7 +142,8 @@ static void add_use(struct python_units *state, struct python_subject *subject, 
     if (!stack.count || !place_is_script(stack.frames[stack.count - 1]))
         return;
     uint32_t function = node_of(state, function_at(state, stack.frames[stack.count - 1]), false);
-    TABLE_GET(&state->uses, struct function_use, ((uint32_t[]){ subject->node, function }))->samples += samples;
+    TABLE_GET(&state->uses, struct function_use, ((uint32_t[]){ subject->node, function }))->samples +=
+        samples;
     subject->samples += samples;
 }
 
@@ -204,7 +207,8 @@ static void learn_line(struct python_units *state, const struct unit_query *quer
     for (size_t i = 0; i < count; i++) {
         const struct unit_query *query = &queries[i];
         const struct script_object *object = object_of(state, query);
-        struct python_subject *subject = object && !chosen->is_shared ? subject_of(state, object, true) : first;
+        struct python_subject *subject =
+            object && !chosen->is_shared ? subject_of(state, object, true) : first;
         unite(state, subject->node, first->node);
         found[i].subject = &subject->subject;
         found[i].begins_update = is_counted && object == chosen->object && is_in_header(object, query);
@@ -238,7 +242,9 @@ static void settle_kind(struct python_subject *found)
         subject->kind = SUBJECT_LOCK;
     else if (writes[SUBJECT_DATA] > writes[SUBJECT_COUNT])
         subject->kind = SUBJECT_DATA;
-    subject->offset = subject->kind == SUBJECT_COUNT ? SHARED_COUNT : subject->kind == SUBJECT_LOCK ? MUTEX : 0;
+    subject->offset = subject->kind == SUBJECT_COUNT  ? SHARED_COUNT
+                      : subject->kind == SUBJECT_LOCK ? MUTEX
+                                                      : 0;
     subject->size = subject->kind == SUBJECT_LOCK ? 1 : 8;
 }
 
@@ -247,7 +253,8 @@ static void python_learn_locks(void *context, const struct lock_times *times)
     struct python_units *state = context;
     TABLE_EACH(const struct lock_use, use, &times->uses) {
         const struct script_object *object =
-            use->stack.frames ? scripts_object(state->trace->target, use->pid, use->key.word, use->time) : NULL;
+            use->stack.frames ? scripts_object(state->trace->target, use->pid, use->key.word, use->time)
+                              : NULL;
         if (!object)
             continue;
         struct python_subject *subject = subject_of(state, object, false);
@@ -264,8 +271,8 @@ static void python_learn_locks(void *context, const struct lock_times *times)
         if (!node->subject)
             continue;
         settle_kind(node->subject);
-        node->subject->subject.finding =
-            (uint64_t)root_of(state, node->subject->node) * SUBJECT_KIND_COUNT + node->subject->subject.kind + 1;
+        node->subject->subject.finding = (uint64_t)root_of(state, node->subject->node) * SUBJECT_KIND_COUNT +
+                                         node->subject->subject.kind + 1;
     }
 }
 

@@ -20,4 +20,5 @@ struct unit_provider {
     const struct type *(*type)(void *state, struct memory_unit unit);
 };
 
-extern const struct unit_provider hotspot_units, cpython_units, dotnet_units, heap_units, declared_units, mutex_units;
+extern const struct unit_provider hotspot_units, cpython_units, dotnet_units, heap_units, declared_units,
+    mutex_units;

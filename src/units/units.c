@@ -1,8 +1,8 @@
 #include "units/mutexes.h"
 #include "units/provider.h"
 
-static const struct unit_provider *const providers[] = { &hotspot_units, &cpython_units, &dotnet_units, &heap_units,
-                                                         &declared_units, &mutex_units };
+static const struct unit_provider *const providers[] = { &hotspot_units, &cpython_units,  &dotnet_units,
+                                                         &heap_units,    &declared_units, &mutex_units };
 
 struct units {
     void *states[ARRAY_SIZE(providers)];
@@ -81,7 +81,8 @@ uint64_t units_role(struct units *units, const struct unit_query *query)
     return role;
 }
 
-struct variable_key units_variable(struct units *units, const struct unit_query *query, const struct memory_unit *unit)
+struct variable_key units_variable(struct units *units, const struct unit_query *query,
+                                   const struct memory_unit *unit)
 {
     struct variable_key found;
     if (unit && unit->subject)

@@ -30,12 +30,12 @@ enum subject_kind {
     SUBJECT_KIND_COUNT,
 };
 
-/* An interpreter's object, and the part of it, to which all the accesses of a line come down. Only its object is
- * known before units_learn_locks. */
+/* An interpreter's object, and the part of it, to which all the accesses of a line come down. Only its object
+ * is known before units_learn_locks. */
 struct subject {
     const struct script_object *object;
     enum subject_kind kind;
-    uint64_t finding; /* the same for those that make one; never 0 */
+    uint64_t finding;     /* the same for those that make one; never 0 */
     uint8_t offset, size; /* of that part */
 };
 
@@ -43,7 +43,8 @@ struct subject {
 struct memory_unit {
     uint32_t generation; /* accesses of one line in two generations are to different objects */
     bool is_passing;     /* a runtime's own bookkeeping while it warms up, which no program can change */
-    bool begins_update; /* it reads what its thread is about to write, as the first step of counting a reference */
+    bool begins_update;  /* it reads what its thread is about to write, as the first step of counting a
+                            reference */
     /* Of an object that may move. `class` is its provider's; `size` is 0 if only that is known. */
     const void *class;
     uint64_t offset, size;
@@ -84,7 +85,8 @@ void units_learn_locks(struct units *units, const struct lock_times *times);
 struct memory_unit units_locate(struct units *units, const struct unit_query *query);
 /* The same number for instructions that are one piece of source, compiled several times; else 0. */
 uint64_t units_role(struct units *units, const struct unit_query *query);
-struct variable_key units_variable(struct units *units, const struct unit_query *query, const struct memory_unit *unit);
+struct variable_key units_variable(struct units *units, const struct unit_query *query,
+                                   const struct memory_unit *unit);
 /* Whether nothing can write the memory, though its mapping does not say so. */
 bool units_is_constant(struct units *units, const struct unit_query *query);
 /* May open debug information, so ask only about what matters. */

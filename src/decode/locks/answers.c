@@ -1,8 +1,10 @@
 #include "decode/locks/answers.h"
+#include "target/scripts.h"
 
 enum {
     RECENT_SAMPLE_NS = 1000000, /* tells where a thread was at a survey */
     MOST_TEXTS = 1 << 14,
+    KEPT_PLACES = 16,
 };
 
 /* A million waiters for a second, so that no sum of a damaged file's can overflow. */
@@ -18,10 +20,20 @@ struct seen_waiter {
     uint32_t use;
 };
 
+/* A few of the places from which an interpreter's threads slept on a word, drawn evenly. */
+struct script_waits {
+    struct script_word {
+        uint64_t word, pid;
+    } key;
+    uint64_t count;
+    struct place places[KEPT_PLACES];
+};
+
 void answer_reader_free(struct answer_reader *reader)
 {
     table_free(&reader->texts);
     table_free(&reader->waiters);
+    table_free(&reader->scripts);
 }
 
 static const char *keep_text(struct answer_reader *reader, const char *text)
@@ -33,6 +45,32 @@ static const char *keep_text(struct answer_reader *reader, const char *text)
     AUTO_FREE char *printable = text_printable(text);
     return TABLE_GET(&reader->texts, struct kept_text, &key)->text =
                arena_strdup(reader->stacks->arena, printable);
+}
+
+static void keep_script_place(struct answer_reader *reader, const struct lock_answer *answer,
+                              struct place place)
+{
+    if (!place_is_script(place) || reader->scripts.count == MOST_TEXTS)
+        return;
+    struct script_word key = { answer->word, (uint32_t)answer->pid };
+    struct script_waits *waits = TABLE_GET(&reader->scripts, struct script_waits, &key);
+    uint64_t slot =
+        waits->count < KEPT_PLACES ? waits->count : hash_mix(1, answer->time) % (waits->count + 1);
+    if (slot < KEPT_PLACES)
+        waits->places[slot] = place;
+    waits->count++;
+}
+
+uint32_t answer_reader_improve(struct answer_reader *reader, const struct lock_use *use)
+{
+    struct call_stack stack = stacks_at(reader->stacks, use->key.stack)->stack;
+    struct script_word key = { use->key.word, (uint32_t)use->pid };
+    const struct script_waits *waits = TABLE_FIND(&reader->scripts, struct script_waits, &key);
+    struct place last = stack.frames[stack.count - 1];
+    if (!waits || !place_is_script(last) || !script_place_is_inferred(last))
+        return use->key.stack;
+    struct place place = waits->places[hash_mix(1, use->time) % MIN(waits->count, (uint64_t)KEPT_PLACES)];
+    return stacks_with_script(reader->stacks, use->key.stack, script_place_with(place, true));
 }
 
 static uint32_t see_waiter(struct answer_reader *reader, const struct lock_answer *answer)
@@ -56,6 +94,7 @@ static uint32_t see_waiter(struct answer_reader *reader, const struct lock_answe
         if (answer->flags & ANSWER_REPEATED)
             return CAUSE_UNKNOWN;
         use->polled_sleeps++;
+        keep_script_place(reader, answer, stacks_at(reader->stacks, stack)->stack.frames[0]);
         sleeps_add(reader->sleeps, answer->time, answer->tid, SLEEP_POLLED, CAUSE_FIRST_USE + index);
         return CAUSE_FIRST_USE + index;
     }

@@ -14,7 +14,7 @@ struct answer_reader {
     struct use_store *store;
     struct sleeps *sleeps;
     struct holders *holders;
-    struct table texts;
+    struct table texts, scripts;
     /* The latest look: the use that was seen to wait on each word. */
     struct table waiters;
     uint64_t time;
@@ -25,3 +25,6 @@ void answer_reader_free(struct answer_reader *reader);
 
 /* Returns the cause of a thread's sleep, as in sleeps.h, if that is what it shows. */
 uint32_t answer_reader_see(struct answer_reader *reader, const struct lock_answer *answer);
+/* After all answers: the stack for a use. A sample deep in an interpreter's lock only guesses at the
+ * program's line, so it gets one from which threads were seen to sleep on that lock. */
+uint32_t answer_reader_improve(struct answer_reader *reader, const struct lock_use *use);

@@ -401,7 +401,8 @@ static void choose_locks(struct lock_reader *reader)
             use->queues = known->role == FUNCTION_QUEUE;
             use->competes = use->key.waits && !known->awaits_condition;
             if (use->kind || !is_parking(reader, known, use->pid, use->time))
-                use->stack = stacks_from_atomic(&reader->stacks, use->key.stack);
+                use->stack =
+                    stacks_from_atomic(&reader->stacks, answer_reader_improve(&reader->answers, use));
         }
     }
 }

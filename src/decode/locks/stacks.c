@@ -226,14 +226,15 @@ static bool find_retry(struct stacks *stacks, struct call_stack stack, size_t fi
     return false;
 }
 
-/* An interpreter yields only for its locks, however their loops look, and keeps the lock's address in a register
- * meanwhile. */
+/* An interpreter yields only for its locks, however their loops look, and keeps the lock's address in a
+ * register meanwhile. */
 static bool classify_interpreters_yield(struct stacks *stacks, struct classified_stack *known)
 {
     struct place call = known->stack.count > 1 ? inside(known->stack, 1) : (struct place){ 0 };
     uint32_t index;
-    struct function *function =
-        call.image && ownership_is_interpreter(call.image->path) ? function_around(stacks, call, &index) : NULL;
+    struct function *function = call.image && ownership_is_interpreter(call.image->path)
+                                    ? function_around(stacks, call, &index)
+                                    : NULL;
     if (!function || !shape_swap_around(function, index, &index))
         return false;
     take_role(known, 1, FUNCTION_LOCK, false);
@@ -353,15 +354,24 @@ static uint32_t add_stack(struct stacks *stacks, int32_t pid, int32_t tid, uint6
     return add_places(stacks, frames, count + place_is_script(frames[count]));
 }
 
+uint32_t stacks_with_script(struct stacks *stacks, uint32_t index, struct place script)
+{
+    struct call_stack stack = stacks_at(stacks, index)->stack;
+    AUTO_FREE struct place *frames = xcalloc(stack.count, sizeof *frames);
+    memcpy(frames, stack.frames, stack.count * sizeof *frames);
+    frames[stack.count - 1] = script;
+    return add_places(stacks, frames, stack.count);
+}
+
 uint32_t stacks_of_answer(struct stacks *stacks, const struct lock_answer *answer)
 {
     struct place frames[ANSWER_MAX_FRAMES] = { 0 };
     for (size_t i = 0; i < answer->frame_count; i++) {
         uint64_t frame = answer->frames[i];
-        frames[i] = frame & ANSWER_BYTECODE
-                        ? jit_bytecode_place(stacks->trace->target, frame & ~ANSWER_BYTECODE)
-                        : frame & ANSWER_SCRIPT ? scripts_frame(stacks->trace->target, frame & ~ANSWER_SCRIPT)
-                        : resolver_place(stacks->resolver, answer->pid, frame, answer->time);
+        frames[i] =
+            frame & ANSWER_BYTECODE ? jit_bytecode_place(stacks->trace->target, frame & ~ANSWER_BYTECODE)
+            : frame & ANSWER_SCRIPT ? scripts_frame(stacks->trace->target, frame & ~ANSWER_SCRIPT)
+                                    : resolver_place(stacks->resolver, answer->pid, frame, answer->time);
     }
     frames[0].offset -= frames[0].image && frames[0].image->kind == IMAGE_GENERATED; /* into its call */
     return add_places(stacks, frames, answer->frame_count);

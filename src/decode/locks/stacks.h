@@ -66,6 +66,8 @@ uint32_t stacks_of_sample(struct stacks *stacks, const struct event *event, cons
 uint32_t stacks_of_kernel(struct stacks *stacks, struct kernel_chain chain, uint32_t user_stack,
                           uint64_t time);
 uint32_t stacks_of_poll(struct stacks *stacks, const struct sleep_poll *poll);
+/* A stack that ends in an interpreter's frames, with others in their place. */
+uint32_t stacks_with_script(struct stacks *stacks, uint32_t index, struct place script);
 uint32_t stacks_of_answer(struct stacks *stacks, const struct lock_answer *answer);
 
 /* Valid until the next stack is added. */

@@ -160,7 +160,8 @@ static void add_waiting_rows(struct account_draft *draft, struct explanation *ru
 {
     draft->times[ACCOUNT_LOCK] = (double)run->lock_wait;
     draft->times[ACCOUNT_CPU] = (double)schedule->preempted;
-    draft->times[ACCOUNT_OTHER] = (double)schedule->asleep - (double)(run->lock_wait - run->threadless_wait + run->paused);
+    draft->times[ACCOUNT_OTHER] =
+        (double)schedule->asleep - (double)(run->lock_wait - run->threadless_wait + run->paused);
     draft->times[ACCOUNT_PAUSED] = (double)run->paused;
     for (size_t i = 0; i < run->finding_count; i++) {
         const struct finding_lock *lock = &run->findings[i].lock;

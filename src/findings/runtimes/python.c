@@ -1,9 +1,10 @@
-/* Findings in CPython: in the objects that the recorder saw, or else in what the interpreter keeps for itself.
+/* Findings in CPython: in the objects that the recorder saw, or else in what the interpreter keeps for
+ * itself.
  */
+#include "findings/runtimes/python.h"
 #include "base/pattern.h"
 #include "base/text.h"
 #include "findings/runtimes/namers.h"
-#include "findings/runtimes/python.h"
 #include "symbols/ownership.h"
 
 enum {
@@ -19,7 +20,8 @@ static const char *short_type(const char *type)
 static const char *with_article(struct arena *arena, const char *type)
 {
     type = short_type(type);
-    return arena_printf(arena, "%s %s", pattern_matches_name("@([aeioAEIO]|RLock|nd)*", type) ? "an" : "a", type);
+    return arena_printf(arena, "%s %s", pattern_matches_name("@([aeioAEIO]|RLock|nd)*", type) ? "an" : "a",
+                        type);
 }
 
 /* "class Status", "function price" or "dict". */
@@ -27,19 +29,26 @@ static const char *noun_of(struct arena *arena, const struct script_object *obje
 {
     if (!object->name)
         return short_type(object->type);
-    const char *kind = object->flags & JIT_SCRIPT_CLASS      ? "class"
-                       : strcmp(object->type, "module") == 0 ? "module"
-                       : strcmp(object->type, "function") == 0 || strstr(object->type, "builtin")
-                           ? "function"
-                           : "descriptor";
+    const char *kind = object->flags & JIT_SCRIPT_CLASS                                    ? "class"
+                       : strcmp(object->type, "module") == 0                               ? "module"
+                       : strstr(object->type, "function")                                  ? "function"
+                       : strstr(object->type, "method") || strstr(object->type, "wrapper") ? "method"
+                                                                                           : "attribute";
     return arena_printf(arena, "%s %s", kind, object->name);
+}
+
+static bool is_namespace(const struct script_object *object)
+{
+    return object->owner && strcmp(object->owner, "module") == 0;
 }
 
 static const char *label_of(struct arena *arena, const struct script_object *object)
 {
     const char *noun = noun_of(arena, object);
-    if (!object->path || (object->name && object->owner))
+    if (!object->path || object->name)
         return noun;
+    if (is_namespace(object))
+        return arena_printf(arena, "globals of %s", object->path);
     return arena_printf(arena, object->owner ? "%2$s in %1$s" : "%s (%s)", object->path, noun);
 }
 
@@ -48,6 +57,8 @@ const char *python_phrase(struct arena *arena, const struct script_object *objec
     const char *noun = object->name ? noun_of(arena, object) : with_article(arena, object->type);
     if (object->name || !object->path)
         return noun;
+    if (is_namespace(object))
+        return arena_printf(arena, "the globals of %s%s%s", quote, object->path, quote);
     if (object->owner)
         return arena_printf(arena, "%s inside %s%s%s (%s)", noun, quote, object->path, quote,
                             with_article(arena, object->owner));
@@ -87,7 +98,10 @@ static const char *list_objects(struct arena *arena, const struct table *shares)
     CLEANUP(text_free) struct text text = { 0 };
     size_t count = MIN(shares->count, (size_t)LISTED_OBJECTS);
     for (size_t i = 0; i < count; i++)
-        text_printf(&text, "%s%s", !i ? "" : i + 1 == shares->count ? " and " : ", ",
+        text_printf(&text, "%s%s",
+                    !i                       ? ""
+                    : i + 1 == shares->count ? " and "
+                                             : ", ",
                     python_phrase(arena, TABLE_AT(shares, struct object_share, i)->object, ""));
     if (count < shares->count)
         text_printf(&text, " and %zu more", shares->count - count);
@@ -124,6 +138,7 @@ static void name_subjects(const struct naming *naming, struct managed *managed)
     runtimes_set_object(naming, title_of(arena, kind, &shares));
     struct finding_object *object = &naming->finding->object;
     object->kind = kind == SUBJECT_GIL ? OBJECT_GLOBAL : OBJECT_HEAP;
+    object->is_whole = true;
     object->type = arena_strdup(arena, first->type);
     object->name = arena_strdup(arena, kind == SUBJECT_GIL ? first->type : first->name ?: first->path);
     for (const struct memory_ref *ref = naming->all_refs; ref < naming->all_refs + naming->all_count; ref++) {
@@ -133,9 +148,10 @@ static void name_subjects(const struct naming *naming, struct managed *managed)
             continue;
         access->variable = arena_strdup(arena, subject->object->path);
         access->label = arena_strdup(arena, label_of(arena, subject->object));
-        access->field = subject->kind == SUBJECT_COUNT                                              ? "ob_ref_shared"
-                        : subject->kind == SUBJECT_LOCK && !(subject->object->flags & JIT_SCRIPT_LOCK) ? "ob_mutex"
-                                                                                                    : NULL;
+        access->field = subject->kind == SUBJECT_COUNT ? "ob_ref_shared"
+                        : subject->kind == SUBJECT_LOCK && !(subject->object->flags & JIT_SCRIPT_LOCK)
+                            ? "ob_mutex"
+                            : NULL;
     }
 }
 

@@ -5,8 +5,8 @@
 #include "record/host/sysfs.h"
 #include "record/jit/generator.h"
 #include "record/jit/jitdump.h"
-#include "target/mapping.h"
 #include "record/python/pythons.h"
+#include "target/mapping.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -302,12 +302,12 @@ static void complete_log(struct jit_recorder *recorder)
                       "methods and fields have no names",
                       generator->memory.pid);
     }
+    pythons_report(&recorder->pythons, remedy_for_refusal(), recorder->notes);
 }
 
 void jit_recorder_finish(struct jit_recorder *recorder)
 {
     complete_log(recorder);
-    pythons_report(&recorder->pythons, remedy_for_refusal(), recorder->notes);
     flush(recorder);
     if (recorder->written)
         jit_log_add(&recorder->log, JIT_END, NULL, 0, NULL, 0);

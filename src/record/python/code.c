@@ -74,8 +74,9 @@ static enum python_role role_of(const char *name, const char *file)
         return PY_OWN_CODE;
     if (strcmp(name, "Thread._bootstrap") == 0)
         return PY_STARTS_THREAD;
-    return pattern_matches("@(Condition.wait|Condition._acquire_restore|Thread.join)", name) ? PY_AWAITS_WORK
-                                                                                             : PY_LIBRARY_CODE;
+    return pattern_matches("@(Condition.wait|Condition._acquire_restore|Thread.join)", name)
+               ? PY_AWAITS_WORK
+               : PY_LIBRARY_CODE;
 }
 
 static void read_code(struct python_codes *codes, struct python_code *code)
@@ -122,7 +123,8 @@ static void add_copy(struct python_codes *codes, const struct python_code *code,
     if (!start || codes->copies.count >= MOST_COPIES || start > UINT64_MAX / 2)
         return;
     size_t first = count_before(codes, start - 1);
-    size_t end = count_before(codes, start + 2 * (uint64_t)code->length - 1), rest = codes->copies.count - end;
+    size_t end = count_before(codes, start + 2 * (uint64_t)code->length - 1),
+           rest = codes->copies.count - end;
     VEC_PUSH(&codes->copies, (struct bytecode_copy){ 0 });
     memmove(codes->copies.items + first + 1, codes->copies.items + end, rest * sizeof *codes->copies.items);
     codes->copies.items[first] = (struct bytecode_copy){ start, (uint32_t)TABLE_INDEX(&codes->known, code) };

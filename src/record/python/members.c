@@ -35,8 +35,10 @@ static void visit_entries(struct visit visit, enum python_link link, uint64_t ke
 {
     struct process_memory *memory = visit.runtime->memory;
     bool has_hashes = !memory_number(memory, keys + KEYS_KIND, 1);
-    uint64_t entry = keys + KEYS_INDEXES + (UINT64_C(1) << memory_number(memory, keys + KEYS_INDEX_BITS, 1) % 64);
-    uint64_t count = MIN(memory_word(memory, keys + KEYS_COUNT), link == PY_BY_NAME ? MOST_NAMES : MOST_ITEMS);
+    uint64_t entry =
+        keys + KEYS_INDEXES + (UINT64_C(1) << memory_number(memory, keys + KEYS_INDEX_BITS, 1) % 64);
+    uint64_t count =
+        MIN(memory_word(memory, keys + KEYS_COUNT), link == PY_BY_NAME ? MOST_NAMES : MOST_ITEMS);
     if (values)
         count = MIN(count, memory_number(memory, values, 1));
     link = has_hashes ? PY_BY_ITEM : link;
@@ -71,7 +73,8 @@ static void visit_attributes(struct visit visit, const struct python_object *obj
                           : python_field(runtime, type->key + FLAGS_TO_DICT_OFFSET, PY_TYPE_FLAGS);
     uint64_t dict = offset ? memory_word(runtime->memory, object->address + offset) : 0;
     if (type->flags & PY_INLINE_VALUES && memory_number(runtime->memory, values + VALUES_VALID, 1))
-        visit_entries(visit, PY_BY_NAME, memory_word(runtime->memory, type->key + runtime->shared_keys), values);
+        visit_entries(visit, PY_BY_NAME, memory_word(runtime->memory, type->key + runtime->shared_keys),
+                      values);
     else
         visit_dict(visit, PY_BY_NAME, dict);
     pass_on(visit, PY_WITHIN, 0, dict);
@@ -86,7 +89,8 @@ void python_members_of(struct python_runtime *runtime, const struct python_objec
     switch (object->type.form) {
     case PY_CLASS:
         if (python_field(runtime, address, PY_TYPE_FLAGS) & PY_HEAP_TYPE)
-            visit_dict(visit, PY_BY_NAME, python_field(runtime, address + FLAGS_TO_CLASS_DICT, PY_TYPE_FLAGS));
+            visit_dict(visit, PY_BY_NAME,
+                       python_field(runtime, address + FLAGS_TO_CLASS_DICT, PY_TYPE_FLAGS));
         break;
     case PY_TUPLE:
         visit_words(visit, PY_BY_ITEM, address + runtime->offsets[PY_TUPLE_ITEMS], items);

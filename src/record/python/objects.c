@@ -64,7 +64,8 @@ static uint32_t log_text(struct python_objects *objects, const char *text)
 }
 
 /* What a class, a function or a module calls itself. */
-static char *own_name(struct python_runtime *runtime, const struct python_object *object, char name[PY_TEXT_SIZE])
+static char *own_name(struct python_runtime *runtime, const struct python_object *object,
+                      char name[PY_TEXT_SIZE])
 {
     uint64_t address = object->address;
     switch (object->type.form) {
@@ -142,9 +143,11 @@ void python_objects_add(struct python_objects *objects, const struct python_obje
 
 void python_objects_add_gil(struct python_objects *objects, uint64_t address, uint32_t size, uint64_t time)
 {
-    struct jit_script_object record = {
-        .time = time, .address = address, .size = size, .type = log_text(objects, "GIL"), .flags = JIT_SCRIPT_GIL
-    };
+    struct jit_script_object record = { .time = time,
+                                        .address = address,
+                                        .size = size,
+                                        .type = log_text(objects, "GIL"),
+                                        .flags = JIT_SCRIPT_GIL };
     add_record(objects, record, false, 0);
 }
 
@@ -162,7 +165,8 @@ void python_objects_probe(struct python_objects *objects, uint64_t time)
                                                       objects->due[list].items[--objects->due[list].count]);
         candidate->is_due = false;
         candidate->due_samples = 2 * candidate->samples;
-        struct python_object object = python_object_around(objects->runtime, candidate->key, candidate->reach);
+        struct python_object object =
+            python_object_around(objects->runtime, candidate->key, candidate->reach);
         if (object.address)
             add_object(objects, &object, time, candidate->is_shared);
     }
@@ -191,10 +195,12 @@ void python_objects_find_paths(struct python_objects *objects, const uint64_t *f
         objects->lacks_paths |= logged->searches_left > 0;
         logged->record.path = log_text(objects, path->text);
         logged->record.owner = log_text(objects, path->owner);
-        logged->record.flags |= path->is_local ? JIT_SCRIPT_LOCAL : 0;
+        logged->record.flags |=
+            (path->is_local ? JIT_SCRIPT_LOCAL : 0) | (path->is_imported ? JIT_SCRIPT_IMPORTED : 0);
         if (*path->text)
             write_record(objects, logged);
     }
-    objects->next_search_ms = clock_now_ms() + (FIRST_SEARCH_PAUSE_MS << MIN(objects->searches, MOST_DOUBLINGS));
+    objects->next_search_ms =
+        clock_now_ms() + (FIRST_SEARCH_PAUSE_MS << MIN(objects->searches, MOST_DOUBLINGS));
     objects->searches++;
 }

@@ -29,6 +29,7 @@ struct path_search {
     size_t missing;
     struct path_step from; /* what the next steps have in common */
     VEC(uint32_t) modules;
+    bool is_in_modules;
 };
 
 static struct path_step *step_at(const struct path_search *search, size_t index)
@@ -69,6 +70,7 @@ static void take_step(void *context, struct python_member member)
     if (end != step->key)
         memcpy(path->owner, python_object_at(search->runtime, end).type.name, sizeof path->owner);
     path->is_local = step->is_local;
+    path->is_imported = search->is_in_modules;
     search->missing--;
 }
 
@@ -96,7 +98,8 @@ void python_paths_find(struct python_runtime *runtime, const uint64_t *frames, s
     struct path_search search = { runtime, wanted, .missing = wanted->count };
     CLEANUP(table_free) struct table namespaces = { 0 };
     for (size_t i = 0; i < frame_count; i++)
-        table_add_word(&namespaces, python_field(runtime, frames[i] + PREVIOUS_TO_GLOBALS, PY_FRAME_PREVIOUS));
+        table_add_word(&namespaces,
+                       python_field(runtime, frames[i] + PREVIOUS_TO_GLOBALS, PY_FRAME_PREVIOUS));
     TABLE_EACH(struct table_word, globals, &namespaces) {
         struct python_path *path = TABLE_FIND(wanted, struct python_path, &globals->key);
         if (path)
@@ -112,6 +115,7 @@ void python_paths_find(struct python_runtime *runtime, const uint64_t *frames, s
     open_from(&search, first);
 
     first = search.steps.count;
+    search.is_in_modules = true;
     for (size_t i = 0; search.missing && i < search.modules.count; i++)
         open_step(&search, search.modules.items[i], true);
     open_from(&search, first);

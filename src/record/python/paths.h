@@ -10,7 +10,7 @@ struct python_path {
     uint64_t key;                   /* the object's address */
     char text[PY_TEXT_SIZE];        /* empty if none was found */
     char owner[MEMORY_STRING_SIZE]; /* if the path ends at an object that has this one inside: its type */
-    bool is_local;
+    bool is_local, is_imported;     /* it begins at a local variable; it leads through a module */
 };
 
 /* `wanted` is a table of such, with their keys. */

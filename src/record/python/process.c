@@ -19,9 +19,9 @@ enum {
 struct python_sample {
     uint64_t time;
     int32_t tid;
-    /* What may point into the bytecode, the likeliest first: the registers that calls preserve, the others, and
-     * the stack, where a callee has saved them. */
-    uint32_t word_count;
+    /* What may point into the bytecode, the likeliest first: the registers that calls preserve, the others,
+     * and the stack, where a callee has saved them. */
+    uint32_t word_count, register_count;
     uint64_t words[KEPT_WORDS];
 };
 
@@ -58,7 +58,8 @@ void python_process_refresh(struct python_process *process)
     process->threads.are_listed = false;
 }
 
-static uint64_t register_of(const struct isa *isa, const struct sample *sample, uint64_t mask, unsigned number)
+static uint64_t register_of(const struct isa *isa, const struct sample *sample, uint64_t mask,
+                            unsigned number)
 {
     int offset = sample_register_offset(mask, isa->perf_registers[number]);
     return offset < 0 ? 0 : load_u64(sample->user_regs + offset, false);
@@ -66,7 +67,8 @@ static uint64_t register_of(const struct isa *isa, const struct sample *sample, 
 
 static bool may_be_object(uint64_t value, uint64_t stack_pointer)
 {
-    return value > UINT16_MAX && value < UINT64_C(1) << 56 && value - stack_pointer + STACK_BYTES > 2 * STACK_BYTES;
+    return value > UINT16_MAX && value < UINT64_C(1) << 56 &&
+           value - stack_pointer + STACK_BYTES > 2 * STACK_BYTES;
 }
 
 void python_process_see_sample(struct python_process *process, const struct sample *sample,
@@ -84,13 +86,17 @@ void python_process_see_sample(struct python_process *process, const struct samp
     for (unsigned i = 0; i < 2 * count; i++) {
         unsigned number = i % count;
         uint64_t value = register_of(isa, sample, register_mask, number);
-        if (!may_be_object(value, stack_pointer) || !!(isa->call_clobbers & register_bit(number)) != i / count)
+        if (!may_be_object(value, stack_pointer) ||
+            !!(isa->call_clobbers & register_bit(number)) != i / count)
             continue;
         kept.words[kept.word_count++] = value;
+        kept.register_count +=
+            i < count || (int64_t)sample->ip > 0; /* a system call leaves the others stale */
         if (counts_matter)
             python_objects_suggest(&process->objects, value, REGISTER_REACH, sample->tid);
     }
-    for (size_t at = 0; sample->user_stack && at + 8 <= sample->user_stack_size && kept.word_count < KEPT_WORDS; at += 8)
+    for (size_t at = 0;
+         sample->user_stack && at + 8 <= sample->user_stack_size && kept.word_count < KEPT_WORDS; at += 8)
         kept.words[kept.word_count++] = load_u64(sample->user_stack + at, false);
     VEC_PUSH(&process->pending, kept);
 }
@@ -105,9 +111,11 @@ void python_process_log_sight(struct python_process *process, struct jit_script_
 static void place_sample(struct python_process *process, const struct python_sample *sample)
 {
     uint32_t frame = 0;
-    for (size_t i = 0; !frame && i < sample->word_count; i++)
-        frame = python_threads_frame_at(&process->threads, sample->tid, sample->words[i]);
-    python_process_log_sight(process, (struct jit_script_sight){ sample->time, sample->tid, frame });
+    size_t tried = 0;
+    while (!frame && tried < sample->word_count)
+        frame = python_threads_frame_at(&process->threads, sample->tid, sample->words[tried++]);
+    python_process_log_sight(process, (struct jit_script_sight){ sample->time, sample->tid, frame,
+                                                                 tried > sample->register_count });
 }
 
 typedef VEC(uint64_t) frame_list;
@@ -121,9 +129,10 @@ static void poll_threads(struct python_process *process, frame_list *roots)
         size_t known = polled.count;
         if (table_add_word(&polled, (uint32_t)sample->tid) < known)
             continue;
-        const struct python_thread *thread = python_threads_poll(&process->threads, sample->tid, sample->time);
-        python_process_log_sight(process,
-                                 (struct jit_script_sight){ sample->time, sample->tid, thread->frame, true });
+        const struct python_thread *thread =
+            python_threads_poll(&process->threads, sample->tid, sample->time);
+        python_process_log_sight(process, (struct jit_script_sight){ sample->time, sample->tid, thread->frame,
+                                                                     .is_polled = true });
         for (size_t j = 0; j < thread->depth && roots->count < ROOT_FRAMES; j++)
             if (thread->frames[j].is_own)
                 VEC_PUSH(roots, thread->frames[j].address);

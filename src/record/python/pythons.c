@@ -7,7 +7,8 @@
 #include <limits.h>
 
 enum {
-    /* The pause grows with the number of rounds, since the functions and objects that matter are soon known. */
+    /* The pause grows with the number of rounds, since the functions and objects that matter are soon known.
+     */
     SHORTEST_PAUSE_MS = 8,
     LONGEST_PAUSE_MS = 100,
     ROUNDS_PER_MS = 16,
@@ -56,7 +57,8 @@ void pythons_see_mapping(struct pythons *pythons, const struct mmap2_body *mappi
     struct elf_file *file = fd < 0 ? NULL : elf_file_open(own_path);
     GElf_Shdr section;
     uint64_t linked;
-    if (file && elf_file_section(file, ".PyRuntime", &section) && elf_file_address(file, mapping->offset, &linked))
+    if (file && elf_file_section(file, ".PyRuntime", &section) &&
+        elf_file_address(file, mapping->offset, &linked))
         restart(TABLE_GET(&pythons->processes, struct python_slot, &(uint64_t){ (uint32_t)mapping->pid }),
                 mapping->start - linked + section.sh_addr);
     elf_file_close(file);
@@ -88,7 +90,8 @@ struct python_process *pythons_find(struct pythons *pythons, int32_t pid)
         *slot->memory = memory_of_process(pid);
     }
     uint32_t version = 0;
-    slot->process = python_process_open(slot->memory, slot->address, pythons->log, &pythons->frames, &version);
+    slot->process =
+        python_process_open(slot->memory, slot->address, pythons->log, &pythons->frames, &version);
     pythons->unknown_version = version ?: pythons->unknown_version;
     pythons->refused = slot->memory->refused ? pid : pythons->refused;
     return slot->process;

@@ -1,4 +1,5 @@
-/* The recorded processes that run CPython 3.13 or later. One is known by the name of its interpreter's file. */
+/* The recorded processes that run CPython 3.13 or later. One is known by the name of its interpreter's file.
+ */
 #pragma once
 
 #include "base/notes.h"

@@ -37,7 +37,8 @@ size_t python_threads_count(struct python_threads *threads)
     threads->are_listed = true;
     table_free(&threads->states);
     uint64_t interpreter = python_field(runtime, runtime->address, PY_INTERPRETERS);
-    for (unsigned interpreters = 0, count = 0; interpreter && interpreters < MOST_INTERPRETERS; interpreters++) {
+    for (unsigned interpreters = 0, count = 0; interpreter && interpreters < MOST_INTERPRETERS;
+         interpreters++) {
         uint64_t state = python_field(runtime, interpreter, PY_INTERPRETER_THREADS);
         for (; state && count < MOST_THREADS; state = python_field(runtime, state, PY_THREAD_NEXT), count++) {
             uint64_t id = python_field(runtime, state, PY_THREAD_ID);

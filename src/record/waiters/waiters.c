@@ -4,7 +4,8 @@
 
 #include <limits.h>
 
-static const struct waiter_provider *const providers[] = { &futex_waiters, &hotspot_waiters, &go_waiters, &cpython_waiters };
+static const struct waiter_provider *const providers[] = { &futex_waiters, &hotspot_waiters, &go_waiters,
+                                                           &cpython_waiters };
 
 enum {
     MS = 1000000,

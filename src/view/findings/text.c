@@ -149,7 +149,9 @@ static void print_accesses(FILE *out, const struct finding *finding, struct text
 
     CLEANUP(grid_free) struct grid grid = { .right = 1 << 4 };
     struct arena *arena = &grid.arena;
-    VEC_PUSH(&grid.rows, (struct grid_row){ { "bytes", NULL, "access", "threads", "cost", "code" } });
+    bool has_bytes = !finding->object.is_whole;
+    VEC_PUSH(&grid.rows, (struct grid_row){ { has_bytes ? "bytes" : NULL, NULL, has_bytes ? "access" : NULL,
+                                              "threads", "cost", "code" } });
     double hidden_cost = 0;
     VEC_EACH(row, &rows.list) {
         const struct finding_access *access = row->access;
@@ -158,10 +160,11 @@ static void print_accesses(FILE *out, const struct finding *finding, struct text
             continue;
         }
         if (access->label)
-            grid.rows.items[0].cells[1] = "field";
+            grid.rows.items[0].cells[1] = has_bytes ? "field" : "object";
         VEC_PUSH(&grid.rows,
-                 (struct grid_row){ { row_bytes(arena, row), access->label, findings_access_word(access),
-                                      access->thread_summary, findings_percent(arena, row->cost_percent),
+                 (struct grid_row){ { has_bytes ? row_bytes(arena, row) : NULL, access->label,
+                                      has_bytes ? findings_access_word(access) : NULL, access->thread_summary,
+                                      findings_percent(arena, row->cost_percent),
                                       findings_code_text(arena, &access->code) } });
         add_callers(&grid, access);
     }

@@ -53,7 +53,8 @@ static bool ask_gil(struct python_process *process, const struct sleeper_questio
         return false;
     python_objects_add_gil(&process->objects, gil, GIL_BYTES, question->poll->asleep_since);
     answer(question, ANSWER_WAITS, gil, "GIL", thread);
-    uint64_t field = gil - runtime->offsets[PY_INTERPRETER_OWN_GIL] + runtime->offsets[PY_INTERPRETER_GIL_HOLDER];
+    uint64_t field =
+        gil - runtime->offsets[PY_INTERPRETER_OWN_GIL] + runtime->offsets[PY_INTERPRETER_GIL_HOLDER];
     int32_t holder = python_threads_id(&process->threads, memory_word(runtime->memory, field));
     if (holder && holder != question->poll->tid &&
         memory_number(runtime->memory, field + GIL_HOLDER_TO_LOCKED, 4) == 1)
@@ -62,8 +63,8 @@ static bool ask_gil(struct python_process *process, const struct sleeper_questio
     return true;
 }
 
-/* Any object has a mutex of its own. Whatever else a thread parks on in one that is no lock, as in a queue, is
- * a signal. */
+/* Any object has a mutex of its own. Whatever else a thread parks on in one that is no lock, as in a queue,
+ * is a signal. */
 static void ask_parking_lot(struct python_process *process, const struct sleeper_question *question,
                             const struct python_thread *thread)
 {
@@ -91,12 +92,15 @@ static void ask(void *context, const struct sleeper_question *question)
     const struct python_waiters *state = context;
     const struct sleep_poll *poll = question->poll;
     struct python_process *process = pythons_find(state->pythons, state->pid);
-    if (!process || !question->call || process->threads.states.count == 1)
+    if (!process || !question->call)
         return;
     python_process_refresh(process);
+    if (process->threads.states.count <= 1 && python_threads_count(&process->threads) <= 1)
+        return;
     struct python_thread thread = *python_threads_poll(&process->threads, poll->tid, poll->asleep_since);
     if (!(poll->flags & POLL_REPEATED))
-        python_process_log_sight(process, (struct jit_script_sight){ poll->asleep_since, poll->tid, thread.frame });
+        python_process_log_sight(process,
+                                 (struct jit_script_sight){ poll->asleep_since, poll->tid, thread.frame });
     if (!thread.state || !(poll->flags & POLL_FUTEX) || ask_gil(process, question, &thread))
         return;
     if (poll->word - poll->stack_pointer < STACK_BYTES)
