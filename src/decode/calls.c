@@ -29,7 +29,7 @@ static struct call_time *time_of(struct calls *calls, uint32_t stack, enum call_
         TABLE_GET(&calls->times, struct call_time, &((struct call_time){ { stack, kind } }).key);
     const struct classified_stack *known = stacks_at(&calls->stacks, stack);
     entry->stack = known->stack;
-    entry->for_lock = kind != CALL_FAULT && known->role && !known->awaits_condition;
+    entry->for_lock |= kind != CALL_FAULT && known->role && !known->awaits_condition;
     return entry;
 }
 
@@ -49,5 +49,16 @@ void calls_add_sample(struct calls *calls, const struct event *event, const stru
 uint32_t calls_find_sleep(struct calls *calls, const struct sleep_poll *poll)
 {
     const struct call_time *entry = time_of(calls, stacks_of_poll(&calls->stacks, poll), CALL_SLEEP);
-    return (uint32_t)TABLE_INDEX(&calls->times, entry);
+    calls->last_sleep = (uint32_t)TABLE_INDEX(&calls->times, entry) + 1;
+    calls->last_sleep_began = poll->asleep_since;
+    return calls->last_sleep - 1;
+}
+
+void calls_see_answer(struct calls *calls, const struct lock_answer *answer)
+{
+    /* A virtual machine's stack is the same whatever its thread waits for, but an interpreter's has the line.
+     */
+    if (calls->last_sleep && answer->time == calls->last_sleep_began && answer->role != ANSWER_HOLDS &&
+        answer->frame_count && answer->frames[0] & ANSWER_SCRIPT)
+        calls_at(calls, calls->last_sleep - 1)->for_lock = true;
 }

@@ -14,7 +14,7 @@ struct call_time {
         uint32_t stack, kind;
     } key;
     struct call_stack stack; /* in user code; a thread of the kernel's has just its own instruction */
-    bool for_lock;
+    bool for_lock;           /* or for a pause, which has its own row too */
     uint64_t time; /* in ns. Where the kernel is not sampled, only that of samples just after a system call */
 };
 
@@ -22,8 +22,10 @@ struct call_time {
 struct calls {
     struct stacks stacks;
     struct arena arena;
-    struct table times; /* of struct call_time */
-    uint64_t stride;    /* one sample in so many is unwound */
+    struct table times;  /* of struct call_time */
+    uint32_t last_sleep; /* the index of the latest poll's, plus one */
+    uint64_t last_sleep_began;
+    uint64_t stride; /* one sample in so many is unwound */
 };
 
 void calls_begin(struct calls *calls, const struct trace *trace);
@@ -35,6 +37,8 @@ void calls_free(struct calls *calls);
 void calls_add_sample(struct calls *calls, const struct event *event, const struct sample *sample);
 /* Returns the index of the times of the sleeps at a poll's stack. */
 uint32_t calls_find_sleep(struct calls *calls, const struct sleep_poll *poll);
+/* Takes what a runtime said of that sleep. */
+void calls_see_answer(struct calls *calls, const struct lock_answer *answer);
 
 /* The first frame that is in another binary than the innermost, or else the stack's length. */
 static inline size_t call_stack_leave_binary(struct call_stack stack)

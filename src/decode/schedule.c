@@ -227,6 +227,7 @@ static void see_scheduling(struct scheduling *all, struct record record)
 static void see_record(struct scheduling *all, struct record record)
 {
     struct sleep_poll poll;
+    struct lock_answer answer;
     if (record.type == PERF_RECORD_SAMPLE)
         see_sample(all, record.body);
     else if (all->has_switches && record_shows_scheduling(record.type))
@@ -235,6 +236,8 @@ static void see_record(struct scheduling *all, struct record record)
              all->result->calls.stacks.isa)
         time_order_add(&all->order, (struct task_event){ poll.asleep_since, poll.tid, TASK_POLLED,
                                                          calls_find_sleep(&all->result->calls, &poll) });
+    else if (lock_answer_read(record, &answer))
+        calls_see_answer(&all->result->calls, &answer);
 }
 
 static bool has_switches(const struct recording *recording)

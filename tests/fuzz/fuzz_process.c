@@ -1,35 +1,17 @@
 /* Any bytes as the memory of a JVM, and as a jitdump file. Whatever the recorder makes of them must be a
  * sound log. */
-#include "fuzz.h"
+#include "process_image.h"
 
 #include "record/jit/copies.h"
 #include "record/jit/hotspot/sightings.h"
 #include "record/jit/jitdump.h"
-#include "target/jit.h"
 
 /* As in tests/support/fake_jvm.py. */
 enum {
-    BASE = 0x10000,
     CODE = BASE + 0x400,
     HEAP = BASE + 0x500,
     HEAP_BYTES = 0x100,
 };
-
-struct image_memory {
-    struct process_memory memory;
-    const uint8_t *bytes;
-    size_t size;
-};
-
-static size_t read_image(struct process_memory *memory, uint64_t address, void *buffer, size_t size)
-{
-    const struct image_memory *image = (const struct image_memory *)memory;
-    if (address - BASE >= image->size)
-        return 0;
-    size_t count = MIN(size, image->size - (address - BASE));
-    memcpy(buffer, image->bytes + (address - BASE), count);
-    return count;
-}
 
 /* The symbols are the first words, in the order in which they are asked for. */
 static uint64_t next_symbol(void *context, const char *name)
@@ -81,13 +63,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     CLEANUP(jit_log_free) struct jit_log log = { 0 };
     read_memory(data, size, &log);
     read_jitdump(data, size, &log);
-    jit_log_add(&log, JIT_END, NULL, 0, NULL, 0);
-
-    struct recording recording = { "fuzzed" };
-    CLEANUP(notes_free) struct notes notes = { 0 };
-    struct target *target = target_build(&recording, &notes);
-    size_t length = log.pending.length;
-    REQUIRE(jit_load_records(target, text_take(&log.pending), length));
-    target_free(target);
+    require_sound(&log);
     return 0;
 }

@@ -6,6 +6,7 @@ foreach name : [
   'heap_log',
   'perf_map',
   'process',
+  'python',
   'records',
   'saved',
   'spe',

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import code_log, fake_jvm, kernel, layouts, pebs, spe
+from . import code_log, fake_jvm, fake_python, kernel, layouts, pebs, spe
 from .bursts import ATOMIC, Hit, write_burst
 from .pebs import HEAP, PID, TEXT
 from .perfdata import BASIC_FIELDS, MISC_KERNEL, Event, Feature, Field, Machine, Record, Writer
@@ -132,7 +132,8 @@ def code_logs():
     """In the form that fuzz_code_log.c takes: the length of a recording, that, and the records of its log."""
     seeds = []
     with tempfile.TemporaryDirectory() as directory:
-        for write, count in (code_log.write_sampled_counters, 40), (code_log.write_timed_counters, 5):
+        for write, count in [(code_log.write_sampled_counters, 40), (code_log.write_timed_counters, 5),
+                             (fake_python.write_shared_objects, 40)]:
             path = Path(directory, "perf.data")
             write(path, count, pipe=True)
             recording, log = path.read_bytes(), path.with_suffix(".data.jit").read_bytes()
@@ -150,13 +151,17 @@ def process():
             code_log.jitdump([(2, 5, lines), code_log.jitdump_load(5, fake_jvm.CODE, "count", bytes(32))])]
 
 
+def python():
+    return [fake_python.image()]
+
+
 def saved():
     report = json.loads((Path(__file__).parents[1] / "data" / "schema-1.json").read_text())
     return [json.dumps({**report, "findings": [finding]}, separators=",:").encode() for finding in report["findings"]]
 
 
 TARGETS = {"aarch64": aarch64, "container": container, "heap_log": heap_log, "perf_map": perf_map, "records": records,
-           "code_log": code_logs, "process": process, "saved": saved, "spe": spe_packets}
+           "code_log": code_logs, "process": process, "python": python, "saved": saved, "spe": spe_packets}
 
 if __name__ == "__main__":
     target, directory = sys.argv[1:]

@@ -47,9 +47,9 @@ static const char *keep_text(struct answer_reader *reader, const char *text)
                arena_strdup(reader->stacks->arena, printable);
 }
 
-static void keep_script_place(struct answer_reader *reader, const struct lock_answer *answer,
-                              struct place place)
+static void keep_script_place(struct answer_reader *reader, const struct lock_answer *answer)
 {
+    struct place place = scripts_frame(reader->stacks->trace->target, answer->frames[0] ^ ANSWER_SCRIPT);
     if (!place_is_script(place) || reader->scripts.count == MOST_TEXTS)
         return;
     struct script_word key = { answer->word, (uint32_t)answer->pid };
@@ -94,7 +94,7 @@ static uint32_t see_waiter(struct answer_reader *reader, const struct lock_answe
         if (answer->flags & ANSWER_REPEATED)
             return CAUSE_UNKNOWN;
         use->polled_sleeps++;
-        keep_script_place(reader, answer, stacks_at(reader->stacks, stack)->stack.frames[0]);
+        keep_script_place(reader, answer);
         sleeps_add(reader->sleeps, answer->time, answer->tid, SLEEP_POLLED, CAUSE_FIRST_USE + index);
         return CAUSE_FIRST_USE + index;
     }

@@ -29,12 +29,14 @@ static const char *noun_of(struct arena *arena, const struct script_object *obje
 {
     if (!object->name)
         return short_type(object->type);
-    const char *kind = object->flags & JIT_SCRIPT_CLASS                                    ? "class"
-                       : strcmp(object->type, "module") == 0                               ? "module"
-                       : strstr(object->type, "function")                                  ? "function"
-                       : strstr(object->type, "method") || strstr(object->type, "wrapper") ? "method"
-                                                                                           : "attribute";
-    return arena_printf(arena, "%s %s", kind, object->name);
+    static const char *const kinds[][2] = { { "*lru_cache*", "lru_cache" },
+                                            { "*function*", "function" },
+                                            { "@(getset|member)_descriptor", "attribute" },
+                                            { "*@(_descriptor|builtin_method)", "method" } };
+    const char *kind = object->flags & JIT_SCRIPT_CLASS ? "class" : NULL;
+    for (size_t i = 0; !kind && i < ARRAY_SIZE(kinds); i++)
+        kind = pattern_matches_name(kinds[i][0], object->type) ? kinds[i][1] : NULL;
+    return arena_printf(arena, "%s %s", kind ?: short_type(object->type), object->name);
 }
 
 static bool is_namespace(const struct script_object *object)

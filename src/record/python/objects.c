@@ -80,6 +80,8 @@ static char *own_name(struct python_runtime *runtime, const struct python_object
     case PY_BUILT_IN:
         return memory_string(runtime->memory, memory_word(runtime->memory, python_slot(runtime, address, 0)),
                              name);
+    case PY_OTHER: /* a wrapper takes its function's */
+        return python_string(runtime, python_attribute(runtime, address, "__qualname__"), name);
     default:
         *name = '\0';
         return name;
