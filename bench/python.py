@@ -1,4 +1,4 @@
-"""How often each program of tests/workloads/python gets its names, what its twin saves, and what recording costs.
+"""How often each program of tests/workloads/python gets its names, and what its twin saves.
 
 It takes --only as the accuracy benchmark does. The interpreters come from conda-forge, through micromamba. A twin or a
 control is clean if it has no finding. A run's cost is enough if its findings add up to half of the CPU time that the
@@ -36,7 +36,7 @@ def timed_row(bench: Bench, command: Command, kind: str) -> list[str]:
     ratios = []
     for _ in range(bench.runs):
         report, clock = explained(bench, command)
-        ratios.append(sum(row["ns"] for row in report["account"] if row["kind"] == kind) / 1e9 / float(clock))
+        ratios.append(sum(row["seconds"] for row in report["account"] if row["kind"] == kind) / float(clock))
     close = sum(abs(ratio - 1) <= 0.2 for ratio in ratios)
     return [f"{close} of {bench.runs} within a fifth", f"{min(ratios):.0%} to {max(ratios):.0%} of the clock", "", ""]
 

@@ -1,7 +1,6 @@
 #include "findings/describe.h"
 
 #include "findings/frames.h"
-#include "target/scripts.h"
 
 enum {
     LEAST_LOOP_ROWS = 4 /* fewer may be fields, each with a name, that one helper function reaches */
@@ -20,7 +19,7 @@ struct site_frames {
 struct site_part {
     struct {
         const struct site *site;
-        const struct subject *subject;
+        const struct unit_subject *subject;
         uint32_t offset;
         uint16_t size, by_writer;
     } key;
@@ -109,7 +108,7 @@ static void find_writers(struct description *description, const struct group *gr
 /* A subject has one row for each line of source, whichever of its bytes the interpreter uses for that. */
 static void add_charge(struct description *description, const struct charge *charge)
 {
-    const struct subject *subject = charge->unit ? charge->unit->subject : NULL;
+    const struct unit_subject *subject = charge->unit ? charge->unit->subject : NULL;
     struct writing_thread writer = writer_of(description, charge);
     bool by_writer = subject || charge->op & ACCESS_WRITE ||
                      TABLE_FIND(&description->writers, struct writing_thread, &writer.key);
@@ -140,7 +139,7 @@ static void add_charge(struct description *description, const struct charge *cha
     TABLE_GET(&description->threads, struct row_thread, &thread.key);
     int32_t pid = charge->site->pid;
     table_add_word(&description->processes, (uint32_t)pid);
-    const char *name = scripts_thread_name(description->evidence->trace->target, charge->tid, charge->time);
+    const char *name = target_thread_label(description->evidence->trace->target, charge->tid, charge->time);
     if (charge->tid >= 0)
         VEC_PUSH(&row->threads, (struct finding_thread){
                                     pid, charge->tid, arena_strdup(&description->explanation->arena, name) });

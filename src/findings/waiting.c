@@ -2,7 +2,6 @@
 
 #include "findings/frames.h"
 #include "findings/library_calls.h"
-#include "target/scripts.h"
 
 #include <math.h>
 
@@ -136,7 +135,7 @@ static void add_sight(struct party_list *list, struct party_sight sight)
         return;
     TABLE_GET(&list->threads, struct party_thread, &thread.key);
     const char *name =
-        !sight.tid ? list->waiter : scripts_thread_name(list->trace->target, sight.tid, sight.time);
+        !sight.tid ? list->waiter : target_thread_label(list->trace->target, sight.tid, sight.time);
     VEC_PUSH(&row->threads, (struct finding_thread){ sight.pid, sight.tid, arena_strdup(list->arena, name) });
 }
 

@@ -32,7 +32,7 @@ struct scripts {
     const struct image *image;
 };
 
-struct logged_object {
+struct ordered_object {
     struct script_object object;
     size_t order;
 };
@@ -62,10 +62,10 @@ static bool read_object(struct target *target, const struct jit_script_object *r
 {
     if (!raw || !raw->type || MAX(MAX(raw->type, raw->name), MAX(raw->path, raw->owner)) >= name_count)
         return false;
-    struct logged_object logged = { { raw->pid, raw->flags, raw->address, raw->size, raw->time, raw->version,
-                                      names[raw->type], names[raw->name], names[raw->path],
-                                      names[raw->owner] },
-                                    target->scripts->objects.count };
+    struct ordered_object logged = { { raw->pid, raw->flags, raw->address, raw->size, raw->time, raw->version,
+                                       names[raw->type], names[raw->name], names[raw->path],
+                                       names[raw->owner] },
+                                     target->scripts->objects.count };
     VEC_PUSH(&target->scripts->objects, arena_copy(&target->arena, &logged, sizeof logged));
     return true;
 }
@@ -107,8 +107,8 @@ static int compare_positions(const struct script_object *a, const struct script_
 
 static int compare_objects(const void *left, const void *right)
 {
-    const struct logged_object *a = *(const struct logged_object *const *)left,
-                               *b = *(const struct logged_object *const *)right;
+    const struct ordered_object *a = *(const struct ordered_object *const *)left,
+                                *b = *(const struct ordered_object *const *)right;
     return compare_positions(&a->object, &b->object) ?: COMPARE(a->order, b->order);
 }
 
@@ -245,5 +245,5 @@ const char *scripts_thread_name(const struct target *target, int32_t tid, uint64
     const char *name = NULL;
     for (size_t i = 0; thread && i < thread->names.count; i++)
         name = !name || thread->names.items[i].time <= time ? thread->names.items[i].name : name;
-    return name ?: target_thread_name(target, tid, time);
+    return name;
 }

@@ -50,7 +50,7 @@ static inline struct place script_place_with(struct place place, bool is_inferre
 const struct script_object *scripts_object(const struct target *target, int32_t pid, uint64_t address,
                                            uint64_t time);
 
-/* The program's own name for a thread, or else the kernel's. */
+/* The program's own name for a thread, or NULL. */
 const char *scripts_thread_name(const struct target *target, int32_t tid, uint64_t time);
 
 /* For jit.c. The first takes one of the JIT_SCRIPT records, and is false if that is damaged. */

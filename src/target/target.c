@@ -161,6 +161,11 @@ const char *target_thread_name(const struct target *target, int32_t tid, uint64_
     return name || tid ? name : "swapper";
 }
 
+const char *target_thread_label(const struct target *target, int32_t tid, uint64_t time)
+{
+    return scripts_thread_name(target, tid, time) ?: target_thread_name(target, tid, time);
+}
+
 int32_t target_thread_pid(const struct target *target, int32_t tid, uint64_t time)
 {
     return thread_era(target, tid, time).pid;

@@ -46,6 +46,8 @@ bool target_started_program(const struct target *target, const char *name);
 
 /* A thread's printable name at `time`, or NULL if the recording does not have it. */
 const char *target_thread_name(const struct target *target, int32_t tid, uint64_t time);
+/* The same, unless an interpreter has a name of its own for it. */
+const char *target_thread_label(const struct target *target, int32_t tid, uint64_t time);
 /* The process that `tid` belonged to at `time`, or -1. */
 int32_t target_thread_pid(const struct target *target, int32_t tid, uint64_t time);
 /* The same, and the times for which the answer holds, ends included. */

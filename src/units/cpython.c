@@ -19,7 +19,7 @@ enum {
 };
 
 struct python_subject {
-    struct subject subject;
+    struct unit_subject subject;
     uint32_t node;
     uint64_t samples, waits;
     uint64_t writes[SUBJECT_DATA + 1]; /* by kind */
@@ -35,7 +35,7 @@ struct python_node {
     struct python_subject *subject;
 };
 
-struct function_use {
+struct subject_use {
     struct {
         uint32_t subject, function;
     } key;
@@ -142,7 +142,7 @@ static void add_use(struct python_units *state, struct python_subject *subject, 
     if (!stack.count || !place_is_script(stack.frames[stack.count - 1]))
         return;
     uint32_t function = node_of(state, function_at(state, stack.frames[stack.count - 1]), false);
-    TABLE_GET(&state->uses, struct function_use, ((uint32_t[]){ subject->node, function }))->samples +=
+    TABLE_GET(&state->uses, struct subject_use, ((uint32_t[]){ subject->node, function }))->samples +=
         samples;
     subject->samples += samples;
 }
@@ -231,7 +231,7 @@ static void python_learn(void *context, const struct unit_query *queries, size_t
 
 static void settle_kind(struct python_subject *found)
 {
-    struct subject *subject = &found->subject;
+    struct unit_subject *subject = &found->subject;
     const uint64_t *writes = found->writes;
     if (subject->kind == SUBJECT_NEIGHBOUR)
         return;
@@ -261,7 +261,7 @@ static void python_learn_locks(void *context, const struct lock_times *times)
         subject->waits += use->samples + use->polled_sleeps;
         add_use(state, subject, use->stack, use->samples + use->polled_sleeps);
     }
-    TABLE_EACH(struct function_use, use, &state->uses) {
+    TABLE_EACH(struct subject_use, use, &state->uses) {
         const struct python_subject *subject = node_at(state, use->key.subject)->subject;
         bool is_written = subject->waits + subject->writes[0] + subject->writes[1] + subject->writes[2] > 0;
         if (is_written && TELLING_PART * use->samples >= subject->samples)

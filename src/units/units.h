@@ -32,7 +32,7 @@ enum subject_kind {
 
 /* An interpreter's object, and the part of it, to which all the accesses of a line come down. Only its object
  * is known before units_learn_locks. */
-struct subject {
+struct unit_subject {
     const struct script_object *object;
     enum subject_kind kind;
     uint64_t finding;     /* the same for those that make one; never 0 */
@@ -48,7 +48,7 @@ struct memory_unit {
     /* Of an object that may move. `class` is its provider's; `size` is 0 if only that is known. */
     const void *class;
     uint64_t offset, size;
-    const struct subject *subject; /* or NULL */
+    const struct unit_subject *subject; /* or NULL */
 };
 
 /* A global; or without an image, a subject's finding. Zeroed for other memory. */

@@ -31,7 +31,7 @@ def record(*command, **options):
 
 
 def row(report, kind):
-    return sum(row["ns"] for row in report["account"] if row["kind"] == kind)
+    return 1e9 * sum(row["seconds"] for row in report["account"] if row["kind"] == kind)
 
 
 def check_lock(finding):
@@ -68,7 +68,7 @@ def test_the_gil_is_the_finding_with_its_wait_and_holder(release, advice):
     holder = finding["lock"]["holders"][0]
     assert (holder["function"], holder["line"]) == ("crunch", line_of("computes here"))
     other = next(row for row in report["account"] if row["kind"] == "other")
-    assert "crunch" not in [place["function"] for place in other["places"] if place["ns"] > clock / 4]
+    assert "crunch" not in [place["function"] for place in other["code"] if 1e9 * place["seconds"] > clock / 4]
 
 
 @once_more(FEW_POLLS)

@@ -16,8 +16,9 @@ HOME = Path(os.environ.get("C2C_PYTHONS", Path(__file__).resolve().parents[2] / 
 @functools.cache
 def interpreter(release, *packages):
     """Python "3.13" or, free-threaded, "3.14t": the system's, or else conda-forge's if micromamba is here; or None."""
-    if not packages and shutil.which(f"python{release}"):
-        return Path(shutil.which(f"python{release}"))
+    system = Path(f"/usr/bin/python{release}")
+    if not packages and system.exists():
+        return system
     prefix = HOME / "-".join([release, *packages])
     program = prefix / "bin" / "python"
     if not program.exists() and shutil.which("micromamba"):

@@ -144,7 +144,7 @@ static void name_subjects(const struct naming *naming, struct managed *managed)
     object->type = arena_strdup(arena, first->type);
     object->name = arena_strdup(arena, kind == SUBJECT_GIL ? first->type : first->name ?: first->path);
     for (const struct memory_ref *ref = naming->all_refs; ref < naming->all_refs + naming->all_count; ref++) {
-        const struct subject *subject = ref->unit.subject;
+        const struct unit_subject *subject = ref->unit.subject;
         struct finding_access *access = naming_access(naming, ref);
         if (!subject)
             continue;

@@ -80,7 +80,7 @@ static enum pattern advise_gil(struct advice *advice, const struct script_object
 
 static enum pattern advise(struct advice *advice, const struct managed *managed)
 {
-    const struct subject *subject = advice->naming->heaviest->unit.subject;
+    const struct unit_subject *subject = advice->naming->heaviest->unit.subject;
     if (!subject) {
         text_printf(
             &advice->text,

@@ -13,7 +13,7 @@ enum {
     PREVIOUS_TO_GLOBALS = 16, /* in a frame */
 };
 
-struct path_step {
+struct search_step {
     uint64_t key;    /* where it leads */
     uint32_t before; /* its index plus one; 0 for a variable */
     uint32_t depth;
@@ -27,20 +27,20 @@ struct path_search {
     struct table *wanted;
     struct table steps;
     size_t missing;
-    struct path_step from; /* what the next steps have in common */
+    struct search_step from; /* what the next steps have in common */
     VEC(uint32_t) modules;
     bool is_in_modules;
 };
 
-static struct path_step *step_at(const struct path_search *search, size_t index)
+static struct search_step *step_at(const struct path_search *search, size_t index)
 {
-    return TABLE_AT(&search->steps, struct path_step, index);
+    return TABLE_AT(&search->steps, struct search_step, index);
 }
 
 /* Returns the object at which the text ends: a step within an object has no name. */
-static uint64_t spell(const struct path_search *search, const struct path_step *step, struct text *text)
+static uint64_t spell(const struct path_search *search, const struct search_step *step, struct text *text)
 {
-    const struct path_step *before = step->before ? step_at(search, step->before - 1) : NULL;
+    const struct search_step *before = step->before ? step_at(search, step->before - 1) : NULL;
     uint64_t end = before ? spell(search, before, text) : 0;
     char name[PY_TEXT_SIZE];
     if (before && (step->link == PY_WITHIN || end != before->key))
@@ -56,11 +56,11 @@ static void take_step(void *context, struct python_member member)
 {
     struct path_search *search = context;
     if (member.value % 8 || member.value <= UINT16_MAX || search->steps.count == MOST_STEPS ||
-        TABLE_FIND(&search->steps, struct path_step, &member.value))
+        TABLE_FIND(&search->steps, struct search_step, &member.value))
         return;
-    struct path_step *step = TABLE_GET(&search->steps, struct path_step, &member.value);
-    *step = (struct path_step){ member.value, search->from.before, search->from.depth,
-                                member.link,  member.name,         search->from.is_local };
+    struct search_step *step = TABLE_GET(&search->steps, struct search_step, &member.value);
+    *step = (struct search_step){ member.value, search->from.before, search->from.depth,
+                                  member.link,  member.name,         search->from.is_local };
     struct python_path *path = TABLE_FIND(search->wanted, struct python_path, &member.value);
     if (!path)
         return;
@@ -76,9 +76,9 @@ static void take_step(void *context, struct python_member member)
 
 static void open_step(struct path_search *search, size_t index, bool opens_modules)
 {
-    struct path_step step = *step_at(search, index);
+    struct search_step step = *step_at(search, index);
     struct python_object object = python_object_at(search->runtime, step.key);
-    search->from = (struct path_step){ 0, (uint32_t)index + 1, step.depth + 1, .is_local = step.is_local };
+    search->from = (struct search_step){ 0, (uint32_t)index + 1, step.depth + 1, .is_local = step.is_local };
     if (object.type.form == PY_MODULE && !opens_modules)
         VEC_PUSH(&search->modules, (uint32_t)index);
     else if (object.address && step.depth < MOST_DEPTH)
@@ -109,7 +109,7 @@ void python_paths_find(struct python_runtime *runtime, const uint64_t *frames, s
     open_from(&search, 0);
 
     size_t first = search.steps.count;
-    search.from = (struct path_step){ .is_local = true };
+    search.from = (struct search_step){ .is_local = true };
     for (size_t i = 0; search.missing && i < frame_count; i++)
         python_members_of_frame(runtime, frames[i], take_step, &search);
     open_from(&search, first);

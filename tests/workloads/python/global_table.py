@@ -1,6 +1,6 @@
 # expect: true-sharing WEIGHTS score
 # Two threads look up a global list that nobody changes (after CPython's issue 123619).
-# `fixed`: each binds the list to a local name once.
+# `fixed`: each takes a copy.
 import sys
 import threading
 

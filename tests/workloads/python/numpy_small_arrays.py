@@ -1,6 +1,6 @@
-# expect: true-sharing DType smooth
-# Two threads work on small arrays of their own, but every array counts a reference on numpy's one description of
-# its type (after numpy's issues 27786 and 30494). `fixed`: a process for each.
+# expect: true-sharing ufunc smooth
+# Two threads work on small arrays of their own, but each call counts references on objects of numpy's, such as
+# the ufunc (after numpy's issues 27786 and 30494). `fixed`: a process for each.
 import multiprocessing
 import sys
 import threading
