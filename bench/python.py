@@ -62,6 +62,7 @@ def run(bench: Bench) -> None:
             raise SystemExit(f"no Python {release}: install micromamba, which gets it from conda-forge")
         for program in sorted(pythons.PROGRAMS.glob("*.py")):
             if bench.options.only.search(program.stem) and release.endswith("t") != (program.stem == "gil_bound"):
-                rows.append([release, program.stem, *(timed_row(bench, [python, program], TIMED[program.stem])
-                                                      if program.stem in TIMED else program_row(bench, python, program))])
+                kind = TIMED.get(program.stem)
+                cells = timed_row(bench, [python, program], kind) if kind else program_row(bench, python, program)
+                rows.append([release, program.stem, *cells])
     print_table(["Python", "Program", "Named", "Cost, for the twin's saving", "At least half", "Twin clean"], rows)

@@ -1,6 +1,7 @@
 #include "findings/describe.h"
 
 #include "findings/frames.h"
+#include "target/scripts.h"
 
 enum {
     LEAST_LOOP_ROWS = 4 /* fewer may be fields, each with a name, that one helper function reaches */

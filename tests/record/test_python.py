@@ -103,6 +103,7 @@ def test_a_stripped_interpreter_in_a_container_is_read_on_attaching():
 def test_a_shared_objects_count_is_named_with_its_line():
     report = run_program(python("3.14t"), pythons.PROGRAMS / "global_table.py", options=["--duration", "0.6"])
     finding = report["findings"][0]
-    assert (finding["verdict"], finding["object"]["title"]) == ("true-sharing", "the reference count of WEIGHTS (a list)")
+    assert finding["verdict"] == "true-sharing"
+    assert finding["object"]["title"] == "the reference count of WEIGHTS (a list)"
     costliest = max(finding["accesses"], key=lambda access: access["cost_percent"])
     assert "WEIGHTS[" in Path(costliest["file"]).read_text().splitlines()[costliest["line"] - 1]
