@@ -1,4 +1,4 @@
-"""How often each program of tests/workloads/python gets its names, and what its twin saves.
+"""How often each program of tests/workloads/python gets its names, what its twin saves, and what recording costs.
 
 It takes --only as the accuracy benchmark does. The interpreters come from conda-forge, through micromamba. A twin or a
 control is clean if it has no finding. A run's cost is enough if its findings add up to half of the CPU time that the
@@ -18,6 +18,8 @@ from .harness import Bench, Command, print_table
 
 TIMED = {"gil_bound": "lock", "collected_cycles": "paused"}  # and the row of the account that each one times
 PAIRS = 3
+TIMER = ("import runpy, sys, time; began = time.perf_counter(); runpy.run_path(sys.argv[1]); "
+         "print(time.perf_counter() - began)")
 
 
 def add_options(group: argparse._ArgumentGroup) -> None:
@@ -41,11 +43,20 @@ def timed_row(bench: Bench, command: Command, kind: str) -> list[str]:
     return [f"{close} of {bench.runs} within a fifth", f"{min(ratios):.0%} to {max(ratios):.0%} of the clock", "", ""]
 
 
+def slowdown(bench: Bench, python: Path, program: Path) -> str:
+    """By the program's own clock, in turns. Other work only adds time, so the lower quartiles are compared."""
+    plain: Command = [python, "-c", TIMER, program]
+    recorded: Command = [bench.c2c, "record", "-q", "-o", bench.data / "python.data", "--", *plain]
+    rounds = [[float(subprocess.check_output(command)) for command in (plain, recorded)] for _ in range(bench.runs)]
+    alone, beside = (sorted(times)[len(times) // 4] for times in zip(*rounds))
+    return f"recording adds {beside / alone - 1:.1%}"
+
+
 def program_row(bench: Bench, python: Path, program: Path) -> list[str]:
     names, command, twin = pythons.expected(program), [python, program], [str(python), str(program), "fixed"]
     runs = [explained(bench, command)[0]["findings"] for _ in range(bench.runs)]
     if not names:
-        return ["", "", "", f"{sum(not findings for findings in runs)} of {bench.runs}"]
+        return ["", slowdown(bench, python, program), "", f"{sum(not findings for findings in runs)} of {bench.runs}"]
     saving = 100 * statistics.median(1 - cpu_seconds(twin) / cpu_seconds(command) for _ in range(PAIRS))
     named = sum(all(name in pythons.words_of(findings) for name in names) for findings in runs)
     costs = [sum(finding["cost_percent"] for finding in findings) for findings in runs]

@@ -110,7 +110,7 @@ static enum pattern advise(struct advice *advice, const struct managed *managed)
     default:
         text_printf(
             &advice->text,
-            "each thread uses objects of its own, but one thread made them all, so they share a line. "
+            "each thread uses objects of its own, but they share a line, as objects do that one thread made. "
             "Make each in the thread that uses it. ");
         return PATTERN_BLOCKS;
     }
