@@ -2,6 +2,10 @@
 
 #include "contention/model.h"
 
+#include <math.h>
+
+#define STILL_BY_CHANCE 0.001
+
 enum {
     GAP_COUNT = 5 /* of 1, LAG_STEP, ... periods: up to a second or so */
 };
@@ -20,6 +24,7 @@ struct bound {
     double samples, inferred, repeats[GAP_COUNT];
     double bursts, least, most; /* the latter are sums */
     const struct line_burst *last_burst;
+    double still_samples, still_bursts; /* those in the phases in which its line stood still */
 };
 
 struct bounding {
@@ -134,6 +139,33 @@ static void add_bursts(struct bounding *bounding, const struct line *line)
     }
 }
 
+/* Marks the samples of the phases in which a line stood still: they show no rival, and so many bursts in a
+ * row show no move that it is no chance. The moves of other times say nothing about these. */
+static void find_still_phases(const struct judging *judging, const struct line *line, struct bound *own,
+                              bool *is_still)
+{
+    const struct line_burst *end = line->bursts + line->burst_count;
+    const struct line_sample *sample = line->samples, *last = sample + line->sample_count;
+    double moving = 0;
+    EACH_BURST(burst, line)
+        moving += judging_replay(judging, burst)->moves > 0;
+    for (const struct line_burst *first = line->bursts, *next; moving > 0 && first < end;
+         first = next + (next < end)) {
+        double telling = 0;
+        for (next = first; next < end && !judging_replay(judging, next)->moves; next++)
+            telling += judging_replay(judging, next)->telling;
+        double count = (double)(next - first);
+        bool still = pow(1 - moving / (line->burst_count - count + 1), count) < STILL_BY_CHANCE &&
+                     count >= LEAST_MEETINGS;
+        own->still_bursts += still ? telling : 0;
+        for (; sample < last && (next == end || sample->time < next->begin); sample++) {
+            is_still[sample - line->samples] =
+                still && judging->inferred[judging_index(judging, sample)] <= 0;
+            own->still_samples += is_still[sample - line->samples] && sample->stalls;
+        }
+    }
+}
+
 /* A few bursts can all fall in a quiet moment, and in any burst a user may be asleep or use other words. So
  * it takes several to lower a share, and they lower it only to far more than they explain. Latencies are not
  * time, and are never lowered. */
@@ -143,8 +175,8 @@ static double bounded(const struct evidence *evidence, const struct bound *own, 
     const struct bound *upper = own && own->bursts >= LEAST_COUNT ? own : of_code, *lower = own ?: of_code;
     if (evidence->cost_is_time && upper->bursts >= LEAST_COUNT && upper->inferred > 0)
         share *= MIN(FAR * upper->most / upper->bursts / (upper->inferred / upper->samples), 1);
-    double least = lower->least / MAX(lower->bursts, own ? 1 : LEAST_COUNT);
-    double inferred = lower->samples ? lower->inferred / lower->samples : 0;
+    double least = lower->least / MAX(lower->bursts - lower->still_bursts, own ? 1 : LEAST_COUNT);
+    double inferred = lower->inferred / MAX(lower->samples - lower->still_samples, 1);
     return least > inferred ? share + (1 - share) * (least - inferred) / (1 - inferred) : share;
 }
 
@@ -165,9 +197,12 @@ void bounds_apply(struct judging *judging)
         bool is_watched = has_own_bound(judging, line, 1);
         struct bound own =
             is_watched ? *bound_of(&bounding, OF_LINE, line->sightings->line) : (struct bound){ 0 };
+        AUTO_FREE bool *is_still = is_watched ? xcalloc(line->sample_count, sizeof *is_still) : NULL;
+        if (is_watched)
+            find_still_phases(judging, line, &own, is_still);
         EACH_SAMPLE(sample, line) {
             float *share = &judging->shares[judging_index(judging, sample)];
-            if (!(sample->flags & SIGHTING_FROM_MEMORY))
+            if (!(sample->flags & SIGHTING_FROM_MEMORY) && !(is_watched && is_still[sample - line->samples]))
                 *share = (float)bounded(evidence, is_watched ? &own : NULL,
                                         bound_of(&bounding, kind, sighting_code(evidence, sample->sightings)),
                                         *share);

@@ -76,6 +76,22 @@ def test_a_rare_reader_costs_no_more_than_its_moves_explain():
     assert finding["cost_percent"] == pytest.approx(100 * MOVE_NS / 35_000 / 2, rel=0.1)
 
 
+def test_the_moves_of_one_phase_are_not_charged_to_the_time_in_which_the_line_has_one_user():
+    """Both threads do nothing but count, on one line only in the middle third. Too few hits show nothing by
+    themselves."""
+    def shares(part):
+        return 1 / 3 <= part < 2 / 3
+
+    record(lambda thread, tick: ("count", HEAP + thread * (8 if shares(tick / TICKS) else 4096)),
+           [busy(0, ("count", HEAP)) + busy(1, ("count", HEAP + 8)) if shares(number / 36)
+            else busy(0, ("count", HEAP), count=3) for number in range(36)])
+    [finding] = explain()["findings"]
+    stretch = 128 / (2 * TICKS)  # a line is judged in stretches, and one may lie across an edge
+    assert finding["cost_percent"] == pytest.approx(100 / 3, abs=100 * stretch)
+    assert [(burst["from_seconds"], burst["to_seconds"]) for burst in finding["bursts"]] == [
+        pytest.approx((.2, .4), abs=128 * PERIOD / 1e9)]
+
+
 def swapping(thread, tick):
     """The threads swap two lines faster than they are sampled, so that the samples cannot tell."""
     return "add", HEAP + 64 * random.Random(2 * tick + thread).randrange(2)
