@@ -37,18 +37,17 @@ void locks_advise(struct advice *advice, const char *name, const char *declared)
     const struct finding_lock *lock = &advice->naming->finding->lock;
     const struct lock_party *holder = locks_main_holder(lock);
     const char *place = holder ? holder_place(advice->naming->arena, &holder->code) : NULL;
-    const char *lock_name = name     ? arena_printf(advice->naming->arena, "a lock, %s%s,", name, where)
-                            : *where ? arena_printf(advice->naming->arena, "a lock%s,", where)
-                                     : "a lock";
+    const char *aside = name ? arena_printf(advice->naming->arena, ", %s%s", name, where) : where;
+    const char *subject = arena_printf(advice->naming->arena, "a lock%s%s", aside, *aside ? "," : "");
     struct text *text = &advice->text;
     if (lock->cause == LOCK_HOLDER_PREEMPTED) {
         text_printf(
             text,
             "threads wait for %s because its holder is kept from a CPU, and not because of what it does. "
             "Run no more busy threads than there are CPUs, or take the lock less often. ",
-            lock_name);
+            subject);
     } else if (lock->cause == LOCK_HELD_LONG) {
-        text_printf(text, "%s is held too long", lock_name);
+        text_printf(text, "%s is held too long", subject);
         if (holder)
             text_printf(text, ": while others wait, its holder %s %s", holder->asleep ? "sleeps in" : "is in",
                         place);
@@ -60,10 +59,10 @@ void locks_advise(struct advice *advice, const char *name, const char *declared)
                         : "Do the work before taking it, or on a copy after releasing it");
     } else {
         text_printf(text,
-                    "threads compete for %s%s which padding cannot change. %sTake it less often, with a "
+                    "threads compete for a lock%s, which padding cannot change. %sTake it less often, with a "
                     "batch of work "
                     "each time, or split it and its data into shards that threads use apart. ",
-                    lock_name, name || *where ? "" : ",", lock->cause ? "It is taken too often. " : "");
+                    aside, lock->cause ? "It is taken too often. " : "");
         if (holder && holder->sightings)
             text_printf(text,
                         "While others wait, its holder is mostly in %s: if that needs no lock, move it out. ",

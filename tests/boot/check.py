@@ -37,13 +37,13 @@ def kernel_fields(build, *vmlinux):
     return dict(line.split("\t") for line in lines)
 
 
-def check_kernel(build, root):
+def check_kernel(build, root, by_btf):
     """The recording reads the same here, under another kernel. Any open() looks up a path and takes a descriptor."""
     there = json.loads(Path("kernel.json").read_text())
     here = json.loads(output(build / "c2c", "explain", "-i", "kernel.data", "--symfs", root, "--format", "json"))
     assert there["kernel_examined_percent"] > 0
     assert (here["kernel_examined_percent"], fields(here)) == (there["kernel_examined_percent"], fields(there))
-    structs = {name.split(".")[0] for name in kernel_fields(build).values()}
+    structs = {name.split(".")[0] for name in by_btf.values()}
     assert {"struct dentry", "struct files_struct", "struct file"} <= structs, structs
     print(f"kernel: {there['kernel_examined_percent']:.0f}% examined;", *sorted(filter(None, fields(here))))
 
@@ -60,9 +60,8 @@ def check_module(c2c):
     print("module:", finding["advice"])
 
 
-def compare_names(build, vmlinux):
+def compare_names(by_btf, by_dwarf):
     """Where one names a part of what the other does, such as the lock inside a struct, they are not compared."""
-    by_btf, by_dwarf = kernel_fields(build), kernel_fields(build, vmlinux)
     pairs = [(name, by_dwarf[place]) for place, name in by_btf.items()
              if name != "-" and name.split(".")[0] == by_dwarf[place].split(".")[0]]
     different = {pair for pair in pairs if pair[0] != pair[1]}
@@ -76,8 +75,9 @@ def compare_names(build, vmlinux):
 if __name__ == "__main__":
     build, root, *vmlinux = map(Path, sys.argv[1:])
     check_programs()
-    check_kernel(build, root)
+    btf_fields = kernel_fields(build)
+    check_kernel(build, root, btf_fields)
     if (root / "tally.ko").exists():
         check_module(build / "c2c")
     if vmlinux:
-        compare_names(build, *vmlinux)
+        compare_names(btf_fields, kernel_fields(build, *vmlinux))

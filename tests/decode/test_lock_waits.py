@@ -56,6 +56,20 @@ def test_a_mutex_is_known_by_its_loop_without_a_symbol():
     assert finding["wait_percent"] == pytest.approx(25, abs=0.1) and finding["lock"]["wait_ns"] == 50 * MS
 
 
+@pytest.mark.parametrize("name, asleep, words", [
+    ("", PERIOD, "a lock is held too long"),
+    ("", 0, "threads compete for a lock, which padding"),
+    ("Pool.mu", PERIOD, "a lock, `Pool.mu`, is held too long"),
+    ("Pool.mu", 0, "threads compete for a lock, `Pool.mu`, which padding")])
+def test_a_lock_has_its_commas_with_a_name_or_without(name, asleep, words):
+    with Waits(stripped(MUTEX + REST)) as out:
+        out.arrive(HOLDER, MS)
+        for time in range(MS, 50 * MS, PERIOD):
+            out.tick(HOLDER, time, "elsewhere")
+            out.answer(time, ["in_take"], weight=asleep, name=name, kind="Mutex")
+    assert explain("--min-percent", 0)["findings"][0]["advice"].startswith(words)
+
+
 @pytest.mark.parametrize("source", [JOIN, JOIN_AFTER_A_CLAIM, SEMAPHORE], ids=["join", "claim", "semaphore"])
 def test_a_wait_on_the_value_of_a_mutex_is_no_lock_without_its_loop(source):
     take_turns(stripped(source + REST))

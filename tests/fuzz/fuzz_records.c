@@ -29,11 +29,12 @@ static bool check_accesses(void *context, unsigned worker, struct resolver *reso
                            const struct access *accesses, size_t count)
 {
     FILE *out = fopen("/dev/null", "w");
+    REQUIRE(out);
     for (size_t i = 0; i < count; i++) {
         check_access(context, resolver, &accesses[i]);
         accesses_print_one(out, ACCESS_FORMAT_TEXT, context, resolver, &accesses[i]);
     }
-    fclose(out); // NOLINT(*NonNull*)
+    fclose(out);
     return true;
 }
 
@@ -54,6 +55,7 @@ static void print_all(struct trace *trace, size_t variant)
                                       .show_all = variant >> 7 & 1,
                                       .by_phys = variant % 7 == 0 };
     FILE *out = fopen("/dev/null", "w");
+    REQUIRE(out);
     struct report *report = report_build(trace, &options, &error);
     if (report) {
         tables_print(out, report, &(struct table_style){ .nodes = variant % 3 }, "iaddr");
@@ -65,7 +67,7 @@ static void print_all(struct trace *trace, size_t variant)
         findings_print(out, &explanation, (struct text_style){ .layout = true });
         findings_print_json(out, &explanation);
     }
-    fclose(out); // NOLINT(*NonNull*)
+    fclose(out);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -24,8 +24,10 @@ static FILE *open_dump(void)
     char name[64];
     snprintf(name, sizeof name, "jit-%d.dump", getpid());
     FILE *dump = fopen(name, "w+");
+    if (!dump)
+        return NULL;
     const uint32_t header[10] = { 0x4a695444, 1, sizeof header };
-    fwrite(header, sizeof header, 1, dump); // NOLINT(*NonNull*)
+    fwrite(header, sizeof header, 1, dump);
     return mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) == MAP_FAILED ? NULL : dump;
 }
 

@@ -69,7 +69,11 @@ static void spin_in_generated_code(void)
     char path[64];
     snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
     FILE *map = fopen(path, "w");
-    fprintf(map, "%lx 100 generated_loop\n", (unsigned long)code); // NOLINT(*NonNull*)
+    if (!map) {
+        perror(path);
+        exit(1);
+    }
+    fprintf(map, "%lx 100 generated_loop\n", (unsigned long)code);
     fclose(map);
     while (has_time_left())
         ((void (*)(long))code)(500000);
