@@ -183,7 +183,9 @@ static bool opens_arguments(const char *name, const char *at)
            !(at - name >= (ptrdiff_t)strlen(word) && text_starts_with(at - strlen(word), word));
 }
 
-char *text_without_arguments(const char *name, const char brackets[2])
+/* Arguments of up to `longest` bytes stay. Of more, the first stays if it is a plain name of up to `first`.
+ */
+static char *shorten_arguments(const char *name, const char brackets[2], size_t longest, size_t first)
 {
     struct text brief = { 0 };
     for (const char *at = name; *at; at++) {
@@ -197,7 +199,10 @@ char *text_without_arguments(const char *name, const char brackets[2])
             text_add(&brief, at + 1);
             break;
         }
-        if (end - at > (ptrdiff_t)strlen("...")) {
+        if ((size_t)(end - at - 1) > longest) {
+            size_t plain = strcspn(at + 1, ",<>()[]");
+            if (plain <= first && at[1 + plain] == ',')
+                text_printf(&brief, "%.*s, ", (int)plain, at + 1);
             text_add(&brief, "...");
             at = end - 1;
         }
@@ -205,10 +210,23 @@ char *text_without_arguments(const char *name, const char brackets[2])
     return text_take(&brief);
 }
 
+char *text_without_arguments(const char *name, const char brackets[2])
+{
+    return shorten_arguments(name, brackets, strlen(".."), 0);
+}
+
+enum {
+    LONGEST_TYPE = 60, /* with the verdict and the cost, it fills a line */
+    LONGEST_ARGUMENT = 20,
+};
+
 char *text_brief_type(const char *name)
 {
-    enum {
-        LONGEST = 60 /* with the verdict and the cost, it fills a line */
-    };
-    return strlen(name) <= LONGEST ? xstrdup(name) : text_without_arguments(name, "<>");
+    return strlen(name) <= LONGEST_TYPE ? xstrdup(name)
+                                        : shorten_arguments(name, "<>", LONGEST_ARGUMENT, LONGEST_ARGUMENT);
+}
+
+char *text_with_brief_types(const char *prose)
+{
+    return shorten_arguments(prose, "<>", LONGEST_TYPE, LONGEST_ARGUMENT);
 }

@@ -38,8 +38,10 @@ size_t text_fit(const char *printable, size_t columns);
 
 /* A name with "..." for what its outermost `brackets`, "<>" or "()", hold. */
 char *text_without_arguments(const char *name, const char brackets[2]);
-/* A type's name; if it is long, with "<...>" for the arguments of its templates. */
+/* A type's name; if it is long, with "<...>" or "<first, ...>" for the long arguments of its templates. */
 char *text_brief_type(const char *name);
+/* The same for the types in some sentences, but only where the arguments alone are too long to read. */
+char *text_with_brief_types(const char *prose);
 
 /* A whole string as a decimal or 0x number in [min, max]. */
 bool text_to_u64(const char *text, uint64_t min, uint64_t max, uint64_t *value);

@@ -14,6 +14,10 @@ struct member_list {
     VEC(struct layout_field) fields;
 };
 
+struct thread_list {
+    VEC(struct finding_thread) list;
+};
+
 /* Whether another line of an array has the same members at the same bytes as the line that is listed. */
 static bool is_like_line(const struct member_list *list, const struct memory_ref *ref)
 {
@@ -22,6 +26,14 @@ static bool is_like_line(const struct member_list *list, const struct memory_ref
         element = element->element;
     uint64_t own = list->ref->line->address - list->start, other = ref->line->address - ref->start;
     return element != ref->type && element->size && (int64_t)(other - own) % (int64_t)element->size == 0;
+}
+
+/* An access may be a whole loop's. `line` is where its line begins in the object, which may be before that.
+ */
+static bool covers(const struct finding_access *access, uint64_t line, uint64_t offset, uint64_t size)
+{
+    int64_t first = (int64_t)(line + access->offset);
+    return first < (int64_t)(offset + size) && first + MAX(access->size, 1U) > (int64_t)offset;
 }
 
 /* In a pool, a use of any object of the type counts, and so does one of a like line of an array. */
@@ -33,27 +45,37 @@ static bool uses(const struct member_list *list, const struct memory_ref *ref, u
     uint64_t start = here ? list->start : ref->start;
     if (!here && is_like_line(list, ref))
         start = ref->line->address - (list->ref->line->address - list->start);
-    uint64_t first = ref->address - start;
-    return ref->address >= start && first < offset + size && first + MAX(ref->access->size, 1U) > offset;
+    return covers(ref->access, ref->line->address - start, offset, size);
 }
 
+static void add_users(struct thread_list *threads, const struct finding_access *access, bool writers)
+{
+    for (size_t i = 0; (writers ? access->writes : access->reads) && i < access->thread_count; i++)
+        VEC_PUSH(&threads->list, access->threads[i]);
+}
+
+/* Only the heaviest accesses have references, but those of a single line need none. */
 static const char *users(const struct member_list *list, uint64_t offset, uint64_t size, bool writers)
 {
     const struct naming *naming = list->naming;
-    VEC(struct finding_thread) threads = { 0 };
-    for (const struct memory_ref *ref = naming->all_refs; ref < naming->all_refs + naming->all_count; ref++) {
-        const struct finding_access *access = ref->access;
-        if (uses(list, ref, offset, size) && (writers ? access->writes : access->reads))
-            for (size_t i = 0; i < access->thread_count; i++)
-                VEC_PUSH(&threads, access->threads[i]);
-    }
-    VEC_SORT(&threads, finding_thread_compare);
+    const struct finding *finding = naming->finding;
+    struct thread_list threads = { 0 };
+    for (const struct memory_ref *ref = naming->all_refs; ref < naming->all_refs + naming->all_count; ref++)
+        if (uses(list, ref, offset, size))
+            add_users(&threads, ref->access, writers);
+    for (size_t i = 0;
+         finding->line_count == 1 && naming->all_count < finding->access_count && i < finding->access_count;
+         i++)
+        if (covers(&finding->accesses[i], list->ref->line->address - list->start, offset, size))
+            add_users(&threads, &finding->accesses[i], writers);
+    VEC_SORT(&threads.list, finding_thread_compare);
     size_t distinct = 0;
-    VEC_EACH(thread, &threads)
-        if (!distinct || thread->tid != threads.items[distinct - 1].tid)
-            threads.items[distinct++] = *thread;
-    const char *summary = distinct ? finding_threads_summary(threads.items, distinct, naming->arena) : NULL;
-    VEC_FREE(&threads);
+    VEC_EACH(thread, &threads.list)
+        if (!distinct || thread->tid != threads.list.items[distinct - 1].tid)
+            threads.list.items[distinct++] = *thread;
+    const char *summary =
+        distinct ? finding_threads_summary(threads.list.items, distinct, naming->arena) : NULL;
+    VEC_FREE(&threads.list);
     return summary;
 }
 
@@ -92,6 +114,9 @@ static void add_members(struct member_list *list, const char *name, const struct
 {
     uint64_t end = 0;
     for (const struct member *member = type->members; member < type->members + type->member_count; member++) {
+        if (!member->name && member->type->kind == TYPE_STRUCT && !member->type->member_count &&
+            member->size <= 1)
+            continue; /* an empty base class */
         if (member->offset > end)
             add_field(list, NULL, NULL, offset + end, member->offset - end);
         AUTO_FREE char *path =

@@ -60,7 +60,8 @@ static void name_access(const struct naming *naming, const struct memory_ref *re
         /* Without a member to name, the pointer is all the name that there is. */
         const char *pointer = has_named_step(&ref->path) ? NULL : ref->pointer;
         AUTO_FREE char *field = path_text(naming, pointer, ref);
-        bool bare = pointer && !ref->path.count && ref->kind != OBJECT_STACK && ref->type->language;
+        bool bare = pointer && !ref->path.count && (ref->kind != OBJECT_STACK || ref->is_thread_local) &&
+                    ref->type->language;
         access->field = access->label = arena_printf(naming->arena,
                                                      !bare             ? "%s"
                                                      : ref->is_element ? "%s[]"

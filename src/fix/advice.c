@@ -155,7 +155,8 @@ static void suggest_more(struct advice *advice)
 
 static const char *sentences(const struct advice *advice, const struct text *text)
 {
-    return text->length ? arena_strndup(advice->naming->arena, text->chars, text->length - 1) : NULL;
+    AUTO_FREE char *brief = text_with_brief_types(text_string(text));
+    return *brief ? arena_strndup(advice->naming->arena, brief, strlen(brief) - 1) : NULL;
 }
 
 static struct finding_edit *kept_edits(const struct advice *advice)

@@ -58,8 +58,7 @@ static char *without_scope(const char *text)
     return xasprintf("%.*s%s", (int)(start - text), text, end + strlen("::"));
 }
 
-/* A name loses what says least first: its templates' arguments, its parameters, and its outer scopes. */
-static const char *simplify(struct arena *arena, const char *text, size_t width)
+const char *typeset_simplify(struct arena *arena, const char *text, size_t width)
 {
     for (int step = 0; text_width(text) > width; step++) {
         AUTO_FREE char *simpler =
@@ -71,59 +70,74 @@ static const char *simplify(struct arena *arena, const char *text, size_t width)
     return text;
 }
 
-static const char *shorten(struct arena *arena, const char *text, size_t width)
+static size_t grid_width(const size_t widths[GRID_COLUMNS])
 {
-    text = simplify(arena, text, width);
-    size_t full = text_width(text);
-    if (full <= width)
-        return text;
-    size_t head = (width - 2) / 3;
-    const char *tail = text + text_fit(text, full - (width - 2 - head));
-    while (head + 2 + text_width(tail) > width)
-        tail += text_fit(tail, 2);
-    return arena_printf(arena, "%.*s..%s", (int)text_fit(text, head), text, tail);
+    size_t total = PAGE_INDENT - GAP;
+    for (size_t i = 0; i < GRID_COLUMNS; i++)
+        total += widths[i] ? widths[i] + GAP : 0;
+    return total;
 }
 
+/* The widest columns give way. */
 static void measure_grid(const struct grid *grid, size_t widths[GRID_COLUMNS], struct text_style style)
 {
+    memset(widths, 0, GRID_COLUMNS * sizeof *widths);
     VEC_EACH(row, &grid->rows)
         for (size_t i = 0; i < GRID_COLUMNS; i++)
             if (row->cells[i])
                 widths[i] = MAX(widths[i], MIN(text_width(row->cells[i]), typeset_width(style)));
     for (;;) {
-        size_t total = PAGE_INDENT - GAP;
         size_t widest = 0;
-        for (size_t i = 0; i < GRID_COLUMNS; i++) {
-            total += widths[i] ? widths[i] + GAP : 0;
+        for (size_t i = 0; i < GRID_COLUMNS; i++)
             widest = widths[i] > widths[widest] ? i : widest;
-        }
-        if (total <= typeset_width(style) || widths[widest] <= LEAST_CUT_WIDTH)
+        if (grid_width(widths) <= typeset_width(style) || widths[widest] <= LEAST_CUT_WIDTH)
             return;
         widths[widest]--;
     }
 }
 
+/* Writes text at a column, or on the next line if that is taken, or further left if it would not fit. A text
+ * that is wider than the page goes on below. Returns the column after it. */
+static size_t put_cell(FILE *out, struct text_style style, const char *text, size_t wanted, size_t column)
+{
+    size_t page = typeset_width(style), indent = PAGE_INDENT + (wanted > PAGE_INDENT ? GAP : 0);
+    while (*text) {
+        size_t length = text_fit(text, page - indent);
+        AUTO_FREE char *part = xasprintf("%.*s", (int)length, text);
+        size_t width = text_width(part), start = MIN(wanted, page - width);
+        if (column && start < column + GAP) {
+            fputc('\n', out);
+            column = 0;
+        }
+        fprintf(out, "%*s%s", (int)(start - column), "", part);
+        column = start + width;
+        wanted = start;
+        text += length;
+    }
+    return column;
+}
+
 void grid_print(FILE *out, struct text_style style, struct grid *grid)
 {
-    size_t widths[GRID_COLUMNS] = { 0 };
+    size_t widths[GRID_COLUMNS];
+    measure_grid(grid, widths, style);
+    VEC_EACH(row, &grid->rows)
+        for (size_t i = 0; i < GRID_COLUMNS; i++)
+            row->cells[i] = row->cells[i] ? typeset_simplify(&grid->arena, row->cells[i], widths[i]) : NULL;
     measure_grid(grid, widths, style);
     VEC_EACH(row, &grid->rows) {
-        bool faint = row->remark || row == grid->rows.items;
-        fprintf(out, "%*s%s", PAGE_INDENT, "", typeset_code(style.colour && faint, CODE_FAINT));
+        bool faint = style.colour && (row->remark || row == grid->rows.items);
+        fputs(typeset_code(faint, CODE_FAINT), out);
         if (row->remark)
-            fputs(shorten(&grid->arena, row->remark, typeset_width(style) - PAGE_INDENT), out);
-        size_t owed = 0; /* spaces, which the end of a line does without */
-        for (size_t i = 0; i < GRID_COLUMNS && !row->remark; i++) {
-            const char *cell = shorten(&grid->arena, row->cells[i] ? row->cells[i] : "", widths[i]);
-            size_t spare = widths[i] - text_width(cell);
-            bool right = grid->right >> i & 1;
-            owed += right ? spare : 0;
-            if (*cell) {
-                fprintf(out, "%*s%s", (int)owed, "", cell);
-                owed = 0;
-            }
-            owed += (right ? 0 : spare) + (widths[i] ? GAP : 0);
+            put_cell(out, style,
+                     typeset_simplify(&grid->arena, row->remark, typeset_width(style) - PAGE_INDENT),
+                     PAGE_INDENT, 0);
+        for (size_t i = 0, start = PAGE_INDENT, column = 0; i < GRID_COLUMNS && !row->remark; i++) {
+            const char *cell = row->cells[i] ?: "";
+            size_t spare = grid->right >> i & 1 ? widths[i] - MIN(text_width(cell), widths[i]) : 0;
+            column = put_cell(out, style, cell, start + spare, column);
+            start += widths[i] ? widths[i] + GAP : 0;
         }
-        fprintf(out, "%s\n", typeset_code(style.colour && faint, CODE_PLAIN));
+        fprintf(out, "%s\n", typeset_code(faint, CODE_PLAIN));
     }
 }

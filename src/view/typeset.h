@@ -34,12 +34,16 @@ static inline const char *typeset_code(bool colour, const char *code)
 void typeset_words(FILE *out, struct text_style style, const char *text, size_t column, size_t indent);
 void typeset_paragraph(FILE *out, struct text_style style, const char *text, size_t indent);
 
+/* A name that is too wide loses what says least first: its templates' arguments, its parameters, and its
+ * outer scopes. It is never cut, so it may stay too wide. */
+const char *typeset_simplify(struct arena *arena, const char *text, size_t width);
+
 struct grid_row {
     const char *cells[GRID_COLUMNS];
     const char *remark; /* a line of its own, in place of cells */
 };
 
-/* A table whose widest columns give way until it fits: names are simplified, and else cut in their middle.
+/* A table whose widest columns give way until it fits: names are simplified, and else the row goes on below.
  * Its first row is the heading. */
 struct grid {
     VEC(struct grid_row) rows;

@@ -69,3 +69,19 @@ def test_the_layout_of_an_array_has_the_writers_of_all_its_like_lines():
     written = {access["field"].rpartition(".")[2] for access in found["accesses"] if access["writes"]}
     assert written == {field["name"].rpartition(".")[2] for field in found["layout"]["fields"] if field["writers"]}
     assert written == {"takers", "items"}
+
+
+def test_the_layout_has_the_writers_of_all_that_a_loop_writes():
+    found, = report_on("""
+        static LINE_ALIGNED volatile int cells[16];
+        static void work(int id, long rounds) {
+            while (rounds--)
+                for (volatile int *cell = cells + 8 * id; cell < cells + 8 * id + 8; cell++)
+                    ++*cell;
+        }
+        int main(void) { run_pair(work, work, 1L << 40); }""")["findings"]
+
+    def covered(parts):
+        return {byte for part in parts for byte in range(part["offset"], part["offset"] + part["size"])}
+    assert covered(field for field in found["layout"]["fields"] if field["writers"]) == set(range(64))
+    assert covered(access for access in found["accesses"] if access["writes"]) == set(range(64))

@@ -20,3 +20,11 @@ ARGUMENTS = "std::basic_string<char, std::char_traits<char>, std::allocator<char
 def test_a_long_function_keeps_its_own_name(function, shown):
     text = c2c("explain", "-i", save("saved.json", finding(fields=None, functions=(function, "g")))).stdout
     assert f"  {shown}  queue.c:10\n" in text
+
+
+@pytest.mark.parametrize("length", [30, 45, 90])
+def test_a_name_that_cannot_be_simplified_is_never_cut(length):
+    field, function = "f" * length, "g" * length
+    text = c2c("explain", "-i", save("saved.json", finding("q", fields=(field, "b"), functions=(function, "h")))).stdout
+    assert f" q.{field}" in text and function in "".join(text.split()) and ".." not in text
+    assert max(map(len, text.splitlines())) <= 100

@@ -360,3 +360,11 @@ def test_a_long_name_breaks_between_its_words(page):
     lines = """[...node.childNodes].filter((part) => part.data).map((part) =>
         ((range) => (range.selectNodeContents(part), range.getClientRects().length))(new Range()))"""
     assert browser.each(f"{ACCESSES} td:nth-child(2)", lines) == [[1] * 5]
+
+
+def test_the_tables_have_a_long_function_in_short_and_the_filter_finds_it_whole(page):
+    name = f"outer::Queue<{', '.join(['std::vector<int>'] * 20)}, Ledger>::push"
+    browser = page(save("saved.json", finding(accesses=[access(function=name)]), finding("other", 1)))
+    assert column(browser, 4)[0] == column(browser, 5, ACCESSES)[0] == "outer::Queue<...>::push, queue.c:10"
+    browser.filter("#findings input", "ledger")
+    assert column(browser, 0) == ["1"]

@@ -12,6 +12,7 @@
 enum {
     CONTEXT_LINES = 2,
     LONGEST_SOURCE_LINE = 240, /* in columns */
+    LONGEST_NAME = 48,
 };
 
 static const unsigned char page_style[] = {
@@ -190,6 +191,23 @@ static json_t *share_repeats(const json_t *findings)
     return shared.objects;
 }
 
+/* Adds the short form of each long name, for the tables. */
+static void add_brief_names(json_t *names, const char *key, json_t *value)
+{
+    static const char *const keys[] = { "function", "type", "title", "name" };
+    const char *text = json_string_value(value), *inner_key;
+    bool is_new = text && json_string_length(value) > LONGEST_NAME && !json_object_get(names, text);
+    for (size_t i = 0; is_new && i < ARRAY_SIZE(keys); i++) {
+        CLEANUP(arena_free) struct arena arena = { 0 };
+        if (strcmp(key, keys[i]) == 0)
+            json_object_set_new(names, text, json_string(typeset_simplify(&arena, text, LONGEST_NAME)));
+    }
+    json_t *inner;
+    json_object_foreach(value, inner_key, inner) add_brief_names(names, inner_key, inner);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        add_brief_names(names, key, json_array_get(value, i));
+}
+
 static json_t *page_data(const struct explanation *explanation, const struct source_access *sources)
 {
     json_t *report = findings_to_json(explanation);
@@ -217,6 +235,8 @@ static json_t *page_data(const struct explanation *explanation, const struct sou
         json_array_append_new(named_lines, quote_named_lines(&excerpts, &explanation->findings[i]));
     }
     source_texts_free(&excerpts.texts);
+    json_t *brief_names = json_object();
+    add_brief_names(brief_names, "", report);
     json_t *headings = json_array();
     for (size_t i = 0; i < explanation->finding_count; i++)
         json_array_append_new(headings, json_string(finding_verdict_words(&explanation->findings[i])));
@@ -224,8 +244,8 @@ static json_t *page_data(const struct explanation *explanation, const struct sou
     for (size_t i = 0; i < VERDICT_COUNT; i++)
         json_object_set_new(verdicts, verdict_labels[i].key, json_string(verdict_labels[i].words));
     findings_print_summary(capture_begin(&capture), explanation, (struct text_style){ 0 });
-    return json_pack("{so so so so so so so so so so so so}", "report", report, "bursts", bursts,
-                     "briefGains", brief_gains, "namedLines", named_lines, "account",
+    return json_pack("{so so so so so so so so so so so so so}", "report", report, "briefNames", brief_names,
+                     "bursts", bursts, "briefGains", brief_gains, "namedLines", named_lines, "account",
                      account_for_page(&explanation->account), "summary", capture_end(&capture), "evidence",
                      evidence, "gains", gains, "verdicts", verdicts, "headings", headings, "sources",
                      excerpts.files, "shared", share_repeats(json_object_get(report, "findings")));

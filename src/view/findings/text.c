@@ -189,9 +189,10 @@ static void print_layout(FILE *out, const struct finding *finding, unsigned line
     }
     CLEANUP(grid_free) struct grid grid = { 0 };
     struct arena *arena = &grid.arena;
+    AUTO_FREE char *type = text_brief_type(layout->name);
     typeset_paragraph(
         out, style,
-        arena_printf(arena, "Layout of %s, from byte %u of a line in this run:", layout->name, layout->start),
+        arena_printf(arena, "Layout of %s, from byte %u of a line in this run:", type, layout->start),
         PAGE_INDENT);
     VEC_PUSH(&grid.rows, (struct grid_row){ { "offset", "field", "type", "read by", "written by" } });
     uint64_t line = UINT64_MAX;

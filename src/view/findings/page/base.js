@@ -4,7 +4,7 @@
 
 const pageData = JSON.parse(document.getElementById("data").textContent);
 const { report, account, summary, evidence, gains, briefGains, bursts, namedLines, verdicts, headings } = pageData;
-const { sources, shared } = pageData;
+const { briefNames, sources, shared } = pageData;
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -38,6 +38,7 @@ function section(title, controls, ...children) {
 const numbers = new Intl.NumberFormat("en");
 const collator = new Intl.Collator("en", { numeric: true });
 const counted = (count, noun) => `${numbers.format(count)} ${noun}${count === 1 ? "" : "s"}`;
+const brief = (name) => (Object.hasOwn(briefNames, name) ? briefNames[name] : name);
 const basename = (path) => path.slice(path.lastIndexOf("/") + 1);
 const share = (finding) => (finding.stores_alone ? finding.store_percent : finding.cost_percent);
 const shareName = (finding) => (finding.stores_alone ? "sampled stores" : report.cost_name);
@@ -55,7 +56,7 @@ function percent(value) {
 
 function place(code) {
   const where = code.file ? `${basename(code.file)}${code.line ? `:${code.line}` : ""}` : code.binary;
-  if (code.function) return where ? `${code.function}, ${where}` : code.function;
+  if (code.function) return where ? `${brief(code.function)}, ${where}` : brief(code.function);
   return code.file ? where : [where, code.binary_offset].filter(Boolean).join("+") || "unknown code";
 }
 

@@ -33,7 +33,7 @@ function codeCell(source, code, stacks, callers = []) {
     html(
       "ol.faint",
       {},
-      stack.frames.map((frame) => breakable(html("li", {}, source.link(frame)))),
+      stack.frames.map((frame) => breakable(html("li", { title: frame.function }, source.link(frame)))),
     ),
   ];
   const hidden = stacks.length - SHOWN_STACKS;
@@ -45,7 +45,7 @@ function codeCell(source, code, stacks, callers = []) {
     );
   const summary = html(
     "summary",
-    {},
+    { title: code.function },
     place(code),
     callers.slice(0, SHOWN_CALLERS).map((caller) => html("div.caller.faint", {}, `from ${caller}`)),
   );
@@ -127,7 +127,7 @@ function layoutSection({ layout }) {
       { title: "Offset", kind: "mono", value: (field) => byteRange(field.offset, field.size) },
       { title: "Line", kind: "number", value: (field) => Math.floor((layout.start + field.offset) / report.line_size) },
       { title: "Field", kind: "mono long", value: (field) => field.name ?? "(hole)" },
-      { title: "Type", kind: "mono long", value: (field) => field.type },
+      { title: "Type", kind: "mono long", value: (field) => brief(field.type) },
       { title: "Read by", value: (field) => field.readers },
       { title: "Written by", value: (field) => field.writers },
     ],
@@ -139,7 +139,7 @@ function layoutSection({ layout }) {
     html(
       "p.faint.small",
       {},
-      html("code", {}, layout.name),
+      html("code", { title: layout.name }, brief(layout.name)),
       `, ${counted(layout.size, "byte")}, began at byte ${layout.start} of a line in this run.`,
     ),
     table.update().node,

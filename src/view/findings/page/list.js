@@ -22,8 +22,8 @@ function findingColumns() {
   const code = (finding) => [...lockParties(finding), ...costliest(finding.accesses)].slice(0, 1).map(place).join();
   const inside = (finding) =>
     finding.accesses
-      .flatMap((access) => [access.label, place(access), ...callersOf(access), access.thread_summary])
-      .concat(lockParties(finding).map(place), finding.object.type)
+      .flatMap((access) => [access.label, place(access), ...callersOf(access), access.thread_summary, access.function])
+      .concat(lockParties(finding).map(place), finding.object.type, finding.object.title)
       .filter(Boolean);
   return [
     { title: "#", kind: "number rank", value: (finding) => finding.rank },
@@ -31,7 +31,7 @@ function findingColumns() {
     percentColumn("Cost", findings, share, remark),
     findings.some(waits) && numberColumn("Asleep", asleep, (finding) => waits(finding) && percent(asleep(finding))),
     findings.some(hasGain) && numberColumn("Gain", (finding) => finding.gain_percent ?? -Infinity, gainCell),
-    text("Data", (finding) => finding.object.title),
+    text("Data", (finding) => brief(finding.object.title)),
     text("Code", code, inside),
     findings.some((finding) => finding.line_count > 1) &&
       numberColumn("Lines", (finding) => finding.line_count, lineCount),

@@ -21,7 +21,7 @@ function drawFinding(finding) {
       html("span.verdict", {}, headings[finding.rank - 1]),
       finding.one_core ? ", cost unknown" : `, ${percent(share(finding))} of ${shareName(finding)}`,
       waits(finding) ? `, ${percent(finding.wait_percent)} asleep ` : " ",
-      html("span.mono", {}, finding.object.title),
+      breakable(html("span.mono", {}, finding.object.title)),
     ),
     bursts[finding.rank - 1] && html("p.burst", {}, withCode(bursts[finding.rank - 1])),
     gains[finding.rank - 1] && html("p.gain", {}, gains[finding.rank - 1]),

@@ -103,6 +103,6 @@ class Source {
     };
     if (!hasSource(code)) return place(code);
     const href = `#${this.finding.rank}`;
-    return [code.function && `${code.function}, `, html("a", { href, onclick }, place({ ...code, function: null }))];
+    return [code.function && `${brief(code.function)}, `, html("a", { href, onclick }, place({ ...code, function: null }))];
   }
 }
