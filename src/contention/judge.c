@@ -16,11 +16,13 @@ static void judge_groups(struct judging *judging)
 {
     struct judgement *judgement = judging->judgement;
     AUTO_FREE struct charge_terms *terms = xcalloc(judgement->groups.count, sizeof *terms);
+    bool any_took_turns = false;
     size_t kept = 0, questions = FIELD_QUESTIONS;
     VEC_EACH(group, &judgement->groups) {
         struct sharing sharing = { 0 };
         sharing_judge(&sharing, judging, group, &questions);
         struct proof proof = proof_find(judging, group, &sharing);
+        any_took_turns |= proof.rejection.reason == REASON_TOOK_TURNS;
         if (proof.rejection.reason) {
             proof.rejection.line = group->lines.items[0];
             proof.rejection.line_count = proof.line_count;
@@ -40,7 +42,7 @@ static void judge_groups(struct judging *judging)
         judgement->groups.items[kept++] = *group;
     }
     judgement->groups.count = kept;
-    for (size_t i = 0; i < kept; i++)
+    for (size_t i = 0; any_took_turns && i < kept; i++)
         if (proof_follows_turns(judging, &judgement->groups.items[i]))
             judgement->groups.items[i].proven = false;
     charges_make(judging, terms);

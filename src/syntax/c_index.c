@@ -48,6 +48,7 @@ void c_index_free(struct c_index *index)
         VEC_FREE(&(*file)->macros);
         VEC_FREE(&(*file)->declarations);
         VEC_FREE(&(*file)->lists);
+        VEC_FREE(&(*file)->strings);
     }
     VEC_EACH(entity, &index->entities) {
         VEC_FREE(&(*entity)->declarations);

@@ -65,10 +65,13 @@ struct c_file {
     bool is_cpp, is_header;
     struct bitset words; /* by hash, to tell quickly whether it can name something */
     bool is_left_out;    /* it was asked for, but the index is full */
+    bool has_paste;      /* `##` stands somewhere in it */
     /* The rest is empty until it is read. */
     struct tokens tokens;
     VEC(struct tokens) macros;
     VEC(struct c_declaration *) declarations;
+    size_t first_macro; /* among them: those of the macros and their bodies come last */
+    VEC(const struct token *) strings;
     VEC(const struct token *) lists; /* the braces of its initialisers */
     const struct token *confusion;   /* where its brackets do not pair up or nest too deeply, or NULL */
 };

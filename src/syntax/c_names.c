@@ -11,7 +11,7 @@ static size_t word_bit(const struct c_file *file, const char *word, size_t lengt
 void c_add_file(struct c_index *index, const char *text, const void *owner, bool is_cpp, bool is_header)
 {
     struct c_file *file = ARENA_NEW(&index->arena, struct c_file, 1);
-    *file = (struct c_file){ text, owner, is_cpp, is_header };
+    *file = (struct c_file){ text, owner, is_cpp, is_header, .has_paste = strstr(text, "##") };
     bitset_grow(&file->words, strlen(text) / 16 + 64);
     for (const char *at = text, *end; *at; at = end + (end == at)) {
         for (end = at; token_is_word_byte(*end);)

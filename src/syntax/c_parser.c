@@ -554,6 +554,10 @@ void c_parse(struct c_index *index, struct c_file *file)
         if (token_is(at, "( [ { } ] )") && !at->partner)
             file->confusion = at;
     parse_block(&parser, first, end, (struct scope){ IN_FILE });
+    VEC_EACH(token, &file->tokens.list)
+        if (token->kind == TOKEN_STRING)
+            VEC_PUSH(&file->strings, token);
+    file->first_macro = file->declarations.count;
     VEC_EACH(directive, &file->tokens.directives)
         if (token_is_directive(directive, "define"))
             parse_macro(&parser, directive);

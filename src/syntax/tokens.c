@@ -251,11 +251,6 @@ bool token_is_among(const struct token *token, const char *choices)
     return false;
 }
 
-bool token_equals(const struct token *token, const char *text)
-{
-    return token->length && strlen(text) == token->length && memcmp(text, token->text, token->length) == 0;
-}
-
 bool token_same(const struct token *a, const struct token *b)
 {
     return a->length == b->length && memcmp(a->text, b->text, a->length) == 0;

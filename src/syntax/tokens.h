@@ -48,7 +48,6 @@ bool token_is_word_byte(char byte);
 bool token_is_directive(const struct token *directive, const char *word);
 /* Whether it is one of some texts, which spaces separate. */
 bool token_is_among(const struct token *token, const char *choices);
-bool token_equals(const struct token *token, const char *text);
 bool token_same(const struct token *a, const struct token *b);
 /* Whether `text` is a part of it. */
 bool token_contains(const struct token *token, const char *text);
@@ -57,6 +56,11 @@ bool token_is_capitals(const struct token *token);
 /* The next or the previous token, past all that a bracket encloses. An end stays where it is. */
 const struct token *token_next(const struct token *token);
 const struct token *token_previous(const struct token *token);
+
+static inline bool token_equals(const struct token *token, const char *text)
+{
+    return token->length && strlen(text) == token->length && memcmp(text, token->text, token->length) == 0;
+}
 
 /* As token_is_among, and false for NULL. */
 static inline bool token_is(const struct token *token, const char *choices)

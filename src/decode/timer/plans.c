@@ -125,7 +125,7 @@ static const struct timer_plan *make_plan(struct plans *plans, struct shard *sha
 static const struct timer_plan *shared_plan(struct plans *plans, struct plan_reader *reader,
                                             const struct plan_key *key, const struct timer_plan *any)
 {
-    size_t index = hash_mix(key->place.image->index, key->place.offset);
+    size_t index = hash_mix(key->place.image->index + key->caller.offset, key->place.offset << 20);
     index = key->place.image->copy ? FILE_SHARDS + index % (PLAN_SHARDS - FILE_SHARDS) : index % FILE_SHARDS;
     struct shard *shard = &plans->shards[index];
     pthread_mutex_lock(&shard->lock);

@@ -63,13 +63,12 @@ void disguises_check(struct tracker *tracker)
 {
     VEC_EACH(each, &tracker->index->files) {
         struct c_file *file = *each;
-        if (strstr(file->text, "##"))
+        if (file->has_paste)
             c_read_file(tracker->index, file);
-        VEC_EACH(declaration, &file->declarations)
-            if ((*declaration)->kind == C_MACRO)
-                check_pastes(tracker, *declaration);
-        VEC_EACH(token, &file->tokens.list)
-            if (token->kind == TOKEN_STRING)
-                check_string(tracker, token);
+        for (size_t i = file->first_macro; i < file->declarations.count; i++)
+            if (file->declarations.items[i]->kind == C_MACRO)
+                check_pastes(tracker, file->declarations.items[i]);
+        VEC_EACH(string, &file->strings)
+            check_string(tracker, *string);
     }
 }
