@@ -58,10 +58,11 @@ uint64_t hash_bytes(const void *bytes, size_t size)
     uint64_t hash = hash_mix(0x243f6a8885a308d3, size);
     for (size_t at = 0; at < size; at += 8) {
         uint64_t word = 0;
-        if (size - at >= sizeof word) /* a constant size needs no call */
+        if (size - at >= sizeof word)
             memcpy(&word, (const char *)bytes + at, sizeof word);
-        else
-            memcpy(&word, (const char *)bytes + at, size - at);
+        else /* quicker than a memcpy of so few bytes */
+            for (size_t i = size; i-- > at;)
+                word = word << 8 | ((const uint8_t *)bytes)[i];
         hash = hash_mix(hash, word);
     }
     return hash;

@@ -149,12 +149,9 @@ static void add_transition(struct scheduling *all, uint64_t time, int32_t tid, e
     time_order_add(&all->order, (struct task_event){ time, tid, state });
 }
 
-static bool is_counted(const struct scheduling *all, struct record_stamp stamp)
+static inline bool is_counted(const struct scheduling *all, struct record_stamp stamp)
 {
-    const struct trace *trace = all->trace;
-    struct access access = { .time = stamp.time, .pid = stamp.pid, .tid = stamp.tid, .cpu = stamp.cpu };
-    return stamp.tid > 0 && bitset_has(all->cpus, (size_t)stamp.cpu) &&
-           filter_apply(&trace->options->filter, trace->target, trace->span, &access, 1);
+    return stamp.tid > 0 && bitset_has(all->cpus, (size_t)stamp.cpu) && trace_admits(all->trace, &stamp);
 }
 
 /* Any record shows that its task has the CPU. A task that was running when the recording began has no switch

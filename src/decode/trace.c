@@ -140,7 +140,7 @@ bool trace_scan_unfiltered(struct trace *trace, const struct scan *scan, struct 
 
 bool trace_scan(struct trace *trace, const struct scan *scan, struct error *error)
 {
-    struct pass pass = { trace, scan, .filtered = !filter_is_empty(&trace->options->filter), .error = error };
+    struct pass pass = { trace, scan, .filtered = trace->is_filtered, .error = error };
     if (!run_pass(&pass))
         return false;
     if (pass.stopped || pass.may_skip)
@@ -232,6 +232,7 @@ struct trace *trace_open(const struct trace_options *options, struct notes *note
 {
     struct trace *trace = xcalloc(1, sizeof *trace);
     trace->options = options;
+    trace->is_filtered = !filter_is_empty(&options->filter);
     trace->notes = notes;
     trace->jobs = trace_jobs(options);
     if (open_layers(trace, error))
@@ -255,6 +256,14 @@ void trace_close(struct trace *trace)
     recording_close(trace->recording);
     free(trace->piece_times);
     free(trace);
+}
+
+bool trace_admits(const struct trace *trace, const struct record_stamp *stamp)
+{
+    if (!trace->is_filtered)
+        return true;
+    struct access access = { .time = stamp->time, .pid = stamp->pid, .tid = stamp->tid, .cpu = stamp->cpu };
+    return filter_apply(&trace->options->filter, trace->target, trace->span, &access, 1);
 }
 
 bool trace_require_addresses(const struct trace *trace, struct error *error)

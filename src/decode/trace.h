@@ -66,6 +66,7 @@ struct trace {
     unsigned jobs;
 
     const struct trace_options *options;
+    bool is_filtered;
     struct time_range span;         /* of all samples, if the filter needs it */
     struct time_range *piece_times; /* of each piece's accesses, or NULL */
     const struct decoder *decoder;
@@ -84,6 +85,9 @@ static inline void trace_close_indirect(struct trace **trace)
 {
     trace_close(*trace);
 }
+
+/* Whether the filter lets through what a task did at a time. */
+bool trace_admits(const struct trace *trace, const struct record_stamp *stamp);
 
 /* Fails, with the next step, if the samples have no data addresses. */
 bool trace_require_addresses(const struct trace *trace, struct error *error);

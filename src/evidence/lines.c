@@ -19,6 +19,7 @@ struct sort_entry {
 
 struct sorting {
     struct sort_entry *entries;
+    struct sighting *sightings; /* in the order of the entries */
     size_t starts[(1 << SHARD_BITS) + 1];
     atomic_size_t next;
 };
@@ -66,9 +67,12 @@ static int compare_entries(const void *left, const void *right)
 static void sort_shards(void *context, unsigned worker)
 {
     struct sorting *sorting = context;
-    for (size_t shard; (shard = sorting->next++) < 1 << SHARD_BITS;)
-        sort(sorting->entries + sorting->starts[shard], sorting->starts[shard + 1] - sorting->starts[shard],
-             sizeof *sorting->entries, compare_entries);
+    for (size_t shard; (shard = sorting->next++) < 1 << SHARD_BITS;) {
+        size_t first = sorting->starts[shard], end = sorting->starts[shard + 1];
+        sort(sorting->entries + first, end - first, sizeof *sorting->entries, compare_entries);
+        for (size_t i = first; i < end; i++)
+            sorting->sightings[i] = sorting->entries[i].located->sighting;
+    }
 }
 
 static struct sort_entry *sort_sightings(struct evidence *evidence, const struct sighting_part *parts,
@@ -81,7 +85,9 @@ static struct sort_entry *sort_sightings(struct evidence *evidence, const struct
     for (size_t shard = 1; shard < ARRAY_SIZE(sorting->starts); shard++)
         sorting->starts[shard] += sorting->starts[shard - 1];
     evidence->sighting_count = sorting->starts[1 << SHARD_BITS];
-    sorting->entries = xcalloc(evidence->sighting_count, sizeof *sorting->entries);
+    sorting->entries = xreallocarray(NULL, evidence->sighting_count, sizeof *sorting->entries);
+    sorting->sightings = evidence->sightings =
+        xreallocarray(NULL, evidence->sighting_count, sizeof *evidence->sightings);
     for (size_t i = 0; i < part_count; i++) {
         VEC_EACH(located, &parts[i].list) {
             uint64_t is_hit = !!(located->sighting.flags & SIGHTING_HIT);
@@ -101,9 +107,8 @@ static void cut_lines(struct evidence *evidence, const struct sort_entry *entrie
     uint32_t page = 0;
     for (size_t i = 0; i < evidence->sighting_count; i++) {
         const struct sort_entry *entry = &entries[i];
-        __builtin_prefetch(&entries[MIN(i + 8, evidence->sighting_count - 1)].located->sighting);
+        __builtin_prefetch(&entries[MIN(i + 8, evidence->sighting_count - 1)].located->address);
         struct sighting *sighting = &evidence->sightings[i];
-        *sighting = entry->located->sighting;
         if (!i || entry->owner != entry[-1].owner || entry->offset != entry[-1].offset) {
             page += i && (entry->owner != entry[-1].owner || (entry->offset ^ entry[-1].offset) >> PAGE_BITS);
             int32_t pid = evidence->sites.items[sighting->site].pid;
@@ -196,7 +201,6 @@ void lines_merge(struct evidence *evidence, struct sighting_part *parts, size_t 
 {
     AUTO_FREE struct line_burst *bursts = unify(evidence, parts, part_count);
     struct sort_entry *entries = sort_sightings(evidence, parts, part_count);
-    evidence->sightings = xcalloc(evidence->sighting_count, sizeof *evidence->sightings);
     cut_lines(evidence, entries);
     free(entries);
     for (size_t i = 0; i < part_count; i++)

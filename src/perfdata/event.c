@@ -66,6 +66,8 @@ void event_read_attr(struct event *event, const uint8_t *bytes, size_t size, boo
                 at == ATTR_FLAGS_OFFSET ? reverse_bits(field[byte]) : field[widths[i] - 1 - byte];
     }
     event->layout = lay_out(event->attr.sample_type);
+    event->layout.user_registers = (uint8_t)field_count(event->attr.sample_regs_user);
+    event->layout.interrupted_registers = (uint8_t)field_count(event->attr.sample_regs_intr);
 }
 
 const char *event_default_name(const struct event *event, struct arena *arena)
@@ -109,7 +111,7 @@ static inline uint64_t word_if(struct cursor *body, uint64_t present)
     return present ? cursor_u64(body) : 0;
 }
 
-static void skip_counter_values(struct cursor *body, uint64_t format)
+static ALWAYS_INLINE void skip_counter_values(struct cursor *body, uint64_t format)
 {
     uint64_t values = format & PERF_FORMAT_GROUP ? cursor_u64(body) : 1;
     cursor_take(body, field_count(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)),
@@ -117,25 +119,26 @@ static void skip_counter_values(struct cursor *body, uint64_t format)
     cursor_take(body, values, 8 * (1 + field_count(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST))));
 }
 
-static void skip_branches(struct cursor *body, uint64_t branch_type)
+static ALWAYS_INLINE void skip_branches(struct cursor *body, uint64_t branch_type)
 {
     uint64_t count = cursor_u64(body);
     word_if(body, branch_type & PERF_SAMPLE_BRANCH_HW_INDEX);
     cursor_take(body, count, 8 * (BRANCH_ENTRY_WORDS + !!(branch_type & BRANCH_HAS_COUNTERS)));
 }
 
-static const uint8_t *take_registers(struct cursor *body, uint64_t mask, uint64_t *abi)
+static inline const uint8_t *take_registers(struct cursor *body, size_t count, uint64_t *abi)
 {
     *abi = cursor_u64(body);
     if (*abi > PERF_SAMPLE_REGS_ABI_64)
         body->overrun = true; /* SIMD registers follow, and so the later fields cannot be found */
-    return *abi ? cursor_take(body, field_count(mask), 8) : NULL;
+    return *abi ? cursor_take(body, count, 8) : NULL;
 }
 
 /* The fields between PERIOD and WEIGHT, whose sizes vary. */
-static void read_variable_fields(const struct perf_event_attr *attr, struct cursor *body,
-                                 struct sample *sample)
+static ALWAYS_INLINE void read_variable_fields(const struct event *event, struct cursor *body,
+                                               struct sample *sample)
 {
+    const struct perf_event_attr *attr = &event->attr;
     uint64_t type = attr->sample_type;
     if (type & PERF_SAMPLE_READ)
         skip_counter_values(body, attr->read_format);
@@ -155,7 +158,7 @@ static void read_variable_fields(const struct perf_event_attr *attr, struct curs
     if (type & PERF_SAMPLE_BRANCH_STACK)
         skip_branches(body, attr->branch_sample_type);
     if (type & PERF_SAMPLE_REGS_USER)
-        sample->user_regs = take_registers(body, attr->sample_regs_user, &sample->user_regs_abi);
+        sample->user_regs = take_registers(body, event->layout.user_registers, &sample->user_regs_abi);
     if (type & PERF_SAMPLE_STACK_USER) {
         uint64_t room = cursor_u64(body);
         sample->user_stack = cursor_take(body, room, 1);
@@ -171,11 +174,11 @@ bool event_read_variable_fields(const struct event *event, const uint8_t *body, 
     sample->chain_length = sample->user_stack_size = sample->user_regs_abi = 0;
     sample->chain = sample->user_regs = sample->user_stack = sample->interrupted_regs = NULL;
     cursor_take(&rest, 1, event->layout.head_size);
-    read_variable_fields(&event->attr, &rest, sample);
+    read_variable_fields(event, &rest, sample);
     *tail = cursor_take(&rest, 1, event->layout.tail_size);
     uint64_t abi;
     if (event->attr.sample_type & PERF_SAMPLE_REGS_INTR)
-        sample->interrupted_regs = take_registers(&rest, event->attr.sample_regs_intr, &abi);
+        sample->interrupted_regs = take_registers(&rest, event->layout.interrupted_registers, &abi);
     *phys = cursor_take(&rest, event->layout.has_phys, 8);
     return !rest.overrun;
 }

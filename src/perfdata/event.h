@@ -15,6 +15,7 @@ struct sample_layout {
     uint64_t weight_mask;
     bool has_phys;
     bool is_usual; /* as in `perf c2c record`: of one size, and with all the above but perhaps the period */
+    uint8_t user_registers, interrupted_registers; /* how many */
 };
 
 struct event {

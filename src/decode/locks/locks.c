@@ -73,10 +73,7 @@ static struct memory_key memory_of(struct lock_reader *reader, int32_t pid, uint
 
 static bool passes(const struct lock_reader *reader, struct record_stamp stamp)
 {
-    const struct trace *trace = reader->trace;
-    struct access access = { .time = stamp.time, .pid = stamp.pid, .tid = stamp.tid, .cpu = stamp.cpu };
-    return filter_is_empty(&trace->options->filter) ||
-           filter_apply(&trace->options->filter, trace->target, trace->span, &access, 1);
+    return trace_admits(reader->trace, &stamp);
 }
 
 static uint32_t add_use(struct lock_reader *reader, struct record_stamp stamp, uint64_t word, uint32_t stack,
