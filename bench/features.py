@@ -11,7 +11,7 @@ import tempfile
 import termios
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -49,6 +49,7 @@ class Inputs:
 
     bench: Bench
     name: str
+    saved: set[Path] = field(default_factory=set)  # by this build
 
     def recording(self, write: Callable[[Server, Path], None]) -> Path:
         return self.bench.recording(f"{self.name}-{write.__name__.removeprefix('write_')}",
@@ -63,8 +64,10 @@ class Inputs:
         if word not in ("JSON", "HTML"):
             return word
         saved = self.bench.data / f"{self.name}.{word.lower()}"
-        run_once([self.bench.c2c, "explain", *EVERY_FINDING, "-i", self.path("TIMER"), "--source-dir",
-                  self.path("SOURCES"), "--output-report", saved])
+        if saved not in self.saved:
+            run_once([self.bench.c2c, "explain", *EVERY_FINDING, "-i", self.path("TIMER"), "--source-dir",
+                      self.path("SOURCES"), "--output-report", saved])
+            self.saved.add(saved)
         return saved
 
 
