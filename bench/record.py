@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from .harness import ROOT, Bench, Command, print_table
 
-PROGRAMS = {"CPU-bound": [], "switching": ["17000"]}
+PROGRAMS: dict[str, list[str]] = {"CPU-bound": [], "switching": ["17000"]}
 RECORDERS = ("record", "perf")
 BASELINE_SECONDS = 2
 
