@@ -14,7 +14,7 @@ struct member_list {
     VEC(struct layout_field) fields;
 };
 
-struct thread_list {
+struct field_users {
     VEC(struct finding_thread) list;
 };
 
@@ -48,7 +48,7 @@ static bool uses(const struct member_list *list, const struct memory_ref *ref, u
     return covers(ref->access, ref->line->address - start, offset, size);
 }
 
-static void add_users(struct thread_list *threads, const struct finding_access *access, bool writers)
+static void add_users(struct field_users *threads, const struct finding_access *access, bool writers)
 {
     for (size_t i = 0; (writers ? access->writes : access->reads) && i < access->thread_count; i++)
         VEC_PUSH(&threads->list, access->threads[i]);
@@ -59,7 +59,7 @@ static const char *users(const struct member_list *list, uint64_t offset, uint64
 {
     const struct naming *naming = list->naming;
     const struct finding *finding = naming->finding;
-    struct thread_list threads = { 0 };
+    struct field_users threads = { 0 };
     for (const struct memory_ref *ref = naming->all_refs; ref < naming->all_refs + naming->all_count; ref++)
         if (uses(list, ref, offset, size))
             add_users(&threads, ref->access, writers);
