@@ -80,7 +80,7 @@ def test_completion_offers_every_command_and_option(complete):
     (["report", "-c", "pid,i"], ["pid,iaddr"]),
     (["report", "--fields", "dcacheline,lcl_h"], ["dcacheline,lcl_hitm"]),
     (["dump", "--format", ""], ["text", "csv", "jsonl"]),
-    (["explain", "--format", ""], ["text", "json", "csv", "html", "pprof", "patch", "sarif"]),
+    (["explain", "--format", ""], ["text", "json", "csv", "html", "pprof", "folded", "prometheus", "patch", "sarif"]),
     (["explain", "--fail-on", "mixed,t"], ["mixed,true-sharing"]),
     (["record", "-c", ""], []),
     (["report", "-i", ""], ["<default>"]),
