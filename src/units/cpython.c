@@ -212,7 +212,7 @@ static void learn_line(struct python_units *state, const struct unit_query *quer
         unite(state, subject->node, first->node);
         found[i].subject = &subject->subject;
         found[i].begins_update = is_counted && object == chosen->object && is_in_header(object, query);
-        if (object == subject->subject.object && query->op & ACCESS_WRITE)
+        if (object && object == subject->subject.object && query->op & ACCESS_WRITE)
             subject->writes[kind_at(query->address - object->address)]++;
         if (!i || query->time != queries[i - 1].time)
             add_use(state, subject, (struct call_stack){ query->callers, query->caller_count }, 1);

@@ -134,6 +134,8 @@ static void name_subjects(const struct naming *naming, struct managed *managed)
 {
     struct arena *arena = naming->arena;
     CLEANUP(table_free) struct table shares = rank_objects(naming);
+    if (!shares.count)
+        return;
     const struct script_object *first = managed->object = TABLE_AT(&shares, struct object_share, 0)->object;
     managed->object_count = shares.count;
     enum subject_kind kind = naming->heaviest->unit.subject->kind;

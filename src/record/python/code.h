@@ -41,7 +41,7 @@ void python_codes_free(struct python_codes *codes);
 /* Forgets all if they have become too many. */
 void python_codes_trim(struct python_codes *codes);
 
-/* Where a frame is that runs this instruction of a code object. */
-struct python_position python_codes_read(struct python_codes *codes, uint64_t code, uint64_t instruction);
+/* Where a frame is that runs this instruction of the code object at `address`. */
+struct python_position python_codes_read(struct python_codes *codes, uint64_t address, uint64_t instruction);
 /* The same for any address, if it lies in bytecode that was read before. It reads nothing. */
 struct python_position python_codes_find(const struct python_codes *codes, uint64_t address);
