@@ -18,8 +18,8 @@ from .harness import Bench, Command, print_table
 
 TIMED = {"gil_bound": "lock", "collected_cycles": "paused"}  # and the row of the account that each one times
 PAIRS = 3
-TIMER = ("import runpy, sys, time; began = time.perf_counter(); runpy.run_path(sys.argv[1]); "
-         "print(time.perf_counter() - began)")
+TIMER = ("import runpy, sys, time; began = time.perf_counter(); "
+         "[runpy.run_path(path) for path in sys.argv[1:]]; print(time.perf_counter() - began)")
 
 
 def add_options(group: argparse._ArgumentGroup) -> None:
@@ -43,20 +43,22 @@ def timed_row(bench: Bench, command: Command, kind: str) -> list[str]:
     return [f"{close} of {bench.runs} within a fifth", f"{min(ratios):.0%} to {max(ratios):.0%} of the clock", "", ""]
 
 
-def slowdown(bench: Bench, python: Path, program: Path) -> str:
+def slowdown(bench: Bench, python: Path, program: Path, repeats: int) -> str:
     """By the program's own clock, in turns. Other work only adds time, so the lower quartiles are compared."""
-    plain: Command = [python, "-c", TIMER, program]
+    plain: Command = [python, "-c", TIMER, *[program] * repeats]
     recorded: Command = [bench.c2c, "record", "-q", "-o", bench.data / "python.data", "--", *plain]
-    rounds = [[float(subprocess.check_output(command)) for command in (plain, recorded)] for _ in range(bench.runs)]
+    rounds = [[float(subprocess.check_output(command)) for command in (plain, recorded)]
+              for _ in range(max(bench.runs // repeats, 1))]
     alone, beside = (sorted(times)[len(times) // 4] for times in zip(*rounds))
-    return f"recording adds {beside / alone - 1:.1%}"
+    return f"{beside / alone - 1:.1%} to {alone:.1f} s"
 
 
 def program_row(bench: Bench, python: Path, program: Path) -> list[str]:
     names, command, twin = pythons.expected(program), [python, program], [str(python), str(program), "fixed"]
     runs = [explained(bench, command)[0]["findings"] for _ in range(bench.runs)]
     if not names:
-        return ["", slowdown(bench, python, program), "", f"{sum(not findings for findings in runs)} of {bench.runs}"]
+        added = " and ".join(slowdown(bench, python, program, repeats) for repeats in (1, 5))
+        return ["", f"recording adds {added}", "", f"{sum(not findings for findings in runs)} of {bench.runs}"]
     saving = 100 * statistics.median(1 - cpu_seconds(twin) / cpu_seconds(command) for _ in range(PAIRS))
     named = sum(all(name in pythons.words_of(findings) for name in names) for findings in runs)
     costs = [sum(finding["cost_percent"] for finding in findings) for findings in runs]

@@ -66,8 +66,9 @@ def run(bench: Bench) -> None:
     options = bench.options
     subprocess.run(["gcc", "-O2", "-pthread", "-o", bench.data / "stolen", ROOT / "bench/programs/stolen.c"],
                    check=True)
+    loads: list[str] = options.load or list(PROGRAMS)
     print_table(["Program", "Recorder", "Seconds", "Switches a second", "In the program", "In the recorder",
                  "Slower by", "Start and end"],
                 [[load, recorder, f"{seconds:g}", *measure(bench, recorder, seconds, PROGRAMS[load])]
-                 for load in options.load or PROGRAMS for recorder in options.recorder or RECORDERS
+                 for load in loads for recorder in options.recorder or RECORDERS
                  for seconds in options.length or (1, 10, 60) if (load, recorder) != ("CPU-bound", "perf")])

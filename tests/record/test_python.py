@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -69,6 +70,13 @@ def test_the_gil_is_the_finding_with_its_wait_and_holder(release, advice):
     assert (holder["function"], holder["line"]) == ("crunch", line_of("computes here"))
     other = next(row for row in report["account"] if row["kind"] == "other")
     assert "crunch" not in [place["function"] for place in other["code"] if 1e9 * place["seconds"] > clock / 4]
+
+
+@once_more(FEW_POLLS)
+def test_the_gil_of_any_release_is_found():
+    clock, report = record(sys.executable, WAITS, "gil")
+    finding = report["findings"][0]
+    assert finding["object"]["title"] == "the GIL" and clock / 2 < finding["lock"]["wait_ns"] < clock * 1.5
 
 
 @once_more(FEW_POLLS)

@@ -309,6 +309,23 @@ static bool follows_wait(struct stacks *stacks, const struct classified_stack *k
            may_call_wait(stacks, inside(known->stack, frame));
 }
 
+/* Where the recorder could not read an interpreter, its code still shows this: the only condition on which it
+ * waits itself is that of its global lock. */
+static void classify_interpreters_wait(struct stacks *stacks, struct classified_stack *known)
+{
+    struct call_stack stack = known->stack;
+    size_t caller = 0;
+    while (caller < stack.count && stack.frames[caller].image == stack.frames->image)
+        caller++;
+    if (caller < stack.count && stack.frames[caller].image &&
+        !place_is_script(stack.frames[stack.count - 1]) &&
+        ownership_is_interpreter(stack.frames[caller].image->path) &&
+        stacks_place(stacks, inside(stack, caller - 1)).awaits_condition) {
+        take_role(known, caller - 1, FUNCTION_LOCK, false);
+        known->awaits_condition = false;
+    }
+}
+
 static void classify(struct stacks *stacks, struct classified_stack *known)
 {
     struct call_stack stack = known->stack;
@@ -316,6 +333,8 @@ static void classify(struct stacks *stacks, struct classified_stack *known)
         classify_by_code(stacks, known);
     known->awaits_condition |=
         awaits_in_generated_code(stacks, stack.frames[0]) || follows_wait(stacks, known);
+    if (known->awaits_condition)
+        classify_interpreters_wait(stacks, known);
     known->may_be_parking = true;
     for (const struct place *frame = stack.frames;
          known->may_be_parking && frame < stack.frames + stack.count; frame++)

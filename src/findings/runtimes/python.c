@@ -4,6 +4,7 @@
 #include "findings/runtimes/python.h"
 #include "base/pattern.h"
 #include "base/text.h"
+#include "decode/locks/functions.h"
 #include "findings/runtimes/namers.h"
 #include "symbols/ownership.h"
 
@@ -139,6 +140,7 @@ static void name_subjects(const struct naming *naming, struct managed *managed)
     const struct script_object *first = managed->object = TABLE_AT(&shares, struct object_share, 0)->object;
     managed->object_count = shares.count;
     enum subject_kind kind = naming->heaviest->unit.subject->kind;
+    managed->is_gil = kind == SUBJECT_GIL;
     runtimes_set_object(naming, title_of(arena, kind, &shares));
     struct finding_object *object = &naming->finding->object;
     object->kind = kind == SUBJECT_GIL ? OBJECT_GLOBAL : OBJECT_HEAP;
@@ -165,12 +167,23 @@ static bool is_interpreters(const struct memory_ref *ref)
     return image && (image->is_script || ownership_is_interpreter(image->path)) && !memory_ref_is_own(ref);
 }
 
+static bool waits_for_gil(const struct finding_lock *lock)
+{
+    const struct lock_party *waiter = lock->waiters.count ? lock->waiters.items : NULL;
+    for (size_t i = 1; waiter && i < waiter->frame_count; i++)
+        if (waiter->frames[i].in_interpreter)
+            return lock_function_awaits_condition(waiter->frames[i - 1].function);
+    return false;
+}
+
 bool python_name(const struct naming *naming, struct managed *managed)
 {
     const struct memory_ref *ref = naming->heaviest;
     struct finding_object *object = &naming->finding->object;
     if (ref->unit.subject)
         name_subjects(naming, managed);
+    else if ((managed->is_gil = waits_for_gil(&naming->finding->lock)))
+        *object = (struct finding_object){ OBJECT_GLOBAL, "GIL", "GIL", .title = "the GIL" };
     else if (!is_interpreters(ref) || !scripts_exist(naming->evidence->trace->target))
         return false;
     else if (object->kind == OBJECT_GLOBAL)

@@ -27,6 +27,7 @@ struct managed {
     /* For MANAGED_PYTHON: the heaviest of its objects, or NULL; and how many there are. */
     const struct script_object *object;
     size_t object_count;
+    bool is_gil;
     bool names_locks; /* if the finding is a lock, that has its name and gets its advice from the runtime */
 };
 

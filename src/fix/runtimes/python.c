@@ -62,13 +62,14 @@ static enum pattern advise_lock(struct advice *advice, const struct managed *man
     return PATTERN_LOCK;
 }
 
+/* `gil` is NULL if the interpreter could not be read. */
 static enum pattern advise_gil(struct advice *advice, const struct script_object *gil)
 {
-    const struct lock_party *holder = locks_main_holder(&advice->naming->finding->lock);
+    const struct lock_party *holder = gil ? locks_main_holder(&advice->naming->finding->lock) : NULL;
     text_printf(&advice->text, "only the thread that holds the GIL runs Python%s%s. ",
                 holder ? ", and while others waited it was mostly" : "",
                 phrase_code(advice, holder ? &holder->code : NULL));
-    if (gil->flags & JIT_SCRIPT_FREE_THREADED)
+    if (gil && gil->flags & JIT_SCRIPT_FREE_THREADED)
         text_printf(
             &advice->text,
             "This build can run without it, but PYTHON_GIL=1, -X gil=1 or an extension turned it back on; "
@@ -81,6 +82,8 @@ static enum pattern advise_gil(struct advice *advice, const struct script_object
 static enum pattern advise(struct advice *advice, const struct managed *managed)
 {
     const struct unit_subject *subject = advice->naming->heaviest->unit.subject;
+    if (managed->is_gil)
+        return advise_gil(advice, managed->object);
     if (!subject) {
         text_printf(
             &advice->text,
@@ -94,8 +97,6 @@ static enum pattern advise(struct advice *advice, const struct managed *managed)
     }
     const char *name = python_phrase(advice->naming->arena, managed->object, "`");
     switch (subject->kind) {
-    case SUBJECT_GIL:
-        return advise_gil(advice, managed->object);
     case SUBJECT_COUNT:
         return advise_count(advice, managed, name);
     case SUBJECT_LOCK:

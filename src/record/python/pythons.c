@@ -11,7 +11,7 @@ enum {
      */
     SHORTEST_PAUSE_MS = 8,
     LONGEST_PAUSE_MS = 100,
-    ROUNDS_PER_MS = 16,
+    ROUNDS_PER_MS = 3,
     MOST_ATTEMPTS = 8,
 };
 
