@@ -15,9 +15,10 @@ enum {
 /* How each format begins, in every release. A new format needs a row, or it cannot be written twice. */
 static const char *const beginnings[] = {
     /* text: a finding, a table of changes, or a summary within the first lines */
-    "^1\\. [A-Z][a-z ]+, [^\n]*%\\)? of ",
+    "^1\\. [A-Z][a-z ]+, ([^\n]*%\\)? of |cost unknown)",
+    "^This run cannot be judged: ",
     "^change +before +after ",
-    "^[A-Z]([^\n]*\n){0,8}([^\n]* )?[0-9]+\\s+samples?\\s+(of\\s+[0-9]+\\s+thread|before\\s+and)",
+    "^[A-Z]([^\n]*\n){0,8}([^\n]*[ (])?[0-9]+\\s+samples?\\s+(of\\s+[0-9]+\\s+thread|before\\s+and)",
     /* JSON and CSV, also after an editor or a spreadsheet has saved them */
     "^(\xef\xbb\xbf)?\\{\\s*\"schema\":\\s*[0-9]+,\\s*\"version\":",
     "^(\xef\xbb\xbf)?\"?finding\"?[,;]\"?verdict\"?[,;]",

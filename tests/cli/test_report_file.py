@@ -9,6 +9,7 @@ from support.machine import need_sampling
 from support.run import ROOT, c2c
 
 SAVED = ROOT / "tests" / "data" / "schema-1.json"
+EXAMINED = [{"state": "running", "kind": "examined", "seconds": 1.0}]
 FOREIGN = {
     "app.c": b"int main(void) { return 0; }\n",
     "Makefile": b"all:\n\tcc app.c\n",
@@ -41,7 +42,9 @@ def test_run_leaves_what_its_command_made():
     assert Path("app.c").read_text() == "mine\n"
 
 
-@pytest.mark.parametrize("changes", [{}, {"findings": []}, {"findings": [], "blindness": "one-thread"}])
+@pytest.mark.parametrize("changes", [{}, {"findings": []}, {"findings": [], "blindness": "one-thread"},
+                                     {"findings": [], "account": EXAMINED},
+                                     {"findings": [], "account": EXAMINED, "blindness": "too-short"}])
 def test_a_report_of_any_format_is_replaced(changes):
     Path("saved.json").write_text(json.dumps(json.loads(SAVED.read_text()) | changes))
     formats = ("text", "json", "csv", "html", "pprof", "sarif")
