@@ -10,7 +10,7 @@ import pytest
 
 from support import pythons
 from support.findings import explain, run_program
-from support.machine import once_more
+from support.machine import once_more, two_cpus
 from support.run import PROGRAMS, c2c, need, perf, run
 
 pytestmark = pytest.mark.live
@@ -50,6 +50,16 @@ def test_a_lock_has_its_name_its_line_and_its_threads(release, kind):
     assert clock / 2 < finding["lock"]["wait_ns"] < clock * 2
     assert "clerk number 1 of the ledger" in {thread["name"] for access in finding["accesses"]
                                               for thread in access["threads"]}
+
+
+@once_more(FEW_POLLS)
+def test_a_python_that_another_starts_on_another_cpu_is_read():
+    """The records of the lower CPU are read first: here the child's exec, before its fork."""
+    first, second = two_cpus()
+    start = ("import os, sys\nif os.fork(): sys.exit(os.wait()[1])\n"
+             f"os.sched_setaffinity(0, [{first}]); os.execv(sys.argv[1], sys.argv[1:])")
+    check_lock(record(need("taskset"), "-c", second, python("3.14t"), "-c", start, python("3.14t"), WAITS,
+                      "lock")[1]["findings"][0])
 
 
 def test_no_key_or_value_is_kept_and_perf_opens_the_recording():

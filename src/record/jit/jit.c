@@ -155,6 +155,11 @@ void jit_recorder_see_record(struct jit_recorder *recorder, struct record record
         see_mapping(recorder, record.body);
     } else if (record.type == PERF_RECORD_FORK) {
         see_fork(recorder, record.body);
+    } else if (record.type == PERF_RECORD_EXIT) {
+        int32_t pid = (int32_t)cursor_u32(&record.body);
+        cursor_u32(&record.body); /* the parent */
+        if (pid == (int32_t)cursor_u32(&record.body))
+            pythons_see_exit(&recorder->pythons, pid);
     } else if (record.type == PERF_RECORD_COMM && record.misc & PERF_RECORD_MISC_COMM_EXEC) {
         int32_t pid = (int32_t)cursor_u32(&record.body);
         pythons_see_exec(&recorder->pythons, pid);

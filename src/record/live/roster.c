@@ -138,7 +138,7 @@ void roster_introduce(struct roster *roster, const struct text *records, struct 
 static void see_state(struct roster *roster, struct record_stamp stamp, uint16_t misc)
 {
     struct roster_thread *thread = get_thread(roster, stamp.tid);
-    get_process(roster, stamp.pid)->has_changed |= !thread->is_listed;
+    get_process(roster, stamp.pid)->has_changed |= !thread->is_listed || thread->stamp.pid != stamp.pid;
     if (stamp.time < thread->stamp.time)
         return;
     thread->stamp = stamp;

@@ -9,6 +9,7 @@ enum {
     MOST_LOGGED = 1 << 14,
     PROBES = 48, /* in a round */
     LEAST_SAMPLES = 4,
+    MOST_SAMPLES_APART = 128,
     /* A search takes a few ms. The pause doubles, and an object is given up after some. */
     FIRST_SEARCH_PAUSE_MS = 25,
     MOST_DOUBLINGS = 6,
@@ -29,6 +30,7 @@ struct logged_object {
     uint64_t key;
     struct jit_script_object record;
     uint64_t semaphore;
+    uint64_t seen; /* the latest time */
     unsigned searches_left;
     bool is_shared, is_semaphore;
 };
@@ -41,7 +43,7 @@ void python_objects_free(struct python_objects *objects)
     VEC_FREE(&objects->due[1]);
 }
 
-/* Memory is used again, so an address is read again each time its samples have doubled. */
+/* Memory is used again, so an address is read again each time its samples have doubled, or sooner. */
 void python_objects_suggest(struct python_objects *objects, uint64_t address, unsigned reach, int32_t tid)
 {
     if (objects->candidates.count == MOST_CANDIDATES &&
@@ -116,7 +118,11 @@ static void add_record(struct python_objects *objects, struct jit_script_object 
     if (is_shared && !logged->is_shared) {
         logged->is_shared = objects->lacks_paths = true;
         logged->searches_left = MOST_SEARCHES;
+    } else if (is_shared && logged->record.path) { /* it may be another of the same type by now */
+        objects->lacks_paths = true;
+        logged->searches_left = 1;
     }
+    logged->seen = record.time;
 }
 
 /* Until 3.14, an RLock points to a semaphore of the C library's. */
@@ -166,7 +172,7 @@ void python_objects_probe(struct python_objects *objects, uint64_t time)
         struct object_candidate *candidate = TABLE_AT(&objects->candidates, struct object_candidate,
                                                       objects->due[list].items[--objects->due[list].count]);
         candidate->is_due = false;
-        candidate->due_samples = 2 * candidate->samples;
+        candidate->due_samples = candidate->samples + MIN(candidate->samples, MOST_SAMPLES_APART);
         struct python_object object =
             python_object_around(objects->runtime, candidate->key, candidate->reach);
         if (object.address)
@@ -183,6 +189,22 @@ bool python_objects_want_paths(const struct python_objects *objects)
     return objects->lacks_paths && clock_now_ms() >= objects->next_search_ms;
 }
 
+/* A local variable comes and goes, but an object that a global has let go of may have ended. */
+static void take_path(struct python_objects *objects, struct logged_object *logged,
+                      const struct python_path *path)
+{
+    struct jit_script_object *record = &logged->record;
+    uint32_t text = log_text(objects, path->text);
+    if (text == record->path || (!text && record->flags & JIT_SCRIPT_LOCAL))
+        return;
+    record->time = record->path ? logged->seen : record->time;
+    record->path = text;
+    record->owner = log_text(objects, path->owner);
+    record->flags &= ~(uint32_t)(JIT_SCRIPT_LOCAL | JIT_SCRIPT_IMPORTED);
+    record->flags |= (path->is_local ? JIT_SCRIPT_LOCAL : 0) | (path->is_imported ? JIT_SCRIPT_IMPORTED : 0);
+    write_record(objects, logged);
+}
+
 void python_objects_find_paths(struct python_objects *objects, const uint64_t *frames, size_t frame_count)
 {
     CLEANUP(table_free) struct table wanted = { 0 };
@@ -195,12 +217,7 @@ void python_objects_find_paths(struct python_objects *objects, const uint64_t *f
         struct logged_object *logged = TABLE_GET(&objects->logged, struct logged_object, &path->key);
         logged->searches_left = *path->text ? 0 : logged->searches_left - 1;
         objects->lacks_paths |= logged->searches_left > 0;
-        logged->record.path = log_text(objects, path->text);
-        logged->record.owner = log_text(objects, path->owner);
-        logged->record.flags |=
-            (path->is_local ? JIT_SCRIPT_LOCAL : 0) | (path->is_imported ? JIT_SCRIPT_IMPORTED : 0);
-        if (*path->text)
-            write_record(objects, logged);
+        take_path(objects, logged, path);
     }
     objects->next_search_ms =
         clock_now_ms() + (FIRST_SEARCH_PAUSE_MS << MIN(objects->searches, MOST_DOUBLINGS));

@@ -16,8 +16,10 @@ enum {
 };
 
 struct python_slot {
-    uint64_t key;     /* the pid */
-    uint64_t address; /* of its `_PyRuntime` */
+    uint64_t key;         /* the pid */
+    uint64_t address;     /* of its `_PyRuntime` */
+    uint64_t fresh_until; /* the turn up to which the record of its fork may still come */
+    bool has_ended;
     unsigned attempts;
     bool is_sampled; /* in this round, before it was opened */
     struct process_memory *memory;
@@ -29,13 +31,18 @@ static struct python_slot *slot_of(const struct pythons *pythons, int32_t pid)
     return TABLE_FIND(&pythons->processes, struct python_slot, &(uint64_t){ (uint32_t)pid });
 }
 
+static struct python_slot *add_slot(struct pythons *pythons, int32_t pid)
+{
+    return TABLE_GET(&pythons->processes, struct python_slot, &(uint64_t){ (uint32_t)pid });
+}
+
 static void restart(struct python_slot *slot, uint64_t address)
 {
     python_process_close(slot->process);
     if (slot->memory)
         memory_free(slot->memory);
     free(slot->memory);
-    *slot = (struct python_slot){ slot->key, address };
+    *slot = (struct python_slot){ slot->key, address, slot->fresh_until };
 }
 
 void pythons_free(struct pythons *pythons)
@@ -58,18 +65,28 @@ void pythons_see_mapping(struct pythons *pythons, const struct mmap2_body *mappi
     GElf_Shdr section;
     uint64_t linked;
     if (file && elf_file_section(file, ".PyRuntime", &section) &&
-        elf_file_address(file, mapping->offset, &linked))
-        restart(TABLE_GET(&pythons->processes, struct python_slot, &(uint64_t){ (uint32_t)mapping->pid }),
-                mapping->start - linked + section.sh_addr);
+        elf_file_address(file, mapping->offset, &linked)) {
+        struct python_slot *slot = add_slot(pythons, mapping->pid);
+        restart(slot, mapping->start - linked + section.sh_addr);
+        slot->fresh_until = pythons->turns + 2;
+    }
     elf_file_close(file);
 }
 
+/* The rings are read one after the other, so what a child did next may have been seen already. */
 void pythons_see_fork(struct pythons *pythons, int32_t pid, int32_t parent_pid)
 {
-    const struct python_slot *parent = slot_of(pythons, parent_pid);
+    const struct python_slot *parent = slot_of(pythons, parent_pid), *child = slot_of(pythons, pid);
     uint64_t address = parent ? parent->address : 0;
-    if (pid != parent_pid && (address || slot_of(pythons, pid)))
-        restart(TABLE_GET(&pythons->processes, struct python_slot, &(uint64_t){ (uint32_t)pid }), address);
+    if (pid != parent_pid && (child ? child->fresh_until <= pythons->turns : address != 0))
+        restart(add_slot(pythons, pid), address);
+}
+
+void pythons_see_exit(struct pythons *pythons, int32_t pid)
+{
+    struct python_slot *slot = slot_of(pythons, pid);
+    if (slot)
+        slot->has_ended = true;
 }
 
 /* The address stays, since the record of the new mapping may have come first. */
@@ -115,7 +132,10 @@ int pythons_end_round(struct pythons *pythons)
             pythons_find(pythons, (int32_t)slot->key);
         slot->is_sampled = false;
         is_threaded |= slot->process && python_process_end_round(slot->process);
+        if (slot->has_ended)
+            restart(slot, 0);
     }
+    pythons->turns++;
     pythons->rounds += is_busy;
     uint64_t pause = SHORTEST_PAUSE_MS + pythons->rounds / ROUNDS_PER_MS;
     return is_busy ? (int)MIN(is_threaded ? pause : 4 * pause, LONGEST_PAUSE_MS) : INT_MAX;

@@ -10,7 +10,7 @@
 struct pythons {
     struct jit_log *log;
     struct table processes, frames;
-    uint64_t rounds;
+    uint64_t turns, rounds;   /* all, and those in which one was sampled */
     uint32_t unknown_version; /* of one whose tables are not known */
     int32_t refused;          /* one that may not be read */
 };
@@ -22,6 +22,7 @@ void pythons_see_mapping(struct pythons *pythons, const struct mmap2_body *mappi
                          int64_t since);
 void pythons_see_fork(struct pythons *pythons, int32_t pid, int32_t parent_pid);
 void pythons_see_exec(struct pythons *pythons, int32_t pid);
+void pythons_see_exit(struct pythons *pythons, int32_t pid);
 void pythons_see_sample(struct pythons *pythons, const struct sample *sample, uint64_t register_mask);
 /* After each emptying of the rings. Returns how many ms may pass until the next. */
 int pythons_end_round(struct pythons *pythons);

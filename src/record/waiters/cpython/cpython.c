@@ -76,7 +76,8 @@ static void ask_parking_lot(struct python_process *process, const struct sleeper
         return;
     }
     uint64_t argument = memory_word(runtime->memory, poll->word + ENTRY_ARGUMENT);
-    if (argument - poll->stack_pointer >= STACK_BYTES)
+    if (argument - poll->stack_pointer >= STACK_BYTES ||
+        !memory_read(runtime->memory, address, &(uint8_t){ 0 }, 1))
         return;
     struct python_object object = python_object_around(runtime, address, OBJECT_REACH);
     bool is_own_mutex = runtime->is_free_threaded && address - object.address == OBJECT_MUTEX;
