@@ -13,7 +13,7 @@ from support.accesses import accesses
 from support.code_log import (FIRST, FUNCTION, HEADER, HEAP, PID, TEXT, CodeLog, increment, write_sampled_counters,
                               write_timed_counters)
 from support.findings import explain
-from support.run import C2C, c2c
+from support.run import C2C, c2c, need, run
 from support.timer import PERIOD, X86_64, TimerWriter
 
 
@@ -62,11 +62,10 @@ def peak_kilobytes_for(count):
         out.mmap(PID, TEXT, 4096, prot="rx")
         for number in range(count):
             out.tick({"rbx": HEAP, "rip": TEXT + 90}, pid=PID, time=1000 * (number + 1) + 1)
-    process = subprocess.Popen([C2C, "dump", "-j1"], stdout=subprocess.DEVNULL,
-                               env=os.environ | {"ASAN_OPTIONS": "quarantine_size_mb=0"})
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    assert process.returncode == 0
-    return usage.ru_maxrss
+    # A child of Python's own would inherit its peak.
+    run(need("time"), "-f", "%M", "-o", "peak", C2C, "dump", "-j1", stdout=subprocess.DEVNULL,
+        env=os.environ | {"ASAN_OPTIONS": "quarantine_size_mb=0"})
+    return int(Path("peak").read_text())
 
 
 def test_what_is_worked_out_for_code_that_is_gone_does_not_pile_up():
