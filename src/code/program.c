@@ -63,10 +63,8 @@ void program_limit(struct program *program, size_t bytes)
     size_t total = program->reader.arena.total;
     program->largest_step = MAX(program->largest_step, total - program->bytes_seen);
     program->bytes_seen = total;
-    if (total <= bytes + LARGEST_KEPT * program->largest_step)
-        return;
-    program_free(program);
-    program->bytes_seen = 0;
+    if (total > bytes + LARGEST_KEPT * program->largest_step)
+        program_free(program);
 }
 
 void program_free(struct program *program)
@@ -74,4 +72,5 @@ void program_free(struct program *program)
     table_free(&program->functions);
     table_free(&program->callees);
     arena_free(&program->reader.arena);
+    program->bytes_seen = 0;
 }

@@ -225,8 +225,8 @@ static void write_running_tasks(struct recorder *recorder)
     if (hidden)
         notes_add(
             recorder->notes, NOTE_WARNING,
-            "the mappings of %zu process%s may not be read, so there are no symbols there; record as root",
-            hidden, hidden == 1 ? "" : "es");
+            "the mappings of %zu process%s may not be read, so there are no symbols there%s",
+            hidden, hidden == 1 ? "" : "es", geteuid() ? "; record as root" : "");
 }
 
 static bool start(struct recorder *recorder, struct error *error)
