@@ -32,11 +32,14 @@ static void fill_findings(struct explanation *explanation, const struct contenti
     VEC_EACH(group, &contention->judgement.groups) {
         struct finding finding = totals_outline(evidence, group, explanation);
         waiting_outline(group, explanation, &finding);
+        /* A cheaper one is no grave burst even if it is all in one bin. */
+        if (group->proven && (finding.stores_alone || finding_importance(&finding) * TIMELINE_BINS >=
+                                                          GRAVE_BURST * options->min_percent))
+            timeline_describe(&timeline, &contention->locks, group, explanation, &finding);
         if (!group->proven) {
             explanation->too_few_samples++;
         } else if (explanation_admits(explanation, &finding, options)) {
             totals_break_down(evidence, group, explanation, &finding);
-            timeline_describe(&timeline, &contention->locks, group, explanation, &finding);
             VEC_PUSH(&supports, describe_group(evidence, group, explanation, &finding));
             waiting_describe(evidence, &contention->locks, group, explanation, &finding);
             VEC_PUSH(&findings, finding);

@@ -110,10 +110,24 @@ int finding_thread_compare(const void *left, const void *right)
     return COMPARE(((const struct finding_thread *)left)->tid, ((const struct finding_thread *)right)->tid);
 }
 
+/* A mean hides it in a long run. */
+static bool has_grave_burst(const struct finding *finding, double min_percent)
+{
+    const uint64_t second = 1000000000;
+    for (size_t i = 0; i < finding->burst_count; i++) {
+        const struct finding_burst *burst = &finding->bursts[i];
+        if (burst->to - burst->from >= second &&
+            MAX(burst->cost_percent, burst->wait_percent) >= GRAVE_BURST * min_percent)
+            return true;
+    }
+    return false;
+}
+
 bool explanation_admits(struct explanation *explanation, const struct finding *finding,
                         const struct explain_options *options)
 {
     if (finding_importance(finding) < options->min_percent &&
+        !has_grave_burst(finding, options->min_percent) &&
         !(finding->stores_alone && finding->store_percent >= MAX(options->min_percent, STORES_ALONE_PERCENT)))
         explanation->too_cheap++;
     else if (options->top && explanation->finding_count == options->top)

@@ -247,6 +247,10 @@ struct finding_lock {
     bool parks;       /* its waiters leave their thread */
 };
 
+enum {
+    GRAVE_BURST = 10 /* a second or more at so many times min_percent is shown, whatever the mean */
+};
+
 /* A stretch of the run in which a finding was far above its mean, and its shares of that stretch. */
 struct finding_burst {
     uint64_t from, to;                 /* ns since the recording's first sample */

@@ -13,6 +13,7 @@
 
 #include <inttypes.h>
 #include <poll.h>
+#include <unistd.h>
 
 /* The kernel wakes the recorder when a ring is half full. It also looks in by itself: soon after an exec, to
  * get hold of the new program's files, and then ever more rarely, so as to leave the CPUs to the program. */
@@ -223,10 +224,9 @@ static void write_running_tasks(struct recorder *recorder)
         write_synthesis(recorder, &synthesis);
     }
     if (hidden)
-        notes_add(
-            recorder->notes, NOTE_WARNING,
-            "the mappings of %zu process%s may not be read, so there are no symbols there%s",
-            hidden, hidden == 1 ? "" : "es", geteuid() ? "; record as root" : "");
+        notes_add(recorder->notes, NOTE_WARNING,
+                  "the mappings of %zu process%s may not be read, so there are no symbols there%s", hidden,
+                  hidden == 1 ? "" : "es", geteuid() ? "; record as root" : "");
 }
 
 static bool start(struct recorder *recorder, struct error *error)

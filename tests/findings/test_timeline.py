@@ -57,6 +57,13 @@ def near(first, end, percent):
     return pytest.approx(first, abs=.06), pytest.approx(end, abs=.06), pytest.approx(percent, rel=.1)
 
 
+def test_a_grave_burst_is_shown_though_its_mean_is_under_the_limit():
+    recording(during((60, 62)), seconds=150, rate=lambda second: 100)
+    [found] = explain()["findings"]
+    assert found["cost_percent"] == pytest.approx(47 * 2 / 150, rel=.2) and len(found["bursts"]) == 1
+    assert not explain("--min-percent", 10)["findings"]
+
+
 def test_a_burst_has_its_seconds_its_wall_clock_and_its_share():
     recording(during((5.5, 7.5)))
     [found] = explain()["findings"]
