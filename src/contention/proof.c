@@ -9,7 +9,7 @@ struct group_facts {
     struct recapture counts;
     size_t met;
     uint32_t recurring; /* the most of one line */
-    double share, sightings, passing, misled, in_turn;
+    double share, sightings, passing, fleeting, misled, in_turn;
     double hitms, peers, written_peers;
     double bursts, moves, handovers, takeovers, moves_per_ns, slowed;
 };
@@ -41,8 +41,9 @@ static struct group_facts facts_of(const struct judging *judging, const struct g
             facts.sightings++;
             facts.misled += judging->misled[first->source];
             facts.in_turn += judging->in_turn[first->source];
-            facts.passing +=
-                evidence->sighted_units && evidence->sighted_units[first - evidence->sightings].is_passing;
+            const struct memory_unit *unit = sighting_unit(evidence, first);
+            facts.passing += unit && unit->is_passing;
+            facts.fleeting += unit && unit->is_fleeting;
             facts.hitms += !!(sample->flags & SIGHTING_HITM);
             *(sample->writes ? &facts.written_peers : &facts.peers) += !!(sample->flags & SIGHTING_PEER);
         }
@@ -168,6 +169,8 @@ struct proof proof_find(struct judging *judging, const struct group *group, cons
      * the same samples were wrong about another line. */
     proof.is_enough &=
         snooped || facts.moves || (facts.bursts < LEAST_COUNT - 1 && 2 * facts.misled <= facts.sightings);
+    /* Samples of two threads on such lines may be of different objects. */
+    proof.is_enough &= snooped || moved || !group->is_pool || 2 * facts.fleeting <= facts.sightings;
     if (!proof.rejection.reason && proof.is_enough && !snooped &&
         is_handed_over(&facts, sharing, proof.line_count))
         proof.rejection =

@@ -200,6 +200,8 @@ static void learn_line(struct python_units *state, const struct unit_query *quer
 {
     struct line_object objects[LINE_OBJECTS];
     const struct line_object *chosen = choose_subject(objects, find_objects(state, queries, count, objects));
+    for (size_t i = 0; !chosen->object && i < count; i++)
+        found[i].is_fleeting = queries[i].code.image && ownership_is_interpreter(queries[i].code.image->path);
     if (!chosen->object)
         return;
     struct python_subject *first = subject_of(state, chosen->object, !chosen->is_shared);

@@ -45,6 +45,7 @@ struct memory_unit {
     bool is_passing;     /* a runtime's own bookkeeping while it warms up, which no program can change */
     bool begins_update;  /* it reads what its thread is about to write, as the first step of counting a
                             reference */
+    bool is_fleeting; /* an allocator may hand it from thread to thread at any time, and nothing shows when */
     /* Of an object that may move. `class` is its provider's; `size` is 0 if only that is known. */
     const void *class;
     uint64_t offset, size;

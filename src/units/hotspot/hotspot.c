@@ -78,9 +78,8 @@ static bool hotspot_find(void *context, const struct unit_query *query, struct m
     struct java_place place = java_names_find(state->names, &access);
     if (writes_final_field(query, place))
         place = (struct java_place){ 0 };
-    *found = (struct memory_unit){
-        0, !place.class && is_profile_counter(&access), false, place.class, place.offset, place.size
-    };
+    *found = (struct memory_unit){ 0, !place.class && is_profile_counter(&access), .class = place.class,
+                                   place.offset, place.size };
     return true;
 }
 
