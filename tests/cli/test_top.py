@@ -100,7 +100,8 @@ def test_the_whole_machine_shows_a_process_that_began_in_an_earlier_interval():
     need_privilege()
     with started_top("-a") as top:
         top.stdout.readline()
-        with started(long_hold()):
+        # One wait alone is a finding only if it is much of all the time, and the machine may do more.
+        with started(long_hold("-DWAITERS=4")):
             await_report(top, lock_in)
             assert await_report(top, lock_in)["command"] is None
 
