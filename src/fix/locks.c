@@ -12,7 +12,7 @@ static const char *holder_place(struct arena *arena, const struct location *code
 const struct lock_party *locks_main_holder(const struct finding_lock *lock)
 {
     for (const struct lock_party *holder = lock->holders.items;
-         holder < lock->holders.items + lock->holders.count; holder++)
+         holder && holder < lock->holders.items + lock->holders.count; holder++)
         if (holder->frame_count &&
             !(holder->inferred && holder->sightings && holder->sightings < LEAST_COUNT))
             return holder;
