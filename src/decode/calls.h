@@ -40,15 +40,6 @@ uint32_t calls_find_sleep(struct calls *calls, const struct sleep_poll *poll);
 /* Takes what a runtime said of that sleep. */
 void calls_see_answer(struct calls *calls, const struct lock_answer *answer);
 
-/* The first frame that is in another binary than the innermost, or else the stack's length. */
-static inline size_t call_stack_leave_binary(struct call_stack stack)
-{
-    size_t frame = 1;
-    while (frame < stack.count && stack.frames[frame].image == stack.frames->image)
-        frame++;
-    return frame;
-}
-
 static inline struct call_time *calls_at(const struct calls *calls, uint32_t index)
 {
     return TABLE_AT(&calls->times, struct call_time, index);

@@ -314,9 +314,7 @@ static bool follows_wait(struct stacks *stacks, const struct classified_stack *k
 static void classify_interpreters_wait(struct stacks *stacks, struct classified_stack *known)
 {
     struct call_stack stack = known->stack;
-    size_t caller = 0;
-    while (caller < stack.count && stack.frames[caller].image == stack.frames->image)
-        caller++;
+    size_t caller = call_stack_leave_binary(stack);
     if (caller < stack.count && stack.frames[caller].image &&
         !place_is_script(stack.frames[stack.count - 1]) &&
         ownership_is_interpreter(stack.frames[caller].image->path) &&

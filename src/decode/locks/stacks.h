@@ -76,6 +76,15 @@ static inline struct classified_stack *stacks_at(const struct stacks *stacks, ui
     return TABLE_AT(&stacks->known, struct classified_stack, index);
 }
 
+/* The first frame that is in another binary than the innermost, or else the stack's length. */
+static inline size_t call_stack_leave_binary(struct call_stack stack)
+{
+    size_t frame = 1;
+    while (frame < stack.count && stack.frames[frame].image == stack.frames->image)
+        frame++;
+    return frame;
+}
+
 /* Whether a frame is between a lock and its unlock; and the entry of its function. */
 bool stacks_holds_lock(struct stacks *stacks, struct call_stack stack, size_t frame, struct place *function);
 bool stacks_has_function(struct stacks *stacks, struct call_stack stack, struct place function);

@@ -1,4 +1,4 @@
-/* Advice for Python. tests/workloads/python has a program for each remedy. */
+/* Advice for Python. */
 #include "findings/runtimes/python.h"
 #include "findings/frames.h"
 #include "fix/locks.h"
